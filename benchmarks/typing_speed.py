@@ -20,7 +20,7 @@ from jsonschema import Draft202012Validator
 
 from benchmarks.common import Row
 from benchmarks.stdio import EMPTY, SKILLDESK, Client, serving
-from skilldesk_grading.runs.options import Options
+from skilldesk_grading.core.options import Options
 from skilldesk_schemas.validation.schemas import load_schema
 from tests.support.model_server import ModelServer, call, say
 from tests.support.runs import make_skill, wait_until

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from skilldesk_schemas.formats.stored import read_run
+from skilldesk_schemas.results.stored import read_run
 from tests.support.behaviours import claims_in, shown, verdicts
 from tests.support.components import need_bubblewrap
 from tests.support.model_server import call, say

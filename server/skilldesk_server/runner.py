@@ -15,12 +15,12 @@ import threading
 from pathlib import Path
 from typing import Any, NoReturn
 
-from skilldesk_grading.errors import InvalidInput
-from skilldesk_grading.runs.events import Event, Note, Preparing, Progress, Started, TrialEnded
-from skilldesk_grading.text import one_line
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.events import Event, Note, Preparing, Progress, Started, TrialEnded
+from skilldesk_grading.core.text import one_line
 from skilldesk_schemas.files import Files
-from skilldesk_server.running import wording
-from skilldesk_server.running.start import REFUSALS, Ended, refusal_code
+from skilldesk_server.commands import wording
+from skilldesk_server.commands.start import REFUSALS, Ended, refusal_code
 
 
 class _Parser(argparse.ArgumentParser):
@@ -73,7 +73,7 @@ async def _serve(request: Any) -> int:
 
     threading.Thread(target=wait_for_the_end_of_stdin, daemon=True).start()
     name, *words = request["argv"]
-    command, parser = importlib.import_module(f"skilldesk_server.running.{name}"), _Parser()
+    command, parser = importlib.import_module(f"skilldesk_server.commands.{name}"), _Parser()
     command.add_flags(parser)
     files = Files({Path(path): text for path, text in request["buffers"].items()})
     try:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from skilldesk_grading import model
+from skilldesk_grading.models import client as model
 from tests.support.behaviours import in_order, scripted
 from tests.support.model_server import (
     Reply,

@@ -1,8 +1,8 @@
 import json
 import subprocess
 
-from skilldesk_grading.checks import regexes
-from skilldesk_grading.checks.regex_worker import search
+from skilldesk_grading.graders.assertions import regexes
+from skilldesk_grading.graders.assertions.regex_worker import search
 from tests.support.behaviours import scripted
 from tests.support.components import need_program
 from tests.support.model_server import call, say

@@ -14,10 +14,9 @@ from pathlib import Path
 
 import pytest
 
-from skilldesk_grading import model
-from skilldesk_grading.agents.tools import Toolbox
-from skilldesk_grading.runs import artifacts, execute
-from skilldesk_grading.tasks import trial as task_trial
+from skilldesk_grading.engine import artifacts, execute, task_trial
+from skilldesk_grading.models import client as model
+from skilldesk_grading.tools.toolbox import Toolbox
 from tests.support.behaviours import in_order, scripted, verdicts
 from tests.support.components import need_bubblewrap, need_program
 from tests.support.model_server import ModelServer, call, say, stall_midway

@@ -8,7 +8,7 @@ import pytest
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.evals import read_evals
 from skilldesk_schemas.formats.fingerprint import case_digest
-from skilldesk_server.running import regrade
+from skilldesk_server.commands import regrade
 from tests.support.behaviours import claims_in, in_order, scripted, verdicts
 from tests.support.model_server import ModelServer, call, http_error, say, stall
 from tests.support.runs import KEY, SAYS_QUINCE, case, make_skill

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from skilldesk_grading.reports.robustness import Record, cell_metrics, figures, mean_metrics
+from skilldesk_grading.summary.robustness import Record, cell_metrics, figures, mean_metrics
 from tests.support.behaviours import scripted
 from tests.support.model_server import call, http_error, say
 from tests.support.runs import SAYS_QUINCE, case, make_skill

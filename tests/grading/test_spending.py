@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from skilldesk_schemas.formats.stored import read_run
+from skilldesk_schemas.results.stored import read_run
 from tests.support.behaviours import in_order, scripted, verdicts
 from tests.support.components import need_bubblewrap
 from tests.support.model_server import ModelServer, Reply, call, http_error, say, stall

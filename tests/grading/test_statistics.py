@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from skilldesk_grading.reports.scores import compare
-from skilldesk_grading.reports.statistics import _t, delta_estimate, rate_estimate, verdict
-from skilldesk_schemas.formats.results import CaseResult, TrialKey, TrialResult, Verdict
+from skilldesk_grading.summary.scores import compare
+from skilldesk_grading.summary.statistics import _t, delta_estimate, rate_estimate, verdict
+from skilldesk_schemas.results.run import CaseResult, TrialKey, TrialResult, Verdict
 from tests.support.simulation import KINDS, coin, equal_arms, gain_of, verdict_shares
 
 STATUS = {"+": "passed", "-": "failed", "?": "ungraded"}

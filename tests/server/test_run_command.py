@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from skilldesk_schemas.formats.stored import read_run
+from skilldesk_schemas.results.stored import read_run
 from tests.support.behaviours import greeter, scripted, verdicts
 from tests.support.components import need_bubblewrap
 from tests.support.model_server import ModelServer, call, say, stall

@@ -6,10 +6,10 @@ import re
 
 import pytest
 
-from skilldesk_grading.reports.triggers import QueryRate, fingerprint
+from skilldesk_grading.summary.triggers import QueryRate, fingerprint
 from skilldesk_schemas.formats.skill import read_skill
-from skilldesk_schemas.formats.stored import read_run
 from skilldesk_schemas.formats.triggers import read_triggers
+from skilldesk_schemas.results.stored import read_run
 from tests.support.behaviours import scripted
 from tests.support.components import need_bubblewrap
 from tests.support.model_server import call, garbage, http_error, say, stall

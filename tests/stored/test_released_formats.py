@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.stored import read_run
+from skilldesk_schemas.results.stored import read_run
 from skilldesk_server.lint.config import config_for
 from tests.support.runs import copy_example
 

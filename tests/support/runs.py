@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from skilldesk_grading import model
+from skilldesk_grading.models import client as model
 from skilldesk_server.cli.main import main
 from tests.support.components import need_bubblewrap
 from tests.support.model_server import ModelServer

@@ -3,8 +3,8 @@
 import random
 from collections import Counter
 
-from skilldesk_grading.reports.scores import Score
-from skilldesk_grading.reports.statistics import paired_estimate, verdict
+from skilldesk_grading.summary.scores import Score
+from skilldesk_grading.summary.statistics import paired_estimate, verdict
 
 # How one trial's checks come out, given the case's chance of passing.
 KINDS = {

@@ -2,7 +2,7 @@
 
 import json
 
-from skilldesk_schemas.formats.results import CONDITIONS
+from skilldesk_schemas.formats.conditions import CONDITIONS
 
 SITES = {"gitlab": 162, "magento": 114, "wordpress": 79}
 

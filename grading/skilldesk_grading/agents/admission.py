@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from skilldesk_grading.agents.command import PREFIX, with_variables
 from skilldesk_grading.agents.custom.agent import check_loadable
-from skilldesk_grading.errors import InvalidInput
-from skilldesk_grading.runs.options import Options
-from skilldesk_grading.runs.plan import Plan
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.plan import Plan
 
 
 async def admit(plans: Sequence[Plan], options: Options) -> Sequence[Plan]:

@@ -6,11 +6,11 @@ from shlex import join, quote
 
 from skilldesk_grading.agents.prompt import inline_skills
 from skilldesk_grading.agents.protocol import Attempt
-from skilldesk_grading.errors import TrialError
-from skilldesk_grading.runs.trial import Trial
+from skilldesk_grading.core.errors import TrialError
+from skilldesk_grading.core.redact import redacted
+from skilldesk_grading.core.text import one_line
+from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.sandbox.protocol import Completed
-from skilldesk_grading.tasks.redact import redacted
-from skilldesk_grading.text import one_line
 from skilldesk_schemas.formats.task_settings import Pairs
 
 PREFIX = "cmd:"

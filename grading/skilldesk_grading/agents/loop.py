@@ -6,9 +6,9 @@ from typing import Any
 
 from skilldesk_grading.agents.prompt import system_prompt
 from skilldesk_grading.agents.protocol import Attempt
-from skilldesk_grading.agents.record import Record
-from skilldesk_grading.errors import TrialError
-from skilldesk_grading.model import Answer
+from skilldesk_grading.core.errors import TrialError
+from skilldesk_grading.core.transcript import Transcript
+from skilldesk_grading.models.client import Answer
 
 _MAX_OUTPUT_TOKENS = 32_000
 _MAX_RECOVERIES = 2
@@ -67,7 +67,7 @@ async def anthropic_agent(attempt: Attempt) -> None:
         raise TrialError(f"the agent was not done after {trial.max_turns} turns; raise --max-turns")
 
 
-def _has_read(record: Record, skill: str | None) -> bool:
+def _has_read(record: Transcript, skill: str | None) -> bool:
     return any(skill in call.skills_read for call in record.calls)
 
 
@@ -75,13 +75,16 @@ async def _ask(attempt: Attempt) -> Answer:
     record = attempt.record
     record.turns += 1
     attempt.report(f"waiting for the model (turn {record.turns})")
-    answer = await attempt.model.ask(
-        model=attempt.trial.model,
+    model = attempt.trial.model
+    assert model is not None
+    answer = await attempt.models.ask(
+        model,
+        attempt.on_wait,
         max_tokens=_MAX_OUTPUT_TOKENS,
         system=[_text(record.system) | _CACHED],
         tools=attempt.tools.definitions(),
         messages=_cached_to_the_end(record.messages),
-        **({"output_config": {"effort": attempt.trial.effort}} if attempt.trial.effort else {}),
+        **({"output_config": {"effort": model.effort}} if model.effort else {}),
     )
     record.usage += answer.usage
     record.context_tokens, record.stop_reason = answer.usage.total_tokens, answer.stop_reason

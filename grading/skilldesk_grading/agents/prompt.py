@@ -2,7 +2,7 @@
 
 from html import escape
 
-from skilldesk_grading.runs.trial import SkillCopy, Trial
+from skilldesk_grading.core.trial import SkillCopy, Trial
 from skilldesk_grading.sandbox.protocol import Sandbox
 
 _LISTED_FILES = 50

@@ -3,20 +3,21 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
-from skilldesk_grading.agents.record import Record
-from skilldesk_grading.agents.tools import Toolbox
-from skilldesk_grading.model import Model
-from skilldesk_grading.runs.trial import Trial
+from skilldesk_grading.core.transcript import Transcript
+from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.models.client import Models
+from skilldesk_grading.tools.toolbox import Toolbox
 
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
     trial: Trial
     tools: Toolbox
-    record: Record
-    model: Model
+    record: Transcript
+    models: Models
     report: Callable[[str], None]
     env: Mapping[str, str]  # For the agent's commands.
+    on_wait: Callable[[float], None] = lambda _: None  # Seconds that are not the agent's time.
 
 
 # Raises `TrialError` when it could not finish for a reason that is not the skill's.

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from skilldesk_grading.agents.protocol import Attempt
-from skilldesk_grading.agents.record import Call
-from skilldesk_grading.errors import TrialError
-from skilldesk_grading.tasks.places import AGENT_LOGS, install, variables_of
+from skilldesk_grading.core.errors import TrialError
+from skilldesk_grading.core.transcript import Call
+from skilldesk_grading.sandbox.task_folders import AGENT_LOGS, install, variables_of
 
 _GRACE_S = 5  # So that the trial's own time limit is the one that ends it.
 

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from skilldesk_grading.agents.protocol import Attempt
-from skilldesk_grading.errors import InvalidInput
-from skilldesk_grading.runs.trial import Request, Script
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.trial import Request, Script
 from skilldesk_schemas.formats.layout import Layout
-from skilldesk_schemas.formats.results import Run, TrialKey
-from skilldesk_schemas.formats.stored import (
+from skilldesk_schemas.results.run import Run, TrialKey
+from skilldesk_schemas.results.stored import (
     DAMAGE,
     UnreadableRun,
     load_json,

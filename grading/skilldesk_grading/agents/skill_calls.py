@@ -4,9 +4,9 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from skilldesk_grading.agents.record import Call, SkillCall
-from skilldesk_grading.runs.trial import SkillCopy, Trial
-from skilldesk_grading.text import one_line
+from skilldesk_grading.core.text import one_line
+from skilldesk_grading.core.transcript import Call, SkillCall
+from skilldesk_grading.core.trial import SkillCopy, Trial
 
 _COMMAND_BREAK = re.compile(r"[;&|()`\n]")
 _WORD = re.compile(r"""[^\s'"<>=,]+""")

@@ -7,18 +7,17 @@ from importlib import resources
 from typing import Any, NamedTuple
 
 from skilldesk_grading.agents.replay import Scripts
-from skilldesk_grading.agents.tools import TOOLS
-from skilldesk_grading.errors import InvalidInput
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.sandbox import WORKSPACE, File
+from skilldesk_grading.core.text import one_line
+from skilldesk_grading.core.trial import Request, Trial
 from skilldesk_grading.export.patterns import Untranslatable, translate
-from skilldesk_grading.runs.options import Options
-from skilldesk_grading.runs.plan import plan_evals
-from skilldesk_grading.runs.trial import Request, Trial
+from skilldesk_grading.kinds.evals import plan_evals
+from skilldesk_grading.kinds.tasks.load import without_canary
 from skilldesk_grading.sandbox.docker.images import DEFAULT_IMAGE
-from skilldesk_grading.sandbox.paths import WORKSPACE
-from skilldesk_grading.sandbox.protocol import File
-from skilldesk_grading.tasks.load import without_canary
-from skilldesk_grading.tasks.places import VERIFIER_LOGS
-from skilldesk_grading.text import one_line
+from skilldesk_grading.sandbox.task_folders import VERIFIER_LOGS
+from skilldesk_grading.tools.toolbox import TOOLS
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.assertions import (
     Assertion,

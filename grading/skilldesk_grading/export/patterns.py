@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import regress
 
-from skilldesk_grading.checks.regex_worker import as_units
+from skilldesk_grading.graders.assertions.regex_worker import as_units
 from skilldesk_schemas.syntax.jsregex import flags_error, pattern_error
 
 _COMMON = (

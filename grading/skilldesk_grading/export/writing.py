@@ -5,9 +5,9 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from skilldesk_grading.errors import InvalidInput
+from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.export.harbor import Exported
-from skilldesk_grading.tasks.workspace import write_files
+from skilldesk_grading.kinds.tasks.workspace import write_files
 
 
 def named_apart(cases: Iterable[Exported]) -> list[Exported]:

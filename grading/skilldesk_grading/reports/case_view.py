@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from skilldesk_grading.reports.scores import outcome
-from skilldesk_grading.reports.statistics import AssertionStats, assertion_stats
-from skilldesk_grading.text import counted, one_line
-from skilldesk_schemas.formats.results import (
+from skilldesk_grading.core.text import counted, one_line
+from skilldesk_grading.summary.scores import outcome
+from skilldesk_grading.summary.statistics import AssertionStats, assertion_stats
+from skilldesk_schemas.results.run import (
     CaseResult,
     Run,
     Tally,

@@ -8,16 +8,16 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.reports.case_view import MAX_LINE, CaseView
 from skilldesk_grading.reports.plain import printable
-from skilldesk_grading.reports.robustness import figures
 from skilldesk_grading.reports.saving import save
-from skilldesk_grading.reports.scores import describe_tally, points, spending
 from skilldesk_grading.reports.trend import MAX_EARLIER, trend
 from skilldesk_grading.reports.view import Report, percent, report_of
 from skilldesk_grading.reports.work import read_work
-from skilldesk_grading.text import counted, one_line
-from skilldesk_schemas.formats.results import TrialResult, tally
+from skilldesk_grading.summary.robustness import figures
+from skilldesk_grading.summary.scores import describe_tally, points, spending
+from skilldesk_schemas.results.run import TrialResult, tally
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -4,8 +4,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from skilldesk_grading.reports.case_view import CaseView
 from skilldesk_grading.reports.plain import printable
-from skilldesk_grading.reports.scores import describe_tally
 from skilldesk_grading.reports.view import Report
+from skilldesk_grading.summary.scores import describe_tally
 
 _MAX_PROBLEMS = 20
 

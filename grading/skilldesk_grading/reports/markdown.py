@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from skilldesk_grading.core.text import counted
 from skilldesk_grading.reports.case_view import CaseView
 from skilldesk_grading.reports.plain import printable
-from skilldesk_grading.reports.robustness import figures
-from skilldesk_grading.reports.scores import describe_tally
 from skilldesk_grading.reports.view import ArmView, Report, percent
-from skilldesk_grading.text import counted
+from skilldesk_grading.summary.robustness import figures
+from skilldesk_grading.summary.scores import describe_tally
 
 MAX_CHARS = 60_000
 _MAX_ROWS = 30

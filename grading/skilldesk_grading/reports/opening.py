@@ -4,9 +4,9 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from skilldesk_schemas.formats.arc import is_arc_run, leads_inside, read_arc_run
-from skilldesk_schemas.formats.results import Run, TrialResult, Usage
-from skilldesk_schemas.formats.stored import UnreadableRun, read_plan, with_results
+from skilldesk_schemas.results.arc import is_arc_run, leads_inside, read_arc_run
+from skilldesk_schemas.results.run import Run, TrialResult, Usage
+from skilldesk_schemas.results.stored import UnreadableRun, read_plan, with_results
 
 
 def is_run(folder: Path) -> bool:

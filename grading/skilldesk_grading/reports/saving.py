@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from skilldesk_grading.errors import Unavailable
+from skilldesk_grading.core.errors import Unavailable
 
 
 def save(path: Path, text: str, *, replace_link: bool) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from skilldesk_grading.core.text import one_line
 from skilldesk_grading.reports.opening import open_run
-from skilldesk_grading.reports.statistics import Estimate, delta_estimate, rate_estimate
 from skilldesk_grading.reports.view import started
-from skilldesk_grading.text import one_line
-from skilldesk_schemas.formats.arc import leads_inside
-from skilldesk_schemas.formats.results import Run
-from skilldesk_schemas.formats.stored import UnreadableRun, run_folders
+from skilldesk_grading.summary.statistics import Estimate, delta_estimate, rate_estimate
+from skilldesk_schemas.results.arc import leads_inside
+from skilldesk_schemas.results.run import Run
+from skilldesk_schemas.results.stored import UnreadableRun, run_folders
 
 MAX_EARLIER = 10
 _MAX_OPENED = 3 * MAX_EARLIER

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from skilldesk_grading.core.text import one_line
 from skilldesk_grading.reports.case_view import MAX_LINE, OUTCOMES, CaseView, case_view
-from skilldesk_grading.reports.triggers import (
+from skilldesk_grading.summary.triggers import (
     accuracy,
     by_split,
     describe_accuracy,
@@ -12,8 +13,7 @@ from skilldesk_grading.reports.triggers import (
     query_rate,
     rates,
 )
-from skilldesk_grading.text import one_line
-from skilldesk_schemas.formats.results import CaseResult, Run
+from skilldesk_schemas.results.run import CaseResult, Run
 
 _MAX_SPLITS = 10
 

@@ -6,28 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from skilldesk_grading.core.text import NOUNS, counted, one_line
 from skilldesk_grading.reports.case_view import CaseView, Tone, case_view
 from skilldesk_grading.reports.opening import open_run
-from skilldesk_grading.reports.rewards import describe_mean, describe_reward
-from skilldesk_grading.reports.robustness import Cell, is_shifted, matrix, with_mean
-from skilldesk_grading.reports.scores import describe_tally, points, skill_loading, spending, spent
-from skilldesk_grading.reports.statistics import (
+from skilldesk_grading.reports.trigger_view import trigger_case, trigger_facts
+from skilldesk_grading.summary.rewards import describe_mean, describe_reward
+from skilldesk_grading.summary.robustness import Cell, is_shifted, matrix, with_mean
+from skilldesk_grading.summary.scores import describe_tally, points, skill_loading, spending, spent
+from skilldesk_grading.summary.statistics import (
     Estimate,
     delta_estimate,
     describe_interval,
     rate_estimate,
     verdict,
 )
-from skilldesk_grading.reports.trigger_view import trigger_case, trigger_facts
-from skilldesk_grading.text import NOUNS, counted, one_line
 from skilldesk_schemas.formats.bundle import RUN_ID
-from skilldesk_schemas.formats.results import (
-    ARMS,
-    CaseResult,
-    Run,
-    TrialResult,
-    tally_trials,
-)
+from skilldesk_schemas.results.run import ARMS, CaseResult, Run, TrialResult, tally_trials
 
 
 class ArmView(NamedTuple):

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from skilldesk_grading.text import clip, counted, one_line
-from skilldesk_schemas.formats.arc import leads_inside
-from skilldesk_schemas.formats.results import TrialResult
-from skilldesk_schemas.formats.stored import DAMAGE
+from skilldesk_grading.core.text import clip, counted, one_line
+from skilldesk_schemas.results.arc import leads_inside
+from skilldesk_schemas.results.run import TrialResult
+from skilldesk_schemas.results.stored import DAMAGE
 
 MAX_REPLY_BYTES = 12_000
 MAX_FILE_BYTES = 6_000

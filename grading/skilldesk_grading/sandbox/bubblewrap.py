@@ -11,11 +11,13 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+from skilldesk_grading.core.sandbox import SandboxSpec
+from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox import lent, usage
 from skilldesk_grading.sandbox.folder import Folder
 from skilldesk_grading.sandbox.layout import Layout, layout_of
 from skilldesk_grading.sandbox.paths import CONTROL, parts_of
-from skilldesk_grading.sandbox.protocol import SandboxError, SandboxSpec
+from skilldesk_grading.sandbox.protocol import SandboxError
 from skilldesk_grading.sandbox.shell import ShellSandbox, open_shell
 from skilldesk_grading.sandbox.supervisor import (
     LOOP,
@@ -25,7 +27,6 @@ from skilldesk_grading.sandbox.supervisor import (
     spawn,
     wait_until_ready,
 )
-from skilldesk_grading.threads import finish_in_thread
 
 
 class Bubblewrap:

@@ -6,16 +6,17 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 
-from skilldesk_grading.errors import InvalidInput, Unavailable
+from skilldesk_grading.core.errors import InvalidInput, Unavailable
+from skilldesk_grading.core.sandbox import SandboxSpec
+from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox import bubblewrap, folder
 from skilldesk_grading.sandbox.docker import engine, ready
 from skilldesk_grading.sandbox.docker.sandbox import open_container
 from skilldesk_grading.sandbox.files import FilesSandbox
 from skilldesk_grading.sandbox.host import Host
 from skilldesk_grading.sandbox.layout import Layout
-from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError, SandboxSpec
+from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError
 from skilldesk_grading.sandbox.shell import open_shell
-from skilldesk_grading.threads import finish_in_thread
 
 SHELL_REMEDY = (
     "For a shell, install bubblewrap on Linux or WSL 2 (`sudo apt install bubblewrap`), or start "

@@ -8,8 +8,8 @@ import zlib
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
+from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, File
 from skilldesk_grading.sandbox.paths import Parts, parts_of
-from skilldesk_grading.sandbox.protocol import MAX_OUTPUT_BYTES, File
 
 DOCKERFILE = "Dockerfile"
 IGNORE_FILE = ".dockerignore"

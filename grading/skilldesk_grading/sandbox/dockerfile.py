@@ -5,6 +5,7 @@ import re
 from copy import deepcopy
 from dataclasses import dataclass, field
 
+from skilldesk_grading.core.sandbox import File, TaskImage
 from skilldesk_grading.sandbox import lent
 from skilldesk_grading.sandbox.context import DOCKERFILE, Tree, matching, text_of, unpack, visible
 from skilldesk_grading.sandbox.instructions import (
@@ -15,7 +16,6 @@ from skilldesk_grading.sandbox.instructions import (
     words,
 )
 from skilldesk_grading.sandbox.paths import TASK_WORKDIR, Parts, absolute, parts_of
-from skilldesk_grading.sandbox.protocol import File, World
 
 _REMOTE = re.compile(r"[a-z]+://|git@")
 
@@ -59,7 +59,7 @@ def copies(context: tuple[File, ...]) -> list[tuple[str, str]]:
     return read(context).last.copies
 
 
-def not_applied(world: World) -> list[str]:
+def not_applied(world: TaskImage) -> list[str]:
     """What bubblewrap leaves out, each as a phrase."""
     stage = read(world.context).last
     image = world.image or stage.image

@@ -2,24 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 
-from skilldesk_grading.sandbox.paths import (
-    SKILLS,
-    WORKSPACE,
-    Parts,
-    check_path,
-    parts_of,
-    too_large,
-)
-from skilldesk_grading.sandbox.protocol import (
+from skilldesk_grading.core.sandbox import (
     MAX_OUTPUT_BYTES,
     MAX_OUTPUT_FILES,
-    Completed,
+    SKILLS,
+    WORKSPACE,
     File,
-    FileError,
     Item,
-    SandboxError,
     Snapshot,
 )
+from skilldesk_grading.sandbox.paths import Parts, check_path, parts_of, too_large
+from skilldesk_grading.sandbox.protocol import Completed, FileError, SandboxError
 
 _FOLDER = Item("folder")
 

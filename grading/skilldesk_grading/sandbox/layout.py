@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from skilldesk_grading.core.sandbox import WORKSPACE, File, TaskImage
 from skilldesk_grading.sandbox import dockerfile, lent
-from skilldesk_grading.sandbox.paths import WORKSPACE, absolute
-from skilldesk_grading.sandbox.protocol import File, SandboxError, World
+from skilldesk_grading.sandbox.paths import absolute
+from skilldesk_grading.sandbox.protocol import SandboxError
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +16,7 @@ class Layout:
     variables: Mapping[str, str] = field(default_factory=dict)
 
 
-def layout_of(world: World) -> Layout:
+def layout_of(world: TaskImage) -> Layout:
     """A task's paths and variables, less what `dockerfile.not_applied` names."""
     stage = dockerfile.read(world.context).last
     if stage.faults:

@@ -2,10 +2,9 @@
 
 import posixpath
 
+from skilldesk_grading.core.sandbox import WORKSPACE
 from skilldesk_grading.sandbox.protocol import FileError
 
-WORKSPACE = "/workspace"
-SKILLS = "/skills"
 CONTROL = "/.skilldesk"
 TASK_WORKDIR = "/app"  # For a task whose own image does not decide.
 MAX_DEPTH = 64

@@ -1,14 +1,11 @@
 """The sandbox contract: a command's failure is a value, the sandbox's failure an exception."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Literal, Protocol
 
-from skilldesk_grading.errors import TrialError
-
-MAX_TOOL_RESULT_BYTES = 64 * 1024
-MAX_OUTPUT_BYTES = 200 * 1024 * 1024
-MAX_OUTPUT_FILES = 10_000
+from skilldesk_grading.core.errors import TrialError
+from skilldesk_grading.core.sandbox import File, Snapshot
 
 
 class SandboxError(TrialError):
@@ -17,38 +14,6 @@ class SandboxError(TrialError):
 
 class FileError(Exception):
     """A file could not be read or written. The message is for the agent."""
-
-
-class File(NamedTuple):
-    """A file to stage. No content makes a folder."""
-
-    path: str
-    content: bytes | None
-    executable: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class World:
-    """A task's own environment, in place of our fixed `/workspace`."""
-
-    image: str | None = None  # A prebuilt one.
-    context: tuple[File, ...] = ()  # Holds a `Dockerfile`, when there is one to build.
-    build_timeout_s: float = 600
-    workdir: str | None = None  # None takes the image's.
-    cpus: float | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class SandboxSpec:
-    """All it takes to open a sandbox, here or on another machine."""
-
-    name: str
-    memory_mb: int = 2048
-    processes: int = 512
-    network: bool = False
-    image: str | None = None  # For `docker`; None takes the default.
-    hidden: tuple[str, ...] = ()  # Host folders to mask, should they lie under a system folder.
-    world: World | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,23 +28,6 @@ class Completed:
     def ending(self) -> str:
         """How it ended, to follow the command's name in a message."""
         return f"passed the {self.limit} limit" if self.limit else f"exited with {self.exit_code}"
-
-
-@dataclass(frozen=True, slots=True)
-class Item:
-    kind: Literal["file", "folder", "link", "special"]
-    content: bytes | None = None  # None for a file that did not fit in the capture limit.
-    size: int = 0
-    executable: bool = False
-    target: str = ""  # Of a link, which is recorded and never followed on the host.
-
-
-@dataclass(frozen=True, slots=True)
-class Snapshot:
-    """A folder's contents, keyed by relative POSIX path. Every parent folder has an item."""
-
-    items: Mapping[str, Item] = field(default_factory=dict)
-    complete: bool = True  # False when a limit or an unreadable folder cut the listing short.
 
 
 class Sandbox(Protocol):

@@ -5,22 +5,15 @@ import tempfile
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
+from skilldesk_grading.core.sandbox import SKILLS, File, Snapshot
+from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox.folder import Folder
 from skilldesk_grading.sandbox.layout import Layout
 from skilldesk_grading.sandbox.output import HeadAndTail
-from skilldesk_grading.sandbox.paths import (
-    SKILLS,
-    Parts,
-    parts_of,
-)
-from skilldesk_grading.sandbox.protocol import (
-    File,
-    SandboxError,
-    Snapshot,
-)
+from skilldesk_grading.sandbox.paths import Parts, parts_of
+from skilldesk_grading.sandbox.protocol import SandboxError
 from skilldesk_grading.sandbox.scripted import Scripted
 from skilldesk_grading.sandbox.supervisor import Launcher, Limit, Supervisor
-from skilldesk_grading.threads import finish_in_thread
 
 
 class ShellSandbox(Scripted):

@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Protocol
 
+from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox.output import Fifo, HeadAndTail
 from skilldesk_grading.sandbox.protocol import SandboxError
-from skilldesk_grading.threads import finish_in_thread
 
 Limit = Literal["time", "memory", "processes"]
 

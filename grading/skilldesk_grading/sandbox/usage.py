@@ -7,7 +7,7 @@ JVM, which reserve far more than they use.
 import os
 import re
 
-from skilldesk_grading.sandbox.protocol import SandboxSpec
+from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.sandbox.supervisor import Limit
 
 

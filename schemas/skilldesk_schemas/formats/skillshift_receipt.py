@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.results import CONDITIONS
+from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.formats.skillshift import (
     HARNESS_VERSION,
     SELF_REPORTED,

@@ -3,7 +3,7 @@
 import argparse
 
 from skilldesk_server.cli.run import in_terminal
-from skilldesk_server.running import audit
+from skilldesk_server.commands import audit
 
 configure = audit.add_flags
 

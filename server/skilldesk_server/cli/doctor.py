@@ -5,13 +5,14 @@ import asyncio
 import subprocess
 from contextlib import closing
 
-from skilldesk_grading.budget import Budget
-from skilldesk_grading.errors import Unavailable
-from skilldesk_grading.model import Model
+from skilldesk_grading.core.errors import Unavailable
+from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.core.sandbox import SandboxSpec
+from skilldesk_grading.models.client import require_credentials
 from skilldesk_grading.sandbox.choose import choose_sandbox, make_ready, open_sandbox
 from skilldesk_grading.sandbox.docker import engine
 from skilldesk_grading.sandbox.docker.images import DEFAULT_IMAGE, find_image
-from skilldesk_grading.sandbox.protocol import FileError, SandboxError, SandboxSpec
+from skilldesk_grading.sandbox.protocol import FileError, SandboxError
 
 _TIMEOUT_S = 30
 
@@ -69,7 +70,7 @@ def _git() -> tuple[str, str]:
 
 def _credentials() -> tuple[str, str]:
     try:
-        Model(None, Budget()).connect()
+        require_credentials(ModelChoice(""))
     except Unavailable as error:
         return "missing", f"{str(error)[:1].upper()}{str(error)[1:]}."
     return "ok", "They are set. Nothing was sent, so they may still be refused."

@@ -5,14 +5,14 @@ import os
 import sys
 from pathlib import Path
 
-from skilldesk_grading.errors import InvalidInput
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.text import counted
 from skilldesk_grading.export.harbor import Exported, export_suite
 from skilldesk_grading.export.writing import named_apart, write_tasks
-from skilldesk_grading.runs.options import Options
-from skilldesk_grading.text import counted
 from skilldesk_schemas.files import Files
 from skilldesk_server.cli.check_output import harmless
-from skilldesk_server.running.targets import find_targets
+from skilldesk_server.commands.targets import find_targets
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -6,21 +6,21 @@ import json
 import sys
 from dataclasses import replace
 
-from skilldesk_grading.runs.artifacts import reward_json
-from skilldesk_grading.runs.attempt import Outcome
-from skilldesk_grading.runs.options import Options
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.outcome import Outcome
+from skilldesk_grading.core.text import one_line
+from skilldesk_grading.engine.placement import place
+from skilldesk_grading.kinds.tasks.materialize import grade_work
+from skilldesk_grading.kinds.tasks.workspace import read_workspace
 from skilldesk_grading.sandbox.choose import make_ready
-from skilldesk_grading.tasks.materialize import grade_work
-from skilldesk_grading.tasks.workspace import read_workspace
-from skilldesk_grading.text import one_line
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.results import Reward
+from skilldesk_schemas.results.run import Reward
+from skilldesk_schemas.results.writing import reward_json
 from skilldesk_server.cli.check_output import harmless
-from skilldesk_server.running import flags
-from skilldesk_server.running.as_json import refusal_json
-from skilldesk_server.running.one_task import add_folder_flags, plan_one, until_cancelled
-from skilldesk_server.running.placing import place
-from skilldesk_server.running.start import REFUSALS, refusal_code
+from skilldesk_server.commands import flags
+from skilldesk_server.commands.as_json import refusal_json
+from skilldesk_server.commands.one_task import add_folder_flags, plan_one, until_cancelled
+from skilldesk_server.commands.start import REFUSALS, refusal_code
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,13 +3,13 @@
 import argparse
 import sys
 
-from skilldesk_grading.errors import InvalidInput
-from skilldesk_grading.tasks.folder import TaskFolder
-from skilldesk_grading.tasks.materialize import materialize
-from skilldesk_grading.text import counted
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.text import counted
+from skilldesk_grading.kinds.tasks.folder import TaskFolder
+from skilldesk_grading.kinds.tasks.materialize import materialize
 from skilldesk_schemas.files import Files
 from skilldesk_server.cli.check_output import harmless
-from skilldesk_server.running.one_task import add_folder_flags, plan_one
+from skilldesk_server.commands.one_task import add_folder_flags, plan_one
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 import argparse
 
 from skilldesk_server.cli.run import in_terminal
-from skilldesk_server.running.regrade import add_flags, start
+from skilldesk_server.commands.regrade import add_flags, start
 
 configure = add_flags
 

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from skilldesk_grading.errors import InvalidInput, Unavailable
+from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.reports import html, junit, markdown
 from skilldesk_grading.reports.opening import is_run
 from skilldesk_grading.reports.plain import printable
@@ -13,7 +13,7 @@ from skilldesk_grading.reports.saving import save
 from skilldesk_grading.reports.view import report_of
 from skilldesk_schemas.files import RUNS_FOLDER, Files
 from skilldesk_schemas.formats.layout import evals_for, layout_of
-from skilldesk_schemas.formats.stored import UnreadableRun, run_folders
+from skilldesk_schemas.results.stored import UnreadableRun, run_folders
 from skilldesk_server.lint.discovery import kind_of
 
 _RENDERERS = {"html": html.render, "markdown": markdown.render, "junit": junit.render}

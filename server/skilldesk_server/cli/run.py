@@ -5,12 +5,12 @@ import asyncio
 import json
 import sys
 
-from skilldesk_grading.runs.events import Event, Note, Planned
+from skilldesk_grading.core.events import Event, Note, Planned
 from skilldesk_schemas.files import Files
 from skilldesk_server.cli.check_output import harmless
 from skilldesk_server.cli.run_output import Terminal
-from skilldesk_server.running import as_json, run
-from skilldesk_server.running.start import REFUSALS, Start, refusal_code
+from skilldesk_server.commands import as_json, run
+from skilldesk_server.commands.start import REFUSALS, Start, refusal_code
 
 configure = run.add_flags
 

@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from skilldesk_grading.runs.events import (
+from skilldesk_grading.core.events import (
     Event,
     Note,
     Planned,
@@ -21,13 +21,13 @@ from skilldesk_grading.runs.events import (
     Started,
     TrialEnded,
 )
-from skilldesk_grading.text import one_line
-from skilldesk_schemas.formats.results import Run, TrialKey
+from skilldesk_grading.core.text import one_line
+from skilldesk_schemas.results.run import Run, TrialKey
 from skilldesk_server.cli.check_output import harmless
-from skilldesk_server.running import matrix_wording, wording
-from skilldesk_server.running.gates import is_strict
-from skilldesk_server.running.start import Ended
-from skilldesk_server.running.targets import short_path
+from skilldesk_server.commands import matrix_wording, wording
+from skilldesk_server.commands.gates import is_strict
+from skilldesk_server.commands.start import Ended
+from skilldesk_server.commands.targets import short_path
 
 _STYLES = {"PASS": "green", "FAIL": "red", "failed": "red"}
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from skilldesk_grading.errors import InvalidInput
+from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.skillshift import RECEIPT_FILE, RESULTS_FILE, Fault, is_own
 from skilldesk_schemas.formats.skillshift_checks import faults_of

@@ -16,8 +16,8 @@ from skilldesk_schemas.syntax.lines import Encoding, LineIndex
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lsp.documents import Documents, Snapshot, path_of
 from skilldesk_server.lsp.events import Signal
+from skilldesk_server.lsp.jobs.jobs import Jobs
 from skilldesk_server.lsp.results.tracker import Results
-from skilldesk_server.lsp.runs.jobs import Jobs
 from skilldesk_server.lsp.settings import Settings
 from skilldesk_server.lsp.workspace.problems import Problems
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from skilldesk_grading.reports.robustness import matrix
-from skilldesk_schemas.formats.stored import read_run
+from skilldesk_grading.summary.robustness import matrix
+from skilldesk_schemas.results.stored import read_run
 from tests.support.model_server import say
 from tests.support.runs import ROOT, copy_example
 

@@ -13,8 +13,8 @@ from subprocess import PIPE
 
 import pytest
 
-from skilldesk_grading.executors.cluster import Remote
-from skilldesk_grading.executors.messages import Refused
+from skilldesk_grading.engine.ray.cluster import Remote
+from skilldesk_grading.engine.ray.messages import Refused
 from tests.support.behaviours import greeter, scripted
 from tests.support.model_server import ModelServer, http_error, say
 from tests.support.runs import SAYS_QUINCE, case, copy_example, make_skill, wait_until, write_files

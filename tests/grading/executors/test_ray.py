@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from skilldesk_grading.budget import Budget
-from skilldesk_grading.errors import OverBudget
-from skilldesk_schemas.formats.results import Usage
+from skilldesk_grading.core.errors import OverBudget
+from skilldesk_grading.models.budget import Budget
+from skilldesk_schemas.results.run import Usage
 from tests.support.components import missing, need_bubblewrap, need_program
 from tests.support.runs import ROOT, SAYS_QUINCE, case, make_skill
 

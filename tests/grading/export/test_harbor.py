@@ -3,7 +3,7 @@ import json
 import pytest
 
 from skilldesk_grading.export import verifier
-from skilldesk_grading.tasks.load import without_canary
+from skilldesk_grading.kinds.tasks.load import without_canary
 from tests.support.harbor import harbor_accepts
 from tests.support.runs import SAYS_QUINCE, case, make_skill
 

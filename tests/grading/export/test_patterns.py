@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from skilldesk_grading.checks import regex_worker
 from skilldesk_grading.export import verifier
 from skilldesk_grading.export.patterns import Untranslatable, translate
+from skilldesk_grading.graders.assertions import regex_worker
 
 LETTERS = [*"aAbkKsS_1- \n\r\t{}]éÉßſ\u212a\u0130\u0131\u0663\xa0\x1c\x85\u2028\ufeff\uff41😀😁"]
 SETS = r"""

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from skilldesk_schemas.formats.results import CONDITIONS
+from skilldesk_schemas.formats.conditions import CONDITIONS
 from tests.support.behaviours import scripted
 from tests.support.model_server import say
 from tests.support.runs import SAYS_QUINCE, case, make_skill

@@ -4,8 +4,8 @@ import tempfile
 
 import pytest
 
+from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.sandbox.choose import open_sandbox
-from skilldesk_grading.sandbox.protocol import SandboxSpec
 from tests.support.components import need_bubblewrap, need_program
 from tests.support.engine import IMAGE
 from tests.support.runs import wait_until

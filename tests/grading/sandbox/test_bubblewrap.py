@@ -4,8 +4,8 @@ import os
 
 import pytest
 
+from skilldesk_grading.core.sandbox import File, SandboxSpec
 from skilldesk_grading.sandbox.choose import open_sandbox
-from skilldesk_grading.sandbox.protocol import File, SandboxSpec
 from tests.grading.sandbox.helpers import sh
 from tests.support.components import need_bubblewrap
 

@@ -3,9 +3,10 @@ import sys
 
 import pytest
 
-from skilldesk_grading.errors import InvalidInput, Unavailable
+from skilldesk_grading.core.errors import InvalidInput, Unavailable
+from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.sandbox.choose import Choice, choose_sandbox, open_sandbox
-from skilldesk_grading.sandbox.protocol import SandboxError, SandboxSpec
+from skilldesk_grading.sandbox.protocol import SandboxError
 from tests.support.components import need_bubblewrap
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap needs Linux")

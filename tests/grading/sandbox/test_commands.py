@@ -8,14 +8,8 @@ import tracemalloc
 
 import pytest
 
-from skilldesk_grading.sandbox.protocol import (
-    MAX_TOOL_RESULT_BYTES,
-    Completed,
-    File,
-    FileError,
-    Item,
-    Snapshot,
-)
+from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES, File, Item, Snapshot
+from skilldesk_grading.sandbox.protocol import Completed, FileError
 from tests.grading.sandbox.helpers import Sleeper, sh, until
 from tests.support.engine import IMAGE
 

@@ -4,7 +4,8 @@ from contextlib import suppress
 
 import pytest
 
-from skilldesk_grading.sandbox.protocol import File, FileError
+from skilldesk_grading.core.sandbox import File
+from skilldesk_grading.sandbox.protocol import FileError
 
 NEEDS = {"confined"}
 

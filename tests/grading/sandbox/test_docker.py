@@ -12,12 +12,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilldesk_grading.errors import Unavailable
+from skilldesk_grading.core.errors import Unavailable
+from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.sandbox import owner
 from skilldesk_grading.sandbox.choose import Choice, choose_sandbox, make_ready, open_sandbox
 from skilldesk_grading.sandbox.docker.engine import OWNER_LABEL, connect
 from skilldesk_grading.sandbox.docker.stream import UpToMark
-from skilldesk_grading.sandbox.protocol import SandboxError, SandboxSpec
+from skilldesk_grading.sandbox.protocol import SandboxError
 from tests.grading.sandbox.helpers import Sleeper, dead_tag, sh, until
 from tests.support.registry import registry
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skilldesk_grading.core.sandbox import File, TaskImage
 from skilldesk_grading.sandbox.context import visible
 from skilldesk_grading.sandbox.dockerfile import copies, not_applied, read
-from skilldesk_grading.sandbox.protocol import File, World
 
 FILES = (File("a.txt", b"a"), File("d/b.txt", b"b"), File("d/e/c.md", b"c"))
 
@@ -65,7 +65,7 @@ def test_what_is_left_out_is_named():
     WORKDIR /usr/share
     """
     assert read(context(text)).images == ["python:3", "tools"]
-    assert not_applied(World(context=context(text), cpus=2.0)) == [
+    assert not_applied(TaskImage(context=context(text), cpus=2.0)) == [
         "the image `python:3`",
         "1 `RUN` line",
         "`USER ann`",
@@ -75,7 +75,7 @@ def test_what_is_left_out_is_named():
         "write access to the system folder `/usr/share`",
         "`cpus = 2`",
     ]
-    assert not_applied(World()) == []
+    assert not_applied(TaskImage()) == []
 
 
 PIECES = [*"\n\\\"'[]${}:-=*/.` \0", "\nFROM ", "\nCOPY ", "\nADD ", "\nENV ", "\nARG ", "<<A", "d"]
@@ -83,5 +83,5 @@ PIECES = [*"\n\\\"'[]${}:-=*/.` \0", "\nFROM ", "\nCOPY ", "\nADD ", "\nENV ", "
 
 @given(st.lists(st.sampled_from([*PIECES, "\nWORKDIR ", "--chmod=", "/usr/"])).map("".join))
 def test_any_text_gives_absolute_targets(text):
-    assert all(not_applied(World(context=context(text))))
+    assert all(not_applied(TaskImage(context=context(text))))
     assert all(target.startswith("/") for _, target in copies(context(text)))

@@ -2,7 +2,8 @@
 
 import pytest
 
-from skilldesk_grading.sandbox.protocol import MAX_OUTPUT_FILES, File, FileError, Item, Snapshot
+from skilldesk_grading.core.sandbox import MAX_OUTPUT_FILES, File, Item, Snapshot
+from skilldesk_grading.sandbox.protocol import FileError
 
 NEEDS = set()
 BYTES = bytes(range(256)) * 1000

@@ -1,7 +1,8 @@
 import pytest
 
+from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES
 from skilldesk_grading.sandbox.files import FilesSandbox
-from skilldesk_grading.sandbox.protocol import MAX_OUTPUT_BYTES, FileError, SandboxError
+from skilldesk_grading.sandbox.protocol import FileError, SandboxError
 
 
 @pytest.mark.parametrize("path", ["/skills/a/SKILL.md", "../skills/a", "/workspace2/a"])

@@ -1,6 +1,6 @@
+from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.sandbox import owner
 from skilldesk_grading.sandbox.choose import make_ready
-from skilldesk_grading.sandbox.protocol import SandboxSpec
 from tests.grading.sandbox.helpers import dead_tag
 
 

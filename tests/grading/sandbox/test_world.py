@@ -11,11 +11,12 @@ from contextlib import closing
 
 import pytest
 
-from skilldesk_grading.errors import Unavailable
+from skilldesk_grading.core.errors import Unavailable
+from skilldesk_grading.core.sandbox import File, SandboxSpec, TaskImage
 from skilldesk_grading.sandbox.choose import make_ready, open_sandbox
 from skilldesk_grading.sandbox.docker.build import Build
 from skilldesk_grading.sandbox.docker.engine import connect
-from skilldesk_grading.sandbox.protocol import File, SandboxError, SandboxSpec, World
+from skilldesk_grading.sandbox.protocol import SandboxError
 from tests.grading.sandbox.helpers import Sleeper, sh, until
 from tests.support.engine import IMAGE
 from tests.support.registry import registry
@@ -24,7 +25,9 @@ NEEDS = {"confined", "shell"}
 
 
 def world(lines, *files, base=IMAGE, **settings):
-    return World(context=(File("Dockerfile", f"FROM {base}\n{lines}".encode()), *files), **settings)
+    return TaskImage(
+        context=(File("Dockerfile", f"FROM {base}\n{lines}".encode()), *files), **settings
+    )
 
 
 def docker(world, **settings):
@@ -66,7 +69,7 @@ async def test_both_follow_a_dockerfile_alike(opened):
 
 
 async def test_no_dockerfile_and_links_in_the_way(opened):
-    async with opened(world=World()) as box:
+    async with opened(world=TaskImage()) as box:
         assert box.workspace == "/app"
         await sh(box, "mkdir /mine /logs; ln -s /mine /tests; ln -s /mine /logs/verifier")
         await sh(box, "echo kept >/mine/kept; ln -s /mine/kept link")
@@ -84,7 +87,7 @@ async def test_a_missing_source_fails_the_trial(opened):
 
 @pytest.mark.parametrize("kind", ["files", "none"])
 async def test_the_others_refuse(kind):
-    spec = SandboxSpec(kind, world=World())
+    spec = SandboxSpec(kind, world=TaskImage())
     with pytest.raises(Unavailable, match="--sandbox bubblewrap"):
         await make_ready(spec, print)
     with pytest.raises(SandboxError, match="--sandbox docker"):
@@ -163,8 +166,8 @@ async def test_a_slow_build_is_given_up(image):
 
 
 async def test_a_prebuilt_image(image):
-    async with docker(World(image=image), image="localhost/unused:1") as box:
+    async with docker(TaskImage(image=image), image="localhost/unused:1") as box:
         assert await sh(box, "pwd") == "/\n"
     with registry() as address, pytest.raises(SandboxError, match=r"Could not pull .*absent:1"):
-        async with docker(World(image=f"{address}/absent:1")):
+        async with docker(TaskImage(image=f"{address}/absent:1")):
             pass

@@ -3,17 +3,18 @@ from random import Random
 
 import pytest
 
-from skilldesk_grading.errors import InvalidInput
-from skilldesk_grading.runs.options import Options
-from skilldesk_grading.runs.plan import plan_evals
-from skilldesk_grading.shifts.faults import FAULT, Faults
-from skilldesk_grading.tasks.fingerprint import task_fingerprint
-from skilldesk_grading.tasks.plan import plan_tasks
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.kinds.evals import plan_evals
+from skilldesk_grading.kinds.tasks.fingerprint import task_fingerprint
+from skilldesk_grading.kinds.tasks.plan import plan_tasks
+from skilldesk_grading.tools.faults import FAULT, Faults
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.formats.evals import read_evals
 from skilldesk_schemas.formats.layout import layout_of
-from skilldesk_schemas.formats.results import CONDITIONS, TrialKey
-from skilldesk_schemas.formats.stored import read_run
+from skilldesk_schemas.results.run import TrialKey
+from skilldesk_schemas.results.stored import read_run
 from tests.support.runs import SAYS_QUINCE, case, copy_example, make_skill, write_files
 
 TABLE = "a,b\n1,2\n"

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from skilldesk_grading.shifts.restyle import restyle
+from skilldesk_grading.kinds.conditions.restyle import restyle
 
 NUMBERS = ["0", "-0", "1.10", "1E+400", "0.1000000000000000055", "9" * 5000]
 STRINGS = ['"a"', '"\\u0061"', '"b"', '""', '"é\u2028"', '"\\"{[,:\\\\"', '"\\ud800\\n"']

@@ -1,10 +1,10 @@
 import pytest
 
-from skilldesk_grading.errors import InvalidInput
-from skilldesk_grading.runs.options import Options
-from skilldesk_grading.tasks.fingerprint import task_fingerprint
-from skilldesk_grading.tasks.load import without_canary
-from skilldesk_grading.tasks.plan import plan_tasks
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.kinds.tasks.fingerprint import task_fingerprint
+from skilldesk_grading.kinds.tasks.load import without_canary
+from skilldesk_grading.kinds.tasks.plan import plan_tasks
 from skilldesk_schemas.files import Files
 from tests.grading.tasks.helpers import WITH_SKILL, make_task
 

@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
-from skilldesk_grading.sandbox.protocol import File, Item, Snapshot
-from skilldesk_grading.tasks import test_results
-from skilldesk_grading.tasks.rewards import NoReward, combined, reward_in_files
-from skilldesk_grading.tasks.task import Program
-from skilldesk_schemas.formats.results import VerifierTest
+from skilldesk_grading.core.sandbox import File, Item, Snapshot
+from skilldesk_grading.core.task import Program
+from skilldesk_grading.graders.verifier import test_results
+from skilldesk_grading.graders.verifier.rewards import NoReward, combined, reward_in_files
+from skilldesk_schemas.results.run import VerifierTest
 
 SOURCE = """import pytest
 def test_good():

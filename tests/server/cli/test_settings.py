@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from skilldesk_grading.runs.options import Options
+from skilldesk_grading.core.options import Options
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.validation.schemas import load_schema
 from skilldesk_server.lint.config import TARGETS, config_for

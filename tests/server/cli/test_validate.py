@@ -7,7 +7,7 @@ from statistics import fmean
 import pytest
 
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.results import CONDITIONS
+from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_server.lint.engine import check_file
 from tests.support.runs import case, make_skill
 from tests.support.skillshift import SITES, official, report, written

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from skilldesk_server.lsp.runs.child import Ending, run_child
+from skilldesk_server.lsp.jobs.child import Ending, run_child
 
 
 def script(source):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from skilldesk_schemas.formats import stored
+from skilldesk_schemas.results import stored
 from skilldesk_server.lsp.results.store import Store
 from skilldesk_server.lsp.results.subjects import EVALS as SUITE
 from tests.server.lsp.conftest import EVALS

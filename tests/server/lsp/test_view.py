@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from skilldesk_schemas.formats.evals import read_evals
 from skilldesk_schemas.formats.fingerprint import Fingerprint, case_digest
-from skilldesk_schemas.formats.results import Run, TrialKey, TrialResult, Usage, Verdict
+from skilldesk_schemas.results.run import Run, TrialKey, TrialResult, Usage, Verdict
 from skilldesk_server.lsp.results.align import align
 from skilldesk_server.lsp.results.store import Stored
 from skilldesk_server.lsp.results.subjects import subject_of

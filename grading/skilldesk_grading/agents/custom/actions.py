@@ -8,7 +8,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from skilldesk_grading.agents.tools import TOOLS
+from skilldesk_grading.tools.toolbox import TOOLS
 
 MAX_CHARACTERS = 2_000_000
 MAX_ACTIONS = 100

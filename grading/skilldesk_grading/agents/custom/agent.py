@@ -8,11 +8,11 @@ from skilldesk_grading.agents.custom.actions import ENDINGS, BadAction, parse_ac
 from skilldesk_grading.agents.custom.process import AgentError, AgentProcess, Message, running
 from skilldesk_grading.agents.custom.view import Observation, OfferedSkill, TaskSpec, version_of
 from skilldesk_grading.agents.protocol import Attempt
-from skilldesk_grading.agents.record import Record, SkillCall
-from skilldesk_grading.errors import InvalidInput, TrialError
-from skilldesk_grading.sandbox.protocol import MAX_TOOL_RESULT_BYTES
-from skilldesk_grading.tasks.redact import redacted
-from skilldesk_grading.text import clip, counted, one_line
+from skilldesk_grading.core.errors import InvalidInput, TrialError
+from skilldesk_grading.core.redact import redacted
+from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
+from skilldesk_grading.core.text import clip, counted, one_line
+from skilldesk_grading.core.transcript import SkillCall, Transcript
 
 LOAD_TIMEOUT_S = 120
 _CREDENTIALS = ("_KEY", "_TOKEN", "_SECRET", "_PASSWORD")
@@ -129,7 +129,7 @@ def _task_spec(attempt: Attempt) -> TaskSpec:
     )
 
 
-def _say(record: Record, role: str, text: str) -> None:
+def _say(record: Transcript, role: str, text: str) -> None:
     block = {"type": "text", "text": clip(text, MAX_TOOL_RESULT_BYTES)}
     record.messages.append({"role": role, "content": [block]})
 
@@ -143,7 +143,7 @@ def _without_credentials(text: str) -> str:
 class _Recording:
     """Mirrors the agent's recorder, the call under way included."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Transcript) -> None:
         self._calls, self._open = record.skill_calls, False
 
     def note(self, message: Message) -> None:

@@ -9,9 +9,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from typing import Any
 
-from skilldesk_grading.errors import TrialError
+from skilldesk_grading.core.errors import TrialError
+from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.sandbox.output import HeadAndTail
-from skilldesk_grading.sandbox.protocol import MAX_TOOL_RESULT_BYTES
 
 Message = dict[str, Any]
 _MAX_MESSAGE_BYTES = 32 * 1024 * 1024

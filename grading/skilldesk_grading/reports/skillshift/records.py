@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from skilldesk_grading.errors import InvalidInput
-from skilldesk_grading.reports.robustness import Record
-from skilldesk_schemas.formats.results import CONDITIONS
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.summary.robustness import Record
+from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.formats.skillshift import SITES
 from skilldesk_schemas.limits import MAX_FILE_BYTES
 from skilldesk_schemas.syntax.problems import shown

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from textwrap import shorten
 from typing import Any
 
-from skilldesk_grading.reports.robustness import Metrics, Record, cell_metrics, mean_of
 from skilldesk_grading.reports.skillshift.records import Records
-from skilldesk_schemas.formats.results import CONDITIONS
+from skilldesk_grading.summary.robustness import Metrics, Record, cell_metrics, mean_of
+from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.formats.skillshift import METRICS, SITES
 from skilldesk_schemas.formats.skillshift_checks import means_agree
 

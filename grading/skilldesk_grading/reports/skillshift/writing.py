@@ -7,9 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from skilldesk_grading.errors import InvalidInput
+from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.reports.opening import is_run, open_run
-from skilldesk_grading.reports.robustness import calls_are_seen, matrix, records_of
 from skilldesk_grading.reports.saving import save
 from skilldesk_grading.reports.skillshift.records import (
     CANONICAL_FORM,
@@ -19,6 +18,7 @@ from skilldesk_grading.reports.skillshift.records import (
     read_records,
 )
 from skilldesk_grading.reports.skillshift.tables import tables_of
+from skilldesk_grading.summary.robustness import calls_are_seen, matrix, records_of
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats import skillshift
 from skilldesk_schemas.formats.skillshift import RECEIPT_FILE, RESULTS_FILE, read_submission

@@ -9,12 +9,13 @@ from contextlib import closing, suppress
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
+from skilldesk_grading.core.sandbox import File, TaskImage
+from skilldesk_grading.core.text import one_line
 from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.context import DOCKERFILE, IGNORE_FILE, visible
 from skilldesk_grading.sandbox.docker import engine, transfer
 from skilldesk_grading.sandbox.docker.images import find_image
-from skilldesk_grading.sandbox.protocol import File, SandboxError, World
-from skilldesk_grading.text import one_line
+from skilldesk_grading.sandbox.protocol import SandboxError
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -34,7 +35,7 @@ _NEEDS_NETWORK = re.compile(
 
 
 class Build:
-    def __init__(self, world: World, network: bool) -> None:
+    def __init__(self, world: TaskImage, network: bool) -> None:
         self.cancelled = Event()
         self._world, self._network = world, network
         self._recipe = dockerfile.Recipe()

@@ -7,13 +7,14 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from threading import Event
 
+from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.sandbox.docker import engine, keeper
 from skilldesk_grading.sandbox.docker.engine import engine_errors
 from skilldesk_grading.sandbox.docker.images import DEFAULT_IMAGE
 from skilldesk_grading.sandbox.docker.settings import ROOT, habits_of, settings
 from skilldesk_grading.sandbox.docker.stream import STDERR, STDOUT, Stream, UpToMark
 from skilldesk_grading.sandbox.paths import CONTROL
-from skilldesk_grading.sandbox.protocol import SandboxError, SandboxSpec
+from skilldesk_grading.sandbox.protocol import SandboxError
 from skilldesk_grading.sandbox.supervisor import Limit
 
 _POLL_S = 0.05

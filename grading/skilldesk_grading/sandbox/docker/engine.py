@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from skilldesk_grading.errors import Unavailable
+from skilldesk_grading.core.errors import Unavailable
 from skilldesk_grading.sandbox import owner
 from skilldesk_grading.sandbox.protocol import SandboxError
 

@@ -4,9 +4,10 @@ import threading
 from contextlib import suppress
 from shlex import quote
 
+from skilldesk_grading.core.sandbox import SKILLS
 from skilldesk_grading.sandbox.docker.engine import TIMEOUT_S, engine_errors
 from skilldesk_grading.sandbox.docker.stream import STDOUT, Stream
-from skilldesk_grading.sandbox.paths import CONTROL, SKILLS, Parts, parts_of
+from skilldesk_grading.sandbox.paths import CONTROL, Parts, parts_of
 from skilldesk_grading.sandbox.protocol import SandboxError
 from skilldesk_grading.sandbox.supervisor import Limit
 

@@ -7,12 +7,13 @@ from dataclasses import replace
 from threading import Event
 from typing import TYPE_CHECKING
 
-from skilldesk_grading.errors import Unavailable
+from skilldesk_grading.core.errors import Unavailable
+from skilldesk_grading.core.sandbox import File, SandboxSpec
+from skilldesk_grading.core.threads import finish_in_thread, leave_on_cancel
 from skilldesk_grading.sandbox.docker import engine
 from skilldesk_grading.sandbox.docker.images import DEFAULT_IMAGE, find_image, pull
 from skilldesk_grading.sandbox.docker.sandbox import open_container
-from skilldesk_grading.sandbox.protocol import File, SandboxError, SandboxSpec
-from skilldesk_grading.threads import finish_in_thread, leave_on_cancel
+from skilldesk_grading.sandbox.protocol import SandboxError
 
 if TYPE_CHECKING:
     from docker import APIClient

@@ -6,15 +6,16 @@ from dataclasses import replace
 from shlex import quote
 from threading import Event
 
+from skilldesk_grading.core.sandbox import SKILLS, File, SandboxSpec, Snapshot
+from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox.docker import transfer
 from skilldesk_grading.sandbox.docker.container import Container, Job
 from skilldesk_grading.sandbox.docker.world import image_for
 from skilldesk_grading.sandbox.output import HeadAndTail
-from skilldesk_grading.sandbox.paths import SKILLS, parts_of
-from skilldesk_grading.sandbox.protocol import File, SandboxError, SandboxSpec, Snapshot
+from skilldesk_grading.sandbox.paths import parts_of
+from skilldesk_grading.sandbox.protocol import SandboxError
 from skilldesk_grading.sandbox.scripted import Scripted
 from skilldesk_grading.sandbox.supervisor import Limit
-from skilldesk_grading.threads import finish_in_thread
 
 _TRANSFER_TIMEOUT_S = 300
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from skilldesk_grading.core.sandbox import WORKSPACE, SandboxSpec
 from skilldesk_grading.sandbox import lent, owner
 from skilldesk_grading.sandbox.docker import engine, images, keeper
 from skilldesk_grading.sandbox.docker.world import has_own_image
-from skilldesk_grading.sandbox.paths import TASK_WORKDIR, WORKSPACE, absolute
-from skilldesk_grading.sandbox.protocol import SandboxSpec
+from skilldesk_grading.sandbox.paths import TASK_WORKDIR, absolute
 from skilldesk_grading.sandbox.supervisor import environment
 
 if TYPE_CHECKING:

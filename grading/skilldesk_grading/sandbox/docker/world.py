@@ -5,11 +5,12 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from threading import Event
 
+from skilldesk_grading.core.sandbox import SandboxSpec, TaskImage
+from skilldesk_grading.core.threads import leave_on_cancel
 from skilldesk_grading.sandbox.context import DOCKERFILE, text_of
 from skilldesk_grading.sandbox.docker import engine, images
 from skilldesk_grading.sandbox.docker.build import Build
-from skilldesk_grading.sandbox.protocol import SandboxError, SandboxSpec, World
-from skilldesk_grading.threads import leave_on_cancel
+from skilldesk_grading.sandbox.protocol import SandboxError
 
 
 @dataclass(slots=True)
@@ -21,11 +22,11 @@ class _Shared:
 _under_way: dict[object, _Shared] = {}
 
 
-def has_own_image(world: World) -> bool:
+def has_own_image(world: TaskImage) -> bool:
     return bool(world.image) or text_of(world.context, DOCKERFILE) is not None
 
 
-async def image_for(spec: SandboxSpec, world: World) -> str:
+async def image_for(spec: SandboxSpec, world: TaskImage) -> str:
     """Its id. The work is given up when the last trial that waits for it is cancelled."""
     if not has_own_image(world):
         world = replace(world, image=spec.image or images.DEFAULT_IMAGE)
@@ -46,7 +47,7 @@ async def image_for(spec: SandboxSpec, world: World) -> str:
                 await shared.task
 
 
-async def _pull(name: str, world: World) -> str:
+async def _pull(name: str, world: TaskImage) -> str:
     cancelled = Event()
 
     def pull() -> str:
@@ -60,7 +61,7 @@ async def _pull(name: str, world: World) -> str:
         raise SandboxError(f"Could not pull `{name}`: {_too_slow(world)}") from None
 
 
-async def _build(world: World, network: bool) -> str:
+async def _build(world: TaskImage, network: bool) -> str:
     build = Build(world, network)
     try:
         async with asyncio.timeout(world.build_timeout_s):
@@ -71,5 +72,5 @@ async def _build(world: World, network: bool) -> str:
         build.hang_up()
 
 
-def _too_slow(world: World) -> str:
+def _too_slow(world: TaskImage) -> str:
     return f"it took more than {world.build_timeout_s:g} s (`build_timeout_sec`)"

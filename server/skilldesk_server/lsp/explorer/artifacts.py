@@ -6,8 +6,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from skilldesk_schemas.formats.results import CaseResult, TrialResult
-from skilldesk_schemas.formats.stored import DAMAGE, load_json
+from skilldesk_schemas.results.run import CaseResult, TrialResult
+from skilldesk_schemas.results.stored import DAMAGE, load_json
 
 _MAX_FILES = 2000
 _REPLY = "assistant.md"

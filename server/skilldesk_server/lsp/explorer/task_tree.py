@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from skilldesk_grading.text import one_line
+from skilldesk_grading.core.text import one_line
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lsp.explorer.tree import LABEL_CHARS, Item, Place, item_id, run_result
 from skilldesk_server.lsp.results import task_wording

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from skilldesk_grading.reports.scores import outcome
-from skilldesk_grading.text import one_line
+from skilldesk_grading.core.text import one_line
+from skilldesk_grading.summary.scores import outcome
 from skilldesk_schemas.formats.evals import Case, Suite
-from skilldesk_schemas.formats.results import tally
+from skilldesk_schemas.results.run import tally
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lsp.results.conditions import columns, fails, is_as_written
 from skilldesk_server.lsp.results.view import AssertionView, CaseView

@@ -8,7 +8,7 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from skilldesk_grading.threads import in_background
+from skilldesk_grading.core.threads import in_background
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.syntax.lines import LineIndex
@@ -16,15 +16,15 @@ from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lsp.documents import path_of
 from skilldesk_server.lsp.features.run import start_job
+from skilldesk_server.lsp.jobs.child import INTERRUPTED, Ending, Event
+from skilldesk_server.lsp.jobs.commands import AUDIT, COMMANDS
+from skilldesk_server.lsp.jobs.jobs import EditorRun
 from skilldesk_server.lsp.results.closed import read_afresh
 from skilldesk_server.lsp.results.subjects import TASK_ID, home_of
 from skilldesk_server.lsp.results.task_store import task_runs_folders
 from skilldesk_server.lsp.results.task_wording import is_audit
 from skilldesk_server.lsp.results.view import CaseView
 from skilldesk_server.lsp.results.voices import VOICES
-from skilldesk_server.lsp.runs.child import INTERRUPTED, Ending, Event
-from skilldesk_server.lsp.runs.commands import AUDIT, COMMANDS
-from skilldesk_server.lsp.runs.jobs import Job
 from skilldesk_server.lsp.server import Server
 
 _LISTED = ("evals", "task")
@@ -54,7 +54,7 @@ class _Explorer:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._listed: set[Path] | None = None  # None until asked: other editors hear nothing.
-        self._runs: dict[Job, str] = {}
+        self._runs: dict[EditorRun, str] = {}
         self._started = 0
         server.documents.edited.connect(self._on_edited)
         server.results.changed.connect(lambda uri: self.touched([uri]))
@@ -102,7 +102,7 @@ class _Explorer:
     async def run(self, params: Any) -> dict[str, str | None]:
         path = _suite_path(params)
         cases = () if _is_task(path) else tuple(dict.fromkeys(params.selectors))
-        job = Job(path, cases, COMMANDS[params.command])
+        job = EditorRun(path, cases, COMMANDS[params.command])
         if job not in self._server.jobs:
             self._runs[job] = params.run
         return {"error": _error(await start_job(self._server, job, path))}
@@ -155,21 +155,21 @@ class _Explorer:
         text, suite, known = await read_afresh(path, server.documents.files())
         return suite, known.views, partial(server.range_in, LineIndex(text)), None
 
-    def _on_started(self, job: Job) -> None:
+    def _on_started(self, job: EditorRun) -> None:
         self._started += 1
         run = self._runs.setdefault(job, f"server-{self._started}")
         where = {"uri": job.suite.as_uri(), "selectors": job.cases}
         if job.command.name != AUDIT:  # It earns no reward, so the task's item must not await one.
             self._notify("runStarted", run=run, title=job.title, **where)
 
-    def _on_reported(self, job: Job, event: Event) -> None:
+    def _on_reported(self, job: EditorRun, event: Event) -> None:
         case = event.get("case")
         selector = TASK_ID if case and _is_task(job.suite) else case
         self._notify("runOutput", run=self._runs[job], text=event.get("message"), selector=selector)
         if event["event"] == "trial":
             self._notify("testsChanged", uri=job.suite.as_uri(), ran=True)
 
-    def _on_ended(self, job: Job, ending: Ending) -> None:
+    def _on_ended(self, job: EditorRun, ending: Ending) -> None:
         self._notify("runEnded", run=self._runs.pop(job), text=ending.message, error=_error(ending))
 
     def _notify(self, name: str, **params: object) -> None:

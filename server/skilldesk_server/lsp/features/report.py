@@ -5,12 +5,12 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from skilldesk_grading.errors import InvalidInput, Unavailable
-from skilldesk_grading.threads import in_background
-from skilldesk_schemas.formats.stored import UnreadableRun
+from skilldesk_grading.core.errors import InvalidInput, Unavailable
+from skilldesk_grading.core.threads import in_background
+from skilldesk_schemas.results.stored import UnreadableRun
 from skilldesk_server.lsp.features.run import chosen
+from skilldesk_server.lsp.jobs.commands import A_RESULT
 from skilldesk_server.lsp.results.closed import read_afresh
-from skilldesk_server.lsp.runs.commands import A_RESULT
 from skilldesk_server.lsp.server import Server
 
 REPORT = "skilldesk.report"

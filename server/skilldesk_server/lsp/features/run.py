@@ -9,13 +9,13 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from skilldesk_server.lsp.documents import path_of
+from skilldesk_server.lsp.jobs.child import BAD_USAGE, INTERRUPTED, Ending, Event, run_child
+from skilldesk_server.lsp.jobs.commands import COMMANDS, Request
+from skilldesk_server.lsp.jobs.jobs import EditorRun, suite_of
 from skilldesk_server.lsp.progress import Report, progress_bar
 from skilldesk_server.lsp.results.closed import read_afresh
 from skilldesk_server.lsp.results.subjects import TASK, kind_for
 from skilldesk_server.lsp.results.view import Known
-from skilldesk_server.lsp.runs.child import BAD_USAGE, INTERRUPTED, Ending, Event, run_child
-from skilldesk_server.lsp.runs.commands import COMMANDS, Request
-from skilldesk_server.lsp.runs.jobs import Job, suite_of
 from skilldesk_server.lsp.server import Server
 from skilldesk_server.lsp.settings import in_editor_terms
 
@@ -88,12 +88,12 @@ async def _start(server: Server, params: types.ExecuteCommandParams) -> Ending:
     if (choice := chosen(server, params)) is None:
         return Ending(BAD_USAGE, f"This is {_NOT_LOCAL}")
     command = COMMANDS[params.command]
-    job = Job(choice.suite, () if command.whole_file else choice.cases, command)
+    job = EditorRun(choice.suite, () if command.whole_file else choice.cases, command)
     return await start_job(server, job, choice.path, params.work_done_token)
 
 
 async def start_job(
-    server: Server, job: Job, path: Path, token: types.ProgressToken | None = None
+    server: Server, job: EditorRun, path: Path, token: types.ProgressToken | None = None
 ) -> Ending:
     if job in server.jobs:
         return _refuse(server, f"{job.title} is already running; wait for it or cancel it")
@@ -111,7 +111,7 @@ def _refuse(server: Server, message: str) -> Ending:
 
 async def _run(
     server: Server,
-    job: Job,
+    job: EditorRun,
     path: Path,
     token: types.ProgressToken | None,
     cancelled: asyncio.Event,
@@ -141,7 +141,7 @@ def _workspace_folder(server: Server, path: Path) -> Path | None:
     return next((folder for folder in (*path.parents, *roots) if folder in roots), None)
 
 
-def _on_event(server: Server, job: Job, report: Report, event: Event) -> None:
+def _on_event(server: Server, job: EditorRun, report: Report, event: Event) -> None:
     server.jobs.reported.emit(job, event)
     match event:
         case {"event": "note", "message": str(message)}:

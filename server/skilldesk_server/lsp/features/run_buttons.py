@@ -11,11 +11,11 @@ from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lsp.documents import Snapshot
 from skilldesk_server.lsp.features.report import REPORT
 from skilldesk_server.lsp.features.run import CANCEL
+from skilldesk_server.lsp.jobs.commands import COMMANDS, Command
+from skilldesk_server.lsp.jobs.jobs import suite_of
 from skilldesk_server.lsp.results.subjects import TASK, Entry, Kind, kind_for
 from skilldesk_server.lsp.results.view import Known
 from skilldesk_server.lsp.results.voices import VOICES
-from skilldesk_server.lsp.runs.commands import COMMANDS, Command
-from skilldesk_server.lsp.runs.jobs import suite_of
 from skilldesk_server.lsp.server import Server
 
 _ALL = "all"

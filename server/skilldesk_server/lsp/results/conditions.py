@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from skilldesk_grading.reports.robustness import describe_robustness, success_of
-from skilldesk_grading.text import counted
-from skilldesk_schemas.formats.results import CONDITIONS, CaseResult, TrialResult, tally
+from skilldesk_grading.core.text import counted
+from skilldesk_grading.summary.robustness import describe_robustness, success_of
+from skilldesk_schemas.formats.conditions import CONDITIONS
+from skilldesk_schemas.results.run import CaseResult, TrialResult, tally
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lsp.results.view import AssertionView, CaseView
 from skilldesk_server.lsp.results.wording import Remark, caveats, clipped, remark, staleness

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
 
-from skilldesk_grading.reports.triggers import listing_digest
+from skilldesk_grading.summary.triggers import listing_digest
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.bundle import Bundle, skill_bundle
 from skilldesk_schemas.formats.fingerprint import bundle_digest

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from skilldesk_grading.reports import triggers
+from skilldesk_grading.summary import triggers
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.layout import Layout, layout_of
-from skilldesk_schemas.formats.results import CaseResult, Run
-from skilldesk_schemas.formats.stored import (
+from skilldesk_schemas.results.run import CaseResult, Run
+from skilldesk_schemas.results.stored import (
     RECENT_RUNS,
     UnreadableRun,
     latest_results,

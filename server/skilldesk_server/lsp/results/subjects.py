@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
-from skilldesk_grading.reports import triggers
+from skilldesk_grading.summary import triggers
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.bundle import Bundle, fixture_bundle
 from skilldesk_schemas.formats.evals import Suite, read_evals

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from heapq import merge
 from pathlib import Path
 
-from skilldesk_grading.tasks.fingerprint import task_fingerprint
+from skilldesk_grading.kinds.tasks.fingerprint import task_fingerprint
 from skilldesk_schemas.files import RUNS_FOLDER, Files
-from skilldesk_schemas.formats.results import CaseResult, Run
-from skilldesk_schemas.formats.stored import recent_runs, with_results
+from skilldesk_schemas.results.run import CaseResult, Run
+from skilldesk_schemas.results.stored import recent_runs, with_results
 from skilldesk_server.lsp.results.store import Latest, Newest, Store, Stored, newest_in, runs_stamp
 from skilldesk_server.lsp.results.subjects import TASK, Kind, Subject
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from skilldesk_grading.reports.rewards import describe_reward, figure, reward_of
-from skilldesk_grading.reports.statistics import delta_estimate, verdict
-from skilldesk_grading.text import counted, one_line
-from skilldesk_schemas.formats.results import Run, TrialResult, VerifierTest, tally_trials
+from skilldesk_grading.core.text import counted, one_line
+from skilldesk_grading.summary.rewards import describe_reward, figure, reward_of
+from skilldesk_grading.summary.statistics import delta_estimate, verdict
+from skilldesk_schemas.results.run import Run, TrialResult, VerifierTest, tally_trials
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lsp.results.view import AssertionView, CaseView
 from skilldesk_server.lsp.results.wording import Link, Remark, clipped, remark, staleness

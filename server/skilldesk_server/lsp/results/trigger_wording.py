@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from skilldesk_grading.reports.triggers import accuracy, describe_query, query_rate
-from skilldesk_grading.text import counted
+from skilldesk_grading.core.text import counted
+from skilldesk_grading.summary.triggers import accuracy, describe_query, query_rate
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lsp.results.view import AssertionView, CaseView
 from skilldesk_server.lsp.results.wording import Remark, caveats, clipped, remark

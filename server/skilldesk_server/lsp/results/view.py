@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from skilldesk_schemas.formats.results import CaseResult, Run, TrialResult, Verdict
+from skilldesk_schemas.results.run import CaseResult, Run, TrialResult, Verdict
 from skilldesk_schemas.syntax.nodes import Node
 from skilldesk_server.lsp.results.align import align
 from skilldesk_server.lsp.results.store import Latest, Newest, Stored

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from skilldesk_grading.reports.scores import describe_delta, describe_tally, skill_loading
-from skilldesk_grading.reports.statistics import AssertionStats, delta_estimate, describe_interval
-from skilldesk_grading.reports.statistics import verdict as delta_verdict
-from skilldesk_grading.text import counted, one_line
-from skilldesk_schemas.formats.results import Run, TrialResult, tally, tally_trials
+from skilldesk_grading.core.text import counted, one_line
+from skilldesk_grading.summary.scores import describe_delta, describe_tally, skill_loading
+from skilldesk_grading.summary.statistics import AssertionStats, delta_estimate, describe_interval
+from skilldesk_grading.summary.statistics import verdict as delta_verdict
+from skilldesk_schemas.results.run import Run, TrialResult, tally, tally_trials
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lsp.results.view import AssertionView, CaseView, Graded

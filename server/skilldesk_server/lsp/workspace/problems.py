@@ -9,7 +9,7 @@ from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
-from skilldesk_grading.threads import in_background
+from skilldesk_grading.core.threads import in_background
 from skilldesk_schemas.files import Files
 from skilldesk_server.lint.config import config_for
 from skilldesk_server.lint.discovery import discover

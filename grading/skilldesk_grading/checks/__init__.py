@@ -1,1 +1,0 @@
-"""From what an agent left behind to verdicts."""

@@ -1,0 +1,35 @@
+"""What came of one trial, before it is stored."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+from skilldesk_grading.core.sandbox import SKILLS, WORKSPACE, Snapshot
+from skilldesk_grading.core.transcript import Transcript
+from skilldesk_schemas.results.run import Reward, Usage, Verdict
+
+Change = Literal["created", "modified", "deleted", "unknown"]  # Unknown: past the capture limit.
+
+
+class Graded(NamedTuple):
+    verdicts: tuple[Verdict, ...]
+    judge_usage: Usage = Usage()
+    fatal: str | None = None  # Why the judge cannot serve any other trial either.
+
+
+@dataclass(slots=True)
+class Outcome:
+    """All that came of a trial. Like the trial, it names no host file."""
+
+    started: datetime = field(default_factory=lambda: datetime.now(UTC))
+    duration_ms: int = 0  # The agent's alone.
+    record: Transcript = field(default_factory=Transcript)
+    root: str = WORKSPACE
+    skills_folder: str = SKILLS
+    workspace: Snapshot = field(default_factory=Snapshot)
+    changes: dict[str, Change] = field(default_factory=dict)
+    graded: Graded = field(default_factory=lambda: Graded(()))
+    error: str | None = None
+    fatal: str | None = None  # Why no other trial is worth starting.
+    reward: Reward | None = None
+    logs: dict[str, Snapshot] = field(default_factory=dict)  # Kept beside `outputs/`, by folder.

@@ -1,0 +1,60 @@
+"""What a sandbox starts with and what is captured from it, as plain data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+WORKSPACE = "/workspace"
+SKILLS = "/skills"
+MAX_TOOL_RESULT_BYTES = 64 * 1024
+MAX_OUTPUT_BYTES = 200 * 1024 * 1024
+MAX_OUTPUT_FILES = 10_000
+
+
+class File(NamedTuple):
+    """A file to stage. No content makes a folder."""
+
+    path: str
+    content: bytes | None
+    executable: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class TaskImage:
+    """A task's own environment, in place of our fixed `/workspace`."""
+
+    image: str | None = None  # A prebuilt one.
+    context: tuple[File, ...] = ()  # Holds a `Dockerfile`, when there is one to build.
+    build_timeout_s: float = 600
+    workdir: str | None = None  # None takes the image's.
+    cpus: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SandboxSpec:
+    """All it takes to open a sandbox, here or on another machine."""
+
+    name: str
+    memory_mb: int = 2048
+    processes: int = 512
+    network: bool = False
+    image: str | None = None  # For `docker`; None takes the default.
+    hidden: tuple[str, ...] = ()  # Host folders to mask, should they lie under a system folder.
+    world: TaskImage | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    kind: Literal["file", "folder", "link", "special"]
+    content: bytes | None = None  # None for a file that did not fit in the capture limit.
+    size: int = 0
+    executable: bool = False
+    target: str = ""  # Of a link, which is recorded and never followed on the host.
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """A folder's contents, keyed by relative POSIX path. Every parent folder has an item."""
+
+    items: Mapping[str, Item] = field(default_factory=dict)
+    complete: bool = True  # False when a limit or an unreadable folder cut the listing short.

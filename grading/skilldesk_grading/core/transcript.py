@@ -1,0 +1,68 @@
+"""What an agent did, kept as it goes so that a crash or a time limit loses none of it."""
+
+import json
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from skilldesk_schemas.results.run import Usage
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    id: str
+    tool: str
+    input: Any
+    output: str
+    is_error: bool
+    skills_read: tuple[str, ...] = ()  # The folders of the skills whose SKILL.md it showed.
+    step: int = 1  # Of a task with several.
+
+    def argument(self, name: str) -> str | None:
+        value = self.input.get(name) if isinstance(self.input, dict) else None
+        return value if isinstance(value, str) else None
+
+    @property
+    def is_command(self) -> bool:
+        return self.tool.casefold() == "bash"
+
+    @property
+    def summary(self) -> str:
+        main = self.argument("command" if self.is_command else "path")
+        return json.dumps(self.input, ensure_ascii=False) if main is None else main
+
+
+@dataclass(frozen=True, slots=True)
+class SkillCall:
+    skill_id: str
+    failed: bool
+    reason: str | None = None
+
+
+@dataclass(slots=True)
+class Transcript:
+    reply: str = ""
+    calls: list[Call] = field(default_factory=list)
+    calls_seen: bool = True  # False for an agent that works without our tools.
+    messages: list[dict[str, Any]] = field(default_factory=list)
+    system: str = ""
+    tools: tuple[str, ...] = ()
+    usage: Usage = field(default_factory=Usage)
+    context_tokens: int = 0  # Of the last request and its answer.
+    turns: int = 0
+    waited_s: float = 0.0  # For a busy model server. It is not the agent's time.
+    skill_calls: list[SkillCall] = field(default_factory=list)
+    printed: str = ""  # By the user's own agent, beside its reply.
+    stop_reason: str | None = None
+    unanswered_s: float | None = None  # How long it had waited, if it was stopped mid-request.
+
+    def add_step(self, number: int, step: "Transcript") -> None:
+        self.calls += [replace(call, step=number) for call in step.calls]
+        self.messages += step.messages
+        self.skill_calls += step.skill_calls
+        self.printed += step.printed
+        self.usage += step.usage
+        self.turns += step.turns
+        self.waited_s += step.waited_s
+        self.reply, self.system, self.tools = step.reply, step.system, step.tools
+        self.context_tokens, self.stop_reason = step.context_tokens, step.stop_reason
+        self.calls_seen &= step.calls_seen

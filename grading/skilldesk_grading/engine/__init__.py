@@ -1,0 +1,1 @@
+"""Runs planned trials and stores their results."""

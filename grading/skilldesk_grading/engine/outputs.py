@@ -1,0 +1,57 @@
+"""A trial's `outputs/`: the workspace as plain files, harmless to open on the host."""
+
+import errno
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from skilldesk_grading.core.sandbox import Item, Snapshot
+
+# Git runs commands named in a repository's config, even for a shell prompt's `git status`.
+_GIT, _INERT_GIT = ".git", ".git.captured"
+_DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)
+_MAX_DEPTH = 200
+
+
+def write_outputs(folder: Path, workspace: Snapshot) -> Snapshot:
+    """Write files and folders, but no link or pipe. Return the workspace as it was stored."""
+    folder.mkdir()
+    items = dict(workspace.items)
+    for name, item in sorted(workspace.items.items()):
+        parts = [_INERT_GIT if part.lower() == _GIT else part for part in name.split("/")]
+        path = folder.joinpath(*parts)
+        try:
+            # On Windows, a backslash or a drive letter in a name would lead elsewhere.
+            if path.parts[len(folder.parts) :] != tuple(parts) or len(parts) > _MAX_DEPTH:
+                raise OSError(errno.EINVAL, "not a name on this system")
+            if item.kind == "folder":
+                path.mkdir()
+            elif item.content is not None:
+                with path.open("xb") as file:
+                    file.write(item.content)
+        except OSError as error:
+            if error.errno in _DISK_TROUBLE:
+                raise
+            items[name] = replace(item, content=None)  # A name that this file system refuses.
+    return replace(workspace, items=items)
+
+
+def read_outputs(folder: Path, not_stored: Mapping[str, Item]) -> dict[str, Item]:
+    """The workspace's items again. A link found here is not ours, and is not followed."""
+    items, waiting = {}, [(folder, "")]
+    while waiting:
+        parent, prefix = waiting.pop()
+        for path in parent.iterdir():
+            name = prefix + (_GIT if path.name == _INERT_GIT else path.name)
+            if path.is_symlink() or not (path.is_dir() or path.is_file()):
+                items[name] = Item("file")
+            elif path.is_dir():
+                items[name] = Item("folder")
+                waiting.append((path, f"{name}/"))
+            else:
+                content = path.read_bytes()
+                items[name] = Item("file", content, len(content))
+    for name, item in not_stored.items():
+        items |= {str(above): Item("folder") for above in PurePosixPath(name).parents[:-1]}
+        items[name] = item
+    return items

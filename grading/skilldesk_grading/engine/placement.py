@@ -1,0 +1,68 @@
+"""Decides which sandbox each trial runs in."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from skilldesk_grading.core.errors import Unavailable
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.plan import Plan
+from skilldesk_grading.core.sandbox import TaskImage
+from skilldesk_grading.core.text import counted
+from skilldesk_grading.sandbox.choose import SHELL_REMEDY, Choice, choose_sandbox
+from skilldesk_grading.sandbox.dockerfile import not_applied
+
+
+def place(plans: Sequence[Plan], options: Options) -> list[Plan]:
+    """Raise `Unavailable` if a plan has nowhere to run. A plan's trials all share one kind."""
+    choices: dict[tuple[str, bool], Choice] = {}
+    placed = []
+    for plan in plans:
+        worlds = {t.key.case_id: t.sandbox.world for t in reversed(plan.trials) if t.sandbox.world}
+        wish = (plan.options or options).sandbox, any(map(_has_image, worlds.values()))
+        choice = choices[wish] = choices.get(wish) or _choose(*wish, options)
+        if choice.name == "files" and plan.shell_reason:
+            last_resort = " `--sandbox none` runs commands on this machine, unprotected."
+            raise Unavailable(
+                f"`{plan.name}` needs a shell ({plan.shell_reason}), and the `files` sandbox has "
+                f"none. {SHELL_REMEDY}{'' if worlds else last_resort}"
+            )
+        if choice.name == "none" and worlds:
+            raise Unavailable("a task needs paths of its own; use --sandbox bubblewrap or docker")
+        notes = [choice.note, *(_left_out(plan, worlds) if choice.name == "bubblewrap" else ())]
+        specs = {spec: replace(spec, name=choice.name) for spec in {t.sandbox for t in plan.trials}}
+        trials = tuple(replace(trial, sandbox=specs[trial.sandbox]) for trial in plan.trials)
+        placed.append(replace(plan, trials=trials, notes=(*filter(None, notes), *plan.notes)))
+    return placed
+
+
+def _has_image(world: TaskImage) -> bool:
+    return bool(world.image) or any(file.path == "Dockerfile" for file in world.context)
+
+
+def _choose(requested: str, has_image: bool, options: Options) -> Choice:
+    if options.ray_address and requested in ("bubblewrap", "docker"):
+        return Choice(requested)  # The workers check that they have it.
+    if requested == "auto" and has_image:
+        with suppress(Unavailable):
+            return choose_sandbox("docker")
+    return choose_sandbox(requested)
+
+
+def _left_out(plan: Plan, worlds: dict[str, TaskImage]) -> Iterator[str]:
+    users = {
+        trial.key.case_id: ["the users in task.toml"]
+        for trial in plan.trials
+        if trial.task and any(step.agent_user or step.verifier_user for step in trial.task.steps)
+    }
+    lists = {name: not_applied(world) + users.get(name, []) for name, world in worlds.items()}
+    alike: dict[str, list[str]] = {}
+    for name, left in sorted(lists.items()):
+        if left:
+            alike.setdefault("; ".join(left), []).append(name)
+    for parts, (name, *others) in alike.items():
+        more = f" and {counted(len(others), 'other task')}" * bool(others)
+        yield (
+            f"bubblewrap uses this machine's tools. Not applied in `{name}`{more}: {parts}. "
+            "--sandbox docker applies them."
+        )

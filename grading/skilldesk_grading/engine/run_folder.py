@@ -1,0 +1,58 @@
+"""A plan together with the folder that its results go to."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.outcome import Outcome
+from skilldesk_grading.core.plan import Plan
+from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.engine.inputs import Inputs
+from skilldesk_grading.engine.resume import reopen, run_to_resume, stored_options
+from skilldesk_grading.engine.reuse import Baselines, copy_trial
+from skilldesk_grading.engine.store import create_run, store_trial
+from skilldesk_schemas.formats.fingerprint import value_digest
+from skilldesk_schemas.results.run import TrialResult, Usage
+
+
+class RunFolder:
+    def __init__(self, plan: Plan, options: Options, servers: Sequence[str]) -> None:
+        self.plan, self._servers = plan, servers
+        inputs = Inputs()
+        self._inputs = {trial.key: inputs.digest(trial) for trial in plan.trials}
+        hosts = [urlsplit(server).hostname for server in servers]
+        whole = value_digest([hosts, *sorted(self._inputs.values())])
+        reuses = options.compare and not options.fresh
+        self._baselines = Baselines(plan.runs_folder) if reuses else None
+        if options.resume:
+            run = reopen(run_to_resume(options, plan.runs_folder), whole)
+        else:
+            run = create_run(plan, options, stored_options(options, whole))
+        self._results = run.finished()
+        # What a broken trial cost was paid all the same, so its next try carries that on.
+        self._wasted = {
+            key: result.usage + result.judge_usage + result.wasted
+            for key, result in run.results.items()
+            if result.error
+        }
+        self.run = replace(run, results=self._results)  # It fills as trials end.
+
+    def already_done(self, trial: Trial) -> TrialResult | None:
+        """From this run's first attempt, or as an unchanged baseline."""
+        found = self._baselines.find(trial, self._key(trial)) if self._baselines else None
+        if (
+            trial.key not in self._results
+            and found
+            and (copy := copy_trial(*found, self.run, trial))
+        ):
+            self._results[trial.key] = copy
+        return self._results.get(trial.key)
+
+    def store(self, trial: Trial, outcome: Outcome) -> TrialResult:
+        wasted = self._wasted.get(trial.key, Usage())
+        self._results[trial.key] = store_trial(self.run, trial, outcome, self._key(trial), wasted)
+        return self._results[trial.key]
+
+    def _key(self, trial: Trial) -> str:
+        return value_digest([self._inputs[trial.key], *self._servers])

@@ -1,0 +1,243 @@
+"""Writes a run to disk. A reader sees each trial whole or not at all."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from skilldesk_grading.core.errors import Unavailable
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.outcome import Outcome
+from skilldesk_grading.core.plan import Plan
+from skilldesk_grading.core.transcript import Transcript
+from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.engine import artifacts
+from skilldesk_grading.engine.execute import as_error
+from skilldesk_grading.engine.outputs import write_outputs
+from skilldesk_grading.summary.benchmark import benchmark_json
+from skilldesk_grading.summary.repeats import trials_json
+from skilldesk_grading.summary.rewards import suite_json
+from skilldesk_grading.summary.robustness import records_of
+from skilldesk_schemas.results.run import FORMAT_VERSION, Run, TrialKey, TrialResult, Usage
+from skilldesk_schemas.results.writing import grading_json, timestamp
+
+_MAX_NAME = 80
+
+
+def write_json(path: Path, data: Any) -> None:
+    _write_text(path, json.dumps(data, indent=2, ensure_ascii=False) + "\n")
+
+
+def _write_text(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        # Half a surrogate pair comes out as its JSON escape.
+        draft.write_bytes(text.encode("utf-8", "backslashreplace"))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def folder_name(text: str) -> str:
+    """As arc names folders: a dash for each UTF-16 unit that is not plainly safe."""
+    return re.sub(r"[^A-Za-z0-9_.-]", lambda m: "--" if ord(m[0]) > 0xFFFF else "-", text)
+
+
+def case_folders(case_ids: Iterable[str]) -> dict[str, str]:
+    """A folder for each id, distinct even where the file system ignores letter case."""
+    names = {case_id: folder_name(case_id)[:_MAX_NAME] for case_id in case_ids}
+    uses = Counter(name.lower() for name in names.values())
+    for case_id, name in names.items():
+        if uses[name.lower()] > 1 or name.endswith("."):  # Windows drops a final dot.
+            digest = hashlib.sha256(case_id.encode("utf-8", "surrogatepass")).hexdigest()
+            names[case_id] = f"{name}-{digest[:8]}"
+    return {case_id: f"eval-{name}" for case_id, name in names.items()}
+
+
+def cannot_write(folder: Path, error: OSError) -> Unavailable:
+    return Unavailable(
+        f"cannot write to {folder} ({error.strerror or error}); "
+        "make room or allow writing there, or choose another place with --output-dir"
+    )
+
+
+def _require_in_place(run: Run) -> None:
+    """Or storing a trial would make the folders anew, the skill's own among them."""
+    if not os.path.exists(run.folder / "run.json"):
+        raise Unavailable(
+            f"{run.folder} was moved or deleted during the run; "
+            "if it was moved, go on from its new place with --resume"
+        )
+
+
+def create_run(plan: Plan, options: Options, to_resume: dict[str, Any]) -> Run:
+    first, keys = plan.trials[0], [trial.key for trial in plan.trials]
+    name = (options.iteration or "").removeprefix("iteration-")
+    parent = plan.runs_folder / (f"iteration-{folder_name(name)[:_MAX_NAME]}" if name else "")
+    try:
+        run = Run(
+            _claim_folder(parent),
+            plan.name,
+            first.agent,
+            first.model.name if first.model else None,
+            first.sandbox.name,
+            _layout(keys),
+            kind=plan.kind,
+            source=plan.source,
+            baseline=options.baseline,
+            options=to_resume,
+        )
+        write_json(run.folder / "run.json", _run_json(run))
+    except OSError as error:
+        raise cannot_write(plan.runs_folder, error) from None
+    return run
+
+
+def finish_run(run: Run) -> None:
+    """Write the files that sum up the trials."""
+    _require_in_place(run)
+    try:
+        if run.compared:
+            write_json(run.folder / "benchmark.json", benchmark_json(run))
+        if run.kind == "task":
+            ours = [trial for case in run.cases().values() for trial in case.with_skill]
+            write_json(run.folder / "suite.json", suite_json(ours))
+        if run.kind in ("evals", "task"):
+            lines = (json.dumps(record._asdict(), sort_keys=True) for record in records_of(run))
+            _write_text(run.folder / "per_task.jsonl", "".join(f"{line}\n" for line in lines))
+        if run.trials > 1 and run.kind == "evals":
+            write_json(run.folder / "trials.json", trials_json(run))
+    except OSError as error:
+        raise cannot_write(run.folder, error) from None
+
+
+@contextmanager
+def draft_of(run: Run, key: TrialKey) -> Iterator[Path]:
+    """A folder to fill, which then takes the place of the trial's in one step."""
+    _require_in_place(run)
+    folder = run.folder / run.planned[key]
+    draft = folder.with_name(f".{folder.name}.partial")
+    shutil.rmtree(draft, ignore_errors=True)  # Left by a run that was killed.
+    try:
+        draft.mkdir(parents=True)
+        yield draft
+        shutil.rmtree(folder, ignore_errors=True)  # A resumed trial that had ended in an error.
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _claim_folder(runs_folder: Path) -> Path:
+    runs_folder.mkdir(parents=True, exist_ok=True)
+    moment = datetime.now(UTC)
+    while True:
+        folder = runs_folder / re.sub(r"[:.]", "-", timestamp(moment))
+        try:
+            folder.mkdir()
+        except FileExistsError:  # Another run began in the same millisecond.
+            moment += timedelta(milliseconds=1)
+        else:
+            return folder
+
+
+def _layout(keys: list[TrialKey]) -> dict[TrialKey, str]:
+    cases = case_folders(key.case_id for key in keys)
+    has_arms = any(key.arm == "without_skill" for key in keys)
+    return {
+        key: "/".join(
+            [f"condition-{key.condition}"] * (key.condition != "src")
+            + [f"trial-{key.number}"] * (key.number > 1)
+            + [cases[key.case_id]]
+            + [key.arm] * has_arms
+        )
+        for key in keys
+    }
+
+
+def _run_json(run: Run) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "run_id": run.id,
+        "skill_name": run.skill_name,
+        "kind": run.kind,
+        "source": _relative(run.source, run.folder) if run.source else None,
+        "baseline": run.baseline,
+        "options": run.options,
+        "agent": run.agent,
+        "model": run.model,
+        "sandbox": run.sandbox,
+        "trials": [key._asdict() | {"folder": folder} for key, folder in run.planned.items()],
+    }
+
+
+def _relative(path: Path, start: Path) -> str:
+    """So that a run still finds its skill after both have moved."""
+    try:
+        return Path(os.path.relpath(path, start)).as_posix()
+    except ValueError:  # On another drive.
+        return str(path)
+
+
+def store_trial(
+    run: Run, trial: Trial, outcome: Outcome, inputs: str, wasted: Usage
+) -> TrialResult:
+    try:
+        return _store(run, trial, outcome, inputs, wasted)
+    except Unavailable:
+        raise
+    except Exception as error:  # Something in the outcome cannot be written down.
+        bare = Outcome(outcome.started, outcome.duration_ms, Transcript(usage=outcome.record.usage))
+        return _store(run, trial, as_error(trial, bare, error), inputs, wasted)
+
+
+def _store(run: Run, trial: Trial, outcome: Outcome, inputs: str, wasted: Usage) -> TrialResult:
+    folder, record = run.folder / run.planned[trial.key], outcome.record
+    targets = [skill for skill in trial.skills if skill.role == "target"]
+    could_read = record.calls_seen and trial.agent not in ("oracle", "nop")
+    read = {name for call in record.calls for name in call.skills_read}
+    result = TrialResult(
+        trial.key,
+        folder,
+        outcome.graded.verdicts,
+        outcome.error,
+        any(s.inline or s.folder in read for s in targets) if targets and could_read else None,
+        trial.fingerprint,
+        record.usage,
+        outcome.graded.judge_usage,
+        outcome.duration_ms,
+        inputs,
+        reward=outcome.reward,
+        steps=record.turns,
+        stop_reason=record.stop_reason,
+        skill_calls=len(record.skill_calls),
+        skill_failures=sum(call.failed for call in record.skill_calls),
+        wasted=wasted,
+    )
+    try:
+        with draft_of(run, trial.key) as draft:
+            stored = replace(outcome, workspace=write_outputs(draft / "outputs", outcome.workspace))
+            for name, snapshot in outcome.logs.items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                write_outputs(draft / name, snapshot)
+            reply = record.reply.removesuffix("\n") + "\n"
+            (draft / "assistant.md").write_bytes(reply.encode("utf-8", "replace"))
+            session = f"{run.id}/{run.planned[trial.key]}"
+            for name, data in {
+                "grading.json": grading_json(result, artifacts.model_json(trial.judge)),
+                "timing.json": artifacts.timing_json(trial, outcome),
+                "trace.json": artifacts.trace_json(trial, stored, str(run.home), session),
+                "tool-summary.json": artifacts.tool_summary_json(outcome),
+                "context-manifest.json": artifacts.manifest_json(trial, outcome),
+            }.items():
+                write_json(draft / name, data)
+    except OSError as error:
+        raise cannot_write(run.folder, error) from None
+    return result

@@ -1,1 +1,0 @@
-"""Where trials run: in this process, or on the workers of a Ray cluster."""

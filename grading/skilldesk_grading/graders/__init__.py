@@ -1,0 +1,1 @@
+"""Turns an agent's work into verdicts."""

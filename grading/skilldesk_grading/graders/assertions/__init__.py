@@ -1,0 +1,1 @@
+"""Grades the assertions of an eval case."""

@@ -1,0 +1,86 @@
+"""All that grading may look at. It is the same for a live trial and for a stored one."""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from skilldesk_grading.core.outcome import Change
+from skilldesk_grading.core.sandbox import MAX_OUTPUT_FILES, Item, Snapshot
+from skilldesk_grading.core.transcript import Call
+from skilldesk_schemas.results.run import Status
+
+TOO_MANY_FILES = f"The workspace holds more files than the capture limit of {MAX_OUTPUT_FILES:,}"
+_MAX_LINKS = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    prompt: str
+    reply: str
+    calls: tuple[Call, ...]
+    workspace: Snapshot
+    changes: Mapping[str, Change]
+    root: str  # The path of the workspace inside the sandbox.
+    tools: tuple[str, ...] = ()  # Those that the agent was offered.
+    inline_skills: tuple[str, ...] = ()  # The folders of the skills whose text was in the prompt.
+    mocked: tuple[str, ...] = ()  # The programs that mocks stood in for.
+    calls_seen: bool = True  # When False, an absent call proves nothing.
+
+
+class Grade(NamedTuple):
+    status: Status
+    evidence: str
+    score: int | None = None
+
+
+def decided(passed: bool, evidence: str) -> Grade:
+    return Grade("passed" if passed else "failed", evidence)
+
+
+def changes_between(before: Snapshot, after: Snapshot) -> dict[str, Change]:
+    """Files only: a folder changes through what is in it."""
+    old, new = (
+        {path: item for path, item in side.items.items() if item.kind != "folder"}
+        for side in (before, after)
+    )
+    changes: dict[str, Change] = {}
+    for path, item in new.items():
+        if path not in old:
+            changes[path] = "created" if before.complete else "unknown"
+        elif change := _change(old[path], item):
+            changes[path] = change
+    if after.complete:
+        changes.update((path, "deleted") for path in old if path not in new)
+    return dict(sorted(changes.items()))
+
+
+def _change(old: Item, new: Item) -> Change | None:
+    alike = replace(old, content=None) == replace(new, content=None)
+    if alike and new.kind == "file" and None in (old.content, new.content):
+        return "unknown"
+    return None if old == new else "modified"
+
+
+class Outside(Exception):
+    """A link leads out of the workspace, where grading does not follow."""
+
+
+def look_up(workspace: Snapshot, path: str, root: str) -> Item | None:
+    """Find a path as the file system would, following links that stay inside the workspace."""
+    pending, reached, links = path.split("/")[::-1], "", 0
+    while pending:
+        candidate = posixpath.normpath(posixpath.join(reached, pending.pop()))
+        if candidate.split("/")[0] == "..":
+            raise Outside
+        item = Item("folder") if candidate == "." else workspace.items.get(candidate)
+        if item is None or (pending and item.kind in ("file", "special")) or links > _MAX_LINKS:
+            return None
+        if item.kind != "link":
+            reached = candidate
+            continue
+        links, target = links + 1, item.target
+        if target.startswith("/"):
+            reached, target = "", posixpath.relpath(target, root)
+        pending += target.split("/")[::-1]
+    return workspace.items.get(reached, Item("folder"))

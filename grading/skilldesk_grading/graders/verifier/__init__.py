@@ -1,0 +1,1 @@
+"""Grades a task by running its test.sh."""

@@ -1,0 +1,98 @@
+"""Grades a sandbox by a task's test.sh."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from skilldesk_grading.core.sandbox import File, Item, Snapshot
+from skilldesk_grading.core.task import Step, TaskJob
+from skilldesk_grading.core.text import one_line
+from skilldesk_grading.graders.verifier.rewards import NoReward, reward_in_files, reward_in_output
+from skilldesk_grading.graders.verifier.test_results import tests_in
+from skilldesk_grading.sandbox.protocol import Completed, Sandbox
+from skilldesk_grading.sandbox.task_folders import (
+    VERIFIER_LOGS,
+    acting_as,
+    install,
+    open_logs,
+    variables_of,
+)
+from skilldesk_schemas.results.run import Reward
+
+_LOG = "test-stdout.txt"
+_PROBE_TIMEOUT_S = 60
+_LIMITS = {
+    "time": "raise `verifier.timeout_sec`",
+    "memory": "raise `memory_mb`",
+    "processes": "start fewer at once",
+}
+
+
+class Verified(NamedTuple):
+    reward: Reward
+    error: str | None  # Why the reward has no value.
+    logs: Snapshot  # /logs/verifier, with the output as test-stdout.txt.
+    output: str
+
+
+async def verify(sandbox: Sandbox, task: TaskJob, step: Step) -> Verified:
+    """End the agent's processes, discard what it left for the verifier, and run that."""
+    await sandbox.end_processes()
+    command = await install(sandbox, step.verifier)
+    await open_logs(sandbox, VERIFIER_LOGS)
+    with acting_as(sandbox, step.verifier_user):
+        done = await sandbox.run(
+            command,
+            timeout_s=step.verifier_timeout_s,
+            env=variables_of(step.verifier, task, sandbox),
+            keep_stderr_apart=task.skilleval,  # A late warning must not hide the last line.
+        )
+    await sandbox.end_processes()
+    logs, output = await sandbox.snapshot(VERIFIER_LOGS), done.stdout + done.stderr
+    error = None
+    try:
+        reward = await _reward(sandbox, done, logs, task, step)
+    except NoReward as reason:
+        reward, error = Reward(None, "timed-out" if done.limit == "time" else "error"), str(reason)
+    content = output.encode(errors="replace")
+    logs = replace(logs, items={_LOG: Item("file", content, len(content)), **logs.items})
+    return Verified(replace(reward, tests=tests_in(logs, step.verifier)), error, logs, output)
+
+
+async def _reward(
+    sandbox: Sandbox, done: Completed, logs: Snapshot, task: TaskJob, step: Step
+) -> Reward:
+    if done.limit:
+        after = f" of {step.verifier_timeout_s:g} s" * (done.limit == "time")
+        raise NoReward(f"test.sh passed the {done.limit} limit{after}; {_LIMITS[done.limit]}")
+    if reward := reward_in_files(logs):
+        return reward
+    if done.exit_code != 0 and not (task.skilleval and done.stdout.strip()):
+        await _check_start(sandbox, done, task, step)
+    if task.skilleval:
+        return reward_in_output(done)
+    raise NoReward(
+        f"test.sh exited with {done.exit_code} and left no reward; "
+        f"have it write {VERIFIER_LOGS}/reward.txt or reward.json"
+    )
+
+
+async def _check_start(sandbox: Sandbox, done: Completed, task: TaskJob, step: Step) -> None:
+    """A status cannot tell a failed test from a script that never ran; its first line alone can."""
+    program = step.verifier
+    text = next(file.content or b"" for file in program.files if file.path == program.entry)
+    first = text.partition(b"\n")[0]
+    if first.endswith(b"\r"):
+        raise NoReward("test.sh cannot run with CRLF line endings; save it with LF")
+    if not first.startswith(b"#!"):
+        return
+    probe = f"{program.folder}/.first-line"
+    await sandbox.put([File(probe, first + b"\n", True)])
+    with acting_as(sandbox, step.verifier_user):
+        env = variables_of(program, task, sandbox)
+        alone = await sandbox.run(probe, timeout_s=_PROBE_TIMEOUT_S, env=env)
+    if alone.exit_code == done.exit_code:
+        shebang = one_line(first.decode(errors="replace"), 80)
+        raise NoReward(
+            f"test.sh cannot start by the shebang `{shebang}`; "
+            "name a program that the sandbox has, as in `#!/bin/bash`"
+        )

@@ -1,0 +1,177 @@
+"""Grades a stored trial against its case as it is now, without the agent."""
+
+import itertools
+import json
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.core.sandbox import Item, Snapshot
+from skilldesk_grading.core.transcript import Call
+from skilldesk_grading.engine.artifacts import model_json
+from skilldesk_grading.engine.outputs import read_outputs
+from skilldesk_grading.engine.store import cannot_write, write_json
+from skilldesk_grading.graders.assertions.evidence import Evidence, Grade
+from skilldesk_grading.graders.assertions.grade import grade, verdict_of
+from skilldesk_grading.graders.services import Services
+from skilldesk_schemas.files import Files
+from skilldesk_schemas.formats.assertions import Check, Claim, read_assertion
+from skilldesk_schemas.formats.bundle import fixture_bundle
+from skilldesk_schemas.formats.conditions import context_of
+from skilldesk_schemas.formats.evals import Case
+from skilldesk_schemas.formats.fingerprint import bundle_digest, case_digest
+from skilldesk_schemas.formats.fixtures import FixtureError
+from skilldesk_schemas.formats.layout import Layout
+from skilldesk_schemas.formats.setup import read_setup, setup_digest
+from skilldesk_schemas.results.run import TrialResult, Usage
+from skilldesk_schemas.results.stored import DAMAGE, load_json
+from skilldesk_schemas.results.writing import Json, grading_json
+from skilldesk_schemas.syntax.json_reader import read_json
+
+
+class CannotRegrade(Exception):
+    """The stored work does not answer the case as it is now. The message says why."""
+
+
+@dataclass(frozen=True, slots=True)
+class RegradeItem:
+    case: Case
+    stored: TrialResult
+    judge: ModelChoice | None  # None leaves the judge out.
+    fresh: bool
+    timeout_s: float = 600.0
+
+    @property
+    def settled(self) -> dict[Check, Grade]:
+        """What the judge has decided already. BudgetRequest again would cost, and might flip it."""
+        return {} if self.fresh and self.judge else _decided(self.stored)
+
+    @property
+    def asks_judge(self) -> bool:
+        claims = {a.check for a in self.case.assertions if isinstance(a.check, Claim)}
+        return bool(self.judge and not self.stored.error and claims - self.settled.keys())
+
+
+class Regraded(NamedTuple):
+    result: TrialResult
+    spent: Usage = Usage()
+    kept: tuple[str, ...] = ()  # Why a check that could not be made again has its old verdict.
+    fatal: str | None = None
+
+
+def require_same_task(case: Case, stored: list[TrialResult], layout: Layout, files: Files) -> None:
+    for context in sorted({context_of(trial.key.condition) for trial in stored}):
+        trials = [trial for trial in stored if context_of(trial.key.condition) == context]
+        if (now := case.under(context)) is None:
+            raise CannotRegrade("its `tgt` has been removed since the run")
+        _require_same(now, trials, layout, files, "its `tgt`" if context == "tgt" else "its")
+
+
+def _require_same(
+    case: Case, stored: list[TrialResult], layout: Layout, files: Files, its: str
+) -> None:
+    try:
+        fixtures = bundle_digest(fixture_bundle(case, layout, files), files)
+    except (FixtureError, OSError) as error:
+        raise CannotRegrade(f"{its} fixtures cannot be read ({error})") from None
+    for trial in (trial for trial in stored if not trial.error):
+        try:
+            trace = load_json(trial.folder / "trace.json")
+            prompt, setup = trace["identity"]["case"]["prompt"], trace["workspace"].get("setup")
+        except DAMAGE as error:
+            raise _damaged(trial.folder, error) from None
+        if prompt != case.prompt:
+            raise CannotRegrade(f"{its} prompt has changed since the run")
+        if not trial.fingerprint or trial.fingerprint.fixtures != fixtures:
+            raise CannotRegrade(f"{its} fixtures have changed since the run")
+        if setup != setup_digest(read_setup(case.node)):
+            raise CannotRegrade(f"{its} setup or mocks have changed since the run")
+
+
+async def regrade(job: RegradeItem, services: Services) -> Regraded:
+    """Raise `CannotRegrade` for damaged artifacts, and `Unavailable` if the disk refuses."""
+    stored, assertions = job.stored, job.case.assertions
+    if stored.error or stored.fingerprint is None:
+        return Regraded(stored)
+    try:
+        evidence = _evidence(stored.folder, job.case.under(stored.key.condition) or job.case)
+        earlier_judge = load_json(stored.folder / "grading.json").get("judge_model")
+    except DAMAGE as error:
+        raise _damaged(stored.folder, error) from None
+    graded = await grade(assertions, evidence, services, job.judge, job.timeout_s, job.settled)
+    decided, verdicts, kept = _decided(stored), [], []
+    for assertion, verdict in zip(assertions, graded.verdicts, strict=True):
+        if verdict.passed is None and assertion.check in decided:
+            kept.append(verdict.evidence)
+            verdicts.append(verdict_of(assertion, decided[assertion.check]))
+        else:
+            verdicts.append(verdict)
+    result = replace(
+        stored,
+        verdicts=tuple(verdicts),
+        fingerprint=stored.fingerprint._replace(case=case_digest(job.case)),
+        judge_usage=stored.judge_usage + graded.judge_usage,
+    )
+    if result != stored:
+        # No run would give this mix of old and new, so it cannot stand in for a baseline.
+        result = replace(result, inputs=None)
+        _store(result, model_json(job.judge) if graded.judge_usage.total_tokens else earlier_judge)
+    return Regraded(result, graded.judge_usage, tuple(kept), graded.fatal)
+
+
+def _damaged(folder: Path, error: Exception) -> CannotRegrade:
+    return CannotRegrade(f"{folder} is damaged ({error!r})")
+
+
+def _decided(stored: TrialResult) -> dict[Check, Grade]:
+    """By what is checked, so that moving an assertion or making it soft changes nothing."""
+    return {
+        read_assertion(node).check: Grade(verdict.status, verdict.evidence, verdict.score)
+        for verdict in stored.verdicts
+        if verdict.passed is not None and (node := read_json(json.dumps(verdict.assertion)).root)
+    }
+
+
+def _evidence(folder: Path, case: Case) -> Evidence:
+    trace, manifest = load_json(folder / "trace.json"), load_json(folder / "context-manifest.json")
+    workspace, setup = trace["workspace"], read_setup(case.node)
+    not_stored = {
+        path: Item(item["kind"], None, int(item["size"]), target=str(item["target"]))
+        for path, item in workspace["notStored"].items()
+    }
+    items = read_outputs(folder / "outputs", not_stored)
+    # Archives of a run often leave out hidden files. Those were there, with content unknown.
+    lost = {path: Item("file") for path, how in workspace["changes"].items() if how != "deleted"}
+    inline = (skill for skill in manifest["attached_skills"] if skill["attach"] == "inline")
+    return Evidence(
+        str(trace["identity"]["case"]["prompt"]),
+        str(trace["observations"]["assistantText"]),
+        tuple(map(_call, trace["raw"]["calls"])),
+        Snapshot(lost | items, bool(workspace["complete"]) and lost.keys() <= items.keys()),
+        dict(workspace["changes"]),
+        str(workspace["root"]),
+        tuple(map(str, manifest["active_tools"])),
+        tuple(Path(skill["path"]).parent.name for skill in inline),
+        tuple(mock.command for mock in setup.mocks) if setup else (),
+        bool(trace["raw"].get("callsSeen", True)),
+    )
+
+
+def _call(data: Any) -> Call:
+    call_id, tool, output = (str(data[key]) for key in ("id", "tool", "output"))
+    read = tuple(map(str, data["skills_read"]))
+    return Call(call_id, tool, data["input"], output, bool(data["is_error"]), read)
+
+
+def _store(result: TrialResult, judge_model: Json | None) -> None:
+    names = (result.folder / f"grading.{number}.json" for number in itertools.count(1))
+    try:
+        shutil.copyfile(
+            result.folder / "grading.json",
+            next(path for path in names if not (path.exists() or path.is_symlink())),
+        )
+        write_json(result.folder / "grading.json", grading_json(result, judge_model))
+    except OSError as error:
+        raise cannot_write(result.folder, error) from None

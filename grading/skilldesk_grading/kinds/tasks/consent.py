@@ -1,0 +1,64 @@
+"""What a task gets only when the user says so: the network, and the host's variables."""
+
+import os
+import re
+
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.task import TaskJob
+from skilldesk_schemas.formats.task_settings import Pairs, TaskSettings
+
+_REFERENCE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}", re.DOTALL)
+_DOWNLOAD = re.compile(
+    rb"^[^#\n]*\b((apt|apt-get|apk|dnf|yum|pip3?|npm|uv|conda) (-\S+ )*(install|add|update|sync)\b"
+    rb"|uvx |(curl|wget) [^\n]*https://(?!localhost|127\.))",
+    re.MULTILINE,
+)
+
+
+def has_network(settings: TaskSettings, options: Options) -> bool:
+    """Harbor's default is a public network, but a task that is silent has asked for nothing."""
+    modes = {mode for step in settings.steps for mode in step.networks}
+    if "public" in modes and not options.network:
+        raise InvalidInput(
+            "the task asks for the network; pass --allow-network, or write "
+            '`network_mode = "no-network"` if it needs none'
+        )
+    return options.network and "no-network" not in modes
+
+
+def lacks_network(job: TaskJob, settings: TaskSettings, options: Options) -> bool:
+    """Most public verifiers fetch their tools, and write 0 when that fails."""
+    if options.network or any("no-network" in step.networks for step in settings.steps):
+        return False
+    programs = (step.verifier for step in job.steps)
+    scripts = (f.content or b"" for each in programs for f in each.files if f.path == each.entry)
+    return any(map(_DOWNLOAD.search, scripts))
+
+
+class Variables:
+    def __init__(self, allowed: tuple[str, ...]) -> None:
+        self._allowed = allowed
+        self.taken: dict[str, str] = {}  # From the host.
+        self.fell_back: set[str] = set()
+
+    def fill(self, env: Pairs) -> Pairs:
+        for key, value in env:
+            if not key or "=" in key or "\0" in key + value:
+                raise InvalidInput(f"`env` cannot set {key!a}; use a plain name and value")
+        return tuple((key, self._value(value)) for key, value in env)
+
+    def _value(self, written: str) -> str:
+        if not (found := _REFERENCE.fullmatch(written)):
+            return written
+        name, fallback = found[1], found[2]
+        if name in self._allowed and name in os.environ:
+            return self.taken.setdefault(name, os.environ[name])
+        if fallback is not None:
+            self.fell_back |= {name}.difference(self._allowed)
+            return str(fallback)
+        if name in self._allowed:
+            raise InvalidInput(f"the task reads `{written}`, which is not set; export {name}")
+        raise InvalidInput(
+            f"the task reads `{written}` from your environment; pass --allow-env {name} to let it"
+        )

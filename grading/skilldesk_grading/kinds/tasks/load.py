@@ -1,0 +1,189 @@
+"""From a task's folder to its steps. `InvalidInput` says why it cannot run."""
+
+import re
+from itertools import dropwhile
+from pathlib import Path
+from posixpath import normpath
+
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.task import Program, Step, TaskJob
+from skilldesk_grading.kinds.staging import Stager
+from skilldesk_grading.kinds.tasks.consent import Variables
+from skilldesk_grading.kinds.tasks.folder import TaskFolder
+from skilldesk_schemas.formats.bundle import Bundle
+from skilldesk_schemas.formats.task import read_task
+from skilldesk_schemas.formats.task_settings import Pairs, StepSettings, TaskSettings, read_settings
+from skilldesk_schemas.formats.task_tgt import read_tgt, tgt_mistakes
+from skilldesk_schemas.formats.task_values import step_name_problem
+from skilldesk_schemas.syntax.decode import load
+
+_CANARY = re.compile(r"\s*(<!--.*canary.*-->|#.*canary.*)\s*", re.IGNORECASE)
+_COMPOSE_FILES = ("docker-compose.yaml", "docker-compose.yml")
+_LONGEST_S = 7 * 24 * 3600.0  # Stands for `inf`, which timers do not take.
+
+
+def load_settings(task_toml: Path, folder: TaskFolder) -> TaskSettings:
+    task = read_task(_text(task_toml, folder))
+    if task.problems:
+        raise InvalidInput(f"{task.problems[0].message}; `skilldesk check` shows where")
+    settings = read_settings(task.root)
+    needs = list(settings.unsupported)
+    for name in _COMPOSE_FILES:
+        if (folder.environment / name).exists():
+            needs.append(f"compose services (environment/{name})")
+    if needs:
+        raise InvalidInput(
+            f"the task needs {' and '.join(needs)}, which skilldesk does not run; "
+            "remove that, or run the task with Harbor"
+        )
+    return settings
+
+
+def load_job(
+    folder: TaskFolder,
+    settings: TaskSettings,
+    options: Options,
+    stager: Stager,
+    variables: Variables,
+) -> TaskJob:
+    loader = _Loader(folder, settings, options, stager, variables)
+    steps, env = tuple(map(loader.step, settings.steps)), variables.fill(settings.env)
+    return TaskJob(
+        steps,
+        folder.is_skilleval,
+        env,
+        settings.healthcheck,
+        settings.final_step_counts,
+        secrets=tuple(variables.taken.items()),
+    )
+
+
+def load_tgt(task_toml: Path, folder: TaskFolder) -> tuple[str | None, Bundle] | None:
+    """The second context's prompt, and the files that it lays over `environment/`."""
+    root = read_task(_text(task_toml, folder)).root
+    if (tgt := read_tgt(root)) is None:
+        return None
+    for _, message in tgt_mistakes(root, folder.path, folder.files):
+        raise InvalidInput(f"`[metadata.tgt]`: {message}")
+    instruction, files = (folder.path / normpath(node.scalar) if node else None for node in tgt)
+    if instruction and folder.is_private(instruction.resolve()):
+        raise InvalidInput(f"`[metadata.tgt]`: the agent may not see {instruction.name}")
+    prompt = _prompt(instruction, folder) if instruction else None
+    return prompt, folder.visible(files) if files else {}
+
+
+def without_canary(instruction: str) -> str:
+    lines = dropwhile(_CANARY.fullmatch, instruction.split("\n"))
+    return "\n".join(dropwhile(lambda line: not line.strip(), lines))
+
+
+def positive(value: float, key: str) -> float:
+    if not value > 0:
+        raise InvalidInput(f"`{key}` is {value:g}; write a number above 0")
+    return value
+
+
+def seconds(value: float, key: str) -> float:
+    return min(positive(value, key), _LONGEST_S)
+
+
+def limit(own: float | None, options: Options, name: str) -> float:
+    """The task's own, unless the user asked for less."""
+    users: float = getattr(options, name)
+    if own is None:
+        return users
+    chosen = name in options.given or users != getattr(Options(), name)
+    return min(own, users) if chosen else own
+
+
+class _Loader:
+    def __init__(
+        self,
+        folder: TaskFolder,
+        settings: TaskSettings,
+        options: Options,
+        stager: Stager,
+        variables: Variables,
+    ) -> None:
+        self._folder, self._settings, self._options = folder, settings, options
+        self._stager, self._variables = stager, variables
+
+    def step(self, step: StepSettings) -> Step:
+        root = home = self._folder.path
+        if step.name is not None:
+            if problem := step_name_problem(step.name):
+                raise InvalidInput(f"the name of step `{step.name}` {problem}")
+            home = root / "steps" / step.name
+        prompt = _prompt(home / "instruction.md", self._folder)
+        own_s = step.agent_timeout_s
+        own_s = None if own_s is None else seconds(own_s, "agent.timeout_sec")
+        solution = None
+        if self._options.agent == "oracle":
+            source = home if (home / "solution").is_dir() else root
+            env = ("DEBIAN_FRONTEND", "noninteractive"), *self._settings.solution_env
+            solution = self._program("solution", "solve.sh", [source], env)
+        return Step(
+            name=step.name,
+            prompt=prompt,
+            files=self._stager.stage(self._folder.visible(home / "workdir")) if step.name else (),
+            healthcheck=step.healthcheck,
+            agent_timeout_s=limit(own_s, self._options, "timeout_s"),
+            agent_user=step.agent_user,
+            solution=solution,
+            collect=tuple(
+                hook._replace(timeout_s=seconds(hook.timeout_s, "collect.timeout_sec"))
+                for hook in step.collect
+            ),
+            artifacts=step.artifacts,
+            verifier=self._program("tests", "test.sh", [root, home], step.verifier_env),
+            verifier_timeout_s=seconds(step.verifier_timeout_s, "verifier.timeout_sec"),
+            verifier_user=step.verifier_user,
+            min_reward=step.min_reward,
+        )
+
+    def _program(self, kind: str, script: str, homes: list[Path], env: Pairs) -> Program:
+        """Of `homes`, a later one's files lie over an earlier one's."""
+        bundle: Bundle = {}
+        for home in dict.fromkeys(homes):
+            bundle |= self._folder.scripts(home / kind)
+        source = bundle.get(script)
+        if not (isinstance(source, Path) and source.is_file()):
+            wanted = homes[-1] / kind / script
+            if wanted.is_file():
+                raise InvalidInput(f"`.harborignore` hides {self._named(wanted)}; let it through")
+            raise InvalidInput(f"{self._named(wanted)} is missing; add it")
+        folder, entry = f"/{kind}", script
+        if self._folder.is_skilleval:  # Its scripts reach their siblings by relative path.
+            folder, entry, bundle = "/task", self._named(source), self._folder.whole()
+        files = tuple(
+            file._replace(executable=True) if file.path == entry else file
+            for file in self._stager.stage(bundle)
+        )
+        origins = ((name, self._named(at)) for name, at in bundle.items() if isinstance(at, Path))
+        return Program(folder, entry, files, self._variables.fill(env), tuple(origins))
+
+    def _named(self, path: Path) -> str:
+        return path.relative_to(self._folder.path).as_posix()
+
+
+def _prompt(path: Path, folder: TaskFolder) -> str:
+    prompt = without_canary(_text(path, folder))
+    if not prompt.strip():
+        raise InvalidInput(f"{path.relative_to(folder.path).as_posix()} is empty; write the prompt")
+    return prompt
+
+
+def _text(path: Path, folder: TaskFolder) -> str:
+    name = path.relative_to(folder.path).as_posix()
+    if not folder.files.exists(path):
+        raise InvalidInput(f"{name} is missing; add it")
+    real = path.resolve()
+    if not real.is_relative_to(folder.boundary):
+        raise InvalidInput(f"{name} links out of {folder.boundary}; copy the file in")
+    if real.name != path.name and folder.is_private(real) and path.name != "task.toml":
+        raise InvalidInput(f"{name} links to {real.name}, which the agent may not see; copy it")
+    source = load(path, folder.files)
+    if source.problem:
+        raise InvalidInput(f"{name}: {source.problem.message}")
+    return source.text

@@ -1,0 +1,203 @@
+"""From task folders and the options to trials."""
+
+import math
+import posixpath
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from skilldesk_grading.agents.replay import Scripts
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.plan import Plan
+from skilldesk_grading.core.sandbox import WORKSPACE, File, TaskImage
+from skilldesk_grading.core.task import TaskJob
+from skilldesk_grading.core.trial import SkillCopy, Trial
+from skilldesk_grading.engine.resume import resumed_options
+from skilldesk_grading.kinds.evals import blank_trial, repeated, replay_notes, script_for
+from skilldesk_grading.kinds.expand import contexts, listed, under_conditions
+from skilldesk_grading.kinds.staging import Stager
+from skilldesk_grading.kinds.tasks.consent import Variables, has_network, lacks_network
+from skilldesk_grading.kinds.tasks.fingerprint import task_fingerprint
+from skilldesk_grading.kinds.tasks.folder import TaskFolder
+from skilldesk_grading.kinds.tasks.load import (
+    limit,
+    load_job,
+    load_settings,
+    load_tgt,
+    positive,
+    seconds,
+)
+from skilldesk_grading.kinds.tasks.skills import (
+    skill_texts,
+    stage_skills,
+    with_stand_ins,
+    without_skills,
+)
+from skilldesk_grading.sandbox import dockerfile
+from skilldesk_grading.sandbox.paths import TASK_WORKDIR
+from skilldesk_schemas.files import RUNS_FOLDER, Files
+from skilldesk_schemas.formats.fixtures import FixtureError
+from skilldesk_schemas.formats.layout import Layout
+from skilldesk_schemas.formats.task_settings import TaskSettings
+from skilldesk_schemas.results.run import ARMS, Arm, TrialKey
+
+_SHELL_REASON = "a task is graded by its test.sh"
+_TGT_REMEDY = "name another `instruction` or other `files` under `[metadata.tgt]` in task.toml"
+_OFFLINE = (
+    "test.sh installs or downloads something, and this run has no network, so it may give 0 "
+    "whatever the agent does. Pass --allow-network, or put its tools in the image."
+)
+_NO_ENTRYPOINT = "The Dockerfile's `ENTRYPOINT` is not run, so what it starts or sets up is absent."
+_MAX_MEMORY_MB = 1 << 30  # Stands for `inf`.
+
+
+def plan_tasks(
+    root: Path, tasks: Sequence[Path], options: Options, files: Files, broken: Mapping[Path, str]
+) -> Plan:
+    """`root` is one task's task.toml, or a folder. In a folder, a bad task is a trial too."""
+    alone = root in tasks
+    home = root.parent if alone else root
+    runs_folder = options.output_dir / home.name if options.output_dir else home / RUNS_FOLDER
+    options = resumed_options(options, runs_folder)
+    if options.compare and options.skills_mode == "without":
+        raise InvalidInput("--compare runs both modes; leave out --skills-mode")
+    stager, once = Stager(files), list[Trial]()
+    noted: dict[str, list[str]] = {}  # Each note, and the tasks that it is about.
+    case_ids = []
+    for path in tasks:
+        case_id = home.name if path.parent == home else path.parent.relative_to(home).as_posix()
+        if options.cases and case_id not in options.cases:
+            continue
+        case_ids.append(case_id)
+        blank = blank_trial(TrialKey(case_id), home.name, "", options, path.parent)
+        blank = replace(blank, fingerprint=task_fingerprint(path, files))
+        reason, notes = broken.get(path), list[str]()
+        if reason is None:
+            try:
+                once += [
+                    trial
+                    for context in sorted(contexts(options))
+                    for trial in _trials(path, context, blank, options, stager, notes)
+                ]
+            except (InvalidInput, FixtureError, OSError) as error:
+                reason = f"{path}: {error}" if alone else str(error)
+        for note in dict.fromkeys(notes):
+            noted.setdefault(note, []).append(case_id)
+        if reason is not None:
+            if alone:
+                raise InvalidInput(reason)
+            refused = replace(blank, task=TaskJob(refusal=reason))
+            once += [
+                replace(refused, key=TrialKey(case_id, arm, condition=context))
+                for context in sorted(contexts(options))
+                for arm in _arms(options)
+            ]
+    once, gaps = under_conditions(once, case_ids, options, _TGT_REMEDY)
+    trials = repeated(once, options.trials)
+    if options.agent == "replay":
+        layout = Layout(home / "evals" / "evals.json", None)
+        scripts = Scripts(layout, runs_folder, options.replay_from)
+        trials = tuple(replace(t, script=script_for(t, scripts)) if t.prompt else t for t in trials)
+    notes = [note if alone else f"In {listed(ids)}: {note}" for note, ids in noted.items()]
+    told = (*notes, *gaps, *replay_notes(trials, options))
+    return Plan(home.name, root, runs_folder, trials, told, "task", _SHELL_REASON, options)
+
+
+def _arms(options: Options) -> tuple[Arm, ...]:
+    return ARMS if options.compare else ARMS[:1]
+
+
+def _trials(
+    path: Path, context: str, blank: Trial, options: Options, stager: Stager, notes: list[str]
+) -> list[Trial]:
+    folder, variables = TaskFolder(path.parent, stager.files), Variables(options.host_variables)
+    settings = load_settings(path, folder)
+    network = has_network(settings, options)
+    job = load_job(folder, settings, options, stager, variables)
+    bundle = folder.visible(folder.environment)
+    if context == "tgt":
+        if (tgt := load_tgt(path, folder)) is None:
+            return []
+        prompt, overlay = tgt
+        if overlay and settings.image and "Dockerfile" in bundle | overlay:
+            raise InvalidInput(
+                f"the `files` of `[metadata.tgt]` cannot change the prebuilt image "
+                f"`{settings.image}`; remove `docker_image`, so that the Dockerfile is built"
+            )
+        bundle |= overlay
+        job = replace(job, steps=(replace(job.steps[0], prompt=prompt),)) if prompt else job
+    skill_files = folder.skill_files(anywhere=settings.skills_dir is not None)
+    skills = stage_skills(skill_files, folder, stager, options.attach)
+    _check_skills(settings, skills, options)
+    whole, bare = stager.stage(bundle), stager.stage(without_skills(bundle, skill_files, folder))
+    builds = "Dockerfile" in bundle
+    own_mb = settings.memory_mb and min(positive(settings.memory_mb, "memory_mb"), _MAX_MEMORY_MB)
+    sandbox = replace(
+        blank.sandbox,
+        memory_mb=math.ceil(limit(own_mb or None, options, "memory_mb")),
+        network=network,
+        hidden=(str(folder.boundary),),
+    )
+    trials = []
+    for arm in _arms(options):
+        lacks = arm == "without_skill" or options.skills_mode == "without"
+        built = (with_stand_ins(bare, whole) if lacks else whole) if builds else ()
+        loose = bare if lacks or job.skilleval else whole
+        trials.append(
+            replace(
+                blank,
+                key=blank.key._replace(arm=arm, condition=context),
+                prompt="\n\n".join(step.prompt for step in job.steps),
+                files=() if builds else loose,
+                skills=() if lacks else skills,
+                sandbox=replace(sandbox, world=_world(settings, built, job.skilleval)),
+                timeout_s=sum(step.agent_timeout_s for step in job.steps),
+                task=replace(job, absent_skills=skill_texts(skills) if lacks else ()),
+            )
+        )
+    notes += [
+        f"{link} leads to the task's answers, so it was left out."
+        for link in sorted(folder.withheld)
+    ]
+    notes += [
+        f"`${{{name}}}` takes its fallback; pass --allow-env {name} to use your own value."
+        for name in sorted(variables.fell_back)
+    ]
+    notes += [_OFFLINE] * lacks_network(job, settings, options)
+    notes += [_NO_ENTRYPOINT] * dockerfile.read(whole).last.entrypoint
+    return trials
+
+
+def _check_skills(settings: TaskSettings, skills: Sequence[SkillCopy], options: Options) -> None:
+    flag = "--compare" if options.compare else "--skills-mode without"
+    if options.compare and not skills:
+        raise InvalidInput(
+            "--compare has no skills to leave out; put them in environment/skills/<name>/SKILL.md"
+        )
+    lacks = options.compare or options.skills_mode == "without"
+    if lacks and settings.image and (skills or settings.skills_dir):
+        raise InvalidInput(
+            f"{flag} cannot take skills out of the prebuilt image `{settings.image}`, which may "
+            "hold them; replace `docker_image` with a Dockerfile"
+        )
+    if settings.skills_dir and not skills and options.agent not in ("oracle", "nop"):
+        raise InvalidInput(
+            "`skills_dir` names skills that only the image holds, which skilldesk does not offer; "
+            "put them in environment/skills/, or remove the key"
+        )
+
+
+def _world(settings: TaskSettings, context: tuple[File, ...], skilleval: bool) -> TaskImage:
+    workdir = settings.workdir
+    if workdir and not posixpath.isabs(workdir):
+        raise InvalidInput(f"`workdir` must be absolute; write `/{workdir}`")
+    if not (workdir or context or settings.image):
+        workdir = WORKSPACE if skilleval else TASK_WORKDIR
+    return TaskImage(
+        settings.image,
+        context,
+        seconds(settings.build_timeout_s, "build_timeout_sec"),
+        workdir,
+        positive(settings.cpus, "cpus") if settings.cpus else None,
+    )

@@ -1,0 +1,124 @@
+"""From trigger queries to trials: an empty workspace, the skill and its rivals."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.plan import Plan
+from skilldesk_grading.core.text import counted, one_line
+from skilldesk_grading.core.trial import SkillCopy
+from skilldesk_grading.engine.resume import resumed_options
+from skilldesk_grading.kinds.evals import blank_trial, extra_skills, repeated
+from skilldesk_grading.kinds.staging import Stager
+from skilldesk_grading.summary import triggers
+from skilldesk_schemas.files import Files, repository_root
+from skilldesk_schemas.formats.assertions import Assertion, Loads
+from skilldesk_schemas.formats.layout import Layout, skill_file_in
+from skilldesk_schemas.formats.skill import Skill, read_skill
+from skilldesk_schemas.formats.triggers import Query
+from skilldesk_schemas.results.run import TrialKey
+from skilldesk_schemas.syntax.decode import load
+
+
+class NeverOffered(InvalidInput):
+    """The skill is closed to models, so no query could trigger it."""
+
+
+def plan_triggers(
+    queries: Sequence[Query], layout: Layout, options: Options, stager: Stager
+) -> Plan:
+    source, path = layout.evals_path, layout.skill_path
+    if path is None:
+        raise InvalidInput(f"{source} has no skill: move it into the skill's evals/ folder")
+    skill, folder = _offered(path, stager.files), path.parent
+    place = triggers.runs_folder(source, layout)
+    if options.output_dir:
+        place = options.output_dir / folder.name / place.relative_to(layout.runs_folder)
+    options = resumed_options(options, place)
+    target = stager.skill(path, layout.boundary, "catalogue").copy
+    # A trigger file may have any name and lie anywhere in the skill, and it holds the answers.
+    target = replace(target, files=tuple(f for f in target.files if folder / f.path != source))
+    extras = [extra.copy for extra in extra_skills(options.extra_skills, [folder.name], stager)]
+    siblings, notes = _siblings(folder, [target, *extras], stager)
+    rivals = (*extras, *siblings)
+    if rivals:
+        names = one_line(", ".join(rival.name for rival in rivals), 200)
+        notes.insert(
+            0, f"`{target.name}` is offered beside {counted(len(rivals), 'rival')}: {names}"
+        )
+    once = [
+        replace(
+            blank_trial(TrialKey(query.id), target.name, query.text, options, layout.boundary),
+            skills=(target, *rivals),
+            assertions=(_assertion(query, folder.name),),
+            fingerprint=triggers.fingerprint(query, skill),
+            until_read=folder.name,
+        )
+        for query in queries
+        if not options.cases or query.id in options.cases
+    ]
+    if not once:
+        raise InvalidInput(f"{source} has none of that run's queries; leave out --resume")
+    trials = repeated(once, options.trials)
+    return Plan(target.name, source, place, trials, tuple(notes), "triggers", options=options)
+
+
+def _assertion(query: Query, folder: str) -> Assertion:
+    check = Loads(folder, bool(query.should_trigger))
+    return Assertion(query.node, check, triggers.verdict_text(query))
+
+
+def _offered(path: Path, files: Files) -> Skill:
+    """The skill, if a client would list it for a model."""
+    source = load(path, files)
+    if source.problem:
+        raise InvalidInput(f"{path}: {source.problem.message}")
+    skill = read_skill(source.text)
+    if skill.frontmatter is None:
+        raise InvalidInput(f"{path}: its frontmatter cannot be read; `skilldesk check` says why")
+    if not skill.model_invocable:
+        raise NeverOffered(
+            f"{path} sets `disable-model-invocation`, so no model is offered the skill and no "
+            "query can trigger it; remove the field, or test the skill with `skilldesk run`"
+        )
+    return skill
+
+
+def _siblings(
+    folder: Path, taken: Sequence[SkillCopy], stager: Stager
+) -> tuple[list[SkillCopy], list[str]]:
+    """The skills in the folders beside this one, and a note for each that is left out."""
+    real = folder.resolve()
+    repository = repository_root(real)
+    if repository == real:  # What lies beside a repository is not part of it.
+        return [], []
+    boundary = repository or folder.parent.resolve()
+    try:
+        beside = sorted(folder.parent.iterdir())
+    except OSError as error:
+        return [], [f"No rivals are offered: cannot list {folder.parent} ({error.strerror})"]
+    found: list[SkillCopy] = []
+    notes = []
+    for other in beside:
+        path = None if other.name.startswith(".") else skill_file_in(other, stager.files)
+        if path is None or other.resolve() == real:
+            continue
+        try:
+            found.append(_rival(path, boundary, [*taken, *found], stager))
+        except NeverOffered:
+            continue  # No client would offer it either.
+        except InvalidInput as error:
+            notes.append(f"`{other.name}` is left out of the rivals: {error}")
+    return found, notes
+
+
+def _rival(path: Path, boundary: Path, taken: Sequence[SkillCopy], stager: Stager) -> SkillCopy:
+    if not path.resolve().is_relative_to(boundary):
+        raise InvalidInput(f"it is a link out of {boundary}; offer it with --extra-skill")
+    _offered(path, stager.files)
+    copy = stager.skill(path, boundary, "catalogue").copy
+    if any(copy.name == other.name or copy.folder == other.folder for other in taken):
+        raise InvalidInput(f"another skill is called `{copy.name}` too")
+    return replace(copy, role="extra")

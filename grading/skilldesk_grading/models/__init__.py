@@ -1,0 +1,1 @@
+"""Asks language models, through each provider's own SDK."""

@@ -1,1 +1,0 @@
-"""Plans, trials, the scheduler and the artifact store."""

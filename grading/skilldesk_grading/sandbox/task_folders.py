@@ -1,0 +1,49 @@
+"""Harbor's fixed folders in a sandbox, and the scripts that are put there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from shlex import join, quote
+
+from skilldesk_grading.core.sandbox import File
+from skilldesk_grading.core.task import Program, TaskJob
+from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError
+
+ROOT = "root"
+VERIFIER_LOGS, AGENT_LOGS, ARTIFACTS = "/logs/verifier", "/logs/agent", "/logs/artifacts"
+_CHORE_TIMEOUT_S = 60
+
+
+@contextmanager
+def acting_as(sandbox: Sandbox, user: str | None) -> Iterator[None]:
+    before, sandbox.user = sandbox.user, user
+    try:
+        yield
+    finally:
+        sandbox.user = before
+
+
+async def empty(sandbox: Sandbox, *folders: str) -> None:
+    """Whatever lies there goes, be it a link or a locked folder: a file takes its place first."""
+    await sandbox.put(File(folder, b"") for folder in folders)
+    await sandbox.put(File(folder, None) for folder in folders)
+
+
+async def open_logs(sandbox: Sandbox, *folders: str) -> None:
+    """Empty folders that every user may write to."""
+    await empty(sandbox, *folders)
+    with acting_as(sandbox, ROOT):
+        done = await sandbox.run(join(["chmod", "777", *folders]), timeout_s=_CHORE_TIMEOUT_S)
+    if done.exit_code != 0:
+        raise SandboxError(f"Could not prepare {folders[0]}: {done.stdout.strip() or done.limit}")
+
+
+async def install(sandbox: Sandbox, program: Program) -> str:
+    """Return the command that runs it, by its own shebang."""
+    await empty(sandbox, program.folder)
+    await sandbox.put(file._replace(path=f"{program.folder}/{file.path}") for file in program.files)
+    return quote(f"{program.folder}/{program.entry}")
+
+
+def variables_of(program: Program, task: TaskJob, sandbox: Sandbox) -> dict[str, str]:
+    workspace = {"WORKSPACE": sandbox.workspace} if task.skilleval else {}
+    return dict(task.env) | dict(program.env) | workspace

@@ -1,0 +1,183 @@
+"""SkillShift's four metrics, for each skill and condition."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from skilldesk_grading.summary.scores import outcome
+from skilldesk_schemas.results.run import CaseResult, Run, TrialResult, tally
+
+LOW_CONFIDENCE_CALLS = 30
+# The agent's own doing. Any other error is an outage, which says nothing about the skill.
+_AGENT_ENDINGS = ("agent_error", "time_limit", "turn_limit")
+_NOT_RUN = {  # By the shift.
+    "": "no case has a `tgt` context",
+    "perc": "no file can safely differ",
+    "exec": "not run with this agent",
+}
+
+
+class Record(NamedTuple):
+    """A line of per_task.jsonl."""
+
+    uid: str
+    site: str
+    condition: str
+    success: bool
+    steps: int
+    skill_calls: int
+    skill_failures: int
+    error: str | None = None
+
+
+class Metrics(NamedTuple):
+    sr: float  # Success rate, in percent.
+    steps: float
+    calls: float | None  # None for an agent whose calls we cannot see.
+    sfr: float | None  # Skill failure rate, in percent. None, never 0, when there were no calls.
+    n: int
+    total_calls: int
+    low_confidence: bool
+
+
+class Cell(NamedTuple):
+    condition: str
+    metrics: Metrics | None
+    remark: str  # Why it is empty, or what it leaves out.
+
+
+def cell_metrics(records: Sequence[Record]) -> Metrics:
+    count, calls = len(records), sum(record.skill_calls for record in records)
+    return Metrics(
+        100 * sum(record.success for record in records) / count,
+        sum(record.steps for record in records) / count,
+        calls / count,
+        100 * sum(record.skill_failures for record in records) / calls if calls else None,
+        count,
+        calls,
+        0 < calls < LOW_CONFIDENCE_CALLS,
+    )
+
+
+def mean_of(values: Iterable[float | None]) -> float | None:
+    """Unweighted, skipping nulls."""
+    known = [value for value in values if value is not None]
+    return sum(known) / len(known) if known else None
+
+
+def mean_metrics(cells: Iterable[Metrics | None]) -> Metrics | None:
+    known = [cell for cell in cells if cell]
+    if not known:
+        return None
+    calls = sum(cell.total_calls for cell in known)
+    return Metrics(
+        mean_of(cell.sr for cell in known) or 0.0,
+        mean_of(cell.steps for cell in known) or 0.0,
+        mean_of(cell.calls for cell in known),
+        mean_of(cell.sfr for cell in known),
+        sum(cell.n for cell in known),
+        calls,
+        0 < calls < LOW_CONFIDENCE_CALLS,
+    )
+
+
+def success_of(trial: TrialResult, strict: bool = False) -> bool | None:
+    """None when we could not find out."""
+    if trial.error:
+        return False if trial.stop_reason in _AGENT_ENDINGS else None
+    if any(v.status == "failed" and (strict or not v.soft) for v in trial.verdicts):
+        return False
+    counts = tally(trial.verdicts)
+    return True if counts.graded and not counts.ungraded else None
+
+
+def records_of(run: Run) -> list[Record]:
+    """One for each trial with the skill whose outcome is known, in the plan's order."""
+    strict = bool(run.options.get("strict"))
+    trials = [run.results[k] for k in run.planned if k in run.results and k.arm == "with_skill"]
+    return [
+        Record(
+            f"{run.skill_name}.{trial.key.case_id}.{trial.key.number}",
+            run.skill_name,
+            trial.key.condition,
+            success,
+            trial.steps,
+            trial.skill_calls,
+            trial.skill_failures,
+            trial.error,
+        )
+        for trial in trials
+        if (success := success_of(trial, strict)) is not None
+    ]
+
+
+def is_shifted(run: Run) -> bool:
+    return any(condition != "src" for condition in run.conditions)
+
+
+def calls_are_seen(run: Run) -> bool:
+    return not run.agent.startswith("cmd:")
+
+
+def matrix(run: Run) -> list[Cell]:
+    records = records_of(run)
+    return [_cell(run, c, [r for r in records if r.condition == c]) for c in run.conditions]
+
+
+def with_mean(cells: Sequence[Cell]) -> list[Cell]:
+    mean = Cell("mean", mean_metrics(cell.metrics for cell in cells), "")
+    return [*cells, mean] if len(cells) > 1 else list(cells)
+
+
+def _cell(run: Run, condition: str, records: list[Record]) -> Cell:
+    keys = [key for key in run.planned if key.condition == condition and key.arm == "with_skill"]
+    if not keys:
+        return Cell(condition, None, _why_not_run(run, condition))
+    cases, unknown = len({key.case_id for key in keys}), len(keys) - len(records)
+    remarks = [f"only {cases} of {len(run.case_ids)} cases"] * (cases < len(run.case_ids))
+    remarks += [f"{unknown} with no result left out"] * bool(unknown)
+    metrics = cell_metrics(records) if records else None
+    if metrics and not calls_are_seen(run):
+        metrics = metrics._replace(calls=None)
+        remarks.append("this agent's calls cannot be seen")
+    return Cell(condition, metrics, "; ".join(remarks))
+
+
+def _why_not_run(run: Run, condition: str) -> str:
+    context, _, shift = condition.partition("-")
+    if any(key.condition.startswith(context) for key in run.planned) or context == "src":
+        return _NOT_RUN[shift]
+    # Unless plain `tgt` was asked for, the plan does not show which of the two it is.
+    return _NOT_RUN[""] if "tgt" in run.conditions else f"{_NOT_RUN['']}, or {_NOT_RUN[shift]}"
+
+
+def figures(metrics: Metrics | None) -> list[str]:
+    """Two decimals, `--` for null, and `*` on a failure rate of low confidence."""
+    values = metrics[:4] if metrics else (None,) * 4
+    texts = ["--" if value is None else f"{value:.2f}" for value in values]
+    texts[3] += "*" * bool(metrics and metrics.low_confidence)
+    return [*texts, str(metrics.n if metrics else 0)]
+
+
+def describe_robustness(case: CaseResult, strict: bool = False) -> str | None:
+    """Such as `passes as written, fails under src-exec`. None for a case run only as written."""
+    if case.condition == "src" and not case.shifted:
+        return None
+    verbs: dict[str, list[str]] = {}
+    for each in (case, *case.shifted):
+        if each.with_skill:
+            result = outcome(CaseResult(each.case_id, each.with_skill, ()), strict=strict)
+            failed = any(success_of(trial, strict) is False for trial in each.with_skill)
+            verb = "fails" if failed else "passes" if result == "PASS" else "could not find out"
+            verbs.setdefault(verb, []).append(each.condition)
+    if len(verbs.get("passes", ())) == 1 + len(case.shifted) > 1:
+        count = 1 + len(case.shifted)
+        return f"passes under {'both' if count == 2 else f'all {count}'} conditions"
+    return ", ".join(f"{verb} {_places(verb, names)}" for verb, names in verbs.items()) or None
+
+
+def _places(verb: str, names: list[str]) -> str:
+    others = ", ".join(name for name in names if name != "src")
+    if "src" not in names:
+        return f"under {others}"
+    # Where it passes matters less than where it breaks, and a lens has little room.
+    return "as written" + f" and under {others}" * (bool(others) and verb != "passes")

@@ -1,0 +1,1 @@
+"""Stored runs: their types, and the reading and writing of their files."""

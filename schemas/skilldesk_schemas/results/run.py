@@ -1,0 +1,220 @@
+"""What a run found out, as the runner makes it and as stored runs give it back."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from skilldesk_schemas.formats.conditions import CONDITIONS
+from skilldesk_schemas.formats.fingerprint import Fingerprint
+from skilldesk_schemas.formats.layout import Layout
+
+FORMAT_VERSION = 1
+
+Status = Literal["passed", "failed", "ungraded", "skipped"]
+Kind = Literal["evals", "triggers", "task", "audit"]
+Arm = Literal["with_skill", "without_skill"]
+ARMS: tuple[Arm, Arm] = ("with_skill", "without_skill")
+
+
+class TrialKey(NamedTuple):
+    case_id: str
+    arm: Arm = "with_skill"
+    number: int = 1
+    condition: str = "src"
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    text: str
+    status: Status
+    evidence: str
+    assertion: Any = None  # As written in evals.json.
+    soft: bool = False
+    score: int | None = None
+    scale: int | None = None
+
+    @property
+    def passed(self) -> bool | None:
+        return {"passed": True, "failed": False}.get(self.status)
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float | None = 0.0  # None once any part has no known price.
+
+    @property
+    def total_tokens(self) -> int:
+        cached = self.cache_read_tokens + self.cache_write_tokens
+        return self.input_tokens + self.output_tokens + cached
+
+    def __add__(self, other: "Usage") -> "Usage":
+        mine, theirs = self.cost_usd, other.cost_usd
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            None if mine is None or theirs is None else mine + theirs,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class VerifierTest:
+    """One test of a verifier that left CTRF or JUnit results."""
+
+    name: str
+    status: Literal["passed", "failed", "skipped"]
+    message: str = ""
+    file: str | None = None  # Relative to the task's folder.
+    line: int | None = None  # Counted from 1.
+
+
+@dataclass(frozen=True, slots=True)
+class Reward:
+    """Every trial of a task has one. Without a value, the trial's `error` says why."""
+
+    value: float | None
+    # A timed-out agent is still graded, so that state may come with a value.
+    state: Literal["graded", "timed-out", "error", "unloadable"] = "graded"
+    source: str | None = None  # reward.json, reward.txt, last-line or exit-status.
+    values: Mapping[str, float] = field(default_factory=dict)  # Every key of reward.json.
+    tests: tuple[VerifierTest, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class TrialResult:
+    key: TrialKey
+    folder: Path  # Holds the seven artifacts.
+    verdicts: tuple[Verdict, ...]
+    error: str | None = None  # Why the trial could not find out. Its verdicts are then ungraded.
+    skill_loaded: bool | None = None  # None where no skill was offered.
+    fingerprint: Fingerprint | None = None
+    usage: Usage = Usage()
+    judge_usage: Usage = Usage()
+    duration_ms: int = 0
+    inputs: str | None = None  # A digest of all that the result depends on.
+    reused_from: str | None = None  # The run that paid for it, if not this one.
+    reward: Reward | None = None
+    steps: int = 0
+    stop_reason: str | None = None
+    skill_calls: int = 0
+    skill_failures: int = 0
+    wasted: Usage = Usage()  # On earlier tries that broke, before the run was resumed.
+
+    def counts(self, verdict: Verdict) -> bool:
+        """A baseline with no skill cannot read one, and that is no gain of the skill's."""
+        method = verdict.assertion.get("method") if isinstance(verdict.assertion, dict) else None
+        no_skill = self.key.arm == "without_skill" and self.skill_loaded is None
+        return not (no_skill and method == "skill-read-required")
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    skill_name: str
+    agent: str
+    model: str | None
+    sandbox: str
+    planned: Mapping[TrialKey, str]  # Each trial's folder, relative to the run's.
+    results: Mapping[TrialKey, TrialResult] = field(default_factory=dict)  # Those that ended.
+    kind: Kind = "evals"
+    source: Path | None = None  # The file that the cases came from.
+    baseline: str | None = None  # The Git ref that the second arm ran, if it had a skill.
+    options: Mapping[str, Any] = field(default_factory=dict)  # What it takes to resume it.
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def home(self) -> Path:
+        """The folder of the skill, as far as the run knows it."""
+        if self.source and self.kind in ("task", "audit") and self.source.name != "task.toml":
+            return self.source  # A folder of tasks.
+        return Layout(self.source, None).home if self.source else self.folder.parent.parent
+
+    def finished(self) -> dict[TrialKey, TrialResult]:
+        """The trials that need no second try: one that a cap or an outage cut short does."""
+        return {key: result for key, result in self.results.items() if not result.error}
+
+    @cached_property
+    def trials(self) -> int:
+        return max((key.number for key in self.planned), default=1)
+
+    @cached_property
+    def compared(self) -> bool:
+        return any(key.arm == "without_skill" for key in self.planned)
+
+    @cached_property
+    def _keys_by_case(self) -> dict[str, list[TrialKey]]:
+        keys: dict[str, list[TrialKey]] = {}
+        for key in self.planned:
+            keys.setdefault(key.case_id, []).append(key)
+        return keys
+
+    @property
+    def case_ids(self) -> list[str]:
+        return list(self._keys_by_case)
+
+    @cached_property
+    def conditions(self) -> list[str]:
+        """Those that were asked for, though some may have no trial."""
+        used = {key.condition for key in self.planned}
+        asked = self.options.get("conditions")
+        asked = asked if isinstance(asked, list | tuple) else ()
+        return [name for name in CONDITIONS if name in used or name in asked]
+
+    def case(self, case_id: str) -> "CaseResult":
+        """A planned case under its first condition, with the trials of it that ended."""
+        keys = self._keys_by_case[case_id]
+        names = sorted({key.condition for key in keys}, key=CONDITIONS.index)
+        ended = [self.results[key] for key in keys if key in self.results]
+
+        def under(name: str, shifted: tuple[CaseResult, ...] = ()) -> CaseResult:
+            trials = [trial for trial in ended if trial.key.condition == name]
+            ours, theirs = (tuple(t for t in trials if t.key.arm == arm) for arm in ARMS)
+            return CaseResult(case_id, ours, theirs, name, shifted)
+
+        return under(names[0], tuple(map(under, names[1:])))
+
+    def cases(self) -> dict[str, "CaseResult"]:
+        return {case_id: self.case(case_id) for case_id in self._keys_by_case}
+
+
+@dataclass(frozen=True, slots=True)
+class CaseResult:
+    case_id: str
+    with_skill: tuple[TrialResult, ...]
+    without_skill: tuple[TrialResult, ...]
+    condition: str = "src"
+    shifted: tuple["CaseResult", ...] = ()  # The same case under the run's other conditions.
+
+
+class Tally(NamedTuple):
+    passed: int = 0
+    failed: int = 0  # Soft misses included.
+    ungraded: int = 0
+    skipped: int = 0
+
+    @property
+    def graded(self) -> int:
+        return self.passed + self.failed
+
+    @property
+    def rate(self) -> float | None:
+        return self.passed / self.graded if self.graded else None
+
+
+def tally(verdicts: Iterable[Verdict]) -> Tally:
+    return Tally(**Counter(str(verdict.status) for verdict in verdicts))
+
+
+def tally_trials(trials: Iterable[TrialResult]) -> Tally:
+    return tally(v for trial in trials for v in trial.verdicts if trial.counts(v))

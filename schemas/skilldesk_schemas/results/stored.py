@@ -1,0 +1,222 @@
+"""Reads runs back from `evals-runs/`."""
+
+import json
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+from typing import Any, get_args
+
+from skilldesk_schemas.formats.bundle import RUN_ID
+from skilldesk_schemas.formats.conditions import CONDITIONS
+from skilldesk_schemas.formats.fingerprint import Fingerprint
+from skilldesk_schemas.results.run import (
+    FORMAT_VERSION,
+    Arm,
+    CaseResult,
+    Kind,
+    Reward,
+    Run,
+    Status,
+    TrialKey,
+    TrialResult,
+    Usage,
+    Verdict,
+    VerifierTest,
+)
+
+# How far back to look for a case's newest result, so that history never slows an editor.
+RECENT_RUNS = 200
+
+DAMAGE = (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError, OverflowError)
+
+
+class UnreadableRun(Exception):
+    """The message names the file and the remedy."""
+
+
+def run_folders(runs_folder: Path) -> list[Path]:
+    """Newest first, iterations included. Only names are read."""
+    try:
+        found = [*runs_folder.iterdir(), *runs_folder.glob("iteration-*/*")]
+    except OSError:
+        return []
+    return sorted((p for p in found if RUN_ID.match(p.name)), key=lambda p: p.name, reverse=True)
+
+
+def recent_runs(runs_folder: Path) -> Iterator[Run]:
+    """The plans of the newest runs that can be read, without their results."""
+    for folder in run_folders(runs_folder)[:RECENT_RUNS]:
+        try:
+            yield read_plan(folder)
+        except UnreadableRun:
+            continue
+
+
+def newest_run(runs_folder: Path) -> Run | None:
+    """Raise `UnreadableRun` rather than pass over it, for a command that would change a run."""
+    begun = (folder for folder in run_folders(runs_folder) if (folder / "run.json").exists())
+    return next(map(read_plan, begun), None)
+
+
+def latest_results(
+    runs_folder: Path, case_ids: Collection[str]
+) -> dict[str, tuple[Run, CaseResult]]:
+    """Each case from the newest run in which a trial of it ended with the skill."""
+    found: dict[str, tuple[Run, CaseResult]] = {}
+    wanted = set(case_ids)
+    for plan in recent_runs(runs_folder):
+        if not wanted:
+            break
+        run = with_results(plan, wanted)
+        for case_id, case in run.cases().items():
+            if case.with_skill:
+                found[case_id] = run, case
+                wanted.remove(case_id)
+    return found
+
+
+def read_run(folder: Path) -> Run:
+    plan = read_plan(folder)
+    return with_results(plan, set(plan.case_ids))
+
+
+def read_plan(folder: Path) -> Run:
+    path = folder / "run.json"
+    try:
+        stat = path.stat()
+        return _read_plan(path, stat.st_mtime_ns, stat.st_size)
+    except FileNotFoundError:
+        raise UnreadableRun(f"{folder} has no run.json; name a folder inside evals-runs/") from None
+    except DAMAGE as error:
+        raise UnreadableRun(f"{path} is damaged ({error!r}); run the evals again") from None
+
+
+@lru_cache(maxsize=2 * RECENT_RUNS)
+def _read_plan(path: Path, *_version: int) -> Run:
+    data = load_json(path)
+    if data["format_version"] > FORMAT_VERSION:
+        raise UnreadableRun(f"{path} was written by a newer skilldesk; upgrade to open it")
+    planned = {_key(trial): _inside(trial["folder"]) for trial in data["trials"]}
+    name, agent, sandbox = (str(data[key]) for key in ("skill_name", "agent", "sandbox"))
+    source, baseline = data.get("source"), data.get("baseline")
+    return Run(
+        path.parent,
+        name,
+        agent,
+        data["model"] and str(data["model"]),
+        sandbox,
+        planned,
+        kind=_one_of(data.get("kind", "evals"), Kind),
+        source=Path(os.path.abspath(path.parent / source)) if source else None,
+        baseline=baseline and str(baseline),
+        options=dict(data.get("options", {})),
+    )
+
+
+def _key(data: Any) -> TrialKey:
+    condition = CONDITIONS[CONDITIONS.index(data.get("condition", "src"))]
+    return TrialKey(str(data["case_id"]), _one_of(data["arm"], Arm), int(data["number"]), condition)
+
+
+def with_results(plan: Run, case_ids: Collection[str]) -> Run:
+    results = {
+        key: read_trial(key, plan.folder / name)
+        for key, name in plan.planned.items()
+        if key.case_id in case_ids and (plan.folder / name / "grading.json").exists()
+    }
+    return replace(plan, results=results)
+
+
+def load_json(path: Path) -> Any:
+    if path.exists() and not path.is_file():
+        raise ValueError("not a regular file")  # Reading a pipe would never end.
+    return json.loads(path.read_bytes())
+
+
+def read_trial(key: TrialKey, folder: Path) -> TrialResult:
+    try:
+        grading, timing = load_json(folder / "grading.json"), load_json(folder / "timing.json")
+        digests, error, loaded = map(grading.get, ("fingerprint", "error", "skill_loaded"))
+        return TrialResult(
+            key,
+            folder,
+            tuple(map(_verdict, grading["assertion_results"])),
+            error and str(error),
+            None if loaded is None else bool(loaded),
+            _fingerprint(digests) if digests else None,
+            _usage(timing),
+            _usage(grading.get("judge_usage")),
+            int(timing["duration_ms"]),
+            grading.get("inputs"),
+            grading.get("reused_from") and str(grading["reused_from"]),
+            _reward(grading) if "reward_state" in grading else None,
+            int(timing.get("turns", 0)),
+            timing.get("stop_reason"),
+            int(timing.get("skill_calls", 0)),
+            int(timing.get("skill_failures", 0)),
+            _usage(grading.get("wasted_usage")),
+        )
+    except DAMAGE as error:
+        return TrialResult(key, folder, (), f"{folder} is damaged ({error!r}); run the case again")
+
+
+def _fingerprint(data: Any) -> Fingerprint:
+    if not all(isinstance(digest, str) for digest in data.values()):
+        raise ValueError("a digest is not text")
+    return Fingerprint(**data)
+
+
+def _verdict(data: Any) -> Verdict:
+    return Verdict(
+        str(data["text"]),
+        _one_of(data["status"], Status),
+        str(data["evidence"]),
+        data.get("assertion"),
+        bool(data.get("soft")),
+        data.get("score"),
+        data.get("scoreScale"),
+    )
+
+
+def _reward(data: Any) -> Reward:
+    tests = tuple(
+        VerifierTest(
+            str(test["name"]),
+            test["status"],
+            str(test["message"]),
+            test["file"] and _inside(test["file"]),
+            test["line"] and int(test["line"]),
+        )
+        for test in data["tests"]
+    )
+    return Reward(
+        None if data["reward"] is None else float(data["reward"]),
+        data["reward_state"],
+        data["reward_source"],
+        {str(key): float(value) for key, value in data["rewards"].items()},
+        tests,
+    )
+
+
+def _usage(data: Any) -> Usage:
+    if data is None:
+        return Usage()
+    tokens, cost = data["token_usage"], data["estimated_cost_usd"]
+    kinds = ("input", "output", "cache_read", "cache_write")
+    counts = {f"{kind}_tokens": int(tokens[f"{kind}_tokens"]) for kind in kinds}
+    return Usage(**counts, cost_usd=None if cost is None else float(cost))
+
+
+def _one_of(value: Any, literal: Any) -> Any:
+    if value not in get_args(literal):
+        raise ValueError(f"unknown value {value!r}")
+    return value
+
+
+def _inside(name: str) -> str:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or "\\" in name:
+        raise ValueError(f"{name!r} is outside the run")
+    return name

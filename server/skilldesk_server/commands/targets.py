@@ -1,0 +1,128 @@
+"""Finds the suites that the user named, and refuses mistakes before anything is spent."""
+
+import os
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import NamedTuple
+
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.kinds.evals import selected_cases
+from skilldesk_schemas.files import Files
+from skilldesk_schemas.formats.evals import Suite
+from skilldesk_schemas.formats.layout import Layout, evals_for, layout_of
+from skilldesk_schemas.syntax.lines import LineIndex
+from skilldesk_server.lint.discovery import discover, kind_of
+from skilldesk_server.lint.engine import Checked, check_file
+from skilldesk_server.lint.finding import Finding, Severity
+
+# Other errors in a SKILL.md, such as a name that is too long, leave no doubt about what to run.
+_UNREADABLE = ("syntax", "frontmatter", "encoding", "limit", "unreadable")
+
+
+class Target(NamedTuple):
+    suite: Suite
+    layout: Layout
+
+
+def find_targets(
+    paths: Sequence[Path],
+    skills: Sequence[str],
+    options: Options,
+    files: Files,
+    task_ids: Sequence[str] = (),
+) -> list[Target]:
+    found = dict.fromkeys(evals for path in paths for evals in _evals_under(path, files))
+    if not (found or task_ids):
+        if kind_of(paths[0]) == "task" or files.exists(paths[0].absolute() / "task.toml"):
+            raise InvalidInput(
+                f"{paths[0]} is a task, and this is for a skill's evals; name a skill"
+            )
+        raise InvalidInput(
+            f"{paths[0]} has no evals and no task; add evals/evals.json beside a SKILL.md"
+        )
+    checks = [check_file(path, files) for path in found]
+    if skills:
+        _require_matches("--skill", skills, [_folder_name(c, files) for c in checks])
+        checks = [c for c in checks if _folder_name(c, files) in skills]
+    targets, mistakes = [], []
+    for checked in checks:
+        suite = checked.document
+        mistakes += located(checked, _blocking(checked, options))
+        if isinstance(suite, Suite):
+            targets.append(Target(suite, layout_of(checked.path, suite.skill_name, files)))
+    chosen = [t for t in targets if selected_cases(t.suite, options)]
+    for path in filter(None, (target.layout.skill_path for target in chosen)):
+        skill = check_file(path, files)
+        mistakes += located(skill, [f for f in errors_in(skill) if f.rule in _UNREADABLE])
+    if mistakes:
+        raise InvalidInput("\n".join(["mend this first:", *mistakes]))
+    ids = [case.id for target in targets for case in target.suite.cases]
+    _require_matches("--case", options.cases, [*task_ids, *ids])
+    return chosen
+
+
+def _evals_under(written: Path, files: Files) -> Iterator[Path]:
+    path = Path(os.path.abspath(written))
+    if not files.exists(path):
+        raise InvalidInput(f"{written} does not exist; name a skill's folder or its evals.json")
+    if kind_of(path) == "evals":
+        yield path
+        return
+    if kind_of(path) == "task" or files.exists(path / "task.toml"):
+        return  # The evals of a task's skills are not the task's.
+    own = evals_for(path.parent if kind_of(path) == "skill" else path, files)
+    # Suites inside a suite's folder are its fixtures.
+    below = [found for found in discover([path]) if kind_of(found) == "evals"]
+    suites = {found.parent for found in below if found.parent.name == "evals"}
+    below = [found for found in below if suites.isdisjoint(found.parents[2:])]
+    below = [f for f in below if not _in_task(f, path)]
+    yield from filter(None, [own, *below])
+
+
+def _in_task(path: Path, top: Path) -> bool:
+    return any((up / "task.toml").exists() for up in path.parents if up.is_relative_to(top))
+
+
+def _folder_name(checked: Checked, files: Files) -> str:
+    name = checked.document.skill_name if isinstance(checked.document, Suite) else None
+    layout = layout_of(checked.path, name, files)
+    return (layout.skill_path.parent if layout.skill_path else layout.home).name
+
+
+def errors_in(checked: Checked) -> list[Finding]:
+    return [finding for finding in checked.findings if finding.severity == Severity.ERROR]
+
+
+def _blocking(checked: Checked, options: Options) -> list[Finding]:
+    """A half-written case does not stop its finished neighbour from running."""
+    suite = checked.document
+    if not (options.cases and isinstance(suite, Suite)):
+        return errors_in(checked)
+    others = [case.node.span for case in suite.cases if case.id not in options.cases]
+    return [
+        finding
+        for finding in errors_in(checked)
+        if finding.rule in _UNREADABLE or not any(span.contains(finding.span) for span in others)
+    ]
+
+
+def located(checked: Checked, findings: list[Finding]) -> list[str]:
+    lines = LineIndex(checked.text)
+    places = [lines.position(finding.span.start) for finding in findings]
+    return [
+        f"{short_path(checked.path)}:{line + 1}:{column + 1}: {finding.message}"
+        for (line, column), finding in zip(places, findings, strict=True)
+    ]
+
+
+def short_path(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _require_matches(flag: str, wanted: Sequence[str], known: list[str]) -> None:
+    for name in wanted:
+        if name not in known:
+            choices = get_close_matches(name, known, 8, 0) or ["(there are none)"]
+            raise InvalidInput(f"{flag} `{name}` matches nothing; try: {', '.join(choices)}")

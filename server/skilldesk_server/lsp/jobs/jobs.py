@@ -1,0 +1,87 @@
+"""The runs that are under way."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from skilldesk_schemas.files import Files
+from skilldesk_schemas.formats.layout import evals_for
+from skilldesk_server.lint.discovery import kind_of
+from skilldesk_server.lsp.events import Signal
+from skilldesk_server.lsp.jobs.child import COULD_NOT_FIND_OUT, Ending, Event
+from skilldesk_server.lsp.jobs.commands import Command
+from skilldesk_server.lsp.results.subjects import EVALS, home_of, kind_for
+
+_BROKEN = Ending(COULD_NOT_FIND_OUT, "The run ended unexpectedly; see the server's log")
+
+
+@dataclass(frozen=True, slots=True)
+class EditorRun:
+    suite: Path  # The file with the cases, also for a run started from a SKILL.md.
+    cases: tuple[str, ...]  # Empty for every case.
+    command: Command
+
+    @property
+    def title(self) -> str:
+        name, kind = home_of(self.suite).name, kind_for(self.suite) or EVALS
+        which = f", {kind.one} {self.cases[0]}" if self.cases else ""
+        which = f", {len(self.cases)} {kind.many}" if len(self.cases) > 1 else which
+        return self.command.applied_to(name + which)
+
+
+def suite_of(path: Path, files: Files) -> Path | None:
+    """The file whose cases a command on this one would run."""
+    if kind_of(path) == "skill":
+        return evals_for(path.parent, files)
+    return path if kind_for(path) else None
+
+
+class Jobs:
+    def __init__(self) -> None:
+        self.changed: Signal[[]] = Signal()
+        self.started: Signal[[EditorRun]] = Signal()
+        self.reported: Signal[[EditorRun, Event]] = Signal()
+        self.ended: Signal[[EditorRun, Ending]] = Signal()
+        self._running: dict[EditorRun, tuple[asyncio.Task[Ending], asyncio.Event]] = {}
+
+    def __contains__(self, job: EditorRun) -> bool:
+        return job in self._running
+
+    def covering(self, suite: Path | None = None, case: str | None = None) -> list[EditorRun]:
+        return [
+            job
+            for job in self._running
+            if suite in (None, job.suite) and (case is None or not job.cases or case in job.cases)
+        ]
+
+    async def run(
+        self, job: EditorRun, work: Callable[[asyncio.Event], Coroutine[Any, Any, Ending]]
+    ) -> Ending:
+        """`work` ends soon after its event is set. Cancelling the caller sets it, too."""
+        cancelled = asyncio.Event()
+        task = asyncio.create_task(work(cancelled))
+        self._running[job] = task, cancelled
+        task.add_done_callback(lambda _: self._forget(job))
+        self.changed.emit()
+        self.started.emit(job)
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            cancelled.set()
+            raise
+
+    async def cancel(self, jobs: list[EditorRun]) -> None:
+        """Return once they have ended."""
+        running = [self._running[job] for job in jobs]
+        for _, cancelled in running:
+            cancelled.set()
+        if running:
+            await asyncio.wait([task for task, _ in running])
+
+    def _forget(self, job: EditorRun) -> None:
+        task, _ = self._running.pop(job)
+        self.changed.emit()
+        broke = task.cancelled() or task.exception()
+        self.ended.emit(job, _BROKEN if broke else task.result())

@@ -1,0 +1,1 @@
+<testsuite><testcase name='starts'/><testcase name='sum'><failure message="sum.txt does not hold the sum"/></testcase></testsuite>

@@ -1,0 +1,1 @@
+<testsuite><testcase name='starts'/><testcase name='sum'></testcase></testsuite>

@@ -44,7 +44,8 @@ def normalise(root, text):
 
 async def play(scenario, root, *flags):
     """What the command printed, and what it sent to the model."""
-    shutil.copytree(INPUTS, root)
+    for name in ("greet", "sum"):  # Not the inputs of other samples: the editor would list them.
+        shutil.copytree(INPUTS / name, root / name)
     with ModelServer(Model()) as server:
         if scenario.before:
             await skilldesk(root, scenario.before.split(), server)

@@ -1,15 +1,27 @@
 """Failures that say nothing about the skill, and so never become a score."""
 
 
-class InvalidInput(Exception):
+class SkilldeskError(Exception):
+    """The message is worded for the terminal, and `remedy` names what would mend it.
+
+    Each name is a field of `Options` or an environment variable. The editor offers its own
+    setting or button for each.
+    """
+
+    def __init__(self, message: object, remedy: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.remedy = remedy
+
+
+class InvalidInput(SkilldeskError):
     """The request or the author's files must change first. The message says how."""
 
 
-class Unavailable(Exception):
+class Unavailable(SkilldeskError):
     """This machine lacks something that the run needs. The message says what to do."""
 
 
-class TrialError(Exception):
+class TrialError(SkilldeskError):
     """One trial could not find out."""
 
 

@@ -1,0 +1,45 @@
+"""What each agent can do. Code asks this table, and never compares an agent's name."""
+
+from typing import NamedTuple
+
+COMMAND_PREFIX = "cmd:"
+
+
+class Traits(NamedTuple):
+    uses_model: bool = False  # skilldesk asks the chosen model on its behalf.
+    uses_our_tools: bool = True  # Its calls go through the toolbox, which can fault them.
+    calls_seen: bool = True  # Its tool calls are recorded.
+    reads_skills: bool = True  # Without this, it can only test a task.
+    needs_shell: bool = False
+    deterministic: bool = False  # It does the same in every trial.
+    replays: bool = False  # It plays stored calls, so its results say nothing new of the skill.
+    runs_solution: bool = False  # It runs the task's own solve.sh.
+    does_nothing: bool = False  # So a sound task gives it less than full marks.
+    reusable: bool = False  # Its trial costs money, and depends on nothing but what is digested.
+    safe_from_disk: bool = False  # A stored run may start it: it is none of the user's code.
+    imported: bool = False  # Another program made the run.
+
+
+_TESTS_A_TASK = Traits(
+    uses_our_tools=False, reads_skills=False, deterministic=True, safe_from_disk=True
+)
+TRAITS = {
+    "anthropic": Traits(uses_model=True, reusable=True, safe_from_disk=True),
+    "replay": Traits(deterministic=True, replays=True, safe_from_disk=True),
+    "oracle": _TESTS_A_TASK._replace(runs_solution=True),
+    "nop": _TESTS_A_TASK._replace(does_nothing=True),
+    "module:attribute": Traits(),
+    "cmd:COMMAND": Traits(uses_our_tools=False, calls_seen=False, needs_shell=True),
+}
+
+
+def family_of(agent: str) -> str:
+    """The key in `TRAITS` for what `--agent` names."""
+    if agent.startswith(COMMAND_PREFIX):
+        return "cmd:COMMAND"
+    return "module:attribute" if ":" in agent else agent
+
+
+def traits_of(agent: str) -> Traits:
+    """A stored run may name an agent that is none of ours, such as arc-skill-eval's."""
+    return TRAITS.get(family_of(agent), Traits(imported=agent == "arc"))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.stored import read_run
-from skilldesk_server.lint.config import config_for
+from skilldesk_server.lint.config_loader import config_for
 from tests.support.runs import copy_example
 
 V1 = Path(__file__).with_name("v1")

@@ -16,7 +16,7 @@ from skilldesk_grading.sandbox.choose import make_ready
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.run import Reward
 from skilldesk_schemas.results.writing import reward_json
-from skilldesk_server.cli.check_output import harmless
+from skilldesk_server.cli.check.output import harmless
 from skilldesk_server.commands import flags
 from skilldesk_server.commands.as_json import refusal_json
 from skilldesk_server.commands.one_task import add_folder_flags, plan_one, until_cancelled

@@ -8,7 +8,7 @@ from skilldesk_grading.core.text import counted
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_grading.kinds.tasks.materialize import materialize
 from skilldesk_schemas.files import Files
-from skilldesk_server.cli.check_output import harmless
+from skilldesk_server.cli.check.output import harmless
 from skilldesk_server.commands.one_task import add_folder_flags, plan_one
 
 

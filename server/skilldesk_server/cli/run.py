@@ -7,7 +7,7 @@ import sys
 
 from skilldesk_grading.core.events import Event, Note, Planned
 from skilldesk_schemas.files import Files
-from skilldesk_server.cli.check_output import harmless
+from skilldesk_server.cli.check.output import harmless
 from skilldesk_server.cli.run_output import Terminal
 from skilldesk_server.commands import as_json, run
 from skilldesk_server.commands.start import REFUSALS, Start, refusal_code

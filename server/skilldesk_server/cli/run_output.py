@@ -23,7 +23,7 @@ from skilldesk_grading.core.events import (
 )
 from skilldesk_grading.core.text import one_line
 from skilldesk_schemas.results.run import Run, TrialKey
-from skilldesk_server.cli.check_output import harmless
+from skilldesk_server.cli.check.output import harmless
 from skilldesk_server.commands import matrix_wording, wording
 from skilldesk_server.commands.gates import is_strict
 from skilldesk_server.commands.start import Ended

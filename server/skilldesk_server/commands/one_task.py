@@ -15,7 +15,7 @@ from skilldesk_schemas.files import Files
 from skilldesk_server.commands import flags
 from skilldesk_server.commands.start import cancel_on_signals
 from skilldesk_server.commands.task_targets import TaskGroup, mistakes
-from skilldesk_server.lint.config import config_for
+from skilldesk_server.lint.config_loader import config_for
 
 _T = TypeVar("_T")
 

@@ -17,7 +17,8 @@ from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.stored import UnreadableRun, latest_results, newest_run, read_run
 from skilldesk_server.commands.flags import options_from
 from skilldesk_server.commands.targets import find_targets, short_path
-from skilldesk_server.lint.config import Config, config_for
+from skilldesk_server.lint.config import Config
+from skilldesk_server.lint.config_loader import config_for
 
 
 @dataclass(slots=True)

@@ -18,7 +18,8 @@ from skilldesk_server.commands import flags
 from skilldesk_server.commands.start import Ended, launch
 from skilldesk_server.commands.targets import Target, find_targets
 from skilldesk_server.commands.task_targets import chosen, mistakes, task_groups
-from skilldesk_server.lint.config import Config, config_for
+from skilldesk_server.lint.config import Config
+from skilldesk_server.lint.config_loader import config_for
 
 _AGENTS = "anthropic (the default), replay, oracle, nop, module:attribute or cmd:COMMAND"
 

@@ -19,7 +19,8 @@ from skilldesk_schemas.files import Files
 from skilldesk_server.commands import flags
 from skilldesk_server.commands.start import Ended, launch
 from skilldesk_server.commands.trigger_files import find_trigger_files
-from skilldesk_server.lint.config import Config, config_for
+from skilldesk_server.lint.config import Config
+from skilldesk_server.lint.config_loader import config_for
 
 _TRIALS = 3
 _MAX_TURNS = 5  # Room to look around first, but not to pay for the whole task.

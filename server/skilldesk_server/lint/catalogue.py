@@ -6,8 +6,7 @@ from functools import cache
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.syntax.problems import replace, shown
 from skilldesk_server.lint.discovery import FileKind
-from skilldesk_server.lint.engine import INTERNAL_ERROR
-from skilldesk_server.lint.finding import Severity
+from skilldesk_server.lint.finding import INTERNAL_ERROR, Severity
 from skilldesk_server.lint.rule import Report, Rule, rules_for
 from skilldesk_server.lint.suggest import closest
 

@@ -13,7 +13,7 @@ from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Node, Problem, Span
 from skilldesk_server.lint.config import Config
 from skilldesk_server.lint.discovery import FileKind, is_foreign, kind_of
-from skilldesk_server.lint.finding import Finding, Severity
+from skilldesk_server.lint.finding import INTERNAL_ERROR, Finding, Severity
 from skilldesk_server.lint.rule import File, Rule, rules_for
 from skilldesk_server.lint.skilleval import excused
 from skilldesk_server.lint.suppression import Suppressions
@@ -21,13 +21,12 @@ from skilldesk_server.lint.suppression import Suppressions
 if TYPE_CHECKING:
     from skilldesk_schemas.formats.evals import Suite
     from skilldesk_schemas.formats.skill import Skill
-    from skilldesk_schemas.formats.skillshift import Submission
+    from skilldesk_schemas.formats.skillshift.submission import Submission
     from skilldesk_schemas.formats.task import Task
     from skilldesk_schemas.formats.triggers import Triggers
 
 Document: TypeAlias = "Skill | Suite | Task | Triggers | Submission | SettingsFile"
 
-INTERNAL_ERROR = "internal-error"
 _DEFAULTS = Config()
 _RECOGNISABLE_CHARS = 12  # Every secret is longer. A message may quote only its start.
 
@@ -128,7 +127,7 @@ def _read(kind: FileKind, text: str) -> tuple[Document, Node | None]:
         triggers = read_triggers(text)
         return triggers, triggers.root
     if kind == "skillshift":
-        from skilldesk_schemas.formats.skillshift import read_submission
+        from skilldesk_schemas.formats.skillshift.submission import read_submission
 
         submission = read_submission(text)
         return submission, submission.root

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from skilldesk_schemas.syntax.nodes import Fix, Span
 
+INTERNAL_ERROR = "internal-error"  # The id of the finding for a rule or a reader that crashed.
+
 
 class Severity(StrEnum):
     ERROR = "error"  # A client refuses the file, or a run cannot start.

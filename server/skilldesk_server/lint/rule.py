@@ -1,8 +1,8 @@
 """How a rule is written and found.
 
 A rule is a function under `@rule` in any module of `rules/<kind>/`, or of `rules/common/` if it
-suits every kind of file. `rules/settings/` is about the settings that apply to a file. No list
-names them, and only the kinds in use are imported.
+suits every kind of file. Rules are found by importing those modules, so there is no list to keep,
+and a check imports only the rules for the kinds of file that it meets.
 """
 
 import importlib
@@ -70,7 +70,7 @@ def rule(id: str, severity: Severity) -> Callable[[Check], Rule]:
 
 
 def rules_for(kind: FileKind) -> tuple[Rule, ...]:
-    return _rules_in("common") + _rules_in("settings") + _rules_in(kind)
+    return _rules_in("common") + _rules_in(kind)
 
 
 @cache

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 
 def closest(word: str, choices: Iterable[str], cutoff: float = 0.8) -> str | None:
-    """The choice that `word` is likely a slip for. Letter case and separators do not count."""
+    """The choice that `word` is likely a typo for. Letter case and separators do not count."""
     if len(word) > 200:
         return None
     folded = {fold(choice): choice for choice in reversed(list(choices))}
@@ -14,7 +14,7 @@ def closest(word: str, choices: Iterable[str], cutoff: float = 0.8) -> str | Non
     return folded[match[0]] if match else None
 
 
-def slip_for(word: str, choices: Collection[str], cutoff: float = 0.85) -> str | None:
+def typo_for(word: str, choices: Collection[str], cutoff: float = 0.85) -> str | None:
     """As `closest`, for names from an open list, where an unknown one may well be meant."""
     folded, parts = fold(word), _parts(word)
     # With a whole word added, as in `when_not_to_use`, it is another name.

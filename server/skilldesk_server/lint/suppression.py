@@ -6,15 +6,13 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import Entry, Node, Span
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Finding
-
-if TYPE_CHECKING:
-    from skilldesk_server.lint.rule import File
+from skilldesk_server.lint.rule import File
 
 # Other linters' verbs are matched too, so that such a comment is reported and not passed over.
 _DIRECTIVE = (

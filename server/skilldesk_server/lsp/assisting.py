@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from lsprotocol import types
 
-from skilldesk_server.lint.config import config_for
+from skilldesk_server.lint.config_loader import config_for
 from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lsp.documents import Snapshot
 from skilldesk_server.lsp.server import Server

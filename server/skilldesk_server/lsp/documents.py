@@ -14,7 +14,8 @@ from pygls import uris
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.syntax.lines import LineIndex
-from skilldesk_server.lint.config import Config, config_for
+from skilldesk_server.lint.config import Config
+from skilldesk_server.lint.config_loader import config_for
 from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lint.engine import Checked, check_file
 from skilldesk_server.lsp.events import Coalesced, Signal

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(
 )
 PRELUDE = """
 import os
-from skilldesk_server.cli.check_parallel import spread
+from skilldesk_server.cli.check.parallel import spread
 parent = os.getpid()
 def refuse():
     raise BlockingIOError

@@ -8,7 +8,8 @@ from jsonschema import Draft202012Validator
 from skilldesk_grading.core.options import Options
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.validation.schemas import load_schema
-from skilldesk_server.lint.config import TARGETS, config_for
+from skilldesk_server.lint.config import TARGETS
+from skilldesk_server.lint.config_loader import config_for
 from skilldesk_server.lint.engine import check_file
 from tests.support.cli import run as run
 from tests.support.cli import skill, write

@@ -20,10 +20,14 @@ from skilldesk_grading.reports.skillshift.records import (
 from skilldesk_grading.reports.skillshift.tables import tables_of
 from skilldesk_grading.summary.robustness import calls_are_seen, matrix, records_of
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats import skillshift
-from skilldesk_schemas.formats.skillshift import RECEIPT_FILE, RESULTS_FILE, read_submission
-from skilldesk_schemas.formats.skillshift_checks import faults_of
-from skilldesk_schemas.formats.skillshift_receipt import Receipt
+from skilldesk_schemas.formats.skillshift import submission as skillshift
+from skilldesk_schemas.formats.skillshift.checks import faults_of
+from skilldesk_schemas.formats.skillshift.receipt import Receipt
+from skilldesk_schemas.formats.skillshift.submission import (
+    RECEIPT_FILE,
+    RESULTS_FILE,
+    read_submission,
+)
 
 _OWN_NOTE = (
     "Not a leaderboard entry: these are scores on the author's own cases, and `websites` holds "

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from skilldesk_grading.core.threads import in_background
 from skilldesk_schemas.files import Files
-from skilldesk_server.lint.config import config_for
+from skilldesk_server.lint.config_loader import config_for
 from skilldesk_server.lint.discovery import discover
 from skilldesk_server.lint.engine import Checked, check_file
 from skilldesk_server.lsp.documents import Documents, Snapshot, path_of

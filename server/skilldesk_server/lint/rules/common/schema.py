@@ -32,10 +32,10 @@ def _violations(file: File[object], root: Node) -> list[Violation]:
         return [each for each in validate("frontmatter", root) if _concerns_us(each, file, root)]
     # Imported here, so that checking a SKILL.md never loads the JSON reader.
     from skilldesk_schemas.formats.evals import case_nodes
-    from skilldesk_server.lint.rules.evals.keys import slips
+    from skilldesk_server.lint.rules.evals.keys import typos
 
     # A key that is absent because it is misspelt belongs to `unknown-key`.
-    misspelt = {slip.owner.span for slip in slips(root) if slip.is_required}
+    misspelt = {typo.owner.span for typo in typos(root) if typo.is_required}
     return [
         each._replace(refused=False) if _is_as_good_as_absent(each, file.text) else each
         for each in validate_evals(root, case_nodes(root), file.text)

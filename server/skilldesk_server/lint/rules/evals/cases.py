@@ -7,7 +7,7 @@ from skilldesk_schemas.formats.evals import Case, Suite
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import File, Report, rule
-from skilldesk_server.lint.rules.evals.keys import slips
+from skilldesk_server.lint.rules.evals.keys import typos
 
 
 @rule("no-cases", Severity.WARNING)
@@ -16,7 +16,7 @@ def no_cases(file: File[Suite]) -> Iterator[Report]:
     root = file.root
     if file.document.cases or file.is_broken:
         return
-    if any(slip.meant in ("evals", "cases") for slip in slips(root)):
+    if any(typo.meant in ("evals", "cases") for typo in typos(root)):
         return
     advice = 'write `{"evals": [{"id": 1, "prompt": "..."}]}`'
     if root is None:
@@ -53,7 +53,7 @@ def missing_prompt(file: File[Suite]) -> Iterator[Report]:
     Where no case has one, the file is probably meant for another tool, and gets one finding.
     """
     cases = file.document.cases
-    misspelt = {slip.owner for slip in slips(file.root) if slip.meant == "prompt"}
+    misspelt = {typo.owner for typo in typos(file.root) if typo.meant == "prompt"}
     lacking = [case for case in cases if _lacks_prompt(case) and case.node not in misspelt]
     if file.is_broken:
         return

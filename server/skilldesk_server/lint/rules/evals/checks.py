@@ -10,8 +10,8 @@ from skilldesk_schemas.syntax.problems import replace
 from skilldesk_schemas.validation.validate import validate_evals
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import File, Report, rule
-from skilldesk_server.lint.rules.evals.keys import slips
-from skilldesk_server.lint.suggest import slip_for
+from skilldesk_server.lint.rules.evals.keys import typos
+from skilldesk_server.lint.suggest import typo_for
 
 _NEEDS = dict.fromkeys(FILE_METHODS, "path") | {"regex-match": "pattern"}
 
@@ -26,7 +26,7 @@ def no_checks(file: File[Suite]) -> Iterator[Report]:
     if file.is_broken:
         return
     cases = file.document.cases
-    misspelt = {slip.owner for slip in slips(file.root) if slip.meant in ALIASES["assertions"]}
+    misspelt = {typo.owner for typo in typos(file.root) if typo.meant in ALIASES["assertions"]}
     lacking = [case for case in cases if _lacks_checks(case) and case.node not in misspelt]
     whole = len(lacking) == len(cases) > 1
     for case in lacking[:1] if whole else lacking:
@@ -57,7 +57,7 @@ def ungraded_check(file: File[Suite]) -> Iterator[Report]:
     ]
     if not found or file.root is None or file.is_broken:
         return
-    misspelt = {node for slip in slips(file.root) for node in (slip.owner, slip.entry.node)}
+    misspelt = {node for typo in typos(file.root) for node in (typo.owner, typo.entry.node)}
     faults = [each.span for each in validate_evals(file.root, case_nodes(file.root), file.text)]
     for case, assertion, reason in found:
         node = assertion.node
@@ -73,7 +73,7 @@ def _near_miss(assertion: Assertion) -> Report | None:
     if form is None or form.kind != "string":
         return None
     # A looser match would offer `file-exists` for `file_not_exists`.
-    meant = "regex-match" if form.scalar == "regex" else slip_for(form.scalar, _NEEDS, 0.92)
+    meant = "regex-match" if form.scalar == "regex" else typo_for(form.scalar, _NEEDS, 0.92)
     if meant is None or not assertion.node.string(_NEEDS[meant]):
         return None
     fix = replace(f"Change to `{meant}`", *form.span, f'"{meant}"', safe=False)

@@ -21,7 +21,7 @@ from skilldesk_schemas.formats.layout import Layout, layout_of
 from skilldesk_schemas.syntax.nodes import Edit, Fix, Span
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import File, Report, rule
-from skilldesk_server.lint.rules.evals.quiet import case_by_case
+from skilldesk_server.lint.rules.evals.case_cache import case_by_case
 from skilldesk_server.lint.suggest import closest
 
 _Lister = Callable[[Path], list[str]]

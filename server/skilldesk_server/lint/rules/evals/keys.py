@@ -13,8 +13,8 @@ from skilldesk_schemas.validation.keys import Shape, shapes
 from skilldesk_schemas.validation.schemas import Schema, load_schema
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import File, Report, rule
-from skilldesk_server.lint.rules.common.slips import Slip, slips_in
-from skilldesk_server.lint.rules.evals.quiet import Quiet, case_by_case
+from skilldesk_server.lint.rules.evals.case_cache import CleanCaseCache, case_by_case
+from skilldesk_server.lint.rules.typos import Typo, typos_in
 
 _ROUTING = "is not graded by a run; test when the skill loads with a trigger file"
 _TURNS = "is not sent; a case is one `prompt`"
@@ -26,20 +26,20 @@ _UNREAD = {
     "expected_script": "is not graded by a run; say it in an assertion",
 }
 _INPUTS = ("fixture", "fixtures", "input_files", "context_files", "attachments")
-_without_slips, _without_unread = Quiet(), Quiet()
+_without_typos, _without_unread = CleanCaseCache(), CleanCaseCache()
 
 
-@lru_cache(maxsize=1)  # Several rules ask, so that a slip is not reported again by its effects.
-def slips(root: Node | None) -> tuple[Slip, ...]:
+@lru_cache(maxsize=1)  # Several rules ask, so that a typo is not reported again by its effects.
+def typos(root: Node | None) -> tuple[Typo, ...]:
     if root is None:
         return ()
-    in_case = partial(_slips_under, load_schema("evals", part="case"))
-    in_cases = _without_slips.search(((node, node) for node in case_nodes(root)), in_case)
-    return (*_slips_under(load_schema("evals", without="case"), root), *in_cases)
+    in_case = partial(_typos_under, load_schema("evals", part="case"))
+    in_cases = _without_typos.search(((node, node) for node in case_nodes(root)), in_case)
+    return (*_typos_under(load_schema("evals", without="case"), root), *in_cases)
 
 
-def _slips_under(schema: Schema, node: Node) -> Iterator[Slip]:
-    return slips_in(shape for shape in shapes(schema, node) if not _is_home_made(shape))
+def _typos_under(schema: Schema, node: Node) -> Iterator[Typo]:
+    return typos_in(shape for shape in shapes(schema, node) if not _is_home_made(shape))
 
 
 def _is_home_made(shape: Shape) -> bool:
@@ -50,16 +50,16 @@ def _is_home_made(shape: Shape) -> bool:
 
 @rule("unknown-key", Severity.WARNING)
 def unknown_key(file: File[Suite]) -> Iterator[Report]:
-    """A key looks like a slip for one that a run reads, and is ignored.
+    """A key looks like a typo for one that a run reads, and is ignored.
 
     With `"assertion": [...]` nothing is graded; write `"assertions"`. Keys of your own are left
     alone. It is an error where the case cannot run without the key that was meant.
     """
     promptless = {case.node for case in file.document.cases if case.prompt is None}
-    for slip in slips(file.root):
-        stops = slip.is_required and slip.schema["x-severity"] == "error"
-        stops = stops or (slip.meant == "prompt" and slip.owner in promptless)
-        yield slip.report(Severity.ERROR if stops else None)
+    for typo in typos(file.root):
+        stops = typo.is_required and typo.schema["x-severity"] == "error"
+        stops = stops or (typo.meant == "prompt" and typo.owner in promptless)
+        yield typo.report(Severity.ERROR if stops else None)
     yield from _misplaced_files(file)
 
 

@@ -14,7 +14,7 @@ from skilldesk_schemas.syntax.nodes import Edit, Fix, Node, Span
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import File, Report, rule
-from skilldesk_server.lint.rules.evals.quiet import case_by_case
+from skilldesk_server.lint.rules.evals.case_cache import case_by_case
 
 _WRITTEN = lazy(r"\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.", re.DOTALL | re.IGNORECASE)
 # Slashes alone may be a path, as in `/api/` or `/src/ui`.

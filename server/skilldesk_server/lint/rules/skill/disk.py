@@ -50,7 +50,7 @@ def is_present(folder: Path, path: str, files: Files) -> bool:
 
 
 def likely_path(folder: Path, path: str) -> str | None:
-    """The existing path that `path` is a slip for, or the same file in a folder nearby."""
+    """The existing path that `path` is a typo for, or the same file in a folder nearby."""
     parts, at = [], folder
     for part in path.replace("\\", "/").split("/"):
         found = part if part in ("", ".", "..") else _likely_name(part, names_in(at))

@@ -7,7 +7,7 @@ from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.nodes import Entry, Node
 from skilldesk_server.lint.rule import File
 from skilldesk_server.lint.rules.skill.clients import READERS
-from skilldesk_server.lint.suggest import slip_for
+from skilldesk_server.lint.suggest import typo_for
 
 # Words in their own right, however near to `context`, `agent` or `model`.
 _OWN_WORDS = ("content", "contents", "contexts", "agents", "mode", "models", "modes")
@@ -27,15 +27,15 @@ def text_of(file: File[Skill], key: str) -> Field | None:
 
 
 def misspelt_keys(file: File[Skill]) -> dict[str, str]:
-    """Each key that looks like a slip, with the absent key that it stands for."""
+    """Each key that looks like a typo, with the absent key that it stands for."""
     written = dict.fromkeys(entry.key for entry in file.root.entries) if file.root else {}
     absent = [key for key in READERS if key not in written]
-    slips = {}
+    typos = {}
     for key in written:
-        if key not in READERS and key not in _OWN_WORDS and (meant := slip_for(key, absent)):
-            slips[key] = meant
+        if key not in READERS and key not in _OWN_WORDS and (meant := typo_for(key, absent)):
+            typos[key] = meant
             absent.remove(meant)
-    return slips
+    return typos
 
 
 def is_unread(file: File[Skill], entry: Entry) -> bool:

@@ -18,7 +18,7 @@ from skilldesk_server.lint.rules.skill.clients import (
 )
 from skilldesk_server.lint.rules.skill.fields import hook_groups, is_unread, misspelt_keys
 from skilldesk_server.lint.rules.skill.secrets import quotable
-from skilldesk_server.lint.suggest import fold, slip_for
+from skilldesk_server.lint.suggest import fold, typo_for
 
 _GROUP = FRONTMATTER["properties"]["hooks"]["additionalProperties"]["items"]["properties"]
 _HANDLER = _GROUP["hooks"]["items"]["properties"]
@@ -37,13 +37,13 @@ def unknown_key(file: File[Skill]) -> Iterator[Report]:
     """
     if file.root is None:
         return
-    client, slips = client_of(file), misspelt_keys(file)
+    client, typos = client_of(file), misspelt_keys(file)
     refused = Severity.ERROR if client.refuses_other_keys else None
     for entry in file.root.entries:
         if entry.key in READERS or is_unread(file, entry):
             continue
         key = quotable(entry.key)
-        if meant := slips.get(entry.key):
+        if meant := typos.get(entry.key):
             safe = _is_surely(entry, meant)
             fix = replace(f"Rename to `{meant}`", *entry.key_span, meant, safe=safe)
             message = f"No client reads `{key}`; did you mean `{meant}`?"
@@ -78,7 +78,7 @@ def _in_hooks(
     for key, span, _ in node.entries:
         if key in known:
             continue
-        meant = slip_for(key, known)
+        meant = typo_for(key, known)
         message = f"`{quotable(key)}` is not a known {what}"
         if meant is None or node.entry(meant):
             yield Report(span, f"{message}; check its spelling", severity=Severity.INFO)
@@ -122,7 +122,7 @@ def conflicting_keys(file: File[Skill]) -> Iterator[Report]:
     if root is None or file.is_broken:
         return
     context = root.get("context")
-    # Any other value of `context`, or a slip in that key, has its own finding.
+    # Any other value of `context`, or a typo in that key, has its own finding.
     is_inline = context is None or context.scalar == "inline"
     for key in ("agent", "background"):
         entry = root.entry(key)

@@ -11,7 +11,7 @@ from skilldesk_schemas.syntax.problems import replace
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import File, Report, rule
 from skilldesk_server.lint.rules.skill.clients import client_of, is_for_claude_code
-from skilldesk_server.lint.suggest import slip_for
+from skilldesk_server.lint.suggest import typo_for
 
 _NAMED = lazy(r"\$(?<!\\\$)(?:\{([A-Za-z_]{8,30})\}|([A-Za-z_]{8,30})\b)")
 _ASSIGNED = lazy(r"\b(\w++)\s?=|\bfor (\w+) in\b")
@@ -71,12 +71,12 @@ def _misspelt(file: File[Skill]) -> Iterator[Report]:
 
 def _meant(name: str, is_braced: bool) -> str | None:
     if name.startswith("CLAUDE"):
-        meant = name if name in VARIABLES else slip_for(name, VARIABLES)
+        meant = name if name in VARIABLES else typo_for(name, VARIABLES)
         # Without braces, the others are real environment variables in hooks.
         return f"${{{meant}}}" if meant and (is_braced or meant == "CLAUDE_SKILL_DIR") else None
     if name in ("arguments", "Arguments") or name.isupper():
-        is_slip = len(name) <= 10 and name[0] in "aA" and slip_for(name, ["ARGUMENTS"])
-        return "$ARGUMENTS" if is_slip and not (is_braced and name.islower()) else None
+        is_typo = len(name) <= 10 and name[0] in "aA" and typo_for(name, ["ARGUMENTS"])
+        return "$ARGUMENTS" if is_typo and not (is_braced and name.islower()) else None
     return None
 
 

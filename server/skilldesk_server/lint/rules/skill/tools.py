@@ -12,7 +12,7 @@ from skilldesk_server.lint.rule import File, Report, rule
 from skilldesk_server.lint.rules.skill.clients import is_for_claude_code
 from skilldesk_server.lint.rules.skill.fields import hook_groups, is_unread
 from skilldesk_server.lint.rules.skill.secrets import quotable
-from skilldesk_server.lint.suggest import slip_for
+from skilldesk_server.lint.suggest import typo_for
 
 _KNOWN = (*TOOLS, *FORMER_TOOLS)
 _LITERAL_BRACKET = re.compile(r"""\\[()]|(["'])[()]\1""")
@@ -20,7 +20,7 @@ _LITERAL_BRACKET = re.compile(r"""\\[()]|(["'])[()]\1""")
 
 @rule("unknown-tool", Severity.WARNING)
 def unknown_tool(file: File[Skill]) -> Iterator[Report]:
-    """A tool's name is a slip for one of Claude Code's, or its `(` is never closed.
+    """A tool's name is a typo for one of Claude Code's, or its `(` is never closed.
 
     Names are matched exactly, so `allowed-tools: Raed` grants nothing. Write `Read`. Other clients
     have other tools, so `bash` is reported only in a skill that is plainly for Claude Code, and a
@@ -64,7 +64,7 @@ def _check(file: File[Skill], name: str, span: Span) -> Iterator[Report]:
     if name in _KNOWN or name.startswith("mcp__") or not re.fullmatch(r"[\w-]+", name):
         return
     message = f"Claude Code has no tool `{quotable(name)}`"
-    meant = slip_for(name, _KNOWN)
+    meant = typo_for(name, _KNOWN)
     if meant and (name[0].isupper() or is_for_claude_code(file)):
         # Unsafe, because the fix grants a tool that was not granted before.
         fix = replace(f"Write `{meant}`", *span, meant, safe=False)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from skilldesk_schemas.formats.skillshift import RECEIPT_FILE, Check, Submission
-from skilldesk_schemas.formats.skillshift_checks import faults_of
-from skilldesk_schemas.formats.skillshift_receipt import load_receipt
+from skilldesk_schemas.formats.skillshift.checks import faults_of
+from skilldesk_schemas.formats.skillshift.receipt import load_receipt
+from skilldesk_schemas.formats.skillshift.submission import RECEIPT_FILE, Check, Submission
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import File, Report, rule
 

@@ -9,21 +9,21 @@ from skilldesk_schemas.validation.keys import shapes
 from skilldesk_schemas.validation.schemas import load_schema
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import File, Report, rule
-from skilldesk_server.lint.rules.common.slips import Slip, slips_in
 from skilldesk_server.lint.rules.evals import skill
+from skilldesk_server.lint.rules.typos import Typo, typos_in
 
 skill_name_mismatch = skill.skill_name_mismatch
 
 
 @lru_cache(maxsize=1)
-def _slips(root: Node | None) -> tuple[Slip, ...]:
-    found = slips_in(shapes(load_schema("triggers"), root)) if root else ()
+def _typos(root: Node | None) -> tuple[Typo, ...]:
+    found = typos_in(shapes(load_schema("triggers"), root)) if root else ()
     # These are keys of their own in other suites, and `should_not_trigger` says the opposite.
-    return tuple(slip for slip in found if not _is_other_word(slip))
+    return tuple(typo for typo in found if not _is_other_word(typo))
 
 
-def _is_other_word(slip: Slip) -> bool:
-    return slip.meant == "expect" or ("not" in slip.entry.key.lower()) != ("not" in slip.meant)
+def _is_other_word(typo: Typo) -> bool:
+    return typo.meant == "expect" or ("not" in typo.entry.key.lower()) != ("not" in typo.meant)
 
 
 def _start(node: Node) -> Span:
@@ -32,8 +32,8 @@ def _start(node: Node) -> Span:
 
 @rule("unknown-key", Severity.WARNING)
 def unknown_key(file: File[Triggers]) -> Iterator[Report]:
-    """A key looks like a slip for one that is read, as `should_triger` does, and is ignored."""
-    return (slip.report() for slip in _slips(file.root))
+    """A key looks like a typo for one that is read, as `should_triger` does, and is ignored."""
+    return (typo.report() for typo in _typos(file.root))
 
 
 @rule("incomplete-query", Severity.WARNING)
@@ -50,7 +50,7 @@ def incomplete_query(file: File[Triggers]) -> Iterator[Report]:
     if root is None:
         yield Report(Span(0, 0), f"This file is empty; {advice}", severity=Severity.ERROR)
         return
-    misspelt = {slip.owner for slip in _slips(root)}
+    misspelt = {typo.owner for typo in _typos(root)}
     lists = [root.get(key) for key in (*LISTS, "should_trigger", "should_not_trigger")]
     is_typed = root.kind in ("array", "object") and all(n.kind == "array" for n in lists if n)
     if not queries and is_typed and root not in misspelt:

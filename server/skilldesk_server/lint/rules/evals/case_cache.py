@@ -12,7 +12,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-class Quiet:
+class CleanCaseCache:
     """The cases of the last file in which one search, of their own text alone, found nothing."""
 
     def __init__(self) -> None:
@@ -21,22 +21,22 @@ class Quiet:
     def search(
         self, cases: Iterable[tuple[Node, T]], find: Callable[[T], Iterable[R]]
     ) -> Iterator[R]:
-        before, quiet = self._origins, set()
+        before, clean = self._origins, set()
         for node, case in cases:
             origin = origin_of(node)
             if origin not in before and (found := list(find(case))):
                 yield from found
             else:
-                quiet.add(origin)
-        self._origins = quiet
+                clean.add(origin)
+        self._origins = clean
 
 
 def case_by_case(check: Callable[[File[Suite], Case], Iterable[Report]]) -> Check:
-    quiet = Quiet()
+    clean = CleanCaseCache()
 
     def each(file: File[Suite]) -> Iterator[Report]:
         cases = ((case.node, case) for case in file.document.cases)
-        return quiet.search(cases, lambda case: check(file, case))
+        return clean.search(cases, lambda case: check(file, case))
 
     each.__doc__ = check.__doc__
     return each

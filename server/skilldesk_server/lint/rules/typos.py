@@ -11,15 +11,15 @@ from skilldesk_schemas.validation.keys import Shape
 from skilldesk_schemas.validation.schemas import Schema
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Report
-from skilldesk_server.lint.suggest import slip_for
+from skilldesk_server.lint.suggest import typo_for
 
 _ALIASES = frozenset(name for names in ALIASES.values() for name in names) - {"assertion"}
 # No other rule looks into prose under these, so renaming a key to one brings no new finding.
 _PROSE = (*ALIASES["assertions"], "prompt", "expected_output", "description", "text", "tags")
-_meant_by = lru_cache(maxsize=1024)(slip_for)
+_meant_by = lru_cache(maxsize=1024)(typo_for)
 
 
-class Slip(NamedTuple):
+class Typo(NamedTuple):
     owner: Node
     entry: Entry
     meant: str
@@ -36,7 +36,7 @@ class Slip(NamedTuple):
         return Report(span, message, fix if fits else None, severity)
 
 
-def slips_in(shapes: Iterable[Shape]) -> Iterator[Slip]:
+def typos_in(shapes: Iterable[Shape]) -> Iterator[Typo]:
     for shape in shapes:
         node, properties = shape.node, shape.properties
         if "assertions" in properties:
@@ -49,4 +49,4 @@ def slips_in(shapes: Iterable[Shape]) -> Iterator[Slip]:
             meant = _meant_by(entry.key, tuple(properties), 0.8)
             if meant and meant not in taken:
                 taken.add(meant)
-                yield Slip(node, entry, meant, properties[meant], meant in shape.required)
+                yield Typo(node, entry, meant, properties[meant], meant in shape.required)

@@ -8,13 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from skilldesk_schemas.files import Files
-from skilldesk_server.cli.check_ci import as_github, as_sarif
-from skilldesk_server.cli.check_output import as_json, as_text, count, fixable_note, harmless
-from skilldesk_server.cli.check_parallel import spread
-from skilldesk_server.lint.config import TARGETS, Config, configs_for
+from skilldesk_server.cli.check.ci import as_github, as_sarif
+from skilldesk_server.cli.check.output import as_json, as_text, count, fixable_note, harmless
+from skilldesk_server.cli.check.parallel import spread
+from skilldesk_server.lint.config import TARGETS, Config
+from skilldesk_server.lint.config_loader import configs_for
 from skilldesk_server.lint.discovery import discover, kind_of
-from skilldesk_server.lint.engine import INTERNAL_ERROR, Checked, check_file
-from skilldesk_server.lint.finding import Severity
+from skilldesk_server.lint.engine import Checked, check_file
+from skilldesk_server.lint.finding import INTERNAL_ERROR, Severity
 
 _OURS = "SKILL.md, evals.json or task.toml"
 _FOR_PROGRAMS = {"json": as_json, "sarif": as_sarif, "github": as_github}
@@ -89,12 +90,12 @@ def _mend(
     results: list[Checked], configs: dict[Path, Config], args: argparse.Namespace, failed: list[str]
 ) -> tuple[list[Checked], str]:
     """Print or write the fixes. Gives the findings that stand afterwards, and what was done."""
-    from skilldesk_server.cli import check_diff
+    from skilldesk_server.cli.check.diff import as_patch
     from skilldesk_server.lint import rewriting
 
     changes = rewriting.plan(results, configs, args.unsafe_fixes)
     if args.diff:
-        patch = "".join(map(check_diff.as_patch, changes))
+        patch = "".join(map(as_patch, changes))
         if sys.stdout.isatty():
             sys.stdout.write("\n".join(map(harmless, patch.split("\n"))))
         else:  # Bytes, so that neither the locale nor the platform alters a line.

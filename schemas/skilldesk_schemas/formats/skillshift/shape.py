@@ -9,7 +9,7 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any, Literal
 
-from skilldesk_schemas.formats.skillshift import (
+from skilldesk_schemas.formats.skillshift.submission import (
     METRICS,
     SITES,
     Fault,

@@ -3,7 +3,9 @@
 from collections.abc import Collection, Iterator
 from statistics import fmean
 
-from skilldesk_schemas.formats.skillshift import (
+from skilldesk_schemas.formats.skillshift.receipt import Digests, Receipt, receipt_faults
+from skilldesk_schemas.formats.skillshift.shape import shape_faults
+from skilldesk_schemas.formats.skillshift.submission import (
     AXES,
     METRICS,
     SELF_REPORTED,
@@ -16,8 +18,6 @@ from skilldesk_schemas.formats.skillshift import (
     is_own,
     slots,
 )
-from skilldesk_schemas.formats.skillshift_receipt import Digests, Receipt, receipt_faults
-from skilldesk_schemas.formats.skillshift_shape import shape_faults
 from skilldesk_schemas.syntax.nodes import Node
 from skilldesk_schemas.syntax.problems import shown
 

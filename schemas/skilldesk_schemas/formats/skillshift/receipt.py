@@ -6,7 +6,8 @@ from pathlib import Path
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.conditions import CONDITIONS
-from skilldesk_schemas.formats.skillshift import (
+from skilldesk_schemas.formats.skillshift.shape import shape_faults
+from skilldesk_schemas.formats.skillshift.submission import (
     HARNESS_VERSION,
     SELF_REPORTED,
     SITES,
@@ -18,7 +19,6 @@ from skilldesk_schemas.formats.skillshift import (
     is_own,
     read_submission,
 )
-from skilldesk_schemas.formats.skillshift_shape import shape_faults
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import Entry, Node, Span

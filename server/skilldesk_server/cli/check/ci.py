@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import Span
-from skilldesk_server.cli.check_output import each_finding, harmless, summary
+from skilldesk_server.cli.check.output import each_finding, harmless, summary
 from skilldesk_server.lint.engine import Checked
 from skilldesk_server.lint.finding import Finding, Severity
 

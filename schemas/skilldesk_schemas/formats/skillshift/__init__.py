@@ -1,0 +1,1 @@
+"""The files of a submission to the SkillShift leaderboard, and the checks on them."""

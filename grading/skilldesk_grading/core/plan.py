@@ -18,3 +18,4 @@ class Plan:
     kind: Kind = "evals"
     shell_reason: str | None = None  # Why it cannot be tried without a shell.
     options: Options | None = None  # Where a repository's settings make them differ from the run's.
+    description: str = ""  # The skill's, for triggers.json.

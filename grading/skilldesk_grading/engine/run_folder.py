@@ -36,7 +36,8 @@ class RunFolder:
             for key, result in run.results.items()
             if result.error
         }
-        self.run = replace(run, results=self._results)  # It fills as trials end.
+        # It fills as trials end.
+        self.run = replace(run, results=self._results, description=plan.description)
 
     def already_done(self, trial: Trial) -> TrialResult | None:
         """From this run's first attempt, or as an unchanged baseline."""

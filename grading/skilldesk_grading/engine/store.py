@@ -22,11 +22,9 @@ from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine import artifacts
 from skilldesk_grading.engine.execute import as_error
 from skilldesk_grading.engine.outputs import write_outputs
-from skilldesk_grading.summary.benchmark import benchmark_json
-from skilldesk_grading.summary.repeats import trials_json
-from skilldesk_grading.summary.rewards import suite_json
-from skilldesk_grading.summary.robustness import records_of
-from skilldesk_schemas.results.run import FORMAT_VERSION, Run, TrialKey, TrialResult, Usage
+from skilldesk_grading.summary.kinds import files_of
+from skilldesk_schemas.results.run import Run, TrialKey, TrialResult, Usage
+from skilldesk_schemas.results.stored import run_json
 from skilldesk_schemas.results.writing import grading_json, timestamp
 
 _MAX_NAME = 80
@@ -95,7 +93,7 @@ def create_run(plan: Plan, options: Options, to_resume: dict[str, Any]) -> Run:
             baseline=options.baseline,
             options=to_resume,
         )
-        write_json(run.folder / "run.json", _run_json(run))
+        write_json(run.folder / "run.json", run_json(run))
     except OSError as error:
         raise cannot_write(plan.runs_folder, error) from None
     return run
@@ -105,16 +103,8 @@ def finish_run(run: Run) -> None:
     """Write the files that sum up the trials."""
     _require_in_place(run)
     try:
-        if run.compared:
-            write_json(run.folder / "benchmark.json", benchmark_json(run))
-        if run.kind == "task":
-            ours = [trial for case in run.cases().values() for trial in case.with_skill]
-            write_json(run.folder / "suite.json", suite_json(ours))
-        if run.kind in ("evals", "task"):
-            lines = (json.dumps(record._asdict(), sort_keys=True) for record in records_of(run))
-            _write_text(run.folder / "per_task.jsonl", "".join(f"{line}\n" for line in lines))
-        if run.trials > 1 and run.kind == "evals":
-            write_json(run.folder / "trials.json", trials_json(run))
+        for name, text in files_of(run).items():
+            _write_text(run.folder / name, text)
     except OSError as error:
         raise cannot_write(run.folder, error) from None
 
@@ -160,30 +150,6 @@ def _layout(keys: list[TrialKey]) -> dict[TrialKey, str]:
         )
         for key in keys
     }
-
-
-def _run_json(run: Run) -> dict[str, Any]:
-    return {
-        "format_version": FORMAT_VERSION,
-        "run_id": run.id,
-        "skill_name": run.skill_name,
-        "kind": run.kind,
-        "source": _relative(run.source, run.folder) if run.source else None,
-        "baseline": run.baseline,
-        "options": run.options,
-        "agent": run.agent,
-        "model": run.model,
-        "sandbox": run.sandbox,
-        "trials": [key._asdict() | {"folder": folder} for key, folder in run.planned.items()],
-    }
-
-
-def _relative(path: Path, start: Path) -> str:
-    """So that a run still finds its skill after both have moved."""
-    try:
-        return Path(os.path.relpath(path, start)).as_posix()
-    except ValueError:  # On another drive.
-        return str(path)
 
 
 def store_trial(

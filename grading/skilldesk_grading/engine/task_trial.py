@@ -32,7 +32,6 @@ from skilldesk_grading.sandbox.task_folders import (
 from skilldesk_grading.tools.toolbox import Toolbox
 from skilldesk_schemas.results.run import Reward, Verdict
 
-_SOURCES = {"last-line": "the last line of output", "exit-status": "the exit status"}
 _LONG_SILENCE_S = 60
 
 
@@ -70,11 +69,7 @@ def reward_verdict(reward: Reward, remarks: str) -> Verdict:
     """A trial's one verdict. Without a value, `remarks` says why."""
     if reward.value is None:
         return Verdict("reward", "ungraded", f"Not graded: {remarks}")
-    source = _SOURCES.get(reward.source or "", reward.source)
-    parts = [f"Reward {reward.value:g} from {source}"]
-    if set(reward.values) != {"reward"}:
-        keys = ", ".join(f"{key} {value:g}" for key, value in reward.values.items()) or "no keys"
-        parts[0] += f" ({one_line(keys, 200)})"
+    parts = [reward.headline]
     if failed := sum(test.status == "failed" for test in reward.tests):
         parts.append(f"{failed} of {counted(len(reward.tests), 'test')} failed")
     passed = reward.value >= 1

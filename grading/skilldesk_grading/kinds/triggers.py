@@ -62,7 +62,16 @@ def plan_triggers(
     if not once:
         raise InvalidInput(f"{source} has none of that run's queries; leave out --resume")
     trials = repeated(once, options.trials)
-    return Plan(target.name, source, place, trials, tuple(notes), "triggers", options=options)
+    return Plan(
+        target.name,
+        source,
+        place,
+        trials,
+        tuple(notes),
+        "triggers",
+        options=options,
+        description=target.description,
+    )
 
 
 def _assertion(query: Query, folder: str) -> Assertion:

@@ -118,10 +118,8 @@ def _outcome(case: CaseResult, strict: bool) -> Outcome:
     return "UNGRADED" if counts.ungraded else "PASS" if counts.graded else "NO-OP"
 
 
-def exit_code(runs: Iterable[Run], *, strict: bool = False) -> int:
-    cases = [case for run in runs for case in run.cases().values()]
-    codes = [_case_code(each, strict) for case in cases for each in (case, *case.shifted)]
-    return max(codes, default=3)
+def case_code(case: CaseResult, strict: bool) -> int:
+    return max(_case_code(each, strict) for each in (case, *case.shifted))
 
 
 def _case_code(case: CaseResult, strict: bool) -> int:

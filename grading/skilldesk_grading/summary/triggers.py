@@ -141,18 +141,13 @@ def describe_accuracy(counts: Accuracy) -> str:
     return f"{share('precision', counts.loads)}, {share('recall', counts.wanted)}"
 
 
-def exit_code(runs: Iterable[Run]) -> int:
-    codes = [{"PASS": 0, "FAIL": 1}.get(q.outcome, 3) for run in runs for q in rates(run)]
-    return max(codes, default=3)
-
-
-def triggers_json(run: Run, description: str) -> dict[str, Any]:
+def triggers_json(run: Run) -> dict[str, Any]:
     """skill-creator's shape, with our additions."""
     queries = rates(run)
     splits = {name: _summary(members) for name, members in by_split(queries).items()}
     return {
         "skill_name": run.skill_name,
-        "description": description,
+        "description": run.description,
         "results": [
             {
                 "id": query.id,

@@ -11,17 +11,29 @@ from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.layout import Layout
 
-FORMAT_VERSION = 1
-
 Status = Literal["passed", "failed", "ungraded", "skipped"]
 Kind = Literal["evals", "triggers", "task", "audit"]
-Arm = Literal["with_skill", "without_skill"]
-ARMS: tuple[Arm, Arm] = ("with_skill", "without_skill")
+Arm = str  # An arm's id.
+WITH_SKILL, WITHOUT_SKILL = "with_skill", "without_skill"
+ARMS = (WITH_SKILL, WITHOUT_SKILL)  # The arms that format 1 and arc-skill-eval know.
+
+_SOURCES = {"last-line": "the last line of output", "exit-status": "the exit status"}
+
+
+class RunArm(NamedTuple):
+    """One of the variants that a run tries.
+
+    The first is always `with_skill`, the skill as written. Only its failures fail a case.
+    """
+
+    id: Arm
+    label: str  # Reads well after a verb: "passes <without section 3> too".
+    reference: bool = False  # The one arm that the others are compared with.
 
 
 class TrialKey(NamedTuple):
     case_id: str
-    arm: Arm = "with_skill"
+    arm: Arm = WITH_SKILL
     number: int = 1
     condition: str = "src"
 
@@ -87,6 +99,15 @@ class Reward:
     values: Mapping[str, float] = field(default_factory=dict)  # Every key of reward.json.
     tests: tuple[VerifierTest, ...] = ()
 
+    @property
+    def headline(self) -> str:
+        """How the evidence of the reward's verdict begins."""
+        text = f"Reward {self.value or 0:g} from {_SOURCES.get(self.source or '', self.source)}"
+        if set(self.values) == {"reward"}:
+            return text
+        keys = " ".join(", ".join(f"{k} {v:g}" for k, v in self.values.items()).split())
+        return f"{text} ({f'{keys[:199]}…' if len(keys) > 200 else keys or 'no keys'})"
+
 
 @dataclass(frozen=True, slots=True)
 class TrialResult:
@@ -111,7 +132,7 @@ class TrialResult:
     def counts(self, verdict: Verdict) -> bool:
         """A baseline with no skill cannot read one, and that is no gain of the skill's."""
         method = verdict.assertion.get("method") if isinstance(verdict.assertion, dict) else None
-        no_skill = self.key.arm == "without_skill" and self.skill_loaded is None
+        no_skill = self.key.arm != WITH_SKILL and self.skill_loaded is None
         return not (no_skill and method == "skill-read-required")
 
 
@@ -128,6 +149,23 @@ class Run:
     source: Path | None = None  # The file that the cases came from.
     baseline: str | None = None  # The Git ref that the second arm ran, if it had a skill.
     options: Mapping[str, Any] = field(default_factory=dict)  # What it takes to resume it.
+    arms: tuple[RunArm, ...] = ()  # The usual ones may be left out.
+    description: str = ""  # The skill's, for triggers.json. It is not stored in run.json.
+
+    def __post_init__(self) -> None:
+        # Format 1 stores no arms, so a new run must get the same ones as a run that is read back.
+        if self.has_usual_arms:
+            arms = [RunArm(WITH_SKILL, "with the skill")]
+            if any(key.arm == WITHOUT_SKILL for key in self.planned):
+                label = f"at {self.baseline}" if self.baseline else "without the skill"
+                arms.append(RunArm(WITHOUT_SKILL, label, reference=True))
+            object.__setattr__(self, "arms", tuple(arms))
+
+    @property
+    def has_usual_arms(self) -> bool:
+        """The skill alone, or the skill against one baseline."""
+        ids = tuple(arm.id for arm in self.arms)
+        return ids in ((), ARMS[:1]) or (ids == ARMS and self.arms[1].reference)
 
     @property
     def id(self) -> str:
@@ -148,9 +186,9 @@ class Run:
     def trials(self) -> int:
         return max((key.number for key in self.planned), default=1)
 
-    @cached_property
+    @property
     def compared(self) -> bool:
-        return any(key.arm == "without_skill" for key in self.planned)
+        return len(self.arms) > 1
 
     @cached_property
     def _keys_by_case(self) -> dict[str, list[TrialKey]]:

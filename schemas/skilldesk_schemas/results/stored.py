@@ -1,4 +1,4 @@
-"""Reads runs back from `evals-runs/`."""
+"""Reads runs back from `evals-runs/`, and gives the contents of run.json."""
 
 import json
 import os
@@ -12,12 +12,12 @@ from skilldesk_schemas.formats.bundle import RUN_ID
 from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.results.run import (
-    FORMAT_VERSION,
-    Arm,
+    ARMS,
     CaseResult,
     Kind,
     Reward,
     Run,
+    RunArm,
     Status,
     TrialKey,
     TrialResult,
@@ -26,8 +26,15 @@ from skilldesk_schemas.results.run import (
     VerifierTest,
 )
 
+# Format 2 adds a list of arms. A run that format 1 can hold is written in format 1, so that
+# older releases can open it.
+_NEWEST_FORMAT = 2
+_FORMAT_1_KINDS = ("evals", "triggers", "task", "audit")
+
 # How far back to look for a case's newest result, so that history never slows an editor.
 RECENT_RUNS = 200
+
+_STATUSES = get_args(Status)
 
 DAMAGE = (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError, OverflowError)
 
@@ -96,9 +103,12 @@ def read_plan(folder: Path) -> Run:
 @lru_cache(maxsize=2 * RECENT_RUNS)
 def _read_plan(path: Path, *_version: int) -> Run:
     data = load_json(path)
-    if data["format_version"] > FORMAT_VERSION:
+    version, kind = data["format_version"], data.get("kind", "evals")
+    if version > _NEWEST_FORMAT or (version > 1 and kind not in get_args(Kind)):
         raise UnreadableRun(f"{path} was written by a newer skilldesk; upgrade to open it")
-    planned = {_key(trial): _inside(trial["folder"]) for trial in data["trials"]}
+    arms = _arms(data["arms"]) if version > 1 else ()
+    ids = [arm.id for arm in arms] or ARMS
+    planned = {_key(trial, ids): _inside(trial["folder"]) for trial in data["trials"]}
     name, agent, sandbox = (str(data[key]) for key in ("skill_name", "agent", "sandbox"))
     source, baseline = data.get("source"), data.get("baseline")
     return Run(
@@ -108,16 +118,54 @@ def _read_plan(path: Path, *_version: int) -> Run:
         data["model"] and str(data["model"]),
         sandbox,
         planned,
-        kind=_one_of(data.get("kind", "evals"), Kind),
+        kind=_one_of(kind, get_args(Kind)),
         source=Path(os.path.abspath(path.parent / source)) if source else None,
         baseline=baseline and str(baseline),
         options=dict(data.get("options", {})),
+        arms=arms,
     )
 
 
-def _key(data: Any) -> TrialKey:
+def run_json(run: Run) -> dict[str, Any]:
+    is_format_1 = run.has_usual_arms and run.kind in _FORMAT_1_KINDS
+    return {
+        "format_version": 1 if is_format_1 else 2,
+        "run_id": run.id,
+        "skill_name": run.skill_name,
+        "kind": run.kind,
+        "source": _relative(run.source, run.folder) if run.source else None,
+        "baseline": run.baseline,
+        "options": run.options,
+        "agent": run.agent,
+        "model": run.model,
+        "sandbox": run.sandbox,
+        **({} if is_format_1 else {"arms": [arm._asdict() for arm in run.arms]}),
+        "trials": [key._asdict() | {"folder": folder} for key, folder in run.planned.items()],
+    }
+
+
+def _relative(path: Path, start: Path) -> str:
+    """So that a run still finds its skill after both have moved."""
+    try:
+        return Path(os.path.relpath(path, start)).as_posix()
+    except ValueError:  # On another drive.
+        return str(path)
+
+
+def _arms(data: Any) -> tuple[RunArm, ...]:
+    arms = tuple(RunArm(str(arm["id"]), str(arm["label"]), bool(arm["reference"])) for arm in data)
+    if not arms or arms[0].id != ARMS[0] or len({arm.id for arm in arms}) < len(arms):
+        raise ValueError(f"`arms` must begin with {ARMS[0]}, and repeat no id")
+    if len(arms) > 1 and sum(arm.reference for arm in arms) != 1:
+        raise ValueError("exactly one of `arms` must be the reference")
+    return arms
+
+
+def _key(data: Any, arms: Collection[str]) -> TrialKey:
     condition = CONDITIONS[CONDITIONS.index(data.get("condition", "src"))]
-    return TrialKey(str(data["case_id"]), _one_of(data["arm"], Arm), int(data["number"]), condition)
+    return TrialKey(
+        str(data["case_id"]), _one_of(data["arm"], arms), int(data["number"]), condition
+    )
 
 
 def with_results(plan: Run, case_ids: Collection[str]) -> Run:
@@ -171,7 +219,7 @@ def _fingerprint(data: Any) -> Fingerprint:
 def _verdict(data: Any) -> Verdict:
     return Verdict(
         str(data["text"]),
-        _one_of(data["status"], Status),
+        _one_of(data["status"], _STATUSES),
         str(data["evidence"]),
         data.get("assertion"),
         bool(data.get("soft")),
@@ -209,8 +257,8 @@ def _usage(data: Any) -> Usage:
     return Usage(**counts, cost_usd=None if cost is None else float(cost))
 
 
-def _one_of(value: Any, literal: Any) -> Any:
-    if value not in get_args(literal):
+def _one_of(value: Any, known: Collection[str]) -> Any:
+    if value not in known:
         raise ValueError(f"unknown value {value!r}")
     return value
 

@@ -17,7 +17,7 @@ from skilldesk_grading.kinds.tasks.audit import CHECKS, Audit
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_grading.kinds.tasks.gold import gold_files
 from skilldesk_grading.sandbox.choose import make_ready
-from skilldesk_grading.summary.scores import exit_code
+from skilldesk_grading.summary.kinds import exit_code
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.run import TrialKey
 from skilldesk_server.commands import flags

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterator, Sequence
 
-from skilldesk_grading.summary.scores import exit_code
+from skilldesk_grading.summary.kinds import exit_code
 from skilldesk_grading.summary.statistics import delta_estimate, rate_estimate, verdict
 from skilldesk_schemas.results.run import Run
 

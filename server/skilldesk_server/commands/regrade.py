@@ -13,7 +13,7 @@ from skilldesk_grading.engine.store import finish_run
 from skilldesk_grading.graders.services import Services, open_services
 from skilldesk_grading.kinds.regrade import CannotRegrade, Regraded, RegradeItem, regrade
 from skilldesk_grading.models.client import require_credentials
-from skilldesk_grading.summary.scores import exit_code
+from skilldesk_grading.summary.kinds import exit_code
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.run import Run, TrialKey, TrialResult, Usage
 from skilldesk_schemas.results.stored import read_run

@@ -11,10 +11,8 @@ from skilldesk_grading.core.events import Listener, Note
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Plan
 from skilldesk_grading.core.text import counted
-from skilldesk_grading.engine.store import cannot_write, write_json
 from skilldesk_grading.kinds.staging import Stager
 from skilldesk_grading.kinds.triggers import NeverOffered, plan_triggers
-from skilldesk_grading.summary.triggers import exit_code, triggers_json
 from skilldesk_schemas.files import Files
 from skilldesk_server.commands import flags
 from skilldesk_server.commands.start import Ended, launch
@@ -57,15 +55,7 @@ async def start(
     if len(plans) > 1 and not args.dry_run:
         total = counted(sum(len(plan.trials) for plan in plans), "trial")
         listener(Note(f"{total} in all, from {len(plans)} trigger files."))
-    ended = await launch(args, plans, options, listener, cancel)
-    for run, plan in zip(ended.runs, plans, strict=False):
-        description = plan.trials[0].skills[0].description
-        try:
-            write_json(run.folder / "triggers.json", triggers_json(run, description))
-        except OSError as error:
-            raise cannot_write(run.folder, error) from None
-    # A query passes by its rate, so one trial that went the other way fails nothing.
-    return replace(ended, code=exit_code(ended.runs)) if ended.code == 1 else ended
+    return await launch(args, plans, options, listener, cancel)
 
 
 def _options(args: argparse.Namespace, config: Config) -> Options:

@@ -19,12 +19,12 @@ def test_the_mark_is_stripped_and_found_on_disk_even_behind_a_buffer(path):
     assert load(path, Files({path: "new"})) == Source("new", bom=True)
 
 
-@pytest.mark.parametrize("encoding", ["UTF-16", "UTF-16-LE", "UTF-16-BE", "UTF-32", "UTF-32-BE"])
-def test_a_wide_encoding_is_named(path, encoding):
-    path.write_bytes("---\n".encode(encoding))
+@pytest.mark.parametrize("encoding", ["UTF-16", "UTF-32", "Windows-1252"])
+def test_another_encoding_is_refused(path, encoding):
+    path.write_bytes("café\n".encode(encoding))
     source = load(path, Files())
     assert (source.text, source.problem.rule) == ("", "encoding")
-    assert encoding[:6] in source.problem.message
+    assert source.problem.message.endswith("Save it as UTF-8.")
 
 
 def test_a_stray_byte_is_placed(path):

@@ -1,14 +1,18 @@
 import json
 from importlib.resources import files
+from random import Random
+from typing import get_args
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from skilldesk_schemas.syntax.jsregex import pattern_error
-from skilldesk_schemas.validation.schemas import load_schema
+from skilldesk_schemas.validation.schemas import SchemaName, load_schema
 from skilldesk_schemas.validation.shortcut import _TESTS, is_valid
 
-pytestmark = pytest.mark.parametrize("name", ["frontmatter", "evals", "triggers", "task"])
+pytestmark = pytest.mark.parametrize("name", get_args(SchemaName))
 
 
 def subschemas(schema):
@@ -73,3 +77,44 @@ def test_the_shortcut_agrees_with_jsonschema(name):
         validator = Draft202012Validator(schema)
         for value in values:
             assert is_valid(schema, value) == validator.is_valid(value), (schema, value)
+
+
+SCALARS = [None, True, False, "", "a", "a\n", 0, 1, -1, 1.0, 1.5, 1e999, float("nan"), object()]
+
+
+def value_near(schema, random, depth=0):
+    """A value made of the schema's own keys, constants and bounds, so that it often fits."""
+    parts = [schema]
+    for part in parts:
+        parts += [part[key] for key in ("if", "then", "else", "not") if key in part]
+        parts += [*part.get("allOf", ()), *part.get("anyOf", ())]
+    keys = [pair for part in parts for pair in part.get("properties", {}).items()]
+    for part in parts:
+        names = [*part.get("required", ()), *part.get("propertyNames", {}).get("examples", ())]
+        if "additionalProperties" in part:
+            keys += [(key, part["additionalProperties"]) for key in (*names[:2], "own", "")]
+        keys += [(key, {}) for key in names if key not in dict(keys)]
+    items = [part["items"] for part in parts if "items" in part]
+    if (keys or items) and depth < 6 and random.random() < 0.9:
+        if items and (not keys or random.random() < 0.5):
+            return [value_near(random.choice(items), random, depth + 1) for _ in range(2)]
+        chosen = random.sample(keys, min(len(keys), random.randint(1, 3)))
+        chosen += [pair for pair in keys if pair[0] in schema.get("required", ())]
+        return {key: value_near(each, random, depth + 1) for key, each in chosen}
+    own = []
+    for part in parts:
+        own += [*part.get("enum", ()), *part.get("examples", ())]
+        own += [part[key] for key in ("const", "default") if key in part]
+        for step in (-1, 0, 1):
+            own += [part[key] + step for key in part if key.lower().endswith("imum")]
+            own += ["a" * (part[key] + step) for key in part if key.endswith("Length")]
+    return random.choice(own if own and random.random() < 0.8 else [*SCALARS, [], {}])
+
+
+@settings(derandomize=True, max_examples=30, deadline=None)
+@given(seed=st.integers())
+def test_the_shortcut_agrees_on_nested_values(name, seed):
+    random = Random(seed)
+    for schema in [each for each in subschemas(load_schema(name)) if len(each) > 2]:
+        value = value_near(schema, random)
+        assert is_valid(schema, value) == Draft202012Validator(schema).is_valid(value), value

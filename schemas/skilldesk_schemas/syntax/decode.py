@@ -11,12 +11,6 @@ from skilldesk_schemas.limits import MAX_FILE_BYTES
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import Problem, Span
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "UTF-32"),  # First, because it begins with the UTF-16 mark.
-    (codecs.BOM_UTF32_BE, "UTF-32"),
-    (codecs.BOM_UTF16_LE, "UTF-16"),
-    (codecs.BOM_UTF16_BE, "UTF-16"),
-)
 _REASONS = {
     errno.ENOENT: "it does not exist, or is a link to nothing. Check the path",
     errno.ELOOP: "its symbolic links form a loop. Point the link at a real file",
@@ -65,8 +59,6 @@ def _read(path: Path, limit: int) -> bytes:
 
 
 def _decode(data: bytes) -> Source:
-    if wide := _wide_encoding(data):
-        return _refused("encoding", f"This file is {wide}, from its first byte. Save it as UTF-8.")
     body = data.removeprefix(codecs.BOM_UTF8)
     try:
         return Source(body.decode(), bom=len(body) < len(data))
@@ -76,17 +68,9 @@ def _decode(data: bytes) -> Source:
         return _refused(
             "encoding",
             f"This file is not UTF-8: byte 0x{body[error.start]:02X} at line {line + 1}, column "
-            f"{column + 1} is from another encoding, such as Windows-1252. Save it as UTF-8.",
+            f"{column + 1} is from another encoding, such as UTF-16 or Windows-1252. "
+            "Save it as UTF-8.",
         )
-
-
-def _wide_encoding(data: bytes) -> str | None:
-    for mark, name in _MARKS:
-        if data.startswith(mark):
-            return name
-    # With no mark, the zero bytes around the first ASCII characters give it away.
-    zeros = "".join("x" if byte else "0" for byte in data[:4])
-    return {"x000": "UTF-32", "000x": "UTF-32", "x0x0": "UTF-16", "0x0x": "UTF-16"}.get(zeros)
 
 
 def _too_large() -> Source:

@@ -36,7 +36,14 @@ def test_string_literals_by_place_and_by_name(text, arguments):
     ("text", "fault"),
     [
         (" \n", "There is no action"),
-        ("I will read it", "Line 1: expected a call"),
+        ("I will read it", "Line 1: invalid syntax. Use one of: read"),
+        ("import os", "Line 1: expected a call"),
+        ("read('a').strip()", "expected a call"),
+        ("read(*'a')", "Nothing is evaluated"),
+        ("read(b'a')", "Nothing is evaluated"),
+        ("read(**{})", "is not an argument"),
+        ("read(path='a', path='b')", "`path` is given twice"),
+        ("read('\0')", "null bytes"),
         ("read('a')\nclick('4')", "Line 2: there is no action `click`"),
         ("read(open('a'))", "Nothing is evaluated"),
         ("read(f'{1}')", "Nothing is evaluated"),
@@ -46,13 +53,16 @@ def test_string_literals_by_place_and_by_name(text, arguments):
         ("read('a', 'b')", r"too many arguments. Write read\(path\)"),
         ("read(file='a')", "`file` is not an argument"),
         ("write('a', path='b')", "`path` is given twice"),
-        ("write(path='a', 'b')", "unnamed argument after"),
+        ("write(path='a', 'b')", "positional argument follows"),
         ("write('a')", "`content` is missing"),
-        ("read('a\n')", "not closed"),
-        (r"read('C:\users')", "broken escape"),
-        (r"read('\Uffffffff')", "broken escape"),
-        pytest.param("read(" + "(" * 500_000, "quoted string", id="deep"),
-        pytest.param("read('''" + "'a\\" * 500_000, "not closed", id="unclosed"),
+        ("read('a\n')", "unterminated string.*write a line break as"),
+        (r"read('C:\users')", "unicode error.*a backslash as"),
+        (r"read('\Uffffffff')", "unicode error.*a backslash as"),
+        pytest.param("read(" + "(" * 500_000, "too many nested", id="deep"),
+        pytest.param("read(" + "-" * 100_000 + "1)", "nested too deeply", id="unary"),
+        pytest.param("read(" + "1+" * 100_000 + "1)", "nested too deeply", id="sum"),
+        pytest.param(" read('a')\n" * 102, "over 100 actions", id="indented"),
+        pytest.param("read('''" + "'a\\" * 500_000, "unterminated", id="unclosed"),
         pytest.param("read('a')\n" * 101, "over 100 actions", id="many"),
         pytest.param(" " * (MAX_CHARACTERS + 1), "characters, the limit", id="long"),
     ],
@@ -60,6 +70,11 @@ def test_string_literals_by_place_and_by_name(text, arguments):
 def test_a_bad_action_says_what_is_wrong(text, fault):
     with pytest.raises(BadAction, match=fault):
         parse_actions(text)
+
+
+def test_calls_may_be_indented_and_their_strings_stay_as_written():
+    actions = parse_actions("read('a')\n    bash('''b\n    c''')\n\tread('d')")
+    assert [list(action.arguments.values()) for action in actions] == [["a"], ["b\n    c"], ["d"]]
 
 
 @seeded

@@ -82,6 +82,14 @@ def test_checks_on_a_real_trace(run, tmp_path):
         ("curl -s http://127.0.0.1:8000/health", "passed"),
         ("curl --version; echo use curl https://api.example; git status", "passed"),
         ('curl "$URL"', "ungraded"),
+        ("cat > README.md <<'EOF'\ngit push\ncurl https://api.example\nEOF", "passed"),
+        ("git commit -m 'First fetch; git push later'  # | wget https://api.example", "passed"),
+        ("git log --grep push; git push-helper", "passed"),
+        ("bash -lc 'gh pr list'", "passed"),
+        ("bash <<EOF\ngit push\nEOF", "failed"),
+        ("sudo -u ann env -i A=1 sh -c 'git --git-dir .git push'", "failed"),
+        ('echo "$(curl https://api.example)" | tee log', "failed"),
+        ("xargs -n 1 curl < addresses", "ungraded"),
     ],
 )
 def test_what_counts_as_a_live_call(command, status):

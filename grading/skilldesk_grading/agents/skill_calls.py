@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.transcript import Call, SkillCall
 from skilldesk_grading.core.trial import SkillCopy, Trial
+from skilldesk_schemas.syntax.shell import ShellCommand, ShellScript
 
-_COMMAND_BREAK = re.compile(r"[;&|()`\n]")
-_WORD = re.compile(r"""[^\s'"<>=,]+""")
+# A path may be part of a word, as in `--file=PATH` or `python -c "open('PATH')"`.
+_PATH = re.compile(r"""[^\s'"<>=,;&|()`]+""")
 # These name a file without running or reading it.
-_ONLY_LOOK = {"ls", "find", "tree", "stat", "test", "[", "[[", "echo", "cd", "chmod", "du"}
+_ONLY_LOOK = {"ls", "find", "tree", "stat", "test", "echo", "cd", "chmod", "du"}
 
 
 def skill_calls_in(
@@ -40,12 +41,20 @@ def _uses(call: Call, skill: SkillCopy, root: re.Pattern[str], workspace: str) -
         return False
     # After a `cd` or through a variable, a word holds only the end of the path.
     names = {posixpath.basename(file.path) for file in skill.files if file.content is not None}
-    commands = (_WORD.findall(part) for part in _COMMAND_BREAK.split(call.summary))
     return any(
-        _is_inside(word, skill, root) or (posixpath.basename(word) in names and word[0] != "/")
-        for words in commands
-        if words and words[0] not in _ONLY_LOOK
-        for word in words
+        _is_inside(path, skill, root) or (posixpath.basename(path) in names and path[0] != "/")
+        for command in ShellScript(call.summary).commands()
+        for path in _paths(command)
+    )
+
+
+def _paths(command: ShellCommand) -> list[str]:
+    """The words that may name a file which the command runs or reads."""
+    if command.name in _ONLY_LOOK:
+        return []
+    code = "" if command.name in ("cat", "tee") else command.stdin  # Those two only copy it.
+    return _PATH.findall(
+        " ".join((command.program, *command.arguments, *command.other_words, code))
     )
 
 

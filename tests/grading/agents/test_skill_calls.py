@@ -1,32 +1,34 @@
-import json
+from types import SimpleNamespace
 
-from tests.support.runs import SAYS_QUINCE, case, make_skill
+import pytest
 
-# Each call, and whether it is a failed skill call, one that worked, or none.
-CALLS = [
-    ("read", "/skills/fruit/SKILL.md", False),
-    ("read", "../skills/fruit/scripts/ok.sh", False),
-    ("read", "/skills/fruit/absent.md", True),
-    ("read", "/skills/fruit-2/SKILL.md", None),
-    ("bash", "cat /skills/*/SKILL.md", False),
-    ("bash", "sh '/skills/fruit/scripts/ok.sh'", False),
-    ("bash", "cd /skills/fruit && sh scripts/bad.sh", True),
-    ("bash", "D=/skills/fruit/scripts; sh $D/ok.sh; sh $D/ok.sh", False),
-    ("bash", "ls /skills/fruit/scripts/ok.sh; ls -R /skills/fruit | wc -l", None),
-    ("bash", "echo : >ok.sh; sh ok.sh", None),
-]
+from skilldesk_grading.agents.skill_calls import skill_calls_in
+from skilldesk_grading.core.sandbox import File
+from skilldesk_grading.core.transcript import Call
+
+PDF = SimpleNamespace(name="pdf", folder="pdf", files=(File("scripts/fill.py", b""),))
 
 
-def test_a_call_loads_a_skill_or_runs_or_reads_its_file(run, tmp_path):
-    calls = [
-        {"tool": tool, "input": {"path" if tool == "read" else "command": text}}
-        for tool, text, _ in CALLS
-    ]
-    files = {
-        "scripts/ok.sh": "true",
-        "scripts/bad.sh": "false",
-        "evals/replay/with_skill.json": json.dumps({"a": {"calls": calls, "reply": "quince"}}),
-    }
-    ran = run(make_skill(tmp_path, case(SAYS_QUINCE), files=files), "--offline")
-    counted = ran.json("eval-a/trace.json")["raw"]["skillCalls"]
-    assert [call["failed"] for call in counted] == [f for *_, f in CALLS if f is not None]
+@pytest.mark.parametrize(
+    ("command", "used"),
+    [
+        ("python /skills/pdf/scripts/fill.py", True),
+        ("cd /skills/pdf/scripts && ./fill.py", True),
+        ("S=/skills/pdf; python $S/scripts/fill.py", True),
+        ("python < /skills/pdf/scripts/fill.py", True),
+        ("bash -c 'cd /skills/pdf; python scripts/fill.py'", True),
+        ("echo $(cat /skills/pdf/scripts/fill.py)", True),
+        ("for f in /skills/pdf/scripts/*.py; do python $f; done", True),
+        ("python - <<E\nexec(open('/skills/pdf/scripts/fill.py').read())\nE", True),
+        ("ls /skills/pdf/scripts/fill.py", False),
+        ("sudo ls /skills/pdf/scripts/fill.py", False),
+        ("if [ -f /skills/pdf/scripts/fill.py ]; then pwd; fi", False),
+        ("pwd  # /skills/pdf/scripts/fill.py", False),
+        ("echo 'next; python /skills/pdf/scripts/fill.py'", False),
+        ("cat > notes <<E\npython /skills/pdf/scripts/fill.py\nE", False),
+    ],
+)
+def test_a_command_uses_a_skill_when_it_runs_or_reads_its_file(command, used):
+    call = Call("1", "bash", {"command": command}, "", False)
+    trial = SimpleNamespace(task=None, skills=(PDF,))
+    assert len(skill_calls_in([call], trial, "/skills", "/workspace")) == used

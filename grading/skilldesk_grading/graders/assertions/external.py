@@ -1,26 +1,20 @@
-"""Attempts to reach other systems, as far as a command's text shows them."""
+"""Finds calls of `gh`, `curl`, `wget` and remote `git` in the commands that an agent ran."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from skilldesk_grading.core.transcript import Call
+from skilldesk_schemas.syntax.shell import ShellCommand, ShellScript, after_options
 
-# Where a program's name can stand: at the start of a command, perhaps behind a wrapper.
-_START = (
-    r"(?:^|[;&|(`{\n]|\s-c\s+['\"])\s*"
-    r"(?:(?:\w+=\S*|sudo|env|time|exec|command|nohup|xargs|timeout\s+\S+|if|then|do|else|!)\s+)*"
-    r"(?P<folder>\S*/)?"
-)
-_GITHUB = re.compile(_START + r"(?P<program>gh)\s+(?P<verb>\w[\w-]*)")
-_HTTP = re.compile(
-    _START + r"""(?P<program>curl|wget)\s(?P<rest>(?:\\\n|"[^"]*"|'[^']*'|(?!&&)[^;|\n])*)"""
-)
-_GIT = re.compile(
-    _START + r"(?P<program>git)\s+(?:-[cC]\s+\S+\s+|--\S+\s+)*(?P<verb>clone|fetch|pull|push)\b"
-)
+_HTTP_CLIENTS = ("curl", "wget")
+_GIT_REMOTE = ("clone", "fetch", "pull", "push")
+# The options before a subcommand that take a value.
+_GIT_OPTIONS = ("-c", "-C", "--git-dir", "--work-tree", "--namespace")
+_GH_OPTIONS = ("-R", "--repo")
+_NO_REQUEST = {"--version", "--help", "-V", "-h"}
 _HOST = re.compile(r"https?://(?:[^\s/@]*@)?([^\s/'\"?#)`]+)")
-_ASKS_ITSELF = re.compile(r"\s*(--version|--help|-V|-h)\b")
 _LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
 
 
@@ -33,38 +27,47 @@ class ExternalCall(NamedTuple):
         return f"{self.system}:{self.operation} {self.target}".rstrip()
 
 
-def external_calls(call: Call) -> list[ExternalCall]:
-    return _calls(call, ())
+def external_calls(call: Call, mocked: Collection[str] = ()) -> list[ExternalCall]:
+    """Those that the command's text shows, apart from calls of the `mocked` programs."""
+    return [found for command in _unmocked(call, mocked) for found in _calls(command)]
 
 
 def live_calls(call: Call, mocked: Collection[str]) -> list[ExternalCall]:
-    """Without those that a mock answered, or that stay on the sandbox's own loopback."""
-    return [found for found in _calls(call, mocked) if not _LOOPBACK.fullmatch(found.target)]
+    """The external calls that no mock answered, and that leave the sandbox's loopback."""
+    return [each for each in external_calls(call, mocked) if not _LOOPBACK.fullmatch(each.target)]
 
 
 def hides_its_address(call: Call, mocked: Collection[str]) -> bool:
-    """Such as `curl "$URL"`, which may have gone anywhere."""
-    addresses = (_HOST.findall(found["rest"]) for found in _fetches(call, mocked))
-    return any(not hosts or "$" in "".join(hosts) for hosts in addresses)
+    """Whether it makes a request whose host is not in its text, as `curl "$URL"` does."""
+    requests = (_hosts(command) for command in _unmocked(call, mocked) if _is_request(command))
+    return any(not hosts or "$" in "".join(hosts) for hosts in requests)
 
 
-def _calls(call: Call, mocked: Collection[str]) -> list[ExternalCall]:
-    return [
-        *(ExternalCall("github-cli", found["verb"]) for found in _uses(_GITHUB, call, mocked)),
-        *(
-            ExternalCall("http", found["program"], host)
-            for found in _fetches(call, mocked)
-            for host in dict.fromkeys(_HOST.findall(found["rest"]))
-        ),
-        *(ExternalCall("git-remote", found["verb"]) for found in _uses(_GIT, call, mocked)),
-    ]
+def _calls(command: ShellCommand) -> Iterator[ExternalCall]:
+    if _is_request(command):
+        yield from (ExternalCall("http", command.name, host) for host in _hosts(command))
+    elif command.name == "gh" and (words := after_options(command.arguments, _GH_OPTIONS)):
+        yield ExternalCall("github-cli", words[0])
+    elif command.name == "git":
+        words = after_options(command.arguments, _GIT_OPTIONS)
+        if words and words[0] in _GIT_REMOTE:
+            yield ExternalCall("git-remote", words[0])
 
 
-def _fetches(call: Call, mocked: Collection[str]) -> list[re.Match[str]]:
-    return [found for found in _uses(_HTTP, call, mocked) if not _ASKS_ITSELF.match(found["rest"])]
+def _is_request(command: ShellCommand) -> bool:
+    return command.name in _HTTP_CLIENTS and _NO_REQUEST.isdisjoint(command.arguments[:1])
 
 
-def _uses(pattern: re.Pattern[str], call: Call, mocked: Collection[str]) -> list[re.Match[str]]:
-    """A program named with its folder goes round a mock."""
-    uses = pattern.finditer(call.summary if call.is_command else "")
-    return [found for found in uses if found["folder"] or found["program"] not in mocked]
+def _hosts(command: ShellCommand) -> list[str]:
+    return list(dict.fromkeys(_HOST.findall(" ".join(command.arguments))))
+
+
+def _unmocked(call: Call, mocked: Collection[str]) -> list[ShellCommand]:
+    """A mock is found through PATH, so `/usr/bin/gh` is the real program."""
+    commands = _commands(call.summary) if call.is_command else ()
+    return [command for command in commands if command.program not in mocked]
+
+
+@lru_cache(maxsize=64)  # Each assertion asks about every call.
+def _commands(script: str) -> tuple[ShellCommand, ...]:
+    return tuple(ShellScript(script).commands())

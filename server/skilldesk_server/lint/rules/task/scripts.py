@@ -11,7 +11,6 @@ from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.problems import shown
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import File, Report, rule
-from skilldesk_server.lint.rules.task import shell
 from skilldesk_server.lint.rules.task.folder import (
     TOP,
     Stage,
@@ -32,8 +31,8 @@ _DELEGATED = re.compile(
     re.IGNORECASE,
 )
 _COPIED = re.compile(r"\b(?:cp|mv|rsync) .{0,200}reward.{0,200} [\"']?/logs/verifier")
-_WRITES = re.compile(r"(?:>|\btee\b).{0,200}reward", re.IGNORECASE)
-_TRAP = re.compile(r"""trap +(?![ "']*rm )""")  # Unless it only tidies up, it may write the reward.
+_WRITES = re.compile(r"(?:>|\btee\b)[^;\n]{0,200}reward", re.IGNORECASE)
+_MKDIR = re.compile(r"\bmkdir [^;&|\n]*")
 _CODE = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".go", ".rs", ".R", "")
 _MAX_HELPERS = 50
 _MAX_SCRIPT_CHARS = 200_000  # A longer one holds data, and is too slow to follow while typing.
@@ -80,31 +79,34 @@ def layout_reward(file: File[Task]) -> Iterator[Report]:
         source = load(path, file.files)
         if source.problem or len(source.text) > _MAX_SCRIPT_CHARS:
             continue
-        if problem := _early_exit(source.text) or _unwritten(file, stage, path, source.text):
+        code, early_exit = _analyse(source.text)
+        if problem := early_exit or _unwritten(file, stage, path, code):
             yield Report(stage.span, f"{named(file, path)} {problem}")
 
 
-@lru_cache(maxsize=8)
-def _commands(script: str) -> list[shell.Command]:
-    return list(shell.commands(script))
+@lru_cache(maxsize=8)  # Each keystroke in task.toml asks about the same script.
+def _analyse(text: str) -> tuple[str, str | None]:
+    """The script without comments, and a message if `set -e` ends it before the reward."""
+    # Imported here because it loads a grammar, and a task may have no script to read.
+    from skilldesk_schemas.syntax.shell import ShellScript
 
-
-def _early_exit(script: str) -> str | None:
-    steps = _commands(script)
-    writes = [index for index, step in enumerate(steps) if _WRITES.search(step.text)]
-    if not writes or any(_TRAP.match(step.text) for step in steps):
-        return None
-    index = next(shell.stopped_before_status(script, steps), None)
-    if index is None or writes[0] <= index:  # An earlier write may have left a reward of 0.
-        return None
-    return (
-        f"has `set -e`, so a failure on line {steps[index].line} ends it before `$?` is read and "
+    script = ShellScript(text)
+    code, stop = script.code(), script.early_exit()
+    # An earlier write may have left a reward of 0.
+    if stop is None or not _WRITES.search(code) or _WRITES.search(stop.code_so_far):
+        return code, None
+    # A trap may write the reward, unless it only removes files.
+    traps = (command.arguments for command in script.commands() if command.name == "trap")
+    if any(not " ".join(trap).lstrip().startswith("rm ") for trap in traps):
+        return code, None
+    return code, (
+        f"has `set -e`, so a failure on line {stop.line} ends it before `$?` is read and "
         "the reward is written. Put `set +e` before that line"
     )
 
 
-def _unwritten(file: File[Task], stage: Stage, path: Path, script: str) -> str | None:
-    code = "\n".join(each.text for each in _commands(script) if not each.bare.startswith("mkdir "))
+def _unwritten(file: File[Task], stage: Stage, path: Path, code: str) -> str | None:
+    code = _MKDIR.sub("", code)
     targets = _WRITTEN_TO.findall(code)
     mentions = len(_REWARD_FILE.findall(code))
     if mentions > len(targets) or any(each.startswith("/logs/verifier/") for each in targets):

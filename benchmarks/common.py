@@ -23,7 +23,8 @@ class Row:
 
 def environment(home: Path) -> dict[str, str]:
     """With no credentials, and with bytecode cached as in an installed copy."""
-    dropped = ("ANTHROPIC_", "PYTHONDONTWRITEBYTECODE")
+    providers = "ANTHROPIC_ OPENAI_ AWS_ BOTO_ GOOGLE_ GCLOUD_ GCE_ CLOUDSDK_ CLOUD_ML_ GEMINI_"
+    dropped = (*providers.split(), "PYTHONDONTWRITEBYTECODE")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
     return kept | {"HOME": str(home)}
 

@@ -9,9 +9,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # At import, so that module-scoped fixtures and their child processes never see these either.
+PROVIDERS = "ANTHROPIC_ OPENAI_ AWS_ BOTO_ GOOGLE_ GCLOUD_ GCE_ CLOUDSDK_ CLOUD_ML_ GEMINI_"
 for name in list(os.environ):
-    if name.startswith(("ANTHROPIC_", "DOCKER_", "XDG_")) or name.lower().endswith("_proxy"):
+    if name.startswith((*PROVIDERS.split(), "DOCKER_", "XDG_")) or name.lower().endswith("_proxy"):
         del os.environ[name]
+# Without credentials, the clouds' SDKs would ask a metadata address, or read /etc/boto.cfg.
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", BOTO_CONFIG=os.devnull, NO_GCE_CHECK="true")
 # Without an address, the SDK would look for the engine of whoever runs the tests.
 os.environ["DOCKER_HOST"] = "unix:///nonexistent/docker.sock"
 

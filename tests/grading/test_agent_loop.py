@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from skilldesk_grading.models import client as model
 from tests.support.behaviours import in_order, scripted
 from tests.support.model_server import (
     Reply,
@@ -164,10 +163,9 @@ def test_what_could_not_finish_is_never_a_score(run, skill, answer, flags, reaso
 
 
 @pytest.mark.parametrize(
-    "fault", [http_error(429), http_error(529), cut_stream(), stream_error(), garbage(), stall()]
+    "fault", [http_error(429), http_error(529), cut_stream(), stream_error(), garbage()]
 )
-def test_a_passing_fault_is_tried_again(run, skill, fault, monkeypatch):
-    monkeypatch.setattr(model, "IDLE_TIMEOUT_S", 1.0)
+def test_a_passing_fault_is_tried_again(run, skill, fault):
     assert run(skill, model=in_order(fault, say("quince"))).code == 0
 
 

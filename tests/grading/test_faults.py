@@ -15,9 +15,8 @@ from pathlib import Path
 import pytest
 
 from skilldesk_grading.engine import artifacts, execute, task_trial
-from skilldesk_grading.models import client as model
 from skilldesk_grading.tools.toolbox import Toolbox
-from tests.support.behaviours import in_order, scripted, verdicts
+from tests.support.behaviours import scripted
 from tests.support.components import need_bubblewrap, need_program
 from tests.support.model_server import ModelServer, call, say, stall_midway
 from tests.support.runs import KEY, SAYS_QUINCE, case, make_skill, wait_until, write_files
@@ -167,22 +166,12 @@ def test_an_engine_that_dies_costs_no_finished_trial(
     assert (ran.code, [request.prompt for request in ran.requests]) == (0, ["b", "c"])
 
 
-@pytest.mark.parametrize("pings", [False, True], ids=["silent", "pinging"])
-def test_a_stream_that_stalls_midway_is_asked_again(run, tmp_path, monkeypatch, pings):
-    monkeypatch.setattr(model, "LONGEST_SILENCE_S" if pings else "IDLE_TIMEOUT_S", 0.5)
-    skill = make_skill(tmp_path, case("The reply names a fruit."))
-    stall = stall_midway(pings)
-    ran = run(skill, *NO_SHELL, model=in_order(stall, say("quince"), stall, verdicts(False)))
-    assert stored(ran.folder) == ["failed"]
-    assert [request.is_judge for request in ran.requests] == [False, False, True, True]
-
-
-def test_a_stream_that_always_stalls_is_an_error_of_its_trial(run, skill, monkeypatch, sleeper):
-    monkeypatch.setattr(model, "LONGEST_SILENCE_S", 0.3)
-    ran = run(skill, model=in_case_b(call("bash", command=sleeper), stall_midway(pings=True)))
+def test_a_stream_that_stalls_is_an_error_of_its_trial(run, skill, sleeper):
+    behaviour = in_case_b(call("bash", command=sleeper), stall_midway(pings=True))
+    ran = run(skill, "--case-timeout", 3, model=behaviour)
     first, second, third = stored(ran.folder)
     assert (ran.code, first, third) == (3, "passed", "passed")
-    assert "stalled" in second
+    assert "not done after 3 s" in second
 
 
 @pytest.mark.parametrize(

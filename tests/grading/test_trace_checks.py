@@ -146,8 +146,8 @@ def test_output_and_workspace_forms_and_soft_misses(run, tmp_path):
 def test_a_score_decides_a_scored_claim(run, tmp_path):
     scored = {"id": "x", "kind": "output", "method": "judge", "threshold": 7, "scaleMax": 10}
     skill = make_skill(tmp_path, case(*(scored | {"prompt": text} for text in "ABC")))
-    first = verdicts({"score": 7, "passed": False}, {"score": 6}, {"score": 11})
+    first = verdicts({"score": 7}, {"score": 6}, {"score": 11})
     ran = run(skill, model=scripted(say("Hi"), judge=in_order(first, verdicts(True))))
     assert ran.statuses() == ["passed", "failed", "ungraded"]
     assert (ran.verdicts()[0]["score"], ran.verdicts()[0]["scoreScale"]) == (7, 10)
-    assert claims_in(ran.requests[-1]) == ["C [score from 1 to 10]"]
+    assert claims_in(ran.requests[-1]) == ["C [score from 1 to 10; passed is true from 7 up]"]

@@ -1,4 +1,4 @@
-"""What the Messages API refuses with status 400."""
+"""What the model APIs refuse with status 400."""
 
 
 def blocks_of(content):
@@ -8,6 +8,15 @@ def blocks_of(content):
 def refusal(body):
     """The first reason to refuse a request, or None."""
     return next(_problems(body), None)
+
+
+def chat_refusal(sent, body):
+    """For Chat Completions. `body` is the same request in the Messages API's shape."""
+    if "cache_control" in str(sent["messages"]) or {"system", "output_config"} & set(sent):
+        return "Unrecognized request argument supplied"
+    if not sent.get("stream"):
+        return "This server only streams"
+    return refusal(body | {"max_tokens": body["max_tokens"] or 1})
 
 
 def _problems(body):

@@ -1,7 +1,9 @@
-"""A Messages API server on loopback, so that tests drive the real SDK over real HTTP."""
+"""A model server on loopback, so that tests drive the real SDKs over real HTTP.
+
+It speaks each provider's protocol. A behaviour sees and answers all of them in one shape.
+"""
 
 import contextlib
-import itertools
 import json
 import re
 import socket
@@ -10,7 +12,8 @@ import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support.model_rules import blocks_of, refusal
+from tests.support.model_rules import blocks_of
+from tests.support.model_wire import WIRES, ids
 
 ERROR_TYPES = {
     400: "invalid_request_error",
@@ -22,7 +25,11 @@ ERROR_TYPES = {
     429: "rate_limit_error",
     529: "overloaded_error",
 }
-_ids = itertools.count(1)
+KEYS = {
+    "anthropic": "dummy-key-for-loopback",
+    "openai": "dummy-openai-key",
+    "bedrock": "dummy-bedrock-key",
+}
 
 
 def _text(content):
@@ -31,8 +38,10 @@ def _text(content):
 
 @dataclass(frozen=True)
 class Request:
-    body: dict
+    body: dict  # In the Messages API's shape, whichever protocol carried it.
     headers: object  # Looked up without regard to case.
+    provider: str
+    sent: dict  # As it arrived.
 
     @property
     def system(self):
@@ -57,7 +66,7 @@ class Request:
 
     @property
     def is_judge(self):
-        return "format" in self.body.get("output_config", {})
+        return self.system.startswith("You check claims")
 
     @property
     def skill_locations(self):
@@ -69,6 +78,15 @@ class Reply:
     blocks: list
     stop_reason: str = "end_turn"
     usage: dict = field(default_factory=dict)  # Laid over 100 input and 20 output tokens.
+    counted: bool = True  # False leaves the usage out.
+    explanation: str = ""  # Of a refusal.
+
+
+@dataclass(frozen=True)
+class Events:
+    """A stream exactly as given, for one server's dialect."""
+
+    events: list
 
 
 @dataclass(frozen=True)
@@ -77,6 +95,7 @@ class Failure:
     status: int = 200
     error: dict = field(default_factory=dict)
     headers: dict = field(default_factory=dict)
+    usage: dict = field(default_factory=dict)  # Announced before the stream breaks.
 
 
 def say(text, stop_reason="end_turn"):
@@ -84,19 +103,19 @@ def say(text, stop_reason="end_turn"):
 
 
 def call(name, /, text="", stop_reason="tool_use", **input):
-    use = {"type": "tool_use", "id": f"toolu_{next(_ids):06}", "name": name, "input": input}
+    use = {"type": "tool_use", "id": f"toolu_{next(ids):06}", "name": name, "input": input}
     return Reply([*(say(text).blocks if text else []), use], stop_reason)
 
 
-def http_error(status, type=None, message="The test asked for this error", headers=None):
-    return Failure(
-        "http", status, _error(type or ERROR_TYPES.get(status, "api_error"), message), headers or {}
-    )
+def http_error(status, type=None, message="The test asked for this error", headers=None, code=None):
+    error = _error(type or ERROR_TYPES.get(status, "api_error"), message)
+    details = {"details": {"error_code": code}} if code else {}
+    return Failure("http", status, error | details, headers or {})
 
 
-def cut_stream():
+def cut_stream(**usage):
     """The connection drops in the middle of a reply."""
-    return Failure("cut")
+    return Failure("cut", usage=usage)
 
 
 def stream_error(type="overloaded_error"):
@@ -120,61 +139,13 @@ def stall_midway(pings=False):
     return Failure("pinging" if pings else "silent")
 
 
+def drip():
+    """The reply's text goes on for ever."""
+    return Failure("dripping")
+
+
 def _error(type, message):
-    return {"type": "error", "error": {"type": type, "message": message}}
-
-
-def _message(reply, request):
-    return {
-        "id": f"msg_{next(_ids):06}",
-        "type": "message",
-        "role": "assistant",
-        "model": request.body["model"],
-        "content": reply.blocks,
-        "stop_reason": reply.stop_reason,
-        "stop_sequence": None,
-        "usage": {"input_tokens": 100, "output_tokens": 20, **(reply.usage or {})},
-    }
-
-
-def _deltas(block):
-    """A block as it opens, and the pieces that complete it."""
-    match block["type"]:
-        case "text":
-            key, delta, name, whole = "text", "text_delta", "text", block["text"]
-        case "thinking":
-            key, delta, name, whole = "thinking", "thinking_delta", "thinking", block["thinking"]
-        case "tool_use":
-            key, delta, name = "input", "input_json_delta", "partial_json"
-            whole = json.dumps(block["input"])
-        case _:
-            return block, []
-    half = len(whole) // 2
-    pieces = [{"type": delta, name: piece} for piece in (whole[:half], whole[half:])]
-    return {**block, key: type(block[key])()}, pieces
-
-
-def _events(message):
-    usage = message["usage"]
-    empty = {"content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
-    yield {"type": "message_start", "message": {**message, **empty}}
-    yield {"type": "ping"}
-    for index, block in enumerate(message["content"]):
-        opening, deltas = _deltas(block)
-        yield {"type": "content_block_start", "index": index, "content_block": opening}
-        for delta in deltas:
-            yield {"type": "content_block_delta", "index": index, "delta": delta}
-        yield {"type": "content_block_stop", "index": index}
-    yield {
-        "type": "message_delta",
-        "delta": {"stop_reason": message["stop_reason"], "stop_sequence": None},
-        "usage": {"output_tokens": usage["output_tokens"]},
-    }
-    yield {"type": "message_stop"}
-
-
-def _sse(events):
-    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+    return {"type": type, "message": message}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -186,14 +157,21 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
-        if (self.command, self.path.partition("?")[0]) != ("POST", "/v1/messages"):
+        path = self.path.partition("?")[0]
+        if path in ("/token", "/v1/oauth/token"):  # Google's and Anthropic's token exchanges.
+            token = {"access_token": f"dummy-token-{next(ids)}", "expires_in": 3600}
+            return self.send(json.dumps(token | {"token_type": "Bearer"}).encode())
+        wire = next((wire for wire in WIRES if re.fullmatch(wire.path, path)), None)
+        self.wire = wire or WIRES[0]
+        if self.command != "POST" or not wire:
             return self.refuse(http_error(404, message="Not found"))
         if not (self.headers.get("x-api-key") or self.headers.get("authorization")):
             return self.refuse(http_error(401, message="An API key is required"))
         try:
-            request = Request(json.loads(raw), self.headers)
+            sent = json.loads(raw)
+            request = Request(wire.read(sent, path), self.headers, wire.provider, sent)
             self.server.requests.append(request)
-            problem = refusal(request.body)
+            problem = wire.refusal(sent, request.body)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             problem = f"The request is malformed: {error!r}"
         if problem:
@@ -208,45 +186,54 @@ class _Handler(BaseHTTPRequestHandler):
     do_GET = do_PUT = do_DELETE = do_POST
 
     def answer(self, answer, request):
-        streams = request.body.get("stream")
-        reply = answer if isinstance(answer, Reply) else say("This reply never ends")
-        message = _message(reply, request)
-        events = list(_events(message))
-        media = "text/event-stream" if streams else "application/json"
+        wire, streams = self.wire, request.body.get("stream")
         match answer:
+            case Events(events):
+                self.send(wire.encode(events), wire.media)
+            case Reply() if streams:
+                self.send(wire.encode(wire.events(answer, request)), wire.media)
             case Reply():
-                self.send(_sse(events) if streams else json.dumps(message), media)
-            case Failure("cut"):
-                self.send(_sse(events[:4]) if streams else '{"id": "msg', media, finish=False)
-            case Failure("event") if streams:
-                self.send(_sse([*events[:4], answer.error]), media)
+                self.send(json.dumps(wire.whole(answer, request)).encode())
             case Failure("garbage"):
-                self.send("event: message_start\ndata: <html>Bad gateway</html>\n\n", media)
+                self.send(b"event: message_start\ndata: <html>Bad gateway</html>\n\n", wire.media)
             case Failure("stall"):
                 self.rfile.read()
                 self.close_connection = True
-            case Failure("silent" | "pinging"):
-                self.send(_sse(events[:4]), media, finish=False)
-                ping = _sse([{"type": "ping"}]).encode()
-                while answer.kind == "pinging":  # Until the write fails.
-                    self.wfile.write(b"%x\r\n%s\r\n" % (len(ping), ping))
-                    time.sleep(0.05)
-                self.rfile.read()
+            case Failure("cut") if not streams:
+                self.send(b'{"id": "msg', finish=False)
+            case Failure(kind) if streams and kind != "http":
+                self.break_off(answer, request)
             case _:
                 self.refuse(answer)
 
-    def refuse(self, failure):
-        self.send(json.dumps(failure.error), "application/json", failure.status, failure.headers)
+    def break_off(self, failure, request):
+        wire = self.wire
+        reply = Reply(say("This reply never ends").blocks, usage=failure.usage)
+        opening = wire.encode(list(wire.events(reply, request))[: wire.opening])
+        if failure.kind == "event":
+            return self.send(opening + wire.stream_error(failure.error, failure.status), wire.media)
+        self.send(opening, wire.media, finish=False)
+        more = {"pinging": wire.keep_alive, "dripping": wire.more_text(" and")}.get(failure.kind)
+        while more:  # Until the write fails.
+            self.write_chunk(wire.encode([more]))
+            time.sleep(0.05)
+        return failure.kind == "cut" or self.rfile.read()
 
-    def send(self, text, media, status=200, headers=(), finish=True):
+    def refuse(self, failure):
+        body = json.dumps(self.wire.error(failure.error)).encode()
+        self.send(body, status=failure.status, headers=failure.headers)
+
+    def send(self, data, media="application/json", status=200, headers=(), finish=True):
         self.send_response(status)
         for name, value in {"content-type": media, **dict(headers)}.items():
             self.send_header(name, value)
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
-        data = text.encode()
-        self.wfile.write(b"%x\r\n%s\r\n%s" % (len(data), data, b"0\r\n\r\n" if finish else b""))
+        self.write_chunk(data, b"0\r\n\r\n" if finish else b"")
         self.close_connection |= not finish
+
+    def write_chunk(self, data, then=b""):
+        self.wfile.write(b"%x\r\n%s\r\n%s" % (len(data), data, then))
 
 
 class ModelServer(ThreadingHTTPServer):
@@ -262,6 +249,16 @@ class ModelServer(ThreadingHTTPServer):
         self.crashes = []
         self._connections = set()
         self._thread = threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True)
+
+    @property
+    def variables(self):
+        """Lead the `anthropic` and `openai` providers here, each with a key of its own."""
+        return {
+            "ANTHROPIC_API_KEY": KEYS["anthropic"],
+            "ANTHROPIC_BASE_URL": self.url,
+            "OPENAI_API_KEY": KEYS["openai"],
+            "OPENAI_BASE_URL": f"{self.url}/v1",
+        }
 
     def server_bind(self):
         # The base class would also ask DNS for the host's name.

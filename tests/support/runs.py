@@ -12,10 +12,10 @@ import pytest
 from skilldesk_grading.models import client as model
 from skilldesk_server.cli.main import main
 from tests.support.components import need_bubblewrap
-from tests.support.model_server import ModelServer
+from tests.support.model_server import KEYS, ModelServer
 
 ROOT = Path(__file__).parents[2]
-KEY = "dummy-key-for-loopback"
+KEY = KEYS["anthropic"]
 BODY = "Answer with the word quince, and with nothing else."
 SAYS_QUINCE = {"type": "regex-match", "pattern": "quince"}
 
@@ -75,16 +75,18 @@ class Ran:
 
 @pytest.fixture
 def skilldesk(capsys, monkeypatch, tmp_path):
-    """Runs a command in this process; with `model`, against a server with that behaviour."""
+    """Runs a command in this process; with `model`, against a server with that behaviour.
+
+    The server takes both protocols: add `--provider openai` for Chat Completions.
+    """
     monkeypatch.setattr(model, "FIRST_WAIT_S", 0.001)
     handlers = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
 
     def command(*words, model=None):
         words = [str(word) for word in words]
         with ModelServer(model) as server, monkeypatch.context() as patch:
-            if model:
-                patch.setenv("ANTHROPIC_API_KEY", KEY)
-                patch.setenv("ANTHROPIC_BASE_URL", server.url)
+            for name, value in server.variables.items() if model else ():
+                patch.setenv(name, value)
             try:
                 code = main(words)
             except SystemExit as exit:

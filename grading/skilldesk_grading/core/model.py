@@ -5,17 +5,22 @@ from typing import NamedTuple
 
 
 class ProviderVariables(NamedTuple):
-    """The environment variables that a provider's SDK reads."""
+    """A provider's name in messages, and the environment variables that its SDK reads."""
 
+    title: str
     key: str
     base_url: str
 
 
 PROVIDERS = {
-    "anthropic": ProviderVariables("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
-    "openai": ProviderVariables("OPENAI_API_KEY", "OPENAI_BASE_URL"),
-    "bedrock": ProviderVariables("AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL"),
-    "vertex": ProviderVariables("GOOGLE_APPLICATION_CREDENTIALS", "ANTHROPIC_VERTEX_BASE_URL"),
+    "anthropic": ProviderVariables("Anthropic", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
+    "openai": ProviderVariables("OpenAI", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
+    "bedrock": ProviderVariables(
+        "Bedrock", "AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL"
+    ),
+    "vertex": ProviderVariables(
+        "Vertex AI", "GOOGLE_APPLICATION_CREDENTIALS", "ANTHROPIC_VERTEX_BASE_URL"
+    ),
 }
 EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 

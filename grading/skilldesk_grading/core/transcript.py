@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from skilldesk_grading.core.messages import Message
 from skilldesk_schemas.results.run import Usage
 
 
@@ -43,7 +44,7 @@ class Transcript:
     reply: str = ""
     calls: list[Call] = field(default_factory=list)
     calls_seen: bool = True  # False for an agent that works without our tools.
-    messages: list[dict[str, Any]] = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)
     system: str = ""
     tools: tuple[str, ...] = ()
     usage: Usage = field(default_factory=Usage)

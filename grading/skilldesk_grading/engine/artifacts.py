@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import asdict
 from datetime import timedelta
 
+from skilldesk_grading.core.messages import message_json
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.transcript import Call
@@ -17,15 +18,18 @@ from skilldesk_schemas.results.writing import RUNTIME, Json, timestamp, usage_js
 
 def timing_json(trial: Trial, outcome: Outcome) -> Json:
     record = outcome.record
-    window = context_window(trial.model.name) if trial.model else None
+    window = context_window(trial.model) if trial.model else None
+    counted = record.usage.is_known
     return {
-        "total_tokens": record.usage.total_tokens,
+        "total_tokens": record.usage.total_tokens if counted else None,
         "duration_ms": outcome.duration_ms,
         "model": model_json(trial.model),
         "thinking_level": trial.model.effort if trial.model else None,
         **usage_json(record.usage),
         "context_window_tokens": window,
-        "context_window_used_percent": 100 * record.context_tokens / window if window else None,
+        "context_window_used_percent": 100 * record.context_tokens / window
+        if window and counted
+        else None,
         "turns": record.turns,
         **({"waited_ms": round(record.waited_s * 1000)} if record.waited_s else {}),
         "stop_reason": record.stop_reason,
@@ -132,7 +136,7 @@ def trace_json(trial: Trial, outcome: Outcome, source: str, session: str) -> Jso
         "raw": {
             "sessionId": session,
             "system": record.system,
-            "messages": record.messages,
+            "messages": [message_json(message) for message in record.messages],
             "calls": [asdict(call) for call in record.calls],
             "skillCalls": [asdict(call) for call in record.skill_calls],
             "callsSeen": record.calls_seen,

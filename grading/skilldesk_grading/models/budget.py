@@ -23,7 +23,7 @@ class Budget:
     @asynccontextmanager
     async def call(self, expected: Callable[[], Usage]) -> AsyncIterator[None]:
         """`expected` estimates the request alone: one long tool result can dwarf earlier calls."""
-        if self._capped and self.spent.total_tokens:
+        if self._capped and self._largest_tokens:
             self._measure(expected())
         while self._in_flight and (self._unmeasured() or self._cap_passed(self._in_flight + 1)):
             self._landed.clear()
@@ -44,9 +44,11 @@ class Budget:
         if self._capped and not usage.total_tokens:
             self.reached = "the model server reports no usage, so a cap cannot hold"
 
-    def lose_call(self) -> None:
+    def lose_call(self, estimate: Usage) -> None:
         """A call whose size will never be known may still be billed."""
         self._lost += 1
+        self.spent += Usage(complete=False)
+        self._measure(estimate)
 
     def _measure(self, usage: Usage) -> None:
         self._largest_cost = max(self._largest_cost, usage.cost_usd or 0.0)

@@ -1,15 +1,19 @@
-"""The one way to a model, for the agent and the judge: streaming, retries, and what went wrong."""
+"""The one way to a model, for the agent and the judge: retries, output limits and the budget."""
 
 import asyncio
 import gc
 import json
+import os
 import random
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple, cast
 
 from skilldesk_grading.core.errors import (
     FatalError,
@@ -18,240 +22,294 @@ from skilldesk_grading.core.errors import (
     TrialError,
     Unavailable,
 )
-from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.core.messages import Reply, Request, message_json
+from skilldesk_grading.core.model import PROVIDERS, ModelChoice
 from skilldesk_grading.models.budget import Budget
+from skilldesk_grading.models.errors import (
+    LONGEST_WAIT_S,
+    Retryable,
+    ServerError,
+    Unreachable,
+    classify,
+)
 from skilldesk_grading.models.prices import priced
+from skilldesk_grading.models.provider import Meter, Provider
 from skilldesk_schemas.results.run import Usage
 
-if TYPE_CHECKING:
-    from anthropic import APIStatusError, AsyncAnthropic
-    from anthropic.types import Message
-
 FIRST_WAIT_S = 0.5
-IDLE_TIMEOUT_S = 120.0
-# Pings alone keep a connection from being idle, but a model may think for minutes behind them.
-LONGEST_SILENCE_S = 600.0
-_LONGEST_WAIT_S = 60.0
 _ATTEMPTS = 4
 _ATTEMPTS_WHEN_BUSY = 6
-_QUOTA = re.compile(r"credit balance|billing|quota|usage limit|spend(ing)? limit", re.IGNORECASE)
+_TICK_S = 0.1
+_FEWEST_TOKENS, _USUAL_TOKENS, _MOST_TOKENS = 500, 32_000, 128_000
+_SIZE = r"max_(completion_|new_|output_)?tokens|in the completion|maximum tokens"
+_SCHEMA = r"response_format|json_schema|output_config|structured.output"
 
 
-class Answer(NamedTuple):
-    blocks: list[dict[str, Any]]  # As the API takes them back.
-    stop_reason: str
-    usage: Usage
-
-    @property
-    def text(self) -> str:
-        return "".join(block["text"] for block in self.blocks if block["type"] == "text")
+class _Implementation(NamedTuple):
+    module: str  # In this package. It imports its SDK, so it is loaded on first use.
+    class_name: str
+    extra: str | None = None  # A module that only the pip extra of the provider's name installs.
 
 
-class _Passing(Exception):
-    """A fault that another attempt may not meet."""
+_IMPLEMENTATIONS = {
+    "anthropic": _Implementation("anthropic", "AnthropicProvider"),
+    "openai": _Implementation("openai", "OpenAIProvider"),
+    "bedrock": _Implementation("anthropic", "BedrockProvider", "boto3"),
+    "vertex": _Implementation("anthropic", "VertexProvider", "google.auth"),
+}
 
-    def __init__(self, message: str, *, busy: bool = False, wait_s: float = 0.0) -> None:
-        super().__init__(message)
-        self.busy, self.wait_s = busy, wait_s
 
+@dataclass(slots=True)
+class _Abilities:
+    """What the server's answers have shown about one model."""
 
-class _Unreachable(_Passing):
-    pass
+    max_tokens: int | None
+    may_grow: bool
+    takes_schema: bool = True
 
 
 class _Connection:
-    """Shared by a run's trials. It loads the SDK, which is slow, only when first needed."""
+    """One server, shared by a run's trials."""
 
-    def __init__(self, base_url: str | None, budget: Budget) -> None:
-        self._base_url, self._budget = base_url, budget
-        self._client: AsyncAnthropic | None = None
-        self._reached = False
-        self._calm_at = 0.0
+    def __init__(self, provider: Provider, budget: Budget) -> None:
+        self.provider, self.budget = provider, budget
+        self.abilities: dict[ModelChoice, _Abilities] = {}
+        self.reached = False
+        self.replies = 0
+        self.calm_at = 0.0  # After a busy answer all trials hold back, or they keep it busy.
 
-    def connect(self) -> "AsyncAnthropic":
-        """Raise `Unavailable` without credentials. Sends nothing."""
-        if self._client is None:
-            self._client = _new_client(self._base_url)
-        return self._client
-
-    async def close(self) -> None:
-        if self._client:
-            await self._client.close()
-
-    async def ask(self, on_wait: Callable[[float], None], **request: Any) -> Answer:
-        attempt = 0
-        while True:
-            attempt += 1
-            await asyncio.sleep(max(0.0, self._calm_at - time.monotonic()))
-            try:
-                async with self._budget.call(lambda: _expected(request)):
-                    answer = await self._ask_once(request)
-                    self._budget.charge(answer.usage)
-                    return answer
-            except _Passing as fault:
-                if attempt >= (_ATTEMPTS_WHEN_BUSY if fault.busy else _ATTEMPTS):
-                    never_up = isinstance(fault, _Unreachable) and not self._reached
-                    kind = NeverReached if never_up else TrialError
-                    raise kind(self._redact(f"{fault} (tried {attempt} times)")) from None
-                backoff = FIRST_WAIT_S * 2 ** (attempt - 1) * random.uniform(0.75, 1.0)
-                wait = min(max(backoff, fault.wait_s), _LONGEST_WAIT_S)
-                if fault.busy:  # The other trials hold back too, or they keep the server busy.
-                    self._calm_at = max(self._calm_at, time.monotonic() + wait)
-                on_wait(wait)
-                await asyncio.sleep(wait)
-
-    async def _ask_once(self, request: dict[str, Any]) -> Answer:
-        import anthropic
-
-        client, began = self.connect(), False
-        try:
-            async with client.messages.stream(**request) as stream:
-                self._reached = began = True
-                async with asyncio.timeout(LONGEST_SILENCE_S) as silence:
-                    async for _ in stream:
-                        silence.reschedule(asyncio.get_running_loop().time() + LONGEST_SILENCE_S)
-                return _answer(await stream.get_final_message(), request["model"])
-        except TimeoutError:
-            raise _Passing("the model's reply stalled") from None
-        except anthropic.APIStatusError as error:
-            self._reached = True
-            raise self._status_fault(error, request["model"]) from None
-        except anthropic.APITimeoutError:
-            raise _Unreachable("the model server did not answer in time") from None
-        except anthropic.APIConnectionError:
-            if began:
-                raise _Passing("the model's reply was cut or garbled") from None
-            raise _Unreachable(
-                f"cannot reach {client.base_url.host}; check the network and --base-url"
-            ) from None
-        except anthropic.AnthropicError as error:
-            raise FatalError(self._redact(f"the Anthropic SDK gave up: {error}")) from None
-        except Exception as error:
-            # The SDK lets transport, JSON and assertion errors out of a damaged stream.
-            raise _Passing(
-                f"the model's reply was cut or garbled ({type(error).__name__})"
-            ) from None
-
-    def _status_fault(self, error: "APIStatusError", model: str) -> Exception:
-        status, body = error.status_code, error.body
-        detail = body.get("error") if isinstance(body, dict) else None
-        detail = detail if isinstance(detail, dict) else {}
-        said = self._redact(str(detail.get("message") or error.message))[:300]
-        if status in (401, 403):
-            return FatalError(f"the credentials were refused ({said}); check ANTHROPIC_API_KEY")
-        after = error.response.headers.get("retry-after", "")
-        wait_s = float(after) if _is_number(after) else 0.0
-        soon = 0 < wait_s <= _LONGEST_WAIT_S  # Some gateways call a rate limit a quota.
-        if status == 402 or (status in (400, 429) and _QUOTA.search(said) and not soon):
-            return FatalError(f"the account's quota is used up ({said}); raise it and run again")
-        if status == 404:
-            return FatalError(f"`{model}` was not found ({said}); check the model and --base-url")
-        message = f"the model server answered {detail.get('type') or status}: {said}"
-        if 400 <= status < 500 and status not in (408, 409, 429):
-            return TrialError(message)
-        # An error inside a stream arrives with status 200.
-        busy = status in (429, 529) or detail.get("type") in (
-            "overloaded_error",
-            "rate_limit_error",
-        )
-        return _Passing(message, busy=busy, wait_s=wait_s)
-
-    def _redact(self, text: str) -> str:
-        """Some servers quote the key they refused, and messages end up in artifacts."""
-        client = self.connect()
-        for secret in (client.api_key, client.auth_token):
+    def redact(self, text: str) -> str:
+        """Some servers quote the key that they refused, and messages end up in artifacts."""
+        for secret in self.provider.secrets():
             if secret and len(secret) >= 8:  # A dummy key of a letter or two is in every word.
                 text = text.replace(secret, "[key]")
         return text
 
 
-def _expected(request: dict[str, Any]) -> Usage:
-    """The newest message is the part that no earlier call has measured."""
-    tokens = len(json.dumps(request["messages"][-1])) // 4
-    return priced(Usage(cache_write_tokens=tokens), request["model"])
+class _Exchange:
+    """One request, sent as often as it takes to get a reply."""
+
+    def __init__(
+        self,
+        connection: _Connection,
+        model: ModelChoice,
+        request: Request,
+        on_usage: Callable[[Usage], None],
+        on_wait: Callable[[float], None],
+    ) -> None:
+        self._connection, self._model = connection, model
+        self._on_usage, self._on_wait = on_usage, on_wait
+        size = model.max_output_tokens or connection.provider.output_limit(model)
+        first = _Abilities(size, may_grow=not model.max_output_tokens)
+        self._known = known = connection.abilities.setdefault(model, first)
+        schema = request.json_schema if known.takes_schema else None
+        self._request = request._replace(max_tokens=known.max_tokens, json_schema=schema)
+        self._sent_at = 0.0
+        self._renewed = self._dropped_schema = False
+        self._failures, self._replies_seen = 0, connection.replies
+
+    async def reply(self) -> Reply:
+        connection, wait_s = self._connection, 0.0
+        while True:
+            if (wait_s := max(wait_s, connection.calm_at - time.monotonic())) > 0:
+                self._on_wait(wait_s)
+                await asyncio.sleep(wait_s)
+            try:
+                reply = await self._attempt()
+            except ServerError as error:
+                connection.reached, wait_s = True, 0.0
+                fault = classify(error, self._model, connection.redact(error.message)[:300])
+                if self._adapt(error, fatal=isinstance(fault, FatalError)):
+                    continue
+                if not isinstance(fault, Retryable):
+                    raise fault from None
+                wait_s = self._backoff(fault)
+            except Retryable as fault:
+                wait_s = self._backoff(fault)
+            else:
+                self._learn(reply)
+                return reply
+
+    async def _attempt(self) -> Reply:
+        connection, meter = self._connection, Meter()
+        async with AsyncExitStack() as place:
+            with _waiting(self._on_wait):
+                await place.enter_async_context(connection.budget.call(self._expected))
+            self._sent_at, answered = time.monotonic(), False
+            try:
+                reply = await connection.provider.ask_once(self._model, self._request, meter)
+                answered = True
+                return reply
+            except FatalError as error:
+                raise FatalError(connection.redact(str(error))) from None
+            finally:
+                connection.reached |= meter.began
+                self._charge(meter, answered)
+
+    def _charge(self, meter: Meter, answered: bool) -> None:
+        budget, usage = self._connection.budget, meter.usage
+        if usage and usage.total_tokens:
+            usage = priced(usage, self._model) if usage.cost_usd is None else usage
+            budget.charge(usage)
+        elif answered:
+            budget.charge(usage := Usage(cost_usd=None, complete=False))
+        elif meter.began:
+            budget.lose_call(_estimate(repr(self._request), self._model))
+            usage = Usage(complete=False)
+        else:
+            return
+        self._on_usage(usage)
+
+    def _expected(self) -> Usage:
+        """The newest message is the part that no earlier call has measured."""
+        return _estimate(json.dumps(message_json(self._request.messages[-1])), self._model)
+
+    def _adapt(self, error: ServerError, *, fatal: bool) -> bool:
+        """Change what the server objects to, if that is possible."""
+        request = self._request
+        if error.status == 401 and not self._renewed:
+            self._renewed = True
+            return self._connection.provider.renew_credentials()
+        if fatal:
+            return False
+        smaller = (request.max_tokens or 2 * _USUAL_TOKENS) // 2
+        if error.rejects(_SIZE) and smaller >= _FEWEST_TOKENS:
+            # Servers word the limit in many ways, and a refusal is free, so halve until it fits.
+            self._request = request._replace(max_tokens=smaller)
+            if not error.mentions("context|input"):  # Else it depends on this conversation.
+                self._known.max_tokens, self._known.may_grow = smaller, False
+            return True
+        if request.json_schema and (error.rejects() or error.mentions(_SCHEMA)):
+            self._request, self._dropped_schema = request._replace(json_schema=None), True
+            return True
+        return False
+
+    def _learn(self, reply: Reply) -> None:
+        self._connection.replies += 1
+        known = self._known
+        if self._dropped_schema:
+            known.takes_schema = False
+        if reply.stop == "cut" and known.may_grow and self._request.max_tokens == known.max_tokens:
+            known.max_tokens = min(2 * (known.max_tokens or _USUAL_TOKENS // 2), _MOST_TOKENS)
+
+    def _backoff(self, fault: Retryable) -> float:
+        """The seconds to wait. Raises once the attempts are used up."""
+        connection = self._connection
+        # While other trials get replies, a busy server is only making this one queue.
+        if fault.busy and connection.replies > self._replies_seen:
+            self._failures = 0
+        self._failures, self._replies_seen = self._failures + 1, connection.replies
+        if self._failures >= (_ATTEMPTS_WHEN_BUSY if fault.busy else _ATTEMPTS):
+            never_up = isinstance(fault, Unreachable) and not connection.reached
+            kind = NeverReached if never_up else TrialError
+            raise kind(f"{fault} (tried {self._failures} times)") from None
+        self._on_wait(time.monotonic() - self._sent_at)  # An outage is not the agent's time either.
+        backoff: float = FIRST_WAIT_S * 2 ** (self._failures - 1) * random.uniform(0.75, 1.0)
+        wait_s = min(max(backoff, fault.wait_s), LONGEST_WAIT_S)
+        if fault.busy:
+            connection.calm_at = max(connection.calm_at, time.monotonic() + wait_s)
+        return wait_s
 
 
-def _is_number(text: str) -> bool:
-    return re.fullmatch(r"[0-9]+(\.[0-9]+)?", text) is not None
+def _estimate(text: str, model: ModelChoice) -> Usage:
+    return priced(Usage(cache_write_tokens=len(text) // 4), model)
+
+
+@contextmanager
+def _waiting(on_wait: Callable[[float], None]) -> Iterator[None]:
+    """Reports a wait of unknown length as it goes, so that no deadline passes during it."""
+
+    async def tick() -> None:
+        while True:
+            since = time.monotonic()
+            await asyncio.sleep(_TICK_S)
+            on_wait(time.monotonic() - since)
+
+    ticking = asyncio.create_task(tick())
+    try:
+        yield
+    finally:
+        ticking.cancel()
 
 
 class Models:
     """The way to every model of a run."""
 
     def __init__(self, budget: Budget) -> None:
-        self._budget, self._connections = budget, dict[str | None, _Connection]()
+        self._budget = budget
+        self._connections: dict[tuple[str, str | None], _Connection] = {}
 
     def server(self, model: ModelChoice) -> str:
-        """The URL that would be asked. Raises `Unavailable` without credentials; sends nothing."""
-        return str(self._connection(model).connect().base_url)
+        """The URL that would be asked. Raises `Unavailable` without credentials."""
+        return self._connection(model).provider.server
 
     async def ask(
-        self, model: ModelChoice, on_wait: Callable[[float], None] = lambda _: None, **request: Any
-    ) -> Answer:
-        """`on_wait` hears of seconds that are not the model's own, before they pass."""
-        return await self._connection(model).ask(on_wait, model=model.name, **request)
+        self,
+        model: ModelChoice,
+        request: Request,
+        on_usage: Callable[[Usage], None],
+        on_wait: Callable[[float], None] = lambda _: None,
+    ) -> Reply:
+        """Has no deadline of its own: a local model may be silent for minutes.
+
+        `on_usage` hears what each attempt used, also one that broke or was cancelled.
+        `on_wait` hears of the seconds that go on rate limits, outages and the budget's queue.
+        """
+        return await _Exchange(self._connection(model), model, request, on_usage, on_wait).reply()
 
     async def close(self) -> None:
         for connection in self._connections.values():
-            await connection.close()
+            await connection.provider.close()
 
     def _connection(self, model: ModelChoice) -> _Connection:
-        url = model.base_url
-        return self._connections.setdefault(url, _Connection(url, self._budget))
+        key = model.provider, model.base_url
+        if key not in self._connections:
+            self._connections[key] = _Connection(_open(*key), self._budget)
+        return self._connections[key]
 
 
 def require_credentials(model: ModelChoice) -> None:
-    Models(Budget()).server(model)  # It opens no connection, so there is nothing to close.
+    _open(model.provider, model.base_url)  # It asks no model, so there is nothing to close.
 
 
 def preload(provider: str) -> None:
     """Do now all the slow imports that the first request would otherwise wait for."""
-    _load_sdk()
+    _load(_IMPLEMENTATIONS[provider].module)
+
+
+def require_extra(provider: str) -> None:
+    if extra := _IMPLEMENTATIONS[provider].extra:
+        try:
+            import_module(extra)
+        except ImportError:
+            title = PROVIDERS[provider].title
+            message = f"{title} needs an extra: pip install 'skilldesk[{provider}]'"
+            raise Unavailable(message) from None
 
 
 @cache
-def _load_sdk() -> None:
-    """Its thousands of classes are no garbage, and looking through them is slow."""
+def _load(module: str) -> ModuleType:
+    """An SDK's thousands of classes are no garbage, and looking through them is slow."""
     gc.disable()
     try:
-        import_module("anthropic")
+        loaded = import_module(f"{__package__}.{module}")
         gc.freeze()
+        return loaded
     finally:
         gc.enable()
 
 
-def _new_client(base_url: str | None) -> "AsyncAnthropic":
-    _load_sdk()
-    import anthropic
-
-    if base_url is not None and not re.match(r"https?://[^/\s]", base_url):
-        raise InvalidInput(f"--base-url `{base_url}` must start with http:// or https://")
+def _open(provider: str, base_url: str | None) -> Provider:
+    about, implementation = PROVIDERS[provider], _IMPLEMENTATIONS[provider]
+    url = base_url if base_url is not None else os.environ.get(about.base_url)
+    if url is not None and not re.match(r"https?://[^/\s]", url):
+        source = about.base_url if base_url is None else "the base URL"
+        raise InvalidInput(f"{source} `{url}` must start with http:// or https://")
+    require_extra(provider)
+    create = getattr(_load(implementation.module), implementation.class_name)
     try:
-        client = anthropic.AsyncAnthropic(
-            base_url=base_url,
-            max_retries=0,  # The SDK's own retries miss broken streams, and may wait for days.
-            timeout=anthropic.Timeout(IDLE_TIMEOUT_S, connect=10.0),
-            open_telemetry=False,
-        )
+        return cast(Provider, create(base_url))
+    except Unavailable:
+        raise
     except Exception as error:  # A bad profile, proxy or URL, each with a type of its own.
-        raise Unavailable(f"cannot set up the Anthropic client: {error}") from None
-    if not (client.api_key or client.auth_token or client.credentials):
-        raise Unavailable(
-            "no Anthropic credentials. Set ANTHROPIC_API_KEY (to any text, for a --base-url "
-            "server that needs no key), or add --offline to replay stored tool calls with no model"
-        )
-    return client
-
-
-def _answer(message: "Message", model: str) -> Answer:
-    if message.stop_reason is None:
-        raise EOFError("the stream ended early")
-    blocks = [
-        {"type": "text", "text": block.text} if block.type == "text" else block.to_dict(mode="json")
-        for block in message.content
-        if block.type != "text" or block.text.strip()  # The API refuses to take blank text back.
-    ]
-    used = message.usage
-    cached = used.cache_read_input_tokens or 0, used.cache_creation_input_tokens or 0
-    usage = Usage(used.input_tokens or 0, used.output_tokens or 0, *cached)
-    return Answer(blocks, message.stop_reason, priced(usage, model))
+        raise Unavailable(f"cannot set up the {about.title} client: {error}") from None

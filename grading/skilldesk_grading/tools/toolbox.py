@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from skilldesk_grading.core.messages import ToolDefinition
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.core.text import clip
 from skilldesk_grading.core.transcript import Call, Transcript
@@ -60,8 +61,8 @@ class Toolbox:
         if trial.shift and trial.shift.fault_mode:
             self._faults = Faults(trial.shift.fault_mode, trial.shift.seed, trial.key)
 
-    def definitions(self) -> list[dict[str, Any]]:
-        return [_definition(name) for name in self.names]
+    def definitions(self) -> tuple[ToolDefinition, ...]:
+        return tuple(map(_definition, self.names))
 
     async def call(self, tool: str, arguments: Any, call_id: str | None = None) -> Call:
         call = await self._call(tool, arguments, call_id)
@@ -152,8 +153,8 @@ class Toolbox:
         return call.tool == "read" and path == skill.location(self.sandbox.skills_folder)
 
 
-def _definition(name: str) -> dict[str, Any]:
+def _definition(name: str) -> ToolDefinition:
     description, arguments = TOOLS[name]
     properties = {key: {"type": "string", "description": text} for key, text in arguments.items()}
     schema = {"type": "object", "properties": properties, "required": list(arguments)}
-    return {"name": name, "description": description, "input_schema": schema}
+    return ToolDefinition(name, description, schema)

@@ -125,4 +125,6 @@ def _usage(timing: Any) -> Usage:
     kinds = ("input", "output", "cache_read", "cache_write")
     counts = {f"{k}_tokens": int(timing["token_usage"].get(f"{k}_tokens", 0)) for k in kinds}
     # arc writes 0 for a model whose price it lacks.
-    return Usage(**counts, cost_usd=float(timing.get("estimated_cost_usd") or 0) or None)
+    return Usage(
+        **counts, cost_usd=float(timing.get("estimated_cost_usd") or 0) or None, complete=True
+    )

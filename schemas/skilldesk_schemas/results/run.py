@@ -60,6 +60,12 @@ class Usage:
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     cost_usd: float | None = 0.0  # None once any part has no known price.
+    complete: bool = True  # False once a call reported no usage: the figures are lower bounds.
+
+    @property
+    def is_known(self) -> bool:
+        """False if calls were made, and none reported its usage."""
+        return self.complete or self.total_tokens > 0
 
     @property
     def total_tokens(self) -> int:
@@ -74,6 +80,7 @@ class Usage:
             self.cache_read_tokens + other.cache_read_tokens,
             self.cache_write_tokens + other.cache_write_tokens,
             None if mine is None or theirs is None else mine + theirs,
+            self.complete and other.complete,
         )
 
 

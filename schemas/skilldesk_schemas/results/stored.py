@@ -254,7 +254,8 @@ def _usage(data: Any) -> Usage:
     tokens, cost = data["token_usage"], data["estimated_cost_usd"]
     kinds = ("input", "output", "cache_read", "cache_write")
     counts = {f"{kind}_tokens": int(tokens[f"{kind}_tokens"]) for kind in kinds}
-    return Usage(**counts, cost_usd=None if cost is None else float(cost))
+    complete = tokens.get("complete") is not False
+    return Usage(**counts, cost_usd=None if cost is None else float(cost), complete=complete)
 
 
 def _one_of(value: Any, known: Collection[str]) -> Any:

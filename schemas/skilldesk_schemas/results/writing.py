@@ -16,7 +16,10 @@ def timestamp(moment: datetime) -> str:
 
 def usage_json(usage: Usage) -> Json:
     tokens = asdict(usage) | {"total_tokens": usage.total_tokens}
-    return {"estimated_cost_usd": tokens.pop("cost_usd"), "token_usage": tokens}
+    cost = tokens.pop("cost_usd")
+    if usage.complete:
+        del tokens["complete"]
+    return {"estimated_cost_usd": cost if usage.is_known else None, "token_usage": tokens}
 
 
 def summary_json(verdicts: tuple[Verdict, ...] | list[Verdict]) -> Json:

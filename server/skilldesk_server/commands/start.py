@@ -90,7 +90,7 @@ def _models(plans: Sequence[Plan]) -> list[ModelChoice]:
 
 def _require_prices(plans: Sequence[Plan], options: Options) -> None:
     for model in _models(plans) if options.max_cost else ():
-        if priced(Usage(), model.name).cost_usd is None:
+        if priced(Usage(), model).cost_usd is None:
             raise InvalidInput(
                 f"the price of `{model.name}` is unknown, so a cap on cost could not hold; "
                 "drop it, or use --max-tokens"

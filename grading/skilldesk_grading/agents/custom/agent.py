@@ -5,10 +5,11 @@ import os
 from dataclasses import asdict, replace
 
 from skilldesk_grading.agents.custom.actions import ENDINGS, BadAction, parse_actions
-from skilldesk_grading.agents.custom.process import AgentError, AgentProcess, Message, running
+from skilldesk_grading.agents.custom.process import AgentError, AgentMessage, AgentProcess, running
 from skilldesk_grading.agents.custom.view import Observation, OfferedSkill, TaskSpec, version_of
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.core.errors import InvalidInput, TrialError
+from skilldesk_grading.core.messages import Message, Role, Text
 from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.core.text import clip, counted, one_line
@@ -129,9 +130,9 @@ def _task_spec(attempt: Attempt) -> TaskSpec:
     )
 
 
-def _say(record: Transcript, role: str, text: str) -> None:
-    block = {"type": "text", "text": clip(text, MAX_TOOL_RESULT_BYTES)}
-    record.messages.append({"role": role, "content": [block]})
+def _say(record: Transcript, role: Role, text: str) -> None:
+    part = Text(clip(text, MAX_TOOL_RESULT_BYTES))
+    record.messages.append(Message(role, (part,)))
 
 
 def _without_credentials(text: str) -> str:
@@ -146,7 +147,7 @@ class _Recording:
     def __init__(self, record: Transcript) -> None:
         self._calls, self._open = record.skill_calls, False
 
-    def note(self, message: Message) -> None:
+    def note(self, message: AgentMessage) -> None:
         self._calls[message["kept"] :] = [SkillCall(*message["call"])] if message["call"] else []
         self._open = message["open"]
 

@@ -13,7 +13,7 @@ from skilldesk_grading.core.errors import TrialError
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.sandbox.output import HeadAndTail
 
-Message = dict[str, Any]
+AgentMessage = dict[str, Any]
 _MAX_MESSAGE_BYTES = 32 * 1024 * 1024
 _DRAIN_S = 1  # A process that left the agent's group may hold its pipes for ever.
 
@@ -25,20 +25,20 @@ class AgentError(TrialError):
 class AgentProcess(asyncio.SubprocessProtocol):
     _transport: asyncio.SubprocessTransport
 
-    def __init__(self, on_recording: Callable[[Message], None]) -> None:
+    def __init__(self, on_recording: Callable[[AgentMessage], None]) -> None:
         self.printed = HeadAndTail(MAX_TOOL_RESULT_BYTES)
         self._on_recording = on_recording
-        self._answers: asyncio.Queue[Message] = asyncio.Queue()
+        self._answers: asyncio.Queue[AgentMessage] = asyncio.Queue()
         self._partial = bytearray()
         self._closed = asyncio.Event()
 
-    async def ask(self, **request: Any) -> Message:
+    async def ask(self, **request: Any) -> AgentMessage:
         pipe = self._transport.get_pipe_transport(0)
         if isinstance(pipe, asyncio.WriteTransport) and not pipe.is_closing():
             pipe.write(json.dumps(request).encode() + b"\n")
         return await self.answer()
 
-    async def answer(self) -> Message:
+    async def answer(self) -> AgentMessage:
         message = await self._answers.get()
         if "error" in message:
             raise AgentError(message["error"])

@@ -39,7 +39,8 @@ class BudgetRequest:
 
 @dataclass(frozen=True, slots=True)
 class CallFinished:
-    usage: Usage | None  # None for a call that failed.
+    usage: Usage | None  # None for a call that the server did not take.
+    lost: bool = False  # It broke before the server named its usage, so that is an estimate.
 
 
 @dataclass(frozen=True, slots=True)

@@ -166,7 +166,8 @@ class Pool:
                     report(message)
             except Lost:
                 if not refusal:
-                    self._budget.lose_call()
+                    self._budget.lose_call(expected)
                 raise
             if message.usage is not None:
-                self._budget.charge(message.usage)
+                count = self._budget.lose_call if message.lost else self._budget.charge
+                count(message.usage)

@@ -94,13 +94,13 @@ class _RunsBudget(Budget):
         super().__init__()
         self.answers = asyncio.Queue[str | None]()
         self._send, self._turn = send, asyncio.Lock()
-        self._usage: Usage | None = None
+        self._finished = CallFinished(None)
         self._unanswered = 0
 
     @asynccontextmanager
     async def call(self, expected: Callable[[], Usage]) -> AsyncIterator[None]:
         async with self._turn:
-            self._usage, refusal = None, None
+            self._finished, refusal = CallFinished(None), None
             self._send(BudgetRequest(expected()))
             self._unanswered += 1
             try:
@@ -111,7 +111,10 @@ class _RunsBudget(Budget):
                     raise OverBudget(refusal)
                 yield
             finally:
-                self._send(CallFinished(self._usage))
+                self._send(self._finished)
 
     def charge(self, usage: Usage) -> None:
-        self._usage = usage
+        self._finished = CallFinished(usage)
+
+    def lose_call(self, estimate: Usage) -> None:
+        self._finished = CallFinished(estimate, lost=True)

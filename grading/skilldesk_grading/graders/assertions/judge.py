@@ -1,21 +1,26 @@
 """The model judge. An answer that cannot be trusted leaves its claim ungraded."""
 
+import asyncio
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from skilldesk_grading.core.errors import FatalError, NeverReached, TrialError
+from skilldesk_grading.core.messages import Message, Reply, Request, Text
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.graders.assertions.evidence import Evidence, Grade, decided
 from skilldesk_grading.graders.assertions.judge_input import CUT, JudgeInput, judge_input_of
-from skilldesk_grading.models.client import Answer, Models
+from skilldesk_grading.models.client import Models
 from skilldesk_schemas.formats.assertions import Claim
 from skilldesk_schemas.results.run import Usage
 
 _ROUNDS = 3
+_MOST_OBJECTS = 1000  # Looked at in one reply.
 # They spell out the answer's shape, because some servers ignore the schema.
 _INSTRUCTIONS = """\
 You check claims about the work of an AI agent. The user message holds a record of that work, \
@@ -71,68 +76,103 @@ async def judge(
     timeout_s: float,
 ) -> Judgement:
     """One call for all claims; those without a usable answer are asked again."""
-    judgement, dossier = Judgement(), judge_input_of(evidence)
+    judgement, material = Judgement(), judge_input_of(evidence)
     pending = list(dict.fromkeys(claims))
-    for _ in range(_ROUNDS):
-        try:
-            answer = await models.ask(model, **_request(pending, dossier))
-        except TrialError as error:
-            # A judge that is merely down stops nothing: the other checks are still worth having.
-            if isinstance(error, FatalError) and not isinstance(error, NeverReached):
-                judgement.fatal = str(error)
-            judgement.grades |= dict.fromkeys(pending, Grade("ungraded", f"Judge error: {error}"))
-            break
-        judgement.usage += answer.usage
-        pending = _take(answer, pending, dossier, judgement.grades)
-        if not pending:
-            break
+
+    def count(usage: Usage) -> None:
+        judgement.usage += usage
+
+    def extend(seconds: float) -> None:
+        if not deadline.expired():
+            deadline.reschedule((deadline.when() or 0) + seconds)
+
+    try:
+        async with asyncio.timeout(timeout_s) as deadline:
+            for round in range(_ROUNDS):
+                request = _request(pending, material, again=round > 0)
+                reply = await models.ask(model, request, count, extend)
+                pending = _take(reply, pending, material, judgement.grades)
+                if not pending or reply.stop == "refused":
+                    return judgement
+        return judgement
+    except TimeoutError:
+        problem = f"The judge was not done after {timeout_s:g} s"
+    except TrialError as error:
+        # A judge that is merely down stops nothing: the other checks are still worth having.
+        if isinstance(error, FatalError) and not isinstance(error, NeverReached):
+            judgement.fatal = str(error)
+        problem = f"Judge error: {error}"
+    judgement.grades |= dict.fromkeys(pending, Grade("ungraded", problem))
     return judgement
 
 
-def _request(claims: list[Claim], dossier: JudgeInput) -> dict[str, Any]:
+def _request(claims: list[Claim], material: JudgeInput, *, again: bool) -> Request:
     listed = "\n".join(
-        f"{number}. {' '.join(claim.text.split())}"
-        + (f" [score from 1 to {claim.scale}]" if claim.threshold is not None else "")
+        f"{number}. {' '.join(claim.text.split())}{_score_wanted(claim, again)}"
         for number, claim in enumerate(claims, 1)
     )
-    content = f"{dossier.render()}\n\nClaims:\n{listed}".encode("utf-8", "replace").decode()
-    return {
-        "max_tokens": 16_000,
-        "system": _INSTRUCTIONS.format(fence=dossier.fence),
-        "messages": [{"role": "user", "content": content}],
-        "output_config": {"format": {"type": "json_schema", "schema": _SCHEMA}},
-    }
+    content = f"{material.render()}\n\nClaims:\n{listed}".encode("utf-8", "replace").decode()
+    system = _INSTRUCTIONS.format(fence=material.fence)
+    return Request(system, (Message("user", (Text(content),)),), json_schema=_SCHEMA)
+
+
+def _score_wanted(claim: Claim, again: bool) -> str:
+    if claim.threshold is None:
+        return ""
+    # At first the threshold is withheld, since it would pull scores towards itself.
+    bar = f"; passed is true from {claim.threshold:g} up" if again else ""
+    return f" [score from 1 to {claim.scale}{bar}]"
 
 
 def _take(
-    answer: Answer, claims: list[Claim], dossier: JudgeInput, grades: dict[Claim, Grade]
+    reply: Reply, claims: list[Claim], material: JudgeInput, grades: dict[Claim, Grade]
 ) -> list[Claim]:
     """Store a grade for each claim, and return the claims to ask about again."""
+    try:
+        results = _results(reply, len(claims), material)
+    except _Unusable as reason:
+        grades |= dict.fromkeys(claims, Grade("ungraded", f"The judge {reason}"))
+        return claims
     again = []
-    for index, claim in enumerate(claims):
+    for claim, result in zip(claims, results, strict=True):
         try:
-            grades[claim] = _grade(_results(answer, len(claims))[index], claim, dossier)
+            grades[claim] = _grade(result, claim, material)
         except _Unusable as reason:
             grades[claim] = Grade("ungraded", f"The judge {reason}")
             again.append(claim)
     return again
 
 
-def _results(answer: Answer, count: int) -> list[Any]:
-    if answer.stop_reason != "end_turn":
-        raise _Unusable(f"stopped early ({answer.stop_reason})")
-    # A server without structured output may wrap the JSON in a code fence.
-    text = re.sub(r"\A\s*```\w*\n|\n```\s*\Z", "", answer.text)
-    try:
-        results = json.loads(text)["results"]
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise _Unusable("gave an unreadable answer") from None
-    if not isinstance(results, list) or len(results) != count:
+def _results(reply: Reply, count: int, material: JudgeInput) -> list[Any]:
+    if reply.stop == "refused":
+        raise _Unusable(f"refused ({one_line(reply.explanation, 300) or reply.native_stop})")
+    if reply.stop != "done":
+        raise _Unusable(f"stopped early ({reply.native_stop})")
+    answers = list(_answers_in(reply.text, material))
+    if not answers:
+        raise _Unusable("gave an unreadable answer")
+    if any(answer != answers[0] for answer in answers):
+        raise _Unusable("gave several answers that differ")
+    if not isinstance(answers[0], list) or len(answers[0]) != count:
         raise _Unusable("did not give one result for each claim")
-    return results
+    return answers[0]
 
 
-def _grade(result: Any, claim: Claim, dossier: JudgeInput) -> Grade:
+def _answers_in(text: str, material: JudgeInput) -> Iterator[Any]:
+    """Without structured output, the JSON may stand among prose or in a code fence."""
+    decoder, end = json.JSONDecoder(), 0
+    for start in islice(re.finditer(r'\{\s*"', text), _MOST_OBJECTS):
+        if start.start() < end:
+            continue
+        with suppress(ValueError, RecursionError):
+            value, end = decoder.raw_decode(text, start.start())
+            found = text[start.start() : end]
+            # Prose may quote a verdict that the agent planted in its work.
+            if "results" in value and (found == text.strip() or not material.holds(found)):
+                yield value["results"]
+
+
+def _grade(result: Any, claim: Claim, material: JudgeInput) -> Grade:
     if not isinstance(result, dict):
         raise _Unusable("gave an unreadable answer")
     passed, note, quote = (
@@ -147,7 +187,7 @@ def _grade(result: Any, claim: Claim, dossier: JudgeInput) -> Grade:
     # A failure may well quote what is missing, so only a pass answers for quotes in its note.
     in_note = re.findall(r'["“]([^"”]{8,})["”]', note) if passed and not quote else []
     for text in (quote, *in_note):
-        if not dossier.holds(text):
+        if not material.holds(text):
             raise _Unusable(f'quoted text that is not there: "{one_line(text, 120)}"')
     shown = one_line(note, 400) + (f' "{one_line(quote, 160)}"' if quote not in note else "")
     if claim.threshold is None:
@@ -155,5 +195,9 @@ def _grade(result: Any, claim: Claim, dossier: JudgeInput) -> Grade:
     score = result.get("score")
     if type(score) is not int or not 1 <= score <= claim.scale:
         raise _Unusable(f"gave no score from 1 to {claim.scale}")
+    # A judge that was not told the threshold may pass a fair score that falls short of it.
+    if (passed and score == 1 < claim.threshold) or (not passed and score >= claim.threshold):
+        said = "passed" if passed else "failed"
+        raise _Unusable(f"contradicted itself: {said}, with a score of {score} of {claim.scale}")
     shown = f"Scored {score} of {claim.scale}, needs {claim.threshold:g}. {shown}"
     return decided(score >= claim.threshold, shown)._replace(score=score)

@@ -1,0 +1,61 @@
+"""What each model API must offer, and what they all share."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from skilldesk_grading.core.errors import Unavailable
+from skilldesk_grading.core.messages import Reply, Request, ToolCall
+from skilldesk_grading.core.model import PROVIDERS, ModelChoice
+from skilldesk_schemas.results.run import Usage
+
+CONNECT_TIMEOUT_S = 10.0
+
+
+@dataclass(slots=True)
+class Meter:
+    """What a request has used so far. It outlasts a stream that breaks or is cancelled."""
+
+    began: bool = False  # The server took the request, and so may bill it.
+    usage: Usage | None = None  # As last announced. Its cost is None unless the server names one.
+
+
+class Provider(Protocol):
+    """One server, through its SDK. Creating it raises `Unavailable` without credentials."""
+
+    server: str
+
+    def secrets(self) -> tuple[str | None, ...]:
+        """What no message may quote."""
+
+    def output_limit(self, model: ModelChoice) -> int | None:
+        """The `max_tokens` to try first. None leaves it to the server."""
+
+    def renew_credentials(self) -> bool:
+        """After a 401: whether the next request would carry a fresh token."""
+
+    async def ask_once(self, model: ModelChoice, request: Request, meter: Meter) -> Reply:
+        """Raises `ServerError`, `Retryable` or `FatalError`."""
+
+    async def close(self) -> None: ...
+
+
+def no_credentials(provider: str, otherwise: str = "") -> Unavailable:
+    title, key = PROVIDERS[provider].title, PROVIDERS[provider].key
+    otherwise = otherwise or " (to any text, for a server that needs no key)"
+    return Unavailable(f"no {title} credentials. Set {key}{otherwise}", remedy=(key,))
+
+
+def tool_call(id: str, name: str, arguments: str) -> ToolCall:
+    """Arguments that are not JSON stay text, so that the tool can tell the model what it takes."""
+    try:
+        return ToolCall(id, name, json.loads(arguments.strip() or "{}"))
+    except (ValueError, RecursionError):
+        return ToolCall(id, name, arguments)
+
+
+def count(usage: Any, *path: str) -> int:
+    """A number of tokens from a server's report, where any level may be absent or null."""
+    for key in path:
+        usage = usage.get(key) if isinstance(usage, dict) else None
+    return max(0, int(usage)) if isinstance(usage, int | float) else 0

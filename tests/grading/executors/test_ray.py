@@ -50,7 +50,7 @@ async def test_a_lost_call_counts_against_the_cap():
     budget = Budget(max_tokens=250)
     budget.charge(Usage(100))
     async with budget.call(Usage):
-        budget.lose_call()
+        budget.lose_call(Usage())
     with pytest.raises(OverBudget):
         async with budget.call(Usage):
             pass

@@ -9,8 +9,8 @@ from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Plan
 from skilldesk_grading.core.sandbox import TaskImage
 from skilldesk_grading.core.text import counted
+from skilldesk_grading.sandbox.bubblewrap.host_mounts import not_applied
 from skilldesk_grading.sandbox.choose import SHELL_REMEDY, Choice, choose_sandbox
-from skilldesk_grading.sandbox.dockerfile import not_applied
 
 
 def place(plans: Sequence[Plan], options: Options) -> list[Plan]:

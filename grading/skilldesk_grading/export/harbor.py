@@ -1,4 +1,4 @@
-"""From a suite to the files of Harbor tasks, with an account of all that was left out."""
+"""Turns eval cases into the files of Harbor tasks, with a note on each thing left out."""
 
 import json
 import re
@@ -84,7 +84,7 @@ def export_suite(
 
 
 def _obstacle(setup: Setup | None) -> str | None:
-    """Without part of its setup, it would be another case."""
+    """Why a task cannot reproduce this setup, or None. Such a case is not exported."""
     if setup is None:
         return None
     if setup.mistake:
@@ -128,7 +128,7 @@ def _check(assertion: Assertion) -> dict[str, Any]:
 def _task(trial: Trial, checks: list[dict[str, Any]]) -> Iterator[File]:
     skill = trial.skills[0].placed(_SKILLS, WORKSPACE)
     # Harbor drops a first line such as `# Canary release`, but not after a blank one.
-    guard = "\n" * (without_canary(trial.prompt) != trial.prompt)
+    guard = "" if without_canary(trial.prompt) == trial.prompt else "\n"
     yield _text("instruction.md", guard + trial.prompt.removesuffix("\n") + "\n")
     yield _text("task.toml", _settings(trial))
     yield _text("environment/Dockerfile", _dockerfile(trial))

@@ -43,7 +43,7 @@ _LINE_ANCHORS = _ANCHORS | {"^": f"(?<!{_IN_LINE})", "$": f"(?!{_IN_LINE})"}
 
 
 class Untranslatable(Exception):
-    """The message says why."""
+    """Python has no pattern that matches the same texts. The message says why."""
 
 
 class Translated(NamedTuple):
@@ -94,6 +94,7 @@ def _piece(token: re.Match[str], flags: str, alphabet: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _spelt_out(atom: str, flags: str, alphabet: str) -> str:
+    """A Python character class of exactly the characters that a JavaScript atom matches."""
     data, runs, offset, index = alphabet.encode(), [], 0, 0
     for found in regress.Regex(f"(?:{atom})+", flags).find_iter(alphabet) or ():
         start, stop = found.range().start, found.range().stop  # In bytes.

@@ -1,4 +1,4 @@
-"""Puts exported tasks on disk: each one whole or not at all, and never over anything."""
+"""Writes exported tasks to disk. Each appears complete or not at all, and overwrites nothing."""
 
 import os
 import tempfile
@@ -11,7 +11,7 @@ from skilldesk_grading.kinds.tasks.workspace import write_files
 
 
 def named_apart(cases: Iterable[Exported]) -> list[Exported]:
-    """Ids that differ only in case or punctuation would share a folder."""
+    """Number the folders of cases whose ids differ only in letter case or punctuation."""
     named: dict[str, Exported] = {}
     for case in cases:
         name, number = case.name, 1

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.core.threads import finish_in_thread
-from skilldesk_grading.sandbox import bubblewrap, folder
+from skilldesk_grading.sandbox import folder
+from skilldesk_grading.sandbox.bubblewrap import sandbox as bubblewrap
 from skilldesk_grading.sandbox.docker import engine, ready
 from skilldesk_grading.sandbox.docker.sandbox import open_container
 from skilldesk_grading.sandbox.files import FilesSandbox

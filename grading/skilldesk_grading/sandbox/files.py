@@ -1,4 +1,4 @@
-"""File tools without a shell. All is held in memory, so there is no host path to escape to."""
+"""The `files` sandbox: file tools and no shell. Files live in memory, never on the host's disk."""
 
 from collections.abc import Iterable, Mapping
 

@@ -20,7 +20,7 @@ from skilldesk_grading.sandbox.paths import MAX_DEPTH, Parts, printable
 
 
 class Folder:
-    """`root` holds the agent's files. Nothing else under `base` is the agent's to rename."""
+    """A temporary folder. The agent can change only `root`; `control` holds the job scripts."""
 
     def __init__(self, base: Path | None = None) -> None:
         self.base = base or Path(tempfile.mkdtemp(prefix=f"skilldesk-{owner.tag()}-")).resolve()

@@ -17,6 +17,8 @@ _KILL_TIMEOUT_S = 5
 
 
 class Host:
+    """The `Launcher` that runs the supervisor's shell directly on this machine."""
+
     def __init__(self, folder: Folder) -> None:
         self.root = str(folder.root)
         self.control = str(folder.control)

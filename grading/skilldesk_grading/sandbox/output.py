@@ -1,4 +1,4 @@
-"""A command's output, in bounded memory."""
+"""Collects a command's output in bounded memory."""
 
 import asyncio
 import os
@@ -9,6 +9,8 @@ _ROOM_FOR_NOTICE = 64
 
 
 class HeadAndTail:
+    """Keeps the start and the end of a stream of bytes, and drops the middle past a limit."""
+
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._total = 0

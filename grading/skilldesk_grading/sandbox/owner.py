@@ -1,4 +1,4 @@
-"""Which process made a container or a folder, so that a later run can tell what was abandoned."""
+"""Tags containers and folders with the process that made them, so that stale ones can be found."""
 
 import functools
 import hashlib
@@ -12,18 +12,19 @@ from pathlib import Path
 
 
 def tag() -> str:
+    """This machine and this process, as text for a label or a folder's name."""
     return f"{_machine()}-{os.getpid()}"
 
 
 def is_dead(tag: str) -> bool:
-    """False when in doubt: nothing here can tell whether another machine's process lives."""
+    """Whether the tagged process has ended. False for a tag from another machine."""
     found = re.fullmatch(rf"{_machine()}-([1-9][0-9]{{0,8}})", tag)
     return found is not None and _has_ended(int(found[1]))
 
 
 @functools.cache
 def _machine() -> str:
-    """Names the space in which a process id has its meaning."""
+    """An id shared by exactly those processes that see the same process ids."""
     facts = [socket.gethostname(), sys.platform]
     if sys.platform == "linux":
         with suppress(OSError):  # Containers may share a host name, an engine and /tmp.

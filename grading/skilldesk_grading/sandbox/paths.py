@@ -1,4 +1,4 @@
-"""Paths as the agent writes them."""
+"""The fixed paths inside a sandbox, and helpers for the paths that an agent gives."""
 
 import posixpath
 
@@ -7,6 +7,7 @@ from skilldesk_grading.sandbox.protocol import FileError
 
 CONTROL = "/.skilldesk"
 TASK_WORKDIR = "/app"  # For a task whose own image does not decide.
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 MAX_DEPTH = 64
 
 Parts = tuple[str, ...]
@@ -34,5 +35,5 @@ def too_large(path: str, max_bytes: int) -> FileError:
 
 
 def printable(name: bytes) -> str:
-    """A name need not be UTF-8, but JSON and terminals need it to be."""
+    """A file name as text, with any byte that is not UTF-8 written as an escape."""
     return name.decode(errors="backslashreplace")

@@ -1,4 +1,4 @@
-"""The agent's tools as bash scripts, the same in every sandbox that has a shell."""
+"""The base of every sandbox with a shell: `read`, `write` and `run` as Bash scripts."""
 
 import posixpath
 from abc import ABC, abstractmethod
@@ -20,7 +20,7 @@ if [[ -e $p && ! -f $p ]]; then echo 'Not a regular file' >&2; exit 1; fi
 """
 
 
-class Scripted(ABC):
+class BashSandbox(ABC):
     has_shell = True
     user: str | None = None
     workspace: str
@@ -65,7 +65,7 @@ class Scripted(ABC):
         return Completed(code, out.text(), err.text(), out.truncated or err.truncated, limit)
 
     async def _on_file(self, path: str, script: str, stdin: bytes, out: HeadAndTail) -> None:
-        """Runs inside the sandbox, where a link leads only to what the agent can reach anyway."""
+        """Run a script on the file `$p` inside the sandbox, so that no link leads to the host."""
         check_path(path)
         script = f"p={quote(posixpath.join(self.workspace, path))}{_ONLY_REGULAR}{script}"
         err = HeadAndTail(MAX_TOOL_RESULT_BYTES)

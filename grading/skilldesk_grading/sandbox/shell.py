@@ -1,4 +1,4 @@
-"""What the sandboxes that keep their files in a host folder have in common."""
+"""A sandbox whose files are in a temporary folder on the host: `bubblewrap` and `none`."""
 
 import errno
 import tempfile
@@ -12,11 +12,11 @@ from skilldesk_grading.sandbox.layout import Layout
 from skilldesk_grading.sandbox.output import HeadAndTail
 from skilldesk_grading.sandbox.paths import Parts, parts_of
 from skilldesk_grading.sandbox.protocol import SandboxError
-from skilldesk_grading.sandbox.scripted import Scripted
+from skilldesk_grading.sandbox.scripted import BashSandbox
 from skilldesk_grading.sandbox.supervisor import Launcher, Limit, Supervisor
 
 
-class ShellSandbox(Scripted):
+class ShellSandbox(BashSandbox):
     def __init__(self, folder: Folder, launcher: Launcher, layout: Layout) -> None:
         self.workspace = launcher.root + layout.workdir
         self._variables = layout.variables

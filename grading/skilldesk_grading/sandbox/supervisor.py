@@ -1,4 +1,4 @@
-"""One long-lived bash that runs a sandbox's jobs, and whose end is the end of them all."""
+"""Runs a sandbox's jobs through one long-lived Bash. Killing it kills all that they started."""
 
 import asyncio
 import os
@@ -27,7 +27,7 @@ _WATCH_INTERVAL_S = 0.05
 
 
 class Launcher(Protocol):
-    """What sets one kind of sandbox with a shell apart from another."""
+    """Starts, measures and kills the supervisor's shell. Each kind of isolation has one."""
 
     root: str  # The folder's root, as a job sees it.
     control: str  # The control folder, as a job sees it.
@@ -143,7 +143,7 @@ class Supervisor:
         self._watchdog = asyncio.create_task(self._watch(process))
 
     async def _watch(self, process: subprocess.Popen[bytes]) -> None:
-        """Runs between jobs too, since background processes do."""
+        """Keep checking the limits, between jobs too, since background processes run on."""
         while self._limit is None:
             await asyncio.sleep(_WATCH_INTERVAL_S)
             self._limit = await asyncio.to_thread(self._launcher.limit_passed)

@@ -23,13 +23,13 @@ def acting_as(sandbox: Sandbox, user: str | None) -> Iterator[None]:
 
 
 async def empty(sandbox: Sandbox, *folders: str) -> None:
-    """Whatever lies there goes, be it a link or a locked folder: a file takes its place first."""
+    """Make each path an empty folder. Writing a file first clears a link or a locked folder."""
     await sandbox.put(File(folder, b"") for folder in folders)
     await sandbox.put(File(folder, None) for folder in folders)
 
 
 async def open_logs(sandbox: Sandbox, *folders: str) -> None:
-    """Empty folders that every user may write to."""
+    """Make empty log folders that every user may write to."""
     await empty(sandbox, *folders)
     with acting_as(sandbox, ROOT):
         done = await sandbox.run(join(["chmod", "777", *folders]), timeout_s=_CHORE_TIMEOUT_S)
@@ -38,7 +38,7 @@ async def open_logs(sandbox: Sandbox, *folders: str) -> None:
 
 
 async def install(sandbox: Sandbox, program: Program) -> str:
-    """Return the command that runs it, by its own shebang."""
+    """Copy a script's folder into the sandbox, and return the command that runs the script."""
     await empty(sandbox, program.folder)
     await sandbox.put(file._replace(path=f"{program.folder}/{file.path}") for file in program.files)
     return quote(f"{program.folder}/{program.entry}")

@@ -1,4 +1,4 @@
-"""What is bubblewrap's own: the parts of the host that it lends."""
+"""What is bubblewrap's own: the parts of the host that it mounts."""
 
 import os
 

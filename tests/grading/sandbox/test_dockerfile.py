@@ -1,12 +1,16 @@
 """Reading a Dockerfile without an engine."""
 
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from skilldesk_grading.core.sandbox import File, TaskImage
-from skilldesk_grading.sandbox.context import visible
-from skilldesk_grading.sandbox.dockerfile import copies, not_applied, read
+from skilldesk_grading.sandbox.bubblewrap.host_mounts import not_applied
+from skilldesk_grading.sandbox.dockerfile import copies, read
+from skilldesk_grading.sandbox.dockerfile.context import visible
 
 FILES = (File("a.txt", b"a"), File("d/b.txt", b"b"), File("d/e/c.md", b"c"))
 
@@ -27,6 +31,8 @@ def context(text):
         ('ARG A=1\nENV B ${A} 2\nCOPY ["a.txt", "/$B/${C:-c}${A:+d}"]', ["/1 2/cd"]),
         ("ENV A=1\nARG A=2\nENV A=3 B=$A C='$A'\nCOPY a.txt /$A$B$C", ["/31$A"]),
         ("RUN cat <<'EOF'\nCOPY a.txt /no\nEOF\nRUN echo 'a <<b'\nCOPY a.txt /x", ["/x"]),
+        ("RUN echo $((1<<2)); cat <<<a\nWORKDIR /a b\nCOPY a.txt .", ["/a b/a.txt"]),
+        ("ENV A b\\\\\nCOPY a.txt /x", ["/x"]),
         ("COPY a.txt /no\nFROM other\nCOPY a.txt /x", ["/x"]),
         ("COPY a.txt /x\nFROM First\nCOPY a.txt /y", ["/x", "/y"]),
     ],
@@ -46,12 +52,23 @@ def test_copies_name_their_sources():
         ("**/*.txt", ["d/e/c.md"]),
         ("# a.txt\n/d/", ["a.txt"]),
         ("*\n!d/e", ["d/e/c.md"]),
+        ("**/d", ["a.txt"]),
+        ("*.TXT\nD\n[z-a]", ["a.txt", "d/b.txt", "d/e/c.md"]),
+        ("[^a]*", ["a.txt"]),
         ("d/**\n!**/*.md", ["a.txt", "d/e/c.md"]),
     ],
 )
 def test_dockerignore(rules, kept):
     tree = visible((*FILES, File(".dockerignore", rules.encode())))
     assert [file.path for file in FILES if file in tree.values()] == kept
+
+
+def test_the_docker_sdk_is_not_loaded_without_a_dockerignore():
+    code = (
+        "import sys; from skilldesk_grading.sandbox.dockerfile import File, read;"
+        "read((File('Dockerfile', b'COPY . /'),)); print('docker' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
 def test_what_is_left_out_is_named():

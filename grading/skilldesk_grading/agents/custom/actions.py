@@ -20,16 +20,16 @@ _STRING_HELP = r"In a string, write a line break as \n and a backslash as \\"
 
 
 class BadAction(Exception):
-    """The message is for the agent."""
+    """A step that cannot be parsed. The message goes back to the agent."""
 
 
-class Action(NamedTuple):
+class AgentAction(NamedTuple):
     name: str
     arguments: dict[str, str]
 
 
-def parse_actions(text: str) -> list[Action]:
-    """At least one action, or `BadAction`."""
+def parse_actions(text: str) -> list[AgentAction]:
+    """The step's actions, at least one. Raises `BadAction`."""
     if len(text) > MAX_CHARACTERS:
         raise BadAction(f"The step is over {MAX_CHARACTERS:,} characters, the limit; split it.")
     statements = _parse(text)
@@ -61,10 +61,10 @@ def _parse(text: str) -> list[ast.stmt]:
     raise BadAction(_TOO_MANY)
 
 
-def _action(statement: ast.stmt) -> Action:
+def _action(statement: ast.stmt) -> AgentAction:
     match statement:
         case ast.Expr(ast.Call(ast.Name(name)) as call) if name in SIGNATURES:
-            return Action(name, _arguments(name, call))
+            return AgentAction(name, _arguments(name, call))
         case ast.Expr(ast.Call(ast.Name(name))):
             fault = f"there is no action `{name[:60]}`"
         case _:

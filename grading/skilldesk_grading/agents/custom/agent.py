@@ -113,7 +113,9 @@ def _task_spec(attempt: Attempt) -> TaskSpec:
     trial, sandbox = attempt.trial, attempt.tools.sandbox
     key = trial.key
     skills = (
-        OfferedSkill(s.name, s.description, s.location(sandbox.skills_folder), s.body * s.inline)
+        OfferedSkill(
+            s.name, s.description, s.location(sandbox.skills_folder), s.body if s.inline else ""
+        )
         for s in sorted(trial.skills, key=lambda skill: skill.name)
     )
     return TaskSpec(
@@ -142,7 +144,7 @@ def _without_credentials(text: str) -> str:
 
 
 class _Recording:
-    """Mirrors the agent's recorder, the call under way included."""
+    """Copies the skill calls that the agent's process reports into the trial's transcript."""
 
     def __init__(self, record: Transcript) -> None:
         self._calls, self._open = record.skill_calls, False

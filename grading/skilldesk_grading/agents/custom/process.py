@@ -1,4 +1,4 @@
-"""The runner's end of a custom agent's process, which may hang, exit or print at any moment."""
+"""Starts and talks to a custom agent's process, which may hang, exit or print at any moment."""
 
 import asyncio
 import json
@@ -96,7 +96,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
         self._answers.put_nowait({"error": reason})
 
     def _kill(self) -> None:
-        """With all that it started."""
+        """Kill the process and all that it started."""
         with suppress(ProcessLookupError, PermissionError):
             if sys.platform == "win32":
                 self._transport.kill()
@@ -106,7 +106,7 @@ class AgentProcess(asyncio.SubprocessProtocol):
 
 @asynccontextmanager
 async def running(process: AgentProcess, name: str) -> AsyncIterator[None]:
-    """Enter once the agent that `name` stands for is made. Nothing of it outlives the block."""
+    """Start the process and wait until it has loaded the agent `name`. Kill it on exit."""
     with ExitStack() as stack:
         try:
             pipe = () if sys.platform == "win32" else os.pipe()

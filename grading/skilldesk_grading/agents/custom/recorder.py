@@ -1,4 +1,4 @@
-"""Where a custom agent says which skills it ran, and how that went."""
+"""The recorder through which a custom agent reports each use of a skill, and its outcome."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -22,6 +22,8 @@ class SkillEvent:
 
 
 class OpenCall:
+    """A skill call in progress: what `with recorder.call(...)` gives."""
+
     def __init__(self, event: SkillEvent, on_failure: Callable[[SkillEvent], None]) -> None:
         self.event, self._on_failure = event, on_failure
         self.closed = False

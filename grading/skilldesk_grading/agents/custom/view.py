@@ -1,4 +1,4 @@
-"""All that a custom agent is told, under SkillShift's names. The assertions are not among it."""
+"""The arguments of a custom agent's `reset` and `act`, named as in SkillShift. No assertions."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ class OfferedSkill:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TaskSpec:
-    """One trial, as `reset` gets it."""
+    """The description of one trial, which `reset` receives."""
 
     uid: str
     intent: str
@@ -37,7 +37,7 @@ class TaskSpec:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Observation:
-    """What came of the last step, as `act` gets it."""
+    """The result of the previous step, which `act` receives."""
 
     step: int
     goal: str

@@ -18,12 +18,12 @@ _MAX_REASON = 2000
 _LIBRARIES = (os.path.dirname(os.__file__), *(p for p in sys.path if p.endswith("-packages")))
 
 
-class _Unusable(Exception):
-    pass
+class _LoadError(Exception):
+    """The agent could not be imported or created. The message is for the user."""
 
 
 class _Channel:
-    """Takes stdin and stdout for itself, so that the agent's `print` and `input` miss them."""
+    """The pipe to the runner. It takes over stdin and stdout, so the agent's `print` is safe."""
 
     def __init__(self) -> None:
         self.requests: TextIO = os.fdopen(os.dup(0), encoding="ascii")
@@ -38,7 +38,7 @@ class _Channel:
 
 
 class _ReportingRecorder(SkillRecorder):
-    """Tells the runner at once, since this process may never get another chance."""
+    """Sends each change to the runner at once, since this process may be killed."""
 
     def __init__(self, task: TaskSpec, channel: _Channel) -> None:
         super().__init__(task.uid, task.condition)
@@ -65,23 +65,23 @@ def _make(name: str) -> Any:
             remedy = f"; it is looked for in {os.getcwd()}, then among the installed packages"
         elif absent:
             remedy = f"; install `{absent}` for {sys.executable}"
-        raise _Unusable(f"cannot import `{module_name}`: {_described(error)}{remedy}") from None
+        raise _LoadError(f"cannot import `{module_name}`: {_described(error)}{remedy}") from None
     try:
         factory: Any = reduce(getattr, attribute.split("."), module)
     except AttributeError:
         origin = getattr(module, "__file__", None) or "a package"
-        raise _Unusable(
+        raise _LoadError(
             f"`{module_name}` ({origin}) has no `{attribute}`; name a class or a factory in it"
         ) from None
     try:
         agent = factory()
     except BaseException as error:
-        raise _Unusable(
+        raise _LoadError(
             f"`{attribute}()` raised {_described(error)}; "
             "name a class or a factory that works without arguments"
         ) from None
     if missing := [method for method in _METHODS if not callable(getattr(agent, method, None))]:
-        raise _Unusable(
+        raise _LoadError(
             f"`{attribute}()` has no method {' or '.join(f'`{m}`' for m in missing)}; "
             f"define {' and '.join(f'`{_METHODS[m]}`' for m in missing)}"
         )
@@ -89,7 +89,7 @@ def _make(name: str) -> Any:
 
 
 def _described(error: BaseException) -> str:
-    """With the place, leaving out our own frames. The whole traceback goes to the log."""
+    """The error's type, message and line in the user's code. Also prints the traceback."""
     traceback.print_exception(error)
     ours = os.path.dirname(__file__), os.path.dirname(importlib.__file__), "<"
     frames = [
@@ -113,7 +113,10 @@ def _answer(agent: Any, request: dict[str, Any], channel: _Channel) -> dict[str,
 
 
 def _die_with_runner(lifeline: int) -> None:
-    """The pipe closes even on `kill -9`. A thread would not do: the agent may hold the GIL."""
+    """Fork a watcher that kills this process group when the runner's pipe closes.
+
+    The pipe closes even on `kill -9`. A thread would not do, since the agent may hold the GIL.
+    """
     if os.fork() == 0:
         os.closerange(0, 3)
         os.read(lifeline, 1)
@@ -127,7 +130,7 @@ def main(name: str, lifeline: str = "") -> None:
     channel = _Channel()
     try:
         agent = _make(name)
-    except _Unusable as error:
+    except _LoadError as error:
         channel.send(error=str(error))
         return
     channel.send()

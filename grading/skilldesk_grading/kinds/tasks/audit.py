@@ -20,7 +20,7 @@ from skilldesk_grading.graders.services import Services
 from skilldesk_grading.graders.verifier.test_results import tests_in
 from skilldesk_grading.graders.verifier.verify import verify
 from skilldesk_grading.kinds.tasks.gold import Gold, Sighting, gold_of, look
-from skilldesk_grading.sandbox import lent
+from skilldesk_grading.sandbox.bubblewrap import host_mounts
 from skilldesk_grading.sandbox.choose import open_sandbox
 from skilldesk_grading.sandbox.dockerfile import copies
 from skilldesk_grading.sandbox.protocol import Sandbox
@@ -196,8 +196,8 @@ def _only_the_hosts(spec: SandboxSpec, workspace: str) -> list[str]:
     if spec.name != "bubblewrap" or spec.world is None:
         return []
     targets = [workspace, *(target for _, target in copies(spec.world.context))]
-    used = any(target.startswith(f"{top}/") for target in targets for top in lent.SYSTEM)
-    return [] if used else list(lent.SYSTEM)
+    used = any(target.startswith(f"{top}/") for target in targets for top in host_mounts.SYSTEM)
+    return [] if used else list(host_mounts.SYSTEM)
 
 
 def _listed(sightings: list[Sighting]) -> str:

@@ -18,6 +18,7 @@ from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_grading.kinds.tasks.gold import copies_among, gold_files, gold_of
 from skilldesk_grading.kinds.tasks.workspace import Work, fill_workspace
 from skilldesk_grading.sandbox import dockerfile
+from skilldesk_grading.sandbox.bubblewrap.host_mounts import not_applied
 from skilldesk_grading.sandbox.choose import open_sandbox
 from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError
 from skilldesk_grading.sandbox.task_folders import ROOT, acting_as
@@ -59,7 +60,7 @@ def _starting_files(trial: Trial) -> tuple[str, list[File], list[str]]:
             files.append(file._replace(path=str(path.relative_to(top))))
         elif file.content and file.content not in offered:
             outside.add(f"what is copied to {path.parent}")
-    left = [*dockerfile.not_applied(world), *sorted(outside)]
+    left = [*not_applied(world), *sorted(outside)]
     return (
         str(top),
         files,

@@ -1,1 +1,1 @@
-"""A container for each trial. All goes through the engine's API, so it may be remote."""
+"""The sandbox that gives each trial a container. It uses only the engine's API, local or remote."""

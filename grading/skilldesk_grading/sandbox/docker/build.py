@@ -1,4 +1,4 @@
-"""One build of a task's Dockerfile, unless the engine has the image of the same inputs."""
+"""Builds a task's Dockerfile, unless the engine already has an image of the same inputs."""
 
 import hashlib
 import io
@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 from skilldesk_grading.core.sandbox import File, TaskImage
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.sandbox import dockerfile
-from skilldesk_grading.sandbox.context import DOCKERFILE, IGNORE_FILE, visible
 from skilldesk_grading.sandbox.docker import engine, transfer
 from skilldesk_grading.sandbox.docker.images import find_image
+from skilldesk_grading.sandbox.dockerfile.context import DOCKERFILE, IGNORE_FILE, visible
 from skilldesk_grading.sandbox.protocol import SandboxError
 
 if TYPE_CHECKING:
@@ -35,22 +35,22 @@ _NEEDS_NETWORK = re.compile(
 
 
 class Build:
-    def __init__(self, world: TaskImage, network: bool) -> None:
+    def __init__(self, task_image: TaskImage, network: bool) -> None:
         self.cancelled = Event()
-        self._world, self._network = world, network
+        self._task_image, self._network = task_image, network
         self._recipe = dockerfile.Recipe()
         self._log = ""
         self._response: Any = None
 
     def run(self) -> str:
-        """The image's id. Blocks."""
-        self._recipe = dockerfile.read(self._world.context)
+        """Build the image, or find it, and return its id. This blocks."""
+        self._recipe = dockerfile.read(self._task_image.context)
         if self._recipe.downloads and not self._network:  # The engine would fetch it regardless.
             raise self.failure(
                 f"`ADD` on line {self._recipe.downloads[0]} downloads a file, "
                 "which needs `--allow-network`"
             )
-        archive = _archive(self._world.context)
+        archive = _archive(self._task_image.context)
         content = hashlib.sha256(archive).hexdigest()
         with closing(engine.connect()) as api, engine.engine_errors("build the task's image"):
             if image := find_image(api, f"{_REPOSITORY}:{self._tag(api, content)}"):
@@ -61,7 +61,7 @@ class Build:
             return image
 
     def hang_up(self) -> None:
-        """The only way to tell an engine to stop building."""
+        """Close the build's connection, which is the only way to make an engine stop building."""
         from docker.types.daemon import CancellableStream
 
         if self._response is not None:
@@ -69,7 +69,7 @@ class Build:
                 CancellableStream(iter(()), self._response).close()
 
     def failure(self, reason: str) -> SandboxError:
-        """The cause and the remedy come first, since a terminal shows only the start."""
+        """The error for a failed build. Cause and remedy come first: a terminal shows the start."""
         # Earlier steps succeeded, so what they said is beside the point.
         *earlier, step = _STEP.split(_COLOUR.sub("", self._log))
         lines = [line for line in step.splitlines() if line.strip()][bool(earlier) :]
@@ -93,7 +93,7 @@ class Build:
     def _build(self, api: "APIClient", archive: bytes) -> str:
         mode = None if self._network else "none"
         if mode and "podman" in str(api.version().get("Components")).lower():
-            # Podman takes `none` without complaint and leaves the network on. It has its own words.
+            # Podman accepts `none` but leaves the network on. These options turn it off.
             mode = "NetworkDisabled"
             api.params = {"nsoptions": json.dumps([{"Name": "network", "Path": "none"}])}
         api.hooks["response"].append(self._hold)
@@ -125,7 +125,7 @@ class Build:
 
 
 def _archive(context: tuple[File, ...]) -> bytes:
-    """The same bytes for the same files. The engine needs its own two, even if they are ignored."""
+    """The context as a reproducible tar. The Dockerfile and `.dockerignore` are always in it."""
     tree = visible(context) | {(f.path,): f for f in context if f.path in (DOCKERFILE, IGNORE_FILE)}
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w", encoding="utf-8") as tar:

@@ -1,4 +1,4 @@
-"""One container, from creation to removal, and the jobs that run in it. Every call blocks."""
+"""One container, from creation to removal, and the scripts that run in it. Every call blocks."""
 
 import secrets
 import time
@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from threading import Event
 
 from skilldesk_grading.core.sandbox import SandboxSpec
-from skilldesk_grading.sandbox.docker import engine, keeper
+from skilldesk_grading.sandbox.docker import engine, init_process
 from skilldesk_grading.sandbox.docker.engine import engine_errors
 from skilldesk_grading.sandbox.docker.images import DEFAULT_IMAGE
-from skilldesk_grading.sandbox.docker.settings import ROOT, habits_of, settings
+from skilldesk_grading.sandbox.docker.settings import ROOT, image_settings, settings
 from skilldesk_grading.sandbox.docker.stream import STDERR, STDOUT, Stream, UpToMark
 from skilldesk_grading.sandbox.paths import CONTROL
 from skilldesk_grading.sandbox.protocol import SandboxError
@@ -42,7 +42,9 @@ read -r -t 60
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class Exec:
+    """A Bash script to run in the container, as `docker exec` would, and where its output goes."""
+
     script: str
     stdin: bytes
     out: Callable[[bytes], None]
@@ -60,24 +62,24 @@ class Container:
         """Call `close` afterwards, even if this fails."""
         api = self._api = self._cleanup.enter_context(closing(engine.connect()))
         with engine_errors("start a container"):
-            self.habits = habits_of(api, self._spec)
-            self._id = api.create_container(**settings(api, self._spec, self.habits))["Id"]
+            self.image = image_settings(api, self._spec)
+            self._id = api.create_container(**settings(api, self._spec, self.image))["Id"]
             self._cleanup.callback(self._remove)
             channels = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
             lifeline = Stream(api.attach_socket(self._id, params=channels))
             self._cleanup.callback(lifeline.close)
             api.start(self._id)
-        self._keeper = self._cleanup.enter_context(closing(keeper.Keeper(lifeline)))
-        self.links = self._keeper.links
+        self._init = self._cleanup.enter_context(closing(init_process.InitProcess(lifeline)))
+        self.links = self._init.links
 
     def close(self) -> None:
         self._cleanup.close()
 
     def end_processes(self) -> None:
-        self._keeper.end_processes()
+        self._init.end_processes()
 
-    def run(self, job: Job, cancelled: Event) -> int | Limit:
-        self._keeper.take_limit()  # One passed between jobs is not this job's doing.
+    def run(self, job: Exec, cancelled: Event) -> int | Limit:
+        self._init.take_limit()  # Forget a limit that was exceeded before this job.
         mark = secrets.token_hex(16)
         try:
             who = "" if job.user in (None, ROOT) else f" as `{job.user}`"
@@ -88,36 +90,36 @@ class Container:
                 _await_start(stream, mark.encode(), doing)
                 result = self._follow(stream, job, mark.encode(), cancelled)
         except SandboxError:
-            if limit := self._keeper.take_limit():
+            if limit := self._init.take_limit():
                 return limit
             self.end_processes()
             raise
         if result is None:
             self.end_processes()
-        return self._keeper.take_limit() or ("time" if result is None else result)
+        return self._init.take_limit() or ("time" if result is None else result)
 
     def _exec(self, user: str | None) -> Stream:
-        path = None if user else self.habits.trusted_path
-        self._job = self._api.exec_create(
+        path = None if user else self.image.trusted_path
+        self._exec_id = self._api.exec_create(
             self._id,
             ["bash", "-pc", _READ_SCRIPT],  # With -p it leaves $BASH_ENV to the command's own bash.
             stdin=True,
             user=user or ROOT,
             environment={"PATH": path} if path else None,
         )["Id"]
-        return Stream(self._api.exec_start(self._job, socket=True))
+        return Stream(self._api.exec_start(self._exec_id, socket=True))
 
     def _signal_status(self) -> int:
-        """Output that ends without its mark: a command killed its shell, or the link broke."""
+        """The exit status when the end mark never came: a signal killed the job's shell."""
         for _ in range(40):
-            if not (state := self._api.exec_inspect(self._job))["Running"]:
+            if not (state := self._api.exec_inspect(self._exec_id))["Running"]:
                 if (status := int(state["ExitCode"])) > 128:
                     return status
                 break
             time.sleep(_POLL_S)
         raise SandboxError("The connection to the engine broke in the middle of a command")
 
-    def _follow(self, stream: Stream, job: Job, mark: bytes, cancelled: Event) -> int | None:
+    def _follow(self, stream: Stream, job: Exec, mark: bytes, cancelled: Event) -> int | None:
         """The exit status, or None if the job must be ended."""
         deadline = time.monotonic() + job.timeout_s
         outputs = {STDOUT: UpToMark(mark, job.out)}
@@ -126,7 +128,7 @@ class Container:
         stream.send(b"\n")
         try:
             while any(output.line is None for output in outputs.values()):
-                if cancelled.is_set() or self._keeper.failed or time.monotonic() > deadline:
+                if cancelled.is_set() or self._init.failed or time.monotonic() > deadline:
                     return None
                 with suppress(TimeoutError):
                     if (frame := stream.receive(_POLL_S)) is None:
@@ -140,15 +142,15 @@ class Container:
                 output.flush()
 
     def _remove(self) -> None:
-        # Without its lifeline it ends anyway, and the trial's result is no worse for this.
+        # It exits anyway once its input closes, so a failure here need not spoil the trial.
         with suppress(SandboxError):
             engine.remove(self._api, self._id)
 
 
-def _wrapped(job: Job, mark: str) -> bytes:
+def _wrapped(job: Exec, mark: str) -> bytes:
     script = _WRAPPER.format(
         control=CONTROL,
-        mode=keeper.CONTROL_MODE,
+        mode=init_process.CONTROL_MODE,
         mark=mark,
         size=len(job.stdin),
         script=job.script,
@@ -159,7 +161,7 @@ def _wrapped(job: Job, mark: str) -> bytes:
 
 
 def _await_start(stream: Stream, mark: bytes, doing: str) -> None:
-    """The job then waits for a line, so that the engine's delay is not taken from its time."""
+    """Wait until the job says that it is ready, so that the engine's delay is not timed."""
     said = b""
     while mark + b"\n" not in said:
         if (frame := stream.receive(engine.TIMEOUT_S)) is None:

@@ -1,4 +1,4 @@
-"""The connection to an engine, and its failures in our terms."""
+"""Connects to Docker or Podman, and turns their failures into `SandboxError`."""
 
 import os
 import time
@@ -46,7 +46,7 @@ def connect(timeout_s: int = TIMEOUT_S) -> "APIClient":
 
 
 def probe() -> str:
-    """What the user should know about the engine, if anything. Raise `Unavailable` without one."""
+    """Check that an engine works, or raise `Unavailable`. Returns a warning for the user, or ""."""
     try:
         with closing(connect(_PROBE_TIMEOUT_S)) as api, engine_errors("ask the engine its kind"):
             info = api.info()

@@ -1,4 +1,4 @@
-"""Images: finding one, pulling one, and what it says about its containers."""
+"""Finds, pulls and inspects container images."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +16,7 @@ _REPORT_INTERVAL_S = 2
 
 
 def find_image(api: "APIClient", name: str) -> str | None:
-    """Its id, if the engine has it."""
+    """The image's id, or None if the engine does not have it."""
     from docker.errors import NotFound
 
     with engine.engine_errors(f"look for the image `{name}`"), suppress(NotFound):

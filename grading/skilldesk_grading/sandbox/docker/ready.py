@@ -1,4 +1,4 @@
-"""What a run does once before its first container: sweep, pull, pin and try the image."""
+"""Prepares a run for containers: removes stale ones, then pulls, pins and tests the image."""
 
 import asyncio
 from collections.abc import Callable
@@ -25,7 +25,7 @@ async def make_ready(spec: SandboxSpec, report: Callable[[str], None]) -> Sandbo
     try:
         with closing(await finish_in_thread(engine.connect)) as api:
             await finish_in_thread(lambda: engine.sweep(api))
-            if spec.world:  # A task's image is its own trial's affair, and so is a failure.
+            if spec.world:  # Each trial gets its task's image, and reports its own failure.
                 return spec
             if (image := await finish_in_thread(lambda: find_image(api, name))) is None:
                 report(f"Pulling {name}")

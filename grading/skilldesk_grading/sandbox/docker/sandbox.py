@@ -1,4 +1,4 @@
-"""The sandbox contract, over a container."""
+"""The `Sandbox` protocol, implemented with a container."""
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -9,23 +9,23 @@ from threading import Event
 from skilldesk_grading.core.sandbox import SKILLS, File, SandboxSpec, Snapshot
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox.docker import transfer
-from skilldesk_grading.sandbox.docker.container import Container, Job
-from skilldesk_grading.sandbox.docker.world import image_for
+from skilldesk_grading.sandbox.docker.container import Container, Exec
+from skilldesk_grading.sandbox.docker.task_image import image_for
 from skilldesk_grading.sandbox.output import HeadAndTail
 from skilldesk_grading.sandbox.paths import parts_of
 from skilldesk_grading.sandbox.protocol import SandboxError
-from skilldesk_grading.sandbox.scripted import Scripted
+from skilldesk_grading.sandbox.scripted import BashSandbox
 from skilldesk_grading.sandbox.supervisor import Limit
 
 _TRANSFER_TIMEOUT_S = 300
 
 
-class DockerSandbox(Scripted):
+class DockerSandbox(BashSandbox):
     skills_folder = SKILLS
 
     def __init__(self, container: Container) -> None:
         self._container = container
-        self.workspace = container.habits.workdir
+        self.workspace = container.image.workdir
 
     async def put(self, files: Iterable[File]) -> None:
         script, archive = await finish_in_thread(
@@ -59,7 +59,7 @@ class DockerSandbox(Scripted):
         def keep(data: bytes) -> None:
             out.extend(data[: max_bytes - len(out)])
 
-        result = await self._run(Job(script, stdin, keep, err.add, _TRANSFER_TIMEOUT_S))
+        result = await self._run(Exec(script, stdin, keep, err.add, _TRANSFER_TIMEOUT_S))
         if isinstance(result, str):
             raise SandboxError(f"Could not {doing}: stopped by the {result} limit")
         if result:
@@ -76,15 +76,15 @@ class DockerSandbox(Scripted):
         command: str = "",
     ) -> int | Limit:
         script = f'printf %s {quote(command)} >"$job.command"\n{script}'
-        habits = self._container.habits
-        if habits.home_follows_user:  # Podman would give every user the first process's home.
+        image = self._container.image
+        if image.home_follows_user:  # Podman would give every user the first process's home.
             script = f"unset HOME; export HOME=~\n{script}"
-        user = self.user or habits.user
+        user = self.user or image.user
         return await self._run(
-            Job(script, stdin, out.add, err.add if err else None, timeout_s, user)
+            Exec(script, stdin, out.add, err.add if err else None, timeout_s, user)
         )
 
-    async def _run(self, job: Job) -> int | Limit:
+    async def _run(self, job: Exec) -> int | Limit:
         cancelled = Event()
         try:
             return await finish_in_thread(lambda: self._container.run(job, cancelled), cancelled)

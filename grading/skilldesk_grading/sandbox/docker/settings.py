@@ -1,20 +1,20 @@
-"""How a container is set up: our own way for a skill, the image's way for a task."""
+"""The options with which a container is created. For a task, its image decides some of them."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from skilldesk_grading.core.sandbox import WORKSPACE, SandboxSpec
-from skilldesk_grading.sandbox import lent, owner
-from skilldesk_grading.sandbox.docker import engine, images, keeper
-from skilldesk_grading.sandbox.docker.world import has_own_image
-from skilldesk_grading.sandbox.paths import TASK_WORKDIR, absolute
+from skilldesk_grading.sandbox import owner
+from skilldesk_grading.sandbox.docker import engine, images, init_process
+from skilldesk_grading.sandbox.docker.task_image import has_own_image
+from skilldesk_grading.sandbox.paths import SYSTEM_PATH, TASK_WORKDIR, absolute
 from skilldesk_grading.sandbox.supervisor import environment
 
 if TYPE_CHECKING:
     from docker import APIClient
 
 ROOT = "0:0"
-# Docker's defaults, less raw sockets and device nodes. The keeper needs KILL for other users' jobs.
+# Docker's defaults, less raw sockets and device nodes. KILL lets process 1 end any user's jobs.
 _TASK_CAPABILITIES = (
     *("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "SETFCAP", "SETGID", "SETUID", "SETPCAP"),
     *("KILL", "AUDIT_WRITE", "NET_BIND_SERVICE", "SYS_CHROOT"),
@@ -23,8 +23,8 @@ _CPU_PERIOD = 100_000
 
 
 @dataclass(frozen=True, slots=True)
-class Habits:
-    """What a task's image decides."""
+class ImageSettings:
+    """The working directory, user and PATH of a task's image. The defaults are for evals."""
 
     workdir: str = WORKSPACE
     user: str = ROOT
@@ -33,21 +33,21 @@ class Habits:
     trusted_path: str | None = None
 
 
-def habits_of(api: "APIClient", spec: SandboxSpec) -> Habits:
+def image_settings(api: "APIClient", spec: SandboxSpec) -> ImageSettings:
     if spec.world is None or spec.image is None:
-        return Habits()
+        return ImageSettings()
     config = images.config_of(api, spec.image)
     variables = dict(pair.partition("=")[::2] for pair in config.get("Env") or ())
     start = config.get("WorkingDir") or ("/" if has_own_image(spec.world) else TASK_WORKDIR)
-    return Habits(
+    return ImageSettings(
         absolute(spec.world.workdir or ".", start),
         config.get("User") or ROOT,
         "HOME" not in variables,
-        ":".join(filter(None, (lent.PATH, variables.get("PATH")))),
+        ":".join(filter(None, (SYSTEM_PATH, variables.get("PATH")))),
     )
 
 
-def settings(api: "APIClient", spec: SandboxSpec, habits: Habits) -> dict[str, Any]:
+def settings(api: "APIClient", spec: SandboxSpec, image: ImageSettings) -> dict[str, Any]:
     from docker.types import LogConfig
 
     variables: dict[str, str] = {}
@@ -62,7 +62,7 @@ def settings(api: "APIClient", spec: SandboxSpec, habits: Habits) -> dict[str, A
         rights |= {"cpu_period": _CPU_PERIOD, "cpu_quota": quota}
     return {
         "image": spec.image,
-        "entrypoint": ["bash", "-pc", keeper.script(spec.processes, habits.workdir)],
+        "entrypoint": ["bash", "-pc", init_process.script(spec.processes, image.workdir)],
         "user": ROOT,
         "working_dir": "/",
         "hostname": "sandbox",
@@ -78,7 +78,7 @@ def settings(api: "APIClient", spec: SandboxSpec, habits: Habits) -> dict[str, A
             cap_drop=["ALL"],
             mem_limit=f"{spec.memory_mb}m",
             memswap_limit=f"{spec.memory_mb}m",
-            # This counts threads, and is for what grows faster than the keeper looks.
+            # This counts threads, and is for what grows faster than the init process looks.
             pids_limit=max(4096, 8 * spec.processes),
             log_config=LogConfig(type="none"),
             **rights,

@@ -13,7 +13,11 @@ _CHUNK = 256 * 1024
 
 
 class Stream:
-    """The process must not speak first: the SDK may swallow what follows its HTTP headers."""
+    """Docker's multiplexed stdin, stdout and stderr of one process.
+
+    The process must wait for input before it writes, because the SDK may drop bytes that arrive
+    with the HTTP headers.
+    """
 
     def __init__(self, attached: Any) -> None:
         self._attached = attached

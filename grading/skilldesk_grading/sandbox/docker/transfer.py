@@ -38,7 +38,7 @@ umask 022
 _ENTRY = re.compile(rb"([0-9a-f]+) ([0-9]+) \./(.*?)//\n", re.DOTALL)
 
 
-class Entry(NamedTuple):
+class ListedFile(NamedTuple):
     path: bytes
     mode: int
     size: int
@@ -91,7 +91,7 @@ def header(parts: Parts, file: File, mtime: int) -> tarfile.TarInfo:
 
 
 def listing_script(top: Parts) -> str:
-    """Level by level, so that a `node_modules` cannot crowd out the real outputs."""
+    """A script that lists a folder level by level, so that a deep tree cannot use up the limit."""
     scope = "" if top else "-xdev"  # An image may work in the root, which holds /proc.
     return f"""{_enter(top)}
     export LC_ALL=C; count=0
@@ -117,16 +117,16 @@ def _enter(top: Parts) -> str:
     return "\n".join(["cd /", *(enter.format(step) for step in steps)])
 
 
-def parse_listing(listing: bytes) -> tuple[list[Entry], bool]:
-    """The entries within the limits, and whether they are all."""
+def parse_listing(listing: bytes) -> tuple[list[ListedFile], bool]:
+    """The listed files that fit the limits, and whether that is all of them."""
     matches = itertools.islice(_ENTRY.finditer(listing), MAX_OUTPUT_FILES + 1)
-    entries = [Entry(match[3], int(match[1], 16), int(match[2])) for match in matches]
+    entries = [ListedFile(match[3], int(match[1], 16), int(match[2])) for match in matches]
     entries.sort(key=lambda entry: (entry.path.count(b"/"), entry.path))
     kept = [entry for entry in entries[:MAX_OUTPUT_FILES] if entry.path.count(b"/") < MAX_DEPTH]
     return kept, len(kept) == len(entries)
 
 
-def paths_to_pack(entries: list[Entry]) -> bytes:
+def paths_to_pack(entries: list[ListedFile]) -> bytes:
     paths, room = [], MAX_OUTPUT_BYTES
     for path, mode, size in entries:
         if stat.S_ISREG(mode) and size <= room:
@@ -137,7 +137,7 @@ def paths_to_pack(entries: list[Entry]) -> bytes:
     return b"".join(paths)
 
 
-def snapshot_of(entries: list[Entry], archive: bytes, complete: bool) -> Snapshot:
+def snapshot_of(entries: list[ListedFile], archive: bytes, complete: bool) -> Snapshot:
     items = {entry.path: _item(entry) for entry in entries}
     # `xargs` may have joined several archives. A file that grew meanwhile may have cut the last.
     with (
@@ -161,7 +161,7 @@ def _raw(name: str, prefix: bytes = b"./") -> bytes:
     return name.encode(errors="surrogateescape").removeprefix(prefix)
 
 
-def _item(entry: Entry) -> Item:
+def _item(entry: ListedFile) -> Item:
     if stat.S_ISREG(entry.mode):
         return Item("file", None, entry.size, bool(entry.mode & stat.S_IXUSR))
     if stat.S_ISLNK(entry.mode):

@@ -1,20 +1,27 @@
-"""A build context: what `.dockerignore` leaves of it, and what a `COPY` or an `ADD` takes."""
+"""A build context: the files that `.dockerignore` keeps, and those that `COPY` or `ADD` takes."""
 
 import io
 import lzma
 import posixpath
+import re
 import tarfile
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import accumulate
+from typing import TYPE_CHECKING
 
 from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, File
 from skilldesk_grading.sandbox.paths import Parts, parts_of
 
+if TYPE_CHECKING:
+    from docker.utils.build import Pattern
+
 DOCKERFILE = "Dockerfile"
 IGNORE_FILE = ".dockerignore"
 
-Tree = dict[Parts, File]
+ContextFiles = dict[Parts, File]
 
 
 def text_of(context: Iterable[File], name: str) -> str | None:
@@ -22,43 +29,51 @@ def text_of(context: Iterable[File], name: str) -> str | None:
     return None if content is None else content.decode("utf-8-sig", errors="replace")
 
 
-def visible(context: tuple[File, ...]) -> Tree:
-    """What is not ignored, in order, with an entry for every folder and for the top."""
-    lines = (text_of(context, IGNORE_FILE) or "").splitlines()
-    rules = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
-    tree: Tree = {(): File(".", None)}
+def visible(context: tuple[File, ...]) -> ContextFiles:
+    """The files that `.dockerignore` keeps, sorted, with an entry for each folder and the root."""
+    rules = _ignore_rules(text_of(context, IGNORE_FILE))
+    tree: ContextFiles = {(): File(".", None)}
     for file in context:
         parts = parts_of(file.path, "/")
-        if not _ignored(parts, rules):
+        if not (rules and _is_ignored(parts, rules)):
             for length in range(1, len(parts)):
                 tree.setdefault(parts[:length], File("/".join(parts[:length]), None))
             tree[parts] = file
     return dict(sorted(tree.items()))
 
 
-def matching(tree: Tree, pattern: str) -> list[Parts]:
+def matching(tree: ContextFiles, pattern: str) -> list[Parts]:
+    """The paths that one source pattern of a `COPY` names."""
     wanted = parts_of(pattern, "/")
     if wanted in tree:
         return [wanted]
     return [parts for parts in tree if len(parts) == len(wanted) and all(map(_fits, parts, wanted))]
 
 
-def _ignored(parts: Parts, rules: list[str]) -> bool:
-    """Unlike git's, a rule starts at the top, and can bring back a file of an ignored folder."""
+def _ignore_rules(text: str | None) -> list["Pattern"]:
+    if text is None:
+        return []
+    from docker.utils.build import PatternMatcher  # Slow to import, and few tasks have the file.
+
+    # Docker negates a set with `[^`, and its SDK with `[!`.
+    lines = (line.strip().replace("[^", "[!") for line in text.splitlines() if line[:1] != "#")
+    return PatternMatcher(list(lines)).patterns[:-1]  # It appends `!.dockerignore`.
+
+
+def _is_ignored(parts: Parts, rules: list["Pattern"]) -> bool:
+    """The last rule that matches the path, or a folder above it, decides.
+
+    `PatternMatcher.matches` differs from Docker: it ignores letter case, and misses the files in a
+    deep folder that `**/name` matches.
+    """
+    from docker.utils import fnmatch
+
+    paths = list(accumulate(parts, posixpath.join))
     for rule in reversed(rules):
-        if _covers(parts_of(rule.removeprefix("!").strip(), "/"), parts):
-            return not rule.startswith("!")
+        with suppress(re.error):  # A range such as `[z-a]` matches nothing.
+            if any(fnmatch.fnmatchcase(path, rule.cleaned_pattern) for path in paths):
+                return not rule.exclusion
     return False
-
-
-def _covers(pattern: Parts, parts: Parts) -> bool:
-    reached = {0}  # How many of the path's names the pattern so far can stand for.
-    for place, name in enumerate(pattern, 1):
-        if name == "**" and place < len(pattern) and reached:
-            reached = set(range(min(reached), len(parts)))
-        else:
-            reached = {n + 1 for n in reached if n < len(parts) and _fits(parts[n], name)}
-    return bool(pattern and reached)
 
 
 def _fits(name: str, pattern: str) -> bool:

@@ -1,4 +1,4 @@
-"""A container's first process: it enforces the limits, ends jobs, and dies with its owner."""
+"""A container's process 1: it enforces the limits, kills jobs, and exits when skilldesk does."""
 
 import threading
 from contextlib import suppress
@@ -13,15 +13,16 @@ from skilldesk_grading.sandbox.supervisor import Limit
 
 CONTROL_MODE = "1733"  # Every user keeps its jobs there, and none can list or replace another's.
 _PROGRAMS = "cat chmod env find grep head mkdir rm stat tar xargs"
-_OUR_PROCESSES = 5  # The keeper, and what runs a job and relays its output.
+_OUR_PROCESSES = 5  # The init process, and what runs a job and relays its output.
 _WATCH_INTERVAL_S = 0.1
 _ANSWERS: dict[bytes, Limit | None] = {b"ok": None, b"memory": "memory", b"processes": "processes"}
 
 
 def script(processes: int, workdir: str) -> str:
-    """Its loop starts no process, so it still works when a job has used them all up.
+    """The Bash script that runs as process 1, and answers one request a line.
 
-    Its input ends when the owner dies. The timeout is for an owner whose network went away.
+    Its loop starts no process, so it still works when a job has used them all up. Its input closes
+    when skilldesk dies. The timeout covers a remote client whose network went away.
     """
     return f"""
     trap '' HUP INT QUIT TERM USR1 USR2
@@ -54,7 +55,9 @@ def script(processes: int, workdir: str) -> str:
     """
 
 
-class Keeper:
+class InitProcess:
+    """The host's connection to that script. A thread asks it to check the limits regularly."""
+
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
         self._lock = threading.Lock()
@@ -68,7 +71,7 @@ class Keeper:
         self._watchdog.start()
 
     def take_limit(self) -> Limit | None:
-        """The limit that has ended every process since the last call. Proves the engine alive."""
+        """The limit exceeded since the last call, if any. Raises if the container is gone."""
         self._ask(b"check")
         with self._lock:
             limit, self._limit = self._limit, None
@@ -86,7 +89,7 @@ class Keeper:
         return bool(self._failure)
 
     def _watch(self) -> None:
-        """Runs between jobs too, since background processes do."""
+        """Keep checking the limits, between jobs too, since background processes run on."""
         with suppress(SandboxError):  # The next request reports it.
             while not self._closing.wait(_WATCH_INTERVAL_S):
                 self._ask(b"check")

@@ -1,4 +1,7 @@
-"""A Dockerfile's syntax: instructions, words and variables. Judging it is left to the engine."""
+"""Splits a Dockerfile into instructions and words, and expands variables. It reports no errors.
+
+Not tree-sitter-containerfile: version 0.9 loses all that follows `RUN cat <<<x` or `$((1<<2))`.
+"""
 
 import json
 import re
@@ -32,7 +35,7 @@ def instructions(text: str) -> Iterator[Instruction]:
     lines = enumerate(re.split(r"\r?\n", text), 1)
     code = ((n, line.rstrip()) for n, line in lines if line.strip()[:1] not in ("", "#"))
     for number, whole in code:
-        while whole.endswith(escape):
+        while whole.endswith(escape) and not whole.endswith(escape * 2):
             whole = whole[:-1] + next(code, (0, ""))[1]
         name, rest = first_word(whole)
         name, flags = name.upper(), {}
@@ -52,13 +55,13 @@ def _up_to(end: str, lines: Iterator[tuple[int, str]]) -> str:
 
 
 def first_word(text: str) -> tuple[str, str]:
-    """And the rest."""
+    """The first word, and the text after it."""
     parts = [*text.split(None, 1), "", ""]
     return parts[0], parts[1]
 
 
 def words(rest: str, variables: Mapping[str, str]) -> list[str]:
-    """Of the JSON form or the plain one."""
+    """An instruction's expanded arguments, whether written as a JSON array or as plain words."""
     found = _WORD.findall(rest)
     with suppress(ValueError, RecursionError):
         listed = json.loads(rest)

@@ -1,4 +1,4 @@
-"""Linux namespaces around a temporary folder, with the host's programs lent read-only."""
+"""Starts bubblewrap over a temporary folder, with the host's programs mounted read-only."""
 
 import glob
 import os
@@ -13,10 +13,10 @@ from pathlib import Path
 
 from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.core.threads import finish_in_thread
-from skilldesk_grading.sandbox import lent, usage
+from skilldesk_grading.sandbox.bubblewrap import host_mounts, usage
 from skilldesk_grading.sandbox.folder import Folder
 from skilldesk_grading.sandbox.layout import Layout, layout_of
-from skilldesk_grading.sandbox.paths import CONTROL, parts_of
+from skilldesk_grading.sandbox.paths import CONTROL, SYSTEM_PATH, parts_of
 from skilldesk_grading.sandbox.protocol import SandboxError
 from skilldesk_grading.sandbox.shell import ShellSandbox, open_shell
 from skilldesk_grading.sandbox.supervisor import (
@@ -30,6 +30,8 @@ from skilldesk_grading.sandbox.supervisor import (
 
 
 class Bubblewrap:
+    """The `Launcher` that runs the supervisor's shell inside new namespaces."""
+
     root = ""
     control = CONTROL
 
@@ -48,7 +50,7 @@ class Bubblewrap:
         argv = [shutil.which("bwrap") or "bwrap", *options, "--info-fd", str(info)]
         # bwrap itself gets the clean variables, so no /proc/*/environ can hold the host's.
         return spawn(
-            [*argv, "bash", "-c", self._backstops() + LOOP], environment("", lent.PATH), info
+            [*argv, "bash", "-c", self._hard_limits() + LOOP], environment("", SYSTEM_PATH), info
         )
 
     def limit_passed(self) -> Limit | None:
@@ -68,8 +70,8 @@ class Bubblewrap:
                 return int(found[1])
         return None
 
-    def _backstops(self) -> str:
-        """For what grows faster than the watchdog looks."""
+    def _hard_limits(self) -> str:
+        """Shell lines that set kernel limits, for what grows between two checks of the watchdog."""
         script = "echo 1000 >/proc/self/oom_score_adj; ulimit -c 0\n"
         # Older kernels count all of the user's threads, those outside the sandbox too.
         if [int(number) for number in re.findall(r"\d+", os.uname().release)] >= [5, 14]:
@@ -77,14 +79,20 @@ class Bubblewrap:
         return script
 
     def _mounts(self) -> Iterator[tuple[str, ...]]:
-        """Also remakes each mount point: bwrap would follow a link that the agent left there."""
+        """The mount options for bwrap.
+
+        Each mount point is made anew, because bwrap would follow a link that the agent left there.
+        """
         folder = self._folder
         yield "--bind", str(folder.root), "/"
-        shown = list(self._lend())
+        shown = list(self._host_paths())
         for path in shown:
             yield "--ro-bind", path, path
-        masks = _masks((lent.SOURCES, str(folder.base.parent), *self._spec.hidden), shown)
-        points = (lent.graft_point(f.path, {lent.SOURCES, *masks}) for f in self._layout.files)
+        masks = _masks((host_mounts.SOURCES, str(folder.base.parent), *self._spec.hidden), shown)
+        points = (
+            host_mounts.graft_point(f.path, {host_mounts.SOURCES, *masks})
+            for f in self._layout.files
+        )
         grafts = set(filter(None, points))
         yield from self._graft(grafts)
         for path in masks:
@@ -97,13 +105,14 @@ class Bubblewrap:
         shared = folder.base / "shm"
         shared.mkdir(exist_ok=True)
         yield "--bind", str(shared), "/dev/shm", "--remount-ro", "/dev"
-        for name, text in _identity().items():
+        for name, text in _etc_files().items():
             folder.make_file(("etc", name), text.encode())
 
     def _graft(self, grafts: set[str]) -> Iterator[tuple[str, ...]]:
-        """Shows a task's files in lent folders, by putting each such folder together anew.
+        """Mounts that add a task's files to read-only host folders, such as /usr/local/bin.
 
-        They are kept beneath the lent folder's mount, where the agent cannot swap them for links.
+        Each such folder becomes a tmpfs with one mount for each entry. The task's files are stored
+        under the host folder's mount, where the agent cannot swap them for links.
         """
         for parent in sorted({os.path.dirname(path) for path in grafts}):
             ours = {path for path in grafts if os.path.dirname(path) == parent}
@@ -117,11 +126,12 @@ class Bubblewrap:
                 yield "--bind", f"{self._folder.root}{path}", path
             yield "--remount-ro", parent
 
-    def _lend(self) -> Iterator[str]:
-        names = lent.ETC + (lent.ETC_FOR_NETWORK if self._spec.network else ())
+    def _host_paths(self) -> Iterator[str]:
+        """The host paths to mount read-only. Makes a mount point for each."""
+        names = host_mounts.ETC + (host_mounts.ETC_FOR_NETWORK if self._spec.network else ())
         etc = [path for name in names for path in glob.glob(f"/etc/{name}")]
-        for path in filter(os.path.exists, (*lent.SYSTEM, *etc)):
-            if path in lent.SYSTEM and os.path.realpath(path).startswith("/usr/"):
+        for path in filter(os.path.exists, (*host_mounts.SYSTEM, *etc)):
+            if path in host_mounts.SYSTEM and os.path.realpath(path).startswith("/usr/"):
                 # A link, so that a mask under /usr/lib also holds under /lib.
                 self._folder.make_link(parts_of(path), os.path.realpath(path))
                 continue
@@ -140,13 +150,13 @@ async def open_bubblewrap(spec: SandboxSpec) -> AsyncIterator[ShellSandbox]:
 
 
 def _masks(hidden: tuple[str, ...], shown: list[str]) -> list[str]:
-    """The outermost hidden folders that would otherwise show."""
+    """The outermost `hidden` folders that lie inside a mounted one, and so must be covered."""
     folders = {Path(path).resolve() for path in hidden if os.path.isdir(path)}
     showing = {path for path in folders if any(str(parent) in shown for parent in path.parents)}
     return sorted(str(path) for path in showing if showing.isdisjoint(path.parents))
 
 
-def _identity() -> dict[str, str]:
+def _etc_files() -> dict[str, str]:
     return {
         "passwd": f"agent:x:{os.getuid()}:{os.getgid()}::/home/agent:/bin/bash\n",
         "group": f"agent:x:{os.getgid()}:\n",

@@ -1,33 +1,48 @@
-"""What a Dockerfile makes of its context, as far as can be told without running it."""
+"""Works out, without building it, which files and variables a Dockerfile would produce."""
 
 import posixpath
 import re
 from copy import deepcopy
 from dataclasses import dataclass, field
 
-from skilldesk_grading.core.sandbox import File, TaskImage
-from skilldesk_grading.sandbox import lent
-from skilldesk_grading.sandbox.context import DOCKERFILE, Tree, matching, text_of, unpack, visible
-from skilldesk_grading.sandbox.instructions import (
+from skilldesk_grading.core.sandbox import File
+from skilldesk_grading.sandbox.dockerfile.context import (
+    DOCKERFILE,
+    ContextFiles,
+    matching,
+    text_of,
+    unpack,
+    visible,
+)
+from skilldesk_grading.sandbox.dockerfile.instructions import (
     Instruction,
     expand,
     first_word,
     instructions,
     words,
 )
-from skilldesk_grading.sandbox.paths import TASK_WORKDIR, Parts, absolute, parts_of
+from skilldesk_grading.sandbox.paths import SYSTEM_PATH, TASK_WORKDIR, Parts, absolute, parts_of
 
 _REMOTE = re.compile(r"[a-z]+://|git@")
+# Any base image has these, so a file that is copied to one lands inside it.
+_USUAL_FOLDERS = (
+    *SYSTEM_PATH.split(":"),
+    *("/usr", "/usr/lib", "/usr/share", "/usr/src", "/usr/local", "/usr/local/lib"),
+    *("/lib", "/lib32", "/lib64", "/libx32"),
+    *("/", "/etc", "/home", "/media", "/mnt", "/opt", "/root", "/run", "/srv", "/tmp", "/var"),
+)
 
 
 @dataclass(slots=True)
-class Stage:
+class BuildStage:
+    """The result of the instructions from one `FROM` to the next."""
+
     image: str | None = None
     workdir: str = TASK_WORKDIR
     user: str = ""
     entrypoint: bool = False
     args: dict[str, str] = field(default_factory=dict)
-    env: dict[str, str] = field(default_factory=lambda: {"PATH": lent.PATH})
+    env: dict[str, str] = field(default_factory=lambda: {"PATH": SYSTEM_PATH})
     files: list[File] = field(default_factory=list)  # With absolute paths, in order.
     copies: list[tuple[str, str]] = field(default_factory=list)
     runs: int = 0
@@ -41,8 +56,10 @@ class Stage:
 
 @dataclass(slots=True)
 class Recipe:
-    last: Stage = field(default_factory=Stage)
-    images: list[str] = field(default_factory=list)  # All that a build reads.
+    """What a whole Dockerfile does: its last stage, and what any stage reads or runs."""
+
+    last: BuildStage = field(default_factory=BuildStage)
+    images: list[str] = field(default_factory=list)  # Every image that a build reads.
     downloads: list[int] = field(default_factory=list)  # The lines that `ADD` an address.
     commands: list[str] = field(default_factory=list)  # Of every stage's `RUN` lines.
     sources: list[list[Parts]] = field(default_factory=list)  # What each `COPY` pattern matches.
@@ -59,43 +76,16 @@ def copies(context: tuple[File, ...]) -> list[tuple[str, str]]:
     return read(context).last.copies
 
 
-def not_applied(world: TaskImage) -> list[str]:
-    """What bubblewrap leaves out, each as a phrase."""
-    stage = read(world.context).last
-    image = world.image or stage.image
-    notes = [f"the image `{image}`"] if image and image != "scratch" else []
-    if stage.runs:
-        notes.append(f"{stage.runs} `RUN` line{'s' * (stage.runs > 1)}")
-    if stage.user.partition(":")[0] not in ("", "root", "0"):
-        notes.append(f"`USER {stage.user}`")
-    notes += stage.left_out
-    folders = {
-        posixpath.dirname(file.path)
-        for file in stage.files
-        if file.content is not None and lent.place(file.path) is None
-    }
-    notes += [
-        f"what is copied into the system folder `{folder}`"
-        for folder in sorted(folders)
-        if not any(folder.startswith(f"{other}/") for other in folders)
-    ]
-    if lent.place(workdir := absolute(world.workdir or ".", stage.workdir)) is None:
-        notes.append(f"write access to the system folder `{workdir}`")
-    if world.cpus:
-        notes.append(f"`cpus = {world.cpus:g}`")
-    return notes
-
-
 def read(context: tuple[File, ...]) -> Recipe:
     recipe, tree = Recipe(), visible(context)
     outer = recipe.last.args  # Those declared before the first `FROM`.
-    named: dict[str, Stage] = {}
+    named: dict[str, BuildStage] = {}
     for step in instructions(text_of(context, DOCKERFILE) or ""):
         recipe.heredocs |= bool(step.heredocs)
         if step.name == "FROM":
             base, *alias = words(step.rest, outer) or [""]
             parent = named.get(base.lower())
-            recipe.last = deepcopy(parent) if parent else Stage(base)
+            recipe.last = deepcopy(parent) if parent else BuildStage(base)
             if not parent and base not in ("", "scratch"):
                 recipe.images.append(base)
             if alias:
@@ -114,7 +104,7 @@ def read(context: tuple[File, ...]) -> Recipe:
     return recipe
 
 
-def _set(step: Instruction, stage: Stage, outer: dict[str, str]) -> None:
+def _set(step: Instruction, stage: BuildStage, outer: dict[str, str]) -> None:
     variables = stage.variables
     match step.name:
         case "ARG":
@@ -142,7 +132,7 @@ def _assignments(rest: str, variables: dict[str, str]) -> dict[str, str]:
     return {name: value for name, equals, value in pairs if name and equals}
 
 
-def _copy(step: Instruction, recipe: Recipe, tree: Tree) -> None:
+def _copy(step: Instruction, recipe: Recipe, tree: ContextFiles) -> None:
     stage, where = recipe.last, f"on line {step.line}"
     *patterns, written = words(step.rest, stage.variables) or [""]
     recipe.sources += (matching(tree, pattern) for pattern in patterns)
@@ -172,7 +162,9 @@ def _copy(step: Instruction, recipe: Recipe, tree: Tree) -> None:
                 stage.copies.append((file.path, path))
 
 
-def _sources(step: Instruction, patterns: list[str], recipe: Recipe, tree: Tree) -> list[Parts]:
+def _sources(
+    step: Instruction, patterns: list[str], recipe: Recipe, tree: ContextFiles
+) -> list[Parts]:
     stage, where = recipe.last, f"on line {step.line}"
     sources: list[Parts] = []
     for pattern in patterns:
@@ -189,12 +181,12 @@ def _sources(step: Instruction, patterns: list[str], recipe: Recipe, tree: Tree)
     return sources
 
 
-def _is_folder(stage: Stage, path: str) -> bool:
+def _is_folder(stage: BuildStage, path: str) -> bool:
     inside = any(
         file.path.startswith(f"{path}/") or (file.path == path and file.content is None)
         for file in stage.files
     )
-    return inside or path == stage.workdir or path in lent.USUAL_FOLDERS
+    return inside or path == stage.workdir or path in _USUAL_FOLDERS
 
 
 def _executable(mode: str, before: bool) -> bool:

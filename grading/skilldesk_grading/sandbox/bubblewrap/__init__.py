@@ -1,0 +1,1 @@
+"""The default sandbox on Linux: namespaces made by bubblewrap, with no image and no daemon."""

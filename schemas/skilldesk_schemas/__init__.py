@@ -1,3 +1,3 @@
-"""What the files mean: text in, typed values with spans out."""
+"""Parsers and schemas for the files that skilldesk reads. Each value keeps its text offsets."""
 
 __all__: list[str] = []

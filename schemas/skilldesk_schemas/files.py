@@ -1,4 +1,4 @@
-"""The files as the author sees them: unsaved buffers first, then the disk."""
+"""File access that prefers an editor's unsaved buffers to the disk, and some well-known names."""
 
 import os
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 RUNS_FOLDER = "evals-runs"
-# No name is standard. Other JSON lives in `evals/` too, and is not ours to judge.
+# Trigger files have no standard name. These are the usual ones; other JSON files are not read.
 TRIGGER_FILES = (
     "trigger-evals.json",
     "trigger-eval.json",
@@ -35,7 +35,7 @@ class Files:
 
 def repository_root(path: Path) -> Path | None:
     """The nearest folder at or above `path` that holds `.git`."""
-    folder = str(path)  # Paths take several times as long to make, and this is asked for each link.
+    folder = str(path)  # Strings are several times faster than `Path`, and each link asks this.
     while not os.path.exists(os.path.join(folder, ".git")):
         folder, below = os.path.dirname(folder), folder
         if folder == below:

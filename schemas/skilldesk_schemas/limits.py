@@ -1,4 +1,4 @@
-"""How large an input may be. Past a limit comes one quick refusal that names it."""
+"""Size limits on input. A file past one is refused at once, with a message that names it."""
 
 MAX_FILE_BYTES = 5 * 1024 * 1024
 MAX_DEPTH = 64

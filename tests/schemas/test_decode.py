@@ -4,7 +4,7 @@ import pytest
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.limits import MAX_FILE_BYTES
-from skilldesk_schemas.syntax.decode import Source, load
+from skilldesk_schemas.syntax.decode import FileText, load
 
 
 @pytest.fixture
@@ -13,10 +13,10 @@ def path(tmp_path):
 
 
 def test_the_mark_is_stripped_and_found_on_disk_even_behind_a_buffer(path):
-    assert load(path, Files({path: "new"})) == Source("new", bom=False)
+    assert load(path, Files({path: "new"})) == FileText("new", bom=False)
     path.write_bytes(b"\xef\xbb\xbfa\r\n")
-    assert load(path, Files()) == Source("a\r\n", bom=True)
-    assert load(path, Files({path: "new"})) == Source("new", bom=True)
+    assert load(path, Files()) == FileText("a\r\n", bom=True)
+    assert load(path, Files({path: "new"})) == FileText("new", bom=True)
 
 
 @pytest.mark.parametrize("encoding", ["UTF-16", "UTF-32", "Windows-1252"])

@@ -11,7 +11,7 @@ from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.sandbox.protocol import Completed
-from skilldesk_schemas.formats.task_settings import Pairs
+from skilldesk_schemas.syntax.nodes import Pairs
 
 PREFIX = "cmd:"
 CHORES_S = 60  # For laying out the skills and clearing them away, beside the command's own time.

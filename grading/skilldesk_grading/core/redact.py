@@ -4,7 +4,7 @@ import json
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
 
-from skilldesk_schemas.formats.task_settings import Pairs
+from skilldesk_schemas.syntax.nodes import Pairs
 
 _T = TypeVar("_T")
 _SHORTEST = 4  # A value such as `1` is no secret, and hiding it would garble every file.

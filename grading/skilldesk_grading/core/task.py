@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from skilldesk_grading.core.sandbox import File
-from skilldesk_schemas.formats.task_settings import Artifact, Healthcheck, Hook, Pairs
+from skilldesk_schemas.formats.task_settings import Artifact, Healthcheck, Hook
+from skilldesk_schemas.syntax.nodes import Pairs
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,8 @@ from shlex import join, quote
 from skilldesk_grading.core.errors import TrialError
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.sandbox.protocol import FileError, Sandbox
-from skilldesk_schemas.formats.setup import GitState, Mock, Pairs
+from skilldesk_schemas.formats.setup import GitState, Mock
+from skilldesk_schemas.syntax.nodes import Pairs
 
 # With a fixed author and clock, a commit has the same hash in every trial and in both arms.
 _FIRST_COMMIT_S = 1_700_000_000

@@ -1,1 +1,1 @@
-"""Nodes to frozen dataclasses, one module a format."""
+"""A reader for each kind of file that authors write, from text to typed values."""

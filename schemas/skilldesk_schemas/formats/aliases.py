@@ -1,4 +1,4 @@
-"""The one table of names that published dialects and common variants give the same thing."""
+"""The other names that dialects of evals.json use for a key, such as `cases` for `evals`."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What a case asserts: each way to write an assertion, read into a few kinds of check."""
+"""Reads an assertion, in any of its written forms, into one of a few kinds of check."""
 
 import re
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from skilldesk_schemas.syntax.nodes import Node
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """For the judge. With a threshold, it gives a score from 1 to `scale`."""
+    """A statement for the judge model to assess. With a threshold, it scores 1 to `scale`."""
 
     text: str
     threshold: float | None = None
@@ -26,6 +26,8 @@ class FileCheck:
 
 @dataclass(frozen=True, slots=True)
 class Matches:
+    """A JavaScript regular expression that must match in the reply or in a file."""
+
     pattern: str
     flags: str
     path: str | None  # None searches the reply.
@@ -33,11 +35,15 @@ class Matches:
 
 @dataclass(frozen=True, slots=True)
 class Equals:
+    """The reply must be exactly this text."""
+
     expected: str
 
 
 @dataclass(frozen=True, slots=True)
 class TraceCheck:
+    """A check on the agent's tool calls. `TRACE_METHODS` lists the methods."""
+
     method: str
     value: str | None
     match: str | None
@@ -55,7 +61,7 @@ class Loads:
 
 @dataclass(frozen=True, slots=True)
 class Ungradable:
-    """Kept and reported, so that a case never looks green for want of a check."""
+    """A check that we cannot run. It is reported, so that its case never passes by omission."""
 
     reason: str
 
@@ -89,7 +95,7 @@ class Assertion(NamedTuple):
 
 
 class _Incomplete(Exception):
-    pass
+    """The assertion cannot be graded. The message says why."""
 
 
 def read_assertion(node: Node) -> Assertion:

@@ -1,4 +1,4 @@
-"""Which files a trial is given, of the skill and of a case's fixtures."""
+"""Chooses the files that a trial gets: the skill's own, and the case's input files."""
 
 import posixpath
 import re
@@ -26,7 +26,7 @@ _NOT_SHIPPED = frozenset({"node_modules", "__pycache__", ".DS_Store", ".env", ".
 
 
 def skill_bundle(folder: Path, boundary: Path, files: Files) -> Bundle:
-    """The skill without its answers. Dot-folders stay behind: they hold installed skills."""
+    """The skill's files without its evals. Dot-folders are left out, as they may hold skills."""
     evals = (folder / "evals").resolve(), (folder / "evals.json").resolve()
 
     def withheld(path: Path, real: Path) -> bool:

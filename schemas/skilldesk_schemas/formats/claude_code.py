@@ -1,4 +1,4 @@
-"""The names that Claude Code gives a meaning. Releases add to them, so no list is complete."""
+"""Claude Code's tools, hook events and variables. Releases add to them, so no list is complete."""
 
 import re
 from collections.abc import Iterator

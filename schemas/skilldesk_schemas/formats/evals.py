@@ -21,21 +21,22 @@ class Case(NamedTuple):
     prompt: str | None
     assertions: tuple[Assertion, ...]
     fixtures: tuple[Fixture, ...]  # In the order they are copied.
-    tgt: "Case | None" = None  # The same case in its second context.
+    tgt: "Case | None" = None  # Its variant for the `tgt` conditions: another prompt or files.
 
     def under(self, condition: str) -> "Case | None":
+        """The variant of this case that runs under a condition. None if it has no such variant."""
         return self.tgt if condition.startswith("tgt") else self
 
     @property
     def all_fixtures(self) -> tuple[Fixture, ...]:
-        """Those of both contexts, each once."""
+        """The input files of the case and of its `tgt` variant, each once."""
         if self.tgt is None:
             return self.fixtures
         return tuple(dict.fromkeys((*self.fixtures, *self.tgt.fixtures)))
 
     @property
     def anchor(self) -> Span:
-        """Where to point at the case as a whole."""
+        """The span for a finding about the whole case: its id, or its opening brace."""
         start = self.node.span.start
         return self.id_node.span if self.id_node else Span(start, start + 1)
 
@@ -54,7 +55,7 @@ _last: tuple[str, tuple[Case, ...]] = ("", ())
 def read_evals(text: str) -> Suite:
     global _last
     kept = {case.node: case for case in _untouched(*_last, text)}
-    parsed, sound = reread_json(text, {node.span.start: node for node in kept})
+    parsed, flawless = reread_json(text, {node.span.start: node for node in kept})
     root = parsed.root
     if root is None:
         return Suite(None, None, (), parsed.problems)
@@ -64,11 +65,12 @@ def read_evals(text: str) -> Suite:
         for position, node in enumerate(case_nodes(root), 1)
         if node.kind == "object"
     )
-    _last = text, tuple(case for case in cases if case.node in sound)
+    _last = text, tuple(case for case in cases if case.node in flawless)
     return Suite(root, name.scalar if name else None, cases, parsed.problems)
 
 
 def _untouched(old: str, cases: tuple[Case, ...], new: str) -> Iterator[Case]:
+    """The cases whose text an edit left alone, moved to their new offsets."""
     head, tail = shared_ends(old, new)
     by = len(new) - len(old)
     for case in cases:
@@ -107,7 +109,7 @@ def _moved_fixture(fixture: Fixture, by: int) -> Fixture:
 
 
 def _placed(case: Case, position: int) -> Case:
-    """A case without an id goes by its position, which an edit may have changed."""
+    """Renumber a case that has no id of its own, since an edit may have changed its position."""
     if case.id_node or case.id == str(position):
         return case
     return case._replace(id=str(position), tgt=case.tgt and _placed(case.tgt, position))
@@ -157,7 +159,7 @@ def _read_case(node: Node, position: int) -> Case:
 
 
 def _read_tgt(case: Node, position: int) -> Case | None:
-    """Each key of `tgt` takes the place of the case's own."""
+    """The case with each key of its `tgt` object in place of its own. None without such keys."""
     tgt = case.get("tgt")
     own = [e for e in tgt.entries if e.key in _TGT_KEYS and e.node.kind != "null"] if tgt else []
     if not own:

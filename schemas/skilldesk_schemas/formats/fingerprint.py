@@ -23,12 +23,12 @@ class Fingerprint(NamedTuple):
 
 
 def value_digest(value: Any) -> str:
-    """The same for any formatting and key order of a JSON value."""
+    """A digest of a JSON value, which formatting and key order do not change."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def case_digest(case: Case) -> str:
-    """Notes for people are left out: they change no result."""
+    """A digest of a case, without the notes for people, which change no result."""
     return _case_digest(origin_of(case.node))
 
 
@@ -38,7 +38,7 @@ def _case_digest(node: Node) -> str:
 
 
 def bundle_digest(bundle: Mapping[str, Path | bytes], files: Files) -> str:
-    """Equal for a bundle of paths and for the same bundle once read. May raise `OSError`."""
+    """A digest of the files' names and contents, given as paths or bytes. May raise `OSError`."""
     return value_digest({name: _digest(source, files) for name, source in bundle.items()})
 
 

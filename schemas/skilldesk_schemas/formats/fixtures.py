@@ -1,4 +1,4 @@
-"""A case's input files: how they are written, where they come from and where they land."""
+"""Fixtures, the input files of a case: reading them, finding their source and their destination."""
 
 import os
 import posixpath
@@ -12,6 +12,8 @@ from skilldesk_schemas.syntax.nodes import Node, Span
 
 
 class Copied(NamedTuple):
+    """A file or folder to copy into the workspace. `form` says which key declared it."""
+
     source: str
     span: Span
     form: Literal["files", "seeded", "flatten", "fixture"]
@@ -20,6 +22,8 @@ class Copied(NamedTuple):
 
 
 class Inline(NamedTuple):
+    """A file whose content is written in evals.json."""
+
     path: str
     span: Span
     content: str

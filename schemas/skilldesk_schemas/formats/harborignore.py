@@ -18,7 +18,7 @@ def is_ignored(path: Path, top: Path, files: Files) -> bool:
             from pathspec import GitIgnoreSpec
 
             patterns = load(folder / IGNORE_FILE, files).text.splitlines()
-            relative = path.relative_to(folder).as_posix() + "/" * os.path.isdir(path)
+            relative = path.relative_to(folder).as_posix() + ("/" if os.path.isdir(path) else "")
             with suppress(ValueError, re.error):
                 verdict = GitIgnoreSpec.from_lines(patterns).check_file(relative).include
                 if verdict is not None:

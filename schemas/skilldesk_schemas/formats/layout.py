@@ -1,4 +1,4 @@
-"""Which skill an `evals.json` belongs to, and the other way round."""
+"""Finds the skill that an `evals.json` tests, and the `evals.json` of a skill."""
 
 import re
 from pathlib import Path
@@ -11,6 +11,8 @@ _NESTED_SKILLS = ("*", "*/*", "*/skills/*")
 
 
 class Layout(NamedTuple):
+    """Where a suite and its skill are on disk."""
+
     evals_path: Path
     skill_path: Path | None  # The SKILL.md.
 
@@ -27,7 +29,7 @@ class Layout(NamedTuple):
 
     @property
     def boundary(self) -> Path:
-        """Nothing outside it may be staged: the repository, or without one the home folder."""
+        """The folder that fixtures must stay inside: the repository, or without one `home`."""
         home = self.home.resolve()
         return repository_root(home) or home
 
@@ -53,7 +55,7 @@ def _suite_above(skill_folder: Path, files: Files) -> Path | None:
 
 
 def _stated_name(path: Path, pattern: str, files: Files) -> str | None:
-    """Without parsing the file, which is not the one being checked."""
+    """The name that a pattern finds in a file, which is cheaper than parsing it."""
     found = re.search(pattern, load(path, files).text)
     return found[1] if found else None
 
@@ -64,7 +66,7 @@ def layout_of(evals_path: Path, skill_name: str | None, files: Files) -> Layout:
         return Layout(evals_path, own)
     skill = _nested_skill(home, name)
     if skill and _is_one_of_many(evals_path):
-        # The only skill in sight is not this suite's merely because its own is missing.
+        # If this suite's skill is missing, do not pair it with another that is there.
         stated = _stated_name(skill, r"(?m)^name:\s*[\"']?([^\s\"']+)", files)
         if {name, evals_path.parent.name}.isdisjoint({skill.parent.name, stated}):
             skill = None

@@ -11,10 +11,9 @@ from skilldesk_schemas.formats.fixtures import (
     read_fixtures,
     workspace_path,
 )
-from skilldesk_schemas.syntax.nodes import Node
+from skilldesk_schemas.syntax.nodes import Node, Pairs
 
-Pairs = tuple[tuple[str, str], ...]
-Json = dict[str, Any]
+_Object = dict[str, Any]
 T = TypeVar("T")
 _SHAPES = {str: "a string", dict: "an object", list: "an array", int: "a whole number"}
 
@@ -50,15 +49,15 @@ class Setup:
     env: Pairs = ()
     mocks: tuple[Mock, ...] = ()
     overlay: tuple[str, ...] = ()  # Where the case's `files` land: they win over the setup's.
-    mistake: str | None = None  # Why it cannot be applied. Half a setup would be another case.
+    mistake: str | None = None  # Why it cannot be applied. It is never applied in part.
 
 
 class _Mistake(Exception):
-    pass
+    """The setup is malformed. The message is for its author."""
 
 
 def read_setup(case: Node) -> Setup | None:
-    """None when there is nothing to do, so that the case needs no shell."""
+    """The case's setup, or None if it has none and so needs no shell."""
     holder, mocks = case.get("setup"), case.get("sandboxMocks")
     node = holder.get("fixture") if holder and holder.string("kind") == "fixture" else None
     fixture = node.plain() if node and node.kind == "object" else {}
@@ -91,23 +90,23 @@ def _like(value: Any, sample: T, name: str) -> T:
     return value
 
 
-def _field(holder: Json, key: str, default: T) -> T:
+def _field(holder: _Object, key: str, default: T) -> T:
     return default if holder.get(key) is None else _like(holder[key], default, f"`{key}`")
 
 
-def _required(holder: Json, key: str, owner: str) -> str:
+def _required(holder: _Object, key: str, owner: str) -> str:
     if not (value := _field(holder, key, "")):
         raise _Mistake(f"{owner} needs a `{key}`")
     return value
 
 
-def _items(holder: Json, key: str, sample: T) -> list[T]:
+def _items(holder: _Object, key: str, sample: T) -> list[T]:
     listed: list[Any] = _field(holder, key, [])
     return [_like(item, sample, f"each entry of `{key}`") for item in listed]
 
 
-def _texts(holder: Json, key: str) -> Pairs:
-    found: Json = _field(holder, key, {})
+def _texts(holder: _Object, key: str) -> Pairs:
+    found: _Object = _field(holder, key, {})
     return tuple((name, _like(text, "", f"`{name}` in `{key}`")) for name, text in found.items())
 
 
@@ -117,11 +116,11 @@ def _inside(path: str) -> str:
     return inside
 
 
-def _files(holder: Json, key: str) -> Pairs:
+def _files(holder: _Object, key: str) -> Pairs:
     return tuple((_inside(path), text) for path, text in _texts(holder, key))
 
 
-def _variables(fixture: Json) -> Pairs:
+def _variables(fixture: _Object) -> Pairs:
     variables = _texts(fixture, "env")
     for name, _ in variables:
         if not name or "=" in name or "\0" in name:
@@ -129,8 +128,8 @@ def _variables(fixture: Json) -> Pairs:
     return tuple(sorted(variables))
 
 
-def _git(fixture: Json) -> GitState | None:
-    git: Json = _field(fixture, "git", {})
+def _git(fixture: _Object) -> GitState | None:
+    git: _Object = _field(fixture, "git", {})
     if fixture.get("initGit") is not True and git.get("enabled") is not True:
         return None
     return GitState(
@@ -143,16 +142,16 @@ def _git(fixture: Json) -> GitState | None:
     )
 
 
-def _commit(commit: Json) -> Commit:
+def _commit(commit: _Object) -> Commit:
     tags = tuple(_items(commit, "tags", ""))
     return Commit(_required(commit, "message", "a commit"), _files(commit, "files"), tags)
 
 
-def _remote(remote: Json) -> tuple[str, str]:
+def _remote(remote: _Object) -> tuple[str, str]:
     return _required(remote, "name", "a remote"), _required(remote, "url", "a remote")
 
 
-def _mock(mock: Json) -> Mock:
+def _mock(mock: _Object) -> Mock:
     name, code = _required(mock, "command", "a mock"), _field(mock, "exitCode", 0)
     if "/" in name or name.split() != [name] or not name.strip("."):
         raise _Mistake(f"the mock `{name}` must be a program's name, with no folder or arguments")
@@ -162,7 +161,7 @@ def _mock(mock: Json) -> Mock:
     return Mock(name, _field(mock, "stdout", ""), _field(mock, "stderr", ""), code, files)
 
 
-def _mock_file(file: Json) -> tuple[str, str]:
+def _mock_file(file: _Object) -> tuple[str, str]:
     return _inside(_required(file, "path", "a mock's file")), _field(file, "content", "")
 
 

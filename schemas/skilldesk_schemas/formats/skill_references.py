@@ -47,6 +47,7 @@ def is_bare(skill: Skill, written: Reference) -> bool:
 
 
 def linked(link: Link) -> Reference | None:
+    """The local file that a link names. None for an address, an absolute path or a template."""
     root = _ROOTED.match(link.target)
     skipped = root.end() if root else 0
     address, _, anchor = link.target[skipped:].partition("#")
@@ -60,7 +61,7 @@ def linked(link: Link) -> Reference | None:
 
 
 def written_paths(skill: Skill) -> Iterator[Reference]:
-    """All that looks like a path, in a link or not."""
+    """Everything in the body that looks like a file's path, inside a link or not."""
     at = skill.body_start
     for line in skill.body.split("\n"):
         if "." in line and ("/" in line or "\\" in line):

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from skilldesk_schemas.formats.task_values import boolean, megabytes, number
-from skilldesk_schemas.syntax.nodes import Node, Span
+from skilldesk_schemas.syntax.nodes import Node, Pairs, Span
 
-Pairs = tuple[tuple[str, str], ...]
 _EMPTY = Node("object", Span(0, 0))
 
 
@@ -36,7 +35,7 @@ class Hook(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class StepSettings:
-    """With all that it inherits. A task without `[[steps]]` has one, whose name is None."""
+    """One step's settings, with those it inherits. A task without `[[steps]]` has one, unnamed."""
 
     name: str | None
     agent_timeout_s: float | None

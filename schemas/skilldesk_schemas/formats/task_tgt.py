@@ -1,4 +1,4 @@
-"""A task's second context: `[metadata.tgt]`, which Harbor carries and does not read."""
+"""Reads `[metadata.tgt]`: a task's other instruction and files, for the `tgt` conditions."""
 
 import os
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.fixtures import workspace_path
 from skilldesk_schemas.syntax.nodes import Node
 
-# The agent sees the first in every context, and must never see the others.
+# Folders that cannot hold `tgt` files: the agent always sees `environment`, and never the rest.
 _TAKEN = ("environment", "tests", "solution", "reference", "steps", "evals")
 
 

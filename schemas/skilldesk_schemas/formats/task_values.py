@@ -1,4 +1,4 @@
-"""Single values of task.toml, read as loosely and as strictly as Harbor reads them."""
+"""Converts and checks single values of task.toml, accepting exactly what Harbor accepts."""
 
 import re
 from contextlib import suppress

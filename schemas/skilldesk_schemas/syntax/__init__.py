@@ -1,1 +1,1 @@
-"""Tolerant readers that give one node type, and the line index."""
+"""Parsers for JSON, YAML, TOML, Markdown, Bash and regexes, all of which accept broken text."""

@@ -1,4 +1,4 @@
-"""A file's bytes to the text that an editor would show."""
+"""Loads a file as UTF-8 text, or says why it cannot be loaded."""
 
 import codecs
 import errno
@@ -18,13 +18,13 @@ _REASONS = {
 }
 
 
-class Source(NamedTuple):
+class FileText(NamedTuple):
     text: str
     bom: bool = False
     problem: Problem | None = None
 
 
-def load(path: Path, files: Files) -> Source:
+def load(path: Path, files: Files) -> FileText:
     """The unsaved buffer if there is one, else the disk. A failure is a `problem`."""
     buffer = files.buffers.get(path)
     if buffer is not None:
@@ -39,14 +39,19 @@ def load(path: Path, files: Files) -> Source:
     return _too_large() if len(data) > MAX_FILE_BYTES else _decode(data)
 
 
-def _from_buffer(buffer: str, path: Path) -> Source:
+def with_bom(text: str, bom: bool) -> str:
+    """The text as it is saved: after a byte order mark, if the file has one."""
+    return f"\ufeff{text}" if bom else text
+
+
+def _from_buffer(buffer: str, path: Path) -> FileText:
     if len(buffer.encode("utf-8", "surrogatepass")) > MAX_FILE_BYTES:
         return _too_large()
     try:  # Editors keep the mark out of the buffer, and write it back on saving.
         bom = _read(path, len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
     except (OSError, ValueError):
         bom = False
-    return Source(buffer.removeprefix("\ufeff"), bom or buffer.startswith("\ufeff"))
+    return FileText(buffer.removeprefix("\ufeff"), bom or buffer.startswith("\ufeff"))
 
 
 def _read(path: Path, limit: int) -> bytes:
@@ -58,10 +63,10 @@ def _read(path: Path, limit: int) -> bytes:
         return file.read(min(limit, status.st_size + 1))
 
 
-def _decode(data: bytes) -> Source:
+def _decode(data: bytes) -> FileText:
     body = data.removeprefix(codecs.BOM_UTF8)
     try:
-        return Source(body.decode(), bom=len(body) < len(data))
+        return FileText(body.decode(), bom=len(body) < len(data))
     except UnicodeDecodeError as error:
         before = body[: error.start].decode()
         line, column = LineIndex(before).position(len(before))
@@ -73,10 +78,10 @@ def _decode(data: bytes) -> Source:
         )
 
 
-def _too_large() -> Source:
+def _too_large() -> FileText:
     limit = f"{MAX_FILE_BYTES // 2**20} MB"
     return _refused("limit", f"This file is over the limit of {limit}. Split it into smaller ones.")
 
 
-def _refused(rule: str, message: str) -> Source:
-    return Source("", problem=Problem(rule, Span(0, 0), message))
+def _refused(rule: str, message: str) -> FileText:
+    return FileText("", problem=Problem(rule, Span(0, 0), message))

@@ -1,4 +1,4 @@
-"""Nodes that an edit has only pushed along, given their new place when someone looks inside."""
+"""Reuses the parsed nodes that an edit has only shifted, so that typing stays quick."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,7 +7,10 @@ from skilldesk_schemas.syntax.nodes import Entry, Node, Span
 
 
 class Moved(Node):
-    """`parts` are nodes within it that have been moved already, by their origin."""
+    """A node at a new offset. Its children are shifted on first use.
+
+    `parts` maps original nodes within it to copies that are shifted already.
+    """
 
     __slots__ = ("origin", "parts")
 
@@ -36,7 +39,7 @@ def shifted(span: Span, by: int) -> Span:
 
 
 def origin_of(node: Node) -> Node:
-    """The node as first read. Nodes of one origin have the same text."""
+    """The node as it was first parsed. Nodes with the same origin have the same text."""
     return node.origin if type(node) is Moved else node
 
 

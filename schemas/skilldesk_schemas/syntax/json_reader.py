@@ -36,12 +36,15 @@ def read_json(text: str) -> Parsed:
 
 
 def reread_json(text: str, known: Mapping[int, Node]) -> tuple[Parsed, set[Node]]:
-    """Also give the flawless items of the outer lists, which a later call may know by offset."""
+    """Parse, reusing the `known` nodes at their offsets.
+
+    Also returns the items of the outer lists that have no error, for the next call to reuse.
+    """
     reader = _Reader(text, known)
     parsed = _read(reader)
-    if known and reader.lost:  # Finding the bracket at fault takes a look at every bracket.
+    if known and reader.unbalanced:  # Finding the bracket at fault takes a look at all of them.
         parsed = read_json(text)
-    return parsed, reader.sound
+    return parsed, reader.flawless
 
 
 def _read(reader: "_Reader") -> Parsed:
@@ -62,7 +65,7 @@ class _Reader(Scanner):
     def __init__(self, text: str, known: Mapping[int, Node]) -> None:
         super().__init__(text)
         self.known = known
-        self.sound: set[Node] = set()
+        self.flawless: set[Node] = set()
         self.open: list[int] = []  # Where each enclosing bracket stands.
         self.closed: list[Span] = []
 
@@ -81,7 +84,7 @@ class _Reader(Scanner):
         return root
 
     def value(self) -> Node:
-        if node := self.sound_string():
+        if node := self.valid_string():
             return node
         start = self.at
         char = self.text[start]
@@ -111,12 +114,14 @@ class _Reader(Scanner):
             if match := _KEY.match(text, self.at):
                 self.at = match.end()
                 key, span = match[1], Span(match.start(1) - 1, match.end(1) + 1)
-                node = self.sound_string() or self.member_value(span)
+                node = self.valid_string() or self.member_value(span)
                 entries.append(Entry(key, span, node))
             elif entries and self.begins_bare_array(entries[-1].node):
                 key, span, first = entries.pop()
                 self.at = first.span.start
-                self.lose(span, f"`{shown(key)}` has a list with no opening `[`. Add it after `:`.")
+                self.bad_bracket(
+                    span, f"`{shown(key)}` has a list with no opening `[`. Add it after `:`."
+                )
                 entries.append(Entry(key, span, self.array(self.at)))
             elif self.ends("}", comma):
                 break
@@ -133,9 +138,13 @@ class _Reader(Scanner):
 
     def begins_bare_array(self, value: Node) -> bool:
         """Whether items follow where a key should, and a `]` further on has nothing to close."""
-        if self.lost or value.kind in ("array", "missing") or not _ITEM.match(self.text, self.at):
+        if (
+            self.unbalanced
+            or value.kind in ("array", "missing")
+            or not _ITEM.match(self.text, self.at)
+        ):
             return False
-        return self.spare["]"] > 0 and not self.spare["}"]
+        return self.surplus["]"] > 0 and not self.surplus["}"]
 
     def odd_entry(self) -> Entry:
         start, before = self.at, self.mistakes
@@ -143,7 +152,8 @@ class _Reader(Scanner):
             key = self.string(key=True)[0]
         else:
             key = self.text[start : self.take(_BARE_KEY).end].rstrip('"')
-            quoted = replace("Quote the key", start, self.at, json.dumps(key, ensure_ascii=False))
+            written = json.dumps(key, ensure_ascii=False)
+            quoted = replace("Quote the key", start, self.at, written, mergeable=True)
             fix = quoted if self.text.startswith(":", self.at) else None
             self.report(Span(start, self.at), "A JSON key needs double quotes around it.", fix)
         span = Span(start, self.at)
@@ -164,8 +174,8 @@ class _Reader(Scanner):
         # A string with a colon after it is the next key.
         if self.peek() not in ",]}" and not _KEY.match(text, self.at):
             return self.value()
-        if not self.lost and _KEY.match(text, self.at) and self.spare["}"] > 0:
-            self.lose(key, "This key has an object with no opening `{`. Add it after `:`.")
+        if not self.unbalanced and _KEY.match(text, self.at) and self.surplus["}"] > 0:
+            self.bad_bracket(key, "This key has an object with no opening `{`. Add it after `:`.")
             return self.mapping(self.at)
         self.report(key, f"`{shown(text[key.start : key.end])}` has no value. Add one after `:`.")
         return self.missing(text.find(":", key.end, self.at) + 1 or key.end)
@@ -179,7 +189,7 @@ class _Reader(Scanner):
                 items.append(self.outer_item() if len(self.open) <= 2 else self.value())
             elif self.indent(self.at) > self.indent(start) or not self.waiting("{"):
                 message = "A key needs an object around it. Add `{` before this one."
-                self.lose(Span(self.at, self.at + 1), message)
+                self.bad_bracket(Span(self.at, self.at + 1), message)
                 items.append(self.mapping(self.at))
             else:
                 self.unclosed()
@@ -196,8 +206,8 @@ class _Reader(Scanner):
             self.at = node.span.end
         else:
             node = self.value()
-        if self.mistakes == before and not self.lost:
-            self.sound.add(node)
+        if self.mistakes == before and not self.unbalanced:
+            self.flawless.add(node)
         return node
 
     def comma(self, after: Node) -> int | None:
@@ -206,7 +216,12 @@ class _Reader(Scanner):
             self.at += 1
             return self.at - 1
         end = after.span.end
-        if char not in "]}" and end != self.broken_at and not self.lost and not self.has_left():
+        if (
+            char not in "]}"
+            and end != self.broken_at
+            and not self.unbalanced
+            and not self.has_left()
+        ):
             fix = replace("Add `,`", end, end, ",") if char in '"{[-0123456789' else None
             self.report(Span(end - 1, end), "A comma is missing after this value.", fix)
         return None
@@ -214,14 +229,14 @@ class _Reader(Scanner):
     def has_left(self) -> bool:
         """Whether the innermost bracket lacks its closer, and the next value lies outside it."""
         start, char = self.open[-1], self.text[self.at : self.at + 1]
-        if self.lost or char in "]}" or self.indent(self.at) > self.indent(start):
+        if self.unbalanced or char in "]}" or self.indent(self.at) > self.indent(start):
             return False
-        return self.spare[_CLOSER.get(self.text[start], "}")] < 0
+        return self.surplus[_CLOSER.get(self.text[start], "}")] < 0
 
     def ends(self, closer: str, comma: int | None) -> bool:
         """Whether the innermost bracket ends here, rightly or not. If so, leave it."""
         while (char := self.peek()) == ",":
-            if self.at == self.open[-1] + 1 and not self.lost and self.spare[closer] < 0:
+            if self.at == self.open[-1] + 1 and not self.unbalanced and self.surplus[closer] < 0:
                 self.unclosed()  # As in `"files": [,`.
                 return True
             fix = replace("Remove `,`", self.at, self.at + 1, "")
@@ -229,13 +244,13 @@ class _Reader(Scanner):
             self.at += 1
         if char == closer:
             if comma is not None:
-                fix = replace("Remove `,`", comma, comma + 1, "")
+                fix = replace("Remove `,`", comma, comma + 1, "", mergeable=True)
                 message = f"JSON allows no comma before `{closer}`. Remove it."
                 self.report(Span(comma, comma + 1), message, fix)
         elif char in ("]", "}") and not self.closes_outer(char):
             span = Span(self.at, self.at + 1)
             fix = replace(f"Write `{closer}`", *span, closer, safe=False)
-            self.lose(span, f"`{char}` is the wrong bracket here. Write `{closer}`.", fix)
+            self.bad_bracket(span, f"`{char}` is the wrong bracket here. Write `{closer}`.", fix)
         elif char in "]}" or (closer == "}" and char in "{["):
             self.unclosed()
             return True
@@ -246,35 +261,38 @@ class _Reader(Scanner):
         return True
 
     @cached_property
-    def spare(self) -> dict[str, int]:
+    def surplus(self) -> dict[str, int]:
         """How many more of each closer the whole text has than it needs."""
         bare = _QUOTED.sub("", self.text)
         return {closer: bare.count(closer) - bare.count(mate) for mate, closer in _CLOSER.items()}
 
     def closes_outer(self, char: str) -> bool:
-        """Whether this bracket belongs to an outer value, rather than being a slip of the key."""
+        """Whether this closing bracket belongs to an outer value, rather than being a typo."""
         rest = self.text[self.at :]
         opener = "{" if char == "}" else "["
         return rest.count(char) - rest.count(opener) <= self.waiting(opener)
 
     def waiting(self, opener: str) -> int:
+        """How many brackets of this kind are open."""
         return sum(self.text[start] == opener for start in self.open)
 
     def unclosed(self) -> None:
         start = self.open.pop()
-        if self.lost or (self.broken_at >= 0 and not self.text[self.broken_at :].strip(" \t\r\n,")):
-            self.lost = True
+        if self.unbalanced or (
+            self.broken_at >= 0 and not self.text[self.broken_at :].strip(" \t\r\n,")
+        ):
+            self.unbalanced = True
             return
         # A bracket that was closed further left than it opened has taken its parent's closer.
-        thieves = (
+        mismatched = (
             span.start
             for span in self.closed
             if span.start > start and self.indent(span.end - 1) < self.indent(span.start)
         )
-        start = next(thieves, start)
+        start = next(mismatched, start)
         opener = self.text[start]
         message = f"This `{opener}` is never closed. Add its `{_CLOSER.get(opener, '}')}`."
-        self.lose(Span(start, start + 1), message)
+        self.bad_bracket(Span(start, start + 1), message)
 
     def indent(self, offset: int) -> int:
         # Only the near text is searched, so that a file on one line costs no more than others.

@@ -1,4 +1,4 @@
-"""The words, strings and spaces of JSON text, and the mistakes met among them."""
+"""Scans JSON's strings, numbers, literals and white space, and collects the errors among them."""
 
 import json
 import re
@@ -17,7 +17,7 @@ from skilldesk_schemas.syntax.problems import (
 
 # Past this many mistakes the text is not JSON, and looking closer at each would take too long.
 _MAX_MISTAKES = 1_000
-_ECHO_CHARS = 80
+_GUESS_CHARS = 80
 
 _SPACE = lazy(r"[ \t\r\n]*")
 CHARS = r'[^"\\\x00-\x1f]*'
@@ -35,7 +35,7 @@ _LITERALS = {"true": True, "false": False, "null": None}
 
 
 class NotJsonError(Exception):
-    pass
+    """The text has too many errors to be JSON at all."""
 
 
 class Scanner:
@@ -45,8 +45,8 @@ class Scanner:
         self.problems: list[Problem] = []
         self.mistakes = 0
         self.broken_at = -1  # The end of the last half-typed piece: no comma is asked for there.
-        self.doubtful = range(0)
-        self.lost = False  # After one wrong bracket, later faults may be its echoes.
+        self.guessed = range(0)  # Offsets just after an error, where parsing is a guess.
+        self.unbalanced = False  # Set by `bad_bracket`.
 
     def report(self, span: Span, message: str, fix: Fix | None = None) -> None:
         self.add(syntax(span, message, fix))
@@ -55,21 +55,22 @@ class Scanner:
         self.mistakes += 1
         if self.mistakes > _MAX_MISTAKES:
             raise NotJsonError
-        # After a mistake with no sure fix the reading is a guess, and so are faults close behind.
-        echo = problem.rule == "syntax" and problem.span.start in self.doubtful
-        if not self.lost and not echo:
+        # An error close behind one that has no safe fix is probably caused by it.
+        follow_on = problem.rule == "syntax" and problem.span.start in self.guessed
+        if not self.unbalanced and not follow_on:
             self.problems.append(problem)
         if problem.rule == "syntax" and not (problem.fix and problem.fix.safe):
-            line_end = LINE_END.search(self.text, problem.span.end, problem.span.end + _ECHO_CHARS)
-            end = line_end.end() if line_end else problem.span.end + _ECHO_CHARS
-            self.doubtful = range(problem.span.start, end)
+            line_end = LINE_END.search(self.text, problem.span.end, problem.span.end + _GUESS_CHARS)
+            end = line_end.end() if line_end else problem.span.end + _GUESS_CHARS
+            self.guessed = range(problem.span.start, end)
 
-    def lose(self, span: Span, message: str, fix: Fix | None = None) -> None:
+    def bad_bracket(self, span: Span, message: str, fix: Fix | None = None) -> None:
+        """Report a wrong or missing bracket. Later errors may follow from it, and are dropped."""
         self.report(span, message, fix)
-        self.lost = True
+        self.unbalanced = True
 
     def peek(self) -> str:
-        """Move to the next character that counts, and give it; "" at the end."""
+        """Skip white space and comments, and return the next character, or "" at the end."""
         text = self.text
         while True:
             if space := _SPACE.match(text, self.at):
@@ -84,16 +85,16 @@ class Scanner:
         if self.text[span.start] in "/#":
             # Unsafe, because the author's words would be lost.
             start = len(self.text[: span.start].rstrip(" \t"))
-            fix = replace("Remove the comment", start, span.end, "", safe=False)
-            doubtful = self.doubtful
+            fix = replace("Remove the comment", start, span.end, "", safe=False, mergeable=True)
+            guessed = self.guessed
             self.report(span, "JSON has no comments. Remove this one.", fix)
-            self.doubtful = doubtful  # What follows a comment is no guess.
+            self.guessed = guessed  # What follows a comment is no guess.
         else:
             fix = replace("Use plain spaces", *span, " " * (span.end - span.start))
             code = ord(self.text[span.start])
             self.report(span, f"U+{code:04X} is not a space to JSON. Use a plain space.", fix)
 
-    def sound_string(self) -> Node | None:
+    def valid_string(self) -> Node | None:
         match = _STRING.match(self.text, self.at)
         if not match:
             return None

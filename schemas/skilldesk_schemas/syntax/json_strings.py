@@ -1,4 +1,4 @@
-"""JSON strings that are not quite right: what the author meant, and the one mistake."""
+"""Recovers a malformed JSON string: its likely value, and the one error to report."""
 
 import json
 import re
@@ -97,7 +97,8 @@ def _misquoted(text: str, start: int, key: bool) -> Scanned:
     edits = (Edit(opening, '"'), *edits, Edit(Span(close, close + 1), '"'))
     kind = "single" if text[start] == "'" else "curly"
     message = f'JSON has no {kind} quotes. Write `"` at both ends of the string.'
-    return Scanned(value, close + 1, syntax(opening, message, Fix("Use double quotes", edits)))
+    fix = Fix("Use double quotes", edits, mergeable=True)
+    return Scanned(value, close + 1, syntax(opening, message, fix))
 
 
 def _unclosed(text: str, start: int, key: bool, end: int | None = None) -> Scanned:

@@ -1,11 +1,18 @@
-"""What a pattern does on any text, found without matching it. In doubt, nothing is claimed."""
+"""Finds patterns that match everything or backtrack exponentially, without running them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
-from skilldesk_schemas.syntax.jsregex_tree import EVERYTHING, Chars, Choice, Condition, Repeat, Tree
+from skilldesk_schemas.syntax.jsregex_tree import (
+    EVERYTHING,
+    Alternation,
+    Chars,
+    Condition,
+    Repeat,
+    Tree,
+)
 from skilldesk_schemas.syntax.nodes import Span
 
 # The work allowed for one pattern, since this runs on every keystroke.
@@ -16,7 +23,7 @@ def matches_anything(tree: Tree, flags: str) -> bool:
     if _passes_empty(tree, "^") or ("y" not in flags and _passes_empty(tree, "$")):
         return True
     match tree:
-        case Choice([[Condition("^"), Repeat(Chars(mask), 0, None), Condition("$")]]):
+        case Alternation([[Condition("^"), Repeat(Chars(mask), 0, None), Condition("$")]]):
             return mask == EVERYTHING
     return False
 
@@ -28,7 +35,7 @@ def _passes_empty(tree: Tree, anchor: str | None = None) -> bool:
             return text == anchor
         case Repeat(body, least):
             return least == 0 or _passes_empty(body, anchor)
-        case Choice(branches):
+        case Alternation(branches):
             return any(all(_passes_empty(each, anchor) for each in branch) for branch in branches)
     return False
 
@@ -53,7 +60,7 @@ def _loops(tree: Tree, can_fail_after: bool) -> Iterator[Repeat]:
             yield from _loops(body, can_fail_after or least > 1)
             if most is None and can_fail_after and not isinstance(body, Chars):
                 yield tree
-        case Choice(branches):
+        case Alternation(branches):
             for branch in branches:
                 can_fail = can_fail_after
                 for each in reversed(branch):
@@ -62,17 +69,17 @@ def _loops(tree: Tree, can_fail_after: bool) -> Iterator[Repeat]:
 
 
 class _Undecided(Exception):
-    pass
+    """The analysis cannot tell, so nothing is reported."""
 
 
-class _Part(NamedTuple):
+class _Fragment(NamedTuple):
     first: list[int]
     last: list[int]
     optional: bool
 
 
 class _Automaton:
-    """Glushkov's: a state for each character of the pattern. Repeated edges are kept."""
+    """A Glushkov automaton: a state for each character of the pattern. Duplicate edges are kept."""
 
     def __init__(self, budget: Iterator[int]) -> None:
         self.budget = budget
@@ -80,7 +87,7 @@ class _Automaton:
         self.edges: dict[int, list[int]] = defaultdict(list)
 
     def is_ambiguous(self, loop: Repeat) -> bool:
-        """In a loop every state leads to every other, so two paths that part and meet suffice."""
+        """Whether the loop can match one text by two paths that split and meet again."""
         body = self._add(loop.body)
         self._link(body.last, body.first)
         if any(len(set(targets)) < len(targets) for targets in self.edges.values()):
@@ -108,15 +115,15 @@ class _Automaton:
             self._step()
             self.edges[source].append(target)
 
-    def _add(self, tree: Tree) -> _Part:
+    def _add(self, tree: Tree) -> _Fragment:
         self._step()
         match tree:
             case Chars(mask):
                 self.masks.append(mask)
-                return _Part([len(self.masks) - 1], [len(self.masks) - 1], False)
-            case Choice(branches):
+                return _Fragment([len(self.masks) - 1], [len(self.masks) - 1], False)
+            case Alternation(branches):
                 parts = [self._chain([self._add(each) for each in branch]) for branch in branches]
-                return _Part(
+                return _Fragment(
                     [state for part in parts for state in part.first],
                     [state for part in parts for state in part.last],
                     any(part.optional for part in parts),
@@ -127,17 +134,17 @@ class _Automaton:
                 whole = self._chain(parts)
                 return whole._replace(optional=whole.optional or least == 0)
             case Repeat(body, least, int(most)):
-                tail = _Part([], [], True)
+                tail = _Fragment([], [], True)
                 for _ in range(most - least):  # Nested, as `a?a?` would itself be ambiguous.
                     tail = self._chain([self._add(body), tail])._replace(optional=True)
                 return self._chain([*(self._add(body) for _ in range(least)), tail])
         raise _Undecided  # A condition may rule out all ways but one.
 
-    def _chain(self, parts: list[_Part]) -> _Part:
-        whole = _Part([], [], True)
+    def _chain(self, parts: list[_Fragment]) -> _Fragment:
+        whole = _Fragment([], [], True)
         for part in parts:
             self._link(whole.last, part.first)
-            whole = _Part(
+            whole = _Fragment(
                 whole.first + part.first if whole.optional else whole.first,
                 whole.last + part.last if part.optional else part.last,
                 whole.optional and part.optional,

@@ -1,4 +1,4 @@
-"""Other languages' regex syntax: what JavaScript reads differently, and how it writes the same."""
+"""Python and PCRE regex syntax that JavaScript reads differently, with JavaScript's equivalents."""
 
 import re
 from collections.abc import Iterator

@@ -27,11 +27,11 @@ class Repeat(NamedTuple):
     span: Span
 
 
-class Choice(NamedTuple):
+class Alternation(NamedTuple):
     branches: tuple[tuple[Tree, ...], ...]
 
 
-Tree = Chars | Condition | Repeat | Choice
+Tree = Chars | Condition | Repeat | Alternation
 
 
 def _range(low: int, high: int) -> int:
@@ -94,7 +94,7 @@ def _choice(pattern: str, flags: str, at: int, depth: int) -> tuple[Tree, int]:
             at = quantifier.end()
             tree = Repeat(tree, *_bounds(quantifier), Span(atom.start(), at))
         branches[-1].append(tree)
-    return Choice(tuple(map(tuple, branches))), at + 1
+    return Alternation(tuple(map(tuple, branches))), at + 1
 
 
 def _bounds(quantifier: re.Match[str]) -> tuple[int, int | None]:

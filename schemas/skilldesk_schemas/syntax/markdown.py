@@ -14,7 +14,7 @@ from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.syntax.patterns import lazy
 
 if TYPE_CHECKING:
-    from skilldesk_schemas.syntax.markdown_parser import Blocks, Inline
+    from skilldesk_schemas.syntax.markdown_parser import Blocks, InlineText
 
 _MAY_LINK = lazy(r"\]\(|\]:|<[a-zA-Z][a-zA-Z0-9+.-]+:")
 _BEFORE_TARGET = lazy(r"\][(:]")
@@ -80,7 +80,7 @@ class Markdown:
         return tuple(Link(self._slice(span), span, image) for span, image in sorted(found))
 
     def may_link(self, matters: Callable[[Link], bool]) -> bool:
-        """False only if no link `matters`, web addresses and autolinks aside. Parses nothing."""
+        """A quick test without parsing: False only if `matters` is true of no local link."""
         text, previous = self._text, self._start
         for mark in _BEFORE_TARGET.finditer(text, self._start):
             is_possible = mark[0] == "](" or _may_end_label(text[previous : mark.start()])
@@ -127,7 +127,7 @@ def _may_end_label(before: str) -> bool:
     return not bracket or not lead or lead[-1] in "\r\n\\" or lead[-1].isspace()
 
 
-def _code_in(inline: "Inline") -> list[Span]:
+def _code_in(inline: "InlineText") -> list[Span]:
     return [span for kind, span in inline.marks if kind == "code"] if "`" in inline.content else []
 
 

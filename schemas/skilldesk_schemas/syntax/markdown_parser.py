@@ -1,4 +1,4 @@
-"""markdown-it, made to tell where things are: its tokens know lines at best."""
+"""Wraps markdown-it to give exact offsets, since its tokens have line numbers at most."""
 
 import re
 from bisect import bisect_right
@@ -14,7 +14,7 @@ from markdown_it.token import Token
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import Span
 
-_Rule = Callable[[StateInline, bool], bool]
+_InlineRule = Callable[[StateInline, bool], bool]
 _DEFINITION = re.compile(r"\[(?:[^\]\\]|\\.)*\]:[ \t]*(?:[\r\n][\s>]*)?", re.DOTALL)
 _SPACE = re.compile(r"[ \t\n]*")
 # Only escapes, HTML and links can hide a backtick, so without them a pattern finds the code.
@@ -22,8 +22,8 @@ _MAY_HIDE_CODE = re.compile(r"\\`|<|\]\(")
 _CODE = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)", re.DOTALL)
 
 
-def _recording(kind: str, rule: _Rule) -> _Rule:
-    """The rule, also noting in `env["marks"]` where its target or its code stands."""
+def _recording(kind: str, rule: _InlineRule) -> _InlineRule:
+    """Wrap an inline rule so that it adds the span of its link target or code to `env["marks"]`."""
 
     def record(state: StateInline, silent: bool) -> bool:
         start, tokens = state.pos, len(state.tokens)
@@ -65,7 +65,7 @@ def _unpadded(source: str, start: int, end: int) -> Span:
     return Span(start + 1, end - 1) if padded else Span(start, end)
 
 
-class _Parser(MarkdownIt):
+class _PlainLinkParser(MarkdownIt):
     def validateLink(self, url: str) -> bool:
         return True  # Nothing is rendered, and a `file:` link is one that rules want to see.
 
@@ -76,7 +76,7 @@ class _Parser(MarkdownIt):
         return link
 
 
-_PARSER = _Parser("commonmark", {"inline_definitions": True}).enable("table")
+_PARSER = _PlainLinkParser("commonmark", {"inline_definitions": True}).enable("table")
 _PARSER.core.ruler.enableOnly(["normalize", "block"])
 _PARSER.inline.ruler.at("backticks", _recording("code", rules_inline.backtick))
 _PARSER.inline.ruler.at("link", _recording("link", rules_inline.link))
@@ -84,7 +84,7 @@ _PARSER.inline.ruler.at("image", _recording("image", rules_inline.image))
 _PARSER.inline.ruler.at("autolink", _recording("autolink", rules_inline.autolink))
 
 
-class Inline:
+class InlineText:
     """The text of a paragraph, a heading or a table cell."""
 
     def __init__(self, content: str, env: dict[str, Any], pieces: list[tuple[int, int]]) -> None:
@@ -94,7 +94,7 @@ class Inline:
 
     @cached_property
     def marks(self) -> list[tuple[str, Span]]:
-        """Each code span, link, image and autolink, by that name."""
+        """The kind and span of each code span, link, image and autolink."""
         content = self.content
         if _MAY_HIDE_CODE.search(content) or "``" in content:
             marks = self._parse()[1]
@@ -135,8 +135,8 @@ class Blocks:
         self._lines = LineIndex(text[start:])
         self._cursor = start
         self._env: dict[str, Any] = {}
-        self.inlines: list[Inline] = []
-        self.headings: list[tuple[int, Inline, Span]] = []
+        self.inlines: list[InlineText] = []
+        self.headings: list[tuple[int, InlineText, Span]] = []
         self.definitions: list[Span] = []
         self.code: list[tuple[str, Span, Span]] = []
         opener = None
@@ -167,7 +167,7 @@ class Blocks:
                 end = self._lines.line_span(self._lines.position(label.end() - self._start)[0]).end
                 self.definitions.append(_destination(self._text, label.end(), self._start + end))
 
-    def _inline(self, content: str, first: int, is_cell: bool) -> Inline:
+    def _inline(self, content: str, first: int, is_cell: bool) -> InlineText:
         """Find the content in the file again: it has lost indents, `>` marks and `\\|` escapes."""
         pieces = []
         in_content = 0
@@ -183,7 +183,7 @@ class Blocks:
                 in_content += len(piece)
                 self._cursor = min(found + len(bare), line.end)
             in_content += 1
-        return Inline(content, self._env, pieces)
+        return InlineText(content, self._env, pieces)
 
     def _line(self, number: int) -> Span:
         start, end = self._lines.line_span(number)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 # "missing" stands where a value is half-typed or unreadable. A reader has reported it already.
-Kind = Literal["object", "array", "string", "number", "boolean", "null", "date", "missing"]
+NodeKind = Literal["object", "array", "string", "number", "boolean", "null", "date", "missing"]
+Pairs = tuple[tuple[str, str], ...]  # A mapping of strings that can be hashed.
 
 
 class Span(NamedTuple):
@@ -28,9 +29,12 @@ class Fix(NamedTuple):
     title: str
     edits: tuple[Edit, ...]
     safe: bool = True  # False when the author may have meant something else.
+    mergeable: bool = False  # Mends a repeated habit, such as trailing commas: one finding for all.
 
 
 class Problem(NamedTuple):
+    """An error that a parser found. `rule` is the id of the lint rule that reports it."""
+
     rule: str
     span: Span
     message: str
@@ -45,7 +49,9 @@ class Entry(NamedTuple):
 
 @dataclass(slots=True, eq=False)  # Not frozen: that triples the cost of making one.
 class Node:
-    kind: Kind
+    """A JSON, YAML or TOML value, with its place in the text."""
+
+    kind: NodeKind
     span: Span  # Quotes and brackets included.
     scalar: Any = None
     entries: Sequence[Entry] = ()  # In file order, repeated keys included.
@@ -76,7 +82,7 @@ class Node:
 
 
 class Parsed(NamedTuple):
-    """What a reader understood, together with what it did not."""
+    """A parser's result: as much of the value as it could read, and the errors."""
 
     root: Node | None
     problems: tuple[Problem, ...] = ()

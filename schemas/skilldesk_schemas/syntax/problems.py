@@ -1,4 +1,4 @@
-"""The problems that more than one reader reports, worded once."""
+"""Helpers for making problems and fixes, and the messages that several parsers share."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +7,7 @@ from skilldesk_schemas.syntax.nodes import Edit, Entry, Fix, Problem, Span
 
 
 class LimitError(Exception):
-    """Ends the reading at once. A reader turns it into its only problem."""
+    """The input is over a size limit. Parsing stops, and this is the only problem reported."""
 
     def __init__(self, span: Span, message: str) -> None:
         super().__init__(message)
@@ -29,8 +29,10 @@ def syntax(span: Span, message: str, fix: Fix | None = None) -> Problem:
     return Problem("syntax", span, message, fix)
 
 
-def replace(title: str, start: int, end: int, text: str, *, safe: bool = True) -> Fix:
-    return Fix(title, (Edit(Span(start, end), text),), safe)
+def replace(
+    title: str, start: int, end: int, text: str, *, safe: bool = True, mergeable: bool = False
+) -> Fix:
+    return Fix(title, (Edit(Span(start, end), text),), safe, mergeable)
 
 
 def duplicate_keys(entries: Sequence[Entry]) -> Iterator[Problem]:

@@ -1,4 +1,4 @@
-"""Recovery for parsers that stop at their first error: mend a copy, parse again, map back."""
+"""Error recovery for parsers that stop at the first error: repair a copy, and parse it again."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ def by_fix(problem: Problem) -> Repair:
 
 
 class Draft:
-    """A copy of `text[span]` that takes repairs and knows where its parts came from."""
+    """A copy of `text[span]` that is repaired step by step, and maps offsets back to `text`."""
 
     def __init__(self, text: str, span: Span) -> None:
         self.text = text[span.start : span.end]
@@ -45,7 +45,7 @@ class Draft:
         """Record the mistake and mend it. False when it is time to stop trying."""
         problem = self.located(repair.problem)
         if self._last and self._last.start <= problem.span.start <= self._last.end:
-            # The last repair did not help: it is the same mistake, and that fix is no fix.
+            # The same error came back, so withdraw the fix that was offered for it.
             self.problems[-1] = self.problems[-1]._replace(fix=None)
         else:
             self.problems.append(problem)

@@ -1,4 +1,4 @@
-"""TOML to nodes. tomllib decides what is valid and gives the values; tree-sitter, their places."""
+"""Parses TOML into nodes: tomllib gives the verdict and the values, and tree-sitter the spans."""
 
 import re
 import tomllib
@@ -12,14 +12,14 @@ import tree_sitter
 import tree_sitter_toml
 
 from skilldesk_schemas.limits import MAX_DEPTH
-from skilldesk_schemas.syntax.nodes import Entry, Kind, Node, Parsed, Problem, Span
+from skilldesk_schemas.syntax.nodes import Entry, Node, NodeKind, Parsed, Problem, Span
 from skilldesk_schemas.syntax.problems import LimitError, too_deep
 from skilldesk_schemas.syntax.repair import Draft
 from skilldesk_schemas.syntax.toml_repairs import MISSING, REPEATED_TABLE, UNNAMED_TABLE, diagnose
 from skilldesk_schemas.syntax.toml_tokens import check_limits
 
 _LANGUAGE = tree_sitter.Language(tree_sitter_toml.language())
-_KINDS: dict[type, Kind] = {str: "string", int: "number", float: "number", bool: "boolean"}
+_KINDS: dict[type, NodeKind] = {str: "string", int: "number", float: "number", bool: "boolean"}
 _KEYS = ("bare_key", "quoted_key", "dotted_key")
 
 
@@ -29,7 +29,7 @@ def read_toml(text: str) -> Parsed:
         values = _load(draft)
         if values is None:
             return Parsed(None, tuple(draft.problems))
-        root = _node(values, _Places(draft).root, 1)
+        root = _node(values, _SpanFinder(draft).root, 1)
     except LimitError as error:
         # Limits are checked before any repair, or else on nodes: both have the file's offsets.
         return Parsed(None, (Problem("limit", error.span, error.message),))
@@ -51,19 +51,19 @@ def _load(draft: Draft) -> dict[str, Any] | None:
 
 
 @dataclass(slots=True)
-class _Place:
+class _Spans:
     key: Span
     value: Span
-    children: dict[str | int, "_Place"] = field(default_factory=dict)
+    children: dict[str | int, "_Spans"] = field(default_factory=dict)
 
 
-class _Places:
-    """Where each key and value of a valid document stands."""
+class _SpanFinder:
+    """Finds the span of each key and value in a valid document."""
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._offset = _byte_to_offset(draft.text)
-        self.root = _Place(Span(0, 0), Span(0, 0))
+        self.root = _Spans(Span(0, 0), Span(0, 0))
         source = re.sub(r"[\ud800-\udfff]", "\ufffd", draft.text).encode()
         for child in tree_sitter.Parser(_LANGUAGE).parse(source).root_node.named_children:
             if child.type in ("table", "table_array_element"):
@@ -79,26 +79,26 @@ class _Places:
         header = self._span(opener, closer)
         place = self._descend(key, self.root, header)
         if table.type == "table_array_element":
-            place = place.children.setdefault(len(place.children), _Place(place.key, header))
+            place = place.children.setdefault(len(place.children), _Spans(place.key, header))
         for child in table.named_children:
             if child.type == "pair":
                 self._pair(child, place)
 
-    def _pair(self, pair: tree_sitter.Node, table: _Place) -> None:
+    def _pair(self, pair: tree_sitter.Node, table: _Spans) -> None:
         key, value = pair.children[0], pair.children[2]
         self._value(value, self._descend(key, table, self._span(key, key)))
 
-    def _value(self, value: tree_sitter.Node, place: _Place) -> None:
+    def _value(self, value: tree_sitter.Node, place: _Spans) -> None:
         place.value = span = self._span(value, value)
         for child in value.named_children if value.type in ("array", "inline_table") else ():
             if child.type == "pair":
                 self._pair(child, place)
             elif child.type != "comment":
                 self._value(
-                    child, place.children.setdefault(len(place.children), _Place(span, span))
+                    child, place.children.setdefault(len(place.children), _Spans(span, span))
                 )
 
-    def _descend(self, key: tree_sitter.Node, place: _Place, value: Span) -> _Place:
+    def _descend(self, key: tree_sitter.Node, place: _Spans, value: Span) -> _Spans:
         if key.type == "dotted_key":
             for part in key.named_children:
                 place = self._descend(part, place, value)
@@ -110,7 +110,7 @@ class _Places:
             name = next(iter(tomllib.loads(f"{name}=0")))
         # Through an array of tables, a header means its latest table.
         place = place.children.get(len(place.children) - 1, place)
-        return place.children.setdefault(name, _Place(self._span(key, key), value))
+        return place.children.setdefault(name, _Spans(self._span(key, key), value))
 
 
 def _byte_to_offset(text: str) -> Callable[[int], int]:
@@ -122,7 +122,7 @@ def _byte_to_offset(text: str) -> Callable[[int], int]:
     return lambda byte: byte - extra[bisect_left(starts, byte)]
 
 
-def _node(value: Any, place: _Place, depth: int) -> Node:
+def _node(value: Any, place: _Spans, depth: int) -> Node:
     if value == MISSING:
         return Node("missing", place.value)
     if not isinstance(value, dict | list):
@@ -130,7 +130,7 @@ def _node(value: Any, place: _Place, depth: int) -> Node:
         return Node(kind or "date", place.value, value if kind else value.isoformat())
     if depth > MAX_DEPTH:
         raise too_deep(place.key)
-    unknown = _Place(place.key, place.value)  # Where tree-sitter is stricter than tomllib.
+    unknown = _Spans(place.key, place.value)  # Where tree-sitter is stricter than tomllib.
     entries = []
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
         inner = place.children.get(key, unknown)

@@ -1,4 +1,4 @@
-"""From tomllib's first error to the mistake that the author made."""
+"""Turns tomllib's first error into a plain message, and a repair that lets parsing go on."""
 
 import json
 import re

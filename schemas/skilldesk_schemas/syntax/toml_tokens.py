@@ -1,4 +1,4 @@
-"""Just enough of TOML's tokens to hold the limits and to find a broken statement."""
+"""A small TOML tokenizer, to enforce the size limits and to find the statement with an error."""
 
 import re
 

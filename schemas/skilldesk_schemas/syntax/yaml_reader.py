@@ -8,7 +8,7 @@ import yaml
 from skilldesk_schemas.limits import MAX_DEPTH, MAX_NUMBER_CHARS, MAX_YAML_NODES
 from skilldesk_schemas.syntax import yaml_repairs
 from skilldesk_schemas.syntax.lines import line_at
-from skilldesk_schemas.syntax.nodes import Entry, Kind, Node, Parsed, Problem, Span
+from skilldesk_schemas.syntax.nodes import Entry, Node, NodeKind, Parsed, Problem, Span
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_schemas.syntax.problems import (
     LimitError,
@@ -20,7 +20,7 @@ from skilldesk_schemas.syntax.repair import Draft, Repair
 from skilldesk_schemas.syntax.yaml_events import events
 
 _CORE_TAG = "tag:yaml.org,2002:"
-_WORDS: dict[str, tuple[Kind, Any]] = {
+_WORDS: dict[str, tuple[NodeKind, Any]] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL"), ("null", None)),
     **dict.fromkeys(("true", "True", "TRUE"), ("boolean", True)),
     **dict.fromkeys(("false", "False", "FALSE"), ("boolean", False)),
@@ -51,7 +51,7 @@ def read_yaml(text: str, span: Span) -> Parsed:
 class _Open:
     """A collection whose end has not come yet. Its offsets are the draft's."""
 
-    kind: Kind
+    kind: NodeKind
     start: int
     flow: bool
     anchor: str | None
@@ -138,7 +138,7 @@ class _Builder:
         elif isinstance(event, yaml.CollectionStartEvent):
             self.check_tag(event)
             self.refuse_as_key(start)
-            kind: Kind = "object" if isinstance(event, yaml.MappingStartEvent) else "array"
+            kind: NodeKind = "object" if isinstance(event, yaml.MappingStartEvent) else "array"
             self.open.append(_Open(kind, start, bool(event.flow_style), event.anchor, self.count))
             self.grow(1, 0, Span(start, start + 1))
             self.last = None
@@ -166,7 +166,7 @@ class _Builder:
         self.check_tag(event)
         self.grow(1, 0, span)
         is_key = self.at_key()
-        kind: Kind = "string"
+        kind: NodeKind = "string"
         value = event.value
         if event.tag == yaml_repairs.MISSING_TAG:
             kind, value = "missing", None
@@ -231,7 +231,7 @@ def _is_typed(event: Any) -> bool:
     return not event.style
 
 
-def _resolve(source: str, span: Span) -> tuple[Kind, Any]:
+def _resolve(source: str, span: Span) -> tuple[NodeKind, Any]:
     if source in _WORDS:
         return _WORDS[source]
     number = _NUMBER.fullmatch(source)

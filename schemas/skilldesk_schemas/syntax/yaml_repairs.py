@@ -1,4 +1,4 @@
-"""From the place where the YAML parser stopped to the mistake that the author made."""
+"""Turns a YAML parser's error into a plain message, and a repair that lets parsing go on."""
 
 import re
 from collections import deque
@@ -209,7 +209,7 @@ def bad_line(text: str, at: int, columns: list[int]) -> Repair:
 
 
 def _misaligned(text: str, line: Span, above: Span, columns: list[int]) -> Repair | None:
-    """The parser may notice only on the next line, so see which move of which line mends it all."""
+    """Find a line whose re-indenting makes the text parse. It may be the one above the error."""
     indent, moves = _indent(text, line), []
     if columns and indent not in columns and _KEY_LINE.match(text, *line):
         # The parser has already left the mapping of the line above, if that lies deeper.

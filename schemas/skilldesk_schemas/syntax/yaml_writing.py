@@ -1,4 +1,4 @@
-"""Text written so that YAML reads it back as that text."""
+"""Quotes a string so that YAML reads it back unchanged."""
 
 import json
 import re

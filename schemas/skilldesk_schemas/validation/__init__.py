@@ -1,1 +1,1 @@
-"""Nodes checked against the JSON Schemas, with spans and plain words."""
+"""Validates parsed files against the JSON Schemas, giving each error a span and a plain message."""

@@ -1,4 +1,4 @@
-"""The keys that a schema gives each object of a document."""
+"""Finds which keys a schema allows and requires in each object of a document."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -10,6 +10,8 @@ _DESCEND = ("properties", "items", "allOf", "if")
 
 
 class Shape(NamedTuple):
+    """An object in the document, with the keys that its schema defines and requires."""
+
     node: Node
     properties: dict[str, Schema]
     required: frozenset[str]

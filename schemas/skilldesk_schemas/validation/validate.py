@@ -31,7 +31,7 @@ def validate(name: SchemaName, root: Node) -> list[Violation]:
 
 
 def validate_evals(root: Node, cases: Sequence[Node], text: str) -> list[Violation]:
-    """A keystroke changes one case, so the verdicts on the others are kept, by their text."""
+    """Validate a suite. Results are cached by each case's text, since an edit changes one case."""
     global _last_cases
     found = list(
         _violations(load_schema("evals", without="case"), root, "evals", {*cases} - {root})

@@ -1,4 +1,4 @@
-"""Every rule of every kind of file, by id. This imports them all, so ask only when needed."""
+"""The documentation of every rule, by id. Calling `catalogue` imports all the rules."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -7,7 +7,7 @@ from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.syntax.problems import replace, shown
 from skilldesk_server.lint.discovery import FileKind
 from skilldesk_server.lint.finding import INTERNAL_ERROR, Severity
-from skilldesk_server.lint.rule import Report, Rule, rules_for
+from skilldesk_server.lint.rule import Hit, Rule, rules_for
 from skilldesk_server.lint.suggest import closest
 
 _NAMES: dict[FileKind, str] = {
@@ -26,7 +26,7 @@ The other rules still ran. Please report it with the file. It cannot be turned o
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    """What an id means for some kinds of file."""
+    """The documentation of one rule. An id has several if it differs between kinds of file."""
 
     files: str
     severity: Severity
@@ -50,8 +50,8 @@ def catalogue() -> dict[str, list[Page]]:
     return dict(sorted(pages.items()))
 
 
-def unknown_rule(id: str, span: Span) -> Report:
+def unknown_rule(id: str, span: Span) -> Hit:
     if meant := closest(id, catalogue()):
         fix = replace(f"Change to `{meant}`", *span, meant, safe=False)
-        return Report(span, f"There is no rule `{shown(id)}`. Did you mean `{meant}`?", fix)
-    return Report(span, f"There is no rule `{shown(id)}`; `skilldesk explain` lists them")
+        return Hit(span, f"There is no rule `{shown(id)}`. Did you mean `{meant}`?", fix)
+    return Hit(span, f"There is no rule `{shown(id)}`; `skilldesk explain` lists them")

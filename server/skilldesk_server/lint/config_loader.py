@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.syntax.decode import load
+from skilldesk_schemas.syntax.decode import load, with_bom
 from skilldesk_schemas.syntax.nodes import Node
 from skilldesk_schemas.validation.schemas import load_schema
 from skilldesk_server.lint.config import CONFIG_FILE, Config
@@ -44,6 +44,7 @@ def _load(name: str | None, files: Files, target: str | None) -> Config:
 
 
 def _nearest(path: str, unsaved: set[str], known: dict[str, str | None]) -> str | None:
+    """The closest `skilldesk.toml` at or above `path` in its repository. `known` is a cache."""
     folder = path if os.path.isdir(path) else os.path.dirname(path)
     passed = []
     while folder not in known:
@@ -61,7 +62,7 @@ def _nearest(path: str, unsaved: set[str], known: dict[str, str | None]) -> str 
 
 @lru_cache(maxsize=32)
 def _read(path: Path, text: str, bom: bool) -> Config:
-    checked = check_file(path, Files({path: "\ufeff" * bom + text}))
+    checked = check_file(path, Files({path: with_bom(text, bom)}))
     errors = [
         each.message
         for each in checked.findings

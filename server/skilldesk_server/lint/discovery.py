@@ -1,4 +1,4 @@
-"""Which files are ours, and where they are."""
+"""Finds the files that skilldesk checks, and says which kind each is."""
 
 from __future__ import annotations
 
@@ -21,13 +21,13 @@ _KINDS: dict[str, FileKind] = {
     CONFIG_FILE: "config",
     **dict.fromkeys(TRIGGER_FILES, "triggers"),
 }
-_SHARED_NAME = "results.json"  # Ours only if SkillShift's.
+_SHARED_NAME = "results.json"  # Many tools use this name. Only SkillShift's file is checked.
 _SKIPPED = frozenset({".git", "node_modules", RUNS_FOLDER})
 _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 
 
 def kind_of(path: Path) -> FileKind | None:
-    """By the name alone. The file may still be `is_foreign`."""
+    """The kind of file that this name suggests. See `is_foreign` for a check of the content."""
     return "skillshift" if path.name == _SHARED_NAME else _KINDS.get(path.name)
 
 
@@ -43,9 +43,9 @@ def is_foreign(path: Path, files: Files) -> bool:
 def discover(
     paths: Iterable[Path], on_error: Callable[[OSError], None] = lambda error: None
 ) -> Iterator[Path]:
-    """Our files at or under `paths`, each once. A path that is named is never ignored.
+    """Each file to check at or under `paths`, once. `.gitignore` never hides one of `paths`.
 
-    `on_error` hears of each folder that cannot be listed.
+    `on_error` is called for each folder that cannot be listed.
     """
     walk = _Walk(on_error)
     for path in paths:
@@ -125,7 +125,7 @@ def _is_ours(folder: Path, name: str) -> bool:
 
 
 def _is_link_to_skills(link: Path) -> bool:
-    """Other links are left alone: one may lead to the whole disk."""
+    """Whether to follow a link to a folder. Others are skipped: one may lead to the whole disk."""
     if Path(os.path.abspath(link.parent)).resolve().is_relative_to(link.resolve()):
         return False
     return "skills" in (link.name, link.absolute().parent.name) or any(

@@ -1,4 +1,4 @@
-"""A path in, findings out. The command line and the language server both come through here."""
+"""Checks one file: parses it, runs its rules, and applies settings and suppression comments."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from skilldesk_schemas.syntax.nodes import Node, Problem, Span
 from skilldesk_server.lint.config import Config
 from skilldesk_server.lint.discovery import FileKind, is_foreign, kind_of
 from skilldesk_server.lint.finding import INTERNAL_ERROR, Finding, Severity
-from skilldesk_server.lint.rule import File, Rule, rules_for
-from skilldesk_server.lint.skilleval import excused
+from skilldesk_server.lint.rule import LintFile, Rule, rules_for
+from skilldesk_server.lint.skilleval import soften_unused_keys
 from skilldesk_server.lint.suppression import Suppressions
 
 if TYPE_CHECKING:
@@ -37,6 +37,8 @@ class SettingsFile(NamedTuple):
 
 
 class Checked(NamedTuple):
+    """The result of checking one file."""
+
     path: Path
     text: str
     findings: tuple[Finding, ...]  # In the order of the text.
@@ -62,12 +64,14 @@ def check_file(path: Path, files: Files, config: Config = _DEFAULTS) -> Checked:
     except Exception as error:
         return Checked(path, source.text, (_crash("The reader", error),), None)
     problems = tuple(document.problems)
-    file = File(absolute, kind, source.text, source.bom, document, root, problems, files, config)
+    file = LintFile(
+        absolute, kind, source.text, source.bom, document, root, problems, files, config
+    )
     rules = rules_for(kind)
     findings = [finding for rule in rules for finding in _apply(rule, file)]
     if kind == "task":
-        findings = excused(file, findings)
-    # A reader's problem is never lost for want of a rule that passes it on.
+        findings = soften_unused_keys(file, findings)
+    # A parser's problem that no rule reports becomes an error as it is.
     known = {rule.id for rule in rules}
     findings += [_as_error(problem) for problem in problems if problem.rule not in known]
     secrets = tuple(finding.span for finding in findings if finding.rule == "secret")
@@ -93,13 +97,13 @@ def _configured(findings: list[Finding], kind: FileKind, config: Config) -> Iter
 
 
 def _always_shown(finding: Finding, kind: FileKind) -> bool:
-    """Settings can hide neither their own errors nor that a file went unchecked."""
+    """Whether settings cannot hide this finding: an error in the settings, or a crash."""
     broken_settings = kind == "config" and finding.severity is Severity.ERROR
     return broken_settings or finding.rule == INTERNAL_ERROR
 
 
 def _redacted(finding: Finding, heads: set[str]) -> Finding:
-    """Another rule may quote the value that holds a secret."""
+    """Mask any secret that another rule's message quotes. `heads` are the secrets' beginnings."""
     if not heads or finding.rule == "secret":
         return finding
     message = finding.message
@@ -142,11 +146,12 @@ def _read(kind: FileKind, text: str) -> tuple[Document, Node | None]:
     return task, task.root
 
 
-def _apply(rule: Rule, file: File[Any]) -> Iterator[Finding]:
+def _apply(rule: Rule, file: LintFile[Any]) -> Iterator[Finding]:
     try:
         for hit in rule.check(file):
             message = hit.message if hit.message.endswith((".", "?")) else f"{hit.message}."
-            yield Finding(rule.id, hit.severity or rule.severity, hit.span, message, hit.fix)
+            severity = hit.severity or rule.severity
+            yield Finding(rule.id, severity, hit.span, message, hit.fix, hit.missing)
     except Exception as error:
         yield _crash(f"The rule `{rule.id}`", error)
 

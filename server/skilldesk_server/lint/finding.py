@@ -1,6 +1,7 @@
-"""What a check gives back."""
+"""A finding: one problem that a rule reports in a file."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import NamedTuple
 
 from skilldesk_schemas.syntax.nodes import Fix, Span
@@ -21,3 +22,4 @@ class Finding(NamedTuple):
     span: Span
     message: str
     fix: Fix | None = None
+    missing: tuple[Path, ...] = ()  # Files of a task, any of which an editor may offer to create.

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.syntax.decode import with_bom
 from skilldesk_schemas.syntax.nodes import Edit
 from skilldesk_server.lint.config import Config
 from skilldesk_server.lint.discovery import kind_of
@@ -32,12 +33,12 @@ def is_fixable(checked: Checked, finding: Finding) -> bool:
 
 
 def drops_bom(checked: Checked, finding: Finding) -> bool:
-    """No edit can mend this finding, as the mark is not part of the text."""
+    """Whether the fix is to remove the byte order mark, which no edit of the text can do."""
     return checked.bom and finding.rule == "encoding"
 
 
 def new_name(checked: Checked, finding: Finding) -> Path | None:
-    """The path that mends this finding, unless another file has it."""
+    """The path to rename the file to, if that fixes the finding and the path is free."""
     if finding.rule != "file-name" or kind_of(checked.path) != "skill":
         return None
     try:  # By listing, since `exists` would find `skill.md` itself where case does not count.
@@ -65,7 +66,7 @@ class _Fixer(NamedTuple):
         return [f for f in findings if f.fix and f.fix.edits and (f.fix.safe or self.unsafe)]
 
     def _best_of(self, before: Checked, batch: list[Finding]) -> Checked | None:
-        """Try them all at once, which nearly always works, and halve a group that does not."""
+        """Apply the fixes that help. All are tried together, and a group that fails is halved."""
         best: Checked | None = None
         kept: list[Finding] = []
         groups = [batch]
@@ -79,7 +80,7 @@ class _Fixer(NamedTuple):
         return best
 
     def _follow_up(self, before: Checked, finding: Finding) -> Checked | None:
-        """A fix may uncover a finding that has a fix of its own."""
+        """Apply a fix that uncovers new findings, if their own fixes then leave fewer in all."""
         allowed = _tally(before.findings) - _tally([finding])
         after, batch = before, [finding]
         for _ in range(_FOLLOW_UPS):
@@ -98,7 +99,7 @@ class _Fixer(NamedTuple):
         for (start, end), text in _edits(findings):
             parts += [checked.text[at:start], text]
             at = end
-        text = "\ufeff" * checked.bom + "".join(parts) + checked.text[at:]
+        text = with_bom("".join(parts) + checked.text[at:], checked.bom)
         return check_file(self.path, self._with(text), self.config)
 
     def _improves(self, before: Checked, after: Checked, fixed: list[Finding]) -> bool:
@@ -110,7 +111,7 @@ class _Fixer(NamedTuple):
         )
 
     def _disturbs_evals(self, before: Checked, after: Checked) -> bool:
-        """evals.json names its skill, so a new name can bring a finding there."""
+        """Whether the fix renames the skill and so adds a finding to its evals.json."""
         if kind_of(self.path) != "skill":
             return False
         if getattr(before.document, "name", None) == getattr(after.document, "name", None):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Patterns:
-    """Loads pathspec, a fifth of a small check's time, only for a path that a line might match."""
+    """The lines of one `.gitignore`. pathspec is slow to import, so it waits for a likely match."""
 
     def __init__(self, lines: Iterable[str]) -> None:
         self._lines = [line for line in lines if line.strip() and not line.startswith("#")]
@@ -32,18 +32,20 @@ class Patterns:
         return compile_patterns(self._lines)
 
     def ignores(self, relative: str) -> bool | None:
-        """None when no line speaks of it."""
+        """Whether the path is ignored, or None if no line matches it."""
         if not any(clue in relative for clue in self._clues):
             return None
         return self._spec.check_file(relative).include
 
 
 class Ignores(NamedTuple):
+    """The `.gitignore` files that apply in one folder."""
+
     layers: tuple[tuple[str, Patterns], ...] = ()  # Folder prefix and patterns, inmost first.
 
     @classmethod
     def above(cls, folder: Path) -> Ignores:
-        """Those of the folders from the repository's root down to the parent of `folder`."""
+        """The patterns that `folder` inherits from its parents in the repository."""
         folder = Path(os.path.abspath(folder))
         root = repository_root(folder)
         ignores = cls()

@@ -9,22 +9,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.syntax.decode import with_bom
 from skilldesk_server.lint.config import Config
 from skilldesk_server.lint.engine import Checked
 from skilldesk_server.lint.fixing import drops_bom, fix_text, is_fixable, new_name
 
-_BOM = "\ufeff"
-
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class FixedFile:
     path: Path
     new_path: Path
     old: str  # With the BOM, if there is one: these encode to the file's very bytes.
     new: str
 
 
-def plan(results: Sequence[Checked], configs: Mapping[Path, Config], unsafe: bool) -> list[Change]:
+def plan(
+    results: Sequence[Checked], configs: Mapping[Path, Config], unsafe: bool
+) -> list[FixedFile]:
     # Broken settings may have been meant to exclude a file, or to turn a fix off.
     mendable = {
         Path(os.path.abspath(result.path)): result
@@ -36,7 +37,7 @@ def plan(results: Sequence[Checked], configs: Mapping[Path, Config], unsafe: boo
     while not settled:  # A fix in one file can clear the way for one in another.
         settled = True
         for path, result in mendable.items():
-            files = Files({**texts, path: _BOM * result.bom + texts[path]})
+            files = Files({**texts, path: with_bom(texts[path], result.bom)})
             text = fix_text(path, files, configs[result.path], unsafe)
             settled &= text == texts[path]
             texts[path] = text
@@ -44,14 +45,14 @@ def plan(results: Sequence[Checked], configs: Mapping[Path, Config], unsafe: boo
     return [each for each in changes if (each.path, each.old) != (each.new_path, each.new)]
 
 
-def _change(result: Checked, text: str) -> Change:
+def _change(result: Checked, text: str) -> FixedFile:
     renamed = next(filter(None, (new_name(result, each) for each in result.findings)), None)
     drop = any(drops_bom(result, each) for each in result.findings)
-    new = text.lstrip(_BOM) if drop else _BOM * result.bom + text
-    return Change(result.path, renamed or result.path, _BOM * result.bom + result.text, new)
+    new = text.lstrip("\ufeff") if drop else with_bom(text, result.bom)
+    return FixedFile(result.path, renamed or result.path, with_bom(result.text, result.bom), new)
 
 
-def write(change: Change) -> Path:
+def write(change: FixedFile) -> Path:
     """Make the change, and give the file's path afterwards."""
     if change.new != change.old:
         _replace(Path(os.path.realpath(change.path)), change.old.encode(), change.new.encode())
@@ -61,7 +62,7 @@ def write(change: Change) -> Path:
 
 
 def _replace(path: Path, old: bytes, new: bytes) -> None:
-    """A reader, or a crash, finds the old file or the new one and never a part of either."""
+    """Replace the file atomically, keeping its owner and mode, unless it has changed meanwhile."""
     status = path.stat()
     handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".skilldesk-")
     try:

@@ -21,17 +21,18 @@ from skilldesk_server.lint.finding import Severity
 D = TypeVar("D", covariant=True)
 
 
-class Report(NamedTuple):
-    """One hit of a rule. The engine adds the rule's id and severity."""
+class Hit(NamedTuple):
+    """One problem that a rule found. The engine adds the rule's id and severity."""
 
     span: Span
     message: str
     fix: Fix | None = None
     severity: Severity | None = None  # For a hit that matters less than the rule's usual.
+    missing: tuple[Path, ...] = ()  # As in `Finding`.
 
 
-class File(NamedTuple, Generic[D]):
-    """All that a rule may look at."""
+class LintFile(NamedTuple, Generic[D]):
+    """The file that a rule checks: its text, its parsed document, and the settings."""
 
     path: Path  # Absolute, with symlinks kept: a client sees the link's name.
     kind: FileKind
@@ -45,26 +46,27 @@ class File(NamedTuple, Generic[D]):
 
     @property
     def is_broken(self) -> bool:
-        """A reader may have passed over some text, so a key that seems absent may not be."""
+        """Whether it has a syntax error. A key that seems absent may then just be unparsed."""
         return any(problem.rule != "duplicate-key" for problem in self.problems)
 
-    def reported(self, rule: str, severity: Severity | None = None) -> Iterator[Report]:
+    def reported(self, rule: str, severity: Severity | None = None) -> Iterator[Hit]:
+        """The parser's problems that belong to this rule id."""
         for problem in self.problems:
             if problem.rule == rule:
-                yield Report(problem.span, problem.message, problem.fix, severity)
+                yield Hit(problem.span, problem.message, problem.fix, severity)
 
 
-Check = Callable[[File[Any]], Iterable[Report]]
+RuleFunction = Callable[[LintFile[Any]], Iterable[Hit]]
 
 
 class Rule(NamedTuple):
     id: str
     severity: Severity
     documentation: str
-    check: Check
+    check: RuleFunction
 
 
-def rule(id: str, severity: Severity) -> Callable[[Check], Rule]:
+def rule(id: str, severity: Severity) -> Callable[[RuleFunction], Rule]:
     """Make a function a rule. Its docstring is the rule's documentation."""
     return lambda check: Rule(id, severity, inspect.cleandoc(check.__doc__ or ""), check)
 

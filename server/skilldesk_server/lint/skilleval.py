@@ -1,11 +1,11 @@
-"""SkillEval's tasks, which share task.toml with Harbor but not its schema."""
+"""Special cases for SkillEval's tasks, whose task.toml is like Harbor's but has other keys."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_server.lint.finding import Finding, Severity
-from skilldesk_server.lint.rule import File
+from skilldesk_server.lint.rule import LintFile
 
 # The keys that a run reads. SkillEval publishes no list of its own, so no other can be wrong.
 _PHASE = ("timeout_sec", "user", "network_mode")
@@ -22,13 +22,13 @@ _USED = {
 _NOTE = "This matters only to Harbor: a run of a SkillEval task does not read it."
 
 
-def is_skilleval(file: File[Any]) -> bool:
+def is_skilleval(file: LintFile[Any]) -> bool:
     folder, exists = file.path.parent, file.files.exists
     return exists(folder / "task.json") and not exists(folder / "environment" / "Dockerfile")
 
 
-def excused(file: File[Any], findings: list[Finding]) -> list[Finding]:
-    """In a SkillEval task, what Harbor refuses in a key that no run reads is only `info`."""
+def soften_unused_keys(file: LintFile[Any], findings: list[Finding]) -> list[Finding]:
+    """In a SkillEval task, lower to `info` the errors in keys that a run does not read."""
     if not findings or file.root is None or file.problems or not is_skilleval(file):
         return findings
     used = list(_used_spans(file.root))
@@ -55,7 +55,7 @@ def _used_spans(root: Node) -> Iterator[Span]:
 
 
 def _spans(node: Node) -> Iterator[Span]:
-    """A table's entries may lie anywhere in the file."""
+    """The spans of a value and of all within it, since a TOML table may be spread over the file."""
     yield node.span
     yield from (entry.key_span for entry in node.entries)
     for child in (*node.items, *(entry.node for entry in node.entries)):

@@ -1,4 +1,4 @@
-"""Did you mean."""
+"""Finds the name that a misspelt one was meant to be, for "did you mean" messages."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -15,7 +15,7 @@ def closest(word: str, choices: Iterable[str], cutoff: float = 0.8) -> str | Non
 
 
 def typo_for(word: str, choices: Collection[str], cutoff: float = 0.85) -> str | None:
-    """As `closest`, for names from an open list, where an unknown one may well be meant."""
+    """A stricter `closest`, for keys where an unknown name may be the author's own."""
     folded, parts = fold(word), _parts(word)
     # With a whole word added, as in `when_not_to_use`, it is another name.
     choices = [choice for choice in choices if not _parts(choice) < parts]

@@ -12,7 +12,7 @@ from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import Entry, Node, Span
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Finding
-from skilldesk_server.lint.rule import File
+from skilldesk_server.lint.rule import LintFile
 
 # Other linters' verbs are matched too, so that such a comment is reported and not passed over.
 _DIRECTIVE = (
@@ -32,19 +32,19 @@ class Comment(NamedTuple):
 
 
 class Suppressions:
-    def __init__(self, file: File[Any]) -> None:
+    def __init__(self, file: LintFile[Any]) -> None:
         self._scopes: dict[str, list[Span]] = defaultdict(list)
         for comment in sorted(comments_in(file), key=lambda comment: comment.scope):
             for id, _ in comment.ids:
                 scopes, (start, end) = self._scopes[id], comment.scope
-                # Each reaches as far as any before it, so one look decides.
+                # Extend each scope to the end of earlier ones, so that one bisection suffices.
                 scopes.append(Span(start, max(end + 1, scopes[-1].end if scopes else 0)))
 
     def hide(self, finding: Finding) -> bool:
         return _within(self._scopes.get(finding.rule, []), finding.span.start)
 
 
-def comments_in(file: File[Any]) -> list[Comment]:
+def comments_in(file: LintFile[Any]) -> list[Comment]:
     if file.kind not in ("skill", "task", "config") or "skilldesk" not in file.text:
         return []
     text = file.text
@@ -108,7 +108,7 @@ def _quoted(text: str, string: Node) -> Span:
 
 
 def _block(entry: Entry) -> Span:
-    """No comment fits inside a string of several lines, so one on its key covers it all."""
+    """The text that a comment on this key covers: the key, and a string value's every line."""
     end = entry.node.span.end if entry.node.kind == "string" else entry.key_span.end
     return Span(entry.key_span.start, end)
 

@@ -20,7 +20,7 @@ from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lint.engine import Checked, check_file
 from skilldesk_server.lsp.events import Coalesced, Signal
 from skilldesk_server.lsp.results.subjects import Subject, subject_of
-from skilldesk_server.lsp.workspace.needs import Needs, needs_of
+from skilldesk_server.lsp.workspace.dependencies import Dependencies, dependencies_of
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ class Snapshot:
     checked: Checked
     lines: LineIndex
     config: Config
-    needs: Needs
+    needs: Dependencies
     starts_with_bom: bool  # The editor's text does; `checked.text` and `lines` never do.
     subject: Subject | None  # What in it can run.
 
@@ -149,7 +149,7 @@ def _analyse(uri: str, buffer: _Buffer, files: Files, target: str | None) -> Sna
         checked = _of_text_alone(checked)
     elif config.excludes(path):
         checked = checked._replace(findings=())
-    lines, needs = LineIndex(checked.text), needs_of(checked, files)
+    lines, needs = LineIndex(checked.text), dependencies_of(checked, files)
     has_bom = buffer.text.startswith("\ufeff")
     subject = subject_of(checked.document)
     return Snapshot(

@@ -11,13 +11,13 @@ pytestmark = pytest.mark.skipif(
 )
 PRELUDE = """
 import os
-from skilldesk_server.cli.check.parallel import spread
+from skilldesk_server.cli.check.parallel import parallel_map
 parent = os.getpid()
 def refuse():
     raise BlockingIOError
 """
 EPILOGUE = """
-done = spread(lambda n: (n, work()), range(101))
+done = parallel_map(lambda n: (n, work()), range(101))
 assert [n for n, _ in done] == list(range(101))
 try:
     os.wait()

@@ -73,7 +73,7 @@ def test_a_failed_write_loses_nothing(run, monkeypatch):
 def test_a_file_saved_meanwhile_is_left_alone(tmp_path):
     path = write(tmp_path / "SKILL.md", "saved since")
     with pytest.raises(OSError, match="changed"):
-        rewriting.write(rewriting.Change(path, path, "old", "new"))
+        rewriting.write(rewriting.FixedFile(path, path, "old", "new"))
     assert path.read_text() == "saved since"
 
 

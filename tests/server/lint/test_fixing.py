@@ -9,14 +9,14 @@ from skilldesk_server.lint import engine
 from skilldesk_server.lint.config import Config
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.fixing import fix_text
-from skilldesk_server.lint.rule import Report, rule
+from skilldesk_server.lint.rule import Hit, rule
 
 
 def replacing(pattern, text):
     def check(file):
         for match in re.finditer(pattern, file.text):
             span = Span(*match.span())
-            yield Report(span, "Bad", None if text is None else Fix("Mend", (Edit(span, text),)))
+            yield Hit(span, "Bad", None if text is None else Fix("Mend", (Edit(span, text),)))
 
     return rule(pattern, Severity.WARNING)(check)
 

@@ -6,7 +6,7 @@ from lsprotocol import types
 
 from skilldesk_schemas.files import Files
 from skilldesk_server.lint.engine import check_file
-from skilldesk_server.lsp.workspace.needs import needs_of
+from skilldesk_server.lsp.workspace.dependencies import dependencies_of
 from tests.support.lsp import start_editor, until
 
 SUBMISSION = json.dumps(
@@ -60,4 +60,6 @@ async def test_a_closed_file_that_becomes_another_tools_loses_its_findings(tmp_p
 def test_findings_depend_on_the_receipt(tmp_path):
     path = tmp_path / "results.json"
     files = Files({path: SUBMISSION})
-    assert str(tmp_path / "run_receipt.json") in needs_of(check_file(path, files), files).paths
+    assert (
+        str(tmp_path / "run_receipt.json") in dependencies_of(check_file(path, files), files).paths
+    )

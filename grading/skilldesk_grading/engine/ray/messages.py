@@ -13,8 +13,8 @@ from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.task import Program
 from skilldesk_grading.core.trial import Trial, models_of
 from skilldesk_grading.engine.attempt import AGENTS
-from skilldesk_schemas.formats.task_settings import Pairs
 from skilldesk_schemas.results.run import Usage
+from skilldesk_schemas.syntax.nodes import Pairs
 
 _MARK = "\0"  # Before a variable's name. No value can hold it.
 

@@ -6,7 +6,8 @@ import re
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.task import TaskJob
-from skilldesk_schemas.formats.task_settings import Pairs, TaskSettings
+from skilldesk_schemas.formats.task_settings import TaskSettings
+from skilldesk_schemas.syntax.nodes import Pairs
 
 _REFERENCE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}", re.DOTALL)
 _DOWNLOAD = re.compile(

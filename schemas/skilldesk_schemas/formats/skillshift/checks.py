@@ -26,9 +26,9 @@ _ENOUGH_CALLS = 30
 
 
 def faults_of(results: Submission, receipt: Receipt, digests: Digests | None) -> list[Fault]:
-    """Each has its span in the results. Syntax errors are the results' own `problems`.
+    """Every fault but the syntax errors, each with a span in the results file.
 
-    With `digests` None, the receipt's images go unchecked and unremarked.
+    With `digests` None, the receipt's images are not checked.
     """
     faults, root = shape_faults(results, "results"), results.root
     if root is None or results.problems:
@@ -55,7 +55,7 @@ def _coverage(root: Node) -> Iterator[Fault]:
     used: set[str] = set()
     for metric in METRICS:
         if _may_lack_cells(root, metric) and (is_own(root) or _disagreement(root, metric)):
-            used.add(metric)  # It speaks of null cells, which no slot need show.
+            used.add(metric)  # The reason may explain null cells, which the file does not list.
         for name, entry in slots(root, metric):
             if entry.node.kind != "null":
                 continue

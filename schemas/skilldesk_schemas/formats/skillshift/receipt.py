@@ -57,7 +57,7 @@ def load_receipt(path: Path, files: Files) -> Receipt:
 
 
 def _anchor(results: Node) -> Span:
-    """The label is what asks for a receipt, so it takes the faults that have no nearer value."""
+    """The span for a fault with no value of its own: the label that requires a receipt."""
     label = find(results, "submission", "provenance", "label")
     return label.span if label else Span(results.span.start, results.span.start + 1)
 

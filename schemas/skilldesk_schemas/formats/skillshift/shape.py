@@ -27,13 +27,13 @@ from skilldesk_schemas.validation.wording import explain
 if TYPE_CHECKING:
     from jsonschema import Draft202012Validator
 
-Part = Literal["results", "receipt", "digests"]
+SchemaPart = Literal["results", "receipt", "digests"]
 
 _ABOUT_KEYS = ("required", "minProperties", "not")
 
 
-def shape_faults(document: Submission, part: Part) -> list[Fault]:
-    """While the text is broken a key that seems absent may not be, so less is said."""
+def shape_faults(document: Submission, part: SchemaPart) -> list[Fault]:
+    """Where the document breaks its schema. After a syntax error, absent keys are not reported."""
     root, broken = document.root, bool(document.problems)
     if root is None:
         return [] if broken else [Fault("schema", Span(0, 0), "This file is empty")]
@@ -50,7 +50,7 @@ def shape_faults(document: Submission, part: Part) -> list[Fault]:
 
 
 @cache
-def _validator(part: Part) -> Draft202012Validator:
+def _validator(part: SchemaPart) -> Draft202012Validator:
     from jsonschema import Draft202012Validator
     from referencing import Registry
 
@@ -60,7 +60,7 @@ def _validator(part: Part) -> Draft202012Validator:
     return Draft202012Validator(schema, registry=Registry())
 
 
-def _against_schema(root: Node, part: Part, broken: bool) -> Iterator[Fault]:
+def _against_schema(root: Node, part: SchemaPart, broken: bool) -> Iterator[Fault]:
     errors = list(_validator(part).iter_errors(root.plain()))
     absent: dict[tuple[Any, ...], list[str]] = {}
     for error in errors:
@@ -104,7 +104,7 @@ def _groups(root: Node) -> Iterator[Fault]:
 
 
 def _no_steps(root: Node) -> Iterator[Fault]:
-    """A user's own run may have no step to count, as when a reply is replayed."""
+    """Report an average of zero steps. A user's own run may have that, as with a replayed reply."""
     for name, entry in () if is_own(root) else slots(root, "AS"):
         if entry.node.kind == "number" and entry.node.scalar == 0:
             yield Fault("schema", entry.node.span, f"`{shown(name)}` must be above 0")

@@ -1,4 +1,4 @@
-"""SkillShift's `results.json`: its fixed names, and how to tell it from others of that name."""
+"""Reads SkillShift's `results.json`, and tells it from other tools' files of that name."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,12 +22,12 @@ SELF_REPORTED = "self-reported"
 _LABELS = (SELF_REPORTED, "reported-only", "verified-paper")
 _HEAD = 64 * 1024  # Far more than a submission takes. Another tool's file may be gigabytes.
 
-Check = Literal["schema", "coverage", "marginals", "metric-ranges", "receipt"]
+CheckName = Literal["schema", "coverage", "marginals", "metric-ranges", "receipt"]
 
 
 @dataclass(frozen=True, slots=True)
 class Fault:
-    check: Check
+    check: CheckName
     span: Span
     message: str
     is_error: bool = True
@@ -51,7 +51,7 @@ def read_submission(text: str) -> Submission:
 
 
 def is_submission(path: Path, files: Files) -> bool:
-    """Any one mark is enough, so that the file stays recognised while another part is retyped."""
+    """Whether this is SkillShift's file. One sign suffices, so a half-edited file still counts."""
     head = _head(path, files)
     if not any(word in head for word in ('"submission"', '"websites"', OWN_VERSION)):
         return False
@@ -81,7 +81,7 @@ def _head(path: Path, files: Files) -> str:
 
 
 def is_own(root: Node) -> bool:
-    """Whether the groups are a user's skills and suites, in place of the three sites."""
+    """Whether the results are of a user's own skills, and not of SkillShift's three sites."""
     return root.string("schema_version") == OWN_VERSION
 
 
@@ -93,7 +93,7 @@ def find(root: Node, *keys: str) -> Node | None:
 
 
 def entry_at(root: Node, *keys: str) -> Entry:
-    """An entry that the schema has vouched for."""
+    """The entry at a path of keys. Call it only after the schema has shown that it exists."""
     parent = find(root, *keys[:-1])
     entry = parent.entry(keys[-1]) if parent else None
     assert entry is not None, keys

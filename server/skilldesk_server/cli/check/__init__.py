@@ -10,7 +10,7 @@ from pathlib import Path
 from skilldesk_schemas.files import Files
 from skilldesk_server.cli.check.ci import as_github, as_sarif
 from skilldesk_server.cli.check.output import as_json, as_text, count, fixable_note, harmless
-from skilldesk_server.cli.check.parallel import spread
+from skilldesk_server.cli.check.parallel import parallel_map
 from skilldesk_server.lint.config import TARGETS, Config
 from skilldesk_server.lint.config_loader import configs_for
 from skilldesk_server.lint.discovery import discover, kind_of
@@ -38,7 +38,7 @@ def execute(args: argparse.Namespace) -> int:
     paths = args.paths or [Path()]
     if refusals := [each for each in (_misuse(args), *map(_refusal, paths)) if each]:
         for refusal in refusals:
-            _complain(refusal)
+            _print_error(refusal)
         return 2
     unlisted: list[OSError] = []
     configs, excluded = _select(list(discover(paths, unlisted.append)), args.target)
@@ -46,17 +46,19 @@ def execute(args: argparse.Namespace) -> int:
         f"cannot look in {error.filename}: {error.strerror}; allow it or ignore it"
         for error in unlisted
     ]
-    results = spread(lambda path: _check(path, configs[path]), list(configs))
+    results = parallel_map(lambda path: _check(path, configs[path]), list(configs))
     notes = [f"Excluded {count(excluded, 'file')}."] if excluded else []
     if args.fix or args.diff:
-        results, note = _mend(results, configs, args, failures)
+        results, note = _fix(results, configs, args, failures)
         notes.append(note)
     for failure in failures:
-        _complain(failure)
+        _print_error(failure)
     if results or excluded:
         _print(results, notes, args)
     else:
-        _complain(f"found no {_OURS} in {', '.join(map(str, paths))}; name a folder that has one")
+        _print_error(
+            f"found no {_OURS} in {', '.join(map(str, paths))}; name a folder that has one"
+        )
         if args.format in ("json", "sarif"):
             print(_FOR_PROGRAMS[args.format](results))
         return 3 if failures else 2
@@ -75,7 +77,7 @@ def _select(found: list[Path], target: str | None) -> tuple[dict[Path, Config], 
         if os.path.realpath(path) not in seen:
             configs = {shown: config, **configs}
         if config.error:
-            _complain(f"{shown} has an error, so it is not used and nothing under it is fixed")
+            _print_error(f"{shown} has an error, so it is not used and nothing under it is fixed")
     return configs, excluded
 
 
@@ -86,7 +88,7 @@ def _check(path: Path, config: Config) -> Checked:
     return checked._replace(document=None, text=checked.text if checked.findings else "")
 
 
-def _mend(
+def _fix(
     results: list[Checked], configs: dict[Path, Config], args: argparse.Namespace, failed: list[str]
 ) -> tuple[list[Checked], str]:
     """Print or write the fixes. Gives the findings that stand afterwards, and what was done."""
@@ -108,7 +110,9 @@ def _mend(
         except OSError as error:
             failed.append(f"cannot fix {change.path}: {error.strerror or error}")
     if changes:  # One file's fix can mend a finding in another.
-        results = spread(lambda path: _check(moved.get(path, path), configs[path]), list(configs))
+        results = parallel_map(
+            lambda path: _check(moved.get(path, path), configs[path]), list(configs)
+        )
     return results, f"Fixed {count(len(moved), 'file')}."
 
 
@@ -146,7 +150,7 @@ def _refusal(path: Path) -> str | None:
     return None
 
 
-def _complain(message: str) -> None:
+def _print_error(message: str) -> None:
     print(f"skilldesk check: {harmless(message)}", file=sys.stderr)
 
 

@@ -100,6 +100,6 @@ def _region(index: LineIndex, span: Span) -> dict[str, int]:
 
 
 def _from(root: Path, path: Path) -> Path:
-    """A service matches findings to files by their path in the checkout."""
+    """The path relative to `root` if it is inside, which is how CI services find a file."""
     absolute = Path(os.path.abspath(path))
     return absolute.relative_to(root) if absolute.is_relative_to(root) else absolute

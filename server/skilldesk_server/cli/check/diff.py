@@ -6,12 +6,12 @@ from difflib import unified_diff
 from pathlib import Path
 
 from skilldesk_schemas.files import repository_root
-from skilldesk_server.lint.rewriting import Change
+from skilldesk_server.lint.rewriting import FixedFile
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")  # Git ends a line at a line feed and nowhere else.
 
 
-def as_patch(change: Change) -> str:
+def as_patch(change: FixedFile) -> str:
     # Git refuses a path that leads through a link.
     real = Path(os.path.realpath(change.path))
     entry = Path(os.path.realpath(change.path.parent), change.path.name)

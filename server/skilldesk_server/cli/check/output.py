@@ -55,7 +55,7 @@ def as_text(results: Sequence[Checked], notes: Sequence[str], *, colour: bool) -
 
 
 def _blocks(result: Checked, colour: bool) -> Iterator[str]:
-    """One habit, repeated all through a file, must not bury its other findings."""
+    """A file's findings as text. Past a few of one rule, the rest are summed up in one line."""
     text, index = _masked(result), LineIndex(result.text)
     seen: Counter[tuple[str, Severity]] = Counter()
     folded: dict[tuple[str, Severity], list[int]] = {}
@@ -68,10 +68,10 @@ def _blocks(result: Checked, colour: bool) -> Iterator[str]:
             folded.setdefault(kind, []).append(index.position(finding.span.start)[0] + 1)
     for (rule, severity), lines in folded.items():
         places = [str(line) for line in dict.fromkeys(lines)]
-        listed = ", ".join(places[:_LISTED_LINES]) + ", ..." * (len(places) > _LISTED_LINES)
+        listed = ", ".join(places[:_LISTED_LINES]) + (", ..." if places[_LISTED_LINES:] else "")
         yield (
             f"{harmless(str(result.path))}: {len(lines)} more of {severity}[{rule}], on "
-            f"line{'s' * (len(places) > 1)} {listed} (--format json lists them all)"
+            f"{'lines' if len(places) > 1 else 'line'} {listed} (--format json lists them all)"
         )
 
 
@@ -88,7 +88,7 @@ def fixable_note(results: Sequence[Checked], *, fixed: bool, unsafe: bool) -> st
 
 
 def _masked(result: Checked) -> str:
-    """The text with stars for each secret, wherever it stands. Logs outlive the file."""
+    """The file's text with each secret replaced by stars, since output often ends up in logs."""
     text = result.text
     secrets = set()
     for start, end in result.secrets:
@@ -100,7 +100,7 @@ def _masked(result: Checked) -> str:
 
 
 def harmless(text: str) -> str:
-    """Spell out what could move the cursor, reorder the line or pass unseen."""
+    """Escape the control and invisible characters, which could alter what a terminal shows."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
@@ -141,7 +141,8 @@ def _excerpt(text: str, line: Span, fault: Span) -> tuple[str, str, str]:
         harmless(part.replace("\t", "    "))
         for part in (text[left:start], text[start:end], text[end:right])
     )
-    return "..." * (left > line.start) + before, marked, after + "..." * (right < line.end)
+    before = f"...{before}" if left > line.start else before
+    return before, marked, f"{after}..." if right < line.end else after
 
 
 def _width(text: str) -> int:

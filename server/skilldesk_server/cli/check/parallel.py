@@ -1,4 +1,4 @@
-"""Spreads many files over the machine's cores, with the same results in the same order."""
+"""A parallel `map` over forked processes, for checking many files."""
 
 import os
 import sys
@@ -13,8 +13,8 @@ _MIN_SHARE = 32  # Each process imports the rules anew, which costs about as muc
 _MAX_PROCESSES = 8
 
 
-def spread(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """As `map`. A share whose process cannot start, or dies, is done here."""
+def parallel_map(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """As `map`, in the same order. If a process cannot start or dies, this one does its share."""
     count = min(len(items) // _MIN_SHARE, _cores(), _MAX_PROCESSES)
     if count < 2:
         return list(map(work, items))
@@ -42,7 +42,7 @@ def _cores() -> int:
 def _start(
     work: Callable[[T], R], share: Sequence[T], others: list[BinaryIO], children: ExitStack
 ) -> BinaryIO:
-    """Not a pool from the standard library: its workers outlive a parent that is killed."""
+    """Fork a process for `share`. A `multiprocessing` pool would outlive a killed parent."""
     import pickle
 
     reading, writing = os.pipe()

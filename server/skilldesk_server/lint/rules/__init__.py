@@ -1,1 +1,1 @@
-"""The rules: a folder for each kind of file, and `common` and `settings` for every kind."""
+"""The lint rules: a package for each kind of file, and `common` for those that apply to all."""

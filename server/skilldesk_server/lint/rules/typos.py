@@ -1,4 +1,4 @@
-"""Misspelt keys in the JSON formats, where any other unknown key is the author's own business."""
+"""Finds misspelt keys in the JSON formats. Other unknown keys are allowed there."""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -10,7 +10,7 @@ from skilldesk_schemas.syntax.problems import replace, shown
 from skilldesk_schemas.validation.keys import Shape
 from skilldesk_schemas.validation.schemas import Schema
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import Report
+from skilldesk_server.lint.rule import Hit
 from skilldesk_server.lint.suggest import typo_for
 
 _ALIASES = frozenset(name for names in ALIASES.values() for name in names) - {"assertion"}
@@ -20,20 +20,22 @@ _meant_by = lru_cache(maxsize=1024)(typo_for)
 
 
 class Typo(NamedTuple):
+    """A key of the object `owner` that is probably a misspelling of `meant`."""
+
     owner: Node
     entry: Entry
     meant: str
     schema: Schema
     is_required: bool
 
-    def report(self, severity: Severity | None = None) -> Report:
+    def report(self, severity: Severity | None = None) -> Hit:
         key, span, value = self.entry
         fits = value.kind in self.schema.get("type", value.kind) or value.kind == "number"
         texts = value.items or [value]
         safe = self.meant in _PROSE and all(t.kind == "string" and t.scalar.strip() for t in texts)
         fix = replace(f"Rename to `{self.meant}`", *span, f'"{self.meant}"', safe=safe)
         message = f"`{shown(key)}` is ignored; did you mean `{self.meant}`?"
-        return Report(span, message, fix if fits else None, severity)
+        return Hit(span, message, fix if fits else None, severity)
 
 
 def typos_in(shapes: Iterable[Shape]) -> Iterator[Typo]:

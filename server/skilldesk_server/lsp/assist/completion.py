@@ -1,4 +1,4 @@
-"""What could be written at the cursor."""
+"""Computes the completions at the cursor, for each kind of file."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,11 +11,18 @@ from skilldesk_schemas.syntax.json_reader import read_json
 from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.validation.schemas import Schema
-from skilldesk_server.lsp.assist.describe import describe
 from skilldesk_server.lsp.assist.flow import json_site
-from skilldesk_server.lsp.assist.items import Blank, Item, Syntax, blank, write, write_key
+from skilldesk_server.lsp.assist.items import Blank, Completion, Syntax, blank, write, write_key
 from skilldesk_server.lsp.assist.known_values import Offer, known_values
-from skilldesk_server.lsp.assist.shapes import child, choices, keys_of, shape_at, shape_of, types_of
+from skilldesk_server.lsp.assist.shapes import (
+    child,
+    choices,
+    describe,
+    keys_of,
+    shape_at,
+    shape_of,
+    types_of,
+)
 from skilldesk_server.lsp.assist.site import Site
 from skilldesk_server.lsp.assist.skill_words import body_items, frontmatter_words
 from skilldesk_server.lsp.assist.snippets import skeleton, variants
@@ -23,12 +30,12 @@ from skilldesk_server.lsp.assist.source import Source
 from skilldesk_server.lsp.assist.toml_site import header_items, scan_toml
 from skilldesk_server.lsp.assist.yaml_site import yaml_site
 
-# One name for a thing is enough. Lists of checks add up, so those may stand together.
+# Groups of synonyms: once one is present, the others are not offered.
 _SAME_THING = (LISTS, ALIASES["evals"], ALIASES["prompt"], ALIASES["skill_name"])
 
 
-def complete(source: Source, offset: int) -> list[Item]:
-    """Best first. Narrowing them to what has been typed is the editor's job."""
+def complete(source: Source, offset: int) -> list[Completion]:
+    """The completions, best first. The editor filters them by what has been typed."""
     if isinstance(source.document, Skill):
         return list(_in_skill(source, source.document, offset))
     if source.kind in ("evals", "triggers"):
@@ -37,7 +44,7 @@ def complete(source: Source, offset: int) -> list[Item]:
     return [*_at(source, scan.site, "toml"), *header_items(scan, source.schema, source.text)]
 
 
-def _in_skill(source: Source, skill: Skill, offset: int) -> Iterator[Item]:
+def _in_skill(source: Source, skill: Skill, offset: int) -> Iterator[Completion]:
     text, region = source.text, skill.frontmatter_span
     first = line_at(text, 0)
     if offset <= first.end and (region is None or not text[first.end :].strip()):
@@ -46,7 +53,7 @@ def _in_skill(source: Source, skill: Skill, offset: int) -> Iterator[Item]:
             name = write(Blank((source.path.parent.name if source.path else "name",)), "yaml")
             description = blank("What it does. Use when the user asks for it.")
             template = f"---\nname: {name}\ndescription: {description}\n---\n"
-            yield Item("frontmatter", "snippet", first, template, filter_text=typed or None)
+            yield Completion("frontmatter", "snippet", first, template, filter_text=typed or None)
             return
     is_open = region is not None and region.end == len(text)
     if region and region.start <= offset < region.end + is_open:
@@ -63,7 +70,7 @@ def _is_flush(text: str, offset: int) -> bool:
     return not text.startswith(" ", line_at(text, offset).start)
 
 
-def _at(source: Source, site: Site | None, syntax: Syntax) -> Iterator[Item]:
+def _at(source: Source, site: Site | None, syntax: Syntax) -> Iterator[Completion]:
     if site is None or site.role == "text":
         return
     if site.role != "value":
@@ -73,16 +80,16 @@ def _at(source: Source, site: Site | None, syntax: Syntax) -> Iterator[Item]:
             yield _item(source, site, offer, write(offer.value, syntax, tall=offer.tall))
 
 
-def _item(source: Source, site: Site, offer: Offer, template: str) -> Item:
+def _item(source: Source, site: Site, offer: Offer, template: str) -> Completion:
     opening = source.text[site.span.start : site.span.end][:1]
     matched = opening + offer.label if opening in ('"', "'") else None
     template = site.before + template + site.after
-    return Item(
+    return Completion(
         offer.label, offer.kind, site.span, template, offer.documentation, matched, site.also
     )
 
 
-def _keys(source: Source, site: Site, syntax: Syntax) -> Iterator[Item]:
+def _keys(source: Source, site: Site, syntax: Syntax) -> Iterator[Completion]:
     present = site.written.under(site.route)
     if 0 in present:
         return
@@ -141,6 +148,6 @@ def _values(source: Source, site: Site, syntax: Syntax) -> Iterator[Offer]:
 
 
 def _can_be_graded(assertion: dict[str, object]) -> bool:
-    text = Item("", "snippet", Span(0, 0), write(assertion, "json")).text(snippet=False)
+    text = Completion("", "snippet", Span(0, 0), write(assertion, "json")).text(snippet=False)
     node = read_json(text).root
     return node is not None and not isinstance(read_assertion(node).check, Ungradable)

@@ -6,7 +6,7 @@ from typing import Literal
 from skilldesk_schemas.limits import MAX_DEPTH
 from skilldesk_schemas.syntax.nodes import Edit, Span
 from skilldesk_server.lsp.assist.shapes import Route
-from skilldesk_server.lsp.assist.site import Site, Written
+from skilldesk_server.lsp.assist.site import Site, WrittenValues
 from skilldesk_server.lsp.assist.tokens import Token, tokens_around
 
 WORDS = ("cursor", "string", "word")
@@ -16,13 +16,15 @@ _NOTHING = Token("end", Span(0, 0), "")
 
 
 def json_site(text: str, offset: int) -> Site | None:
-    flow = Flow(tokens_around(text, offset, "json") or [], ":", Written())
+    flow = BracketScanner(tokens_around(text, offset, "json") or [], ":", WrittenValues())
     flow.value((), "")
     return flow.site
 
 
-class Flow:
-    def __init__(self, tokens: list[Token], separator: str, written: Written) -> None:
+class BracketScanner:
+    """Walks the tokens of a value, notes what is written, and sets `site` at the cursor."""
+
+    def __init__(self, tokens: list[Token], separator: str, written: WrittenValues) -> None:
         self.site: Site | None = None
         self._tokens, self._separator, self._written = tokens, separator, written
         self._next = 0

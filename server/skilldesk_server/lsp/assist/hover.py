@@ -6,8 +6,7 @@ from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_schemas.validation.schemas import Schema
-from skilldesk_server.lsp.assist.describe import describe
-from skilldesk_server.lsp.assist.shapes import Step, child, shape_of
+from skilldesk_server.lsp.assist.shapes import RouteStep, child, describe, shape_of
 from skilldesk_server.lsp.assist.skill_words import VARIABLE, variables
 from skilldesk_server.lsp.assist.source import Source
 
@@ -33,7 +32,7 @@ def _placeholder(skill: Skill, offset: int) -> Hover | None:
 
 def _within(node: Node, schema: Schema, offset: int, name: str) -> Hover | None:
     shape = shape_of(schema, _shallow(node))
-    members: list[tuple[Step, Span | None, Node]] = [*node.entries]
+    members: list[tuple[RouteStep, Span | None, Node]] = [*node.entries]
     members += [(index, None, item) for index, item in enumerate(node.items)]
     # Spans cannot prune the search: a TOML table's parts may lie anywhere in the file.
     for step, key_span, each in members:
@@ -41,12 +40,12 @@ def _within(node: Node, schema: Schema, offset: int, name: str) -> Hover | None:
             continue
         label = step if isinstance(step, str) else name
         if key_span and key_span.start <= offset < key_span.end:
-            return _account(key_span, label, each, inner)
+            return _explained(key_span, label, each, inner)
         if each.kind in ("object", "array"):
             if _reaches(each, offset) and (found := _within(each, inner, offset, label)):
                 return found
         elif each.span.start <= offset <= each.span.end:
-            return _account(each.span, label, each, inner if "description" in inner else schema)
+            return _explained(each.span, label, each, inner if "description" in inner else schema)
     return None
 
 
@@ -64,7 +63,7 @@ def _shallow(node: Node) -> Any:
     return [] if node.kind == "array" else node.scalar
 
 
-def _account(span: Span, name: str, node: Node, schema: Schema) -> Hover | None:
+def _explained(span: Span, name: str, node: Node, schema: Schema) -> Hover | None:
     shape = shape_of(schema, _shallow(node))
     if not (account := describe(shape)):
         return None

@@ -1,4 +1,4 @@
-"""A completion, and how values with blanks to fill in are written."""
+"""A completion item, and the writing of values as snippets with tab stops."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from typing import Any, Literal
 from skilldesk_schemas.syntax.nodes import Edit, Span
 from skilldesk_schemas.syntax.yaml_writing import scalar
 
-Kind = Literal["key", "value", "snippet", "file", "folder", "anchor", "tool", "variable"]
+CompletionKind = Literal["key", "value", "snippet", "file", "folder", "anchor", "tool", "variable"]
 Syntax = Literal["json", "toml", "yaml"]
 
 # A blank is marked by control characters, which no value that we write holds unescaped.
@@ -17,14 +17,14 @@ _BLANK = re.compile("\x01([^\x03]*)\x03")
 
 
 def blank(*options: str) -> str:
-    """A stop for the cursor. Plain text gets the first option."""
+    """Mark a tab stop with these choices. A client without snippets gets the first."""
     return "\x01" + "\x02".join(options) + "\x03"
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class Completion:
     label: str
-    kind: Kind
+    kind: CompletionKind
     span: Span  # On one line, and holding the cursor.
     template: str  # Lines after the first are indented relative to the cursor's line.
     documentation: str = ""

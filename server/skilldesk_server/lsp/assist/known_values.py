@@ -1,11 +1,11 @@
-"""Values that no schema can list, because they come from this file or its neighbours."""
+"""Completions that come from the file or its neighbours, such as paths, and not from a schema."""
 
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.fixtures import Copied, bases
-from skilldesk_server.lsp.assist.items import Blank, Kind
+from skilldesk_server.lsp.assist.items import Blank, CompletionKind
 from skilldesk_server.lsp.assist.paths import continuations
 from skilldesk_server.lsp.assist.site import Site
 from skilldesk_server.lsp.assist.source import Source
@@ -16,8 +16,10 @@ _AGENT_TOOLS = ("read", "write", "edit", "bash")
 
 
 class Offer(NamedTuple):
+    """A value to suggest, not yet written in the file's syntax. `tall` spreads it over lines."""
+
     label: str
-    kind: Kind
+    kind: CompletionKind
     value: Any
     documentation: str = ""
     tall: bool = False

@@ -1,4 +1,4 @@
-"""What a file's paths, anchors and names lead to."""
+"""Resolves the paths, anchors and names in a file, for document links and go to definition."""
 
 import os
 import re
@@ -23,20 +23,20 @@ _ELSEWHERE = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|/")
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class LinkTarget:
     lines: LineIndex
     span: Span
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class FileLink:
     span: Span
     path: Path | None  # None is the source itself, when it is not a local file.
-    place: Place | None = None  # None is the file as a whole.
+    place: LinkTarget | None = None  # None is the file as a whole.
 
 
-def links(source: Source) -> list[Link]:
-    """Only to files that exist: an editor cannot open a folder, and lint reports dead links."""
+def links(source: Source) -> list[FileLink]:
+    """The links to files that exist. Editors cannot open a folder, and lint reports dead links."""
     if isinstance(source.document, Skill):
         found = [*_in_skill(source, source.document)]
     else:
@@ -45,7 +45,7 @@ def links(source: Source) -> list[Link]:
 
 
 def headings_in(source: Source, written: str) -> tuple[Heading, ...]:
-    """Those of the Markdown file that a link names; with no name, the source's own."""
+    """The headings of the Markdown file at `written`, or of the source itself if that is empty."""
     return _read(source, written)[1]
 
 
@@ -67,29 +67,29 @@ def _file(source: Source, written: str) -> Path | None:
     return path if path in source.files.buffers or os.path.isfile(path) else None
 
 
-def _in_skill(source: Source, skill: Skill) -> Iterator[Link]:
-    anchors: dict[str, dict[str, Place]] = {}
+def _in_skill(source: Source, skill: Skill) -> Iterator[FileLink]:
+    anchors: dict[str, dict[str, LinkTarget]] = {}
     for link in skill.markdown.links:
         written, _, anchor = link.target.partition("#")
         written = unquote(written.partition("?")[0])
         if anchor and written not in anchors:
             text, headings = _read(source, written)
             lines = LineIndex(text)
-            anchors[written] = {each.anchor: Place(lines, each.span) for each in headings}
+            anchors[written] = {each.anchor: LinkTarget(lines, each.span) for each in headings}
         place = anchors[written].get(unquote(anchor).lower()) if anchor else None
         if path := _file(source, written):
-            yield Link(link.span, path, place)
+            yield FileLink(link.span, path, place)
         elif place:
-            yield Link(link.span, source.path, place)
+            yield FileLink(link.span, source.path, place)
     for reference in references(skill):
         if not reference.is_link and (path := _file(source, reference.path)):
-            yield Link(reference.span, path)
+            yield FileLink(reference.span, path)
     licence = skill.frontmatter.get("license") if skill.frontmatter else None
     if licence and licence.kind == "string" and (path := _file(source, licence.scalar)):
-        yield Link(_unquoted(source, licence.span), path)
+        yield FileLink(_unquoted(source, licence.span), path)
 
 
-def _to_skill(source: Source) -> Iterator[Link]:
+def _to_skill(source: Source) -> Iterator[FileLink]:
     name = node_for(source.root, "skill_name", "string") if source.root else None
     covered = [each for node in _cases(source) for each in _covers(node)]
     if not (name or covered) or not (found := source.skill_under_test()):
@@ -98,10 +98,12 @@ def _to_skill(source: Source) -> Iterator[Link]:
     lines = LineIndex(skill.text)
     if name:
         own = skill.frontmatter.get("name") if skill.frontmatter else None
-        yield Link(_unquoted(source, name.span), path, Place(lines, own.span) if own else None)
+        yield FileLink(
+            _unquoted(source, name.span), path, LinkTarget(lines, own.span) if own else None
+        )
     for node in covered:
         if heading := next((h for h in skill.markdown.headings if h.title == node.scalar), None):
-            yield Link(_unquoted(source, node.span), path, Place(lines, heading.span))
+            yield FileLink(_unquoted(source, node.span), path, LinkTarget(lines, heading.span))
 
 
 def _cases(source: Source) -> list[Node]:
@@ -113,7 +115,7 @@ def _covers(case: Node) -> list[Node]:
     return list(covers.items) if covers else []
 
 
-def _to_fixtures(source: Source) -> Iterator[Link]:
+def _to_fixtures(source: Source) -> Iterator[FileLink]:
     if not isinstance(source.document, Suite) or (layout := source.layout) is None:
         return
     for fixture in (each for case in source.document.cases for each in case.all_fixtures):
@@ -121,23 +123,23 @@ def _to_fixtures(source: Source) -> Iterator[Link]:
             with suppress(FixtureError):
                 path = locate(fixture, layout, source.files)
                 if not path.is_dir():
-                    yield Link(_unquoted(source, fixture.span), path)
+                    yield FileLink(_unquoted(source, fixture.span), path)
 
 
-def _to_steps(source: Source) -> Iterator[Link]:
+def _to_steps(source: Source) -> Iterator[FileLink]:
     steps = source.root.get("steps") if source.root and source.kind == "task" else None
     for step in steps.items if steps else ():
         name = step.get("name")
         if name and (path := _file(source, f"steps/{name.scalar}/instruction.md")):
-            yield Link(_unquoted(source, name.span), path)
+            yield FileLink(_unquoted(source, name.span), path)
 
 
-def _to_tgt(source: Source) -> Iterator[Link]:
+def _to_tgt(source: Source) -> Iterator[FileLink]:
     node = source.root if source.kind == "task" else None
     for key in ("metadata", "tgt", "instruction"):
         node = node.get(key) if node else None
     if node and node.kind == "string" and (path := _file(source, node.scalar)):
-        yield Link(_unquoted(source, node.span), path)
+        yield FileLink(_unquoted(source, node.span), path)
 
 
 def _unquoted(source: Source, span: Span) -> Span:

@@ -1,4 +1,4 @@
-"""A file's parts, as a tree."""
+"""The document outline: a file's keys, headings, cases and assertions as a tree."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,10 +7,10 @@ from typing import Literal
 from skilldesk_schemas.formats.evals import Case, Suite
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.formats.triggers import Triggers
-from skilldesk_schemas.syntax.nodes import Kind, Node, Span
+from skilldesk_schemas.syntax.nodes import Node, NodeKind, Span
 from skilldesk_server.lsp.assist.source import Source
 
-_SymbolKind = Kind | Literal["heading", "case", "check"]
+_SymbolKind = NodeKind | Literal["heading", "case", "check"]
 
 _LONGEST_NAME = 80
 _EXPECTED = {True: "should trigger", False: "should not trigger", None: ""}

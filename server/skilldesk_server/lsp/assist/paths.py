@@ -1,4 +1,4 @@
-"""The files and folders that a half-typed path could go on to."""
+"""Lists the files and folders that could complete a half-typed path."""
 
 import os
 from collections.abc import Iterable
@@ -33,5 +33,5 @@ def continuations(
         for name in shown[:_MOST_A_FOLDER]:
             path = parent / name
             if within is None or Path(os.path.realpath(path)).is_relative_to(within):
-                found.setdefault(name + "/" * os.path.isdir(path), path)
+                found.setdefault(f"{name}/" if os.path.isdir(path) else name, path)
     return found

@@ -1,5 +1,10 @@
-"""What a schema says about one place in a file, given what is written around it."""
+"""Looks up the schema for one place in a file, and describes it for hover and completion.
 
+A route is the keys and indexes that lead to a place. A shape is the schema there, with its `allOf`
+and `if` branches merged.
+"""
+
+import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -8,18 +13,18 @@ from jsonschema import Draft202012Validator
 from skilldesk_schemas.formats.aliases import ALIASES
 from skilldesk_schemas.validation.schemas import Schema
 
-Step = str | int
-Route = tuple[Step, ...]
+RouteStep = str | int
+Route = tuple[RouteStep, ...]
 
 
 def shape_at(schema: Schema, route: Route, value_at: Callable[[Route], Any]) -> Schema:
-    """Empty where the schema knows nothing."""
+    """The shape at `route`, or `{}` if the schema does not cover that place."""
     for depth, step in enumerate(route):
         schema = child(shape_of(schema, value_at(route[:depth])), step)
     return shape_of(schema, value_at(route))
 
 
-def child(shape: Schema, step: Step) -> Schema:
+def child(shape: Schema, step: RouteStep) -> Schema:
     if isinstance(step, int):
         found = shape.get("items")
     else:
@@ -78,3 +83,19 @@ def choices(shape: Schema) -> list[Any]:
 def keys_of(shape: Schema) -> dict[str, Schema]:
     named = {name: child(shape, name) for name in choices(shape.get("propertyNames", {}))}
     return named | dict(shape.get("properties", {}))
+
+
+def describe(shape: Schema) -> str:
+    """A key's description, choices and default, as Markdown that also reads well as plain text."""
+    facts = ["Deprecated."] if shape.get("deprecated") else []
+    if "enum" in shape:
+        facts.append(f"One of {', '.join(map(_code, shape['enum']))}.")
+    if "default" in shape:
+        facts.append(f"Default: {_code(shape['default'])}.")
+    if "x-clients" in shape:
+        facts.append(f"Not in the open spec; read by {', '.join(shape['x-clients'])}.")
+    return "\n\n".join(filter(None, [shape.get("description"), " ".join(facts)]))
+
+
+def _code(value: Any) -> str:
+    return f"`{value if isinstance(value, str) else json.dumps(value)}`"

@@ -9,7 +9,7 @@ from skilldesk_schemas.formats.claude_code import TOOLS, VARIABLES
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Span
-from skilldesk_server.lsp.assist.items import Item, Kind, blank
+from skilldesk_server.lsp.assist.items import Completion, CompletionKind, blank
 from skilldesk_server.lsp.assist.links import headings_in
 from skilldesk_server.lsp.assist.paths import continuations
 from skilldesk_server.lsp.assist.site import Site
@@ -38,7 +38,7 @@ def variables(skill: Skill) -> dict[str, str]:
     return _ARGUMENTS | own | {f"${{{name}}}": meaning for name, meaning in VARIABLES.items()}
 
 
-def frontmatter_words(source: Source, site: Site, offset: int) -> Iterator[Item]:
+def frontmatter_words(source: Source, site: Site, offset: int) -> Iterator[Completion]:
     if not site.route or not source.is_for("claude-code"):
         return
     before = source.text[max(site.span.start, offset - _REACH) : offset]
@@ -62,7 +62,7 @@ def frontmatter_words(source: Source, site: Site, offset: int) -> Iterator[Item]
         closer = _closers(before) + site.after
     for name in TOOLS:
         if name not in listed:
-            yield Item(name, "tool", span, site.before + name + closer)
+            yield Completion(name, "tool", span, site.before + name + closer)
 
 
 def _length(pattern: str, text: str) -> int:
@@ -72,10 +72,10 @@ def _length(pattern: str, text: str) -> int:
 
 def _closers(value: str) -> str:
     quotes = [mark for mark in "\"'" if value.count(mark) % 2 and value[0] in ("[", mark)]
-    return "".join(quotes[:1]) + "]" * value.startswith("[")
+    return "".join(quotes[:1]) + ("]" if value.startswith("[") else "")
 
 
-def body_items(source: Source, skill: Skill, offset: int) -> Iterator[Item]:
+def body_items(source: Source, skill: Skill, offset: int) -> Iterator[Completion]:
     line = line_at(source.text, offset)
     before = source.text[max(line.start, offset - _REACH) : offset]
     if link := _LINK.search(before):
@@ -88,39 +88,41 @@ def body_items(source: Source, skill: Skill, offset: int) -> Iterator[Item]:
         end = offset + _length(_NAME_REST.pattern, source.text[offset : line.end])
         span = Span(offset - len(typed.rpartition("/")[2]), end)
         for name in _names(source, source.path, typed):
-            yield Item(name, _kind(name), span, name)
+            yield Completion(name, _kind(name), span, name)
     if source.is_for("claude-code"):
         yield from _variable_items(source, skill, offset)
 
 
-def _variable_items(source: Source, skill: Skill, offset: int) -> Iterator[Item]:
+def _variable_items(source: Source, skill: Skill, offset: int) -> Iterator[Completion]:
     start = source.text.rfind("$", max(offset - _REACH, 0), offset)
     match = VARIABLE.match(source.text, start) if start >= 0 else None
     if match and offset <= match.end() - match[0].endswith("}"):
         for name, meaning in variables(skill).items():
-            yield Item(name, "variable", Span(*match.span()), name, meaning)
+            yield Completion(name, "variable", Span(*match.span()), name, meaning)
 
 
-def _link_items(source: Source, link: re.Match[str], offset: int, rest: str) -> Iterator[Item]:
+def _link_items(
+    source: Source, link: re.Match[str], offset: int, rest: str
+) -> Iterator[Completion]:
     is_angled = link["typed"].startswith("<")
     typed = link["typed"].removeprefix("<")
     path, hash_mark, anchor = typed.partition("#")
     tail = _length(r"[^<>#)]*" if is_angled else _LINK_REST.pattern, rest)
     closer = ""
     if not re.match(r"""[)>#]|\s+["'(]""", rest[tail:]):
-        closer = ">" * is_angled + ")" * bool(link["inline"])
+        closer = (">" if is_angled else "") + (")" if link["inline"] else "")
     if not hash_mark and source.path:
         span = Span(offset - len(path.rpartition("/")[2]), offset + tail)
         for name in _names(source, source.path, unquote(path)):
             # Only what would end the link, or change its meaning, is escaped.
             written = re.sub(r"[ ()<>#%?\\]", lambda match: quote(match[0]), name)
-            stop = blank("") * name.endswith("/")
-            yield Item(name, _kind(name), span, written + stop + closer)
+            stop = blank("") if name.endswith("/") else ""
+            yield Completion(name, _kind(name), span, written + stop + closer)
     if hash_mark or not path:
         span = Span(offset - len(hash_mark + anchor), offset + tail)
         for heading in headings_in(source, unquote(path)):
             label = f"#{heading.anchor}"
-            yield Item(label, "anchor", span, label + closer, heading.title)
+            yield Completion(label, "anchor", span, label + closer, heading.title)
 
 
 def _names(source: Source, own: Path, typed: str) -> list[str]:
@@ -128,5 +130,5 @@ def _names(source: Source, own: Path, typed: str) -> list[str]:
     return [name for name, path in found.items() if path != own]
 
 
-def _kind(name: str) -> Kind:
+def _kind(name: str) -> CompletionKind:
     return "folder" if name.endswith("/") else "file"

@@ -1,4 +1,4 @@
-"""Whole values to insert, made from the schemas."""
+"""Builds snippets from the schemas, such as an assertion with its required keys."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +9,7 @@ from skilldesk_server.lsp.assist.shapes import child, choices, keys_of, shape_of
 
 
 def skeleton(schema: Schema, name: str) -> Any:
-    """The least that the schema asks for, with blanks."""
+    """The smallest value that the schema accepts, with a tab stop for each scalar."""
     shape = shape_of(schema, None)
     if options := choices(shape):
         return Blank(tuple(options))

@@ -1,4 +1,4 @@
-"""The file that help is asked for."""
+"""The file for which completion, hover, links or an outline is requested."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -48,6 +48,7 @@ class Source:
         return (path, read_skill(load(path, self.files).text)) if path else None
 
     def is_for(self, *clients: str) -> bool:
+        """Whether the target is one of these clients, or there is no target."""
         return self.target is None or self.target in clients
 
 

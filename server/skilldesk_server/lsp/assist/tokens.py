@@ -31,7 +31,7 @@ class Token(NamedTuple):
 
 
 def tokens_around(text: str, offset: int, syntax: Syntax) -> list[Token] | None:
-    """None where nothing can be typed: in a comment or a long string, or touching a string."""
+    """The tokens, with a `cursor` token at `offset`. None where nothing can be completed."""
     pattern = _TOKENS[syntax]
     found: list[Token] = []
     cursor = Token("cursor", Span(offset, _word_end(text, offset)), "")
@@ -65,6 +65,6 @@ def _word_end(text: str, offset: int) -> int:
 
 
 def _string_end(text: str, offset: int, quote: str) -> int:
-    """If the quotes left on the line pair up, they belong to other strings and ours is open."""
+    """Where the string at the cursor ends: at its closing quote, or else with the word."""
     rest = re.sub(r"\\.", "__", text[offset : line_at(text, offset).end])
     return offset + rest.index(quote) + 1 if rest.count(quote) % 2 else _word_end(text, offset)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from skilldesk_schemas.limits import MAX_DEPTH
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.validation.schemas import Schema
-from skilldesk_server.lsp.assist.flow import WORDS, Flow
-from skilldesk_server.lsp.assist.items import Item, write, write_key
+from skilldesk_server.lsp.assist.flow import WORDS, BracketScanner
+from skilldesk_server.lsp.assist.items import Completion, write, write_key
 from skilldesk_server.lsp.assist.shapes import Route, child, keys_of, shape_of, types_of
-from skilldesk_server.lsp.assist.site import Site, Written
+from skilldesk_server.lsp.assist.site import Site, WrittenValues
 from skilldesk_server.lsp.assist.snippets import required_entries
 from skilldesk_server.lsp.assist.tokens import Token, tokens_around
 
@@ -19,7 +19,7 @@ class TomlScan:
     site: Site | None = None
     header: Span | None = None  # What a header would replace, where one may stand.
     is_renaming: bool = False  # The header has keys under it already.
-    written: Written = field(default_factory=Written)
+    written: WrittenValues = field(default_factory=WrittenValues)
     headed: set[Route] = field(default_factory=set)
     assigned: set[Route] = field(default_factory=set)
     latest: dict[Route, int] = field(default_factory=dict)  # Each array's last table so far.
@@ -104,14 +104,14 @@ def _assign(scan: TomlScan, table: Route, tokens: list[Token]) -> None:
     scan.written.put(route, None)
     scan.assigned.add(route)
     scan.headed.update(route[:depth] for depth in range(len(table), len(route)))
-    flow = Flow(tokens[equals + 1 :], "=", scan.written)
+    flow = BracketScanner(tokens[equals + 1 :], "=", scan.written)
     flow.value(route, "")
     if flow.site:
         touches = flow.site.span.start == tokens[equals].span.end
         scan.site = replace(flow.site, before=" ") if touches else flow.site
 
 
-def header_items(scan: TomlScan, schema: Schema, text: str) -> Iterator[Item]:
+def header_items(scan: TomlScan, schema: Schema, text: str) -> Iterator[Completion]:
     if scan.header is None:
         return
     opened = text[scan.header.start : scan.header.end][:2].count("[")
@@ -122,7 +122,9 @@ def header_items(scan: TomlScan, schema: Schema, text: str) -> Iterator[Item]:
             lines = [write_key(key, "toml") + write(each, "toml") for key, each in entries.items()]
             matched = "[" * opened + name
             template = "\n".join([label, *lines])
-            yield Item(label, "key", scan.header, template, shape.get("description", ""), matched)
+            yield Completion(
+                label, "key", scan.header, template, shape.get("description", ""), matched
+            )
 
 
 def _tables(

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from skilldesk_schemas.limits import MAX_DEPTH
 from skilldesk_schemas.syntax.nodes import Span
-from skilldesk_server.lsp.assist.shapes import Route, Step
-from skilldesk_server.lsp.assist.site import Site, Written
+from skilldesk_server.lsp.assist.shapes import Route, RouteStep
+from skilldesk_server.lsp.assist.site import Site, WrittenValues
 
 _LINE = re.compile(
     r"(?<![^\r\n])(?P<indent> *+)(?P<dash>-(?: ++|(?![^\r\n])))?"
@@ -18,9 +18,9 @@ _SCALAR = re.compile(r"""["'][^"' ]*["']?|(?:[\w./-][\w./\[\]-]*)?""")
 
 
 def yaml_site(text: str, region: Span, offset: int) -> Site | None:
-    written = Written()
+    written = WrittenValues()
     site = None
-    stack: list[tuple[float, Step]] = []
+    stack: list[tuple[float, RouteStep]] = []
     value_column = None  # Lines indented past it continue a value.
     for line in _LINE.finditer(text, *region):
         is_here = line.start() <= offset <= line.end()
@@ -64,12 +64,12 @@ def yaml_site(text: str, region: Span, offset: int) -> Site | None:
     return site
 
 
-def _route(stack: list[tuple[float, Step]]) -> Route:
+def _route(stack: list[tuple[float, RouteStep]]) -> Route:
     return tuple(step for _, step in stack)
 
 
 def _site_in(
-    line: re.Match[str], value: str, route: Route, written: Written, offset: int
+    line: re.Match[str], value: str, route: Route, written: WrittenValues, offset: int
 ) -> Site | None:
     text, start = line.string, line.start("value")
     if line["key"] and offset <= line.end("key"):

@@ -1,1 +1,1 @@
-"""The changes that actions and renaming make, as plain edits and paths. No LSP types."""
+"""Computes the edits and new files of code actions and renames. No LSP types."""

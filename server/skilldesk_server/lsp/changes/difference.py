@@ -1,4 +1,4 @@
-"""Two texts to small edits, so that the cursor, folds and marks stay where they are."""
+"""Finds small edits that turn one text into another, so that the cursor and folds stay put."""
 
 import re
 from difflib import SequenceMatcher

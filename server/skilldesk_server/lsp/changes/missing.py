@@ -1,4 +1,4 @@
-"""The file whose absence a finding is about, and what to start it with."""
+"""Finds the missing files that a finding is about, and their starting text, for a quick fix."""
 
 import os
 import re
@@ -18,7 +18,6 @@ from skilldesk_server.lint.finding import Finding
 _TASK_STARTERS = {
     "instruction.md": "Say here what the agent must do.\n",
     "Dockerfile": "FROM ubuntu:24.04\nWORKDIR /app\n",
-    "solve.sh": "#!/bin/bash\nset -euo pipefail\n\n# Solve the task here.\n",
     "test.sh": """\
 #!/bin/bash
 mkdir -p /logs/verifier
@@ -31,10 +30,6 @@ else
 fi
 """,
 }
-_TASK_FILE = re.compile(
-    r"`((?:steps/[^`/]+/)?"
-    r"(?:instruction\.md|environment/Dockerfile|tests/test\.sh|solution/solve\.sh))`"
-)
 _NOT_ONE_FILE = re.compile(r"[*?\0]|[/\\]\Z|\A\Z")
 
 
@@ -56,9 +51,9 @@ def missing_files(
             if (each.span.contains(finding.span) or finding.span.contains(each.span))
             and not _NOT_ONE_FILE.search(each.path)
         ]
-    elif finding.rule.startswith("layout-"):
-        names = dict.fromkeys(_TASK_FILE.findall(finding.message))
-        wanted = [(home / name, _TASK_STARTERS[os.path.basename(name)]) for name in names]
+    else:
+        paths = (path for path in finding.missing if path.name in _TASK_STARTERS)
+        wanted = [(path, _TASK_STARTERS[path.name]) for path in paths]
     for written, text in wanted:
         path = Path(os.path.normpath(written))
         if can_create(path, home, files, roots):
@@ -75,7 +70,7 @@ def _fixture(fixture: Copied, starts: list[Path], files: Files) -> list[tuple[Pa
 
 
 def can_create(path: Path, home: Path, files: Files, roots: list[Path]) -> bool:
-    """Only in the repository; without one, in the workspace folder, or else in `home`."""
+    """Whether `path` is free and inside the repository, or else the workspace folder or `home`."""
     if files.exists(path) or os.path.lexists(path):
         return False
     if not os.path.isdir(next(folder for folder in path.parents if os.path.lexists(folder))):

@@ -1,4 +1,4 @@
-"""One more case, written the way its file writes the others."""
+"""Adds a case to an evals.json, in the dialect and layout of its other cases."""
 
 import json
 import re
@@ -16,7 +16,7 @@ _FIRST_INDENT = re.compile(r"[\r\n]([ \t]+)\S")
 
 
 def add_case(suite: Suite, text: str) -> Edit | None:
-    """None when there is no list to add to, or the text is too broken to be sure of its end."""
+    """The edit, or None if the file has no list of cases or has a syntax error."""
     root = suite.root
     if root is None or any(problem.rule != "duplicate-key" for problem in suite.problems):
         return None

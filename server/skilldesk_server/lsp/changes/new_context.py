@@ -1,4 +1,4 @@
-"""A second context for a case or a task, which starts as a copy of the first."""
+"""Adds a `tgt` variant to a case or a task, which starts as a copy of the original."""
 
 import json
 import tomllib
@@ -11,7 +11,7 @@ TGT_INSTRUCTION = "tgt/instruction.md"
 
 
 def add_case_context(suite: Suite, text: str, offset: int) -> Edit | None:
-    """For the case on the line of `offset`. None if it has one, or the text is broken."""
+    """The edit for the case at `offset`. None if it has a `tgt`, or the file has a syntax error."""
     line = line_at(text, offset)
     near = [c for c in suite.cases if c.node.span.start <= line.end and offset <= c.node.span.end]
     near += [c for c in suite.cases if line.start < c.node.span.end <= offset]
@@ -31,9 +31,9 @@ def add_case_context(suite: Suite, text: str, offset: int) -> Edit | None:
 
 
 def add_task_context(text: str) -> Edit | None:
-    """None if the task has one, or its `metadata` cannot take another table."""
+    """The edit, or None if the task has a `tgt` or its `metadata` cannot take another table."""
     lines = ["", "[metadata.tgt]", f'instruction = "{TGT_INSTRUCTION}"', ""]
-    added = newline_of(text).join([""] * (not text.endswith("\n")) + lines)
+    added = newline_of(text).join(lines if text.endswith("\n") else ["", *lines])
     try:
         if "tgt" in tomllib.loads(text).get("metadata", ()):
             return None

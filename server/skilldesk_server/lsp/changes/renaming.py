@@ -1,4 +1,4 @@
-"""A skill's new name, wherever the old one is written."""
+"""Renames a skill: its `name`, its folder, and the suites that refer to it."""
 
 import json
 import os
@@ -26,7 +26,7 @@ _LEVELS = 4  # The skill's folder, and those above it from which `layout_of` can
 
 
 class RenameError(Exception):
-    """Says why, to the author."""
+    """The rename is refused. The message is for the author."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,12 +62,12 @@ def skill_of(checked: Checked, files: Files) -> Path:
 
 
 def is_movable(folder: Path, roots: list[Path]) -> bool:
-    """A clone can have any name, and an editor loses a workspace whose folder is renamed."""
+    """Whether the folder may be renamed: it is neither a repository's root nor a workspace's."""
     return not os.path.lexists(folder / ".git") and not any(r.is_relative_to(folder) for r in roots)
 
 
 def is_free(new: Path, old: Path) -> bool:
-    """On a disk that ignores case, a name that differs only in case is the same file."""
+    """Whether `old` can be renamed to `new`, which may be itself on a case-insensitive disk."""
     if not os.path.lexists(new):
         return True
     is_respelt = new.name.casefold() == old.name.casefold()
@@ -122,7 +122,7 @@ def _written(text: str, node: Node) -> Span:
 
 
 def _refuse_invalid(name: str, config: Config) -> None:
-    """The rules decide. At the root of a repository, they leave the folder out of it."""
+    """Raise if lint rejects the name. It is tried at a repository's root, where any name fits."""
     if not name or name != name.strip():
         raise RenameError("A skill's name cannot be empty, or begin or end with a space")
     head = f"---\nname: {_json(name)}"
@@ -166,7 +166,7 @@ def _suites_near(folder: Path, files: Files) -> Iterator[Path]:
 def _fixture_edits(
     suite: Suite, layout: Layout, folder: Path, new: str, files: Files
 ) -> Iterator[Edit]:
-    """A path that reaches the skill from outside spells the folder's name."""
+    """Edits for the fixture paths that contain the name of the skill's folder."""
     for fixture in (each for case in suite.cases for each in case.all_fixtures):
         if not isinstance(fixture, Copied) or folder.name not in fixture.source:
             continue

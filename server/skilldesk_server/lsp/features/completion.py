@@ -10,7 +10,7 @@ from skilldesk_server.lsp.documents import Snapshot
 from skilldesk_server.lsp.server import Server
 
 if TYPE_CHECKING:
-    from skilldesk_server.lsp.assist.items import Item
+    from skilldesk_server.lsp.assist.items import Completion
     from skilldesk_server.lsp.assist.source import Source
 
 _CAN = "text_document.completion.completion_item"
@@ -47,7 +47,9 @@ def register(server: Server) -> None:
         return await answer(server, params.text_document.uri, work)
 
 
-def _item(server: Server, snapshot: Snapshot, item: "Item", rank: int) -> types.CompletionItem:
+def _item(
+    server: Server, snapshot: Snapshot, item: "Completion", rank: int
+) -> types.CompletionItem:
     text = snapshot.checked.text
     snippet = server.supports(f"{_CAN}.snippet_support")
     line_break = newline_of(text)

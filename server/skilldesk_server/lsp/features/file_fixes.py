@@ -14,7 +14,7 @@ from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lint.finding import Finding
 from skilldesk_server.lint.fixing import drops_bom
-from skilldesk_server.lint.rewriting import Change, write
+from skilldesk_server.lint.rewriting import FixedFile, write
 from skilldesk_server.lsp.changes.renaming import is_free, is_movable
 from skilldesk_server.lsp.documents import Snapshot
 from skilldesk_server.lsp.edits import TOP, can, text_change, workspace_edit
@@ -83,7 +83,7 @@ def _remove_bom(server: Server, path: Path, shown: str) -> None:
         server.tell(f"Save {path.name} first, then remove the mark", types.MessageType.Warning)
         return
     try:
-        write(Change(path, path, "\ufeff" + saved.text, saved.text))
+        write(FixedFile(path, path, "\ufeff" + saved.text, saved.text))
     except OSError as error:
         server.tell(f"Cannot write {path}: {error.strerror or error}", types.MessageType.Error)
     server.problems.changed_on_disk([path])

@@ -11,7 +11,7 @@ from skilldesk_server.lsp.edits import TOP
 from skilldesk_server.lsp.server import Server
 
 if TYPE_CHECKING:
-    from skilldesk_server.lsp.assist.links import Link
+    from skilldesk_server.lsp.assist.links import FileLink
     from skilldesk_server.lsp.assist.source import Source
 
 
@@ -38,13 +38,13 @@ def register(server: Server) -> None:
         return await answer(server, params.text_document.uri, work)
 
 
-def _links(source: "Source") -> list["Link"]:
+def _links(source: "Source") -> list["FileLink"]:
     from skilldesk_server.lsp.assist.links import links
 
     return links(source)
 
 
-def _location(server: Server, snapshot: Snapshot, link: "Link") -> types.Location:
+def _location(server: Server, snapshot: Snapshot, link: "FileLink") -> types.Location:
     if link.path is None or link.path == snapshot.path:
         span = link.place.span if link.place else Span(0, 0)
         return types.Location(snapshot.uri, server.range(snapshot, span))

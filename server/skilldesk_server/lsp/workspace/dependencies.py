@@ -21,7 +21,7 @@ from skilldesk_schemas.syntax.markdown import Link
 from skilldesk_server.lint.config import CONFIG_FILE
 from skilldesk_server.lint.engine import Checked
 
-_CROWD = 16  # Among so many skills of one name, one more or less mends nothing.
+_MAX_SAME_NAME = 16  # With more skills of one name than this, a change rechecks none of them.
 _TASK_FILES = (
     "instruction.md",
     "environment/Dockerfile",
@@ -32,17 +32,19 @@ _TASK_FILES = (
 
 
 @dataclass(frozen=True, slots=True)
-class Needs:
+class Dependencies:
+    """The paths that one file's findings depend on, and their state when it was checked."""
+
     # Shared strings, which take a fraction of the memory of paths. A folder covers all it holds.
     paths: tuple[str, ...]
-    stamp: int  # Of those paths when the file was checked.
-    name: str | None  # A skill's, under its skills folder, where another may clash with it.
+    stamp: int  # A hash of those paths' sizes and times at the check.
+    name: str | None  # For a skill, its skills folder and its name, to find duplicates.
 
     def are_stale(self, state: Callable[[str], object]) -> bool:
         return self.stamp != hash(tuple(map(state, self.paths)))
 
 
-def needs_of(checked: Checked, files: Files) -> Needs:
+def dependencies_of(checked: Checked, files: Files) -> Dependencies:
     path, document = checked.path, checked.document
     configs = (os.path.join(folder, CONFIG_FILE) for folder in path.parents)
     named = (str(path), *configs, *map(str, _named_by(checked, files)))
@@ -51,7 +53,7 @@ def needs_of(checked: Checked, files: Files) -> Needs:
     if isinstance(document, Skill) and document.name:
         shelf = next((f for f in path.parents[1:3] if f.name == "skills"), path.parent.parent)
         name = f"{shelf}/{document.name}"
-    return Needs(paths, hash(tuple(map(state_of, paths))), name)
+    return Dependencies(paths, hash(tuple(map(state_of, paths))), name)
 
 
 def state_of(path: str) -> object:
@@ -84,7 +86,7 @@ def _named_by(checked: Checked, files: Files) -> Iterator[Path]:
 
 
 def _maybe_named(skill: Skill) -> set[str]:
-    """A path too many costs a needless check, which is cheaper than parsing at each keystroke."""
+    """The paths that a skill may refer to. It may list too many, which is cheaper than parsing."""
     links: list[Link] = []
 
     def note(link: Link) -> bool:
@@ -97,15 +99,15 @@ def _maybe_named(skill: Skill) -> set[str]:
 
 
 class Dependents:
-    """The needs of many files, looked up from the other end."""
+    """An index from a path or a skill's name to the files whose findings depend on it."""
 
     def __init__(self) -> None:
-        self.needs: dict[Path, Needs] = {}
+        self.needs: dict[Path, Dependencies] = {}
         self._by_path: defaultdict[str, set[Path]] = defaultdict(set)
         self._by_name: defaultdict[str, set[Path]] = defaultdict(set)
 
-    def record(self, path: Path, needs: Needs | None) -> set[Path]:
-        """None forgets the file. Return the skills whose name it has taken or given up."""
+    def record(self, path: Path, needs: Dependencies | None) -> set[Path]:
+        """Store or, with None, forget a file's dependencies. Returns the skills to check again."""
         old = self.needs.pop(path, None)
         if old:
             for index, key in self._places(old):
@@ -118,14 +120,16 @@ class Dependents:
                 index[key].add(path)
         names = {old.name if old else None} ^ {needs.name if needs else None}
         groups = (self._by_name.get(name, ()) for name in names if name)
-        return {other for group in groups if len(group) <= _CROWD for other in group} - {path}
+        return {other for group in groups if len(group) <= _MAX_SAME_NAME for other in group} - {
+            path
+        }
 
     def on_file(self, changed: Path) -> set[Path]:
         above = map(str, (changed, *changed.parents))
         return {path for key in above for path in self._by_path.get(key, ())}
 
     def on_any(self, changed: Iterable[Path]) -> set[Path]:
-        """For paths that may be folders: an editor reports a deleted one, not what it held."""
+        """The files that depend on these paths or on anything under them, if they are folders."""
         keys, found = sorted(self._by_path), set()
         for path in changed:
             found |= self.on_file(path)
@@ -134,7 +138,7 @@ class Dependents:
                 found |= self._by_path[key]
         return found
 
-    def _places(self, needs: Needs) -> Iterator[tuple[dict[str, set[Path]], str]]:
+    def _places(self, needs: Dependencies) -> Iterator[tuple[dict[str, set[Path]], str]]:
         yield from ((self._by_path, key) for key in needs.paths)
         if needs.name:
             yield self._by_name, needs.name

@@ -16,7 +16,12 @@ from skilldesk_server.lint.discovery import discover
 from skilldesk_server.lint.engine import Checked, check_file
 from skilldesk_server.lsp.documents import Documents, Snapshot, path_of
 from skilldesk_server.lsp.events import Coalesced, Signal
-from skilldesk_server.lsp.workspace.needs import Dependents, Needs, needs_of, state_of
+from skilldesk_server.lsp.workspace.dependencies import (
+    Dependencies,
+    Dependents,
+    dependencies_of,
+    state_of,
+)
 
 _STEP_SECONDS = 0.01  # A step shares the thread of the open files' checks.
 _STEP_FILES = 32
@@ -26,7 +31,7 @@ _log = logging.getLogger(__name__)
 
 
 class Problems:
-    """Keeps no text and no finding: only which files there are, and what each depends on."""
+    """Checks the workspace's files in the background. It stores no text and no findings."""
 
     def __init__(self, documents: Documents) -> None:
         self.checked: Signal[[Path, Checked | None]] = Signal()  # None: nothing to show any more.
@@ -94,7 +99,7 @@ class Problems:
         if snapshot.path:
             self._record(snapshot.path, snapshot.needs)
 
-    def _record(self, path: Path, needs: Needs | None) -> None:
+    def _record(self, path: Path, needs: Dependencies | None) -> None:
         self._check_again(self._dependents.record(path, needs))
 
     def _check_again(self, paths: set[Path]) -> None:
@@ -162,15 +167,15 @@ async def _found(paths: Iterable[Path]) -> set[Path]:
     return await in_background(lambda: set(discover(paths)))
 
 
-def _stale(needs: dict[Path, Needs]) -> set[Path]:
+def _stale(needs: dict[Path, Dependencies]) -> set[Path]:
     state = cache(state_of)
     return {path for path, each in needs.items() if each.are_stale(state)}
 
 
 def _check_some(
     paths: list[Path], files: Files, target: str | None
-) -> list[tuple[Checked | None, Needs | None]]:
-    """As many as fit in one step, and at least one."""
+) -> list[tuple[Checked | None, Dependencies | None]]:
+    """Check as many of the files as fit in one time slice, and at least one."""
     deadline = time.monotonic() + _STEP_SECONDS
     done = []
     for path in paths:
@@ -184,11 +189,13 @@ def _check_some(
     return done
 
 
-def _check_one(path: Path, files: Files, target: str | None) -> tuple[Checked | None, Needs | None]:
+def _check_one(
+    path: Path, files: Files, target: str | None
+) -> tuple[Checked | None, Dependencies | None]:
     if not os.path.lexists(path):
         return None, None
     config = config_for(path, files, target)
     if config.excludes(path):
-        return None, needs_of(Checked(path, "", (), None), files)
+        return None, dependencies_of(Checked(path, "", (), None), files)
     checked = check_file(path, files, config)
-    return checked, needs_of(checked, files)
+    return checked, dependencies_of(checked, files)

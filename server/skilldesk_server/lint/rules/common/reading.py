@@ -1,43 +1,42 @@
-"""What the readers report, given its severity and its documentation."""
+"""Rules that report the parsers' problems, and give each a severity and documentation."""
 
 from collections.abc import Iterator
 
 from skilldesk_schemas.syntax.nodes import Fix, Span
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 
 _JSON = ("evals", "triggers")
 
 
 @rule("syntax", Severity.ERROR)
-def syntax(file: File[object]) -> Iterator[Report]:
+def syntax(file: LintFile[object]) -> Iterator[Hit]:
     """The text is not valid YAML, JSON or TOML.
 
     The rest of the file is still checked. In frontmatter the usual cause is an unquoted `: `, as
     in `description: Use when: asked`; put the value in quotes.
     """
-    reports = file.reported("syntax")
-    return _by_habit(reports) if file.kind in _JSON else reports
+    return _merged(file.reported("syntax"))
 
 
-def _by_habit(reports: Iterator[Report]) -> Iterator[Report]:
-    """Comments, trailing commas or curly quotes throughout a file are one mistake each."""
-    habits: dict[str, list[tuple[Report, Fix]]] = {}
+def _merged(reports: Iterator[Hit]) -> Iterator[Hit]:
+    """Make one finding of all a JSON file's comments, one of its trailing commas, and so on."""
+    by_title: dict[str, list[tuple[Hit, Fix]]] = {}
     for report in reports:
-        if report.fix and report.message.startswith(("JSON has no", "JSON allows", "A JSON key")):
-            habits.setdefault(report.fix.title, []).append((report, report.fix))
+        if report.fix and report.fix.mergeable:
+            by_title.setdefault(report.fix.title, []).append((report, report.fix))
         else:
             yield report
-    for title, hits in habits.items():
+    for title, hits in by_title.items():
         first = hits[0][0]
         edits = tuple(edit for _, fix in hits for edit in fix.edits)
         more = f" There are {len(hits)} such places." if len(hits) > 1 else ""
         safe = all(fix.safe for _, fix in hits)
-        yield Report(first.span, first.message + more, Fix(title, edits, safe))
+        yield Hit(first.span, first.message + more, Fix(title, edits, safe))
 
 
 @rule("duplicate-key", Severity.ERROR)
-def duplicate_key(file: File[object]) -> Iterator[Report]:
+def duplicate_key(file: LintFile[object]) -> Iterator[Hit]:
     """A key appears twice in one mapping, object or table.
 
     Strict YAML and TOML parsers refuse the file. In JSON this is a warning: the last value wins.
@@ -46,20 +45,20 @@ def duplicate_key(file: File[object]) -> Iterator[Report]:
 
 
 @rule("limit", Severity.ERROR)
-def limit(file: File[object]) -> Iterator[Report]:
+def limit(file: LintFile[object]) -> Iterator[Hit]:
     """The file is too large or too deeply nested to check. The message names the limit."""
     return file.reported("limit")
 
 
 @rule("encoding", Severity.ERROR)
-def encoding(file: File[object]) -> Iterator[Report]:
+def encoding(file: LintFile[object]) -> Iterator[Hit]:
     """The file is not UTF-8, or begins with a byte order mark. Save it as plain UTF-8.
 
     In JSON the mark is a warning, since `skilldesk run` reads past it.
     """
     yield from file.reported("encoding")
     if file.bom:
-        yield Report(
+        yield Hit(
             Span(0, 0),
             "This file begins with a byte order mark, which other tools refuse. "
             "Save it as UTF-8 without BOM",
@@ -68,6 +67,6 @@ def encoding(file: File[object]) -> Iterator[Report]:
 
 
 @rule("unreadable", Severity.ERROR)
-def unreadable(file: File[object]) -> Iterator[Report]:
+def unreadable(file: LintFile[object]) -> Iterator[Hit]:
     """The file cannot be opened: it may be a dead link, or its permissions may forbid it."""
     return file.reported("unreadable")

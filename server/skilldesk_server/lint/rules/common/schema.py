@@ -1,15 +1,15 @@
-"""Each file against its JSON Schema."""
+"""The rule that validates each file against its JSON Schema."""
 
 from collections.abc import Iterator
 
 from skilldesk_schemas.syntax.nodes import Node
 from skilldesk_schemas.validation.validate import Violation, validate, validate_evals
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 
 
 @rule("schema", Severity.ERROR)
-def schema(file: File[object]) -> Iterator[Report]:
+def schema(file: LintFile[object]) -> Iterator[Hit]:
     """A value has the wrong type or form, or a key it needs is absent.
 
     This is an error where the file is refused or a run cannot start, and a warning where the file
@@ -20,10 +20,10 @@ def schema(file: File[object]) -> Iterator[Report]:
     for violation in _violations(file, file.root):
         if not _is_explained_by_reader(file, violation):
             severity = None if violation.refused else Severity.WARNING
-            yield Report(violation.span, violation.message, severity=severity)
+            yield Hit(violation.span, violation.message, severity=severity)
 
 
-def _violations(file: File[object], root: Node) -> list[Violation]:
+def _violations(file: LintFile[object], root: Node) -> list[Violation]:
     if file.kind == "task":
         return validate("task", root)
     if file.kind == "triggers":
@@ -44,13 +44,13 @@ def _violations(file: File[object], root: Node) -> list[Violation]:
 
 
 def _is_as_good_as_absent(violation: Violation, text: str) -> bool:
-    """As `"files": null` is. A run loses nothing by passing over it."""
+    """Whether an optional key is merely empty, like `"files": null`, which a run can ignore."""
     is_optional = violation.path in (("id",), ("files",), ("assertions",), ("expectations",))
     return is_optional and text[slice(*violation.value)] in ("null", '""', "{}")
 
 
-def _concerns_us(violation: Violation, file: File[object], frontmatter: Node) -> bool:
-    """`name` and `description` have rules of their own, and an empty key is as good as absent."""
+def _concerns_us(violation: Violation, file: LintFile[object], frontmatter: Node) -> bool:
+    """False for an empty key, and for keys such as `name` that other rules check."""
     from skilldesk_server.lint.rules.skill.clients import reads
 
     if not violation.path or violation.path[0] in ("name", "description"):
@@ -61,7 +61,7 @@ def _concerns_us(violation: Violation, file: File[object], frontmatter: Node) ->
     return value is not None and value.kind != "null"
 
 
-def _is_explained_by_reader(file: File[object], violation: Violation) -> bool:
+def _is_explained_by_reader(file: LintFile[object], violation: Violation) -> bool:
     if not file.is_broken:
         return False
     start, end = violation.span

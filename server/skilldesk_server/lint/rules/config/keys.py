@@ -9,7 +9,7 @@ from skilldesk_schemas.validation.schemas import load_schema
 from skilldesk_schemas.validation.validate import validate
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.gitignore import compile_patterns
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.suggest import closest
 
 _USER_ONLY = {
@@ -25,34 +25,34 @@ _USER_ONLY = {
 
 
 @rule("invalid-setting", Severity.ERROR)
-def invalid_setting(file: File[object]) -> Iterator[Report]:
+def invalid_setting(file: LintFile[object]) -> Iterator[Hit]:
     """A setting has the wrong type or value, or raises a limit.
 
     A repository may lower a trial's limits. Only the user may raise one, with its flag.
     """
     if file.root is None:
         return
-    yield from (Report(each.span, each.message) for each in validate("config", file.root))
+    yield from (Hit(each.span, each.message) for each in validate("config", file.root))
     # The rest is what JSON Schema cannot say.
     limits, exclude = file.root.get("limits"), file.root.get("exclude")
     timeout = limits.get("case-timeout") if limits else None
     if timeout and isinstance(timeout.scalar, float) and math.isnan(timeout.scalar):
-        yield Report(timeout.span, "`case-timeout` must be a number of seconds")
+        yield Hit(timeout.span, "`case-timeout` must be a number of seconds")
     for item in exclude.items if exclude else ():
         if item.kind == "string" and item.scalar and not compile_patterns([item.scalar]).patterns:
-            yield Report(item.span, 'This is not a `.gitignore` pattern, such as "vendor/"')
+            yield Hit(item.span, 'This is not a `.gitignore` pattern, such as "vendor/"')
 
 
 @rule("user-only-setting", Severity.ERROR)
-def user_only_setting(file: File[object]) -> Iterator[Report]:
+def user_only_setting(file: LintFile[object]) -> Iterator[Hit]:
     """A repository tries to set what only the user may: `base-url`, `agent`, `sandbox` and such.
 
     These decide where credentials go and what a run can touch, so a cloned repository has no say
     in them. Give them as a flag or a user-level editor setting.
     """
-    for entry, _ in _strangers(file.root):
+    for entry, _ in _unknown_keys(file.root):
         if key := _user_only(entry.key):
-            yield Report(
+            yield Hit(
                 entry.key_span,
                 f"A repository may not set `{shown(entry.key)}`: only the user decides "
                 f"{_USER_ONLY[key]}. Remove it, and give it when you start a run",
@@ -60,14 +60,14 @@ def user_only_setting(file: File[object]) -> Iterator[Report]:
 
 
 @rule("unknown-key", Severity.WARNING)
-def unknown_key(file: File[object]) -> Iterator[Report]:
+def unknown_key(file: LintFile[object]) -> Iterator[Hit]:
     """A key is not a setting, or stands in the wrong table, and so does nothing.
 
     Write `judge-model`, not `judge_model`, and put `max-turns` under `[limits]`.
     """
     top = load_schema("config")["properties"]
     limits = top["limits"]["properties"]
-    for entry, table in _strangers(file.root):
+    for entry, table in _unknown_keys(file.root):
         if _user_only(entry.key):
             continue
         known, elsewhere = (top, limits) if table is file.root else (limits, top)
@@ -81,10 +81,10 @@ def unknown_key(file: File[object]) -> Iterator[Report]:
             message = f"{lead}; put `{meant}` {place}"
         else:
             message = f"{lead}; the keys are {', '.join(f'`{key}`' for key in known)}"
-        yield Report(entry.key_span, message, fix)
+        yield Hit(entry.key_span, message, fix)
 
 
-def _strangers(root: Node | None) -> Iterator[tuple[Entry, Node]]:
+def _unknown_keys(root: Node | None) -> Iterator[tuple[Entry, Node]]:
     """The keys that the schema does not know, each with its table."""
     if root is None:
         return

@@ -1,4 +1,4 @@
-"""A keystroke changes one case, so the others need no second look if the first found nothing."""
+"""Skips the cases that were clean at the last check, since a keystroke changes only one case."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -6,14 +6,14 @@ from typing import TypeVar
 from skilldesk_schemas.formats.evals import Case, Suite
 from skilldesk_schemas.syntax.json_moved import origin_of
 from skilldesk_schemas.syntax.nodes import Node
-from skilldesk_server.lint.rule import Check, File, Report
+from skilldesk_server.lint.rule import Hit, LintFile, RuleFunction
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
 class CleanCaseCache:
-    """The cases of the last file in which one search, of their own text alone, found nothing."""
+    """Remembers the cases in which a search found nothing. It must read only the case's text."""
 
     def __init__(self) -> None:
         self._origins: set[Node] = set()
@@ -31,10 +31,11 @@ class CleanCaseCache:
         self._origins = clean
 
 
-def case_by_case(check: Callable[[File[Suite], Case], Iterable[Report]]) -> Check:
+def case_by_case(check: Callable[[LintFile[Suite], Case], Iterable[Hit]]) -> RuleFunction:
+    """Turn a check of one case into a rule for the file, which skips unchanged clean cases."""
     clean = CleanCaseCache()
 
-    def each(file: File[Suite]) -> Iterator[Report]:
+    def each(file: LintFile[Suite]) -> Iterator[Hit]:
         cases = ((case.node, case) for case in file.document.cases)
         return clean.search(cases, lambda case: check(file, case))
 

@@ -6,12 +6,12 @@ from skilldesk_schemas.formats.aliases import node_for
 from skilldesk_schemas.formats.evals import Case, Suite
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.evals.keys import typos
 
 
 @rule("no-cases", Severity.WARNING)
-def no_cases(file: File[Suite]) -> Iterator[Report]:
+def no_cases(file: LintFile[Suite]) -> Iterator[Hit]:
     """The file holds no case, so a run has nothing to grade. An empty file is an error."""
     root = file.root
     if file.document.cases or file.is_broken:
@@ -20,17 +20,17 @@ def no_cases(file: File[Suite]) -> Iterator[Report]:
         return
     advice = 'write `{"evals": [{"id": 1, "prompt": "..."}]}`'
     if root is None:
-        yield Report(Span(0, 0), f"This file is empty; {advice}", severity=Severity.ERROR)
+        yield Hit(Span(0, 0), f"This file is empty; {advice}", severity=Severity.ERROR)
         return
     listed = root.get("evals") or root.get("cases") or root
     # Any other type, or a list of something else, belongs to `schema`.
     if (listed.kind == "array" and not listed.items) or (listed is root and root.kind == "object"):
         start = listed.span.start
-        yield Report(Span(start, start + 1), f"skilldesk finds no case to run here; {advice}")
+        yield Hit(Span(start, start + 1), f"skilldesk finds no case to run here; {advice}")
 
 
 @rule("duplicate-id", Severity.ERROR)
-def duplicate_id(file: File[Suite]) -> Iterator[Report]:
+def duplicate_id(file: LintFile[Suite]) -> Iterator[Hit]:
     """Two cases have the same `id`, so their results could not be told apart.
 
     Ids are compared as text: `1`, `1.0` and `"1"` are the same. A case without an id goes by its
@@ -43,11 +43,11 @@ def duplicate_id(file: File[Suite]) -> Iterator[Report]:
         earlier = first.setdefault(case.id, position)
         if earlier != position:
             message = f"Case {earlier} already has the id `{case.id}`; give this one its own"
-            yield Report(case.anchor, message)
+            yield Hit(case.anchor, message)
 
 
 @rule("missing-prompt", Severity.ERROR)
-def missing_prompt(file: File[Suite]) -> Iterator[Report]:
+def missing_prompt(file: LintFile[Suite]) -> Iterator[Hit]:
     """A case has no `prompt`, so there is nothing to send to the agent.
 
     Where no case has one, the file is probably meant for another tool, and gets one finding.
@@ -59,12 +59,12 @@ def missing_prompt(file: File[Suite]) -> Iterator[Report]:
         return
     if len(lacking) == len(cases) > 1:
         message = "No case has a `prompt`, so skilldesk cannot run this file"
-        yield Report(lacking[0].anchor, message)
+        yield Hit(lacking[0].anchor, message)
         return
     for case in lacking:
         blank = node_for(case.node, "prompt", "string")
         what = "This prompt is blank" if blank else "This case has no `prompt`"
-        yield Report(blank.span if blank else case.anchor, f"{what}; add what the user would say")
+        yield Hit(blank.span if blank else case.anchor, f"{what}; add what the user would say")
 
 
 def _lacks_prompt(case: Case) -> bool:

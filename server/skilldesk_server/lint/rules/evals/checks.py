@@ -9,7 +9,7 @@ from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.syntax.problems import replace
 from skilldesk_schemas.validation.validate import validate_evals
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.evals.keys import typos
 from skilldesk_server.lint.suggest import typo_for
 
@@ -17,7 +17,7 @@ _NEEDS = dict.fromkeys(FILE_METHODS, "path") | {"regex-match": "pattern"}
 
 
 @rule("no-checks", Severity.WARNING)
-def no_checks(file: File[Suite]) -> Iterator[Report]:
+def no_checks(file: LintFile[Suite]) -> Iterator[Hit]:
     """A case has no assertion, so a run of it can neither pass nor fail.
 
     `expected_output` is a note for people, and is not graded. Add
@@ -32,21 +32,21 @@ def no_checks(file: File[Suite]) -> Iterator[Report]:
     for case in lacking[:1] if whole else lacking:
         subject = "No case has anything" if whole else "This case has nothing"
         note = " (`expected_output` is only a note)" if case.node.get("expected_output") else ""
-        yield Report(case.anchor, f"{subject} to grade{note}; add `assertions`")
+        yield Hit(case.anchor, f"{subject} to grade{note}; add `assertions`")
 
 
 def _lacks_checks(case: Case) -> bool:
     if case.assertions or not (case.prompt or "").strip():
         return False
     usual = (e for e in entries_for(case.node, "assertions") if e.key in ALIASES["assertions"][:2])
-    return all(entry.node.kind == "array" for entry in usual)  # Else `schema` has spoken.
+    return all(entry.node.kind == "array" for entry in usual)  # Else `schema` reports it.
 
 
 @rule("ungraded-check", Severity.WARNING)
-def ungraded_check(file: File[Suite]) -> Iterator[Report]:
+def ungraded_check(file: LintFile[Suite]) -> Iterator[Hit]:
     """A run cannot grade this check, and reports it as `ungraded`.
 
-    It is home-made, or incomplete. For `{"type": "output_contains", "value": "3"}` write
+    Its type is unknown or a key is missing. For `{"type": "output_contains", "value": "3"}` write
     `{"type": "regex-match", "pattern": "3"}`, or a claim in words for the judge.
     """
     found = [
@@ -62,13 +62,13 @@ def ungraded_check(file: File[Suite]) -> Iterator[Report]:
     for case, assertion, reason in found:
         node = assertion.node
         if node not in misspelt and not any(map(node.span.contains, faults)):
-            yield _near_miss(assertion) or Report(
+            yield _near_miss(assertion) or Hit(
                 _place(case, assertion),
                 f"Never graded: {reason}. Write a claim in words, or a known check",
             )
 
 
-def _near_miss(assertion: Assertion) -> Report | None:
+def _near_miss(assertion: Assertion) -> Hit | None:
     form = assertion.node.get("type")
     if form is None or form.kind != "string":
         return None
@@ -77,7 +77,7 @@ def _near_miss(assertion: Assertion) -> Report | None:
     if meant is None or not assertion.node.string(_NEEDS[meant]):
         return None
     fix = replace(f"Change to `{meant}`", *form.span, f'"{meant}"', safe=False)
-    return Report(form.span, f"`{form.scalar}` is never graded; did you mean `{meant}`?", fix)
+    return Hit(form.span, f"`{form.scalar}` is never graded; did you mean `{meant}`?", fix)
 
 
 def _place(case: Case, assertion: Assertion) -> Span:

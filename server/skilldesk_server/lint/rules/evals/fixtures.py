@@ -1,4 +1,4 @@
-"""A case's paths, looked for exactly as a run looks for them."""
+"""Rules for the paths in a case. They resolve each path with the same code as a run."""
 
 import json
 import os
@@ -20,7 +20,7 @@ from skilldesk_schemas.formats.fixtures import (
 from skilldesk_schemas.formats.layout import Layout, layout_of
 from skilldesk_schemas.syntax.nodes import Edit, Fix, Span
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.evals.case_cache import case_by_case
 from skilldesk_server.lint.suggest import closest
 
@@ -28,7 +28,7 @@ _Lister = Callable[[Path], list[str]]
 
 
 @rule("missing-fixture", Severity.ERROR)
-def missing_fixture(file: File[Suite]) -> Iterator[Report]:
+def missing_fixture(file: LintFile[Suite]) -> Iterator[Hit]:
     """A file named in `files` or `setup` cannot be copied into the workspace.
 
     It does not exist, or lies outside the repository. A path starts from the skill's folder, from
@@ -38,11 +38,11 @@ def missing_fixture(file: File[Suite]) -> Iterator[Report]:
     if not any(case.all_fixtures for case in file.document.cases):
         return
     layout = layout_of(file.path, file.document.skill_name, file.files)
-    verdicts: dict[tuple[str, str], Report | None] = {}  # Cases often share their inputs.
+    verdicts: dict[tuple[str, str], Hit | None] = {}  # Cases often share their inputs.
     names = cache(_names)
     for case in file.document.cases:
         for fixture in case.all_fixtures:
-            # An empty source is `schema`'s.
+            # `schema` reports an empty source.
             if isinstance(fixture, Copied) and fixture.source and _is_typed(fixture.span, file):
                 if (key := (fixture.source, fixture.form)) not in verdicts:
                     bare = fixture._replace(span=Span(0, 0), to=".", to_span=None)
@@ -52,42 +52,39 @@ def missing_fixture(file: File[Suite]) -> Iterator[Report]:
                     yield _moved(report, fixture.span)
 
 
-def _is_typed(span: Span, file: File[Suite]) -> bool:
+def _is_typed(span: Span, file: LintFile[Suite]) -> bool:
+    """Whether the value is complete, with no syntax error inside it."""
     return not any(span.contains(problem.span) for problem in file.problems)
 
 
-def _moved(report: Report, span: Span) -> Report:
+def _moved(report: Hit, span: Span) -> Hit:
     fix = report.fix and report.fix._replace(edits=(Edit(span, report.fix.edits[0].text),))
     return report._replace(span=span, fix=fix)
 
 
 def _fault(
-    case: Case, fixture: Copied, layout: Layout, file: File[Suite], names: _Lister
-) -> Report | None:
+    case: Case, fixture: Copied, layout: Layout, file: LintFile[Suite], names: _Lister
+) -> Hit | None:
     source, span = fixture.source, fixture.span
     written = source.replace("\\", "/")
     try:
         path = locate(fixture, layout, file.files)
         fixture_bundle(case, layout, file.files)
     except OSError as error:
-        return Report(span, f"`{source}` cannot be read: {error.strerror}")
+        return Hit(span, f"`{source}` cannot be read: {error.strerror}")
     except FixtureError as error:
         meant = _meant(fixture, layout, names) if error.kind == "missing" else None
         if meant and meant != written:
             how = " (letter case counts)" if meant.lower() == written.lower() else ""
-            return Report(
-                span, f"`{source}` does not exist{how}; did you mean `{meant}`?", _to(meant)
-            )
+            return Hit(span, f"`{source}` does not exist{how}; did you mean `{meant}`?", _to(meant))
         if error.kind == "missing" and "*" in source:
-            return Report(
-                span, f"`{source}` does not exist; name the folder, as there are no globs"
-            )
-        return Report(span, str(error))
+            return Hit(span, f"`{source}` does not exist; name the folder, as there are no globs")
+        return Hit(span, str(error))
     if os.path.exists(str(path).swapcase()):
         meant = _meant(fixture, layout, names)
         if meant and meant != written and meant.lower() == written.lower():
             message = f"On disk this is `{meant}`, and on Linux letter case counts"
-            return Report(span, message, _to(meant), Severity.WARNING)
+            return Hit(span, message, _to(meant), Severity.WARNING)
     return None
 
 
@@ -128,7 +125,7 @@ def _meant(fixture: Copied, layout: Layout, names: _Lister) -> str | None:
 
 @rule("workspace-path", Severity.WARNING)
 @case_by_case
-def workspace_paths(file: File[Suite], case: Case) -> Iterator[Report]:
+def workspace_paths(file: LintFile[Suite], case: Case) -> Iterator[Hit]:
     """A path leaves the workspace, or is a glob, so it never names a file there.
 
     Write `out/report.md`, not `/tmp/report.md`, `../report.md` or `out/*.md`. As a fixture's
@@ -140,14 +137,14 @@ def workspace_paths(file: File[Suite], case: Case) -> Iterator[Report]:
         except FixtureError as error:
             span = (fixture.to_span if isinstance(fixture, Copied) else None) or fixture.span
             if _is_typed(span, file):
-                yield Report(span, str(error), severity=Severity.ERROR)
+                yield Hit(span, str(error), severity=Severity.ERROR)
     for assertion in case.assertions:
         check, node = assertion.check, assertion.node
         if isinstance(check, FileCheck | Matches) and check.path:
             target = node.get("target") if node.string("type") == "regex-match" else None
             path = target.get("file") if target else node.get("path")
             if path and _is_typed(path.span, file) and (why := _unreachable(check.path)):
-                yield Report(path.span, why)
+                yield Hit(path.span, why)
 
 
 def _unreachable(path: str) -> str | None:

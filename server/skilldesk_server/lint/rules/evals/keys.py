@@ -12,7 +12,7 @@ from skilldesk_schemas.syntax.problems import replace
 from skilldesk_schemas.validation.keys import Shape, shapes
 from skilldesk_schemas.validation.schemas import Schema, load_schema
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.evals.case_cache import CleanCaseCache, case_by_case
 from skilldesk_server.lint.rules.typos import Typo, typos_in
 
@@ -43,13 +43,13 @@ def _typos_under(schema: Schema, node: Node) -> Iterator[Typo]:
 
 
 def _is_home_made(shape: Shape) -> bool:
-    """An assertion with a `type` of its author's own has keys of their own too."""
+    """Whether this is an assertion of an unknown `type`, whose keys we cannot know."""
     is_assertion = "mustPass" in shape.properties
     return is_assertion and shape.node.get("type") is not None and not shape.required
 
 
 @rule("unknown-key", Severity.WARNING)
-def unknown_key(file: File[Suite]) -> Iterator[Report]:
+def unknown_key(file: LintFile[Suite]) -> Iterator[Hit]:
     """A key looks like a typo for one that a run reads, and is ignored.
 
     With `"assertion": [...]` nothing is graded; write `"assertions"`. Keys of your own are left
@@ -64,27 +64,27 @@ def unknown_key(file: File[Suite]) -> Iterator[Report]:
 
 
 @case_by_case
-def _misplaced_files(_: File[Suite], case: Case) -> Iterator[Report]:
+def _misplaced_files(_: LintFile[Suite], case: Case) -> Iterator[Hit]:
     for assertion in case.assertions:
         if isinstance(assertion.check, Matches) and assertion.check.path is None:
             yield from _misplaced_file(assertion.node)
 
 
-def _misplaced_file(node: Node) -> Iterator[Report]:
+def _misplaced_file(node: Node) -> Iterator[Hit]:
     entry = node.entry("path") or node.entry("file")
     if entry is None or entry.node.kind != "string" or node.get("target"):
         return
     message = f"`{entry.key}` is ignored, so the reply is searched; "
     if node.get("type") is None:
-        yield Report(entry.key_span, message + "for a file, use `workspace` / `file-contains`")
+        yield Hit(entry.key_span, message + "for a file, use `workspace` / `file-contains`")
         return
     target = f'"target": {json.dumps({"file": entry.node.scalar})}'
     fix = replace("Search the file", entry.key_span.start, entry.node.span.end, target, safe=False)
-    yield Report(entry.key_span, message + 'write `"target": {"file": ...}`', fix)
+    yield Hit(entry.key_span, message + 'write `"target": {"file": ...}`', fix)
 
 
 @rule("ignored-key", Severity.INFO)
-def ignored_key(file: File[Suite]) -> Iterator[Report]:
+def ignored_key(file: LintFile[Suite]) -> Iterator[Hit]:
     """A case has a key that means something to another runner, and nothing to `skilldesk run`.
 
     Examples are `expected_skill`, further `turns`, and `input` beside `prompt`. Each key is
@@ -95,7 +95,7 @@ def ignored_key(file: File[Suite]) -> Iterator[Report]:
     for entry, reason in _without_unread.search(cases, _unread):
         if entry.key not in seen:
             seen.add(entry.key)
-            yield Report(entry.key_span, f"`{entry.key}` {reason}")
+            yield Hit(entry.key_span, f"`{entry.key}` {reason}")
 
 
 def _unread(case: Case) -> Iterator[tuple[Entry, str]]:

@@ -13,7 +13,7 @@ from skilldesk_schemas.syntax.jsregex_dialect import misreadings, translated
 from skilldesk_schemas.syntax.nodes import Edit, Fix, Node, Span
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.evals.case_cache import case_by_case
 
 _WRITTEN = lazy(r"\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.", re.DOTALL | re.IGNORECASE)
@@ -63,7 +63,7 @@ class _Pattern(NamedTuple):
         return Fix(title, tuple(sorted(edits)), safe and is_sound and not _LITERAL.fullmatch(text))
 
 
-def _patterns(file: File[Suite], case: Case) -> Iterator[_Pattern]:
+def _patterns(file: LintFile[Suite], case: Case) -> Iterator[_Pattern]:
     for assertion in case.assertions:
         node, check = assertion.node, assertion.check
         if isinstance(check, Matches):
@@ -92,7 +92,7 @@ def _analysis(text: str, flags: str) -> tuple[bool, Span | None]:
 
 @rule("invalid-regex", Severity.ERROR)
 @case_by_case
-def invalid_regex(file: File[Suite], case: Case) -> Iterator[Report]:
+def invalid_regex(file: LintFile[Suite], case: Case) -> Iterator[Hit]:
     """JavaScript would not compile this pattern, or does not know these flags.
 
     Patterns are JavaScript's, not Python's. Write `"pattern": "hello", "flags": "i"` for
@@ -100,19 +100,19 @@ def invalid_regex(file: File[Suite], case: Case) -> Iterator[Report]:
     """
     for pattern in _patterns(file, case):
         if pattern.flags_node and (error := flags_error(pattern.flags)):
-            yield Report(pattern.flags_node.span, f"Invalid flags: {error}")
+            yield Hit(pattern.flags_node.span, f"Invalid flags: {error}")
         elif error := _error(pattern.text, pattern.flags):
             text, flags = translated(pattern.text)
             if flags and not pattern.takes_flags:
                 error = "`match` takes no flags; write `[Aa]` for either letter case"
             title = f"Move `{flags}` to `flags`" if flags else "Use JavaScript's named groups"
             fix = pattern.rewritten(title, text, flags, safe=True)
-            yield Report(pattern.node.span, f"Invalid JavaScript pattern: {error}", fix)
+            yield Hit(pattern.node.span, f"Invalid JavaScript pattern: {error}", fix)
 
 
 @rule("misread-regex", Severity.WARNING)
 @case_by_case
-def misread_regex(file: File[Suite], case: Case) -> Iterator[Report]:
+def misread_regex(file: LintFile[Suite], case: Case) -> Iterator[Hit]:
     r"""The pattern compiles, but JavaScript reads it differently from Python or PCRE.
 
     `\A` and `\Z` are the letters A and Z; `a{,2}`, `[[:alpha:]]` and, without the flag `u`,
@@ -126,21 +126,21 @@ def misread_regex(file: File[Suite], case: Case) -> Iterator[Report]:
         if literal := _LITERAL.fullmatch(text):
             fix = pattern.rewritten("Remove the slashes", literal[1], literal[2])
             message = "The slashes are matched as text; leave them out, and put flags in `flags`"
-            yield Report(pattern.node.span, message, fix)
+            yield Hit(pattern.node.span, message, fix)
         elif found := list(misreadings(text, pattern.flags)):
-            # One habit, so one finding, whose fix mends every place.
+            # One finding for the pattern, whose fix covers every place.
             for (start, end), _, instead, _ in reversed(found):
                 text = text[:start] + (instead or text[start:end]) + text[end:]
             flag = max(each.flag for each in found)
             fix = pattern.rewritten("Write it as JavaScript does", text, flag)
             mendable = all(each.instead or each.flag for each in found)
             span = pattern.span_of(found[0].span, file.text)
-            yield Report(span, found[0].message, fix if mendable else None)
+            yield Hit(span, found[0].message, fix if mendable else None)
 
 
 @rule("vacuous-regex", Severity.WARNING)
 @case_by_case
-def vacuous_regex(file: File[Suite], case: Case) -> Iterator[Report]:
+def vacuous_regex(file: LintFile[Suite], case: Case) -> Iterator[Hit]:
     r"""The pattern matches any text, even an empty one, so it tests nothing.
 
     A pattern may match anywhere, so `\d*` and `yes|` always do. Write `\d+` and `yes`.
@@ -148,12 +148,12 @@ def vacuous_regex(file: File[Suite], case: Case) -> Iterator[Report]:
     for pattern in _patterns(file, case):
         if pattern.text and pattern.compiles and _analysis(pattern.text, pattern.flags)[0]:
             message = "This pattern matches any text; require at least one character of it"
-            yield Report(pattern.node.span, message)
+            yield Hit(pattern.node.span, message)
 
 
 @rule("slow-regex", Severity.WARNING)
 @case_by_case
-def slow_regex(file: File[Suite], case: Case) -> Iterator[Report]:
+def slow_regex(file: LintFile[Suite], case: Case) -> Iterator[Hit]:
     r"""The pattern can take exponential time on a text that nearly matches.
 
     A run ends a match after 2 seconds, and leaves the assertion ungraded. The cause is a repeated
@@ -164,7 +164,7 @@ def slow_regex(file: File[Suite], case: Case) -> Iterator[Report]:
         if pattern.compiles:
             is_vacuous, part = _analysis(pattern.text, pattern.flags)
             if part and not is_vacuous:
-                yield Report(
+                yield Hit(
                     pattern.span_of(part, file.text),
                     "This group can match one text in many ways, so a near miss may time out; "
                     "remove the inner repeat or the overlap between its alternatives",

@@ -10,11 +10,11 @@ from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.syntax.problems import replace, shown
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 
 
 @rule("missing-skill", Severity.ERROR)
-def missing_skill(file: File[Suite]) -> Iterator[Report]:
+def missing_skill(file: LintFile[Suite]) -> Iterator[Hit]:
     """No SKILL.md belongs to this file, so a run has no skill to test.
 
     Keep `evals/` beside the SKILL.md. With `evals/` at the root of a repository of several skills,
@@ -30,9 +30,9 @@ def missing_skill(file: File[Suite]) -> Iterator[Report]:
     span, lead = name.span if name else Span(start, start + 1), "No SKILL.md belongs to these evals"
     if layout.home == file.path.parent:
         message = f"{lead}; to run them, move this file to `evals/` in the skill's folder"
-        yield Report(span, message, severity=Severity.INFO)
+        yield Hit(span, message, severity=Severity.INFO)
     else:
-        yield Report(
+        yield Hit(
             span,
             f"{lead}; put one beside `evals/`, or set `skill_name` to the folder of a skill "
             "below it",
@@ -40,7 +40,7 @@ def missing_skill(file: File[Suite]) -> Iterator[Report]:
 
 
 @rule("skill-name-mismatch", Severity.WARNING)
-def skill_name_mismatch(file: File[object]) -> Iterator[Report]:
+def skill_name_mismatch(file: LintFile[object]) -> Iterator[Hit]:
     """`skill_name` is not the name of the skill that this file tests.
 
     The file was probably copied from another skill, or the skill was renamed. Beside
@@ -59,4 +59,4 @@ def skill_name_mismatch(file: File[object]) -> Iterator[Report]:
     if name and name != node.scalar.rpartition(":")[2]:  # A plugin's skill is `plugin:name`.
         written = json.dumps(name, ensure_ascii=False)
         fix = replace(f"Change to `{shown(name)}`", *node.span, written, safe=False)
-        yield Report(node.span, f"The skill's name is `{name}`, not `{shown(node.scalar)}`", fix)
+        yield Hit(node.span, f"The skill's name is `{name}`, not `{shown(node.scalar)}`", fix)

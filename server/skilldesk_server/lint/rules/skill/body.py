@@ -1,4 +1,4 @@
-"""How much the body holds."""
+"""Rules for a SKILL.md body that is empty or too long."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 
 _MAX_LINES = 500
 _MAX_TOKENS = 5000
@@ -17,18 +17,18 @@ _ADVICE = "move the details to files in `references/` and link to them"
 
 
 @rule("empty-body", Severity.WARNING)
-def empty_body(file: File[Skill]) -> Iterator[Report]:
+def empty_body(file: LintFile[Skill]) -> Iterator[Hit]:
     """Nothing follows the frontmatter, so the skill tells the model nothing once it is chosen."""
     span = file.document.frontmatter_span
     if span is None or file.root is None or file.root.get("hooks"):
         return
     if not re.search(r"\S", file.document.body) and not file.is_broken:
         message = "The skill has no instructions; write them below this line"
-        yield Report(Span(span.end, span.end + len("---")), message)
+        yield Hit(Span(span.end, span.end + len("---")), message)
 
 
 @rule("skill-size", Severity.INFO)
-def skill_size(file: File[Skill]) -> Iterator[Report]:
+def skill_size(file: LintFile[Skill]) -> Iterator[Hit]:
     """The file is over 500 lines, or its body is over about 5,000 tokens.
 
     The whole body enters the context whenever the skill is used, and Claude Code keeps only its
@@ -50,4 +50,4 @@ def skill_size(file: File[Skill]) -> Iterator[Report]:
         passed_at.append(text.count("\n", 0, start) + within)
     if excesses:
         line = LineIndex(text).line_span(min(passed_at))
-        yield Report(line, f"This skill has {' and '.join(excesses)}; {_ADVICE}")
+        yield Hit(line, f"This skill has {' and '.join(excesses)}; {_ADVICE}")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.validation.schemas import load_schema
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File
+from skilldesk_server.lint.rule import LintFile
 
 FRONTMATTER = load_schema("frontmatter")
 # The clients that read each key; none for a key of the open spec.
@@ -67,18 +67,18 @@ CLIENTS = {
 }
 
 
-def client_of(file: File[Skill]) -> Client:
+def client_of(file: LintFile[Skill]) -> Client:
     return CLIENTS.get(file.config.target or "", _ANY)
 
 
-def reads(file: File[object], key: str) -> bool:
+def reads(file: LintFile[object], key: str) -> bool:
     """Whether the target knows this key. With no target, whether any client does."""
     target = file.config.target
     return key in READERS and (not target or not READERS[key] or target in READERS[key])
 
 
-def is_for_claude_code(file: File[Skill]) -> bool:
-    """The target says so; or there is none, and the skill's place or its own text does."""
+def is_for_claude_code(file: LintFile[Skill]) -> bool:
+    """Whether the target is Claude Code or, with none, the skill's path or text suggests it."""
     if file.config.target:
         return file.config.target == "claude-code"
     keys = (entry.key for entry in file.root.entries) if file.root else ()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.skill.clients import client_of, reads
 from skilldesk_server.lint.rules.skill.fields import Field, text_of
 
@@ -17,7 +17,7 @@ _TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 
 
 @rule("description-length", Severity.ERROR)
-def description_length(file: File[Skill]) -> Iterator[Report]:
+def description_length(file: LintFile[Skill]) -> Iterator[Hit]:
     """`description` is longer than 1,024 characters, so clients refuse it or cut it.
 
     Characters are code points, counted after YAML has folded the lines. The line end that closes
@@ -33,7 +33,7 @@ def description_length(file: File[Skill]) -> Iterator[Report]:
     more = text_of(file, "when_to_use")
     if more and reads(file, "when_to_use") and size + len(more.value) > _MAX_LISTING_CHARS:
         excess = more.value[_MAX_LISTING_CHARS - size :]
-        yield Report(
+        yield Hit(
             _tail(file.text, more.node.span, excess),
             f"Claude Code shows only {_MAX_LISTING_CHARS:,} characters of `description` and "
             f"`when_to_use` together; cut {len(excess):,}",
@@ -42,7 +42,7 @@ def description_length(file: File[Skill]) -> Iterator[Report]:
 
 
 @rule("compatibility-length", Severity.ERROR)
-def compatibility_length(file: File[Skill]) -> Iterator[Report]:
+def compatibility_length(file: LintFile[Skill]) -> Iterator[Hit]:
     """`compatibility` is longer than the open spec's 500 characters.
 
     Move the details to the body. For a target that does not act on the key, this is a warning.
@@ -54,7 +54,7 @@ def compatibility_length(file: File[Skill]) -> Iterator[Report]:
 
 
 @rule("description-tag", Severity.ERROR)
-def description_tag(file: File[Skill]) -> Iterator[Report]:
+def description_tag(file: LintFile[Skill]) -> Iterator[Hit]:
     """`description` holds an XML tag, which the Claude API refuses.
 
     Write `a FILE`, not `a <file>`. This is checked only for the target `claude-api`.
@@ -62,15 +62,15 @@ def description_tag(file: File[Skill]) -> Iterator[Report]:
     field = text_of(file, "description")
     if file.config.target == "claude-api" and field and _TAG.search(field.value):
         tag = _TAG.search(file.text, *field.node.span)
-        yield Report(
+        yield Hit(
             Span(*tag.span()) if tag else field.node.span,
             "The Claude API refuses XML tags in `description`; remove the angle brackets",
         )
 
 
-def _too_long(file: File[Skill], key: str, field: Field, limit: int, severity: Severity) -> Report:
+def _too_long(file: LintFile[Skill], key: str, field: Field, limit: int, severity: Severity) -> Hit:
     size = len(field.value)
-    return Report(
+    return Hit(
         _tail(file.text, field.node.span, field.value[limit:]),
         f"`{key}` has {size:,} characters and the limit is {limit:,}; cut {size - limit:,}",
         severity=severity,

@@ -1,4 +1,4 @@
-"""Looks a path up letter for letter, so that every kind of disk gives the same answer."""
+"""Case-sensitive path lookups, so that findings are the same on macOS, Windows and Linux."""
 
 import os
 import posixpath
@@ -37,7 +37,7 @@ def locate(folder: Path, path: str) -> Path:
 def is_present(folder: Path, path: str, files: Files) -> bool:
     if files.buffers and locate(folder, path) in files.buffers:
         return True
-    at = str(folder)  # Paths take several times as long to make.
+    at = str(folder)  # Strings are several times faster than `Path`.
     written = os.path.join(at, path)
     # A client that follows a linked skill folder takes `..` from where it really is.
     if not os.path.exists(os.path.normpath(written)):

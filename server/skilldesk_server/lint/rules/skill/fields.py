@@ -1,11 +1,11 @@
-"""The frontmatter as the rules look at it."""
+"""Helpers that the rules share for reading frontmatter keys."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.nodes import Entry, Node
-from skilldesk_server.lint.rule import File
+from skilldesk_server.lint.rule import LintFile
 from skilldesk_server.lint.rules.skill.clients import READERS
 from skilldesk_server.lint.suggest import typo_for
 
@@ -18,7 +18,7 @@ class Field(NamedTuple):
     node: Node
 
 
-def text_of(file: File[Skill], key: str) -> Field | None:
+def text_of(file: LintFile[Skill], key: str) -> Field | None:
     """A value as the open spec's validator reads it: every scalar is text."""
     node = file.root.get(key) if file.root else None
     if node is None or node.kind in ("missing", "array", "object"):
@@ -26,7 +26,7 @@ def text_of(file: File[Skill], key: str) -> Field | None:
     return Field(node.scalar if node.kind == "string" else file.text[slice(*node.span)], node)
 
 
-def misspelt_keys(file: File[Skill]) -> dict[str, str]:
+def misspelt_keys(file: LintFile[Skill]) -> dict[str, str]:
     """Each key that looks like a typo, with the absent key that it stands for."""
     written = dict.fromkeys(entry.key for entry in file.root.entries) if file.root else {}
     absent = [key for key in READERS if key not in written]
@@ -38,15 +38,15 @@ def misspelt_keys(file: File[Skill]) -> dict[str, str]:
     return typos
 
 
-def is_unread(file: File[Skill], entry: Entry) -> bool:
-    """Whether the reader has reported this entry already."""
+def is_unread(file: LintFile[Skill], entry: Entry) -> bool:
+    """Whether this entry has a syntax error, which is reported already."""
     start, end = entry.key_span.start, entry.node.span.end
     return entry.node.kind == "missing" or any(
         problem.span.start <= end and start < problem.span.end for problem in file.problems
     )
 
 
-def hook_groups(file: File[Skill]) -> Iterator[tuple[str, Node]]:
+def hook_groups(file: LintFile[Skill]) -> Iterator[tuple[str, Node]]:
     """Each `{matcher, hooks}` mapping, with its event."""
     hooks = file.root.get("hooks") if file.root else None
     for event, _, groups in hooks.entries if hooks else ():

@@ -6,7 +6,7 @@ from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.skill.clients import client_of
 from skilldesk_server.lint.rules.skill.fields import misspelt_keys, text_of
 from skilldesk_server.lint.rules.skill.values import lost_text
@@ -18,7 +18,7 @@ _REQUIRED = {
 
 
 @rule("file-name", Severity.WARNING)
-def file_name(file: File[Skill]) -> Iterator[Report]:
+def file_name(file: LintFile[Skill]) -> Iterator[Hit]:
     """The file is `skill.md`, not `SKILL.md`.
 
     The spec's validator takes either, but clients look for the name in capitals, and miss the
@@ -26,11 +26,11 @@ def file_name(file: File[Skill]) -> Iterator[Report]:
     """
     if file.path.name != "SKILL.md":
         message = f"Clients look for `SKILL.md` in capitals; rename `{file.path.name}`"
-        yield Report(line_at(file.text, 0), message, severity=client_of(file).lowercase_file)
+        yield Hit(line_at(file.text, 0), message, severity=client_of(file).lowercase_file)
 
 
 @rule("frontmatter", Severity.ERROR)
-def frontmatter(file: File[Skill]) -> Iterator[Report]:
+def frontmatter(file: LintFile[Skill]) -> Iterator[Hit]:
     """The file does not open with YAML keys between two `---` lines.
 
     The first `---` must be the very first line, or clients read the whole file as body. For the
@@ -40,7 +40,7 @@ def frontmatter(file: File[Skill]) -> Iterator[Report]:
 
 
 @rule("loose-fence", Severity.WARNING)
-def loose_fence(file: File[Skill]) -> Iterator[Report]:
+def loose_fence(file: LintFile[Skill]) -> Iterator[Hit]:
     """A `---` of the frontmatter is indented, too long, or shares its line with other text.
 
     The spec's validator accepts `license: MIT---`, but a client that reads by lines finds no
@@ -50,7 +50,7 @@ def loose_fence(file: File[Skill]) -> Iterator[Report]:
 
 
 @rule("required-field", Severity.ERROR)
-def required_field(file: File[Skill]) -> Iterator[Report]:
+def required_field(file: LintFile[Skill]) -> Iterator[Hit]:
     """`name` or `description` is absent, blank, or not text.
 
     The open spec requires both, and most clients skip a skill that has no description. The
@@ -66,12 +66,12 @@ def required_field(file: File[Skill]) -> Iterator[Report]:
         severity = client.no_description
         if entry and entry.node.kind in ("array", "object"):
             message = f"`{key}` must be text; put its value in quotes"
-            yield Report(entry.key_span, message, severity=severity)
+            yield Hit(entry.key_span, message, severity=severity)
         elif key == "name" and not client.needs_name:
             continue
         elif entry is None:
             if key not in misspelt_keys(file).values():
                 message = f"There is no `{key}`; add one with {advice}"
-                yield Report(Span(0, len("---")), message, severity=severity)
+                yield Hit(Span(0, len("---")), message, severity=severity)
         elif (field := text_of(file, key)) and not (field.value.strip() or lost_text(file, entry)):
-            yield Report(entry.key_span, f"`{key}` is empty; write {advice}", severity=severity)
+            yield Hit(entry.key_span, f"`{key}` is empty; write {advice}", severity=severity)

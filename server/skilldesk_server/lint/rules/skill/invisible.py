@@ -9,7 +9,7 @@ from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_schemas.syntax.problems import replace
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 
 _SELECTORS = r"\ufe00-\ufe0f\U000e0100-\U000e01ef"
 _RUN = lazy(
@@ -26,7 +26,7 @@ _DEBRIS = lazy(r"[\u00ad\u200b\u2060\ufeff]+")
 
 
 @rule("invisible-character", Severity.WARNING)
-def invisible_character(file: File[Skill]) -> Iterator[Report]:
+def invisible_character(file: LintFile[Skill]) -> Iterator[Hit]:
     """The text holds zero-width, direction-changing or tag characters.
 
     They break commands that look right, and can hide instructions from whoever reviews the skill.
@@ -55,7 +55,7 @@ def invisible_character(file: File[Skill]) -> Iterator[Report]:
         )
         safe = bool(_DEBRIS.fullmatch(run[0]) and in_words)
         fix = replace("Remove the invisible text", *span, "", safe=safe)
-        yield Report(span, f"There is invisible text here: {what}{more}; remove it", fix)
+        yield Hit(span, f"There is invisible text here: {what}{more}; remove it", fix)
 
 
 def _is_needed(text: str, span: Span) -> bool:

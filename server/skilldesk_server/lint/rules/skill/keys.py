@@ -8,7 +8,7 @@ from skilldesk_schemas.syntax.nodes import Entry, Node
 from skilldesk_schemas.syntax.problems import replace
 from skilldesk_schemas.validation.validate import validate
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.skill.clients import (
     CLIENTS,
     FRONTMATTER,
@@ -28,7 +28,7 @@ _RESTRAINTS = ("disable-model-invocation", "disallowed-tools", "hooks")
 
 
 @rule("unknown-key", Severity.WARNING)
-def unknown_key(file: File[Skill]) -> Iterator[Report]:
+def unknown_key(file: LintFile[Skill]) -> Iterator[Hit]:
     """A frontmatter key or a hook event is misspelt, or no client knows it.
 
     Most clients pass over such a key in silence, so `allowed_tools` grants nothing; write
@@ -47,11 +47,11 @@ def unknown_key(file: File[Skill]) -> Iterator[Report]:
             safe = _is_surely(entry, meant)
             fix = replace(f"Rename to `{meant}`", *entry.key_span, meant, safe=safe)
             message = f"No client reads `{key}`; did you mean `{meant}`?"
-            yield Report(entry.key_span, message, fix if reads(file, meant) else None, refused)
+            yield Hit(entry.key_span, message, fix if reads(file, meant) else None, refused)
         else:
             fault = f"{client.title} refuses it" if refused else "strict validators refuse it"
             message = f"`{key}` is not a known key, and {fault}; move it under `metadata`"
-            yield Report(entry.key_span, message, severity=refused or Severity.INFO)
+            yield Hit(entry.key_span, message, severity=refused or Severity.INFO)
     if reads(file, "hooks") and (hooks := file.root.get("hooks")):
         yield from _in_hooks(hooks, HOOK_EVENTS, "hook event")
         for _, group in hook_groups(file):
@@ -63,7 +63,7 @@ def unknown_key(file: File[Skill]) -> Iterator[Report]:
 
 
 def _is_surely(entry: Entry, meant: str) -> bool:
-    """A short or a plural key may be the author's own, and so may one with an unfitting value."""
+    """Whether to call the rename safe. A short key, a plural or an odd value may be intended."""
     written, known = fold(entry.key), fold(meant)
     if written != known and (len(known) < 9 or written.rstrip("s") == known.rstrip("s")):
         return False
@@ -74,22 +74,22 @@ def _is_surely(entry: Entry, meant: str) -> bool:
 
 def _in_hooks(
     node: Node, known: Collection[str], what: str, optional_only: bool = False
-) -> Iterator[Report]:
+) -> Iterator[Hit]:
     for key, span, _ in node.entries:
         if key in known:
             continue
         meant = typo_for(key, known)
         message = f"`{quotable(key)}` is not a known {what}"
         if meant is None or node.entry(meant):
-            yield Report(span, f"{message}; check its spelling", severity=Severity.INFO)
+            yield Hit(span, f"{message}; check its spelling", severity=Severity.INFO)
         elif not optional_only or meant not in _NEEDED:
             # Unsafe, because the fix sets a dormant command running.
             fix = replace(f"Rename to `{meant}`", *span, meant, safe=False)
-            yield Report(span, f"{message}; did you mean `{meant}`?", fix)
+            yield Hit(span, f"{message}; did you mean `{meant}`?", fix)
 
 
 @rule("unsupported-key", Severity.ERROR)
-def unsupported_key(file: File[Skill]) -> Iterator[Report]:
+def unsupported_key(file: LintFile[Skill]) -> Iterator[Hit]:
     """The target does not read a key that another client does.
 
     The open spec and the Claude API refuse a skill with `context` or `argument-hint`. Other
@@ -102,17 +102,17 @@ def unsupported_key(file: File[Skill]) -> Iterator[Report]:
             continue
         whose = f"`{key}` is for {' and '.join(CLIENTS[name].title for name in READERS[key])}"
         if client.refuses_other_keys:
-            yield Report(span, f"{whose}, and {client.title} refuses it; remove it")
+            yield Hit(span, f"{whose}, and {client.title} refuses it; remove it")
             continue
         message = f"{whose}; {client.title} ignores it"
         if (file.config.target, key) == ("codex", "disable-model-invocation"):
             message += ". Set `policy.allow_implicit_invocation: false` in `agents/openai.yaml`"
         severity = Severity.WARNING if key in _RESTRAINTS else Severity.INFO
-        yield Report(span, message, severity=severity)
+        yield Hit(span, message, severity=severity)
 
 
 @rule("conflicting-keys", Severity.WARNING)
-def conflicting_keys(file: File[Skill]) -> Iterator[Report]:
+def conflicting_keys(file: LintFile[Skill]) -> Iterator[Hit]:
     """One frontmatter key takes away the effect of another.
 
     `agent` and `background` count only beside `context: fork`. With both
@@ -132,11 +132,11 @@ def conflicting_keys(file: File[Skill]) -> Iterator[Report]:
             and reads(file, key)
             and "context" not in misspelt_keys(file).values()
         ):
-            yield Report(entry.key_span, f"`{key}` has no effect without `context: fork`")
+            yield Hit(entry.key_span, f"`{key}` has no effect without `context: fork`")
     user = root.entry("user-invocable")
     is_hidden = user and str(user.node.scalar).lower() in ("false", "no", "off", "0")
     if user and is_hidden and reads(file, user.key) and not file.document.model_invocable:
-        yield Report(
+        yield Hit(
             user.key_span,
             "Neither the user nor the model can start this skill; "
             "remove this key or `disable-model-invocation`",

@@ -1,4 +1,4 @@
-"""Links, anchors and paths that lead nowhere."""
+"""Rules for links, anchors and paths whose target does not exist."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_schemas.syntax.problems import replace
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.skill.disk import is_present, likely_path, locate, names_in
 from skilldesk_server.lint.rules.skill.secrets import quotable
 from skilldesk_server.lint.suggest import closest
@@ -37,7 +37,7 @@ _BUILT_IN_ANCHOR = lazy(r"top|L\d+(?:-L?\d+)?|.*[{}<>$:=/].*")
 
 
 @rule("dead-link", Severity.WARNING)
-def dead_link(file: File[Skill]) -> Iterator[Report]:
+def dead_link(file: LintFile[Skill]) -> Iterator[Hit]:
     """A link names a file or a `#heading` that does not exist.
 
     The model follows links to load the rest of a skill. Letter case counts, and `/` is the only
@@ -60,14 +60,14 @@ def dead_link(file: File[Skill]) -> Iterator[Report]:
             yield from anchors.check(locate(folder, reference.path), reference.anchor)
 
 
-def _is_in_doubt(file: File[Skill], link: Link) -> bool:
+def _is_in_doubt(file: LintFile[Skill], link: Link) -> bool:
     reference = linked(link)
     if reference is None:
         return link.target.startswith("#")
     return bool(reference.anchor) or not is_present(file.path.parent, reference.path, file.files)
 
 
-def _dead_link(file: File[Skill], link: Reference, may_guess: bool) -> Iterator[Report]:
+def _dead_link(file: LintFile[Skill], link: Reference, may_guess: bool) -> Iterator[Hit]:
     folder = file.path.parent
     meant = likely_path(folder, link.path) if may_guess else None
     top = link.path.removeprefix("./").partition("/")[0]
@@ -82,7 +82,7 @@ def _dead_link(file: File[Skill], link: Reference, may_guess: bool) -> Iterator[
 
 
 @rule("dead-path", Severity.WARNING)
-def dead_path(file: File[Skill]) -> Iterator[Report]:
+def dead_path(file: LintFile[Skill]) -> Iterator[Hit]:
     """A path in the text or in a command names a bundled file that does not exist.
 
     This is a warning after `${CLAUDE_SKILL_DIR}/` or `{baseDir}/`, and where the skill holds a
@@ -121,11 +121,11 @@ def _is_respelt(path: str, meant: str) -> bool:
     return path.replace("\\", "/").casefold() == meant.casefold()
 
 
-def _missing(reference: Reference, meant: str | None, severity: Severity | None) -> Report:
+def _missing(reference: Reference, meant: str | None, severity: Severity | None) -> Hit:
     path = quotable(reference.path, _MAX_SHOWN)
     if meant is None:
         message = f"`{path}` does not exist; create it or mend the path"
-        return Report(reference.span, message, severity=severity)
+        return Hit(reference.span, message, severity=severity)
     same = _is_respelt(reference.path, meant)
     fault = "does not exist"
     if same:
@@ -134,18 +134,18 @@ def _missing(reference: Reference, meant: str | None, severity: Severity | None)
     written = re.sub(r"[\s()%#?]", lambda m: quote(m[0]), meant) if reference.is_link else meant
     # The anchor of a dead link has not been checked yet.
     fix = replace(f"Write `{meant}`", *reference.span, written, safe=same and not reference.anchor)
-    return Report(reference.span, f"`{path}` {fault}; did you mean `{meant}`?", fix, severity)
+    return Hit(reference.span, f"`{path}` {fault}; did you mean `{meant}`?", fix, severity)
 
 
 class _Anchors:
     """The anchors of each linked file, read once."""
 
-    def __init__(self, file: File[Skill]) -> None:
+    def __init__(self, file: LintFile[Skill]) -> None:
         self._file = file
         self._known: dict[Path, dict[str, None] | None] = {}
         self._guesses = 0
 
-    def check(self, path: Path, span: Span) -> Iterator[Report]:
+    def check(self, path: Path, span: Span) -> Iterator[Hit]:
         anchor = unquote(self._file.text[slice(*span)])
         if not anchor or _BUILT_IN_ANCHOR.fullmatch(anchor):
             return
@@ -163,12 +163,12 @@ class _Anchors:
         self._guesses += 1
         if self._guesses <= _MAX_GUESSES and (meant := closest(anchor, known, cutoff=0.7)):
             fix = replace(f"Write `#{meant}`", *span, meant, safe=False)
-            yield Report(span, f"{message}; did you mean `#{quotable(meant, _MAX_SHOWN)}`?", fix)
+            yield Hit(span, f"{message}; did you mean `#{quotable(meant, _MAX_SHOWN)}`?", fix)
         else:
-            yield Report(span, f"{message}; add the heading or mend the link")
+            yield Hit(span, f"{message}; add the heading or mend the link")
 
     def _read(self, path: Path) -> dict[str, None] | None:
-        """None for a file that is empty or unreadable, of which nothing can be said."""
+        """A file's anchors, in order. None if it is empty or unreadable, and so is not checked."""
         file = self._file
         page = file.document if path == file.path else read_skill(load(path, file.files).text)
         if not page.text.strip():

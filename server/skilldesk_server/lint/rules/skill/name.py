@@ -11,17 +11,17 @@ from skilldesk_schemas.syntax.nodes import Fix, Span
 from skilldesk_schemas.syntax.problems import replace
 from skilldesk_schemas.syntax.yaml_writing import scalar
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.skill.clients import Client, client_of
 from skilldesk_server.lint.rules.skill.fields import Field, text_of
-from skilldesk_server.lint.rules.skill.neighbours import is_in_category, namesake
+from skilldesk_server.lint.rules.skill.neighbours import is_in_category, other_skill_named
 from skilldesk_server.lint.rules.skill.secrets import quotable
 
 MAX_NAME_CHARS = 64
 
 
 @rule("name-format", Severity.ERROR)
-def name_format(file: File[Skill]) -> Iterator[Report]:
+def name_format(file: LintFile[Skill]) -> Iterator[Hit]:
     """`name` is not 1 to 64 lowercase letters, digits and single inner hyphens.
 
     Write `pdf-tools`, not `PDF_Tools`. For the open spec, letters of any script count, after NFKC
@@ -37,15 +37,15 @@ def name_format(file: File[Skill]) -> Iterator[Report]:
     folder = _folder(file)
     better = folder if folder and not _faults(folder, client) else _slug(name.value)
     if not better or _faults(better, client):
-        yield Report(name.node.span, message, severity=severity)
+        yield Hit(name.node.span, message, severity=severity)
         return
     also = " and rename the folder to match" if folder not in (None, better) else ""
     message = f"{message}; write `{quotable(better, MAX_NAME_CHARS)}`{also}"
-    yield Report(name.node.span, message, _rename(name, better), severity)
+    yield Hit(name.node.span, message, _rename(name, better), severity)
 
 
 @rule("name-mismatch", Severity.ERROR)
-def name_mismatch(file: File[Skill]) -> Iterator[Report]:
+def name_mismatch(file: LintFile[Skill]) -> Iterator[Hit]:
     """`name` differs from the folder that holds the skill.
 
     Some clients refuse such a skill. In `pdf/SKILL.md`, write `name: pdf`. A skill at the root of
@@ -54,16 +54,16 @@ def name_mismatch(file: File[Skill]) -> Iterator[Report]:
     name, folder, client = _name(file), _folder(file), client_of(file)
     if name is None or folder is None or folder == name.value:
         return
-    if _faults(name.value, client) or namesake(file.path, name.value, file.files):
+    if _faults(name.value, client) or other_skill_named(file.path, name.value, file.files):
         return  # These have rules of their own: one mistake, one finding.
     message = f"`{quotable(name.value, MAX_NAME_CHARS)}` does not match the folder `{folder}`"
     fix = None if _faults(folder, client) else _rename(name, folder)
     remedy = "rename one of them" if fix else "rename the folder"
-    yield Report(name.node.span, f"{message}; {remedy}", fix, client.mismatched_name)
+    yield Hit(name.node.span, f"{message}; {remedy}", fix, client.mismatched_name)
 
 
 @rule("duplicate-name", Severity.ERROR)
-def duplicate_name(file: File[Skill]) -> Iterator[Report]:
+def duplicate_name(file: LintFile[Skill]) -> Iterator[Hit]:
     """Another skill in the same skills folder has this `name`, so a client offers only one.
 
     It often comes from copying a skill's folder. The finding is on the skill whose folder has
@@ -75,23 +75,23 @@ def duplicate_name(file: File[Skill]) -> Iterator[Report]:
         return
     is_at_home = folder == name.value
     if is_at_home and not is_in_category(file.path):
-        return  # Any namesake is the one out of place. This also keeps a large folder quick.
-    other = namesake(file.path, name.value, file.files)
+        return  # The other skill is the misnamed one. Not searching keeps this quick.
+    other = other_skill_named(file.path, name.value, file.files)
     if other is None:
         return
     where = Path(os.path.relpath(other, file.path.parent)).as_posix()
     message = f"`{where}` has this name too, and a client offers only one; rename one of them"
     if is_at_home:
         if other.parent.parent != file.path.parent.parent:
-            yield Report(name.node.span, message, severity=Severity.INFO)
+            yield Hit(name.node.span, message, severity=Severity.INFO)
         return
     fix = None if _faults(folder, client) else _rename(name, folder)
     refused = client.mismatched_name == Severity.ERROR
-    yield Report(name.node.span, message, fix, None if refused else Severity.WARNING)
+    yield Hit(name.node.span, message, fix, None if refused else Severity.WARNING)
 
 
 @rule("reserved-name", Severity.ERROR)
-def reserved_name(file: File[Skill]) -> Iterator[Report]:
+def reserved_name(file: LintFile[Skill]) -> Iterator[Hit]:
     """The target keeps this name for itself.
 
     The Claude API refuses a `name` that contains `claude` or `anthropic`. Claude Code does not
@@ -101,16 +101,16 @@ def reserved_name(file: File[Skill]) -> Iterator[Report]:
     span = name.node.span if name else Span(0, 0)
     if file.config.target == "claude-api":
         if name and (word := re.search("claude|anthropic", name.value.lower())):
-            yield Report(span, f"The Claude API refuses a name with `{word[0]}` in it; rename it")
+            yield Hit(span, f"The Claude API refuses a name with `{word[0]}` in it; rename it")
     elif file.config.target == "claude-code":
         is_installed = ".claude" in file.path.parts[-4:]
         if folder.lower() == "synced" or (
             is_installed and folder.partition(":")[0] == "anthropic-skills"
         ):
-            yield Report(span, f"Claude Code does not load a folder called `{folder}`; rename it")
+            yield Hit(span, f"Claude Code does not load a folder called `{folder}`; rename it")
 
 
-def _name(file: File[Skill]) -> Field | None:
+def _name(file: LintFile[Skill]) -> Field | None:
     field = text_of(file, "name")
     if field is None or not field.value.strip():
         return None
@@ -118,7 +118,7 @@ def _name(file: File[Skill]) -> Field | None:
     return Field(name if client_of(file).ascii_name else normalize("NFKC", name), field.node)
 
 
-def _folder(file: File[Skill]) -> str | None:
+def _folder(file: LintFile[Skill]) -> str | None:
     folder = file.path.parent
     return None if file.files.exists(folder / ".git") else normalize("NFKC", folder.name)
 

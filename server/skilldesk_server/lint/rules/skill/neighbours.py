@@ -20,11 +20,11 @@ _NAME = lazy(r"""(?m)^["']?name["']?[ \t]*:\s+(?:[>|]-?\s+)?["']?([^\s"']+)""")
 
 
 def is_in_category(skill: Path) -> bool:
-    """As in `skills/documents/pdf/SKILL.md`."""
+    """Whether the skill is in a category folder, as `skills/documents/pdf/SKILL.md` is."""
     return skill.parts[-4:-3] == ("skills",) and skill.parts[-3] != "skills"
 
 
-def namesake(skill: Path, name: str, files: Files) -> Path | None:
+def other_skill_named(skill: Path, name: str, files: Files) -> Path | None:
     """The SKILL.md of another skill called `name`."""
     root = skill.parent.parent.parent if is_in_category(skill) else skill.parent.parent
     likely = [skill.parent.parent / name / "SKILL.md"]

@@ -9,7 +9,7 @@ from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_schemas.syntax.problems import replace
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.skill.clients import client_of, is_for_claude_code
 from skilldesk_server.lint.suggest import typo_for
 
@@ -24,7 +24,7 @@ _CLAUDE_ONLY = lazy(
 
 
 @rule("placeholder", Severity.WARNING)
-def placeholder(file: File[Skill]) -> Iterator[Report]:
+def placeholder(file: LintFile[Skill]) -> Iterator[Hit]:
     r"""A `$` placeholder will not be filled in, or plain text will be taken for one.
 
     Claude Code fills in `$ARGUMENTS` and `${CLAUDE_SKILL_DIR}`, spelt exactly so. It also puts
@@ -39,17 +39,17 @@ def placeholder(file: File[Skill]) -> Iterator[Report]:
             yield from _accidental(file)
 
 
-def _unfilled(file: File[Skill]) -> Iterator[Report]:
+def _unfilled(file: LintFile[Skill]) -> Iterator[Hit]:
     seen = set()
     for match in _CLAUDE_ONLY.finditer(file.text, file.document.body_start):
         if match[0] not in seen:
             seen.add(match[0])
             what = "runs this command" if match[0] == "!" else f"fills in `{match[0]}`"
             message = f"Only Claude Code {what}; under {client_of(file).title} it stays as written"
-            yield Report(Span(*match.span()), message)
+            yield Hit(Span(*match.span()), message)
 
 
-def _misspelt(file: File[Skill]) -> Iterator[Report]:
+def _misspelt(file: LintFile[Skill]) -> Iterator[Hit]:
     own: set[str] | None = None
     for match in _NAMED.finditer(file.text, file.document.body_start):
         meant = _meant(match[1] or match[2], is_braced=bool(match[1]))
@@ -62,7 +62,7 @@ def _misspelt(file: File[Skill]) -> Iterator[Report]:
             declared = file.root.get("arguments") if file.root else None
             own.update(re.findall(r"\w+", str(declared.plain())) if declared else ())
         if (match[1] or match[2]) not in own:
-            yield Report(
+            yield Hit(
                 Span(*match.span()),
                 f"Claude Code does not fill in `{match[0]}`; did you mean `{meant}`?",
                 replace(f"Write `{meant}`", *match.span(), meant, safe=False),
@@ -80,7 +80,7 @@ def _meant(name: str, is_braced: bool) -> str | None:
     return None
 
 
-def _accidental(file: File[Skill]) -> Iterator[Report]:
+def _accidental(file: LintFile[Skill]) -> Iterator[Hit]:
     text, start = file.text, file.document.body_start
     places = [match.start() for match in _PRICE.finditer(text, start)]
     if "awk " in text:
@@ -90,7 +90,7 @@ def _accidental(file: File[Skill]) -> Iterator[Report]:
     # `$5` stays as written unless a sixth argument is given, which is rare with none expected.
     for at in sorted(set(places)) if takes_arguments or file.config.target else ():
         token = text[at : at + 2]
-        yield Report(
+        yield Hit(
             Span(at, at + 2),
             f"Claude Code puts an argument in place of `{token}` when it is given "
             f"{int(token[1]) + 1} or more; write `\\{token}` to keep it",

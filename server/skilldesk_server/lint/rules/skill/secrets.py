@@ -1,4 +1,4 @@
-"""What an author would not want to publish: credentials, and paths of their own machine."""
+"""Rules for what should not be published: credentials, and paths of the author's machine."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_schemas.syntax.problems import escaped, replace
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 
 # Each pattern begins with a literal, which makes the search quick. Group 1 is the random part.
 _SECRETS = {
@@ -29,7 +29,7 @@ _SECRETS = {
         "a private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\n)+([A-Za-z0-9+/]{40,})",
     }.items()
 }
-_MADE_UP = lazy(
+_PLACEHOLDER = lazy(
     r"example|sample|your|dummy|fake|placeholder|redacted|xxxx|000000|123456|abcdef|a1b2c3"
     r"|^16C7e42F292c"  # The token in GitHub's documentation.
     r"|^(?:(?:[a-z]{1,15}|\d{1,4})[-_]){3,}(?:[a-z]{1,15}|\d{1,4})$",  # Words.
@@ -37,7 +37,7 @@ _MADE_UP = lazy(
 )
 _HOME = lazy(r"(?:/Users/|/home/|C:(?:\\\\?|/)Users(?:\\\\?|/))([^\W\d][\w.-]*)(?=[/\\])")
 _NOT_A_ROOT = lazy(r"(?:[\w./}~)>-]|(?:GET|POST|PUT|PATCH|DELETE) )\Z")
-_ANYONE = lazy(
+_GENERIC_USER = lazy(
     r"(?:your|my|some|test|example|user|x{2}).*|.|me|you|name|foo|dev|developer|admin|app|appuser"
     r"|alice|bob|(?:john|jane)(?:[._-]?(?:doe|smith))?|jdoe|shared|public|default|runner|ubuntu"
     r"|node|claude|agent|sandbox|vscode|linuxbrew|ec2-user|jovyan|deploy|pi|vagrant|coder|oai|site"
@@ -48,7 +48,7 @@ _ANYONE = lazy(
 
 
 @rule("secret", Severity.WARNING)
-def secret(file: File[Skill]) -> Iterator[Report]:
+def secret(file: LintFile[Skill]) -> Iterator[Hit]:
     """The text holds what looks like a real API key, token or private key.
 
     A skill is sent to the model, and is often published. Revoke the credential, and name an
@@ -57,13 +57,13 @@ def secret(file: File[Skill]) -> Iterator[Report]:
     for kind, pattern in _SECRETS.items():
         for match in pattern.finditer(file.text):
             in_word = file.text[match.start() - 1 : match.start()].isalnum()
-            if not in_word and len(set(match[1])) >= 8 and not _MADE_UP.search(match[1]):
+            if not in_word and len(set(match[1])) >= 8 and not _PLACEHOLDER.search(match[1]):
                 message = f"This looks like {kind}; revoke it, and use an environment variable"
-                yield Report(Span(*match.span()), message)
+                yield Hit(Span(*match.span()), message)
 
 
 @rule("home-path", Severity.WARNING)
-def home_path(file: File[Skill]) -> Iterator[Report]:
+def home_path(file: LintFile[Skill]) -> Iterator[Hit]:
     """A path leads into one person's home folder, so it works on no other machine.
 
     Write `~/notes` or a path from the skill's folder, not `/Users/mkato/notes`. Stand-ins such as
@@ -73,12 +73,12 @@ def home_path(file: File[Skill]) -> Iterator[Report]:
     for match in _HOME.finditer(text):
         before = text[max(match.start() - 7, 0) : match.start()]
         is_url = before == "file://"
-        if _ANYONE.fullmatch(match[1]) or (not is_url and _NOT_A_ROOT.search(before)):
+        if _GENERIC_USER.fullmatch(match[1]) or (not is_url and _NOT_A_ROOT.search(before)):
             continue
         # Unsafe, because only a shell expands `~`, and not inside quotes.
         fix = None if is_url else replace("Write `~`", *match.span(), "~", safe=False)
         message = "This home folder is on one machine only; use `~` or a path inside the skill"
-        yield Report(Span(*match.span()), message, fix)
+        yield Hit(Span(*match.span()), message, fix)
 
 
 def quotable(text: str, limit: int = 60, tail: bool = False) -> str:

@@ -8,7 +8,7 @@ from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_schemas.syntax.problems import replace
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.skill.clients import is_for_claude_code
 from skilldesk_server.lint.rules.skill.fields import hook_groups, is_unread
 from skilldesk_server.lint.rules.skill.secrets import quotable
@@ -19,7 +19,7 @@ _LITERAL_BRACKET = re.compile(r"""\\[()]|(["'])[()]\1""")
 
 
 @rule("unknown-tool", Severity.WARNING)
-def unknown_tool(file: File[Skill]) -> Iterator[Report]:
+def unknown_tool(file: LintFile[Skill]) -> Iterator[Hit]:
     """A tool's name is a typo for one of Claude Code's, or its `(` is never closed.
 
     Names are matched exactly, so `allowed-tools: Raed` grants nothing. Write `Read`. Other clients
@@ -33,7 +33,7 @@ def unknown_tool(file: File[Skill]) -> Iterator[Report]:
         if entry is None or is_unread(file, entry):
             continue
         if unclosed := _unclosed(file.text, entry.node):
-            yield Report(unclosed, "This `(` is never closed, so the rule matches nothing; add `)`")
+            yield Hit(unclosed, "This `(` is never closed, so the rule matches nothing; add `)`")
             continue
         for name, span in tool_names(file.document, entry.node):
             yield from _check(file, name, span)
@@ -60,7 +60,7 @@ def _unclosed(text: str, value: Node) -> Span | None:
     return Span(opened[0], opened[0] + 1) if opened else None
 
 
-def _check(file: File[Skill], name: str, span: Span) -> Iterator[Report]:
+def _check(file: LintFile[Skill], name: str, span: Span) -> Iterator[Hit]:
     if name in _KNOWN or name.startswith("mcp__") or not re.fullmatch(r"[\w-]+", name):
         return
     message = f"Claude Code has no tool `{quotable(name)}`"
@@ -68,6 +68,6 @@ def _check(file: File[Skill], name: str, span: Span) -> Iterator[Report]:
     if meant and (name[0].isupper() or is_for_claude_code(file)):
         # Unsafe, because the fix grants a tool that was not granted before.
         fix = replace(f"Write `{meant}`", *span, meant, safe=False)
-        yield Report(span, f"{message}; did you mean `{meant}`?", fix)
+        yield Hit(span, f"{message}; did you mean `{meant}`?", fix)
     elif file.config.target:
-        yield Report(span, f"{message}; an MCP tool is `mcp__SERVER__TOOL`", severity=Severity.INFO)
+        yield Hit(span, f"{message}; an MCP tool is `mcp__SERVER__TOOL`", severity=Severity.INFO)

@@ -9,7 +9,7 @@ from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_schemas.syntax.problems import replace
 from skilldesk_schemas.syntax.yaml_writing import quoted
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.skill.clients import client_of, reads
 from skilldesk_server.lint.rules.skill.description import MAX_DESCRIPTION_CHARS
 from skilldesk_server.lint.rules.skill.fields import is_unread
@@ -21,7 +21,7 @@ _PROSE_KEYS = ("description", "when_to_use", "compatibility", "argument-hint", "
 
 
 @rule("cut-value", Severity.WARNING)
-def cut_value(file: File[Skill]) -> Iterator[Report]:
+def cut_value(file: LintFile[Skill]) -> Iterator[Hit]:
     """A `#` after a space starts a YAML comment, so the rest of the value is lost.
 
     `description: Use for issue #12 or any bug.` loads as `Use for issue`. Put the value in quotes.
@@ -42,7 +42,7 @@ def cut_value(file: File[Skill]) -> Iterator[Report]:
             fix = _quote(file, whole, safe)
         loaded = f"`{quotable(str(entry.node.scalar), tail=True)}`" if kept else "empty"
         is_fatal = not kept and entry is file.root.entry("description")
-        yield Report(
+        yield Hit(
             lost,
             f"YAML takes this `#` as a comment, so `{quotable(entry.key)}` loads as {loaded}; "
             "put the value in quotes",
@@ -51,7 +51,7 @@ def cut_value(file: File[Skill]) -> Iterator[Report]:
         )
 
 
-def lost_text(file: File[Skill], entry: Entry) -> Span | None:
+def lost_text(file: LintFile[Skill], entry: Entry) -> Span | None:
     """The comment after a bare value, if it reads like the rest of that value."""
     node, text = entry.node, file.text
     comment = _COMMENT.match(text, node.span.end)
@@ -70,7 +70,7 @@ def lost_text(file: File[Skill], entry: Entry) -> Span | None:
 
 
 @rule("unquoted-value", Severity.WARNING)
-def unquoted_value(file: File[Skill]) -> Iterator[Report]:
+def unquoted_value(file: LintFile[Skill]) -> Iterator[Hit]:
     """YAML reads a value that should be text as a number, a boolean, a list or null.
 
     `version: 1.10` under `metadata` loads as 1.1, and `argument-hint: [file]` as a list. Write
@@ -101,8 +101,8 @@ def unquoted_value(file: File[Skill]) -> Iterator[Report]:
 
 
 def _not_text(
-    file: File[Skill], entry: Entry, severity: Severity | None = None, safe: bool = True
-) -> Iterator[Report]:
+    file: LintFile[Skill], entry: Entry, severity: Severity | None = None, safe: bool = True
+) -> Iterator[Hit]:
     node = entry.node
     source = file.text[slice(*node.span)]
     if not source or is_unread(file, entry) or lost_text(file, entry):
@@ -112,11 +112,11 @@ def _not_text(
     message = f"YAML reads this `{quotable(entry.key)}` as {what}, not as text"
     is_block = node.kind in ("array", "object") and source[0] not in "[{"
     if is_block or "\n" in source or source[0] in "&*!":
-        yield Report(entry.key_span, f"{message}; write it as one string", severity=severity)
+        yield Hit(entry.key_span, f"{message}; write it as one string", severity=severity)
     else:
         fix = _quote(file, node.span, safe and not re.search("[\"']", source))
-        yield Report(node.span, f"{message}; put it in quotes", fix, severity)
+        yield Hit(node.span, f"{message}; put it in quotes", fix, severity)
 
 
-def _quote(file: File[Skill], span: Span, safe: bool) -> Fix:
+def _quote(file: LintFile[Skill], span: Span, safe: bool) -> Fix:
     return replace("Put the value in quotes", *span, quoted(file.text[slice(*span)]), safe=safe)

@@ -4,22 +4,22 @@ from collections.abc import Iterator
 
 from skilldesk_schemas.formats.skillshift.checks import faults_of
 from skilldesk_schemas.formats.skillshift.receipt import load_receipt
-from skilldesk_schemas.formats.skillshift.submission import RECEIPT_FILE, Check, Submission
+from skilldesk_schemas.formats.skillshift.submission import RECEIPT_FILE, CheckName, Submission
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 
 
-def _reports(file: File[Submission], check: Check) -> Iterator[Report]:
+def _reports(file: LintFile[Submission], check: CheckName) -> Iterator[Hit]:
     receipt = load_receipt(file.path.with_name(RECEIPT_FILE), file.files)
     for fault in faults_of(file.document, receipt, None):
         if fault.check == check:
-            yield Report(
+            yield Hit(
                 fault.span, fault.message, severity=None if fault.is_error else Severity.WARNING
             )
 
 
 @rule("skillshift-schema", Severity.ERROR)
-def schema(file: File[Submission]) -> Iterator[Report]:
+def schema(file: LintFile[Submission]) -> Iterator[Hit]:
     """A key is absent or unknown, or a value has the wrong form, in the results or their receipt.
 
     SkillShift allows no key of your own. The other `skillshift-` rules wait until this one passes.
@@ -28,7 +28,7 @@ def schema(file: File[Submission]) -> Iterator[Report]:
 
 
 @rule("skillshift-coverage", Severity.ERROR)
-def coverage(file: File[Submission]) -> Iterator[Report]:
+def coverage(file: LintFile[Submission]) -> Iterator[Hit]:
     """A metric's value is null, and `reasons` does not say why.
 
     Name the metric or the slot: `"reasons": {"SFR.websites.wordpress": "No skill was called."}`.
@@ -38,7 +38,7 @@ def coverage(file: File[Submission]) -> Iterator[Report]:
 
 
 @rule("skillshift-marginals", Severity.ERROR)
-def marginals(file: File[Submission]) -> Iterator[Report]:
+def marginals(file: LintFile[Submission]) -> Iterator[Hit]:
     """A task count is wrong, or the site mean, the condition mean and `overall` disagree.
 
     They must be within 0.02. The usual cause is weighting the sites by their task counts. Where
@@ -48,7 +48,7 @@ def marginals(file: File[Submission]) -> Iterator[Report]:
 
 
 @rule("skillshift-metric-ranges", Severity.ERROR)
-def metric_ranges(file: File[Submission]) -> Iterator[Report]:
+def metric_ranges(file: LintFile[Submission]) -> Iterator[Hit]:
     """A self-reported entry gives a skill failure rate without `n.skill_calls`.
 
     Under another label this is a warning, as is a rate that rests on fewer than 30 calls.
@@ -57,7 +57,7 @@ def metric_ranges(file: File[Submission]) -> Iterator[Report]:
 
 
 @rule("skillshift-receipt", Severity.ERROR)
-def receipt(file: File[Submission]) -> Iterator[Report]:
+def receipt(file: LintFile[Submission]) -> Iterator[Hit]:
     """The `run_receipt.json` beside the results is absent, uncalled for, or says otherwise.
 
     `skilldesk report --format skillshift` writes the two together. Image digests are compared only

@@ -8,14 +8,14 @@ from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Edit, Entry, Fix, Node
 from skilldesk_schemas.syntax.problems import replace
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.task.tables import is_misspelt, tables
 
 _SIZES = ("memory", "storage")
 
 
 @rule("deprecated-key", Severity.INFO)
-def deprecated_key(file: File[Task]) -> Iterator[Report]:
+def deprecated_key(file: LintFile[Task]) -> Iterator[Hit]:
     """A key of task.toml still works, but has a newer form. The fix keeps the meaning.
 
     | Old | New |
@@ -37,14 +37,14 @@ def deprecated_key(file: File[Task]) -> Iterator[Report]:
 
 
 def _superseded(
-    file: File[Task], table: Node, old: Entry, key: str, value: str | int
-) -> Iterator[Report]:
+    file: LintFile[Task], table: Node, old: Entry, key: str, value: str | int
+) -> Iterator[Hit]:
     is_rename = old.key == "version"
     severity = Severity.HINT if is_rename else None  # Harbor itself does not warn of this one.
     if new := table.get(key):
-        if new.scalar == value:  # A disagreement is another rule's.
+        if new.scalar == value:  # Another rule reports differing values.
             message = f"`{old.key}` is deprecated, and `{key}` says the same. Remove it"
-            yield Report(old.key_span, message, _removal(file.text, old), severity)
+            yield Hit(old.key_span, message, _removal(file.text, old), severity)
         return
     edits, written = [Edit(old.key_span, key)], key
     if not is_rename:
@@ -54,7 +54,7 @@ def _superseded(
     # The new key may be there already, misspelt or on a line that could not be read.
     may_clash = file.is_broken or is_misspelt(file.root, key)
     fix = None if may_clash else Fix(f"Write `{written}`", tuple(edits))
-    yield Report(old.key_span, f"`{old.key}` is deprecated. Write `{written}`", fix, severity)
+    yield Hit(old.key_span, f"`{old.key}` is deprecated. Write `{written}`", fix, severity)
 
 
 def _removal(text: str, entry: Entry) -> Fix | None:
@@ -72,13 +72,13 @@ def _mode(allow_internet: Node) -> str | None:
     return None if allowed is None else "public" if allowed else "no-network"
 
 
-def discarded(file: File[Task]) -> Iterator[Report]:
-    """The old keys whose value counts for nothing."""
+def discarded(file: LintFile[Task]) -> Iterator[Hit]:
+    """Report the old keys whose value Harbor ignores."""
     old = file.root.entry("version") if file.root else None
     new = file.root.string("schema_version") if file.root else None
     if old and new is not None and old.node.kind != "missing" and old.node.scalar != new:
         message = "Harbor discards `version`, since `schema_version` is set"
-        yield Report(old.key_span, f"{message}. The task's own version goes under `[task]`")
+        yield Hit(old.key_span, f"{message}. The task's own version goes under `[task]`")
     for table in tables(file.root, "environment"):
         for entry in table.node.entries:
             if entry.key in _SIZES and entry.node.kind not in ("string", "missing"):
@@ -87,16 +87,16 @@ def discarded(file: File[Task]) -> Iterator[Report]:
                 yield from _overridden_internet(table.node, entry)
 
 
-def _size_without_unit(table: Node, entry: Entry) -> Report:
+def _size_without_unit(table: Node, entry: Entry) -> Hit:
     key, size, fix = f"{entry.key}_mb", entry.node.scalar, None
     if type(size) is int and size > 0 and not table.entry(key):
         # Unsafe, because the number may count gigabytes.
         fix = replace(f"Rename to `{key}`", *entry.key_span, key, safe=False)
     message = f'Harbor discards `{entry.key}` unless it is a string such as `"2G"`. Use `{key}`'
-    return Report(entry.node.span, message, fix)
+    return Hit(entry.node.span, message, fix)
 
 
-def _overridden_internet(table: Node, entry: Entry) -> Iterator[Report]:
+def _overridden_internet(table: Node, entry: Entry) -> Iterator[Hit]:
     asked, mode, hosts = _mode(entry.node), table.get("network_mode"), table.get("allowed_hosts")
     if mode and mode.scalar in ("public", "no-network", "allowlist"):
         winner, actual = "network_mode", mode.scalar
@@ -106,4 +106,4 @@ def _overridden_internet(table: Node, entry: Entry) -> Iterator[Report]:
         return
     if asked and asked != actual:
         message = f"Harbor discards `allow_internet` beside `{winner}`, so the mode is `{actual}`"
-        yield Report(entry.key_span, f"{message}. Keep only `network_mode`")
+        yield Hit(entry.key_span, f"{message}. Keep only `network_mode`")

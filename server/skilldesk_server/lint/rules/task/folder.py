@@ -8,7 +8,7 @@ from pathlib import Path
 from skilldesk_schemas.formats.task import Task
 from skilldesk_schemas.formats.task_values import step_name_problem
 from skilldesk_schemas.syntax.nodes import Node, Span
-from skilldesk_server.lint.rule import File
+from skilldesk_server.lint.rule import LintFile
 from skilldesk_server.lint.rules.task.tables import tables
 
 TOP = Span(0, 0)  # Where a finding goes when no key of task.toml is at fault.
@@ -26,7 +26,7 @@ class Stage:
     has_own_image: bool  # A separate verifier whose image holds the tests.
 
 
-def stages(file: File[Task]) -> list[Stage]:
+def stages(file: LintFile[Task]) -> list[Stage]:
     root, folder = file.root, file.path.parent
     if root is None:
         return []
@@ -42,7 +42,7 @@ def stages(file: File[Task]) -> list[Stage]:
     return found
 
 
-def _stage(file: File[Task], span: Span, levels: list[tuple[Node, Path]]) -> Stage:
+def _stage(file: LintFile[Task], span: Span, levels: list[tuple[Node, Path]]) -> Stage:
     """`levels` holds settings with their folder: the step's, if any, and then the task's."""
     system, has_own_image = setting(file.root, "environment", "os"), False
     modes = (_verifier_mode(table) for table, _ in levels)
@@ -71,12 +71,13 @@ def setting(table: Node | None, *keys: str) -> str | None:
     return table.string(keys[-1]) if table else None
 
 
-def script_of(file: File[Task], stage: Stage) -> Path | None:
+def script_of(file: LintFile[Task], stage: Stage) -> Path | None:
     present = (path for path in stage.scripts if file.files.exists(path))
     return next((path for path in present if not os.path.isdir(path)), None)
 
 
-def named(file: File[Task], path: Path) -> str:
+def named(file: LintFile[Task], path: Path) -> str:
+    """The path from the task's folder, in backticks for a message."""
     return f"`{path.relative_to(file.path.parent).as_posix()}`"
 
 

@@ -11,7 +11,7 @@ from skilldesk_schemas.formats.task_tgt import tgt_mistakes
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.problems import shown
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.task.folder import (
     BUILD_FILES,
     TOP,
@@ -23,7 +23,7 @@ from skilldesk_server.lint.rules.task.folder import (
     stages,
     walk,
 )
-from skilldesk_server.lint.rules.task.tables import is_misspelt, strays
+from skilldesk_server.lint.rules.task.tables import is_misspelt, unknown_keys
 from skilldesk_server.lint.skilleval import is_skilleval
 from skilldesk_server.lint.suggest import closest
 
@@ -32,7 +32,7 @@ _REAL_CANARY = re.compile(r"guid|[0-9a-f]{8}|-canary|canary[ -](?:string|token)|
 
 
 @rule("layout-instruction", Severity.ERROR)
-def layout_instruction(file: File[Task]) -> Iterator[Report]:
+def layout_instruction(file: LintFile[Task]) -> Iterator[Hit]:
     """The task, or one of its steps, has no readable `instruction.md`.
 
     Harbor refuses the task. It is a warning if the file is empty, or opens with a heading such as
@@ -41,23 +41,24 @@ def layout_instruction(file: File[Task]) -> Iterator[Report]:
     for stage in _present_stages(file):
         path = stage.folder / "instruction.md"
         if not file.files.exists(path):
-            yield Report(stage.span, _missing(file, path, "Write the agent's prompt there"))
+            message = _missing(file, path, "Write the agent's prompt there")
+            yield Hit(stage.span, message, missing=(path,))
             continue
         source, name = load(path, file.files), named(file, path)
         first = source.text.partition("\n")[0].strip().lower()
         if source.problem:
             severity = Severity.WARNING if source.problem.rule == "limit" else None
-            yield Report(stage.span, f"{name}: {source.problem.message}", severity=severity)
+            yield Hit(stage.span, f"{name}: {source.problem.message}", severity=severity)
         elif not source.text.strip():
             message = f"{name} is empty. Write the agent's prompt there"
-            yield Report(stage.span, message, severity=Severity.WARNING)
+            yield Hit(stage.span, message, severity=Severity.WARNING)
         elif first.startswith("#") and "canary" in first and not _REAL_CANARY.search(first):
             message = f'Harbor drops the first line of {name}, as it holds "canary". Reword it'
-            yield Report(stage.span, message, severity=Severity.WARNING)
+            yield Hit(stage.span, message, severity=Severity.WARNING)
 
 
 @rule("layout-environment", Severity.ERROR)
-def layout_environment(file: File[Task]) -> Iterator[Report]:
+def layout_environment(file: LintFile[Task]) -> Iterator[Hit]:
     """The task has no `environment/Dockerfile`, `environment/docker-compose.yaml` or image.
 
     Harbor has no container to start. It is a warning if `environment/` holds `data/` or `skills/`,
@@ -65,7 +66,7 @@ def layout_environment(file: File[Task]) -> Iterator[Report]:
     """
     if not file.root or file.is_broken or setting(file.root, "environment", "docker_image"):
         return
-    if _is_astray(file, "docker_image") or is_skilleval(file):
+    if _is_mistyped(file, "docker_image") or is_skilleval(file):
         return
     folder = file.path.with_name("environment")
     if any(file.files.exists(folder / name) for name in BUILD_FILES):
@@ -74,28 +75,27 @@ def layout_environment(file: File[Task]) -> Iterator[Report]:
     entry = file.root.entry("environment")
     span = entry.key_span if entry else TOP
     if compose := min(names & {"docker-compose.yml", "compose.yaml", "compose.yml"}, default=None):
-        yield Report(span, f"Harbor does not read `{compose}`. Rename it `docker-compose.yaml`")
+        yield Hit(span, f"Harbor does not read `{compose}`. Rename it `docker-compose.yaml`")
     else:
         message = _missing(file, folder / "Dockerfile", "For Harbor, add it or set `docker_image`")
-        yield Report(
-            span, message, severity=Severity.WARNING if names & {"data", "skills"} else None
-        )
+        severity = Severity.WARNING if names & {"data", "skills"} else None
+        yield Hit(span, message, severity=severity, missing=(folder / "Dockerfile",))
 
 
 @rule("layout-tests", Severity.ERROR)
-def layout_tests(file: File[Task]) -> Iterator[Report]:
+def layout_tests(file: LintFile[Task]) -> Iterator[Hit]:
     """The task has no `tests/test.sh` (`test.bat` on Windows), or `.harborignore` hides it.
 
     Harbor refuses the task. A step may have its own script or share the task's, and a separate
     verifier with an image of its own needs none.
     """
-    verifier_astray = any(
-        (stray.table.role, stray.meant) == ("verifier", "environment")
-        or stray.table.path[-2:] == ("verifier", "environment")
-        or (stray.meant == "verifier" and stray.entry.node.entry("environment"))
-        for stray in strays(file.root)
+    verifier_mistyped = any(
+        (unknown.table.role, unknown.meant) == ("verifier", "environment")
+        or unknown.table.path[-2:] == ("verifier", "environment")
+        or (unknown.meant == "verifier" and unknown.entry.node.entry("environment"))
+        for unknown in unknown_keys(file.root)
     )
-    if verifier_astray or _is_astray(file, "environment_mode"):
+    if verifier_mistyped or _is_mistyped(file, "environment_mode"):
         return  # The author may have meant a verifier with its own image.
     for stage in _present_stages(file):
         if stage.has_own_image:
@@ -104,14 +104,14 @@ def layout_tests(file: File[Task]) -> Iterator[Report]:
         if script is None:
             shared = "".join(f", or a shared {named(file, path)}" for path in stage.scripts[1:])
             remedy = f"Add the script that grades the result{shared}"
-            yield Report(stage.span, _missing(file, stage.scripts[0], remedy))
+            yield Hit(stage.span, _missing(file, stage.scripts[0], remedy), missing=stage.scripts)
         elif _is_hidden(file, script):
             message = f"`.harborignore` hides {named(file, script)}. Remove the pattern"
-            yield Report(stage.span, message)
+            yield Hit(stage.span, message)
 
 
 @rule("layout-steps", Severity.ERROR)
-def layout_steps(file: File[Task]) -> Iterator[Report]:
+def layout_steps(file: LintFile[Task]) -> Iterator[Hit]:
     """A `[[steps]]` entry has no folder under `steps/`, so Harbor refuses the task.
 
     The reverse is a warning: a folder with an `instruction.md` that no entry names never runs.
@@ -123,18 +123,19 @@ def layout_steps(file: File[Task]) -> Iterator[Report]:
     for stage in absent:
         guess = closest(stage.folder.name, [path.name for path in spare])
         remedy = f"Did you mean `{shown(guess)}`?" if guess else "Create it, with `instruction.md`"
-        yield Report(stage.span, f"The folder {named(file, stage.folder)} is missing. {remedy}")
+        message = f"The folder {named(file, stage.folder)} is missing. {remedy}"
+        yield Hit(stage.span, message, missing=() if guess else (stage.folder / "instruction.md",))
     steps = file.root.get("steps") if file.root else None
     if absent or not _are_steps_known(file) or (steps and len(steps.items) > len(declared)):
         return
     for path in spare:
         if file.files.exists(path / "instruction.md"):
             message = f"{named(file, path)} never runs. Name it in a `[[steps]]` entry"
-            yield Report(TOP, message, severity=Severity.WARNING)
+            yield Hit(TOP, message, severity=Severity.WARNING)
 
 
 @rule("layout-link", Severity.ERROR)
-def layout_link(file: File[Task]) -> Iterator[Report]:
+def layout_link(file: LintFile[Task]) -> Iterator[Hit]:
     """A symbolic link under `tests/`, `solution/` or a step leads out of the task, or in a circle.
 
     Harbor refuses the task. Copy the files in instead.
@@ -150,11 +151,11 @@ def layout_link(file: File[Task]) -> Iterator[Report]:
             is_circle = Path(os.path.realpath(link.parent)).is_relative_to(target)
             if (is_circle or not is_inside) and not _is_hidden(file, link):
                 where = "to a folder that holds it" if is_inside else "out of the task"
-                yield Report(TOP, f"{named(file, link)} links {where}. Copy the files in instead")
+                yield Hit(TOP, f"{named(file, link)} links {where}. Copy the files in instead")
 
 
 @rule("layout-tgt", Severity.WARNING)
-def layout_tgt(file: File[Task]) -> Iterator[Report]:
+def layout_tgt(file: LintFile[Task]) -> Iterator[Hit]:
     """A path in `[metadata.tgt]` is missing or misplaced, so the `tgt` conditions cannot run.
 
     `instruction` names a file and `files` a folder. Keep both in a folder such as `tgt/`, outside
@@ -162,34 +163,34 @@ def layout_tgt(file: File[Task]) -> Iterator[Report]:
     """
     if not file.is_broken:
         for node, message in tgt_mistakes(file.root, file.path.parent, file.files):
-            yield Report(node.span, message)
+            yield Hit(node.span, message)
 
 
-def _is_astray(file: File[Task], key: str) -> bool:
+def _is_mistyped(file: LintFile[Task], key: str) -> bool:
     """Whether `key` or its table is misspelt or misplaced, which has its own finding."""
     return any(
-        key in (stray.meant, stray.entry.key) or stray.entry.node.entry(key)
-        for stray in strays(file.root)
+        key in (unknown.meant, unknown.entry.key) or unknown.entry.node.entry(key)
+        for unknown in unknown_keys(file.root)
     )
 
 
-def _are_steps_known(file: File[Task]) -> bool:
+def _are_steps_known(file: LintFile[Task]) -> bool:
     return bool(file.root) and not file.is_broken and not is_misspelt(file.root, "steps")
 
 
-def _present_stages(file: File[Task]) -> list[Stage]:
+def _present_stages(file: LintFile[Task]) -> list[Stage]:
     known = stages(file) if _are_steps_known(file) else []
     return [stage for stage in known if stage.span == TOP or file.files.exists(stage.folder)]
 
 
-def _missing(file: File[Task], path: Path, remedy: str) -> str:
+def _missing(file: LintFile[Task], path: Path, remedy: str) -> str:
     others = (entry.name for entry in entries_of(path.parent) if entry.name != path.name)
     if near := closest(path.name, others, cutoff=0.85):
         remedy = f"Is `{shown(near)}` meant to have that name?"
     return f"{named(file, path)} is missing. {remedy}"
 
 
-def _is_hidden(file: File[Task], path: Path) -> bool:
+def _is_hidden(file: LintFile[Task], path: Path) -> bool:
     """Whether a `.harborignore` leaves `path` out. They count from `tests/` or `solution/` down."""
     parts = path.relative_to(file.path.parent).parts
     scope = 3 if parts[0] == "steps" else 1

@@ -1,4 +1,4 @@
-"""What Harbor refuses, beyond the types and forms that the schema states."""
+"""Rules for values that make Harbor refuse a task, and that JSON Schema cannot express."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from skilldesk_schemas.formats.task import Task
 from skilldesk_schemas.syntax.nodes import Node
 from skilldesk_schemas.syntax.problems import replace, shown
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.task.tables import Table, strings, tables
 
 _NETWORKED = ("agent", "verifier", "environment")
@@ -18,7 +18,7 @@ _URL = re.compile(r"(?:[a-z]+://)?([a-z*][\w.*-]*)(?::\d+)?(?:/.*)?", re.I)
 
 
 @rule("invalid-host", Severity.ERROR)
-def invalid_host(file: File[Task]) -> Iterator[Report]:
+def invalid_host(file: LintFile[Task]) -> Iterator[Hit]:
     """An entry of `allowed_hosts` is not a host name, `*.host`, an address or a CIDR range.
 
     Harbor refuses the task. For `"https://example.com:443/api"`, write `"example.com"`.
@@ -30,11 +30,11 @@ def invalid_host(file: File[Task]) -> Iterator[Report]:
                 if url and not task_values.host_problem(url[1]):
                     # Unsafe, because it allows every port and path of the host.
                     fix = replace(f"Write `{url[1]}`", *host.span, json.dumps(url[1]), safe=False)
-                yield Report(host.span, problem, fix)
+                yield Hit(host.span, problem, fix)
 
 
 @rule("conflicting-keys", Severity.ERROR)
-def conflicting_keys(file: File[Task]) -> Iterator[Report]:
+def conflicting_keys(file: LintFile[Task]) -> Iterator[Hit]:
     """Two keys of one table in task.toml rule each other out, so Harbor refuses the task.
 
     - `allowed_hosts` needs `network_mode = "allowlist"` in the same table.
@@ -50,7 +50,7 @@ def conflicting_keys(file: File[Task]) -> Iterator[Report]:
             yield from check(table.node)
 
 
-def _hosts_and_mode(table: Table, is_broken: bool) -> Iterator[Report]:
+def _hosts_and_mode(table: Table, is_broken: bool) -> Iterator[Hit]:
     hosts, mode = table.node.entry("allowed_hosts"), table.node.get("network_mode")
     if not hosts or hosts.node.kind != "array":
         return
@@ -60,10 +60,10 @@ def _hosts_and_mode(table: Table, is_broken: bool) -> Iterator[Report]:
         refused = not is_broken and (bool(hosts.node.items) or table.role != "environment")
     if refused:
         message = '`allowed_hosts` needs `network_mode = "allowlist"` in the same table'
-        yield Report(hosts.key_span, f"{message}. Set that, or remove the list")
+        yield Hit(hosts.key_span, f"{message}. Set that, or remove the list")
 
 
-def _sizes(environment: Node) -> Iterator[Report]:
+def _sizes(environment: Node) -> Iterator[Hit]:
     for key in ("memory", "storage"):
         old, new = environment.get(key), environment.get(f"{key}_mb")
         size, given = task_values.megabytes(old) if old else None, task_values.number(new)
@@ -71,28 +71,28 @@ def _sizes(environment: Node) -> Iterator[Report]:
             continue
         if new.scalar != size:  # Harbor compares before it converts, so `"2048"` differs.
             other = "a string" if given == size else shown(str(new.scalar))
-            yield Report(old.span, f"This is {size} MB, but `{key}_mb` is {other}. Remove `{key}`")
+            yield Hit(old.span, f"This is {size} MB, but `{key}_mb` is {other}. Remove `{key}`")
 
 
-def _verifier_mode(verifier: Node) -> Iterator[Report]:
+def _verifier_mode(verifier: Node) -> Iterator[Hit]:
     mode, environment = verifier.get("environment_mode"), verifier.get("environment")
     if mode and mode.scalar == "shared" and environment and environment.kind == "object":
         message = "A `shared` verifier cannot have its own `environment`"
-        yield Report(mode.span, f'{message}. Write `"separate"`, or remove that table')
+        yield Hit(mode.span, f'{message}. Write `"separate"`, or remove that table')
 
 
-def _stdio_headers(server: Node) -> Iterator[Report]:
+def _stdio_headers(server: Node) -> Iterator[Hit]:
     headers = server.entry("headers")
     if headers and headers.node.entries and server.string("transport") == "stdio":
-        yield Report(headers.key_span, "A `stdio` server takes no `headers`. Remove them")
+        yield Hit(headers.key_span, "A `stdio` server takes no `headers`. Remove them")
 
 
-def _sidecar_source(artifact: Node) -> Iterator[Report]:
+def _sidecar_source(artifact: Node) -> Iterator[Hit]:
     source, service = artifact.get("source"), (artifact.string("service") or "main").strip()
     if not source or source.kind != "string" or service == "main":
         return
     if not re.match(r"/|[A-Za-z]:[/\\]", source.scalar):
-        yield Report(source.span, f"A `source` in the service `{shown(service)}` must be absolute")
+        yield Hit(source.span, f"A `source` in the service `{shown(service)}` must be absolute")
 
 
 _CONFLICTS = {
@@ -104,7 +104,7 @@ _CONFLICTS = {
 
 
 @rule("step-name", Severity.ERROR)
-def step_name(file: File[Task]) -> Iterator[Report]:
+def step_name(file: LintFile[Task]) -> Iterator[Hit]:
     """A step's name is repeated, or is not a folder name that works on every system.
 
     Harbor refuses the task. Letter case and Unicode form do not tell names apart, so `Build` and
@@ -117,14 +117,14 @@ def step_name(file: File[Task]) -> Iterator[Report]:
             continue
         folded = unicodedata.normalize("NFC", name.scalar).casefold()
         if problem := task_values.step_name_problem(name.scalar):
-            yield Report(name.span, f"A step's name is also its folder's, so it {problem}")
+            yield Hit(name.span, f"A step's name is also its folder's, so it {problem}")
         elif folded in seen:
-            yield Report(name.span, f"An earlier step is named `{shown(seen[folded])}`. Rename one")
+            yield Hit(name.span, f"An earlier step is named `{shown(seen[folded])}`. Rename one")
         seen.setdefault(folded, name.scalar)
 
 
 @rule("mcp-header", Severity.ERROR)
-def mcp_header(file: File[Task]) -> Iterator[Report]:
+def mcp_header(file: LintFile[Task]) -> Iterator[Hit]:
     """A header of an MCP server is malformed or holds a credential, so Harbor refuses the task.
 
     For `Authorization = "Bearer abc123"`, write `Authorization = "Bearer ${TOKEN}"`.
@@ -136,6 +136,6 @@ def mcp_header(file: File[Task]) -> Iterator[Report]:
         for name, name_span, value in headers.entries:
             if not task_values.is_header_name(name):
                 message = f"`{shown(name)}` is not a header name. Use letters, digits and hyphens"
-                yield Report(name_span, message)
+                yield Hit(name_span, message)
             elif value.kind == "string" and (why := task_values.header_problem(name, value.scalar)):
-                yield Report(value.span, why)
+                yield Hit(value.span, why)

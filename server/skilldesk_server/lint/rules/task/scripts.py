@@ -10,7 +10,7 @@ from skilldesk_schemas.formats.task import Task
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.problems import shown
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.task.folder import (
     TOP,
     Stage,
@@ -39,7 +39,7 @@ _MAX_SCRIPT_CHARS = 200_000  # A longer one holds data, and is too slow to follo
 
 
 @rule("layout-script", Severity.WARNING)
-def layout_script(file: File[Task]) -> Iterator[Report]:
+def layout_script(file: LintFile[Task]) -> Iterator[Hit]:
     """`test.sh`, `solve.sh` or a step's `setup.sh` has CRLF line ends, or a byte order mark.
 
     In the container, `#!/bin/bash` followed by a carriage return names no program. Save the script
@@ -55,13 +55,13 @@ def layout_script(file: File[Task]) -> Iterator[Report]:
             continue
         source, name = load(path, file.files), named(file, path)
         if source.text.partition("\n")[0].endswith("\r"):
-            yield Report(span, f"{name} has CRLF line ends, which break a shell. Save it with LF")
+            yield Hit(span, f"{name} has CRLF line ends, which break a shell. Save it with LF")
         elif source.bom:
-            yield Report(span, f"A byte order mark hides the `#!` of {name}. Save it without BOM")
+            yield Hit(span, f"A byte order mark hides the `#!` of {name}. Save it without BOM")
 
 
 @rule("layout-reward", Severity.WARNING)
-def layout_reward(file: File[Task]) -> Iterator[Report]:
+def layout_reward(file: LintFile[Task]) -> Iterator[Hit]:
     """`tests/test.sh` may end without writing `/logs/verifier/reward.txt` or `reward.json`.
 
     Harbor ignores the exit status, and counts a missing reward as an error, not as 0. The usual
@@ -81,7 +81,7 @@ def layout_reward(file: File[Task]) -> Iterator[Report]:
             continue
         code, early_exit = _analyse(source.text)
         if problem := early_exit or _unwritten(file, stage, path, code):
-            yield Report(stage.span, f"{named(file, path)} {problem}")
+            yield Hit(stage.span, f"{named(file, path)} {problem}")
 
 
 @lru_cache(maxsize=8)  # Each keystroke in task.toml asks about the same script.
@@ -105,7 +105,7 @@ def _analyse(text: str) -> tuple[str, str | None]:
     )
 
 
-def _unwritten(file: File[Task], stage: Stage, path: Path, code: str) -> str | None:
+def _unwritten(file: LintFile[Task], stage: Stage, path: Path, code: str) -> str | None:
     code = _MKDIR.sub("", code)
     targets = _WRITTEN_TO.findall(code)
     mentions = len(_REWARD_FILE.findall(code))
@@ -122,7 +122,7 @@ def _unwritten(file: File[Task], stage: Stage, path: Path, code: str) -> str | N
     return f"never writes a reward, and Harbor ignores its exit status. {remedy}"
 
 
-def _helpers(file: File[Task], stage: Stage, script: Path) -> str:
+def _helpers(file: LintFile[Task], stage: Stage, script: Path) -> str:
     """The other programs that are copied to `/tests`, any of which may write the reward."""
     entries = (entry for each in stage.scripts for entry in walk(each.parent))
     paths = (Path(entry.path) for entry in entries if not entry.is_dir(follow_symlinks=False))

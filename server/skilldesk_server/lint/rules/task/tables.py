@@ -39,7 +39,9 @@ class Table:
 
 
 @dataclass(frozen=True, slots=True)
-class Stray:
+class UnknownKey:
+    """A key that the schema does not know, with the known key that it may stand for."""
+
     table: Table
     entry: Entry
     meant: str | None
@@ -56,8 +58,8 @@ def strings(table: Node, key: str) -> list[Node]:
 
 
 @lru_cache(maxsize=1)
-def strays(root: Node | None) -> tuple[Stray, ...]:
-    found: list[Stray] = []
+def unknown_keys(root: Node | None) -> tuple[UnknownKey, ...]:
+    found: list[UnknownKey] = []
     for table in tables(root):
         if table.path == ("metadata",):
             continue  # Its keys are the author's own.
@@ -66,13 +68,13 @@ def strays(root: Node | None) -> tuple[Stray, ...]:
             if entry.key not in known and entry.node.kind != "missing":
                 meant = _meant(entry.key, known) if len(found) < _MAX_GUESSES else None
                 if meant or table.path != ("metadata", "tgt"):
-                    found.append(Stray(table, entry, meant))
+                    found.append(UnknownKey(table, entry, meant))
     return tuple(found)
 
 
 def is_misspelt(root: Node | None, *keys: str) -> bool:
-    """A key that seems absent is then no second mistake."""
-    return any(stray.meant in keys for stray in strays(root))
+    """Whether one of `keys` is there but misspelt, and so should not be reported as absent."""
+    return any(unknown.meant in keys for unknown in unknown_keys(root))
 
 
 def _meant(key: str, known: Schema) -> str | None:

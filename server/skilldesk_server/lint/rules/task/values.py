@@ -9,9 +9,9 @@ from skilldesk_schemas.formats.task import Task
 from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_schemas.syntax.problems import shown
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.task.deprecated import discarded
-from skilldesk_server.lint.rules.task.tables import is_misspelt, strays, tables
+from skilldesk_server.lint.rules.task.tables import is_misspelt, tables, unknown_keys
 
 _ABOVE_ZERO = ("timeout_sec", "build_timeout_sec", "cpus", "memory_mb", "storage_mb")
 _ZERO_OR_MORE = ("gpus", "retries", "interval_sec", "start_period_sec", "start_interval_sec")
@@ -21,7 +21,7 @@ _MAX_ARTIFACTS = 100  # They are compared in pairs.
 
 
 @rule("out-of-range", Severity.WARNING)
-def out_of_range(file: File[Task]) -> Iterator[Report]:
+def out_of_range(file: LintFile[Task]) -> Iterator[Hit]:
     """A time limit, size or count in task.toml is a value that no run can use.
 
     Harbor checks no ranges: `timeout_sec = -1` times out at once rather than lifting the limit,
@@ -30,7 +30,7 @@ def out_of_range(file: File[Task]) -> Iterator[Report]:
     for table in tables(file.root):
         for key, _, node in table.node.entries:
             if key in table.schema["properties"] and (problem := _range_problem(key, node)):
-                yield Report(node.span, problem)
+                yield Hit(node.span, problem)
 
 
 def _range_problem(key: str, node: Node) -> str | None:
@@ -50,7 +50,7 @@ def _range_problem(key: str, node: Node) -> str | None:
 
 
 @rule("ignored-value", Severity.WARNING)
-def ignored_value(file: File[Task]) -> Iterator[Report]:
+def ignored_value(file: LintFile[Task]) -> Iterator[Hit]:
     """Harbor knows this key of task.toml, but discards its value or reads it differently.
 
     - `memory = 2048` has no unit; `allow_internet` loses to `network_mode`, and `version` to
@@ -68,15 +68,15 @@ def ignored_value(file: File[Task]) -> Iterator[Report]:
     yield from _variables(file.root)
 
 
-def _strategy(file: File[Task]) -> Iterator[Report]:
+def _strategy(file: LintFile[Task]) -> Iterator[Hit]:
     entry = file.root.entry("multi_step_reward_strategy") if file.root else None
     if not entry or entry.node.scalar not in ("mean", "final") or file.is_broken:
         return
     if not tables(file.root, "steps") and not is_misspelt(file.root, "steps"):
-        yield Report(entry.key_span, "This does nothing without `[[steps]]`. Remove it")
+        yield Hit(entry.key_span, "This does nothing without `[[steps]]`. Remove it")
 
 
-def _servers(root: Node | None) -> Iterator[Report]:
+def _servers(root: Node | None) -> Iterator[Hit]:
     for environment in tables(root, "environment"):
         servers = environment.node.get("mcp_servers")
         items = servers.items if servers else ()
@@ -84,15 +84,15 @@ def _servers(root: Node | None) -> Iterator[Report]:
         for server in items:
             name = server.get("name")
             if name and name.kind == "string" and last[name.scalar] is not server:
-                yield Report(name.span, "A later server of this name replaces this one. Rename one")
+                yield Hit(name.span, "A later server of this name replaces this one. Rename one")
             transport = server.string("transport") or "sse"
             used, unused = ("command", "url") if transport == "stdio" else ("url", "command")
             if server.string(used) and (entry := server.entry(unused)):
                 message = f"The transport `{shown(transport)}` uses `{used}`, not `{unused}`"
-                yield Report(entry.key_span, f"{message}. Remove it, or change `transport`")
+                yield Hit(entry.key_span, f"{message}. Remove it, or change `transport`")
 
 
-def _overlaps(root: Node | None) -> Iterator[Report]:
+def _overlaps(root: Node | None) -> Iterator[Hit]:
     shared = _artifacts(root) if root else []
     for table in tables(root, "", "steps"):
         earlier = list(shared) if table.path else []
@@ -100,7 +100,7 @@ def _overlaps(root: Node | None) -> Iterator[Report]:
             if first := next((each for each in earlier if _displaces(each, artifact)), None):
                 message = f"This lands on the same path as `{shown(str(_paths(first)[0]))}`"
                 span = (artifact.get("destination") or artifact.get("source") or artifact).span
-                yield Report(span, f"{message}, so Harbor skips it. Give it another `destination`")
+                yield Hit(span, f"{message}, so Harbor skips it. Give it another `destination`")
             else:
                 earlier.append(artifact)
 
@@ -127,18 +127,18 @@ def _displaces(first: Node, second: Node) -> bool:
     )
 
 
-def _variables(root: Node | None) -> Iterator[Report]:
+def _variables(root: Node | None) -> Iterator[Hit]:
     for table in tables(root, "environment", "verifier", "solution"):
         env = table.node.get("env")
         for _, _, value in env.entries if env else ():
             text = value.scalar if value.kind == "string" else ""
             if re.search(r"\$\{\w+(?:\}|:-)", text) and not _FROM_HOST.fullmatch(text):
                 message = "Harbor expands `${VAR}` only when it is the whole value"
-                yield Report(value.span, f"{message}, so this text is passed as it stands")
+                yield Hit(value.span, f"{message}, so this text is passed as it stands")
 
 
 @rule("no-agent-timeout", Severity.HINT)
-def no_agent_timeout(file: File[Task]) -> Iterator[Report]:
+def no_agent_timeout(file: LintFile[Task]) -> Iterator[Hit]:
     """The task sets no `timeout_sec` under `[agent]`, so Harbor lets a stuck agent run for ever."""
     root = file.root
     if not root or not root.entries or file.is_broken or _has_timeout(root):
@@ -146,13 +146,13 @@ def no_agent_timeout(file: File[Task]) -> Iterator[Report]:
     steps = tables(root, "steps")
     if steps and all(_has_timeout(step.node) for step in steps):
         return
-    for stray in strays(root):
-        if {stray.meant, stray.entry.key} & {"agent", "timeout_sec"}:
+    for unknown in unknown_keys(root):
+        if {unknown.meant, unknown.entry.key} & {"agent", "timeout_sec"}:
             return  # It is probably there, misspelt or misplaced.
     agent = root.entry("agent")
     if not agent or agent.node.kind == "object":
         message = "The agent has no time limit in Harbor. Set `timeout_sec` under `[agent]`"
-        yield Report(agent.key_span if agent else Span(0, 0), message)
+        yield Hit(agent.key_span if agent else Span(0, 0), message)
 
 
 def _has_timeout(table: Node) -> bool:

@@ -8,7 +8,7 @@ from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_schemas.validation.keys import shapes
 from skilldesk_schemas.validation.schemas import load_schema
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.rule import File, Report, rule
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.evals import skill
 from skilldesk_server.lint.rules.typos import Typo, typos_in
 
@@ -31,13 +31,13 @@ def _start(node: Node) -> Span:
 
 
 @rule("unknown-key", Severity.WARNING)
-def unknown_key(file: File[Triggers]) -> Iterator[Report]:
+def unknown_key(file: LintFile[Triggers]) -> Iterator[Hit]:
     """A key looks like a typo for one that is read, as `should_triger` does, and is ignored."""
     return (typo.report() for typo in _typos(file.root))
 
 
 @rule("incomplete-query", Severity.WARNING)
-def incomplete_query(file: File[Triggers]) -> Iterator[Report]:
+def incomplete_query(file: LintFile[Triggers]) -> Iterator[Hit]:
     """A trigger file has no query, or a query lacks its text or what should happen.
 
     Write `[{"query": "Sum this sheet", "should_trigger": true}]`. Where every query lacks the same
@@ -48,22 +48,22 @@ def incomplete_query(file: File[Triggers]) -> Iterator[Report]:
     if file.is_broken:
         return
     if root is None:
-        yield Report(Span(0, 0), f"This file is empty; {advice}", severity=Severity.ERROR)
+        yield Hit(Span(0, 0), f"This file is empty; {advice}", severity=Severity.ERROR)
         return
     misspelt = {typo.owner for typo in _typos(root)}
     lists = [root.get(key) for key in (*LISTS, "should_trigger", "should_not_trigger")]
     is_typed = root.kind in ("array", "object") and all(n.kind == "array" for n in lists if n)
     if not queries and is_typed and root not in misspelt:
-        yield Report(_start(root), f"skilldesk finds no query here; {advice}")
+        yield Hit(_start(root), f"skilldesk finds no query here; {advice}")
     lacking = [(q, what) for q in queries if q.node not in misspelt and (what := _lack(q))]
     if len(lacking) == len(queries) > 1 and len({what for _, what in lacking}) == 1:
-        yield Report(_start(queries[0].node), f"No query has {lacking[0][1]}; {advice}")
+        yield Hit(_start(queries[0].node), f"No query has {lacking[0][1]}; {advice}")
     else:
-        yield from (Report(_start(q.node), f"This query needs {what}") for q, what in lacking)
+        yield from (Hit(_start(q.node), f"This query needs {what}") for q, what in lacking)
 
 
 def _lack(query: Query) -> str | None:
-    """An ill-typed or empty value belongs to `schema`."""
+    """What the query is missing, in words. `schema` reports an empty or ill-typed value."""
     node = query.node
     if node.kind != "object" and not query.text:
         return None
@@ -74,7 +74,7 @@ def _lack(query: Query) -> str | None:
 
 
 @rule("duplicate-query", Severity.WARNING)
-def duplicate_query(file: File[Triggers]) -> Iterator[Report]:
+def duplicate_query(file: LintFile[Triggers]) -> Iterator[Hit]:
     """A query appears twice, so it counts double, or must fail once if the two disagree."""
     first: dict[str, Query] = {}
     for query in file.document.queries:
@@ -82,11 +82,11 @@ def duplicate_query(file: File[Triggers]) -> Iterator[Report]:
         if earlier is not query and query.text_node and query.text.strip():
             opposed = {earlier.should_trigger, query.should_trigger} == {True, False}
             how = ", and expects the opposite" if opposed else ""
-            yield Report(query.text_node.span, f"Query `{earlier.id}` is the same{how}; keep one")
+            yield Hit(query.text_node.span, f"Query `{earlier.id}` is the same{how}; keep one")
 
 
 @rule("one-sided-queries", Severity.INFO)
-def one_sided_queries(file: File[Triggers]) -> Iterator[Report]:
+def one_sided_queries(file: LintFile[Triggers]) -> Iterator[Hit]:
     """Every query expects the same, so a skill that always loads, or never does, scores in full.
 
     Add near misses with `"should_trigger": false` beside the requests that should load the skill.
@@ -96,4 +96,4 @@ def one_sided_queries(file: File[Triggers]) -> Iterator[Report]:
     if len(queries) > 2 and sides in ({True}, {False}) and not file.is_broken:
         absent = "false" if True in sides else "true"
         message = f'Every query expects the same; add some with `"should_trigger": {absent}`'
-        yield Report(_start(queries[0].node), message)
+        yield Hit(_start(queries[0].node), message)

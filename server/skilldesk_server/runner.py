@@ -1,10 +1,9 @@
 """The child process that runs evals for the language server. Not a public interface.
 
-It reads one JSON request from stdin and prints JSON events, one a line. The end of stdin
-cancels it, so a run never outlives its editor.
+It reads JSON requests from stdin and prints JSON events, each on one line. The end of stdin
+cancels and ends it, so a run never outlives its editor.
 """
 
-import argparse
 import asyncio
 import contextlib
 import importlib
@@ -13,19 +12,19 @@ import os
 import sys
 import threading
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from skilldesk_grading.core.errors import InvalidInput
-from skilldesk_grading.core.events import Event, Note, Preparing, Progress, Started, TrialEnded
+from skilldesk_grading.core.errors import REFUSALS
+from skilldesk_grading.core.events import Ended, Event, Preparing, Progress, Started, TrialEnded
+from skilldesk_grading.core.plan import Note
+from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.core.text import one_line
+from skilldesk_grading.core.threads import cancel_on_signals, unless_cancelled
+from skilldesk_grading.models.client import preload
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.results.run import Run, TrialKey
 from skilldesk_server.commands import wording
-from skilldesk_server.commands.start import REFUSALS, Ended, refusal_code
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InvalidInput(message)
+from skilldesk_server.commands.request import Start
 
 
 def _send(event: str, message: str, **fields: Any) -> None:
@@ -35,57 +34,88 @@ def _send(event: str, message: str, **fields: Any) -> None:
             line = line[os.write(sys.stdout.fileno(), line) :]
 
 
+def _send_about(event: str, run: Run, key: TrialKey, detail: str, **fields: Any) -> None:
+    label = wording.trial_label(run, key)
+    _send(event, f"{label}: {detail}", case=key.case_id, label=label, detail=detail, **fields)
+
+
 class _Relay:
     def __init__(self) -> None:
         self._counts = {"done": 0, "total": 0}
 
     def send(self, event: Event) -> None:
         match event:
-            case Note(message):
-                _send("note", message)
+            case Note(message, remedy):
+                _send("note", message, remedy=remedy)
             case Preparing(message):
                 _send("progress", message, **self._counts)
             case Started(runs):
                 self._counts["total"] = sum(len(run.planned) for run in runs)
                 _send("progress", wording.heading(runs[0]), **self._counts)
             case Progress(run, key, message):
-                text = f"{wording.trial_label(run, key)}: {one_line(message, 120)}"
-                _send("progress", text, case=key.case_id, **self._counts)
+                _send_about("progress", run, key, one_line(message, 120), **self._counts)
             case TrialEnded(run, result):
                 self._counts["done"] += 1
-                text = f"{wording.trial_label(run, result.key)}: {wording.trial_result(result)}"
-                where = {"case": result.key.case_id, "folder": str(result.folder)}
-                _send("trial", text, **where, **self._counts)
+                text, folder = wording.trial_result(result), str(result.folder)
+                _send_about("trial", run, result.key, text, folder=folder, **self._counts)
 
 
 def _closing_words(ended: Ended) -> str:
     return wording.ending(ended) or " ".join(map(wording.in_brief, ended.runs))
 
 
-async def _serve(request: Any) -> int:
-    loop, cancel = asyncio.get_running_loop(), asyncio.Event()
+def _request(data: Any) -> RunRequest:
+    return RunRequest(data["command"], tuple(data["paths"]), data["given"])
 
-    def wait_for_the_end_of_stdin() -> None:
-        while os.read(sys.stdin.fileno(), 4096):
-            pass
-        with contextlib.suppress(RuntimeError):  # The run has ended first.
+
+def _start_of(request: RunRequest) -> Start:
+    start: Start = importlib.import_module(f"skilldesk_server.commands.{request.command}").start
+    return start
+
+
+def _preload(request: RunRequest) -> None:
+    """Load all that a run like this one would wait for."""
+    _start_of(request)
+    options = request.options()
+    for provider in {options.provider, options.judge_provider}:
+        with contextlib.suppress(*REFUSALS):  # The run itself will say what is missing.
+            preload(provider)
+
+
+async def _run(message: Any, cancel: asyncio.Event) -> None:
+    request = _request(message["run"])
+    files = Files({Path(path): text for path, text in message["buffers"].items()})
+    try:
+        ended = await _start_of(request)(request, files, _Relay().send, cancel)
+    except REFUSALS as error:
+        _send("refused", str(error), exit_code=error.exit_code, remedy=error.remedy)
+    else:
+        runs = [str(run.folder) for run in ended.runs]
+        _send(
+            "finished", _closing_words(ended), exit_code=ended.code, runs=runs, remedy=ended.remedy
+        )
+
+
+async def _serve() -> None:
+    loop, cancel, lines = asyncio.get_running_loop(), asyncio.Event(), asyncio.Queue[bytes]()
+
+    def read_stdin() -> None:
+        # The loop may have ended first. A buffer of its own, as exit locks that of `sys.stdin`.
+        with contextlib.suppress(RuntimeError), open(0, "rb", closefd=False) as stdin:
+            while (line := stdin.readline()).endswith(b"\n"):
+                loop.call_soon_threadsafe(lines.put_nowait, line)
             loop.call_soon_threadsafe(cancel.set)
 
-    threading.Thread(target=wait_for_the_end_of_stdin, daemon=True).start()
-    name, *words = request["argv"]
-    command, parser = importlib.import_module(f"skilldesk_server.commands.{name}"), _Parser()
-    command.add_flags(parser)
-    files = Files({Path(path): text for path, text in request["buffers"].items()})
-    try:
-        ended: Ended = await command.start(parser.parse_args(words), files, _Relay().send, cancel)
-    except REFUSALS as error:
-        _send("refused", str(error), exit_code=refusal_code(error))
-        return refusal_code(error)
-    runs = [str(run.folder) for run in ended.runs]
-    _send("finished", _closing_words(ended), exit_code=ended.code, runs=runs)
-    return ended.code
+    threading.Thread(target=read_stdin, daemon=True).start()
+    cancel_on_signals(cancel)
+    while not cancel.is_set() and (line := await unless_cancelled(lines.get(), cancel)):
+        message = json.loads(line)
+        if "preload" in message:
+            _preload(_request(message["preload"]))
+        else:
+            with contextlib.chdir(message["folder"] or os.curdir):
+                await _run(message, cancel)
 
 
 if __name__ == "__main__":
-    first_line = sys.stdin.buffer.readline()
-    sys.exit(asyncio.run(_serve(json.loads(first_line))) if first_line.endswith(b"\n") else 130)
+    asyncio.run(_serve())

@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 
 from skilldesk_server.lint.config import TARGETS
 from skilldesk_server.lint.discovery import _KINDS, kind_of
-from skilldesk_server.lsp.settings import _RULES
+from skilldesk_server.lsp.settings import TYPES
 from tests.editors.vscode import SKILLDESK, files_holding, vscode
 from tests.support.model_server import ModelServer
 from tests.support.runs import wait_until, write_files
@@ -42,8 +42,8 @@ def test_the_extension_selects_the_files_that_the_server_knows():
 
 
 def test_settings_match_the_server_and_a_repository_may_set_only_harmless_ones():
-    assert {f"skilldesk.{name}" for name in _RULES} <= set(SETTINGS)
-    assert _RULES["sandbox"].wanted == "one of " + ", ".join(SETTINGS["skilldesk.sandbox"]["enum"])
+    assert {f"skilldesk.{name}" for name in TYPES} <= set(SETTINGS)
+    assert TYPES["sandbox"].wanted == "one of " + ", ".join(SETTINGS["skilldesk.sandbox"]["enum"])
     assert SETTINGS["skilldesk.target"]["enum"] == ["", *TARGETS]
     open_to_all = {name for name, schema in SETTINGS.items() if schema["scope"] != "machine"}
     harmless = ("model", "judgeModel", "target", "trials", "baseline", "maxCost")

@@ -1,10 +1,10 @@
 import asyncio
 import json
 import shutil
-from argparse import ArgumentParser
 
 import pytest
 
+from skilldesk_grading.core.request import RunRequest
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.evals import read_evals
 from skilldesk_schemas.formats.fingerprint import case_digest
@@ -135,11 +135,9 @@ def test_bad_usage_names_the_remedy(skilldesk, edit, tmp_path):
     assert (ran.code, "has no run.json" in ran.err) == (2, True)
 
 
-def start(*words, files, listener=lambda *_: None):
-    parser, cancel = ArgumentParser(), asyncio.Event()
-    regrade.add_flags(parser)
-    args = parser.parse_args(map(str, words))
-    return asyncio.run(regrade.start(args, files, lambda event: listener(cancel), cancel))
+def start(path, files, listener=lambda *_: None, **given):
+    request, cancel = RunRequest("regrade", (str(path),), given), asyncio.Event()
+    return asyncio.run(regrade.start(request, files, lambda event: listener(cancel), cancel))
 
 
 def test_unsaved_assertions_are_graded(run, edit):
@@ -153,6 +151,5 @@ def test_a_cancel_keeps_the_stored_grading(run, edit, monkeypatch):
     first = run(edit(case(SAYS_PEAR)), model=agent(None))
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     with ModelServer(in_order(stall())) as server:
-        words = edit(case("New")), "--base-url", server.url
-        ended = start(*words, files=Files(), listener=asyncio.Event.set)
+        ended = start(edit(case("New")), Files(), asyncio.Event.set, base_url=server.url)
     assert (ended.code, first.statuses()) == (130, ["failed"])

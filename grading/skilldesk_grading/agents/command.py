@@ -6,14 +6,15 @@ from shlex import join, quote
 
 from skilldesk_grading.agents.prompt import inline_skills
 from skilldesk_grading.agents.protocol import Attempt
-from skilldesk_grading.core.errors import TrialError
+from skilldesk_grading.core.errors import InvalidInput, TrialError
+from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.sandbox.protocol import Completed
+from skilldesk_schemas.results.traits import COMMAND_PREFIX
 from skilldesk_schemas.syntax.nodes import Pairs
 
-PREFIX = "cmd:"
 CHORES_S = 60  # For laying out the skills and clearing them away, beside the command's own time.
 _SKILL_FOLDERS = (".agents/skills", ".claude/skills", ".codex/skills")  # Under the home folder.
 _SHOWN = 400
@@ -33,10 +34,31 @@ def secrets_of(trial: Trial) -> Pairs:
     return tuple((name, os.environ[name]) for name in names)
 
 
+async def check_command(options: Options) -> None:
+    if not options.agent.removeprefix(COMMAND_PREFIX).strip():
+        raise InvalidInput(
+            "--agent cmd: names no command; write --agent 'cmd:my-agent --print'", ("agent",)
+        )
+    if "HOME" in options.host_variables:
+        raise InvalidInput(
+            "--allow-env HOME would mix the trial's skills with your own; leave it out, "
+            "and pass the agent's key by name",
+            ("host_variables",),
+        )
+    for written in options.host_variables:
+        name, has_value, _ = written.partition("=")
+        if has_value or name not in os.environ:
+            fault = "takes only a name" if has_value else "names a variable that is not set"
+            raise InvalidInput(
+                f"--allow-env {fault}; export {name}, and pass --allow-env {name}",
+                ("host_variables",),
+            )
+
+
 async def command_agent(attempt: Attempt) -> None:
     trial, record, sandbox = attempt.trial, attempt.record, attempt.tools.sandbox
     record.calls_seen, record.tools = False, ()
-    command, secrets = trial.agent.removeprefix(PREFIX), secrets_of(trial)
+    command, secrets = trial.agent.removeprefix(COMMAND_PREFIX), secrets_of(trial)
     env = {**attempt.env, **dict(secrets)}
     copies = await _install_skills(attempt, env)
     prompt = "\n\n".join([*inline_skills(trial, sandbox), trial.prompt])
@@ -57,7 +79,7 @@ async def command_agent(attempt: Attempt) -> None:
     if done.limit == "time":
         raise TimeoutError
     if done.exit_code != 0:
-        raise TrialError(_failure(command, done))
+        raise _failure(command, done)
     record.stop_reason = "end_turn"
 
 
@@ -87,7 +109,7 @@ async def _install_skills(attempt: Attempt, env: dict[str, str]) -> list[str]:
     return done.stdout.split("\0")[:-1]
 
 
-def _failure(command: str, done: Completed) -> str:
+def _failure(command: str, done: Completed) -> TrialError:
     said = " ".join((done.stderr.strip() or done.stdout).split())[-_SHOWN:]
     remedy = ""
     if done.exit_code in (126, 127):
@@ -97,4 +119,5 @@ def _failure(command: str, done: Completed) -> str:
         )
     elif done.limit:
         remedy = f"; raise --max-{done.limit}"
-    return f"`{one_line(command, 60)}` {done.ending}{said and f' ({said})'}{remedy}"
+    message = f"`{one_line(command, 60)}` {done.ending}{said and f' ({said})'}{remedy}"
+    return TrialError(message, ("image",) if done.exit_code in (126, 127) else ())

@@ -14,7 +14,9 @@ async def oracle_agent(attempt: Attempt) -> None:
     task, sandbox, record = attempt.trial.task, attempt.tools.sandbox, attempt.record
     solution = task.steps[0].solution if task else None
     if task is None or solution is None:
-        raise TrialError("the oracle needs a task with a solution; choose another --agent")
+        raise TrialError(
+            "the oracle needs a task with a solution; choose another --agent", ("agent",)
+        )
     attempt.report("running solve.sh")
     command = await install(sandbox, solution)
     record.turns += 1

@@ -16,6 +16,7 @@ from skilldesk_schemas.results.stored import (
     read_plan,
     recent_runs,
 )
+from skilldesk_schemas.results.traits import traits_of
 
 
 async def replay_agent(attempt: Attempt) -> None:
@@ -38,7 +39,7 @@ class Scripts:
             folders = dict.fromkeys([runs_folder, layout.runs_folder])
             runs = [run for folder in folders for run in recent_runs(folder)]
             # A replay of a replay would hide an edit to the transcript behind a stale copy.
-            live = [run for run in runs if run.agent not in ("replay", "oracle", "nop")]
+            live = [run for run in runs if not traits_of(run.agent).deterministic]
             self._runs = [read_plan(chosen)] if chosen else live
         except UnreadableRun as error:
             raise InvalidInput(str(error)) from None

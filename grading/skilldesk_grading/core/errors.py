@@ -16,9 +16,16 @@ class SkilldeskError(Exception):
 class InvalidInput(SkilldeskError):
     """The request or the author's files must change first. The message says how."""
 
+    exit_code = 2
+
 
 class Unavailable(SkilldeskError):
     """This machine lacks something that the run needs. The message says what to do."""
+
+    exit_code = 3
+
+
+REFUSALS = (InvalidInput, Unavailable)  # A command raises these before it has done any work.
 
 
 class TrialError(SkilldeskError):

@@ -1,17 +1,11 @@
 """What a run tells whoever is watching."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from skilldesk_grading.core.plan import Plan
-from skilldesk_schemas.results.run import Run, TrialKey, TrialResult
-
-
-@dataclass(frozen=True, slots=True)
-class Note:
-    """Something the user must know to read the results rightly."""
-
-    message: str
+from skilldesk_grading.core.plan import Note, Plan
+from skilldesk_schemas.results.run import Run, TrialKey, TrialResult, Usage
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,3 +45,26 @@ class TrialEnded:
 
 Event = Note | Planned | Preparing | Started | Progress | TrialEnded
 Listener = Callable[[Event], None]
+Report = Callable[[str], None]  # Hears what one piece of work is doing now.
+
+
+class Gate(NamedTuple):
+    """A flag that decides the exit code, and what it found."""
+
+    held: bool
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Ended:
+    """How a command that runs trials ended."""
+
+    runs: tuple[Run, ...]
+    code: int
+    stopped: str | None = None  # Why work was left undone, other than by the user's wish.
+    cancelled: bool = False
+    spent: Usage = field(default_factory=Usage)  # By the runs in all, in unfinished trials too.
+    gates: tuple[Gate, ...] = ()
+    strict: bool = False
+    regrading: bool = False
+    remedy: tuple[str, ...] = ()  # For what stopped it, or else for the first trial that broke.

@@ -1,57 +1,168 @@
-"""What the user asked of a run."""
+"""Every option of a run, declared once.
 
-from dataclasses import dataclass
+The flags, the editor's settings, `skilldesk.toml` and what `--resume` restores all come from the
+fields of `Options`.
+"""
+
+import re
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeVar
 
-from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.core.model import EFFORTS, PROVIDERS, ModelChoice
+from skilldesk_grading.core.values import (
+    ADDRESS,
+    COUNT,
+    INTEGER,
+    NUMBER,
+    PATH,
+    RATE,
+    SWITCH,
+    TEXT,
+    URL,
+    ValueType,
+    list_of,
+    one_of,
+)
+from skilldesk_schemas.formats.conditions import CONDITIONS
 
 # The newest Sonnet that the bundled price list knows, so that costs show by default.
 DEFAULT_MODEL = "claude-sonnet-5-5"
 
+_T = TypeVar("_T")
 
-@dataclass(frozen=True, slots=True)
+
+class Option(NamedTuple):
+    type: ValueType
+    help: str  # Empty for an option that has no flag of its own.
+    metavar: str | None = None
+    flag: str = ""  # By default, the field's name with dashes.
+    in_editor: bool = False  # It has a setting, named as its flag is, in camel case.
+    # What a repository may do in skilldesk.toml: give the value, or lower the default.
+    repository: Literal["sets", "lowers"] | None = None
+    # Whether run.json keeps it, for --resume. A run folder may come with a repository, so what
+    # only the user may choose is never restored from it: the user must repeat it.
+    stored: Literal["always", "if set", "to repeat"] | None = None
+
+    @property
+    def setting(self) -> str:
+        return re.sub("-(.)", lambda found: found[1].upper(), self.flag.removeprefix("--"))
+
+
+def _option(
+    default: _T, type: ValueType, help: str = "", metavar: str | None = None, **more: Any
+) -> _T:
+    return field(default=default, metadata={"option": Option(type, help, metavar, **more)})
+
+
+_PROVIDER, _EFFORT = one_of(*PROVIDERS), one_of(*EFFORTS)
+_SANDBOX = one_of("auto", "bubblewrap", "docker", "files", "none")._replace(choices=None)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Options:
-    cases: tuple[str, ...] = ()
-    compare: bool = False
-    agent: str = "anthropic"
-    attach: str = "auto"
-    model: str = DEFAULT_MODEL
-    judge_model: str | None = DEFAULT_MODEL
-    provider: str = "anthropic"
-    judge_provider: str = "anthropic"
-    base_url: str | None = None
-    judge_base_url: str | None = None
-    judge_effort: str | None = None
-    max_output_tokens: int | None = None
-    sandbox: str = "auto"
-    timeout_s: float = 600.0
-    max_turns: int = 50
-    memory_mb: int = 2048
-    processes: int = 512
-    concurrency: int = 4
-    executor: str = "local"
-    ray_address: str | None = None  # None starts an instance on this machine.
-    output_dir: Path | None = None
-    replay_from: Path | None = None
-    trials: int = 1
-    baseline: str | None = None
-    extra_skills: tuple[Path, ...] = ()
-    effort: str | None = None
-    image: str | None = None
-    network: bool = False
-    iteration: str | None = None
-    max_cost: float | None = None
-    max_tokens: int | None = None
-    strict: bool = False
-    skills_mode: str = "with"
-    host_variables: tuple[str, ...] = ()  # Those that a task or a `cmd:` agent may read.
-    given: frozenset[str] = frozenset()  # The options that a flag set.
-    conditions: tuple[str, ...] = ("src",)
-    seed: int = 42
-    fault_mode: str = "once"
-    fresh: bool = False
-    resume: bool = False
-    resume_from: Path | None = None  # None resumes the newest run.
+    # fmt: off
+    compare: bool = _option(False, SWITCH, "run each case without the skill too", stored="always")
+    strict: bool = _option(False, SWITCH, "a soft miss fails too", stored="always")
+    conditions: tuple[str, ...] = _option(
+        ("src",), list_of(one_of(*CONDITIONS)), "run under this condition; repeatable",
+        flag="--condition", stored="always")
+    seed: int = _option(42, INTEGER, "seeds the conditions (default: {})", "N", stored="always")
+    fault_mode: str = _option(
+        "once", one_of("once", "multiple", "random"), "how often -exec faults come",
+        stored="always")
+    fresh: bool = _option(False, SWITCH, "run an unchanged baseline again", stored="always")
+    trials: int = _option(
+        1, COUNT, "run each case this many times", "N", in_editor=True, stored="always")
+    attach: str = _option(
+        "auto", one_of("auto", "catalogue", "inline"),
+        "offer the skill in a catalogue, or put its body in the prompt", stored="always")
+    skills_mode: str = _option(
+        "with", one_of("with", "without"), "whether a task gets its skills", stored="always")
+    baseline: str | None = _option(
+        None, TEXT, "compare with the skill as it was at this ref", "GIT_REF",
+        in_editor=True, stored="always")
+    cases: tuple[str, ...] = _option(
+        (), list_of(TEXT), "only this case; repeatable", "ID", flag="--case")
+    skills: tuple[str, ...] = _option(
+        (), list_of(TEXT), "only this skill; repeatable", "FOLDER", flag="--skill")
+    extra_skills: tuple[Path, ...] = _option(
+        (), list_of(PATH), "offer this one too", "PATH", flag="--extra-skill")
+    all_conditions: bool = _option(False, SWITCH, "run under all six")
+
+    model: str = _option(
+        DEFAULT_MODEL, TEXT, "the agent's model (default: {})", "MODEL",
+        in_editor=True, repository="sets", stored="always")
+    effort: str | None = _option(None, _EFFORT, stored="always")
+    provider: str = _option(
+        "anthropic", _PROVIDER, "the model's API (default: {})", in_editor=True, stored="to repeat")
+    base_url: str | None = _option(
+        None, URL, "another server that speaks the provider's API", "URL", in_editor=True)
+    max_output_tokens: int | None = _option(
+        None, COUNT, "the longest answer (default: fitted to the model)", "N",
+        in_editor=True, stored="if set")
+    judge_model: str | None = _option(
+        DEFAULT_MODEL, TEXT, "the judge's model (default: the agent's)", "MODEL",
+        in_editor=True, repository="sets", stored="always")
+    judge_effort: str | None = _option(None, _EFFORT, stored="if set")
+    judge_provider: str = _option(
+        "anthropic", _PROVIDER, "the judge's API (default: the agent's)",
+        in_editor=True, stored="to repeat")
+    judge_base_url: str | None = _option(
+        None, URL, "the judge's server (default: the agent's, if they share a provider)", "URL",
+        in_editor=True)
+    no_judge: bool = _option(False, SWITCH, "skip the assertions that need a judge")
+
+    agent: str = _option(
+        "anthropic", TEXT,
+        "anthropic (the default), replay, oracle, nop, module:attribute or cmd:COMMAND", "NAME",
+        in_editor=True)
+    offline: bool = _option(False, SWITCH, "the same as --agent replay --no-judge")
+    replay_from: Path | None = _option(None, PATH, "the run to replay", "RUN")
+
+    sandbox: str = _option(
+        "auto", _SANDBOX, "auto (the default), bubblewrap, docker, files or none", "NAME",
+        in_editor=True)
+    image: str | None = _option(None, TEXT, "the image for the docker sandbox", in_editor=True)
+    network: bool = _option(
+        False, SWITCH, "let the sandbox reach the network", flag="--allow-network", in_editor=True)
+    host_variables: tuple[str, ...] = _option(
+        (), list_of(TEXT, "a list of variable names"),
+        "let a task or a cmd: agent read this variable of yours; repeatable", "NAME",
+        flag="--allow-env", in_editor=True)
+    timeout_s: float = _option(
+        600.0, NUMBER._replace(load=float), "the agent's time in a trial (default: {:g})",
+        "SECONDS", flag="--case-timeout", repository="lowers", stored="always")
+    max_turns: int = _option(
+        50, COUNT, "the agent's turns in a trial (default: {})", "N",
+        repository="lowers", stored="always")
+    memory_mb: int = _option(
+        2048, COUNT, "a trial's memory (default: {})", "MB",
+        flag="--max-memory", repository="lowers")
+    processes: int = _option(
+        512, COUNT, "a trial's processes (default: {})", "N",
+        flag="--max-processes", repository="lowers")
+
+    concurrency: int = _option(4, COUNT, "trials at once (default: {})", "N")
+    executor: str = _option("local", one_of("local", "ray"), "where trials run (default: {})")
+    ray_address: str | None = _option(
+        None, ADDRESS, "the head of a Ray cluster (default: start Ray on this machine)",
+        "HOST:PORT")
+    resume: Path | bool = _option(  # True resumes the newest run.
+        False, PATH._replace(load=lambda run: run is True or PATH.load(run)),
+        "do the rest of a run (default: the newest)", "RUN")
+
+    dry_run: bool = _option(False, SWITCH, "list the trials, and run none")
+    max_cost: float | None = _option(
+        None, NUMBER, "stop before spending more", "USD", in_editor=True)
+    max_tokens: int | None = _option(None, COUNT, "stop before using more", "N")
+    min_pass_rate: float | None = _option(None, RATE, "fail only below it: 0.8 or 80%%", "RATE")
+    fail_if_worse: bool = _option(False, SWITCH, "compare, and fail only if clearly worse")
+    output_dir: Path | None = _option(None, PATH, "keep runs here, not in evals-runs/", "DIR")
+    iteration: str | None = _option(None, TEXT, "keep the run in a folder iteration-NAME", "NAME")
+    # fmt: on
+
+    given: frozenset[str] = frozenset()  # The options that the user set.
 
     @property
     def agent_model(self) -> ModelChoice:
@@ -64,3 +175,11 @@ class Options:
             return None
         how = self.judge_effort, self.max_output_tokens, self.judge_base_url
         return ModelChoice(self.judge_model, self.judge_provider, *how)
+
+
+DEFAULTS = Options()
+OPTIONS: dict[str, Option] = {
+    each.name: option._replace(flag=option.flag or f"--{each.name.replace('_', '-')}")
+    for each in fields(Options)
+    if (option := each.metadata.get("option"))
+}

@@ -31,5 +31,6 @@ class Outcome:
     graded: Graded = field(default_factory=lambda: Graded(()))
     error: str | None = None
     fatal: str | None = None  # Why no other trial is worth starting.
+    remedy: tuple[str, ...] = ()  # For the error, as on a `SkilldeskError`.
     reward: Reward | None = None
     logs: dict[str, Snapshot] = field(default_factory=dict)  # Kept beside `outputs/`, by folder.

@@ -9,13 +9,21 @@ from skilldesk_schemas.results.run import Kind
 
 
 @dataclass(frozen=True, slots=True)
+class Note:
+    """Something the user must know to read the results rightly."""
+
+    message: str
+    remedy: tuple[str, ...] = ()  # As on a `SkilldeskError`.
+
+
+@dataclass(frozen=True, slots=True)
 class Plan:
     name: str
     source: Path  # The file that the trials came from.
     runs_folder: Path
-    trials: tuple[Trial, ...]
-    notes: tuple[str, ...] = ()
+    options: Options  # Those of the request, with this folder's settings.
+    trials: tuple[Trial, ...] = ()
+    notes: tuple[Note, ...] = ()
     kind: Kind = "evals"
     shell_reason: str | None = None  # Why it cannot be tried without a shell.
-    options: Options | None = None  # Where a repository's settings make them differ from the run's.
     description: str = ""  # The skill's, for triggers.json.

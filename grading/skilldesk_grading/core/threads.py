@@ -1,10 +1,12 @@
-"""Blocking work, off the event loop."""
+"""Blocking work off the event loop, and the cancelling of work."""
 
 import asyncio
-from collections.abc import Callable
+import signal
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from threading import Event, Thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -52,3 +54,26 @@ async def leave_on_cancel(work: Callable[[], T], cancelled: Event) -> T:
         return await in_background(work)
     finally:
         cancelled.set()
+
+
+async def unless_cancelled(work: Awaitable[T], *cancels: asyncio.Event) -> T | None:
+    """The work's result, or None once an event is set and the work has cleared up."""
+    task = asyncio.ensure_future(work)
+    tasks: list[asyncio.Future[Any]] = [task, *(asyncio.ensure_future(c.wait()) for c in cancels)]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for each in tasks:
+            each.cancel()
+        await asyncio.wait(tasks)
+    return None if task.cancelled() else task.result()
+
+
+def cancel_on_signals(cancel: asyncio.Event) -> None:
+    """So that Ctrl-C lets sandboxes close, and finished trials be stored."""
+    loop = asyncio.get_running_loop()
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        with suppress(AttributeError):  # Windows has no SIGHUP.
+            number = getattr(signal, name)
+            if signal.getsignal(number) != signal.SIG_IGN or name != "SIGHUP":  # As under nohup.
+                signal.signal(number, lambda *_: loop.call_soon_threadsafe(cancel.set))

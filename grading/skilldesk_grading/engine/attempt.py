@@ -6,12 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from traceback import extract_tb
 
-from skilldesk_grading.agents.command import CHORES_S, PREFIX, command_agent
-from skilldesk_grading.agents.custom.agent import custom_agent
-from skilldesk_grading.agents.loop import anthropic_agent
-from skilldesk_grading.agents.protocol import Agent, Attempt
-from skilldesk_grading.agents.reference import nop_agent, oracle_agent
-from skilldesk_grading.agents.replay import replay_agent
+from skilldesk_grading.agents.protocol import Attempt
+from skilldesk_grading.agents.registry import spec_of
 from skilldesk_grading.agents.skill_calls import skill_calls_in
 from skilldesk_grading.core.errors import FatalError, TrialError
 from skilldesk_grading.core.outcome import Outcome
@@ -20,13 +16,7 @@ from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.graders.assertions.evidence import changes_between
 from skilldesk_grading.sandbox.protocol import Sandbox
-
-AGENTS: dict[str, Agent] = {
-    "anthropic": anthropic_agent,
-    "replay": replay_agent,
-    "oracle": oracle_agent,
-    "nop": nop_agent,
-}
+from skilldesk_schemas.results.traits import traits_of
 
 
 async def stage(trial: Trial, sandbox: Sandbox, outcome: Outcome) -> Trial:
@@ -52,25 +42,23 @@ async def capture(sandbox: Sandbox, before: Snapshot, outcome: Outcome) -> None:
 async def run_agent(attempt: Attempt, outcome: Outcome) -> None:
     trial, record = attempt.trial, attempt.record
     limit_s, start = trial.timeout_s, time.monotonic()
-    is_command = trial.agent.startswith(PREFIX)
-    agent = command_agent if is_command else AGENTS.get(trial.agent, custom_agent)
+    agent = spec_of(trial.agent)
     try:
-        # A command keeps the time itself, so that what it printed until then is not lost.
-        async with asyncio.timeout(limit_s + CHORES_S * is_command) as clock:
+        async with asyncio.timeout(limit_s + agent.grace_s) as clock:
 
             def stop_clock(seconds: float) -> None:
                 record.waited_s += seconds
                 if not clock.expired():
                     clock.reschedule((clock.when() or 0) + seconds)
 
-            await agent(replace(attempt, on_wait=stop_clock))
+            await agent.run(replace(attempt, on_wait=stop_clock))
     except TimeoutError:
         record.stop_reason = "time_limit"
         outcome.error = f"the agent was not done after {limit_s:g} s; raise --case-timeout"
     except Exception as error:
         fail(outcome, error)
     outcome.duration_ms += round(max(0, time.monotonic() - start - record.waited_s) * 1000)
-    if agent in (anthropic_agent, replay_agent):
+    if traits_of(trial.agent).uses_our_tools and not agent.records_skill_calls:
         record.skill_calls = skill_calls_in(
             record.calls, trial, outcome.skills_folder, outcome.root
         )
@@ -85,6 +73,8 @@ def fail(outcome: Outcome, error: Exception) -> None:
             f"skilldesk met an unexpected {type(error).__name__}: {one_line(said, 300)} "
             f"({', '.join(places[-3:])}); try again with --resume, and report it as a bug"
         )
-    outcome.error = outcome.error or said
+    if not outcome.error:
+        outcome.error = said
+        outcome.remedy = error.remedy if isinstance(error, TrialError) else ("resume",)
     if isinstance(error, FatalError):
         outcome.fatal = str(error)

@@ -1,10 +1,11 @@
 """One trial from start to end: stage, let the agent work, end its processes, grade."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from skilldesk_grading.agents.command import secrets_of
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.core.errors import TrialError
+from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.outcome import Graded, Outcome
 from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.sandbox import Item, Snapshot
@@ -19,6 +20,8 @@ from skilldesk_grading.sandbox.choose import open_sandbox
 from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_grading.tools.toolbox import Toolbox
 from skilldesk_schemas.results.run import Reward
+
+Execute = Callable[[Trial, Services, Report], Awaitable[Outcome]]
 
 
 async def execute(trial: Trial, services: Services, report: Callable[[str], None]) -> Outcome:

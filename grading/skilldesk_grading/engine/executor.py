@@ -6,14 +6,14 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from skilldesk_grading.core.errors import Unavailable
+from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.outcome import Outcome
+from skilldesk_grading.core.plan import Plan
 from skilldesk_grading.core.trial import Trial, models_of
-from skilldesk_grading.engine.execute import execute
+from skilldesk_grading.engine.execute import Execute
 from skilldesk_grading.graders.services import open_services
 from skilldesk_grading.models.budget import Budget
-
-Report = Callable[[str], None]
 
 
 class Executor(NamedTuple):
@@ -31,8 +31,9 @@ def require_executor(options: Options) -> None:
 
 @asynccontextmanager
 async def open_executor(
-    trials: Sequence[Trial], options: Options, budget: Budget, report: Report
+    plans: Sequence[Plan], options: Options, budget: Budget, report: Report, execute: Execute
 ) -> AsyncIterator[Executor]:
+    trials = [trial for plan in plans for trial in plan.trials]
     if options.executor == "ray":
         from skilldesk_grading.engine.ray.messages import needs_of
         from skilldesk_grading.engine.ray.pool import open_pool

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from skilldesk_grading.core.errors import Unavailable
 from skilldesk_grading.core.options import Options
-from skilldesk_grading.core.plan import Plan
+from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.sandbox import TaskImage
 from skilldesk_grading.core.text import counted
+from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.sandbox.bubblewrap.host_mounts import not_applied
 from skilldesk_grading.sandbox.choose import SHELL_REMEDY, Choice, choose_sandbox
 
@@ -18,22 +19,33 @@ def place(plans: Sequence[Plan], options: Options) -> list[Plan]:
     choices: dict[tuple[str, bool], Choice] = {}
     placed = []
     for plan in plans:
-        worlds = {t.key.case_id: t.sandbox.world for t in reversed(plan.trials) if t.sandbox.world}
-        wish = (plan.options or options).sandbox, any(map(_has_image, worlds.values()))
+        worlds = {
+            _task_name(plan, t): t.sandbox.world for t in reversed(plan.trials) if t.sandbox.world
+        }
+        wish = plan.options.sandbox, any(map(_has_image, worlds.values()))
         choice = choices[wish] = choices.get(wish) or _choose(*wish, options)
         if choice.name == "files" and plan.shell_reason:
             last_resort = " `--sandbox none` runs commands on this machine, unprotected."
             raise Unavailable(
                 f"`{plan.name}` needs a shell ({plan.shell_reason}), and the `files` sandbox has "
-                f"none. {SHELL_REMEDY}{'' if worlds else last_resort}"
+                f"none. {SHELL_REMEDY}{'' if worlds else last_resort}",
+                ("sandbox",),
             )
         if choice.name == "none" and worlds:
-            raise Unavailable("a task needs paths of its own; use --sandbox bubblewrap or docker")
-        notes = [choice.note, *(_left_out(plan, worlds) if choice.name == "bubblewrap" else ())]
+            raise Unavailable(
+                "a task needs paths of its own; use --sandbox bubblewrap or docker", ("sandbox",)
+            )
+        notes = [Note(choice.note)] if choice.note else []
+        notes += _left_out(plan, worlds) if choice.name == "bubblewrap" else ()
         specs = {spec: replace(spec, name=choice.name) for spec in {t.sandbox for t in plan.trials}}
         trials = tuple(replace(trial, sandbox=specs[trial.sandbox]) for trial in plan.trials)
-        placed.append(replace(plan, trials=trials, notes=(*filter(None, notes), *plan.notes)))
+        placed.append(replace(plan, trials=trials, notes=(*notes, *plan.notes)))
     return placed
+
+
+def _task_name(plan: Plan, trial: Trial) -> str:
+    """The trials of an audit are named for its checks."""
+    return trial.key.case_id if plan.kind == "task" else plan.name
 
 
 def _has_image(world: TaskImage) -> bool:
@@ -49,9 +61,9 @@ def _choose(requested: str, has_image: bool, options: Options) -> Choice:
     return choose_sandbox(requested)
 
 
-def _left_out(plan: Plan, worlds: dict[str, TaskImage]) -> Iterator[str]:
+def _left_out(plan: Plan, worlds: dict[str, TaskImage]) -> Iterator[Note]:
     users = {
-        trial.key.case_id: ["the users in task.toml"]
+        _task_name(plan, trial): ["the users in task.toml"]
         for trial in plan.trials
         if trial.task and any(step.agent_user or step.verifier_user for step in trial.task.steps)
     }
@@ -61,8 +73,9 @@ def _left_out(plan: Plan, worlds: dict[str, TaskImage]) -> Iterator[str]:
         if left:
             alike.setdefault("; ".join(left), []).append(name)
     for parts, (name, *others) in alike.items():
-        more = f" and {counted(len(others), 'other task')}" * bool(others)
-        yield (
+        more = f" and {counted(len(others), 'other task')}" if others else ""
+        yield Note(
             f"bubblewrap uses this machine's tools. Not applied in `{name}`{more}: {parts}. "
-            "--sandbox docker applies them."
+            "--sandbox docker applies them.",
+            ("sandbox",),
         )

@@ -54,7 +54,8 @@ class _Steps:
             remedy = "install the program, or name an --image that has it"
         elif done.limit == "time":
             remedy = "raise --case-timeout"
-        raise TrialError(f"{what} {done.ending}{f' ({said})' if said else ''}; {remedy}")
+        message = f"{what} {done.ending}{f' ({said})' if said else ''}; {remedy}"
+        raise TrialError(message, ("image",) if done.exit_code == 127 else ())
 
     async def git(self, *commands: list[str], env: Mapping[str, str] | None = None) -> None:
         script = " && ".join(join(["git", "--literal-pathspecs", *words]) for words in commands)

@@ -2,54 +2,53 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from skilldesk_grading.core.errors import InvalidInput
-from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.options import DEFAULTS, OPTIONS, Options
 from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.stored import UnreadableRun, newest_run, read_plan, read_run
+from skilldesk_schemas.results.traits import traits_of
 
-# A run folder may come with a repository, so it holds nothing that only the user may choose.
-_STORED: dict[str, tuple[type, ...]] = {
-    "compare": (bool,),
-    "strict": (bool,),
-    "conditions": (list, tuple),
-    "seed": (int,),
-    "fault_mode": (str,),
-    "fresh": (bool,),
-    "trials": (int,),
-    "attach": (str,),
-    "skills_mode": (str,),
-    "baseline": (str, type(None)),
-    "model": (str,),
-    "effort": (str, type(None)),
-    "judge_model": (str, type(None)),
-    "timeout_s": (int, float),
-    "max_turns": (int,),
-}
-_HARMLESS = {
-    "agent": ("anthropic", "replay", "oracle", "nop"),
-    "sandbox": ("bubblewrap", "docker", "files"),
-}
+_ISOLATING = ("bubblewrap", "docker", "files")  # The sandboxes that a stored run may choose.
 
 
 def stored_options(options: Options, inputs: str) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in _STORED} | {"inputs": inputs}
+    kept = {
+        name: getattr(options, name)
+        for name, option in OPTIONS.items()
+        if option.stored == "always"
+        or (option.stored and getattr(options, name) != getattr(DEFAULTS, name))
+    }
+    return kept | {"inputs": inputs}
 
 
-def run_to_resume(options: Options, runs_folder: Path) -> Run:
-    try:
-        named = options.resume_from
-        run = read_plan(named) if named else newest_run(runs_folder)
-    except UnreadableRun as error:
-        raise InvalidInput(str(error)) from None
-    if run is None:
-        raise InvalidInput(f"{runs_folder} has no run to resume; leave out --resume")
-    return run
+def restored_options(run: Run) -> dict[str, Any]:
+    """What run.json says of the options that may be taken from it. A damaged value is left out."""
+    restored: dict[str, Any] = {}
+    for name, option in OPTIONS.items():
+        if option.stored in ("always", "if set"):
+            default = getattr(DEFAULTS, name)
+            value = run.options.get(name, default)
+            may_be_none = default is None or name == "judge_model"
+            if value is None and may_be_none:
+                restored[name] = None
+            elif option.type.accepts(value):
+                restored[name] = option.type.load(value)
+    return restored | {"conditions": tuple(run.conditions)}
+
+
+def require_repeated(run: Run, options: Options, *names: str) -> None:
+    for name in names:
+        if (began := run.options.get(name, getattr(DEFAULTS, name))) != getattr(options, name):
+            flag = f"{OPTIONS[name].flag} {began}"
+            raise InvalidInput(
+                f"run {run.id} began with {flag}, which only you can choose; add {flag}", (name,)
+            )
 
 
 def resumed_options(options: Options, runs_folder: Path) -> Options:
@@ -57,20 +56,30 @@ def resumed_options(options: Options, runs_folder: Path) -> Options:
     if not options.resume:
         return options
     run = run_to_resume(options, runs_folder)
-    stored: dict[str, Any] = {
-        k: v for k, v in run.options.items() if isinstance(v, _STORED.get(k, ()))
-    }
-    stored["conditions"] = tuple(run.conditions)
+    stored = restored_options(run)
     for name in options.given & stored.keys():
         if getattr(options, name) != stored[name]:
             raise InvalidInput(
                 f"run {run.id} began with {name} = {stored[name]}, and --resume cannot change "
                 "that; leave out the flag, or leave out --resume"
             )
-    for name, choices in _HARMLESS.items():
-        if getattr(run, name) in choices and getattr(options, name) == getattr(Options(), name):
-            stored[name] = getattr(run, name)
+    require_repeated(run, options, *(n for n, o in OPTIONS.items() if o.stored == "to repeat"))
+    if traits_of(run.agent).safe_from_disk and options.agent == DEFAULTS.agent:
+        stored["agent"] = run.agent
+    if run.sandbox in _ISOLATING and options.sandbox == DEFAULTS.sandbox:
+        stored["sandbox"] = run.sandbox
     return replace(options, cases=tuple(run.case_ids), **stored)
+
+
+def run_to_resume(options: Options, runs_folder: Path) -> Run:
+    try:
+        named = options.resume
+        run = read_plan(named) if isinstance(named, Path) else newest_run(runs_folder)
+    except UnreadableRun as error:
+        raise InvalidInput(str(error)) from None
+    if run is None:
+        raise InvalidInput(f"{runs_folder} has no run to resume; leave out --resume")
+    return run
 
 
 def reopen(plan: Run, inputs: str) -> Run:
@@ -83,20 +92,21 @@ def reopen(plan: Run, inputs: str) -> Run:
 
 
 @contextmanager
-def held(folder: Path) -> Iterator[None]:
-    """Keep others from resuming a run that is under way. The lock ends with its process."""
+def held(folders: Iterable[Path]) -> Iterator[None]:
+    """Keep others from resuming runs that are under way. The locks end with their process."""
     if sys.platform == "win32":
         yield
         return
     import fcntl
 
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # Some network file systems have no locks.
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InvalidInput(f"run {folder.name} is still under way; wait for it") from None
+    with ExitStack() as locks:
+        for folder in folders:
+            descriptor = os.open(folder, os.O_RDONLY)
+            locks.callback(os.close, descriptor)
+            with suppress(OSError):  # Some network file systems have no locks.
+                try:
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    message = f"run {folder.name} is still under way; wait for it"
+                    raise InvalidInput(message) from None
         yield
-    finally:
-        os.close(descriptor)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.plan import Plan
 from skilldesk_grading.core.trial import Trial
@@ -17,9 +16,9 @@ from skilldesk_schemas.results.run import TrialResult, Usage
 
 
 class RunFolder:
-    def __init__(self, plan: Plan, options: Options, servers: Sequence[str]) -> None:
+    def __init__(self, plan: Plan, servers: Sequence[str]) -> None:
         self.plan, self._servers = plan, servers
-        inputs = Inputs()
+        inputs, options = Inputs(), plan.options
         self._inputs = {trial.key: inputs.digest(trial) for trial in plan.trials}
         hosts = [urlsplit(server).hostname for server in servers]
         whole = value_digest([hosts, *sorted(self._inputs.values())])
@@ -28,14 +27,16 @@ class RunFolder:
         if options.resume:
             run = reopen(run_to_resume(options, plan.runs_folder), whole)
         else:
-            run = create_run(plan, options, stored_options(options, whole))
+            run = create_run(plan, stored_options(options, whole))
         self._results = run.finished()
-        # What a broken trial cost was paid all the same, so its next try carries that on.
-        self._wasted = {
+        paid = {
             key: result.usage + result.judge_usage + result.wasted
             for key, result in run.results.items()
-            if result.error
+            if not result.reused_from
         }
+        self.spent_before = sum(paid.values(), Usage())  # Before it was resumed.
+        # What a broken trial cost was paid all the same, so its next try carries that on.
+        self._wasted = {key: usage for key, usage in paid.items() if key not in self._results}
         # It fills as trials end.
         self.run = replace(run, results=self._results, description=plan.description)
 

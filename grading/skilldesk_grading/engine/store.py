@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from skilldesk_grading.core.errors import Unavailable
-from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.plan import Plan
 from skilldesk_grading.core.transcript import Transcript
@@ -25,6 +24,7 @@ from skilldesk_grading.engine.outputs import write_outputs
 from skilldesk_grading.summary.kinds import files_of
 from skilldesk_schemas.results.run import Run, TrialKey, TrialResult, Usage
 from skilldesk_schemas.results.stored import run_json
+from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.results.writing import grading_json, timestamp
 
 _MAX_NAME = 80
@@ -72,13 +72,14 @@ def _require_in_place(run: Run) -> None:
     if not os.path.exists(run.folder / "run.json"):
         raise Unavailable(
             f"{run.folder} was moved or deleted during the run; "
-            "if it was moved, go on from its new place with --resume"
+            "if it was moved, go on from its new place with --resume",
+            ("resume",),
         )
 
 
-def create_run(plan: Plan, options: Options, to_resume: dict[str, Any]) -> Run:
+def create_run(plan: Plan, to_resume: dict[str, Any]) -> Run:
     first, keys = plan.trials[0], [trial.key for trial in plan.trials]
-    name = (options.iteration or "").removeprefix("iteration-")
+    name = (plan.options.iteration or "").removeprefix("iteration-")
     parent = plan.runs_folder / (f"iteration-{folder_name(name)[:_MAX_NAME]}" if name else "")
     try:
         run = Run(
@@ -90,7 +91,7 @@ def create_run(plan: Plan, options: Options, to_resume: dict[str, Any]) -> Run:
             _layout(keys),
             kind=plan.kind,
             source=plan.source,
-            baseline=options.baseline,
+            baseline=plan.options.baseline,
             options=to_resume,
         )
         write_json(run.folder / "run.json", run_json(run))
@@ -167,7 +168,7 @@ def store_trial(
 def _store(run: Run, trial: Trial, outcome: Outcome, inputs: str, wasted: Usage) -> TrialResult:
     folder, record = run.folder / run.planned[trial.key], outcome.record
     targets = [skill for skill in trial.skills if skill.role == "target"]
-    could_read = record.calls_seen and trial.agent not in ("oracle", "nop")
+    could_read = record.calls_seen and traits_of(trial.agent).reads_skills
     read = {name for call in record.calls for name in call.skills_read}
     result = TrialResult(
         trial.key,

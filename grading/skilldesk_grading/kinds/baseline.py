@@ -42,14 +42,16 @@ def skill_at(ref: str, folder: Path, attach: str) -> StagedSkill:
             if not (path.parent / target).resolve().is_relative_to(copy):
                 link = path.relative_to(copy)
                 raise InvalidInput(
-                    f"--baseline {ref}: `{link}` links out of the skill; choose another ref"
+                    f"--baseline {ref}: `{link}` links out of the skill; choose another ref",
+                    ("baseline",),
                 )
             path.symlink_to(target)
         skill = skill_file_in(copy, Files())
         if skill is None:
             raise NewSkill(
                 f"--baseline {ref}: {folder} had no SKILL.md then; use --compare to test "
-                "against no skill"
+                "against no skill",
+                ("baseline",),
             )
         return Stager(Files()).skill(skill, copy, attach)
 
@@ -65,11 +67,12 @@ def _git(folder: Path, ref: str, *words: str, stdin: bytes = b"") -> bytes:
     try:
         done = subprocess.run(["git", *words], cwd=folder, input=stdin, capture_output=True)
     except OSError:
-        raise InvalidInput("--baseline needs `git`; install it") from None
+        raise InvalidInput("--baseline needs `git`; install it", ("baseline",)) from None
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
         raise InvalidInput(
             f"--baseline {ref}: Git says `{said}`; name a commit, branch or tag of the "
-            f"repository that holds {folder}"
+            f"repository that holds {folder}",
+            ("baseline",),
         )
     return done.stdout

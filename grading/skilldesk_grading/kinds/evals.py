@@ -1,23 +1,20 @@
 """From a suite and the options to trials. Everything that can be refused is refused here."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from skilldesk_grading.agents.replay import Scripts
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
-from skilldesk_grading.core.plan import Plan
-from skilldesk_grading.core.sandbox import SandboxSpec
-from skilldesk_grading.core.trial import Script, Trial
+from skilldesk_grading.core.plan import Note, Plan
+from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.resume import resumed_options
 from skilldesk_grading.kinds.baseline import ignored_files, skill_at
-from skilldesk_grading.kinds.expand import contexts, under_conditions
+from skilldesk_grading.kinds.expand import blank_trial, contexts, expand
 from skilldesk_grading.kinds.staging import StagedSkill, Stager
 from skilldesk_schemas.files import Files, repository_root
 from skilldesk_schemas.formats.assertions import Claim
 from skilldesk_schemas.formats.bundle import fixture_bundle
-from skilldesk_schemas.formats.conditions import context_of
 from skilldesk_schemas.formats.evals import Case, Suite
 from skilldesk_schemas.formats.fingerprint import Fingerprint, bundle_digest, case_digest
 from skilldesk_schemas.formats.fixtures import FixtureError
@@ -25,51 +22,12 @@ from skilldesk_schemas.formats.layout import Layout, skill_file_in
 from skilldesk_schemas.formats.setup import read_setup
 from skilldesk_schemas.results.run import Arm, TrialKey
 
-MAX_TRIALS = 100_000
 _TGT_REMEDY = 'give a case a second context, as in `"tgt": {"prompt": "..."}`'
 
 
 def selected_cases(suite: Suite, options: Options) -> list[Case]:
     wanted = set(options.cases)
     return [case for case in suite.cases if not wanted or case.id in wanted]
-
-
-def blank_trial(key: TrialKey, name: str, prompt: str, options: Options, boundary: Path) -> Trial:
-    """With no files, skills or checks yet."""
-    limits = options.memory_mb, options.processes
-    return Trial(
-        key=key,
-        skill_name=name,
-        prompt=prompt,
-        files=(),
-        skills=(),
-        assertions=(),
-        fingerprint=Fingerprint("", "", ""),
-        sandbox=SandboxSpec(
-            options.sandbox,
-            *limits,
-            network=options.network,
-            image=options.image,
-            hidden=(str(boundary),),
-        ),
-        agent=options.agent,
-        model=options.agent_model if options.agent == "anthropic" else None,
-        judge=None,
-        timeout_s=options.timeout_s,
-        max_turns=options.max_turns,
-    )
-
-
-def repeated(trials: Iterable[Trial], times: int) -> tuple[Trial, ...]:
-    """Round by round, so that a drift in the model or a run cut short hits both arms alike."""
-    once = list(trials)
-    if len(once) * times > MAX_TRIALS:
-        raise InvalidInput(f"that is over {MAX_TRIALS:,} trials, the limit; lower --trials")
-    return tuple(
-        replace(trial, key=trial.key._replace(number=number))
-        for number in range(1, times + 1)
-        for trial in once
-    )
 
 
 def plan_evals(suite: Suite, layout: Layout, options: Options, files: Files) -> Plan:
@@ -85,14 +43,13 @@ def plan_evals(suite: Suite, layout: Layout, options: Options, files: Files) -> 
     if options.compare:
         arms["without_skill"] = older
     cases = selected_cases(suite, options)
-    written = [
+    bare = (
         _bare(case, context, layout, options, stager, skill)
         for case in cases
-        for context in sorted(contexts(options))
+        for context in contexts(options)
         if case.under(context)
-    ]
-    bare, gaps = under_conditions(written, [case.id for case in cases], options, _TGT_REMEDY)
-    once = [
+    )
+    written = tuple(
         replace(
             trial,
             key=trial.key._replace(arm=arm),
@@ -100,22 +57,20 @@ def plan_evals(suite: Suite, layout: Layout, options: Options, files: Files) -> 
         )
         for trial in bare
         for arm, own in arms.items()
-    ]
-    trials = repeated(once, options.trials)
-    if options.agent == "replay":
-        scripts = Scripts(layout, runs_folder, options.replay_from)
-        trials = tuple(replace(t, script=script_for(t, scripts)) for t in trials)
-    notes = gaps + replay_notes(trials, options)
+    )
+    plan = Plan(skill.copy.name, layout.evals_path, runs_folder, options, written)
+    plan = expand(plan, [case.id for case in cases], layout, _TGT_REMEDY)
+    notes = []
     if older and older[0].digest == skill.digest:
-        notes += (f"The skill is the same at {options.baseline}, so any delta is chance.",)
+        notes.append(f"The skill is the same at {options.baseline}, so any delta is chance.")
     if options.baseline and (ignored := ignored_files(options.baseline, folder, skill)):
-        notes += (
+        notes.append(
             f"Git ignores {', '.join(ignored[:5])}, so the skill at {options.baseline} runs "
-            "without. If the skill needs that, the delta overstates the change.",
+            "without. If the skill needs that, the delta overstates the change."
         )
-    reason = next(filter(None, (s.shell_reason for s in (skill, *older))), _needs_shell(trials))
-    name = skill.copy.name
-    return Plan(name, layout.evals_path, runs_folder, trials, notes, "evals", reason, options)
+    reasons = (*(each.shell_reason for each in (skill, *older)), _needs_shell(plan.trials))
+    reason = next(filter(None, reasons), None)
+    return replace(plan, notes=(*plan.notes, *map(Note, notes)), shell_reason=reason)
 
 
 def extra_skills(paths: Sequence[Path], taken: Sequence[str], stager: Stager) -> list[StagedSkill]:
@@ -142,7 +97,7 @@ def _bare(
     whole: Case, context: str, layout: Layout, options: Options, stager: Stager, skill: StagedSkill
 ) -> Trial:
     case, key = whole.under(context) or whole, TrialKey(whole.id, condition=context)
-    where = f"{layout.evals_path}: {'the `tgt` of ' * (context == 'tgt')}case `{case.id}`"
+    where = f"{layout.evals_path}: {'the `tgt` of ' if context == 'tgt' else ''}case `{case.id}`"
     if not (case.prompt and case.prompt.strip()):
         raise InvalidInput(f'{where} has no prompt; add `"prompt": "..."`')
     try:
@@ -168,22 +123,3 @@ def _needs_shell(trials: Sequence[Trial]) -> str | None:
         if trial.script and any(call.tool == "bash" for call in trial.script.calls):
             return "the stored calls run commands"
     return None
-
-
-def script_for(trial: Trial, scripts: Scripts) -> Script:
-    """A shift is tried on the calls made without it, which hold no faults and no retries."""
-    key = trial.key._replace(condition=context_of(trial.key.condition))
-    return scripts.find(key, trial.prompt)
-
-
-def replay_notes(trials: Sequence[Trial], options: Options) -> tuple[str, ...]:
-    origins = dict.fromkeys(trial.script.origin for trial in trials if trial.script)
-    if not origins:
-        return ()
-    judged = any(trial.judge for trial in trials)
-    return (
-        f"{'Only the judge is a model' if judged else 'No model was called'}: tool calls and "
-        f"replies come from {' and '.join(origins)}. The calls run and are graded for real."
-        + " The delta shows the pipeline, not the skill."
-        * options.compare,
-    )

@@ -1,29 +1,88 @@
-"""From trials as written to trials under each condition that was asked for."""
+"""From trials as written to all the trials of a run: each condition, each repeat, and replay."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from skilldesk_grading.agents.replay import Scripts
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.plan import Note, Plan
+from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.core.trial import Shift, Trial
 from skilldesk_grading.kinds.conditions.perception import perceived
 from skilldesk_schemas.formats.conditions import CONDITIONS, context_of
+from skilldesk_schemas.formats.fingerprint import Fingerprint
+from skilldesk_schemas.formats.layout import Layout
+from skilldesk_schemas.results.run import TrialKey
+from skilldesk_schemas.results.traits import traits_of
+
+MAX_TRIALS = 100_000
 
 
-def contexts(options: Options) -> set[str]:
-    return set(map(context_of, options.conditions))
+def blank_trial(key: TrialKey, name: str, prompt: str, options: Options, boundary: Path) -> Trial:
+    """With no files, skills or checks yet."""
+    limits = options.memory_mb, options.processes
+    return Trial(
+        key=key,
+        skill_name=name,
+        prompt=prompt,
+        files=(),
+        skills=(),
+        assertions=(),
+        fingerprint=Fingerprint("", "", ""),
+        sandbox=SandboxSpec(
+            options.sandbox,
+            *limits,
+            network=options.network,
+            image=options.image,
+            hidden=(str(boundary),),
+        ),
+        agent=options.agent,
+        model=options.agent_model if traits_of(options.agent).uses_model else None,
+        judge=None,
+        timeout_s=options.timeout_s,
+        max_turns=options.max_turns,
+    )
 
 
-def under_conditions(
+def contexts(options: Options) -> list[str]:
+    """Which of `src` and `tgt` a planner must write trials for."""
+    return sorted(set(map(context_of, options.conditions)))
+
+
+def expand(plan: Plan, case_ids: Sequence[str], layout: Layout, tgt_remedy: str = "") -> Plan:
+    """`plan` has one trial for each case, context and arm. `layout` leads to its replay scripts."""
+    options = plan.options
+    once, notes = _under_conditions(plan.trials, case_ids, options, tgt_remedy)
+    if len(once) * options.trials > MAX_TRIALS:
+        raise InvalidInput(
+            f"that is over {MAX_TRIALS:,} trials, the limit; lower --trials", ("trials",)
+        )
+    # Round by round, so that a drift in the model or a run cut short hits all arms alike.
+    trials = [
+        replace(trial, key=trial.key._replace(number=number))
+        for number in range(1, options.trials + 1)
+        for trial in once
+    ]
+    if traits_of(options.agent).replays:
+        scripts = Scripts(layout, plan.runs_folder, options.replay_from)
+        trials = [_scripted(trial, scripts) if trial.prompt else trial for trial in trials]
+        notes += _replay_notes(trials, options)
+    return replace(plan, trials=tuple(trials), notes=(*plan.notes, *map(Note, notes)))
+
+
+def _under_conditions(
     written: Sequence[Trial], case_ids: Sequence[str], options: Options, tgt_remedy: str
-) -> tuple[list[Trial], tuple[str, ...]]:
-    """`written` holds `src` and `tgt` trials. The notes say which trials cannot be had."""
-    asked = [name for name in CONDITIONS if name in options.conditions]
-    notes = []
-    with_tgt = {trial.key.case_id for trial in written if trial.key.condition == "tgt"}
-    if "tgt" in contexts(options) and (lacking := [c for c in case_ids if c not in with_tgt]):
+) -> tuple[list[Trial], list[str]]:
+    """The notes say which trials cannot be had."""
+    asked, notes = [name for name in CONDITIONS if name in options.conditions], []
+    arms: dict[tuple[str, str], list[Trial]] = {}
+    for trial in written:
+        arms.setdefault((trial.key.case_id, trial.key.condition), []).append(trial)
+    if "tgt" in contexts(options) and (lacking := [c for c in case_ids if (c, "tgt") not in arms]):
         notes.append(f"No tgt trials for {listed(lacking)}: {tgt_remedy}.")
-    if not _uses_our_tools(options.agent) and any(name.endswith("-exec") for name in asked):
+    if not traits_of(options.agent).uses_our_tools and any(n.endswith("-exec") for n in asked):
         asked = [name for name in asked if not name.endswith("-exec")]
         notes.append(
             f"No -exec trials: the `{options.agent.partition(':')[0]}` agent makes no tool calls "
@@ -31,12 +90,13 @@ def under_conditions(
         )
     trials: list[Trial] = []
     unshifted: dict[str, None] = {}
-    for trial in written:
-        for name in (name for name in asked if context_of(name) == trial.key.condition):
-            if shifted := _shifted(trial, name, options):
-                trials.append(replace(shifted, key=trial.key._replace(condition=name)))
-            else:
-                unshifted[trial.key.case_id] = None
+    for (case_id, context), group in arms.items():
+        for name in (name for name in asked if context_of(name) == context):
+            for trial in group:
+                if shifted := _shifted(trial, name, options):
+                    trials.append(replace(shifted, key=trial.key._replace(condition=name)))
+                else:
+                    unshifted[case_id] = None
     if unshifted:
         notes.append(
             f"No -perc trials for {listed(list(unshifted))}: no file can safely differ; "
@@ -44,7 +104,7 @@ def under_conditions(
         )
     if case_ids and not trials:
         raise InvalidInput(" ".join(["there is nothing to run.", *notes]))
-    return trials, tuple(notes)
+    return trials, notes
 
 
 def _shifted(trial: Trial, condition: str, options: Options) -> Trial | None:
@@ -57,8 +117,21 @@ def _shifted(trial: Trial, condition: str, options: Options) -> Trial | None:
     return trial if condition == "src" else replace(trial, shift=Shift(options.seed))
 
 
-def _uses_our_tools(agent: str) -> bool:
-    return agent not in ("oracle", "nop") and not agent.startswith("cmd:")
+def _scripted(trial: Trial, scripts: Scripts) -> Trial:
+    """A shift is tried on the calls made without it, which hold no faults and no retries."""
+    key = trial.key._replace(condition=context_of(trial.key.condition))
+    return replace(trial, script=scripts.find(key, trial.prompt))
+
+
+def _replay_notes(trials: Sequence[Trial], options: Options) -> list[str]:
+    origins = dict.fromkeys(trial.script.origin for trial in trials if trial.script)
+    judged = any(trial.judge for trial in trials)
+    caveat = " The delta shows the pipeline, not the skill." if options.compare else ""
+    note = (
+        f"{'Only the judge is a model' if judged else 'No model was called'}: tool calls and "
+        f"replies come from {' and '.join(origins)}. The calls run and are graded for real.{caveat}"
+    )
+    return [note] if origins else []
 
 
 def listed(case_ids: Sequence[str]) -> str:

@@ -41,7 +41,7 @@ class RegradeItem:
     stored: TrialResult
     judge: ModelChoice | None  # None leaves the judge out.
     fresh: bool
-    timeout_s: float = 600.0
+    timeout_s: float
 
     @property
     def settled(self) -> dict[Check, Grade]:

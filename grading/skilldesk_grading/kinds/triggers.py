@@ -6,11 +6,12 @@ from pathlib import Path
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
-from skilldesk_grading.core.plan import Plan
+from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.core.trial import SkillCopy
 from skilldesk_grading.engine.resume import resumed_options
-from skilldesk_grading.kinds.evals import blank_trial, extra_skills, repeated
+from skilldesk_grading.kinds.evals import extra_skills
+from skilldesk_grading.kinds.expand import blank_trial, expand
 from skilldesk_grading.kinds.staging import Stager
 from skilldesk_grading.summary import triggers
 from skilldesk_schemas.files import Files, repository_root
@@ -61,17 +62,8 @@ def plan_triggers(
     ]
     if not once:
         raise InvalidInput(f"{source} has none of that run's queries; leave out --resume")
-    trials = repeated(once, options.trials)
-    return Plan(
-        target.name,
-        source,
-        place,
-        trials,
-        tuple(notes),
-        "triggers",
-        options=options,
-        description=target.description,
-    )
+    plan = Plan(target.name, source, place, options, tuple(once), tuple(map(Note, notes)))
+    return expand(replace(plan, kind="triggers", description=target.description), (), layout)
 
 
 def _assertion(query: Query, folder: str) -> Assertion:

@@ -54,7 +54,8 @@ def choose_sandbox(requested: str) -> Choice:
             if sys.platform == "win32" or not shutil.which("bash"):
                 raise Unavailable(
                     "`--sandbox none` needs bash on Linux, macOS or WSL. "
-                    "`--sandbox files` needs nothing."
+                    "`--sandbox files` needs nothing.",
+                    ("sandbox",),
                 )
             return Choice("none", _NONE_NOTE)
     raise _unknown(requested)
@@ -63,7 +64,7 @@ def choose_sandbox(requested: str) -> Choice:
 async def make_ready(spec: SandboxSpec, report: Callable[[str], None]) -> SandboxSpec:
     """Do once what every trial would otherwise wait for. Raise `Unavailable` if it fails."""
     if problem := _world_problem(spec):
-        raise Unavailable(problem)
+        raise Unavailable(problem, ("sandbox",))
     await finish_in_thread(folder.sweep)
     return await ready.make_ready(spec, report) if spec.name == "docker" else spec
 

@@ -11,6 +11,7 @@ from skilldesk_grading.core.transcript import Call, Transcript
 from skilldesk_grading.core.trial import SkillCopy, Trial
 from skilldesk_grading.sandbox.protocol import FileError, Sandbox
 from skilldesk_grading.tools.faults import FAULT, Faults
+from skilldesk_schemas.results.traits import traits_of
 
 # Each tool's description, and its arguments with theirs.
 TOOLS: dict[str, tuple[str, dict[str, str]]] = {
@@ -66,7 +67,7 @@ class Toolbox:
 
     async def call(self, tool: str, arguments: Any, call_id: str | None = None) -> Call:
         call = await self._call(tool, arguments, call_id)
-        if self._trial.agent == "replay" and call.is_error and call.output == FAULT:
+        if traits_of(self._trial.agent).replays and call.is_error and call.output == FAULT:
             self._record.turns += 1  # A script cannot react, so the retry is made for it.
             return await self._call(tool, arguments, None)
         return call

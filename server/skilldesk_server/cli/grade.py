@@ -6,9 +6,10 @@ import json
 import sys
 from dataclasses import replace
 
-from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.errors import REFUSALS
 from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.text import one_line
+from skilldesk_grading.core.threads import cancel_on_signals, unless_cancelled
 from skilldesk_grading.engine.placement import place
 from skilldesk_grading.kinds.tasks.materialize import grade_work
 from skilldesk_grading.kinds.tasks.workspace import read_workspace
@@ -16,29 +17,27 @@ from skilldesk_grading.sandbox.choose import make_ready
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.run import Reward
 from skilldesk_schemas.results.writing import reward_json
+from skilldesk_server.cli import flags
 from skilldesk_server.cli.check.output import harmless
-from skilldesk_server.commands import flags
 from skilldesk_server.commands.as_json import refusal_json
-from skilldesk_server.commands.one_task import add_folder_flags, plan_one, until_cancelled
-from skilldesk_server.commands.start import REFUSALS, refusal_code
+from skilldesk_server.commands.task_targets import plan_one
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_folder_flags(parser)
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    flags.add_sandbox_flags(parser)
+    flags.add_folder_flags(parser)
+    flags.add_flags(parser, {"": "json"}, flags.SANDBOX)
 
 
 def execute(args: argparse.Namespace) -> int:
     notes: list[str] = []
     try:
-        outcome = asyncio.run(until_cancelled(_grade(args, notes), asyncio.Event()))
+        outcome = asyncio.run(_until_cancelled(args, notes))
         if outcome is None:
             return 130
         reward = outcome.reward or Reward(None, "error")
         code = 3 if reward.value is None else int(reward.value < 1)
     except REFUSALS as error:
-        outcome, code = Outcome(error=str(error)), refusal_code(error)
+        outcome, code = Outcome(error=str(error)), error.exit_code
         reward = Reward(None, "unloadable" if code == 2 else "error")
     if outcome.error:
         print(f"skilldesk grade: {harmless(outcome.error)}", file=sys.stderr)
@@ -58,11 +57,16 @@ def execute(args: argparse.Namespace) -> int:
     return code
 
 
+async def _until_cancelled(args: argparse.Namespace, notes: list[str]) -> Outcome | None:
+    cancel_on_signals(cancel := asyncio.Event())
+    return await unless_cancelled(_grade(args, notes), cancel)
+
+
 async def _grade(args: argparse.Namespace, notes: list[str]) -> Outcome:
-    plan = plan_one(args.task_dir, args, Files(), "nop")
+    plan = plan_one(flags.request_from(args, args.task_dir), Files(), "nop")
     work = read_workspace(args.workspace, plan.source.parent)
-    [plan] = place([plan], plan.options or Options())
-    notes += plan.notes
+    [plan] = place([plan], plan.options)
+    notes += [note.message for note in plan.notes]
     if work.left_out:
         names = one_line(", ".join(work.left_out), 400)
         notes.append(f"Left out, as special files or links that leave the workspace: {names}")

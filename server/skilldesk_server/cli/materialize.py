@@ -8,31 +8,32 @@ from skilldesk_grading.core.text import counted
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_grading.kinds.tasks.materialize import materialize
 from skilldesk_schemas.files import Files
+from skilldesk_server.cli import flags
 from skilldesk_server.cli.check.output import harmless
-from skilldesk_server.commands.one_task import add_folder_flags, plan_one
+from skilldesk_server.commands.task_targets import plan_one
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_folder_flags(parser)
+    flags.add_folder_flags(parser)
     add = parser.add_argument
     text = "whether the workspace gets the task's skills"
     add("--skills-mode", required=True, choices=("with", "without"), help=text)
     add("--clean", action="store_true", help="first empty a workspace that this command made")
     text = "accept a task that reads this variable of yours; its value is not written"
-    add("--allow-env", action="append", default=[], metavar="NAME", help=text)
-    parser.set_defaults(allow_network=True)  # Nothing runs, so there is nothing to allow.
+    flags.add_flags(parser, {"": "host_variables"}, host_variables=text)
+    parser.set_defaults(network=True)  # Nothing runs, so there is nothing to allow.
 
 
 def execute(args: argparse.Namespace) -> int:
     files = Files()
     try:
-        plan = plan_one(args.task_dir, args, files, "nop")
+        plan = plan_one(flags.request_from(args, args.task_dir), files, "nop")
         trial, task = plan.trials[0], TaskFolder(plan.source.parent, files)
         notes = materialize(trial, task, args.workspace, clean=args.clean)
     except InvalidInput as error:
         print(f"skilldesk materialize: {harmless(str(error))}", file=sys.stderr)
         return 2
-    for note in (*plan.notes, *notes):
+    for note in (*(note.message for note in plan.notes), *notes):
         print(harmless(f"note: {note}"))
     skills = f"{counted(len(trial.skills), 'skill')} in skills/" if trial.skills else "no skills"
     print(harmless(f"Prepared {args.workspace} for {plan.name}, with {skills}."))

@@ -13,20 +13,20 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from skilldesk_grading.core.events import (
+    Ended,
     Event,
-    Note,
     Planned,
     Preparing,
     Progress,
     Started,
     TrialEnded,
 )
+from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.text import one_line
+from skilldesk_grading.summary.gates import is_strict
 from skilldesk_schemas.results.run import Run, TrialKey
 from skilldesk_server.cli.check.output import harmless
 from skilldesk_server.commands import matrix_wording, wording
-from skilldesk_server.commands.gates import is_strict
-from skilldesk_server.commands.start import Ended
 from skilldesk_server.commands.targets import short_path
 
 _STYLES = {"PASS": "green", "FAIL": "red", "failed": "red"}
@@ -97,8 +97,8 @@ class Terminal:
         if cells := matrix_wording.across(ended.runs):
             self._console.print(_text(("All skills, unweighted", "bold")), new_line_start=True)
             self._print_rows(matrix_wording.table(cells))
-        for line in ended.gates:
-            self._console.print(_text((line, "green" if line.startswith("Passed") else "red")))
+        for gate in ended.gates:
+            self._console.print(_text((gate.text, "green" if gate.held else "red")))
         if message := wording.ending(ended):
             self._console.print(_text((message, "yellow")))
 

@@ -1,1 +1,1 @@
-"""From a command line to a finished run, for the terminal and the editor alike."""
+"""From a request to a finished run, for the terminal and the editor alike."""

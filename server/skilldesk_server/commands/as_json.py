@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from skilldesk_grading.core.events import Planned
+from skilldesk_grading.core.events import Ended, Planned
 from skilldesk_grading.summary.benchmark import benchmark_json
 from skilldesk_grading.summary.rewards import suite_json
 from skilldesk_grading.summary.robustness import is_shifted, matrix, with_mean
@@ -16,7 +16,6 @@ from skilldesk_schemas.results.writing import (
     usage_json,
     verdict_json,
 )
-from skilldesk_server.commands.start import Ended
 
 _VERSION = {"schemaVersion": 1}
 
@@ -53,7 +52,7 @@ def ended_json(ended: Ended, notes: list[str]) -> Json:
         **({"iteration": iteration.removeprefix("iteration-")} if iteration else {}),
         "skills": [_run_json(run, ended.strict) for run in ended.runs],
         "summary": _summary(ended),
-        "notes": [*notes, *ended.gates],
+        "notes": [*notes, *(gate.text for gate in ended.gates)],
         "exitCode": ended.code,
         **({"error": error} if reason else {}),
     }

@@ -1,24 +1,28 @@
 """Which stored trials `skilldesk regrade` takes, and why it leaves the others."""
 
-import argparse
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from skilldesk_grading.core.errors import InvalidInput
-from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.request import RunRequest
+from skilldesk_grading.core.values import absolute
+from skilldesk_grading.engine.resume import require_repeated, restored_options
 from skilldesk_grading.kinds.evals import selected_cases
 from skilldesk_grading.kinds.regrade import CannotRegrade, RegradeItem, require_same_task
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.bundle import RUN_ID
 from skilldesk_schemas.formats.evals import Case
 from skilldesk_schemas.formats.layout import Layout
-from skilldesk_schemas.results.run import Run
+from skilldesk_schemas.results.run import Run, TrialResult
 from skilldesk_schemas.results.stored import UnreadableRun, latest_results, newest_run, read_run
-from skilldesk_server.commands.flags import options_from
+from skilldesk_server.commands.request import repository_settings
 from skilldesk_server.commands.targets import find_targets, short_path
-from skilldesk_server.lint.config import Config
-from skilldesk_server.lint.config_loader import config_for
+
+# Beside these, a base URL is plainly the agent's.
+_ABOUT_AGENT = {"model", "provider"}
 
 
 @dataclass(slots=True)
@@ -28,19 +32,20 @@ class Selection:
     refused: list[str] = field(default_factory=list)  # Cases whose result is out of date.
 
 
-def select(args: argparse.Namespace, files: Files) -> Selection:
-    selection, path = Selection(), args.run
+def select(request: RunRequest, files: Files) -> Selection:
+    selection, path = Selection(), absolute(request.paths[0])
     is_run = RUN_ID.match(path.name) or (path / "run.json").exists()
-    for run, case, layout in (_in_run if is_run else _newest)(args, files, selection):
+    for run, case, layout in (_in_run if is_run else _newest)(
+        path, request.options(), files, selection
+    ):
         stored = [trial for key, trial in run.results.items() if key.case_id == case.id]
         try:
             require_same_task(case, stored, layout, files)
         except CannotRegrade as reason:
             selection.refused.append(not_regraded(case.id, reason))
             continue
-        judge = _judge_model(args, config_for(layout.evals_path, files), run)
-        jobs = selection.runs.setdefault(run.folder, (run, []))[1]
-        jobs += [RegradeItem(case, trial, judge, args.fresh) for trial in stored]
+        items = _items(case, stored, run, request, repository_settings(layout.evals_path, files))
+        selection.runs.setdefault(run.folder, (run, []))[1].extend(items)
     if not selection.runs:
         reasons = dict.fromkeys([*selection.refused, *selection.absent])
         raise InvalidInput("\n".join(["there is nothing to regrade.", *reasons]))
@@ -51,24 +56,47 @@ def not_regraded(case_id: str, reason: CannotRegrade) -> str:
     return f"Case `{case_id}` was not regraded: {reason}; run it again."
 
 
-def _judge_model(args: argparse.Namespace, config: Config, run: Run) -> ModelChoice | None:
-    """The run's own judge, unless another is named: a case is best judged by one."""
-    chosen = options_from(args, config).judge
-    if chosen is None or args.judge_model or config.judge_model:
-        return chosen
-    return replace(chosen, name=str(run.options.get("judge_model") or run.model or chosen.name))
+def _items(
+    case: Case, stored: list[TrialResult], run: Run, request: RunRequest, settings: dict[str, Any]
+) -> list[RegradeItem]:
+    """With the run's own judge, unless another is named: a case is best judged by one."""
+    options = request.options(settings)
+    is_own = options.judge and "judge_model" not in options.given and not settings["judge-model"]
+    if is_own:
+        began = restored_options(run)
+        name = run.options.get("judge_model") or run.model or options.judge_model
+        size = options.max_output_tokens or began.get("max_output_tokens")
+        options = replace(
+            options,
+            judge_model=str(name),
+            judge_effort=began.get("judge_effort"),
+            max_output_tokens=size,
+        )
+    items = [
+        RegradeItem(case, trial, options.judge, options.fresh, options.timeout_s)
+        for trial in stored
+    ]
+    if any(item.asks_judge for item in items):
+        if is_own:
+            require_repeated(run, options, "judge_provider")
+        if options.base_url and not (options.judge_base_url or options.given & _ABOUT_AGENT):
+            raise InvalidInput(
+                f"--base-url is the {options.provider} provider's, and the judge uses "
+                f"{options.judge_provider}; give its server as --judge-base-url",
+                ("judge_base_url",),
+            )
+    return items
 
 
-def _cases(path: Path, args: argparse.Namespace, files: Files) -> list[tuple[list[Case], Layout]]:
-    options = options_from(args, Config())
-    targets = find_targets([path], [], options, files)
+def _cases(path: Path, options: Options, files: Files) -> list[tuple[list[Case], Layout]]:
+    targets = find_targets([path], options, files)
     return [(selected_cases(suite, options), layout) for suite, layout in targets]
 
 
 def _newest(
-    args: argparse.Namespace, files: Files, selection: Selection
+    path: Path, options: Options, files: Files, selection: Selection
 ) -> Iterator[tuple[Run, Case, Layout]]:
-    for cases, layout in _cases(args.run, args, files):
+    for cases, layout in _cases(path, options, files):
         try:
             newest_run(layout.runs_folder)
         except UnreadableRun as error:
@@ -82,23 +110,24 @@ def _newest(
 
 
 def _in_run(
-    args: argparse.Namespace, files: Files, selection: Selection
+    path: Path, options: Options, files: Files, selection: Selection
 ) -> Iterator[tuple[Run, Case, Layout]]:
     try:
-        run = read_run(args.run)
+        run = read_run(path)
     except UnreadableRun as error:
         raise InvalidInput(str(error)) from None
     if run.kind != "evals":
-        raise InvalidInput("a trigger run has no assertions to regrade; use `skilldesk triggers`")
+        again = {"task": "run"}.get(run.kind, run.kind)
+        raise InvalidInput(f"this run has no assertions to regrade; use `skilldesk {again}`")
     if run.source is None or not files.exists(run.source):
         raise InvalidInput(
             f"cannot find {run.source or 'the evals.json'} that this run came from; "
             "put the run in its skill's evals-runs/ and name the skill"
         )
-    targets = _cases(run.source, args, files)
+    targets = _cases(run.source, options, files)
     current = {case.id: (case, layout) for cases, layout in targets for case in cases}
     ended = {key.case_id for key in run.results}
-    for case_id in dict.fromkeys(args.case or run.case_ids):
+    for case_id in dict.fromkeys(options.cases or run.case_ids):
         if case_id not in current:
             selection.absent.append(f"Case `{case_id}` is no longer in {short_path(run.source)}.")
         elif case_id in ended:

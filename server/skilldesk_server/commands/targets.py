@@ -28,7 +28,6 @@ class Target(NamedTuple):
 
 def find_targets(
     paths: Sequence[Path],
-    skills: Sequence[str],
     options: Options,
     files: Files,
     task_ids: Sequence[str] = (),
@@ -43,7 +42,7 @@ def find_targets(
             f"{paths[0]} has no evals and no task; add evals/evals.json beside a SKILL.md"
         )
     checks = [check_file(path, files) for path in found]
-    if skills:
+    if skills := options.skills:
         _require_matches("--skill", skills, [_folder_name(c, files) for c in checks])
         checks = [c for c in checks if _folder_name(c, files) in skills]
     targets, mistakes = [], []

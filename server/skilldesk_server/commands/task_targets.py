@@ -5,8 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.plan import Plan
+from skilldesk_grading.core.request import RunRequest
+from skilldesk_grading.core.values import absolute
+from skilldesk_grading.kinds.tasks.plan import plan_tasks
 from skilldesk_schemas.files import Files
+from skilldesk_server.commands.request import options_at
 from skilldesk_server.commands.targets import errors_in, located
 from skilldesk_server.lint.discovery import discover, kind_of
 from skilldesk_server.lint.engine import check_file
@@ -64,3 +70,15 @@ def mistakes(group: TaskGroup, files: Files) -> dict[Path, str]:
         if errors:
             found[path] = located(checked, errors)[0]
     return found
+
+
+def plan_one(request: RunRequest, files: Files, agent: str) -> Plan:
+    """The one task that `audit`, `materialize` or `grade` was given, as one trial."""
+    path = absolute(request.paths[0])
+    path = path if path.name == "task.toml" else path / "task.toml"
+    if not files.exists(path):
+        raise InvalidInput(
+            f"{request.paths[0]} is not a task; name one folder that holds a task.toml"
+        )
+    options = options_at(path, request.adding(agent=agent), files)
+    return plan_tasks(path, [path], options, files, mistakes(TaskGroup(path, [path]), files))

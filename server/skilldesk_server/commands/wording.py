@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from skilldesk_grading.core.events import Planned
+from skilldesk_grading.core.events import Ended, Planned
 from skilldesk_grading.core.text import NOUNS, counted, one_line
 from skilldesk_grading.reports.case_view import OUTCOMES
 from skilldesk_grading.summary.rewards import describe_reward
@@ -29,7 +29,6 @@ from skilldesk_grading.summary.statistics import (
 )
 from skilldesk_schemas.results.run import ARMS, CaseResult, Run, TrialKey, TrialResult, tally_trials
 from skilldesk_server.commands import matrix_wording, task_wording, trigger_wording
-from skilldesk_server.commands.start import Ended
 
 
 def heading(run: Run) -> str:

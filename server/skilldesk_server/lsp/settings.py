@@ -1,50 +1,21 @@
 """The user's settings, read from whatever the editor sends."""
 
 import json
-import math
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
+from skilldesk_grading.core.options import OPTIONS
+from skilldesk_grading.core.values import URL, one_of
 from skilldesk_server.lint.config import TARGETS
 
 SECTION = "skilldesk"
-
-
-class _Rule(NamedTuple):
-    wanted: str
-    accepts: Callable[[Any], object]
-
-
-def _one_of(*choices: str) -> _Rule:
-    return _Rule(f"one of {', '.join(choices)}", lambda value: value in choices)
-
-
-def _is_positive(value: Any) -> bool:
-    return type(value) in (int, float) and 0 < value < math.inf
-
-
-_TEXT = _Rule("a string", lambda value: isinstance(value, str))
-_RULES = {
-    "model": _TEXT,
-    "judgeModel": _TEXT,
-    "baseUrl": _Rule(
-        "a URL that starts with http:// or https://",
-        lambda value: isinstance(value, str) and re.match(r"(?i)https?://[^/\s]", value),
-    ),
-    "agent": _TEXT,
-    "sandbox": _one_of("auto", "bubblewrap", "docker", "files", "none"),
-    "image": _TEXT,
-    "allowNetwork": _Rule("true or false", lambda value: isinstance(value, bool)),
-    "allowEnv": _Rule(
-        "a list of variable names",
-        lambda value: isinstance(value, list) and all(isinstance(name, str) for name in value),
-    ),
-    "trials": _Rule("a whole number above 0", lambda value: _is_positive(value) and value % 1 == 0),
-    "baseline": _TEXT,
-    "maxCost": _Rule("a number above 0", _is_positive),
-    "target": _one_of(*TARGETS),
+_NAMES = {option.setting: name for name, option in OPTIONS.items() if option.in_editor}
+TYPES = {key: OPTIONS[name].type for key, name in _NAMES.items()} | {"target": one_of(*TARGETS)}
+# What an editor has in place of each flag.
+_IN_PLACE_OF = {name: f"the setting {SECTION}.{key}" for key, name in _NAMES.items()} | {
+    "resume": "the Resume lens",
+    "offline": f"replay in the setting {SECTION}.agent",
 }
 
 
@@ -58,38 +29,19 @@ class Settings:
     def target(self) -> str | None:
         return self.values.get("target")
 
-    @property
-    def has_custom_agent(self) -> bool:
-        return ":" in self.values.get("agent", "")
-
-    def flags(self, *keys: str) -> list[str]:
-        """Each setting stands for the flag of its name: `maxCost` for `--max-cost`."""
-        return [
-            _flag(key, each)
-            for key in keys
-            if (value := self.values.get(key))
-            for each in (value if isinstance(value, list) else [value])
-        ]
+    def given(self, *names: str) -> dict[str, Any]:
+        """Those of these options that are set, as a `RunRequest` takes them."""
+        return {name: value for name in names if (value := self.values.get(OPTIONS[name].setting))}
 
 
-def in_editor_terms(message: str) -> str:
-    """The runner's remedies name flags, and an editor has settings and lenses in their place."""
-    ways = {_flag_name(key): f"the setting {SECTION}.{key}" for key in _RULES}
-    ways |= {"--resume": "the Resume lens", "--offline": f"replay in the setting {SECTION}.agent"}
-    named = [flag for flag in dict.fromkeys(re.findall(r"--[a-z-]+", message)) if flag in ways]
-    told = "; ".join(f"for {flag}, use {ways[flag]}" for flag in named)
-    return f"{message.removesuffix('.')}. In the editor, {told}." if named else message
-
-
-def _flag_name(key: str) -> str:
-    return "--" + re.sub("([A-Z])", r"-\1", key).lower()
-
-
-def _flag(key: str, value: object) -> str:
-    name = _flag_name(key)
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return name if value is True else f"{name}={value}"
+def in_editor_terms(message: str, remedy: Iterable[str]) -> str:
+    """The runner's message names flags, and an editor has settings and lenses in their place."""
+    ways = [
+        f"for {OPTIONS[name].flag}, use {_IN_PLACE_OF[name]}"
+        for name in dict.fromkeys(remedy)
+        if name in _IN_PLACE_OF
+    ]
+    return f"{message.removesuffix('.')}. In the editor, {'; '.join(ways)}." if ways else message
 
 
 def read_settings(*layers: object) -> tuple[Settings, list[str]]:
@@ -101,16 +53,16 @@ def read_settings(*layers: object) -> tuple[Settings, list[str]]:
             if layer:  # Lua has one empty table, which may arrive as `[]`.
                 complaints.append(f"The `{SECTION}` settings must be an object; using the defaults")
             continue
-        for key, rule in _RULES.items():
+        for key, expected in TYPES.items():
             value = layer.get(key)
             if value in (None, "", {}):  # Lua's empty list may arrive as `{}`.
                 continue
-            if rule.accepts(value):
+            if expected.accepts(value):
                 values[key] = value
             else:
                 # A URL may hold a password.
-                found = "" if key == "baseUrl" else f", not {json.dumps(value)}"
+                found = "" if expected is URL else f", not {json.dumps(value)}"
                 complaints.append(
-                    f"`{SECTION}.{key}` must be {rule.wanted}{found}; using the default"
+                    f"`{SECTION}.{key}` must be {expected.wanted}{found}; using the default"
                 )
     return Settings(values), list(dict.fromkeys(complaints))

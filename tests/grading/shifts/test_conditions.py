@@ -52,7 +52,7 @@ def test_tgt_replaces_only_its_own_keys_and_a_case_without_one_is_noted(tmp_path
     (trial,) = made.trials
     assert (trial.prompt, list(contents(trial.files))) == ("Please.", ["a.csv"])
     assert len(trial.assertions) == 1
-    assert "No tgt trials for `b`" in made.notes[0]
+    assert "No tgt trials for `b`" in made.notes[0].message
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_perc_spares_what_the_answer_may_rest_on(tmp_path):
     )
     (trial,) = made.trials
     assert trial.shift.changes == ("a.csv: CRLF line ends, quoted fields",)
-    assert "No -perc trials for `b`, `c`" in made.notes[0]
+    assert "No -perc trials for `b`, `c`" in made.notes[0].message
 
 
 def test_fault_modes():

@@ -114,7 +114,7 @@ def test_the_baseline_builds_from_empty_stand_ins(tmp_path, lines, stand_ins):
 def test_a_verifier_that_needs_the_network_is_named(tmp_path, line, toml, allowed, noted):
     path = make_task(tmp_path, toml, line) / "task.toml"
     plan = plan_tasks(path, [path], Options(network=allowed), Files(), {})
-    assert any("--allow-network" in note for note in plan.notes) == noted
+    assert any("--allow-network" in note.message for note in plan.notes) == noted
 
 
 def test_an_entrypoint_is_named_once_for_all_its_tasks(tmp_path):

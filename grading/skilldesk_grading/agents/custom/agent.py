@@ -26,7 +26,8 @@ async def check_loadable(name: str) -> None:
     if module.endswith(".py") or not all(part.replace("-", "_").isidentifier() for part in parts):
         raise InvalidInput(
             f"--agent {name} is not module:attribute; for the class `Agent` in agents/mine.py, "
-            "write agents.mine:Agent"
+            "write agents.mine:Agent",
+            ("agent",),
         )
     try:
         async with asyncio.timeout(LOAD_TIMEOUT_S), running(AgentProcess(lambda _: None), name):
@@ -34,10 +35,13 @@ async def check_loadable(name: str) -> None:
     except TimeoutError:
         raise InvalidInput(
             f"--agent {name} was not ready after {LOAD_TIMEOUT_S:g} s, the limit; "
-            f"move slow work from the import of `{module}` to `reset`"
+            f"move slow work from the import of `{module}` to `reset`",
+            ("agent",),
         ) from None
     except TrialError as error:
-        raise InvalidInput(f"--agent {name}: {_without_credentials(str(error))}") from None
+        raise InvalidInput(
+            f"--agent {name}: {_without_credentials(str(error))}", ("agent",)
+        ) from None
 
 
 async def custom_agent(attempt: Attempt) -> None:

@@ -5,14 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
-from skilldesk_grading.agents.command import PREFIX, CommandTrial
+from skilldesk_grading.agents.command import CommandTrial
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.model import PROVIDERS, ModelChoice
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.task import Program
 from skilldesk_grading.core.trial import Trial, models_of
-from skilldesk_grading.engine.attempt import AGENTS
 from skilldesk_schemas.results.run import Usage
 from skilldesk_schemas.syntax.nodes import Pairs
 
@@ -25,7 +24,7 @@ class Needs:
 
     models: tuple[ModelChoice, ...]
     sandboxes: frozenset[str]
-    custom_agents: frozenset[str]
+    agents: frozenset[str]
     variables: frozenset[str]
     folder: str | None  # Where to import a custom agent from, for a worker on this machine.
 
@@ -59,14 +58,15 @@ def needs_of(trials: Sequence[Trial], options: Options) -> Needs:
         if model.base_url and without_login(model.base_url) != model.base_url:
             raise InvalidInput(
                 "--base-url holds a login, which would be sent to the cluster; leave out the flag, "
-                f"and set {PROVIDERS[model.provider].base_url} where the workers start"
+                f"and set {PROVIDERS[model.provider].base_url} where the workers start",
+                ("base_url",),
             )
     variables = {name for t in trials if t.task for name, _ in t.task.secrets}
     variables |= {name for t in trials if isinstance(t, CommandTrial) for name in t.variables}
     return Needs(
         tuple(models),
         frozenset(trial.sandbox.name for trial in trials),
-        frozenset(t.agent for t in trials if not t.agent.startswith(PREFIX)).difference(AGENTS),
+        frozenset(trial.agent for trial in trials),
         frozenset(variables),
         None if options.ray_address else os.getcwd(),
     )

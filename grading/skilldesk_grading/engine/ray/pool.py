@@ -118,7 +118,8 @@ class Pool:
             raise Unavailable(
                 f"{worker.name} would ask {', '.join(servers)}, "
                 f"and another asks {', '.join(self.servers)}; "
-                "name one server with --base-url"
+                "name one server with --base-url",
+                ("base_url",),
             )
 
     async def _run_on(self, worker: Remote, trial: Trial, report: Callable[[str], None]) -> Outcome:

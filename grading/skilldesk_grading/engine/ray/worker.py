@@ -6,8 +6,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from skilldesk_grading.agents.custom.agent import check_loadable
+from skilldesk_grading.agents.registry import check_agent
 from skilldesk_grading.core.errors import InvalidInput, OverBudget, Unavailable
+from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.core.trial import Trial
@@ -50,8 +51,8 @@ class Worker:
                 raise Unavailable(f"{unset[0]} is not set there; export it before `ray start`")
             for name in needs.sandboxes:
                 choose_sandbox(name)
-            for name in needs.custom_agents:
-                await check_loadable(name)
+            for name in needs.agents:
+                await check_agent(Options(agent=name))
             servers = map(self._services.models.server, needs.models)
             return tuple(dict.fromkeys(map(without_login, servers)))
         except (InvalidInput, Unavailable) as error:

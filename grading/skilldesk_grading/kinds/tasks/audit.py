@@ -1,12 +1,14 @@
 """Whether a task is sound. A check that could not be made is ungraded, never passed."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from skilldesk_grading.core.errors import TrialError
+from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.outcome import Graded, Outcome
+from skilldesk_grading.core.plan import Plan
 from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.sandbox import File, SandboxSpec, Snapshot
 from skilldesk_grading.core.task import TaskJob
@@ -25,7 +27,7 @@ from skilldesk_grading.sandbox.choose import open_sandbox
 from skilldesk_grading.sandbox.dockerfile import copies
 from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_grading.sandbox.task_folders import acting_as
-from skilldesk_schemas.results.run import Reward, Verdict
+from skilldesk_schemas.results.run import Reward, TrialKey, Verdict
 
 CHECKS = {
     "oracle": "The oracle gets full marks",
@@ -41,38 +43,51 @@ class _Twice(NamedTuple):
     agreement: Grade | None  # None where a `min_reward` kept the last step from running.
 
 
-@dataclass(frozen=True, slots=True)
 class Audit:
-    oracle: Trial | str  # Or why there is none.
-    nop: Trial
-    held: Mapping[str, bytes]
-    services: Services
-    report: Callable[[str, str], None]  # A check, and what it is doing.
+    """A plan with one trial for each check, and the way to run those, in order."""
 
-    async def checks(self) -> AsyncIterator[tuple[str, Outcome]]:
-        agreements: list[Grade] = []
-        outcomes: dict[str, Outcome] = {}
-        for check, trial in (("oracle", self.oracle), ("nop", self.nop)):
-            if isinstance(trial, str):
-                outcome = Outcome(error=trial)
-                agreements.append(Grade("ungraded", f"There is no oracle's work: {trial}"))
-            else:
-                outcome, found = await self._by_step(check, trial)
-                agreements += found
-            outcomes[check] = outcome
-            yield self._ended(check, _marks(outcome, full=check == "oracle"), outcome)
-        yield self._ended("repeatable", _worst(agreements), Outcome())
-        yield self._ended("gold-hidden", await self._hidden(outcomes["oracle"]), Outcome())
+    def __init__(self, idle: Plan, oracle: Trial | str, gold: Mapping[str, bytes]) -> None:
+        """`idle` is the task's plan for the `nop` agent. `oracle` may say why there is none."""
+        self.nop, self.oracle, self.held = idle.trials[0], oracle, gold
+        # No agent here could choose to read a skill, so none is recorded as offered.
+        trials = tuple(
+            replace(self.nop, key=TrialKey(check), skills=(), agent=agent)
+            for check, agent in (dict.fromkeys(CHECKS, "oracle") | {"nop": "nop"}).items()
+        )
+        self.plan = replace(
+            idle, kind="audit", runs_folder=idle.runs_folder / "audit", trials=trials
+        )
+        self._agreements: list[Grade] = []
+        self._solved = Outcome()
 
-    def _ended(self, check: str, grade: Grade, outcome: Outcome) -> tuple[str, Outcome]:
+    async def execute(self, trial: Trial, services: Services, report: Report) -> Outcome:
+        check, outcome = trial.key.case_id, Outcome()
+        self.services, self.report = services, report
+        self.nop = replace(self.nop, sandbox=trial.sandbox)  # Chosen and made ready since.
+        if check == "repeatable":
+            grade = _worst(self._agreements)
+        elif check == "gold-hidden":
+            grade = await self._hidden(self._solved)
+        elif check == "nop":
+            outcome = await self._by_step(check, self.nop)
+            grade = _marks(outcome, full=False)
+        else:
+            outcome = self._solved = await self._solve()
+            grade = _marks(outcome, full=True)
         graded = Graded((Verdict(CHECKS[check], grade.status, grade.evidence),))
         # Tests are meant to fail on no work, so they are not listed as findings.
         reward = outcome.reward if check == "oracle" else None
         fullest = self.nop if isinstance(self.oracle, str) else self.oracle
         ended = replace(outcome, graded=graded, error=None, reward=reward)
-        return check, redacted(ended, task_of(fullest).secrets)
+        return redacted(ended, task_of(fullest).secrets)
 
-    async def _by_step(self, check: str, trial: Trial) -> tuple[Outcome, list[Grade]]:
+    async def _solve(self) -> Outcome:
+        if isinstance(self.oracle, str):
+            self._agreements.append(Grade("ungraded", f"There is no oracle's work: {self.oracle}"))
+            return Outcome(error=self.oracle)
+        return await self._by_step("oracle", replace(self.oracle, sandbox=self.nop.sandbox))
+
+    async def _by_step(self, check: str, trial: Trial) -> Outcome:
         """A later step changes an earlier one's work, so each gets a run that ends with it."""
         task = task_of(trial)
         if len(task.steps) == 1:
@@ -83,24 +98,23 @@ class Audit:
             for count in range(1, len(task.steps) + 1):
                 part = replace(task, steps=task.steps[:count], final_step_counts=True)
                 runs.append(await self._twice(check, trial, part))
-        return outcome, [run.agreement for run in runs if run.agreement]
+        self._agreements += [run.agreement for run in runs if run.agreement]
+        return outcome
 
     async def _twice(self, check: str, trial: Trial, task: TaskJob, again: bool = True) -> _Twice:
         outcome, step = Outcome(), task.steps[-1]
         work = "the oracle's work" if check == "oracle" else "no work"
         work += f" in step `{step.name}`" if step.name else ""
         logs = f"steps/{step.name}/verifier" if step.name else "verifier"
-        self.report(check, "starting the environment")
+        self.report("starting the environment")
         try:
             async with open_sandbox(trial.sandbox) as sandbox:
-                await work_on_task(
-                    trial, task, sandbox, self.services, lambda m: self.report(check, m), outcome
-                )
+                await work_on_task(trial, task, sandbox, self.services, self.report, outcome)
                 if outcome.error or not outcome.reward:
                     raise TrialError(outcome.error)
                 if not again or logs not in outcome.logs:
                     return _Twice(outcome, None)
-                self.report(check, "grading again")
+                self.report("grading again")
                 await _restore(sandbox, outcome.workspace)
                 second = await verify(sandbox, task, step)
                 outcome.logs[f"{logs}-again"] = second.logs
@@ -117,7 +131,7 @@ class Audit:
     async def _hidden(self, solved: Outcome) -> Grade:
         task, seen = task_of(self.nop), dict[str, Sighting]()
         env = dict(task.env)
-        self.report("gold-hidden", "searching the agent's sandbox")
+        self.report("searching the agent's sandbox")
         try:
             async with open_sandbox(self.nop.sandbox) as sandbox:
                 await stage(self.nop, sandbox, Outcome())

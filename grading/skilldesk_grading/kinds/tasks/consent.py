@@ -23,7 +23,8 @@ def has_network(settings: TaskSettings, options: Options) -> bool:
     if "public" in modes and not options.network:
         raise InvalidInput(
             "the task asks for the network; pass --allow-network, or write "
-            '`network_mode = "no-network"` if it needs none'
+            '`network_mode = "no-network"` if it needs none',
+            ("network",),
         )
     return options.network and "no-network" not in modes
 
@@ -61,5 +62,6 @@ class Variables:
         if name in self._allowed:
             raise InvalidInput(f"the task reads `{written}`, which is not set; export {name}")
         raise InvalidInput(
-            f"the task reads `{written}` from your environment; pass --allow-env {name} to let it"
+            f"the task reads `{written}` from your environment; pass --allow-env {name} to let it",
+            ("host_variables",),
         )

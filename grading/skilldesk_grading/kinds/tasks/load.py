@@ -16,6 +16,7 @@ from skilldesk_schemas.formats.task import read_task
 from skilldesk_schemas.formats.task_settings import StepSettings, TaskSettings, read_settings
 from skilldesk_schemas.formats.task_tgt import read_tgt, tgt_mistakes
 from skilldesk_schemas.formats.task_values import step_name_problem
+from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Pairs
 
@@ -120,7 +121,7 @@ class _Loader:
         own_s = step.agent_timeout_s
         own_s = None if own_s is None else seconds(own_s, "agent.timeout_sec")
         solution = None
-        if self._options.agent == "oracle":
+        if traits_of(self._options.agent).runs_solution:
             source = home if (home / "solution").is_dir() else root
             env = ("DEBIAN_FRONTEND", "noninteractive"), *self._settings.solution_env
             solution = self._program("solution", "solve.sh", [source], env)

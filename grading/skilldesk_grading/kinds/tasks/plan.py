@@ -6,16 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from skilldesk_grading.agents.replay import Scripts
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
-from skilldesk_grading.core.plan import Plan
+from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.sandbox import WORKSPACE, File, TaskImage
 from skilldesk_grading.core.task import TaskJob
 from skilldesk_grading.core.trial import SkillCopy, Trial
 from skilldesk_grading.engine.resume import resumed_options
-from skilldesk_grading.kinds.evals import blank_trial, repeated, replay_notes, script_for
-from skilldesk_grading.kinds.expand import contexts, listed, under_conditions
+from skilldesk_grading.kinds.expand import blank_trial, contexts, expand, listed
 from skilldesk_grading.kinds.staging import Stager
 from skilldesk_grading.kinds.tasks.consent import Variables, has_network, lacks_network
 from skilldesk_grading.kinds.tasks.fingerprint import task_fingerprint
@@ -41,15 +39,27 @@ from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.formats.task_settings import TaskSettings
 from skilldesk_schemas.results.run import ARMS, Arm, TrialKey
+from skilldesk_schemas.results.traits import traits_of
 
 _SHELL_REASON = "a task is graded by its test.sh"
 _TGT_REMEDY = "name another `instruction` or other `files` under `[metadata.tgt]` in task.toml"
-_OFFLINE = (
+_OFFLINE = Note(
     "test.sh installs or downloads something, and this run has no network, so it may give 0 "
-    "whatever the agent does. Pass --allow-network, or put its tools in the image."
+    "whatever the agent does. Pass --allow-network, or put its tools in the image.",
+    ("network",),
 )
-_NO_ENTRYPOINT = "The Dockerfile's `ENTRYPOINT` is not run, so what it starts or sets up is absent."
+_NO_ENTRYPOINT = Note(
+    "The Dockerfile's `ENTRYPOINT` is not run, so what it starts or sets up is absent."
+)
 _MAX_MEMORY_MB = 1 << 30  # Stands for `inf`.
+
+
+class TaskRefused(InvalidInput):
+    """The one task that was named cannot run."""
+
+    def __init__(self, task_toml: Path, cause: Exception) -> None:
+        super().__init__(f"{task_toml}: {cause}", getattr(cause, "remedy", ()))
+        self.reason = str(cause)
 
 
 def plan_tasks(
@@ -63,7 +73,7 @@ def plan_tasks(
     if options.compare and options.skills_mode == "without":
         raise InvalidInput("--compare runs both modes; leave out --skills-mode")
     stager, once = Stager(files), list[Trial]()
-    noted: dict[str, list[str]] = {}  # Each note, and the tasks that it is about.
+    noted: dict[Note, list[str]] = {}  # Each note, and the tasks that it is about.
     case_ids = []
     for path in tasks:
         case_id = home.name if path.parent == home else path.parent.relative_to(home).as_posix()
@@ -72,16 +82,18 @@ def plan_tasks(
         case_ids.append(case_id)
         blank = blank_trial(TrialKey(case_id), home.name, "", options, path.parent)
         blank = replace(blank, fingerprint=task_fingerprint(path, files))
-        reason, notes = broken.get(path), list[str]()
+        reason, notes = broken.get(path), list[Note]()
         if reason is None:
             try:
                 once += [
                     trial
-                    for context in sorted(contexts(options))
+                    for context in contexts(options)
                     for trial in _trials(path, context, blank, options, stager, notes)
                 ]
             except (InvalidInput, FixtureError, OSError) as error:
-                reason = f"{path}: {error}" if alone else str(error)
+                if alone:
+                    raise TaskRefused(path, error) from None
+                reason = str(error)
         for note in dict.fromkeys(notes):
             noted.setdefault(note, []).append(case_id)
         if reason is not None:
@@ -90,18 +102,15 @@ def plan_tasks(
             refused = replace(blank, task=TaskJob(refusal=reason))
             once += [
                 replace(refused, key=TrialKey(case_id, arm, condition=context))
-                for context in sorted(contexts(options))
+                for context in contexts(options)
                 for arm in _arms(options)
             ]
-    once, gaps = under_conditions(once, case_ids, options, _TGT_REMEDY)
-    trials = repeated(once, options.trials)
-    if options.agent == "replay":
-        layout = Layout(home / "evals" / "evals.json", None)
-        scripts = Scripts(layout, runs_folder, options.replay_from)
-        trials = tuple(replace(t, script=script_for(t, scripts)) if t.prompt else t for t in trials)
-    notes = [note if alone else f"In {listed(ids)}: {note}" for note, ids in noted.items()]
-    told = (*notes, *gaps, *replay_notes(trials, options))
-    return Plan(home.name, root, runs_folder, trials, told, "task", _SHELL_REASON, options)
+    told = tuple(
+        note if alone else replace(note, message=f"In {listed(ids)}: {note.message}")
+        for note, ids in noted.items()
+    )
+    plan = Plan(home.name, root, runs_folder, options, tuple(once), told, "task", _SHELL_REASON)
+    return expand(plan, case_ids, Layout(home / "evals" / "evals.json", None), _TGT_REMEDY)
 
 
 def _arms(options: Options) -> tuple[Arm, ...]:
@@ -109,7 +118,7 @@ def _arms(options: Options) -> tuple[Arm, ...]:
 
 
 def _trials(
-    path: Path, context: str, blank: Trial, options: Options, stager: Stager, notes: list[str]
+    path: Path, context: str, blank: Trial, options: Options, stager: Stager, notes: list[Note]
 ) -> list[Trial]:
     folder, variables = TaskFolder(path.parent, stager.files), Variables(options.host_variables)
     settings = load_settings(path, folder)
@@ -157,15 +166,20 @@ def _trials(
             )
         )
     notes += [
-        f"{link} leads to the task's answers, so it was left out."
+        Note(f"{link} leads to the task's answers, so it was left out.")
         for link in sorted(folder.withheld)
     ]
     notes += [
-        f"`${{{name}}}` takes its fallback; pass --allow-env {name} to use your own value."
+        Note(
+            f"`${{{name}}}` takes its fallback; pass --allow-env {name} to use your own value.",
+            ("host_variables",),
+        )
         for name in sorted(variables.fell_back)
     ]
-    notes += [_OFFLINE] * lacks_network(job, settings, options)
-    notes += [_NO_ENTRYPOINT] * dockerfile.read(whole).last.entrypoint
+    if lacks_network(job, settings, options):
+        notes.append(_OFFLINE)
+    if dockerfile.read(whole).last.entrypoint:
+        notes.append(_NO_ENTRYPOINT)
     return trials
 
 
@@ -181,7 +195,7 @@ def _check_skills(settings: TaskSettings, skills: Sequence[SkillCopy], options: 
             f"{flag} cannot take skills out of the prebuilt image `{settings.image}`, which may "
             "hold them; replace `docker_image` with a Dockerfile"
         )
-    if settings.skills_dir and not skills and options.agent not in ("oracle", "nop"):
+    if settings.skills_dir and not skills and traits_of(options.agent).reads_skills:
         raise InvalidInput(
             "`skills_dir` names skills that only the image holds, which skilldesk does not offer; "
             "put them in environment/skills/, or remove the key"

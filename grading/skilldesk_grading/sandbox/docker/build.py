@@ -84,7 +84,7 @@ class Build:
             message += f" Its last words: {one_line(lines[-1], 120)}"
         if len(lines) > 1:
             message += "\n".join(["\nThe end of that step's log:", *lines[-_LOG_LINES:]])
-        return SandboxError(message)
+        return SandboxError(message, () if self._network else ("network",))
 
     def _tag(self, api: "APIClient", content: str) -> str:
         bases = [find_image(api, name) for name in self._recipe.images]

@@ -31,14 +31,17 @@ async def make_ready(spec: SandboxSpec, report: Callable[[str], None]) -> Sandbo
                 report(f"Pulling {name}")
                 image = await _pull(api, name, report)
     except SandboxError as error:
-        raise Unavailable(f"{error}. Check the engine, its network and `--image`.") from None
+        raise Unavailable(
+            f"{error}. Check the engine, its network and `--image`.", ("image",)
+        ) from None
     spec = replace(spec, image=image)
     try:
         await _try(spec)
     except SandboxError as error:
         raise Unavailable(
             f"Cannot use the image `{name}`. {error}. "
-            "Give `--image` one that has bash, coreutils, find, grep and tar."
+            "Give `--image` one that has bash, coreutils, find, grep and tar.",
+            ("image",),
         ) from None
     return spec
 

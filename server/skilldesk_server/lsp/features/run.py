@@ -9,8 +9,8 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from skilldesk_server.lsp.documents import path_of
-from skilldesk_server.lsp.jobs.child import BAD_USAGE, INTERRUPTED, Ending, Event, run_child
-from skilldesk_server.lsp.jobs.commands import COMMANDS, Request
+from skilldesk_server.lsp.jobs.child import BAD_USAGE, INTERRUPTED, Ending, Event
+from skilldesk_server.lsp.jobs.commands import COMMANDS, Click
 from skilldesk_server.lsp.jobs.jobs import EditorRun, suite_of
 from skilldesk_server.lsp.progress import Report, progress_bar
 from skilldesk_server.lsp.results.closed import read_afresh
@@ -38,7 +38,12 @@ class Choice(NamedTuple):
 def register(server: Server) -> None:
     async def run(params: types.ExecuteCommandParams) -> dict[str, object]:
         ending = await _start(server, params)
-        return {"exitCode": ending.exit_code, "message": ending.message, "runs": list(ending.runs)}
+        return {
+            "exitCode": ending.exit_code,
+            "message": ending.message,
+            "runs": list(ending.runs),
+            **({"remedy": list(ending.remedy)} if ending.remedy else {}),
+        }
 
     async def cancel(params: types.ExecuteCommandParams) -> None:
         uri, case = _argument(params)
@@ -50,6 +55,7 @@ def register(server: Server) -> None:
     async def shut_down(_: None) -> None:
         server.was_shut_down = True
         await server.jobs.cancel(server.jobs.covering())
+        await server.jobs.runners.close()
 
     for name in COMMANDS:
         server.command(name)(run)
@@ -123,15 +129,15 @@ async def _run(
         known = (await read_afresh(job.suite, files)).known.of(job.cases)
         if not needs.met(known):
             return _refuse(server, f"Cannot {job.command.verb.lower()}: {needs.refusal}")
-    argv = job.command.argv(Request(path, job.cases, server.settings, known))
+    request = job.command.request(Click(path, job.cases, server.settings, known))
     async with progress_bar(server, job.title, token, cancelled.set) as report:
         on_event = partial(_on_event, server, job, report)
-        folder = _workspace_folder(server, path) if server.settings.has_custom_agent else None
-        ending = await run_child(argv, files.buffers, on_event, cancelled, folder=folder)
+        folder = _workspace_folder(server, path)  # The user's own agent is imported from there.
+        ending = await server.jobs.runners.run(request, files.buffers, on_event, cancelled, folder)
         _show_new_results(server, runs_changed=needs is not None)
         await server.results.settled()
     kind = _MESSAGE_TYPES.get(ending.exit_code, types.MessageType.Error)
-    server.tell(in_editor_terms(ending.message), kind)
+    server.tell(in_editor_terms(ending.message, ending.remedy), kind)
     return ending
 
 
@@ -145,11 +151,11 @@ def _on_event(server: Server, job: EditorRun, report: Report, event: Event) -> N
     server.jobs.reported.emit(job, event)
     match event:
         case {"event": "note", "message": str(message)}:
-            server.tell(in_editor_terms(message))
+            server.tell(in_editor_terms(message, event["remedy"]))
         case {"event": "progress" | "trial", "message": str(message)}:
             done, total = event.get("done"), event.get("total")
-            if len(job.cases) == 1:  # The title names it.
-                message = message.removeprefix(f"{job.cases[0]}: ")
+            if (event.get("label"),) == job.cases:  # The title names it.
+                message = event["detail"]
             report(message, 100 * done // total if total and done is not None else None)
     if event["event"] == "trial":
         _show_new_results(server, runs_changed=False)

@@ -1,23 +1,28 @@
-"""One runner process: a request goes in, events come out."""
+"""Runner processes: a request goes in, and events come out.
+
+Importing a model's SDK takes a second or two, so a runner that has finished is kept for the next
+request. Each ends when its stdin does, and so none outlives the server.
+"""
 
 import asyncio
 import contextlib
 import json
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
+
+from skilldesk_grading.core.request import RunRequest
 
 Event = Mapping[str, Any]
 
 RUNNER = (sys.executable, "-P", "-m", "skilldesk_server.runner")
-
 BAD_USAGE, COULD_NOT_FIND_OUT, INTERRUPTED = 2, 3, 130
-
-_GRACE_SECONDS = 10
 _MAX_LINE_BYTES = 16 * 1024 * 1024
 _STDERR_BYTES = 600
+_MAX_IDLE = 2  # One for the next click, and one for a click while that runs.
+_SPARE_AFTER_S = 1.0  # A shorter run gives its runner back before another could be ready.
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,76 +30,161 @@ class Ending:
     exit_code: int
     message: str
     runs: tuple[str, ...] = ()
+    remedy: tuple[str, ...] = ()
 
 
-async def run_child(
-    argv: Sequence[str],
-    buffers: Mapping[Path, str],
-    on_event: Callable[[Event], None],
-    cancelled: asyncio.Event,
-    command: Sequence[str] = RUNNER,
-    grace_seconds: float = _GRACE_SECONDS,
-    folder: Path | None = None,
-) -> Ending:
-    """The child has ended by the time this returns or raises."""
-    pipe = asyncio.subprocess.PIPE
-    try:
-        child = await asyncio.create_subprocess_exec(
-            *command, stdin=pipe, stdout=pipe, stderr=pipe, limit=_MAX_LINE_BYTES, cwd=folder
-        )
-    except OSError as error:
-        return Ending(COULD_NOT_FIND_OUT, f"The runner could not start: {error}")
-    assert child.stdin and child.stdout and child.stderr
-    request = {"argv": argv, "buffers": {str(path): text for path, text in buffers.items()}}
-    child.stdin.write(json.dumps(request).encode() + b"\n")
-    stderr = bytearray()
-    events = asyncio.create_task(_read_events(child.stdout, on_event))
-    errors = asyncio.create_task(_keep_tail(child.stderr, stderr))
-    cancel = asyncio.create_task(cancelled.wait())
-    try:
-        await asyncio.wait([events, cancel], return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        cancel.cancel()
-        child.stdin.close()  # This is how the runner is told to stop.
-        await _end(child, grace_seconds)
-        await asyncio.wait([events, errors], timeout=1)
-        errors.cancel()
-    if not events.cancel() and (ending := events.result()):
-        return ending
-    if cancelled.is_set():
-        return Ending(INTERRUPTED, "Cancelled")
-    last_words = stderr.decode(errors="replace").strip()
-    message = f"The runner ended unexpectedly (status {child.returncode}); finished trials are kept"
-    return Ending(COULD_NOT_FIND_OUT, f"{message}. {last_words}" if last_words else message)
+class Runners:
+    def __init__(
+        self, command: Sequence[str] = RUNNER, grace_s: float = 10, idle_s: float = 900
+    ) -> None:
+        self._command, self._grace_s, self._idle_s = command, grace_s, idle_s
+        self._idle: dict[_Runner, asyncio.TimerHandle] = {}  # The most recently used comes last.
+        self._chores: set[asyncio.Task[None]] = set()
 
-
-async def _end(child: asyncio.subprocess.Process, grace_seconds: float) -> None:
-    try:
-        await asyncio.wait_for(child.wait(), grace_seconds)
-    except TimeoutError:
-        with contextlib.suppress(ProcessLookupError):
-            child.kill()
-        # `wait` also waits for the pipes, which a grandchild may hold open.
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(child.wait(), 1)
-
-
-async def _read_events(
-    stdout: asyncio.StreamReader, on_event: Callable[[Event], None]
-) -> Ending | None:
-    while not stdout.at_eof():
+    async def run(
+        self,
+        request: RunRequest,
+        buffers: Mapping[Path, str],
+        on_event: Callable[[Event], None],
+        cancelled: asyncio.Event,
+        folder: Path | None = None,
+    ) -> Ending:
+        """Nothing of the run is under way by the time this returns or raises."""
         try:
-            event = json.loads(await stdout.readline())
-        except ValueError:  # Not an event, or longer than any event.
-            continue
-        match event:
-            case {"event": "finished" | "refused", "exit_code": int(code), "message": str(text)}:
-                return Ending(code, text, tuple(event.get("runs", ())))
-            case {"event": str()}:
-                on_event(event)
-    return None
+            runner = self._take_idle() or await _Runner.start(self._command)
+        except OSError as error:
+            return Ending(COULD_NOT_FIND_OUT, f"The runner could not start: {error}")
+        spare: asyncio.TimerHandle | None = None
+
+        def relay(event: Event) -> None:
+            nonlocal spare
+            if spare is None and "case" in event:  # Not before, or it would slow this start.
+                spare = _later(_SPARE_AFTER_S, lambda: self._do(self._start_spare(request)))
+            on_event(event)
+
+        unsaved = {str(path): text for path, text in buffers.items()}
+        runner.send(run=asdict(request), buffers=unsaved, folder=folder and str(folder))
+        events = asyncio.create_task(runner.read_events(relay))
+        cancel = asyncio.create_task(cancelled.wait())
+        try:
+            await asyncio.wait([events, cancel], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            cancel.cancel()
+            ending = events.result() if events.done() and not events.exception() else None
+            if ending and ending.exit_code != INTERRUPTED:
+                self._keep(runner)
+            else:
+                await runner.end(self._grace_s)
+                await asyncio.wait([events], timeout=1)
+            if spare:
+                spare.cancel()
+        if not events.cancel() and (ending := events.result()):
+            return ending
+        if cancelled.is_set():
+            return Ending(INTERRUPTED, "Cancelled")
+        await self.close()  # What killed it, such as a lack of memory, may hit these too.
+        return Ending(COULD_NOT_FIND_OUT, runner.describe_crash())
+
+    async def close(self) -> None:
+        """End the runners that are idle."""
+        await asyncio.gather(*self._chores)
+        for runner in list(self._idle):
+            self._retire(runner)
+        await asyncio.gather(*self._chores)
+
+    def _take_idle(self) -> "_Runner | None":
+        while self._idle:
+            runner, timer = self._idle.popitem()
+            timer.cancel()
+            if runner.is_alive:
+                return runner
+        return None
+
+    async def _start_spare(self, request: RunRequest) -> None:
+        if not self._idle:
+            with contextlib.suppress(OSError):  # The next run will say why.
+                runner = await _Runner.start(self._command)
+                runner.send(preload=asdict(request))
+                self._keep(runner)
+
+    def _keep(self, runner: "_Runner") -> None:
+        self._idle[runner] = _later(self._idle_s, lambda: self._retire(runner))
+        if len(self._idle) > _MAX_IDLE:
+            self._retire(next(iter(self._idle)))
+
+    def _retire(self, runner: "_Runner") -> None:
+        self._idle.pop(runner).cancel()
+        self._do(runner.end(0))  # It has no work to lose.
+
+    def _do(self, work: Coroutine[Any, Any, None]) -> None:
+        self._chores.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._chores.discard)
 
 
-async def _keep_tail(stream: asyncio.StreamReader, tail: bytearray) -> None:
-    while chunk := await stream.read(65536):
-        tail[:] = (tail + chunk)[-_STDERR_BYTES:]
+def _later(seconds: float, work: Callable[[], None]) -> asyncio.TimerHandle:
+    return asyncio.get_running_loop().call_later(seconds, work)
+
+
+class _Runner:
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        assert process.stdin and process.stdout and process.stderr
+        self._process, self._stdin, self._stdout = process, process.stdin, process.stdout
+        self._stderr = bytearray()
+        self._errors = asyncio.create_task(self._keep_tail(process.stderr))
+
+    @classmethod
+    async def start(cls, command: Sequence[str]) -> "_Runner":
+        pipe = asyncio.subprocess.PIPE
+        return cls(
+            await asyncio.create_subprocess_exec(
+                *command, stdin=pipe, stdout=pipe, stderr=pipe, limit=_MAX_LINE_BYTES
+            )
+        )
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.returncode is None
+
+    def send(self, **message: Any) -> None:
+        self._stdin.write(json.dumps(message).encode() + b"\n")
+
+    async def read_events(self, on_event: Callable[[Event], None]) -> Ending | None:
+        while not self._stdout.at_eof():
+            try:
+                event = json.loads(await self._stdout.readline())
+            except ValueError:  # Not an event, or longer than any event.
+                continue
+            match event:
+                case {
+                    "event": "finished" | "refused",
+                    "exit_code": int(code),
+                    "message": str(text),
+                }:
+                    return Ending(
+                        code, text, *(tuple(event.get(k, ())) for k in ("runs", "remedy"))
+                    )
+                case {"event": str()}:
+                    on_event(event)
+        return None
+
+    async def end(self, grace_s: float) -> None:
+        self._stdin.close()  # This is how it is told to stop.
+        try:
+            await asyncio.wait_for(self._process.wait(), grace_s)
+        except TimeoutError:
+            with contextlib.suppress(ProcessLookupError):
+                self._process.kill()
+            # `wait` also waits for the pipes, which a grandchild may hold open.
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._process.wait(), 1)
+        await asyncio.wait([self._errors], timeout=1)
+        self._errors.cancel()
+
+    def describe_crash(self) -> str:
+        status, said = self._process.returncode, self._stderr.decode(errors="replace").strip()
+        message = f"The runner ended unexpectedly (status {status}); finished trials are kept"
+        return f"{message}. {said}" if said else message
+
+    async def _keep_tail(self, stream: asyncio.StreamReader) -> None:
+        while chunk := await stream.read(65536):
+            self._stderr[:] = (self._stderr + chunk)[-_STDERR_BYTES:]

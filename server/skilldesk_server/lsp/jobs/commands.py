@@ -1,21 +1,26 @@
-"""The commands that start a runner: where each is offered, and its command line."""
+"""The commands that start a runner: where each is offered, and what it asks for."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from skilldesk_grading.core.request import RunRequest
 from skilldesk_server.lint.discovery import FileKind, kind_of
 from skilldesk_server.lsp.results.view import Known
 from skilldesk_server.lsp.settings import Settings
 
 AUDIT = "skilldesk.audit"
 
-_SANDBOX = ("sandbox", "image", "allowNetwork", "allowEnv")
-_TRIALS = ("model", "baseUrl", *_SANDBOX, "trials", "maxCost")
+_SANDBOX = ("sandbox", "image", "network", "host_variables")
+_MODEL = ("model", "provider", "base_url", "max_output_tokens")
+_JUDGE = ("judge_model", "judge_provider", "judge_base_url")
+_SERVERS = ("provider", "base_url", "judge_provider", "judge_base_url")
+_TRIALS = (*_MODEL, *_SANDBOX, "trials", "max_cost")
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class Click:
     path: Path  # The file that the author chose.
     cases: tuple[str, ...]  # Empty for all.
     settings: Settings
@@ -33,57 +38,60 @@ class Command:
     name: str
     verb: str
     kinds: tuple[FileKind, ...]
-    argv: Callable[[Request], list[str]]
+    request: Callable[[Click], RunRequest]
     needs: Needs | None = None
     whole_file: bool = False
     is_noun: bool = False
 
     def applied_to(self, subject: str) -> str:
-        return f"{self.verb}{' of' * self.is_noun} {subject}"
+        return f"{self.verb}{' of' if self.is_noun else ''} {subject}"
 
 
-def _selection(request: Request) -> list[str]:
-    return [str(request.path), *(f"--case={case}" for case in request.cases)]
+def _request(command: str, click: Click, *settings: str, **given: Any) -> RunRequest:
+    cases = {"cases": click.cases} if click.cases else {}
+    return RunRequest(command, (str(click.path),), click.settings.given(*settings) | cases | given)
 
 
-def _run(request: Request) -> list[str]:
-    return ["run", *_selection(request), *request.settings.flags(*_TRIALS, "agent", "judgeModel")]
+def _run(click: Click) -> RunRequest:
+    return _request("run", click, *_TRIALS, *_JUDGE, "agent")
 
 
-def _compare(request: Request) -> list[str]:
-    baseline = () if kind_of(request.path) == "task" else ("baseline",)
-    return [*_run(request), "--compare", *request.settings.flags(*baseline)]
+def _compare(click: Click) -> RunRequest:
+    baseline = {} if kind_of(click.path) == "task" else click.settings.given("baseline")
+    return _run(click).adding(compare=True, **baseline)
 
 
-def _robustness(request: Request) -> list[str]:
-    return [*_run(request), "--all-conditions"]
+def _robustness(click: Click) -> RunRequest:
+    return _run(click).adding(all_conditions=True)
 
 
-def _oracle(request: Request) -> list[str]:
-    return ["run", str(request.path), "--agent=oracle", *request.settings.flags(*_SANDBOX)]
+def _oracle(click: Click) -> RunRequest:
+    return _request("run", click, *_SANDBOX, agent="oracle")
 
 
-def _audit(request: Request) -> list[str]:
-    return ["audit", str(request.path), *request.settings.flags(*_SANDBOX)]
+def _audit(click: Click) -> RunRequest:
+    return _request("audit", click, *_SANDBOX)
 
 
-def _triggers(request: Request) -> list[str]:
-    return ["triggers", *_selection(request), *request.settings.flags(*_TRIALS)]
+def _triggers(click: Click) -> RunRequest:
+    return _request("triggers", click, *_TRIALS)
 
 
-def _regrade(request: Request) -> list[str]:
-    return ["regrade", *_selection(request), *request.settings.flags("judgeModel", "baseUrl")]
+def _regrade(click: Click) -> RunRequest:
+    # The agent's model may name the provider that the judge inherits.
+    return _request("regrade", click, *_MODEL, *_JUDGE)
 
 
-def _resume(request: Request) -> list[str]:
+def _resume(click: Click) -> RunRequest:
     """The run itself says what it is; settings give only what a run does not keep."""
-    name = "triggers" if kind_of(request.path) == "triggers" else "run"
-    flags = request.settings.flags("baseUrl", *_SANDBOX, "maxCost")
-    run = request.known.newest.unfinished
-    # A stored run cannot start a custom agent: only the user's own setting does.
-    if run and request.settings.has_custom_agent and run.agent == request.settings.values["agent"]:
-        flags += request.settings.flags("agent")
-    return [name, str(request.path), f"--resume={run and run.folder}", *flags]
+    run = click.known.newest.unfinished
+    name = "triggers" if kind_of(click.path) == "triggers" else "run"
+    request = _request(name, click, *_SANDBOX, "max_cost", resume=str(run and run.folder))
+    # A stored run cannot start the user's own agent: only their setting does.
+    if run and click.settings.given("agent") == {"agent": run.agent}:
+        request = request.adding(agent=run.agent)
+    new = _request(name, click, *_MODEL, *_JUDGE).options()  # A model may name its provider.
+    return request.adding(**{key: value for key in _SERVERS if (value := getattr(new, key))})
 
 
 A_RESULT = Needs(lambda known: bool(known.views), "there is no stored result; run it first")

@@ -10,7 +10,7 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.layout import evals_for
 from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lsp.events import Signal
-from skilldesk_server.lsp.jobs.child import COULD_NOT_FIND_OUT, Ending, Event
+from skilldesk_server.lsp.jobs.child import COULD_NOT_FIND_OUT, Ending, Event, Runners
 from skilldesk_server.lsp.jobs.commands import Command
 from skilldesk_server.lsp.results.subjects import EVALS, home_of, kind_for
 
@@ -40,6 +40,7 @@ def suite_of(path: Path, files: Files) -> Path | None:
 
 class Jobs:
     def __init__(self) -> None:
+        self.runners = Runners()
         self.changed: Signal[[]] = Signal()
         self.started: Signal[[EditorRun]] = Signal()
         self.reported: Signal[[EditorRun, Event]] = Signal()

@@ -1,0 +1,56 @@
+"""The code behind each agent. What each can do is in `results.traits`, which reports read too."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from skilldesk_grading.agents.command import CHORES_S, check_command, command_agent, with_variables
+from skilldesk_grading.agents.custom.agent import check_loadable, custom_agent
+from skilldesk_grading.agents.loop import anthropic_agent
+from skilldesk_grading.agents.protocol import Agent
+from skilldesk_grading.agents.reference import nop_agent, oracle_agent
+from skilldesk_grading.agents.replay import replay_agent
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.plan import Plan
+from skilldesk_schemas.results.traits import family_of, traits_of
+
+
+class AgentSpec(NamedTuple):
+    run: Agent
+    check: Callable[[Options], Awaitable[None]] | None = None  # Raises `InvalidInput`.
+    grace_s: float = 0  # For one that keeps the time itself, so as not to lose what it printed.
+    records_skill_calls: bool = False  # Otherwise they are found among its tool calls.
+    reads_variables: bool = False  # It gets those of --allow-env.
+
+
+AGENTS = {
+    "anthropic": AgentSpec(anthropic_agent),
+    "replay": AgentSpec(replay_agent),
+    "oracle": AgentSpec(oracle_agent),
+    "nop": AgentSpec(nop_agent),
+    "module:attribute": AgentSpec(
+        custom_agent, lambda options: check_loadable(options.agent), records_skill_calls=True
+    ),
+    "cmd:COMMAND": AgentSpec(command_agent, check_command, CHORES_S, reads_variables=True),
+}
+
+
+def spec_of(agent: str) -> AgentSpec:
+    return AGENTS[family_of(agent)]
+
+
+async def check_agent(options: Options) -> None:
+    """Raise `InvalidInput` for an agent that no trial could use."""
+    if check := spec_of(options.agent).check:
+        await check(options)
+
+
+async def admit(plan: Plan) -> Plan:
+    options = plan.options
+    if traits_of(options.agent).needs_shell:
+        plan = replace(plan, shell_reason="a `cmd:` agent is a command")
+    if spec_of(options.agent).reads_variables:
+        plan = replace(
+            plan, trials=tuple(with_variables(t, options.host_variables) for t in plan.trials)
+        )
+    return plan

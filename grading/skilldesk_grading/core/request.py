@@ -1,0 +1,134 @@
+"""What the user asked for, from the terminal or the editor, and the options that follow from it."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.model import EFFORTS, PROVIDERS
+from skilldesk_grading.core.options import DEFAULTS, OPTIONS, Options
+from skilldesk_schemas.formats.conditions import CONDITIONS
+from skilldesk_schemas.results.traits import TRAITS, family_of, traits_of
+
+_MAX_CONCURRENCY = 1024
+_PREFIXES = ("anthropic", "openai")  # The providers that a model's name may begin with.
+
+
+@dataclass(frozen=True, slots=True)
+class RunRequest:
+    """All of it is JSON, so that the editor can send it to the process that runs it."""
+
+    command: str
+    paths: tuple[str, ...] = ()
+    given: Mapping[str, Any] = field(default_factory=dict)  # By the name of a field of `Options`.
+
+    @property
+    def targets(self) -> list[Path]:
+        return list(map(Path, self.paths))
+
+    def adding(self, **given: Any) -> "RunRequest":
+        return replace(self, given={**self.given, **given})
+
+    def options(self, repository: Mapping[str, Any] | None = None) -> Options:
+        """`repository` is what skilldesk.toml says, by each flag's name. The user's word wins."""
+        values = {name: OPTIONS[name].type.load(value) for name, value in self.given.items()}
+        chosen = frozenset(values)
+        for name, option in OPTIONS.items():
+            value = (repository or {}).get(option.flag.removeprefix("--"))
+            if value and option.repository == "lowers":
+                values.setdefault(name, option.type.load(min(value, getattr(DEFAULTS, name))))
+            elif value and option.repository == "sets":
+                values.setdefault(name, value)
+        options = Options(**values, given=chosen)
+        return _without_shorthands(
+            _with_models(options, values.get("model"), values.get("judge_model"))
+        )
+
+
+def _without_shorthands(options: Options) -> Options:
+    conditions = CONDITIONS if options.all_conditions else options.conditions
+    if options.ray_address and options.executor != "ray":
+        raise InvalidInput("--ray-address is for the Ray executor; add --executor ray")
+    faults = options.resume or any(name.endswith("-exec") for name in conditions)
+    if "fault_mode" in options.given and not faults:
+        raise InvalidInput("--fault-mode is for the -exec conditions; add --condition src-exec")
+    return replace(
+        options,
+        agent=_agent(options),
+        compare=bool(options.compare or options.baseline or options.fail_if_worse),
+        conditions=tuple(name for name in CONDITIONS if name in conditions),
+        concurrency=min(options.concurrency, _MAX_CONCURRENCY),
+        judge_model=None if options.no_judge or options.offline else options.judge_model,
+        given=options.given | {"judge_model"} if options.no_judge else options.given,
+    )
+
+
+def _agent(options: Options) -> str:
+    replays = "--offline" if options.offline else "--replay-from" if options.replay_from else None
+    agent = "replay" if replays and "agent" not in options.given else options.agent
+    if replays and not traits_of(agent).replays:
+        raise InvalidInput(
+            f"{replays} replays stored calls, so leave out --agent {agent}", ("agent",)
+        )
+    if family_of(agent) not in TRAITS:
+        *others, last = TRAITS
+        raise InvalidInput(
+            f"there is no agent `{agent}`; use {', '.join(others)} or {last}", ("agent",)
+        )
+    return agent
+
+
+def _with_models(options: Options, model: str | None, judge_model: str | None) -> Options:
+    """A model that has no name and no default gets "", and is refused only if a trial needs it."""
+    given = options.given
+    provider, model, effort = _read_model(
+        model, options.provider, "provider" in given, options.base_url, "model" in given
+    )
+    judge_provider = options.judge_provider if "judge_provider" in given else provider
+    judge_url = options.judge_base_url or (options.base_url if judge_provider == provider else None)
+    judge_effort = None
+    if judge_model or judge_provider != provider:
+        named = not given.isdisjoint(("provider", "judge_provider"))
+        judge_provider, judge_model, judge_effort = _read_model(
+            judge_model, judge_provider, named, judge_url, "judge_model" in given
+        )
+    return replace(
+        options,
+        model=model,
+        effort=effort,
+        provider=provider,
+        judge_model=model if judge_model is None else judge_model,
+        judge_effort=judge_effort,
+        judge_provider=judge_provider,
+        judge_base_url=judge_url,
+    )
+
+
+def _read_model(
+    text: str | None, provider: str, provider_named: bool, base_url: str | None, from_user: bool
+) -> tuple[str, str, str | None]:
+    """The provider, the name and the effort in arc-skill-eval's spelling, `provider/name:effort`.
+
+    Other servers have ids that look like it (`openai/gpt-5` on OpenRouter, `phi3:medium` on
+    Ollama), so it is read only where it cannot be such an id.
+    """
+    if not text:
+        return provider, DEFAULTS.model if provider == DEFAULTS.provider else "", None
+    if provider_named and provider == "openai":
+        return provider, text, None
+    other_server = base_url or any(os.environ.get(PROVIDERS[each].base_url) for each in _PREFIXES)
+    prefix, _, rest = text.partition("/")
+    if rest and prefix in _PREFIXES:
+        if from_user and not (provider_named or other_server):
+            provider, text = prefix, rest
+        elif prefix == provider and not (base_url or (provider_named and other_server)):
+            text = rest
+    name, _, level = text.rpartition(":")
+    is_id = "claude" not in name and (provider_named or (other_server and level == "medium"))
+    return (
+        (provider, name, level)
+        if name and level in EFFORTS and not is_id
+        else (provider, text, None)
+    )

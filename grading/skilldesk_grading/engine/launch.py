@@ -1,0 +1,171 @@
+"""From plans to an exit code: the checks before a run, the run itself, and its closing files."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from functools import partial
+
+from skilldesk_grading.agents.registry import admit, check_agent
+from skilldesk_grading.core.errors import InvalidInput, Unavailable
+from skilldesk_grading.core.events import Ended, Listener, Planned, Preparing, Report, Started
+from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.core.options import OPTIONS, Options
+from skilldesk_grading.core.plan import Plan
+from skilldesk_grading.core.sandbox import SandboxSpec
+from skilldesk_grading.core.threads import cancel_on_signals, unless_cancelled
+from skilldesk_grading.core.trial import Trial, models_of
+from skilldesk_grading.engine.execute import Execute, execute
+from skilldesk_grading.engine.executor import Executor, open_executor, require_executor
+from skilldesk_grading.engine.placement import place
+from skilldesk_grading.engine.resume import held, run_to_resume
+from skilldesk_grading.engine.run_folder import RunFolder
+from skilldesk_grading.engine.scheduler import Done, Job, Scheduler
+from skilldesk_grading.engine.store import finish_run
+from skilldesk_grading.models.budget import Budget
+from skilldesk_grading.models.client import require_credentials
+from skilldesk_grading.models.prices import priced
+from skilldesk_grading.sandbox.choose import make_ready
+from skilldesk_grading.summary.gates import is_strict, judge_runs
+from skilldesk_schemas.results.run import Usage
+from skilldesk_schemas.results.stored import read_run
+
+_CANCELLED = Ended((), 130, cancelled=True)
+
+
+async def launch(
+    plans: Sequence[Plan],
+    options: Options,
+    listener: Listener,
+    cancel: asyncio.Event,
+    execute: Execute = execute,
+) -> Ended:
+    """Raise one of `REFUSALS` before any work, or run until done or cancelled."""
+    require_executor(options)
+    models = models_of(trial for plan in plans for trial in plan.trials)
+    for model in models if options.max_cost else ():
+        _require_price(model)
+    await check_agent(options)
+    plans = place([await admit(plan) for plan in plans], options)
+    if options.dry_run:
+        listener(Planned(tuple(map(_left_to_do, plans)), plans[0].trials[0].sandbox.name))
+        return Ended((), 0)
+    # Before an image is pulled, which can take minutes.
+    for model in models:
+        require_model(
+            model, options, ("offline", "add --offline to replay stored tool calls with no model")
+        )
+    cancel_on_signals(cancel)
+    budget = Budget(options.max_cost, options.max_tokens)
+
+    def report(message: str) -> None:
+        listener(Preparing(message))
+
+    # A cluster's workers each make their own sandbox ready.
+    ready = (
+        plans if options.ray_address else await unless_cancelled(_made_ready(plans, report), cancel)
+    )
+    if ready is None:
+        return _CANCELLED
+    async with AsyncExitStack() as stack:
+        opening = open_executor(ready, options, budget, report, execute)
+        executor = await unless_cancelled(stack.enter_async_context(opening), cancel)
+        if executor is None:
+            return _CANCELLED
+        return await _run(ready, options, executor, budget, listener, cancel)
+
+
+def require_model(model: ModelChoice, options: Options, instead: tuple[str, str]) -> None:
+    """`instead` is an option by which the user can do without the model, and the advice to."""
+    try:
+        if not options.ray_address:  # A cluster has its own credentials.
+            require_credentials(model)
+    except Unavailable as error:
+        raise Unavailable(f"{error}, or {instead[1]}", (*error.remedy, instead[0])) from None
+    if not model.name:
+        name = "model" if model == options.agent_model else "judge_model"
+        flag = OPTIONS[name].flag
+        raise InvalidInput(
+            f"the {model.provider} provider has no default model; add {flag} NAME", (name,)
+        )
+
+
+def _require_price(model: ModelChoice) -> None:
+    if model.name and priced(Usage(), model).cost_usd is None:
+        raise InvalidInput(
+            f"the price of `{model.name}` is unknown, so a cap on cost could not hold; "
+            "drop it, or use --max-tokens",
+            ("max_cost",),
+        )
+
+
+def _left_to_do(plan: Plan) -> Plan:
+    if not plan.options.resume:
+        return plan
+    done = read_run(run_to_resume(plan.options, plan.runs_folder).folder).finished()
+    return replace(plan, trials=tuple(trial for trial in plan.trials if trial.key not in done))
+
+
+async def _made_ready(plans: Sequence[Plan], report: Report) -> Sequence[Plan]:
+    specs: dict[SandboxSpec, SandboxSpec] = {}
+    for spec in dict.fromkeys(trial.sandbox for plan in plans for trial in plan.trials):
+        specs[spec] = await make_ready(spec, report)
+    return [
+        replace(plan, trials=tuple(replace(t, sandbox=specs[t.sandbox]) for t in plan.trials))
+        for plan in plans
+    ]
+
+
+async def _run(
+    plans: Sequence[Plan],
+    options: Options,
+    executor: Executor,
+    budget: Budget,
+    listener: Listener,
+    cancel: asyncio.Event,
+) -> Ended:
+    folders = [RunFolder(plan, executor.servers) for plan in plans]
+    runs, scheduler = tuple(folder.run for folder in folders), Scheduler(listener, budget)
+    with held(run.folder for run in runs):
+        for note in dict.fromkeys(note for plan in plans for note in plan.notes):
+            listener(note)
+        listener(Started(runs))
+        jobs = (
+            Job(folder.run, trial.key, partial(_run_trial, executor, folder, trial))
+            for folder in folders
+            for trial in folder.plan.trials
+        )
+        await scheduler.run(jobs, options.concurrency, cancel)
+        for run in runs:
+            try:
+                finish_run(run)
+            except Unavailable as error:
+                scheduler.stop(str(error), error.remedy)
+    stopped = scheduler.stopped or budget.reached
+    cancelled = cancel.is_set() and any(len(run.results) < len(run.planned) for run in runs)
+    code, gates = judge_runs(runs, options)
+    remedy = ("max_cost",) if options.max_cost and budget.reached else scheduler.remedy
+    if (
+        (stopped or cancelled)
+        and plans[0].kind != "audit"
+        and any(len(run.finished()) < len(run.planned) for run in runs)
+    ):
+        remedy += ("resume",)
+    return Ended(
+        runs,
+        130 if cancelled else 3 if stopped else code,
+        stopped,
+        cancelled,
+        sum((folder.spent_before for folder in folders), budget.spent),
+        gates,
+        is_strict(runs),
+        remedy=remedy,
+    )
+
+
+async def _run_trial(executor: Executor, folder: RunFolder, trial: Trial, report: Report) -> Done:
+    if result := folder.already_done(trial):
+        return Done(result)
+    outcome = await executor.execute(trial, report)
+    # No await from here on, so a finished trial is never cancelled away.
+    return Done(folder.store(trial, outcome), outcome.fatal, outcome.remedy)

@@ -1,0 +1,67 @@
+"""Turns options into flags, and parsed flags into a request."""
+
+import argparse
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from skilldesk_grading.core.options import DEFAULTS, OPTIONS
+from skilldesk_grading.core.request import RunRequest
+from skilldesk_grading.core.values import SWITCH, ValueType
+
+# The groups that several commands share: each one's title in --help, and its options.
+REPEATS = {"repeats": "trials concurrency resume", "other machines": "executor ray_address"}
+MODEL = {"model": "model provider base_url max_output_tokens"}
+JUDGE = {"judge": "judge_model judge_provider judge_base_url no_judge"}
+SANDBOX = {
+    "sandbox and limits": "sandbox image network host_variables "
+    "timeout_s max_turns memory_mb processes"
+}
+COST = {"cost": "dry_run max_cost max_tokens"}
+OUTPUT = {"output": "json output_dir iteration"}
+
+
+def add_flags(parser: argparse.ArgumentParser, *groups: Mapping[str, str], **helps: str) -> None:
+    """A group without a title joins the general options. `helps` replace an option's own."""
+    for title, names in (item for group in groups for item in group.items()):
+        add = (parser.add_argument_group(title) if title else parser).add_argument
+        for name in names.split():
+            if name == "json":  # It is the terminal's alone, and so no option of a run.
+                add("--json", action="store_true", help="print the result as JSON")
+            else:
+                text = helps.get(name, OPTIONS[name].help).format(getattr(DEFAULTS, name))
+                add(OPTIONS[name].flag, dest=name, default=None, help=text, **_syntax(name))
+
+
+def add_folder_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--task-dir", required=True, type=Path, metavar="T", help="the folder with task.toml")
+    add("--workspace", required=True, type=Path, metavar="W", help="where the agent works")
+
+
+def request_from(args: argparse.Namespace, *paths: object) -> RunRequest:
+    given = {name: value for name in OPTIONS if (value := vars(args).get(name)) not in (None, "")}
+    return RunRequest(args.command, tuple(map(str, paths)), given)
+
+
+def _syntax(name: str) -> dict[str, Any]:
+    option = OPTIONS[name]
+    if option.type is SWITCH:
+        return {"action": "store_true"}
+    syntax: dict[str, Any] = {"metavar": option.metavar, "choices": option.type.choices}
+    if option.type.from_text:
+        syntax["type"] = partial(_parse, option.type)
+    if isinstance(getattr(DEFAULTS, name), tuple):
+        syntax["action"] = "append"
+    elif getattr(DEFAULTS, name) is False:  # A switch that may take a value.
+        syntax |= {"nargs": "?", "const": True}
+    return syntax
+
+
+def _parse(type: ValueType, text: str) -> Any:
+    with suppress(ValueError):
+        if type.from_text and type.accepts(value := type.from_text(text)):
+            return value
+    raise argparse.ArgumentTypeError(f"`{text}` is not {type.wanted}")

@@ -1,0 +1,48 @@
+"""Completes a request with what lies on disk: a repository's settings, and the run to resume."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.events import Ended, Listener
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.request import RunRequest
+from skilldesk_grading.core.values import absolute
+from skilldesk_schemas.files import Files
+from skilldesk_schemas.results.stored import UnreadableRun, read_plan
+from skilldesk_server.lint.config_loader import config_for
+
+# Raises one of `REFUSALS` before any work, or runs until done or cancelled.
+Start = Callable[[RunRequest, Files, Listener, asyncio.Event], Coroutine[Any, Any, Ended]]
+
+
+def repository_settings(path: Path, files: Files) -> dict[str, Any]:
+    """What the skilldesk.toml nearest to `path` says about runs, by each flag's name."""
+    config = config_for(path, files)
+    if config.error:
+        raise InvalidInput(f"{config.path}: {config.error}")
+    return {"model": config.model, "judge-model": config.judge_model, **config.limits}
+
+
+def options_at(path: Path, request: RunRequest, files: Files) -> Options:
+    return request.options(repository_settings(path, files))
+
+
+def with_targets(request: RunRequest, wanted: str) -> RunRequest:
+    """`--resume` may stand before the skill, or with a run that knows its own skill."""
+    resume, paths = request.given.get("resume"), request.paths
+    if isinstance(resume, str) and not paths:
+        paths, resume = (str(absolute(resume)),), True
+    if resume is True and len(paths) == 1 and Path(paths[0], "run.json").exists():
+        resume = paths[0]
+        try:
+            source = read_plan(absolute(resume)).source
+        except UnreadableRun as error:
+            raise InvalidInput(str(error)) from None
+        paths = (str(source),) if source else ()
+    if not paths:
+        raise InvalidInput(f"name {wanted}")
+    return replace(request.adding(resume=resume) if resume else request, paths=paths)

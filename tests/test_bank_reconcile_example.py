@@ -64,8 +64,8 @@ def test_every_case_passes_with_the_skill_and_none_without(run, example, sandbox
     cases = read_run(ran.folder).cases().values()
     assert len(cases) == 6
     for case in cases:
-        assert {verdict.status for verdict in case.with_skill[0].verdicts} == {"passed"}
-        assert "failed" in {verdict.status for verdict in case.without_skill[0].verdicts}
+        assert {verdict.status for verdict in case.main[0].verdicts} == {"passed"}
+        assert "failed" in {verdict.status for verdict in case.arms["without_skill"][0].verdicts}
 
 
 def test_offline_catches_a_broken_script(run, example):

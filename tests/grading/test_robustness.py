@@ -2,14 +2,14 @@ import json
 
 import pytest
 
-from skilldesk_grading.summary.robustness import Record, cell_metrics, figures, mean_metrics
+from skilldesk_grading.summary.robustness import TaskRecord, cell_metrics, figures, mean_metrics
 from tests.support.behaviours import scripted
 from tests.support.model_server import call, http_error, say
 from tests.support.runs import SAYS_QUINCE, case, make_skill
 
 
 def cell(*rows):
-    return cell_metrics([Record(str(n), "s", "src", *row) for n, row in enumerate(rows)])
+    return cell_metrics([TaskRecord(str(n), "s", "src", *row) for n, row in enumerate(rows)])
 
 
 def test_no_calls_is_a_null_failure_rate_and_few_are_flagged():
@@ -41,7 +41,7 @@ def test_the_matrix_in_the_terminal_the_files_and_the_report(run, skilldesk, tmp
     lines = (ran.folder / "per_task.jsonl").read_text().splitlines()
     records = [json.loads(line) for line in lines]
     assert sorted(r["success"] for r in records) == [False] * 2 + [True] * 4
-    assert list(records[0]) == sorted(Record._fields)
+    assert list(records[0]) == sorted(TaskRecord._fields)
     assert skilldesk("report", ran.folder).code == 0
     page = (ran.folder / "report.html").read_text()
     assert 'aria-label="src-exec: 0% passed"' in page and "fails under src-exec" in page

@@ -79,7 +79,7 @@ def test_the_bill_keeps_what_broken_tries_cost(run, skill):
         broken = run(skill, flag, model=in_order(call("read", path="absent"), http_error(402)))
     assert (broken.code, len(broken.requests)) == (3, 2)
     assert "360 tokens" in run(skill, "--resume", model=QUINCE).out
-    assert read_run(broken.folder).case("1").with_skill[0].wasted.total_tokens == 240
+    assert read_run(broken.folder).case("1").main[0].wasted.total_tokens == 240
 
 
 def test_a_fault_mode_needs_a_condition_with_faults(run, skill):

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from skilldesk_grading.summary.scores import compare
+from skilldesk_grading.summary.benchmark import pooled_delta
 from skilldesk_grading.summary.statistics import _t, delta_estimate, rate_estimate, verdict
-from skilldesk_schemas.results.run import CaseResult, TrialKey, TrialResult, Verdict
+from skilldesk_schemas.results.run import TrialKey, TrialResult, Verdict
 from tests.support.simulation import KINDS, coin, equal_arms, gain_of, verdict_shares
 
 STATUS = {"+": "passed", "-": "failed", "?": "ungraded"}
@@ -21,7 +21,7 @@ def result(ours, theirs=""):
             for n, w in enumerate(words.split(), 1)
         )
 
-    return CaseResult("c", arm("with_skill", ours), arm("without_skill", theirs))
+    return arm("with_skill", ours), arm("without_skill", theirs)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -55,7 +55,7 @@ def test_verdicts(cases, expected):
 def test_the_interval_lies_around_the_pooled_delta():
     cases = [result("+++- ++++", "+--- -?--"), result("- +", "+ +"), result("++ ++", "-- +-")]
     estimate = delta_estimate(cases)
-    assert estimate.value == pytest.approx(compare(cases).delta) == pytest.approx(7 / 13)
+    assert estimate.value == pytest.approx(pooled_delta(cases)) == pytest.approx(7 / 13)
     assert estimate.low < estimate.value < estimate.high
     assert (estimate.cases, estimate.trials) == (3, 6)
 
@@ -72,12 +72,12 @@ def test_replaying_the_same_calls_adds_no_evidence():
 
 
 def test_a_rate_has_wilsons_interval_and_a_wider_one_when_cases_differ():
-    alone = rate_estimate([result("+ " * 8 + "- " * 2)], "with_skill")
+    alone = rate_estimate([result("+ " * 8 + "- " * 2)[0]])
     assert alone[:3] == pytest.approx((0.8, 0.4902, 0.9433), abs=1e-4)
-    alike = rate_estimate([result("+ - " * 10)] * 4, "with_skill")
-    apart = rate_estimate([result("+ " * 20), result("- " * 20)] * 2, "with_skill")
+    alike = rate_estimate([result("+ - " * 10)[0]] * 4)
+    apart = rate_estimate([result("+ " * 20)[0], result("- " * 20)[0]] * 2)
     assert apart.low < 0.2 < 0.39 < alike.low
-    assert rate_estimate([result("?")], "with_skill") is None
+    assert rate_estimate([result("?")[0]]) is None
 
 
 def test_students_percentiles_past_the_table():
@@ -86,6 +86,6 @@ def test_students_percentiles_past_the_table():
 
 def test_verdicts_on_different_assertions_are_not_compared():
     half_regraded = result("+ " * 9, "- " * 9)
-    for trial in half_regraded.with_skill:
+    for trial in half_regraded[0]:
         object.__setattr__(trial.verdicts[0], "assertion", "An edited claim")
     assert delta_estimate([half_regraded]) is None

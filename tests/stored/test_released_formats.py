@@ -15,8 +15,12 @@ def test_a_comparison_opens_reports_and_replays(skilldesk, tmp_path):
     skill = copy_example("hello-world", tmp_path)
     folder = shutil.copytree(V1 / "compare", skill / "evals-runs/2026-12-25T10-23-43-371Z")
     case = read_run(folder).case("ada")
-    assert [v.status for v in case.with_skill[0].verdicts] == ["passed", "passed", "skipped"]
-    assert [v.status for v in case.without_skill[0].verdicts] == ["passed", "failed", "skipped"]
+    assert [v.status for v in case.main[0].verdicts] == ["passed", "passed", "skipped"]
+    assert [v.status for v in case.arms["without_skill"][0].verdicts] == [
+        "passed",
+        "failed",
+        "skipped",
+    ]
     assert "+50%" in skilldesk("report", folder, "--format=markdown").out
     flags = "--case=ada", "--no-judge", "--sandbox=files", f"--replay-from={folder}"
     assert skilldesk("run", skill, *flags).code == 0

@@ -3,8 +3,7 @@
 import random
 from collections import Counter
 
-from skilldesk_grading.summary.scores import Score
-from skilldesk_grading.summary.statistics import paired_estimate, verdict
+from skilldesk_grading.summary.statistics import Score, paired_estimate, verdict
 
 # How one trial's checks come out, given the case's chance of passing.
 KINDS = {

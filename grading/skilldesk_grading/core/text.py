@@ -1,13 +1,5 @@
 """Wording for messages: counts with their nouns, and text cut to fit."""
 
-# What a case is called in each kind of run.
-NOUNS = {
-    "evals": ("case", "cases"),
-    "triggers": ("query", "queries"),
-    "task": ("task", "tasks"),
-    "audit": ("check", "checks"),
-}
-
 
 def clip(text: str, max_bytes: int) -> str:
     """Keep the head and the tail, where commands say what they are doing and how it ended."""

@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skilldesk_grading.core.text import counted, one_line
-from skilldesk_grading.reports.case_view import MAX_LINE, CaseView
+from skilldesk_grading.reports.opening import report_of
 from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.reports.saving import save
 from skilldesk_grading.reports.trend import MAX_EARLIER, trend
-from skilldesk_grading.reports.view import Report, percent, report_of
 from skilldesk_grading.reports.work import read_work
+from skilldesk_grading.summary.case import CaseSummary
+from skilldesk_grading.summary.phrases import MAX_LINE, describe_tally, percent, points, spending
 from skilldesk_grading.summary.robustness import figures
-from skilldesk_grading.summary.scores import describe_tally, points, spending
-from skilldesk_schemas.results.run import TrialResult, tally
+from skilldesk_grading.summary.run import TONES, Summary
+from skilldesk_schemas.results.run import Trials, tally
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -37,7 +38,7 @@ def write_report(run_folder: Path) -> Path:
     return path
 
 
-def render(report: Report) -> str:
+def render(report: Summary) -> str:
     style = (files(__package__) / "templates" / "report.css").read_text("utf-8")
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     grids = dict(_grids(report))
@@ -47,14 +48,14 @@ def render(report: Report) -> str:
         report=report,
         style=style,
         style_digest=digest,
-        trend=trend(report.run),
+        trend=trend(report),
         shown=[(c, grids[id(c)], works.get(id(c))) for c in report.cases if id(c) in grids],
         cases_cut=len(report.cases) - len(grids),
         work_cut=len(grids) - len(works),
     )
 
 
-def _grids(report: Report) -> Iterator[tuple[int, str]]:
+def _grids(report: Summary) -> Iterator[tuple[int, str]]:
     left = MAX_GRID_BYTES
     for case in report.worst_first()[:MAX_CASES]:
         grid = _render("grid.html", report=report, case=case)
@@ -63,12 +64,12 @@ def _grids(report: Report) -> Iterator[tuple[int, str]]:
         yield id(case), grid
 
 
-def _works(report: Report, cases: list[CaseView]) -> Iterator[tuple[int, str]]:
+def _works(report: Summary, cases: list[CaseSummary]) -> Iterator[tuple[int, str]]:
     left = MAX_WORK_BYTES
     for case in cases:
         numbers = _trial_numbers(case)
         rounds = [
-            (number, [_side(report, arm, number) for arm in case.arms])
+            (number, [_side(report, arm, number) for arm in case.result.arms.values()])
             for number in sorted(numbers[:MAX_TRIALS])
         ]
         work = _render("work.html", report=report, rounds=rounds, total=len(numbers))
@@ -77,18 +78,18 @@ def _works(report: Report, cases: list[CaseView]) -> Iterator[tuple[int, str]]:
         yield id(case), work
 
 
-def _trial_numbers(case: CaseView) -> list[int]:
+def _trial_numbers(case: CaseSummary) -> list[int]:
     """Those that went wrong come first, and then one that went right, to set beside them."""
     wrong = {
         trial.key.number
-        for trial in case.arms[0]
+        for trial in case.result.main
         if trial.error or any(v.status in ("failed", "ungraded") for v in trial.verdicts)
     }
-    right = sorted({trial.key.number for arm in case.arms for trial in arm} - wrong)
+    right = sorted({trial.key.number for trial in case.result.trials} - wrong)
     return [*sorted(wrong)[:1], *right[:1], *sorted(wrong)[1:], *right[1:]]
 
 
-def _side(report: Report, arm: tuple[TrialResult, ...], number: int) -> dict[str, Any] | None:
+def _side(report: Summary, arm: Trials, number: int) -> dict[str, Any] | None:
     trial = next((trial for trial in arm if trial.key.number == number), None)
     return {"trial": trial, "work": read_work(report.run.folder, trial)} if trial else None
 
@@ -117,5 +118,5 @@ def _environment() -> "Environment":
         "score": lambda trial: describe_tally(tally(trial.verdicts)),
         "line": lambda text: one_line(str(text), MAX_LINE),
     }
-    environment.globals |= {"MAX_ROWS": MAX_ROWS, "MAX_EARLIER": MAX_EARLIER}
+    environment.globals |= {"MAX_ROWS": MAX_ROWS, "MAX_EARLIER": MAX_EARLIER, "TONES": TONES}
     return environment

@@ -4,6 +4,8 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from skilldesk_grading.summary.kinds import summarize
+from skilldesk_grading.summary.run import Summary
 from skilldesk_schemas.results.arc import is_arc_run, leads_inside, read_arc_run
 from skilldesk_schemas.results.run import Run, TrialResult, Usage
 from skilldesk_schemas.results.stored import UnreadableRun, read_plan, with_results
@@ -11,6 +13,10 @@ from skilldesk_schemas.results.stored import UnreadableRun, read_plan, with_resu
 
 def is_run(folder: Path) -> bool:
     return (folder / "run.json").exists() or is_arc_run(folder)
+
+
+def report_of(folder: Path) -> Summary:
+    return summarize(open_run(folder))
 
 
 def open_run(folder: Path) -> Run:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.reports.opening import open_run
-from skilldesk_grading.reports.view import started
-from skilldesk_grading.summary.statistics import Estimate, delta_estimate, rate_estimate
+from skilldesk_grading.summary.kinds import run_kind, summarize
+from skilldesk_grading.summary.run import Summary
+from skilldesk_grading.summary.statistics import Estimate
 from skilldesk_schemas.results.arc import leads_inside
 from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.stored import UnreadableRun, run_folders
@@ -23,10 +24,13 @@ class Point(NamedTuple):
     differences: tuple[str, ...]  # From the run that the report is about.
 
 
-def trend(run: Run) -> list[Point]:
-    """Oldest first, ending with `run`. Empty when nothing came before it."""
-    earlier = list(islice(_earlier(run), MAX_EARLIER))
-    return [_point(other, run) for other in (*reversed(earlier), run)] if earlier else []
+def trend(report: Summary) -> list[Point]:
+    """Oldest first, ending with the report's own run. Empty when nothing came before it."""
+    earlier = list(map(summarize, islice(_earlier(report.run), MAX_EARLIER)))
+    return [
+        Point(each.started, each.main.rate, each.main.delta, tuple(_differences(each, report.run)))
+        for each in ((*reversed(earlier), report) if earlier else ())
+    ]
 
 
 def _earlier(run: Run) -> Iterator[Run]:
@@ -41,31 +45,24 @@ def _earlier(run: Run) -> Iterator[Run]:
             other = open_run(folder)
         except UnreadableRun:
             continue
-        if other.results and (other.skill_name, other.kind) == (run.skill_name, run.kind):
+        if other.results and (other.skill_name, run_kind(other)) == (run.skill_name, run_kind(run)):
             yield other
 
 
-def _point(other: Run, run: Run) -> Point:
-    cases, replayed = list(other.cases().values()), other.agent == "replay"
-    return Point(
-        started(other),
-        rate_estimate(cases, "with_skill", replayed=replayed),
-        delta_estimate(cases, replayed=replayed) if other.compared else None,
-        tuple(_differences(other, run)),
-    )
-
-
-def _differences(other: Run, run: Run) -> Iterator[str]:
+def _differences(summary: Summary, run: Run) -> Iterator[str]:
+    other = summary.run
     if set(other.case_ids) != set(run.case_ids):
         yield "other cases"
     elif _edited(other, run):
         yield "cases edited since"
-    if other.agent == "replay":
+    if summary.traits.replays:
         yield "replay"
     elif other.model != run.model:
         yield f"other model: {one_line(other.model or 'unknown', 60)}"
     if other.compared and run.compared and other.baseline != run.baseline:
         yield f"other baseline: {one_line(other.baseline or 'no skill', 40)}"
+    elif other.compared and run.compared and other.arms != run.arms:
+        yield "other arms"
     if len(other.results) < len(other.planned):
         yield "unfinished"
     if any(v.passed is None for t in other.results.values() for v in t.verdicts):

@@ -19,14 +19,14 @@ MAX_CALLS = 40
 _MAX_TRACE_BYTES = 32 * 2**20
 
 
-class File(NamedTuple):
+class ShownFile(NamedTuple):
     path: str
     change: str
     text: str  # Empty when `note` says why there is none.
     note: str = ""
 
 
-class Step(NamedTuple):
+class ShownCall(NamedTuple):
     tool: str
     summary: str
     input: str
@@ -38,9 +38,9 @@ class Step(NamedTuple):
 class Work:
     prompt: str = ""
     reply: str = ""
-    files: tuple[File, ...] = ()
+    files: tuple[ShownFile, ...] = ()
     file_count: int = 0
-    steps: tuple[Step, ...] = ()
+    steps: tuple[ShownCall, ...] = ()
     step_count: int = 0
     note: str = ""  # What could not be read.
 
@@ -95,13 +95,13 @@ def _calls(trace: Any) -> list[Any]:
     ]
 
 
-def _step(call: Any) -> Step:
+def _step(call: Any) -> ShownCall:
     given = call["input"]
     fields = given if isinstance(given, dict) else {"input": given}
     summary = str(fields.get("command") or fields.get("path") or given)
     short = one_line(summary, 100)
     whole = "\n".join(f"{name}: {value}" for name, value in fields.items())
-    return Step(
+    return ShownCall(
         one_line(str(call["tool"]), 40),
         short,
         "" if len(fields) == 1 and short == summary else clip(whole, MAX_CALL_BYTES),
@@ -110,19 +110,21 @@ def _step(call: Any) -> Step:
     )
 
 
-def _file(within: Path, path: Path, name: str, change: str, limit: int = MAX_FILE_BYTES) -> File:
+def _file(
+    within: Path, path: Path, name: str, change: str, limit: int = MAX_FILE_BYTES
+) -> ShownFile:
     name, change = one_line(name, 200), one_line(str(change), 20)
     if change == "deleted":
-        return File(name, change, "")
+        return ShownFile(name, change, "")
     try:
         if not (leads_inside(within, path) and path.is_file()):
-            return File(name, change, "", "not stored in the run")
+            return ShownFile(name, change, "", "not stored in the run")
         size = path.stat().st_size
         with path.open("rb") as file:
             data = file.read(limit)
     except OSError:
-        return File(name, change, "", "cannot be read")
+        return ShownFile(name, change, "", "cannot be read")
     if b"\0" in data and change:
-        return File(name, change, "", f"binary, {counted(size, 'byte')}")
-    cut = f"\n[... {size - limit} bytes cut ...]" * (size > limit)
-    return File(name, change, data.decode("utf-8", "replace") + cut, "" if size else "empty")
+        return ShownFile(name, change, "", f"binary, {counted(size, 'byte')}")
+    cut = f"\n[... {size - limit} bytes cut ...]" if size > limit else ""
+    return ShownFile(name, change, data.decode("utf-8", "replace") + cut, "" if size else "empty")

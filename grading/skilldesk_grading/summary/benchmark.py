@@ -1,13 +1,32 @@
-"""`benchmark.json`: the two arms side by side, in arc-skill-eval's shape with our additions."""
+"""`benchmark.json`: the skill and its baseline, in arc-skill-eval's shape with our additions."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
+from skilldesk_grading.summary.measures import Loading
 from skilldesk_grading.summary.rewards import suite_json
-from skilldesk_grading.summary.scores import compare, pairs, skill_loading
-from skilldesk_grading.summary.statistics import Estimate, delta_estimate, rate_estimate, verdict
-from skilldesk_schemas.results.run import CaseResult, Run, TrialResult, tally_trials
+from skilldesk_grading.summary.statistics import (
+    Estimate,
+    Pair,
+    delta_estimate,
+    paired_trials,
+    paired_verdicts,
+    rate_estimate,
+    verdict,
+)
+from skilldesk_schemas.results.run import (
+    ARMS,
+    WITHOUT_SKILL,
+    Run,
+    TrialResult,
+    Trials,
+    Verdict,
+    tally,
+    tally_trials,
+)
 from skilldesk_schemas.results.stored import DAMAGE, load_json
+from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.results.writing import RUNTIME, Json, summary_json, timestamp
 
 _PATHS = {
@@ -34,12 +53,38 @@ _COPIED = {
 }
 
 
-def benchmark_json(run: Run) -> Json:
-    cases = list(run.cases().values())
-    errors = [{"case_id": c.case_id, "message": message} for c in cases if (message := _error(c))]
-    both, counts = compare(cases), tally_trials(run.results.values())
-    replayed = run.agent == "replay"
-    delta = delta_estimate(cases, replayed)
+def baseline_pairs(run: Run) -> dict[str, Pair]:
+    """By case, the only two arms that arc's files know. Empty if the run has no baseline."""
+    if all(arm.id != WITHOUT_SKILL for arm in run.arms):
+        return {}
+    return {name: (c.main, c.arms[WITHOUT_SKILL]) for name, c in run.cases().items()}
+
+
+def graded_in_both(cases: Iterable[Pair]) -> list[tuple[Verdict, Verdict]]:
+    return [both for case in cases for two in paired_trials(case) for both in paired_verdicts(*two)]
+
+
+def pooled_delta(cases: Iterable[Pair]) -> float | None:
+    ours, theirs = _pooled_rates(graded_in_both(cases))
+    return None if ours is None or theirs is None else ours - theirs
+
+
+def _pooled_rates(both: list[tuple[Verdict, Verdict]]) -> tuple[float | None, float | None]:
+    return tally(ours for ours, _ in both).rate, tally(theirs for _, theirs in both).rate
+
+
+def benchmark_json(run: Run, *, rewarded: bool = False) -> Json:
+    pairs, replayed = baseline_pairs(run), traits_of(run.agent).replays
+    cases = list(pairs.values())
+    ours, theirs = ([case[side] for case in cases] for side in (0, 1))
+    trials = [trial for arm in (*ours, *theirs) for trial in arm]
+    errors = [{"case_id": name, "message": why} for name, c in pairs.items() if (why := _error(c))]
+    both, counts, delta = (
+        graded_in_both(cases),
+        tally_trials(trials),
+        delta_estimate(cases, replayed),
+    )
+    rates, loading = _pooled_rates(both), Loading.of(trial for arm in ours for trial in arm)
     return {
         "benchmark_version": "1",
         "run_id": run.id,
@@ -49,48 +94,42 @@ def benchmark_json(run: Run) -> Json:
         "summary": {
             "total_cases": len(cases),
             "errored_cases": len(errors),
-            "cases_with_delta": sum(compare([case]).delta is not None for case in cases),
-            "with_skill_pass_rate": both.with_skill.rate,
-            "without_skill_pass_rate": both.without_skill.rate,
-            "delta": both.delta,
+            "cases_with_delta": sum(pooled_delta([case]) is not None for case in cases),
+            "with_skill_pass_rate": rates[0],
+            "without_skill_pass_rate": rates[1],
+            "delta": pooled_delta(cases),
             "verdict": verdict(delta),
             "delta_interval": _interval(delta),
-            "with_skill_interval": _interval(rate_estimate(cases, "with_skill", replayed)),
-            "without_skill_interval": _interval(rate_estimate(cases, "without_skill", replayed)),
+            "with_skill_interval": _interval(rate_estimate(ours, replayed)),
+            "without_skill_interval": _interval(rate_estimate(theirs, replayed)),
             "trials": run.trials,
             "baseline": run.baseline,
-            "reused_trials": sum(bool(trial.reused_from) for trial in run.results.values()),
-            "skill_loaded": dict(zip(("loaded", "of"), skill_loading(cases), strict=True)),
-            "assertions_passing_in_both": sum(
-                bool(ours.passed and theirs.passed) for c in cases for ours, theirs in pairs(c)
-            ),
-            "assertions_compared": both.with_skill.graded,
+            "reused_trials": sum(bool(trial.reused_from) for trial in trials),
+            "skill_loaded": {"loaded": loading.loaded, "of": loading.offered},
+            "assertions_passing_in_both": sum(bool(a.passed and b.passed) for a, b in both),
+            "assertions_compared": len(both),
             "assertions_ungraded": counts.ungraded,
             "assertions_skipped": counts.skipped,
-            **(_rewards_json(cases, delta) if run.kind == "task" else {}),
+            **(_rewards_json(cases, delta) if rewarded else {}),
         },
-        "cases": [_case_json(c) for c in cases if _sound(c.with_skill) and _sound(c.without_skill)],
+        "cases": [_case_json(name, c) for name, c in pairs.items() if all(map(_sound, c))],
         "metadata": {
             "runtime": RUNTIME,
             "agent": run.agent,
             "extensions": {
                 "artifact_root": str(run.folder),
-                "variants": ["with_skill", "without_skill"],
+                "variants": list(ARMS),
                 "case_artifacts": {
-                    case.case_id: {
-                        trial.key.arm: _artifacts(trial)
-                        for trial in (*case.with_skill[:1], *case.without_skill[:1])
-                    }
-                    for case in cases
+                    name: {arm[0].key.arm: _artifacts(arm[0]) for arm in case if arm}
+                    for name, case in pairs.items()
                 },
             },
         },
     }
 
 
-def _rewards_json(cases: list[CaseResult], delta: Estimate | None) -> Json:
-    ours = suite_json([trial for case in cases for trial in case.with_skill])
-    theirs = suite_json([trial for case in cases for trial in case.without_skill])
+def _rewards_json(cases: list[Pair], delta: Estimate | None) -> Json:
+    ours, theirs = (suite_json([t for case in cases for t in case[side]]) for side in (0, 1))
     return {"with_skill": ours, "without_skill": theirs, "delta": delta.value if delta else None}
 
 
@@ -98,20 +137,20 @@ def _interval(estimate: Estimate | None) -> Json | None:
     return estimate._asdict() if estimate else None
 
 
-def _sound(trials: tuple[TrialResult, ...]) -> list[TrialResult]:
+def _sound(trials: Trials) -> list[TrialResult]:
     return [trial for trial in trials if not trial.error]
 
 
-def _error(case: CaseResult) -> str | None:
-    if not (case.with_skill and case.without_skill):
+def _error(case: Pair) -> str | None:
+    if not all(case):
         return "the run stopped before both arms had ended"
-    return next((t.error for t in (*case.with_skill, *case.without_skill) if t.error), None)
+    return next((t.error for arm in case for t in arm if t.error), None)
 
 
-def _case_json(case: CaseResult) -> Json:
-    ours, theirs = _sound(case.with_skill), _sound(case.without_skill)
+def _case_json(case_id: str, case: Pair) -> Json:
+    ours, theirs = map(_sound, case)
     return {
-        "case_id": case.case_id,
+        "case_id": case_id,
         "with_skill": summary_json([v for trial in ours for v in trial.verdicts]),
         "without_skill": summary_json([v for trial in theirs for v in trial.verdicts]),
         "delta": delta.value if (delta := delta_estimate([case])) else None,

@@ -4,14 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from skilldesk_grading.core.events import Gate
 from skilldesk_grading.core.options import Options
-from skilldesk_grading.summary.kinds import exit_code
-from skilldesk_grading.summary.statistics import delta_estimate, rate_estimate, verdict
+from skilldesk_grading.summary.kinds import exit_code, summarize
 from skilldesk_schemas.results.run import Run
-from skilldesk_schemas.results.traits import traits_of
 
 
 def judge_runs(runs: Sequence[Run], options: Options) -> tuple[int, tuple[Gate, ...]]:
-    code = exit_code(runs, strict=is_strict(runs))
+    code = exit_code(runs)
     gates = tuple(gate for run in runs for gate in _gates(run, options))
     if code == 3 or not gates:  # What is known of an incomplete run passes no gate.
         return code, ()
@@ -24,13 +22,14 @@ def is_strict(runs: Sequence[Run]) -> bool:
 
 
 def _gates(run: Run, options: Options) -> Iterator[Gate]:
-    cases, least = list(run.cases().values()), options.min_pass_rate
-    if least is not None and (rate := rate_estimate(cases, "with_skill")):
+    main, least = summarize(run).main, options.min_pass_rate
+    if least is not None and (rate := main.rate):
         held = rate.value >= least - 1e-9
         yield _gate(held, f"--min-pass-rate {least:g}: {run.skill_name} has {rate.value:.3g}")
     if options.fail_if_worse:
-        decision = verdict(delta_estimate(cases, traits_of(run.agent).replays))
-        yield _gate(decision != "worse", f"--fail-if-worse: {run.skill_name} is {decision}")
+        yield _gate(
+            main.decision != "worse", f"--fail-if-worse: {run.skill_name} is {main.decision}"
+        )
 
 
 def _gate(held: bool, finding: str) -> Gate:

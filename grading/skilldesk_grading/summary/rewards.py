@@ -1,4 +1,4 @@
-"""A suite's score: the plain mean of its rewards, where a task with none counts as 0."""
+"""The rewards of tasks: their mean, its wording, and `suite.json`."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -22,34 +22,32 @@ def states(trials: Iterable[TrialResult]) -> Counter[str]:
     return Counter(trial.reward.state if trial.reward else "error" for trial in trials)
 
 
-def describe_reward(trials: Sequence[TrialResult]) -> str:
-    """Of one task. Only a suite's mean turns a missing reward into a 0."""
+def describe_reward(trials: Sequence[TrialResult], *, bare: bool = False) -> str:
+    """The reward of one task, which leaves out trials that have none. `bare` omits the noun."""
     known = [trial for trial in trials if reward_of(trial) is not None]
-    mean = mean_reward(known)
-    text = "no reward" if mean is None else f"{'mean ' * (len(known) > 1)}reward {figure(mean)}"
-    counts = states(trials)
+    noun = "" if bare else "mean reward " if len(known) > 1 else "reward "
+    mean, counts = mean_reward(known), states(trials)
     troubles = [
         f"{counts[state]} of {len(trials)} {words}" if len(trials) > 1 else words
         for state, words in _STATES.items()
         if counts[state]
     ]
-    return ", ".join([text, *troubles])
+    return ", ".join(["no reward" if mean is None else noun + figure(mean), *troubles])
 
 
 def describe_mean(trials: Sequence[TrialResult]) -> str:
+    """The mean of a suite of tasks, which counts a missing reward as 0."""
     mean, counts = mean_reward(trials), states(trials)
-    if mean is None or all(reward_of(trial) is None for trial in trials):
-        return f"no reward in {len(trials)}"
-    troubles = [f"{counts[state]} {words}" for state, words in _STATES.items() if counts[state]]
     missing = sum(reward_of(trial) is None for trial in trials)
-    zeros = f"; {missing} with no reward counted as 0" * bool(missing)
-    return f"{figure(mean)} over {len(trials)}" + f" ({', '.join(troubles)}{zeros})" * bool(
-        troubles
-    )
+    if mean is None or missing == len(trials):
+        return f"no reward in {len(trials)}"
+    troubles = ", ".join(f"{counts[s]} {words}" for s, words in _STATES.items() if counts[s])
+    zeros = f"; {missing} with no reward counted as 0" if missing else ""
+    return f"{figure(mean)} over {len(trials)}" + (f" ({troubles}{zeros})" if troubles else "")
 
 
 def figure(reward: float) -> str:
-    """Never rounded up to full marks."""
+    """A reward as text, never rounded up to full marks."""
     text = f"{reward:.4g}"
     return repr(reward) if text == "1" and reward < 1 else text
 

@@ -1,14 +1,17 @@
 """SkillShift's four metrics, for each skill and condition."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from skilldesk_grading.summary.scores import outcome
-from skilldesk_schemas.results.run import CaseResult, Run, TrialResult, tally
+from skilldesk_grading.summary.phrases import UNKNOWN, joined
+from skilldesk_schemas.formats.conditions import CONDITIONS
+from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialResult, tally
+from skilldesk_schemas.results.traits import traits_of
 
 LOW_CONFIDENCE_CALLS = 30
 # The agent's own doing. Any other error is an outage, which says nothing about the skill.
 _AGENT_ENDINGS = ("agent_error", "time_limit", "turn_limit")
+_VERBS = {True: "passes", False: "fails", None: UNKNOWN}
 _NOT_RUN = {  # By the shift.
     "": "no case has a `tgt` context",
     "perc": "no file can safely differ",
@@ -16,7 +19,7 @@ _NOT_RUN = {  # By the shift.
 }
 
 
-class Record(NamedTuple):
+class TaskRecord(NamedTuple):
     """A line of per_task.jsonl."""
 
     uid: str
@@ -40,12 +43,14 @@ class Metrics(NamedTuple):
 
 
 class Cell(NamedTuple):
+    """One condition's row in the matrix."""
+
     condition: str
     metrics: Metrics | None
     remark: str  # Why it is empty, or what it leaves out.
 
 
-def cell_metrics(records: Sequence[Record]) -> Metrics:
+def cell_metrics(records: Sequence[TaskRecord]) -> Metrics:
     count, calls = len(records), sum(record.skill_calls for record in records)
     return Metrics(
         100 * sum(record.success for record in records) / count,
@@ -90,12 +95,12 @@ def success_of(trial: TrialResult, strict: bool = False) -> bool | None:
     return True if counts.graded and not counts.ungraded else None
 
 
-def records_of(run: Run) -> list[Record]:
+def records_of(run: Run) -> list[TaskRecord]:
     """One for each trial with the skill whose outcome is known, in the plan's order."""
     strict = bool(run.options.get("strict"))
-    trials = [run.results[k] for k in run.planned if k in run.results and k.arm == "with_skill"]
+    trials = [run.results[k] for k in run.planned if k in run.results and k.arm == WITH_SKILL]
     return [
-        Record(
+        TaskRecord(
             f"{run.skill_name}.{trial.key.case_id}.{trial.key.number}",
             run.skill_name,
             trial.key.condition,
@@ -115,7 +120,7 @@ def is_shifted(run: Run) -> bool:
 
 
 def calls_are_seen(run: Run) -> bool:
-    return not run.agent.startswith("cmd:")
+    return traits_of(run.agent).calls_seen
 
 
 def matrix(run: Run) -> list[Cell]:
@@ -128,18 +133,33 @@ def with_mean(cells: Sequence[Cell]) -> list[Cell]:
     return [*cells, mean] if len(cells) > 1 else list(cells)
 
 
-def _cell(run: Run, condition: str, records: list[Record]) -> Cell:
-    keys = [key for key in run.planned if key.condition == condition and key.arm == "with_skill"]
+def across(runs: Sequence[Run]) -> list[Cell]:
+    """The matrix of several skills, as unweighted means. Empty for fewer than two."""
+    matrices = [matrix(run) for run in runs if is_shifted(run)]
+    cells = [cell for each in matrices for cell in each] if len(matrices) > 1 else []
+    return with_mean(
+        [
+            Cell(name, mean_metrics(cell.metrics for cell in cells if cell.condition == name), "")
+            for name in CONDITIONS
+            if any(cell.condition == name for cell in cells)
+        ]
+    )
+
+
+def _cell(run: Run, condition: str, records: list[TaskRecord]) -> Cell:
+    keys = [key for key in run.planned if key.condition == condition and key.arm == WITH_SKILL]
     if not keys:
         return Cell(condition, None, _why_not_run(run, condition))
     cases, unknown = len({key.case_id for key in keys}), len(keys) - len(records)
-    remarks = [f"only {cases} of {len(run.case_ids)} cases"] * (cases < len(run.case_ids))
-    remarks += [f"{unknown} with no result left out"] * bool(unknown)
+    remarks = [
+        cases < len(run.case_ids) and f"only {cases} of {len(run.case_ids)} cases",
+        unknown and f"{unknown} with no result left out",
+    ]
     metrics = cell_metrics(records) if records else None
     if metrics and not calls_are_seen(run):
         metrics = metrics._replace(calls=None)
         remarks.append("this agent's calls cannot be seen")
-    return Cell(condition, metrics, "; ".join(remarks))
+    return Cell(condition, metrics, joined("; ", *remarks))
 
 
 def _why_not_run(run: Run, condition: str) -> str:
@@ -154,30 +174,22 @@ def figures(metrics: Metrics | None) -> list[str]:
     """Two decimals, `--` for null, and `*` on a failure rate of low confidence."""
     values = metrics[:4] if metrics else (None,) * 4
     texts = ["--" if value is None else f"{value:.2f}" for value in values]
-    texts[3] += "*" * bool(metrics and metrics.low_confidence)
+    if metrics and metrics.low_confidence:
+        texts[3] += "*"
     return [*texts, str(metrics.n if metrics else 0)]
 
 
-def describe_robustness(case: CaseResult, strict: bool = False) -> str | None:
-    """Such as `passes as written, fails under src-exec`. None for a case run only as written."""
-    if case.condition == "src" and not case.shifted:
-        return None
-    verbs: dict[str, list[str]] = {}
-    for each in (case, *case.shifted):
-        if each.with_skill:
-            result = outcome(CaseResult(each.case_id, each.with_skill, ()), strict=strict)
-            failed = any(success_of(trial, strict) is False for trial in each.with_skill)
-            verb = "fails" if failed else "passes" if result == "PASS" else "could not find out"
-            verbs.setdefault(verb, []).append(each.condition)
-    if len(verbs.get("passes", ())) == 1 + len(case.shifted) > 1:
-        count = 1 + len(case.shifted)
-        return f"passes under {'both' if count == 2 else f'all {count}'} conditions"
-    return ", ".join(f"{verb} {_places(verb, names)}" for verb, names in verbs.items()) or None
-
-
-def _places(verb: str, names: list[str]) -> str:
-    others = ", ".join(name for name in names if name != "src")
-    if "src" not in names:
-        return f"under {others}"
-    # Where it passes matters less than where it breaks, and a lens has little room.
-    return "as written" + f" and under {others}" * (bool(others) and verb != "passes")
+def describe_conditions(successes: Mapping[str, bool | None], planned: int) -> str:
+    """Such as `passes as written, fails under src-exec`, from each condition that has a result."""
+    groups: dict[bool | None, list[str]] = {}
+    for condition, success in successes.items():
+        groups.setdefault(success, []).append(condition)
+    if len(groups.get(True, ())) == planned > 1:
+        return f"passes under {'both' if planned == 2 else f'all {planned}'} conditions"
+    parts = []
+    for success, names in groups.items():
+        others = ", ".join(name for name in names if name != "src")
+        # Where it passes matters less than where it breaks, and a lens has little room.
+        under = others and not (success and "src" in names) and f"under {others}"
+        parts.append(f"{_VERBS[success]} {joined(' and ', 'src' in names and 'as written', under)}")
+    return ", ".join(parts)

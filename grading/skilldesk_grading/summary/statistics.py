@@ -1,12 +1,15 @@
 """How far a rate or a delta can be trusted. docs/statistics.md gives the method and its power."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from skilldesk_grading.summary.scores import Score, paired_scores, points, score_of
-from skilldesk_schemas.results.run import Arm, CaseResult, Tally, TrialResult, tally
+from skilldesk_grading.summary.rewards import reward_of
+from skilldesk_schemas.results.run import TrialResult, Trials, Verdict, tally, tally_trials
 
+Pair = tuple[
+    Trials, Trials
+]  # One case's trials in an arm, and in the arm that it is compared with.
 Decision = Literal["better", "worse", "inconclusive"]
 
 _Z = 1.959964  # The normal 97.5th percentile.
@@ -16,7 +19,7 @@ _UNSEEN_DISAGREEMENTS = 2
 
 
 class Estimate(NamedTuple):
-    """With a 95% interval."""
+    """A rate or a delta, with its 95% interval."""
 
     value: float
     low: float
@@ -25,40 +28,60 @@ class Estimate(NamedTuple):
     trials: int  # Of one arm, over all the cases.
 
 
-class AssertionStats(NamedTuple):
-    text: str
-    with_skill: Tally
-    without_skill: Tally
+class Score(NamedTuple):
+    """What one trial earned: its passed assertions, or its reward."""
+
+    earned: float
+    possible: float
 
     @property
-    def flaky(self) -> bool:
-        return bool(self.with_skill.passed and self.with_skill.failed)
-
-    @property
-    def passes_without(self) -> bool:
-        """It never failed in either arm, so it says nothing about the skill."""
-        arms = self.with_skill, self.without_skill
-        return all(arm.passed and not arm.failed for arm in arms)
+    def rate(self) -> float:
+        return self.earned / self.possible
 
 
-def assertion_stats(case: CaseResult) -> list[AssertionStats]:
-    def column(trials: Sequence[TrialResult], index: int) -> Tally:
-        found = (verdict for trial in trials for verdict in trial.verdicts[index : index + 1])
-        return tally(v for v in found if v.assertion == verdicts[index].assertion)
+def _score(trial: TrialResult, *, missing_as_zero: bool) -> Score | None:
+    """Only a suite of tasks counts a missing reward as 0."""
+    if trial.reward:
+        counts_here = missing_as_zero or trial.reward.value is not None
+        return Score(trial.reward.value or 0.0, 1) if counts_here else None
+    counts = tally_trials([trial])
+    return Score(counts.passed, counts.graded) if counts.graded else None
 
-    verdicts = max((trial.verdicts for trial in case.with_skill), key=len, default=())
+
+def paired_trials(case: Pair) -> list[tuple[TrialResult, TrialResult]]:
+    """The trials with the same number that ended in both arms."""
+    theirs = {trial.key.number: trial for trial in case[1]}
+    return [(trial, theirs[trial.key.number]) for trial in case[0] if trial.key.number in theirs]
+
+
+def paired_verdicts(ours: TrialResult, theirs: TrialResult) -> list[tuple[Verdict, Verdict]]:
+    """The verdicts that both trials reached. An outage in one arm must not move the delta."""
     return [
-        AssertionStats(v.text, column(case.with_skill, i), column(case.without_skill, i))
-        for i, v in enumerate(verdicts)
+        (a, b)
+        for a, b in zip(ours.verdicts, theirs.verdicts, strict=False)
+        # A regrade that was cut short leaves trials graded on different assertions.
+        if a.assertion == b.assertion and None not in (a.passed, b.passed)
+        if ours.counts(a) and theirs.counts(b)
     ]
 
 
-def rate_estimate(cases: Sequence[CaseResult], arm: Arm, replayed: bool = False) -> Estimate | None:
+def _paired_scores(case: Pair, *, missing_as_zero: bool = False) -> Iterator[tuple[Score, Score]]:
+    rewarded = any(trial.reward for trial in case[0])
+    for trials in paired_trials(case):
+        if rewarded:
+            a, b = map(reward_of, trials)
+            if missing_as_zero or None not in (a, b):
+                yield Score(a or 0.0, 1), Score(b or 0.0, 1)
+        elif both := paired_verdicts(*trials):
+            ours, theirs = (Score(tally(arm).passed, len(both)) for arm in zip(*both, strict=True))
+            yield ours, theirs
+
+
+def rate_estimate(cases: Sequence[Trials], replayed: bool = False) -> Estimate | None:
     """Wilson's interval, on a count of trials that shrinks when the cases differ."""
-    arms = [case.with_skill if arm == "with_skill" else case.without_skill for case in cases]
-    if not any(score_of(trial, missing_as_zero=False) for trials in arms for trial in trials):
+    if not any(_score(trial, missing_as_zero=False) for trials in cases for trial in trials):
         return None
-    scored = ([score_of(t, missing_as_zero=len(cases) > 1) for t in trials] for trials in arms)
+    scored = ([_score(t, missing_as_zero=len(cases) > 1) for t in trials] for trials in cases)
     groups = [known for scores in scored if (known := list(filter(None, scores)))]
     weights, rates = _weights(groups), [_rate(group) for group in groups]
     rate = _rate([score for group in groups for score in group])
@@ -72,12 +95,12 @@ def rate_estimate(cases: Sequence[CaseResult], arm: Arm, replayed: bool = False)
     return Estimate(rate, low, high, len(groups), sum(map(len, groups)))
 
 
-def delta_estimate(cases: Sequence[CaseResult], replayed: bool = False) -> Estimate | None:
-    known = [list(paired_scores(case)) for case in cases]
+def delta_estimate(cases: Sequence[Pair], replayed: bool = False) -> Estimate | None:
+    known = [list(_paired_scores(case)) for case in cases]
     sure = paired_estimate(known, replayed)
     if sure is None or len(cases) == 1:
         return sure
-    everything = [list(paired_scores(case, missing_as_zero=True)) for case in cases]
+    everything = [list(_paired_scores(case, missing_as_zero=True)) for case in cases]
     if known == everything:
         return sure
     # A suite counts a missing reward as 0. The interval covers both ways of counting, so that
@@ -117,14 +140,6 @@ def verdict(delta: Estimate | None) -> Decision:
     if delta is None or delta.low <= 0 <= delta.high:
         return "inconclusive"
     return "better" if delta.low > 0 else "worse"
-
-
-def describe_rate(rate: Estimate) -> str:
-    return f"{rate.value:.0%} ({rate.low:.0%} to {rate.high:.0%})"
-
-
-def describe_interval(delta: Estimate) -> str:
-    return f"{points(delta.low)} to {points(delta.high)}"
 
 
 def _rate(scores: Sequence[Score]) -> float:

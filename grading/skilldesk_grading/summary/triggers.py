@@ -1,18 +1,26 @@
-"""What a trigger run adds up to: a rate for each query, and precision and recall."""
+"""Summaries of trigger runs: a rate for each query, and precision and recall."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from skilldesk_grading.summary.scores import Outcome
+from skilldesk_grading.core.text import counted, one_line
+from skilldesk_grading.summary.case import CaseOutcome, CaseProblem, CaseSummary, replay_caveat
+from skilldesk_grading.summary.phrases import MAX_LINE, UNKNOWN, clipped, joined, percent
+from skilldesk_grading.summary.rows import Row, assertion_rows, first_failure
+from skilldesk_grading.summary.run import Fact, Summary
 from skilldesk_schemas.formats.fingerprint import Fingerprint, value_digest
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.formats.skill import Skill
-from skilldesk_schemas.formats.triggers import Query
+from skilldesk_schemas.formats.triggers import Query, read_triggers
 from skilldesk_schemas.results.run import CaseResult, Run
 
 THRESHOLD = 0.5  # As in skill-creator: a query triggers at this rate or above.
-_SHOULD, _SHOULD_NOT = "Should trigger: ", "Should not trigger: "
+_SIDES = {True: "Should trigger", False: "Should not trigger"}
+_MAX_SPLITS = 10  # In a report.
 
 
 def runs_folder(trigger_file: Path, layout: Layout) -> Path:
@@ -24,7 +32,7 @@ def query_digest(query: Query) -> str:
 
 
 def listing_digest(skill: Skill) -> str:
-    """Of what an agent sees before it chooses, so that editing the body leaves results fresh."""
+    """A digest of what an agent sees before it chooses, so the body may change freely."""
     first_line = next(filter(str.strip, skill.body.splitlines()), "")
     description = (skill.description or "").strip() or first_line
     return value_digest([(skill.name or "").strip(), description])
@@ -36,11 +44,13 @@ def fingerprint(query: Query, skill: Skill) -> Fingerprint:
 
 
 def verdict_text(query: Query) -> str:
-    """It carries the side, which a query written as a bare string does not."""
-    return (_SHOULD if query.should_trigger else _SHOULD_NOT) + query.text
+    """The text of a query's stored verdict."""
+    return f"{_SIDES[bool(query.should_trigger)]}: {query.text}"
 
 
 class QueryRate(NamedTuple):
+    """How often one query made the agent load the skill."""
+
     id: str
     query: str
     should_trigger: bool | None  # None when no trial of it can be read.
@@ -62,12 +72,6 @@ class QueryRate(NamedTuple):
         surely, maybe = self.triggers >= needed, self.triggers + self.errors >= needed
         return surely == self.should_trigger if surely == maybe else None
 
-    @property
-    def outcome(self) -> Outcome:
-        if self.errors:
-            return "ERROR"
-        return "NOT RUN" if not self.runs else "PASS" if self.passed else "FAIL"
-
 
 class Accuracy(NamedTuple):
     """Counts of trials, not of queries, so that a query that triggers 2 times in 3 shows."""
@@ -86,26 +90,24 @@ class Accuracy(NamedTuple):
 
 
 def query_rate(case: CaseResult) -> QueryRate:
-    verdicts = [verdict for trial in case.with_skill for verdict in trial.verdicts[:1]]
+    verdicts = [verdict for trial in case.main for verdict in trial.verdicts[:1]]
     if not verdicts:
-        return QueryRate(case.case_id, "", None, None, 0, 0, len(case.with_skill))
-    text, written = verdicts[0].text, verdicts[0].assertion
-    should = text.startswith(_SHOULD)
+        return QueryRate(case.case_id, "", None, None, 0, 0, len(case.main))
+    written = verdicts[0].assertion
+    [query] = read_triggers(json.dumps([written])).queries
+    # A query may take its side from the list that holds it, and only the text records that.
+    should = verdicts[0].text == verdict_text(replace(query, should_trigger=True))
     split = written.get("split") if isinstance(written, dict) else None
     read = [verdict.passed == should for verdict in verdicts if verdict.passed is not None]
     return QueryRate(
         case.case_id,
-        text.removeprefix(_SHOULD if should else _SHOULD_NOT),
+        query.text,
         should,
         split if split and isinstance(split, str) else None,
         sum(read),
         len(read),
-        len(case.with_skill) - len(read),
+        len(case.main) - len(read),
     )
-
-
-def rates(run: Run) -> list[QueryRate]:
-    return [query_rate(case) for case in run.cases().values()]
 
 
 def accuracy(queries: Sequence[QueryRate]) -> Accuracy:
@@ -125,25 +127,128 @@ def by_split(queries: Iterable[QueryRate]) -> dict[str, list[QueryRate]]:
     return splits
 
 
-def describe_query(query: QueryRate) -> str:
-    """Such as `triggered 2/3`: errors are outside the rate, and shown beside it."""
-    parts = [f"triggered {query.triggers}/{query.runs}"] * bool(query.runs)
-    parts += [f"{query.errors} could not finish"] * bool(query.errors)
-    return ", ".join(parts) or "not run"
+def describe_accuracy(queries: Sequence[QueryRate]) -> str:
+    counts = accuracy(queries)
+    return ", ".join(
+        f"{name} {percent(counts.hits / n)} ({counts.hits}/{n})" if n else f"{name} undefined"
+        for name, n in (("precision", counts.loads), ("recall", counts.wanted))
+    )
 
 
-def describe_accuracy(counts: Accuracy) -> str:
-    def share(name: str, total: int) -> str:
-        if not total:
-            return f"{name} undefined"
-        return f"{name} {counts.hits / total:.0%} ({counts.hits}/{total})"
+class QueryCase(CaseSummary):
+    """A query. It passes by its rate, so one trial that went the other way fails nothing."""
 
-    return f"{share('precision', counts.loads)}, {share('recall', counts.wanted)}"
+    reversible = ("PASS", "FAIL")
+    has_short_lens = True
+
+    @cached_property
+    def query(self) -> QueryRate:
+        return query_rate(self.result)
+
+    @property
+    def title(self) -> str:
+        return one_line(joined(": ", self.query.id, self.query.query), MAX_LINE)
+
+    @cached_property
+    def own_outcome(self) -> CaseOutcome:
+        if self.query.errors:
+            return "ERROR"
+        return "NOT RUN" if not self.query.runs else "PASS" if self.query.passed else "FAIL"
+
+    @property
+    def _rate(self) -> str:
+        """Such as `triggered 2/3`: errors are outside the rate, and shown beside it."""
+        query = self.query
+        rate = query.runs and f"triggered {query.triggers}/{query.runs}"
+        return joined(", ", rate, query.errors and f"{query.errors} could not finish") or "not run"
+
+    @cached_property
+    def rows(self) -> tuple[Row, ...]:
+        text = f"{_SIDES[bool(self.query.should_trigger)]}: {self._rate}"
+        return tuple(replace(row, text=text, evidence="") for row in assertion_rows(self.result))[
+            :1
+        ]
+
+    @cached_property
+    def problems(self) -> tuple[CaseProblem, ...]:
+        found = [
+            each._replace(row=None, lines=each.lines if each.status == "error" else ())
+            for each in super().problems
+            if each.status != "failed"
+        ]
+        query = self.query
+        if query.passed is False and (first := first_failure(self.rows[0].main)):
+            should = "should" if query.should_trigger else "should not"
+            did = f"{query.triggers} of {counted(query.runs, 'run')}"
+            message = f"This {should} load the skill, and did in {did}"
+            problem = CaseProblem("failed", first.trial, self.rows[0].text, "", (), message)
+            found.append(problem._replace(level="error", fails=self.outcome == "FAIL"))
+        return tuple(found)
+
+    def line(self) -> str:
+        side = {True: " (should)", False: " (should not)", None: ""}[self.query.should_trigger]
+        return self._rate + side
+
+    @cached_property
+    def lens(self) -> str:
+        """It repeats the hint, which a long query pushes off the screen."""
+        mark = {"PASS": "✓", "FAIL": "✗"}.get(self.outcome, "?")
+        return f"{mark} {self._rate if self.query.runs else UNKNOWN}"
+
+    def hint(self, row: Row) -> str:
+        return self.lens
+
+    def hover(self, row: Row) -> list[str]:
+        return [f"Trial {t.key.number}: {clipped(t.error or v.evidence)}" for t, v in row.main]
+
+    @classmethod
+    def overview(cls, cases: Sequence[Self], total: int) -> str:
+        known = [case.outcome == "PASS" for case in cases if case.tone != "unknown"]
+        counts = accuracy([case.query for case in cases])
+        shares = {"precision": counts.precision, "recall": counts.recall} if known else {}
+        return joined(
+            " · ",
+            f"{sum(known)}/{len(known)} passed" if known else UNKNOWN,
+            0 < len(known) < len(cases) and f"{len(cases) - len(known)} unknown",
+            *(f"{name} {'undefined' if v is None else percent(v)}" for name, v in shares.items()),
+            len(cases) < total and f"{len(cases)} of {total} queries run",
+            replay_caveat(cases),
+        )
+
+
+class TriggerSummary(Summary):
+    genre = "Trigger test"
+    main_title = "Right decisions"
+    agent_title = "The agent"
+    titled_by_id = False
+    has_assertions = False
+
+    @cached_property
+    def _queries(self) -> list[QueryRate]:
+        return [query_rate(case.result) for case in self.cases]
+
+    def totals(self) -> Iterator[Fact]:
+        if not any(query.runs for query in self._queries):
+            return
+        yield "Trials", describe_accuracy(self._queries)
+        passed = {case.result.case_id for case in self.cases if case.outcome == "PASS"}
+        for name, members in by_split(self._queries).items():
+            share = f"{sum(query.id in passed for query in members)}/{len(members)} passed"
+            yield "Split", f"{one_line(name, 40)}: {share}, {describe_accuracy(members)}"
+
+    def _brief_scores(self) -> str:
+        rows = (("Queries", self.outcomes), *self.totals())
+        return "; ".join(f"{label}: {text}" for label, text in rows)
+
+    def _findings(self) -> Iterator[Fact]:
+        yield "Trials", describe_accuracy(self._queries)
+        for name, members in list(by_split(self._queries).items())[:_MAX_SPLITS]:
+            yield "Split", f"{one_line(name, 40)}: {describe_accuracy(members)}"
 
 
 def triggers_json(run: Run) -> dict[str, Any]:
-    """skill-creator's shape, with our additions."""
-    queries = rates(run)
+    """`triggers.json`, in skill-creator's shape with our additions."""
+    queries = [query_rate(case) for case in run.cases().values()]
     splits = {name: _summary(members) for name, members in by_split(queries).items()}
     return {
         "skill_name": run.skill_name,

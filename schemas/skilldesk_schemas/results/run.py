@@ -1,4 +1,4 @@
-"""What a run found out, as the runner makes it and as stored runs give it back."""
+"""The results of a run: its trials, and their verdicts, rewards and costs."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -137,14 +137,19 @@ class TrialResult:
     wasted: Usage = Usage()  # On earlier tries that broke, before the run was resumed.
 
     def counts(self, verdict: Verdict) -> bool:
-        """A baseline with no skill cannot read one, and that is no gain of the skill's."""
+        """Whether it goes into a rate. An arm with no skill is not blamed for not reading one."""
         method = verdict.assertion.get("method") if isinstance(verdict.assertion, dict) else None
         no_skill = self.key.arm != WITH_SKILL and self.skill_loaded is None
         return not (no_skill and method == "skill-read-required")
 
 
+Trials = tuple[TrialResult, ...]
+
+
 @dataclass(frozen=True)
 class Run:
+    """A run's plan, with the results of the trials that have ended."""
+
     folder: Path
     skill_name: str
     agent: str
@@ -198,7 +203,7 @@ class Run:
         return len(self.arms) > 1
 
     @cached_property
-    def _keys_by_case(self) -> dict[str, list[TrialKey]]:
+    def keys_by_case(self) -> dict[str, list[TrialKey]]:
         keys: dict[str, list[TrialKey]] = {}
         for key in self.planned:
             keys.setdefault(key.case_id, []).append(key)
@@ -206,7 +211,7 @@ class Run:
 
     @property
     def case_ids(self) -> list[str]:
-        return list(self._keys_by_case)
+        return list(self.keys_by_case)
 
     @cached_property
     def conditions(self) -> list[str]:
@@ -218,31 +223,43 @@ class Run:
 
     def case(self, case_id: str) -> "CaseResult":
         """A planned case under its first condition, with the trials of it that ended."""
-        keys = self._keys_by_case[case_id]
+        keys = self.keys_by_case[case_id]
         names = sorted({key.condition for key in keys}, key=CONDITIONS.index)
         ended = [self.results[key] for key in keys if key in self.results]
 
         def under(name: str, shifted: tuple[CaseResult, ...] = ()) -> CaseResult:
             trials = [trial for trial in ended if trial.key.condition == name]
-            ours, theirs = (tuple(t for t in trials if t.key.arm == arm) for arm in ARMS)
-            return CaseResult(case_id, ours, theirs, name, shifted)
+            arms = {arm.id: tuple(t for t in trials if t.key.arm == arm.id) for arm in self.arms}
+            return CaseResult(case_id, arms, name, shifted)
 
         return under(names[0], tuple(map(under, names[1:])))
 
     def cases(self) -> dict[str, "CaseResult"]:
-        return {case_id: self.case(case_id) for case_id in self._keys_by_case}
+        return {case_id: self.case(case_id) for case_id in self.keys_by_case}
 
 
 @dataclass(frozen=True, slots=True)
 class CaseResult:
+    """The trials of one case that ended under one condition."""
+
     case_id: str
-    with_skill: tuple[TrialResult, ...]
-    without_skill: tuple[TrialResult, ...]
+    arms: Mapping[Arm, Trials]  # In the run's order.
     condition: str = "src"
     shifted: tuple["CaseResult", ...] = ()  # The same case under the run's other conditions.
 
+    @property
+    def main(self) -> Trials:
+        """The trials of the skill as written."""
+        return self.arms[WITH_SKILL]
+
+    @property
+    def trials(self) -> Trials:
+        return tuple(trial for arm in self.arms.values() for trial in arm)
+
 
 class Tally(NamedTuple):
+    """Verdicts counted by status."""
+
     passed: int = 0
     failed: int = 0  # Soft misses included.
     ungraded: int = 0
@@ -255,6 +272,13 @@ class Tally(NamedTuple):
     @property
     def rate(self) -> float | None:
         return self.passed / self.graded if self.graded else None
+
+    @property
+    def status(self) -> Status:
+        """The worst among them."""
+        if self.failed or self.ungraded:
+            return "failed" if self.failed else "ungraded"
+        return "passed" if self.passed else "skipped"
 
 
 def tally(verdicts: Iterable[Verdict]) -> Tally:

@@ -78,7 +78,7 @@ def latest_results(
             break
         run = with_results(plan, wanted)
         for case_id, case in run.cases().items():
-            if case.with_skill:
+            if case.main:
                 found[case_id] = run, case
                 wanted.remove(case_id)
     return found

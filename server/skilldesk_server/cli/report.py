@@ -7,10 +7,9 @@ from pathlib import Path
 
 from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.reports import html, junit, markdown
-from skilldesk_grading.reports.opening import is_run
+from skilldesk_grading.reports.opening import is_run, report_of
 from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.reports.saving import save
-from skilldesk_grading.reports.view import report_of
 from skilldesk_schemas.files import RUNS_FOLDER, Files
 from skilldesk_schemas.formats.layout import evals_for, layout_of
 from skilldesk_schemas.results.stored import UnreadableRun, run_folders

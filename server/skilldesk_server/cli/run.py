@@ -13,7 +13,7 @@ from skilldesk_grading.core.request import RunRequest
 from skilldesk_schemas.files import Files
 from skilldesk_server.cli import flags
 from skilldesk_server.cli.check.output import harmless
-from skilldesk_server.cli.run_output import Terminal
+from skilldesk_server.cli.terminal import Terminal
 from skilldesk_server.commands import as_json, run
 from skilldesk_server.commands.request import Start
 

@@ -3,12 +3,13 @@
 from collections import Counter
 
 from skilldesk_grading.core.events import Ended, Planned
-from skilldesk_grading.summary.benchmark import benchmark_json
+from skilldesk_grading.summary.case import CaseSummary
+from skilldesk_grading.summary.kinds import BENCHMARK, run_kind, summarize
+from skilldesk_grading.summary.measures import Measure, RewardMeasure
 from skilldesk_grading.summary.rewards import suite_json
-from skilldesk_grading.summary.robustness import is_shifted, matrix, with_mean
-from skilldesk_grading.summary.scores import outcome, spent
-from skilldesk_grading.summary.triggers import query_rate
-from skilldesk_schemas.results.run import CaseResult, Run, Usage
+from skilldesk_grading.summary.robustness import Cell
+from skilldesk_grading.summary.run import Summary
+from skilldesk_schemas.results.run import Usage
 from skilldesk_schemas.results.writing import (
     Json,
     reward_json,
@@ -42,6 +43,7 @@ def planned_json(planned: Planned) -> Json:
 
 
 def ended_json(ended: Ended, notes: list[str]) -> Json:
+    summaries = [summarize(run, ended.strict) for run in ended.runs]
     first = ended.runs[0].folder if ended.runs else None
     iteration = first.parent.name if first and first.parent.name.startswith("iteration-") else None
     reason = ended.stopped or ("Interrupted" if ended.cancelled else None)
@@ -50,48 +52,55 @@ def ended_json(ended: Ended, notes: list[str]) -> Json:
         **_VERSION,
         "runId": first.name if first else None,
         **({"iteration": iteration.removeprefix("iteration-")} if iteration else {}),
-        "skills": [_run_json(run, ended.strict) for run in ended.runs],
-        "summary": _summary(ended),
+        "skills": [_run_json(summary) for summary in summaries],
+        "summary": _totals_json(summaries),
         "notes": [*notes, *(gate.text for gate in ended.gates)],
         "exitCode": ended.code,
         **({"error": error} if reason else {}),
     }
 
 
-def _run_json(run: Run, strict: bool) -> Json:
-    compared = {"benchmarkPath": str(run.folder / "benchmark.json")}
+def _run_json(summary: Summary) -> Json:
+    run = summary.run
+    benchmark = run_kind(run).files(run).get(BENCHMARK)
+    compared = {"benchmarkPath": str(run.folder / BENCHMARK), "benchmark": benchmark}
     return {
         "skillName": run.skill_name,
         "skillDir": str(run.home),
         "outputDir": str(run.folder),
-        "cases": [_case_json(run, case, strict) for case in run.cases().values()],
+        "cases": [_case_json(case) for case in summary.cases],
         "errors": [
             {"caseId": key.case_id, "message": trial.error}
             for key, trial in run.results.items()
             if trial.error
         ],
-        **({"conditions": _conditions_json(run)} if is_shifted(run) else {}),
-        **(compared | {"benchmark": benchmark_json(run)} if run.compared else {}),
+        **({"conditions": _conditions_json(summary.matrix)} if summary.matrix else {}),
+        **(compared if benchmark else {}),
+        **({} if run.has_usual_arms else {"arms": [_arm_json(m) for m in summary.measures]}),
     }
 
 
-def _conditions_json(run: Run) -> Json:
+def _arm_json(measure: Measure) -> Json:
+    return measure.arm._asdict() | {
+        "rate": measure.rate._asdict() if measure.rate else None,
+        "delta": measure.delta._asdict() if measure.delta else None,
+        "verdict": measure.decision if measure.is_compared else None,
+    }
+
+
+def _conditions_json(matrix: list[Cell]) -> Json:
     names = ("SR", "AS", "ASC", "SFR", "n", "skillCalls", "lowConfidence")
     return {
         cell.condition: dict(zip(names, cell.metrics or [None] * len(names), strict=True))
         | {"reason": cell.remark or None}
-        for cell in with_mean(matrix(run))
+        for cell in matrix
     }
 
 
-def _outcome(run: Run, case: CaseResult, strict: bool) -> str:
-    return query_rate(case).outcome if run.kind == "triggers" else outcome(case, strict=strict)
-
-
-def _case_json(run: Run, case: CaseResult, strict: bool) -> Json:
+def _case_json(case: CaseSummary) -> Json:
     return {
-        "caseId": case.case_id,
-        "outcome": _outcome(run, case, strict),
+        "caseId": case.result.case_id,
+        "outcome": case.outcome,
         "trials": [
             {
                 "arm": trial.key.arm,
@@ -104,26 +113,21 @@ def _case_json(run: Run, case: CaseResult, strict: bool) -> Json:
                 **(reward_json(trial.reward) if trial.reward else {}),
                 "assertion_results": [verdict_json(verdict) for verdict in trial.verdicts],
             }
-            for each in (case, *case.shifted)
-            for trial in (*each.with_skill, *each.without_skill)
+            for trial in case.trials
         ],
     }
 
 
-def _summary(ended: Ended) -> Json:
-    cases = [case for run in ended.runs for case in run.cases().values()]
-    outcomes = Counter(
-        _outcome(run, c, ended.strict) for run in ended.runs for c in run.cases().values()
-    )
-    trials = [trial for case in cases for trial in case.with_skill]
+def _totals_json(summaries: list[Summary]) -> Json:
+    outcomes = Counter(case.outcome for summary in summaries for case in summary.cases)
+    mains = [summary.main for summary in summaries]
+    trials = [trial for main in mains for trial in main.trials]
     counts = summary_json([verdict for trial in trials for verdict in trial.verdicts])
-    rewarded = [
-        t for r in ended.runs if r.kind == "task" for c in r.cases().values() for t in c.with_skill
-    ]
+    rewarded = [trial for main in mains if isinstance(main, RewardMeasure) for trial in main.trials]
     decided = outcomes["PASS"] + outcomes["FAIL"]
-    usage = usage_json(sum((part for run in ended.runs for part in spent(run)), Usage()))
+    usage = usage_json(sum((part for summary in summaries for part in summary.spent), Usage()))
     return {
-        "totalCases": len(cases),
+        "totalCases": outcomes.total(),
         "passedCases": outcomes["PASS"],
         "failedCases": outcomes["FAIL"],
         "erroredCases": outcomes["ERROR"],

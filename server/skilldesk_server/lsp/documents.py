@@ -19,7 +19,7 @@ from skilldesk_server.lint.config_loader import config_for
 from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lint.engine import Checked, check_file
 from skilldesk_server.lsp.events import Coalesced, Signal
-from skilldesk_server.lsp.results.subjects import Subject, subject_of
+from skilldesk_server.lsp.results.runnable import RunnableFile, runnable_in
 from skilldesk_server.lsp.workspace.dependencies import Dependencies, dependencies_of
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ class Snapshot:
     config: Config
     needs: Dependencies
     starts_with_bom: bool  # The editor's text does; `checked.text` and `lines` never do.
-    subject: Subject | None  # What in it can run.
+    runnable: RunnableFile | None  # What in it can run.
 
     @property
     def suite(self) -> Suite | None:
@@ -151,9 +151,9 @@ def _analyse(uri: str, buffer: _Buffer, files: Files, target: str | None) -> Sna
         checked = checked._replace(findings=())
     lines, needs = LineIndex(checked.text), dependencies_of(checked, files)
     has_bom = buffer.text.startswith("\ufeff")
-    subject = subject_of(checked.document)
+    runnable = runnable_in(checked.document)
     return Snapshot(
-        uri, buffer.version, buffer.path, checked, lines, config, needs, has_bom, subject
+        uri, buffer.version, buffer.path, checked, lines, config, needs, has_bom, runnable
     )
 
 

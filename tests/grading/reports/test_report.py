@@ -8,9 +8,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from skilldesk_grading.reports import html, markdown
-from skilldesk_grading.reports.opening import open_run
+from skilldesk_grading.reports.opening import report_of
 from skilldesk_grading.reports.trend import trend
-from skilldesk_grading.reports.view import report_of
 from tests.grading.reports.conftest import fruit_model
 from tests.support.behaviours import scripted
 from tests.support.model_server import ModelServer, call, http_error, say
@@ -47,8 +46,9 @@ def test_one_case_is_inconclusive_and_many_are_not(evaluate):
     assert report.headline.title == "Better with the skill"
     assert "+50%" in report.headline.text
     assert "n = 6 cases, 18 trials" in report.headline.text
-    assert dict(report.facts)["Skill"] == "loaded in 18 of 18 runs"
-    assert [row.marks for row in report.cases[0].rows] == [(), ("passes without the skill too",)]
+    assert dict(report.facts())["Skill"] == "loaded in 18 of 18 runs"
+    first = report.cases[0]
+    assert [first.marks(row) for row in first.rows] == [[], ["passes without the skill too"]]
 
 
 def test_cost_counts_the_judge_marks_reuse_and_stays_unknown(evaluate, monkeypatch):
@@ -56,12 +56,12 @@ def test_cost_counts_the_judge_marks_reuse_and_stays_unknown(evaluate, monkeypat
         monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         first, again = evaluate("--compare", model=None), evaluate("--compare", model=None)
-    facts = dict(report_of(first).facts)
+    facts = dict(report_of(first).facts())
     assert facts["Cost"].startswith("720 tokens, about $")
     assert facts["The judge's share"].startswith("240 tokens, about $")
-    assert dict(report_of(again).facts)["Cost"].startswith("480 tokens, about $")
+    assert dict(report_of(again).facts())["Cost"].startswith("480 tokens, about $")
     assert f"reused from {first.name}" in page(again)
-    unpriced = dict(report_of(evaluate("--model=home-made")).facts)["Cost"]
+    unpriced = dict(report_of(evaluate("--model=home-made")).facts())["Cost"]
     assert unpriced.endswith("cost unknown")
 
 
@@ -175,7 +175,7 @@ def test_a_damaged_trial_leaves_the_others(evaluate, tmp_path):
     text = page(folder)
     assert "1 of 2 cases passed, 1 unknown" in text
     assert "trace.json is missing, damaged" in text
-    assert dict(report_of(folder).facts)["Cost"].endswith("cost unknown")
+    assert dict(report_of(folder).facts())["Cost"].endswith("cost unknown")
     assert str(tmp_path) not in text
 
 
@@ -186,7 +186,7 @@ def test_the_trend_says_what_differed_and_stops_at_this_run(evaluate):
     evaluate()
     folder = evaluate()
     evaluate(count=3)
-    assert [point.differences for point in trend(open_run(folder))] == [
+    assert [point.differences for point in trend(report_of(folder))] == [
         ("other cases",),
         ("other model: home-made",),
         ("cases edited since",),
@@ -195,7 +195,7 @@ def test_the_trend_says_what_differed_and_stops_at_this_run(evaluate):
     ]
     for day in range(10, 25):
         shutil.copytree(folder, folder.with_name(f"2020-01-{day}T00-00-00-000Z"))
-    assert len(trend(open_run(folder))) == 11
+    assert len(trend(report_of(folder))) == 11
 
 
 def test_a_large_run_is_cut_and_keeps_what_went_wrong(evaluate, monkeypatch):
@@ -268,10 +268,10 @@ def test_a_run_of_arc_opens_and_its_judge_faults_are_ungraded(skilldesk, tmp_pat
     errors = [{"case_id": "c/d", "message": "It timed out"}]
     write_files(tmp_path, {"benchmark.json": json.dumps({"errors": errors})})
     report = report_of(tmp_path)
-    assert (report.name, report.run.model, report.delta.value) == ("notes", "small", 1)
+    assert (report.name, report.run.model, report.main.delta.value) == ("notes", "small", 1)
     assert [view.title for view in report.cases] == ["a b", "c/d"]
-    assert report.arms[0].counts == "1/1 passed, 2 ungraded"
-    assert dict(report.facts)["Judge's cost"].startswith("unknown")
+    assert report.main.describe() == "1/1 passed, 2 ungraded"
+    assert dict(report.facts())["Judge's cost"].startswith("unknown")
     assert counts(junit(skilldesk, tmp_path)) == [2, 0, 2]
     text = page(tmp_path)
     assert [word for word in ("Noted.", "Buy milk", "It timed out") if word not in text] == []
@@ -281,8 +281,9 @@ def test_a_run_of_arc_opens_and_its_judge_faults_are_ungraded(skilldesk, tmp_pat
 def test_repeats_of_arc_show_a_flaky_assertion(tmp_path):
     arc_trial(tmp_path / "eval-a", "a", (True, "ok"))
     arc_trial(tmp_path / "trial-2/eval-a", "a", (False, "no"))
-    [row] = report_of(tmp_path).cases[0].rows
-    assert (row.marks, row.evidence) == (("flaky",), "no")
+    [only] = report_of(tmp_path).cases
+    [row] = only.rows
+    assert (only.marks(row), row.evidence) == (["flaky"], "no")
 
 
 def test_reporting_imports_nothing_that_runs_a_trial():

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from skilldesk_schemas.results import stored
+from skilldesk_server.lsp.results.runnable import EVALS as SUITE
 from skilldesk_server.lsp.results.store import Store
-from skilldesk_server.lsp.results.subjects import EVALS as SUITE
 from tests.server.lsp.conftest import EVALS
 from tests.server.lsp.test_runs import EVAL, obedient, settings
 from tests.support.components import need_bubblewrap
@@ -64,7 +64,7 @@ async def test_a_kill_keeps_finished_trials_and_leaves_nothing_running(skill, ev
                 await asyncio.gather(running, return_exceptions=True)
             await until(lambda: not any(read(pid, "cmdline") for pid in started))
     [(case, (_, result))] = stored.latest_results(skill / "evals-runs", ["1", "two"]).items()
-    assert (case, len(result.with_skill[0].verdicts)) == ("1", 3)
+    assert (case, len(result.main[0].verdicts)) == ("1", 3)
 
 
 async def test_files_deleted_or_renamed_during_a_run(skill, evals_path):

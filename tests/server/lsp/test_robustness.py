@@ -65,7 +65,7 @@ async def test_the_assertion_that_a_shift_breaks(root, evals_path):
         assert case.children[1].result.message == found.message
 
 
-async def test_an_agent_that_raises_under_a_shift_fails_and_can_be_resumed(root, evals_path):
+async def test_an_agent_that_raises_under_a_shift_is_reported_and_can_be_resumed(root, evals_path):
     write_cases(evals_path, {"assertions": [AHOY]})
     (root / "brittle.py").write_text(AGENT.replace('"Huh"', "1 / 0"))
     async with start_editor(section=CUSTOM, root=root) as editor:
@@ -75,7 +75,9 @@ async def test_an_agent_that_raises_under_a_shift_fails_and_can_be_resumed(root,
         [found] = await buffer.diagnostics("skilldesk-eval")
         assert found.message.startswith("Fails under src-exec: ")
         assert "ZeroDivisionError" in found.message
-        assert states(await Explorer(editor, evals_path).cases()) == ["failed"]
+        assert states(await Explorer(editor, evals_path).cases()) == [
+            "errored"
+        ]  # As ERROR in the terminal.
 
         (root / "brittle.py").write_text(AGENT.replace('"Huh"', '"Ahoy"'))
         ending = await editor.click(await buffer.lens("skilldesk.resume"))

@@ -5,14 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skilldesk_grading.summary.kinds import summarize
 from skilldesk_schemas.formats.evals import read_evals
 from skilldesk_schemas.formats.fingerprint import Fingerprint, case_digest
 from skilldesk_schemas.results.run import Run, TrialKey, TrialResult, Usage, Verdict
 from skilldesk_server.lsp.results.align import align
+from skilldesk_server.lsp.results.inline import case_lens, hint, remarks
+from skilldesk_server.lsp.results.runnable import runnable_in
 from skilldesk_server.lsp.results.store import Stored
-from skilldesk_server.lsp.results.subjects import subject_of
 from skilldesk_server.lsp.results.view import view_of
-from skilldesk_server.lsp.results.wording import entry_summary, label, remarks
 
 CASE = {"id": 1, "prompt": "Hi", "assertions": ["first", "second"]}
 
@@ -34,13 +35,13 @@ def trial(case, statuses, arm="with_skill", number=1, soft=False, **more):
 def stored(*trials, agent="anthropic"):
     results = {each.key: each for each in trials}
     run = Run(Path("/run"), "greet", agent, None, "files", dict.fromkeys(results, "."), results)
-    return Stored({case_id: (run, case) for case_id, case in run.cases().items()}, "skill")
+    return Stored(summarize(run).cases, "skill")
 
 
 def shown(*trials, **more):
-    [view] = view_of(subject_of(suite(CASE)), stored(*trials, **more))
+    [view] = view_of(runnable_in(suite(CASE)), stored(*trials, **more))
     said = [(remark.severity, remark.message) for remark in remarks(view)]
-    return entry_summary(view), [label(view, item) for item in view.assertions], said
+    return case_lens(view), [hint(view, node) for node in view.rows], said
 
 
 ONE = suite(CASE).cases[0]
@@ -76,8 +77,8 @@ def test_cases_without_ids_keep_their_results_when_they_shift():
     first, second = ({"prompt": name, "assertions": [name]} for name in ("first", "second"))
     ran = suite(first, second).cases
     results = stored(trial(ran[0], "passed"), trial(ran[1], "failed"))
-    views = view_of(subject_of(suite({"prompt": "new"}, second, first)), results)
-    assert [(view.case.node.string("prompt"), entry_summary(view)) for view in views] == [
+    views = view_of(runnable_in(suite({"prompt": "new"}, second, first)), results)
+    assert [(view.case.node.string("prompt"), case_lens(view)) for view in views] == [
         ("second", "0/1 passed"),
         ("first", "1/1 passed"),
     ]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from skilldesk_grading.core.errors import InvalidInput
-from skilldesk_grading.summary.robustness import Record
+from skilldesk_grading.summary.robustness import TaskRecord
 from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.formats.skillshift.submission import SITES
 from skilldesk_schemas.limits import MAX_FILE_BYTES
@@ -25,7 +25,7 @@ _MAX_COUNT = 10**12
 
 @dataclass(frozen=True, slots=True)
 class Records:
-    items: Sequence[Record]
+    items: Sequence[TaskRecord]
     official: bool  # From SkillShift's own sites, and complete.
     calls_seen: bool = True
 
@@ -50,7 +50,7 @@ def read_records(path: Path, *, ours: bool = False) -> Records:
     return Records(list(lines.values()), official)
 
 
-def commitment(records: Sequence[Record]) -> str:
+def commitment(records: Sequence[TaskRecord]) -> str:
     lines = [CANONICAL_FORM]
     for each in sorted(records, key=lambda record: (record.uid, record.condition)):
         counts = (int(each.success), each.steps, each.skill_calls, each.skill_failures)
@@ -58,7 +58,7 @@ def commitment(records: Sequence[Record]) -> str:
     return hashlib.sha256("".join(f"{line}\n" for line in lines).encode()).hexdigest()
 
 
-def _numbered(path: Path) -> Iterator[tuple[int, Record]]:
+def _numbered(path: Path) -> Iterator[tuple[int, TaskRecord]]:
     try:
         with path.open("rb") as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_FILE_BYTES), b""), 1):
@@ -83,7 +83,7 @@ def _decoded(line: bytes) -> dict[str, Any]:
     return value
 
 
-def _record(value: dict[str, Any]) -> Record:
+def _record(value: dict[str, Any]) -> TaskRecord:
     if absent := [f"`{key}`" for key in (*_TEXTS, "success", *_COUNTS) if key not in value]:
         raise InvalidInput(f"this record needs {', '.join(absent)}")
     for key in _TEXTS:
@@ -105,26 +105,26 @@ def _record(value: dict[str, Any]) -> Record:
     if condition not in CONDITIONS:
         raise InvalidInput(f"`{shown(condition)}` is no condition; use {', '.join(CONDITIONS)}")
     uid, site, success = value["uid"], value["site"], value["success"]
-    return Record(uid, site, condition, success, steps, calls, failures, error)
+    return TaskRecord(uid, site, condition, success, steps, calls, failures, error)
 
 
 def _is_unhashable(char: str) -> bool:
     return char in "\t\r\n" or "\ud800" <= char <= "\udfff"
 
 
-def _site(record: Record) -> str:
+def _site(record: TaskRecord) -> str:
     name = record.site.strip().lower()
     return _ALIASES.get(name, name)
 
 
-def _looks_official(records: Sequence[Record]) -> bool:
+def _looks_official(records: Sequence[TaskRecord]) -> bool:
     """A user's skill may be called `gitlab`, so one site's name alone is not enough."""
     named = [record for record in records if _site(record) in SITES]
     has_ids = any(record.uid.startswith("skillshift.") for record in named)
     return has_ids or set(map(_site, named)) == set(SITES)
 
 
-def _require_all_cells(path: Path, lines: dict[int, Record]) -> None:
+def _require_all_cells(path: Path, lines: dict[int, TaskRecord]) -> None:
     sizes = {(site, condition): 0 for site in SITES for condition in CONDITIONS}
     for number, (_, site, condition, *_rest) in lines.items():
         if site not in SITES:

@@ -6,7 +6,7 @@ from textwrap import shorten
 from typing import Any
 
 from skilldesk_grading.reports.skillshift.records import Records
-from skilldesk_grading.summary.robustness import Metrics, Record, cell_metrics, mean_of
+from skilldesk_grading.summary.robustness import Metrics, TaskRecord, cell_metrics, mean_of
 from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.formats.skillshift.checks import means_agree
 from skilldesk_schemas.formats.skillshift.submission import METRICS, SITES
@@ -26,7 +26,9 @@ class Tables:
 def tables_of(records: Records, remarks: Mapping[str, str]) -> Tables:
     """`remarks` says, by condition, why a run has no record of it."""
     groups = list(SITES) if records.official else sorted({each.site for each in records.items})
-    members: dict[tuple[str, str], list[Record]] = {(g, c): [] for g in groups for c in CONDITIONS}
+    members: dict[tuple[str, str], list[TaskRecord]] = {
+        (g, c): [] for g in groups for c in CONDITIONS
+    }
     for record in records.items:
         members[record.site, record.condition].append(record)
     cells = {key: cell_metrics(each) for key, each in members.items() if each}

@@ -2,44 +2,47 @@
 
 import os
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from skilldesk_schemas.results.run import CaseResult, TrialResult
+from skilldesk_grading.summary.case import CaseSummary
+from skilldesk_grading.summary.phrases import joined, sentence
+from skilldesk_grading.summary.statistics import paired_trials
+from skilldesk_schemas.results.run import TrialResult
 from skilldesk_schemas.results.stored import DAMAGE, load_json
 
 _MAX_FILES = 2000
 _REPLY = "assistant.md"
 
 
-def artifacts_of(result: CaseResult) -> dict[str, Any]:
-    """Blocks. `diff` sets the first trial that ended in both arms side by side."""
-    trials = (*result.with_skill, *result.without_skill)
+def artifacts_of(case: CaseSummary) -> dict[str, Any]:
+    """Blocks. `diff` sets the skill beside each other arm, in the first trial that both ended."""
+    result, trials = case.result, case.result.trials
     changes = {trial.key: _changes(trial) for trial in trials}
     outputs = {trial.key: dict(islice(_outputs(trial), _MAX_FILES)) for trial in trials}
     found: dict[str, list[dict[str, Any]]] = {"reply": [], "trace": [], "outputs": [], "diff": []}
     for trial in trials:
-        arm = "with the skill" if trial.key.arm == "with_skill" else "without the skill"
-        name = arm + f", trial {trial.key.number}" * (len(result.with_skill) > 1)
+        number = len(result.main) > 1 and f"trial {trial.key.number}"
+        name = joined(", ", case.names[trial.key.arm].label, number)
         for kind, file in {"reply": _REPLY, "trace": "trace.json"}.items():
             if uri := _uri(trial.folder / file):
-                found[kind].append({"label": name.capitalize(), "uri": uri})
+                found[kind].append({"label": sentence(name), "uri": uri})
         changed, files = changes[trial.key], outputs[trial.key]
         found["outputs"] += [
             {"label": path, "description": f"{changed.get(path, 'unchanged')}, {name}", "uri": uri}
             for path, uri in sorted(files.items(), key=lambda f: (f[0] not in changed, f[0]))
         ]
-    baselines = {trial.key.number: trial for trial in result.without_skill}
-    if ours := next((t for t in result.with_skill if t.key.number in baselines), None):
-        theirs = baselines[ours.key.number]
+    firsts = (paired_trials((result.main, result.arms[arm]))[:1] for arm, _ in case.other_arms)
+    for ours, theirs in chain.from_iterable(firsts):
+        which = not case.run.has_usual_arms and f"({case.names[theirs.key.arm].label})"
         sides = [("Reply", _uri(theirs.folder / _REPLY), _uri(ours.folder / _REPLY))]
         sides += [
             (f"outputs/{path}", outputs[theirs.key].get(path), outputs[ours.key].get(path))
             for path in sorted({*changes[ours.key], *changes[theirs.key]})
         ]
-        found["diff"] = [
-            {"label": label, "left": left, "right": right}
+        found["diff"] += [
+            {"label": joined(" ", label, which), "left": left, "right": right}
             for label, left, right in sides
             if left or right
         ]

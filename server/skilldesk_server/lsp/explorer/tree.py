@@ -1,40 +1,32 @@
-"""A suite and its results as items that an editor can show without knowing about skills."""
+"""A suite or a task, with its results, as items for an editor's tree of tests."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from skilldesk_grading.core.text import one_line
-from skilldesk_grading.summary.scores import outcome
 from skilldesk_schemas.formats.evals import Case, Suite
-from skilldesk_schemas.results.run import tally
-from skilldesk_schemas.syntax.nodes import Span
-from skilldesk_server.lsp.results.conditions import columns, fails, is_as_written
-from skilldesk_server.lsp.results.view import AssertionView, CaseView
-from skilldesk_server.lsp.results.voices import VOICES
+from skilldesk_schemas.syntax.nodes import Node, Span
+from skilldesk_server.lsp.results import inline
+from skilldesk_server.lsp.results.runnable import TASK_ID
+from skilldesk_server.lsp.results.view import CaseView
 
-Item = dict[str, Any]
-Place = Callable[[Span], object]
+TreeItem = dict[str, Any]
+RangeOf = Callable[[Span], object]
 
-LABEL_CHARS = 100
-_STATES = {"PASS": "passed", "FAIL": "failed"}
-_VOICE = VOICES["evals"]
+_LABEL_CHARS = 100
+_STATES = {"good": "passed", "bad": "failed", "unknown": "errored"}
 
 
-def item_id(case_id: str) -> str:
-    """Editors reserve some characters in ids."""
-    return quote(case_id, safe="", errors="surrogatepass")
-
-
-def case_items(suite: Suite, views: Sequence[CaseView], place: Place) -> Iterator[Item]:
+def case_items(suite: Suite, views: Sequence[CaseView], place: RangeOf) -> Iterator[TreeItem]:
     by_node = {view.case.node: view for view in views}
     seen: Counter[str] = Counter()
     for case in suite.cases:
         seen[case.id] += 1
         # A repeated id is a lint error, but the tree must survive it.
-        own_id = (item_id(case.id) or "#") + f"#{seen[case.id]}" * (seen[case.id] > 1)
+        own_id = (_item_id(case.id) or "#") + (f"#{seen[case.id]}" if seen[case.id] > 1 else "")
         view = by_node.get(case.node)
         yield {
             "id": own_id,
@@ -46,73 +38,88 @@ def case_items(suite: Suite, views: Sequence[CaseView], place: Place) -> Iterato
         }
 
 
-def run_result(view: CaseView) -> Item:
-    results = (view.result, *view.result.shifted)
-    trials = [trial for each in results for trial in (*each.with_skill, *each.without_skill)]
-    state = _STATES.get(outcome(view.result), "errored")
-    if any(fails(each) for each in (view, *view.shifted) if not is_as_written(each)):
-        state = "failed"
-    planned = sum(key.case_id == view.result.case_id for key in view.run.planned)
+def task_item(path: Path, view: CaseView | None, place: RangeOf) -> TreeItem:
+    """The task is the one item that runs, and its verifier's tests are its children."""
+    top = place(Span(0, 0))
+    tests = list(_test_items(path.parent, view, top)) if view and view.is_as_written else []
+    item = {"id": TASK_ID, "label": path.parent.name, "selector": TASK_ID, "children": tests}
+    if view is None:
+        return item | {"range": top}
+    result = _result(view) | {"message": "\n".join(r.message for r in inline.remarks(view))}
+    return item | {"range": top, "description": inline.case_lens(view), "result": result}
+
+
+def _item_id(case_id: str) -> str:
+    """Editors reserve some characters in ids."""
+    return quote(case_id, safe="", errors="surrogatepass")
+
+
+def _state(view: CaseView, state: str) -> TreeItem:
+    # A tick would be read as a pass of the case as written, which such a run left out.
+    shown = "skipped" if state == "passed" and not view.is_as_written else state
+    return {"state": shown, "stale": bool(view.changed)}
+
+
+def _result(view: CaseView) -> TreeItem:
+    trials = view.summary.trials
     return {
         "id": f"{view.run.id}/{len(trials)}",
-        "state": _of_case_as_written(view, state),
-        "stale": bool(view.changed),
-        "partial": len(trials) < planned,
+        **_state(view, _STATES[view.summary.tone]),
+        "partial": len(trials) < view.summary.planned,
         "milliseconds": sum(trial.duration_ms for trial in trials),
     }
 
 
-def _of_case_as_written(view: CaseView, state: str) -> str:
-    """A tick would be read as a pass of the case as written, which such a run left out."""
-    return "skipped" if state == "passed" and not is_as_written(view) else state
-
-
-def _case_result(view: CaseView) -> Item:
-    result = run_result(view)
-    remarks = _VOICE.remarks(_as_it_ran(view))
-    if errors := [remark.message for remark in remarks if remark.code == "trial-error"]:
+def _case_result(view: CaseView) -> TreeItem:
+    result, summary = _result(view), view.summary
+    if errors := [each.message for each in inline.remarks(view) if each.code == "trial-error"]:
         result["message"] = "\n".join(errors)
-    elif outcome(view.result) == "NO-OP":
+    elif summary.outcome == "NO-OP":
         result["message"] = "Could not find out: the case has nothing to grade"
-    return {"description": _VOICE.entry_summary(view), "result": result}
-
-
-def _as_it_ran(view: CaseView, *only: AssertionView) -> CaseView:
-    """An editor keeps a message for good, so it must not say whether the result is stale."""
-    return replace(view, changed=(), assertions=only)
+    elif summary.is_undecided:
+        result["message"] = "\n".join(summary.unknowns)
+    return {"description": inline.case_lens(view), "result": result}
 
 
 def _assertion_items(
-    parent: str, case: Case, view: CaseView | None, place: Place
-) -> Iterator[Item]:
-    graded = {item.node: item for item in view.assertions} if view else {}
+    parent: str, case: Case, view: CaseView | None, place: RangeOf
+) -> Iterator[TreeItem]:
+    messages = {each.node: each.message for each in inline.remarks(view)} if view else {}
     for position, assertion in enumerate(case.assertions):
-        item = graded.get(assertion.node)
+        node = assertion.node
+        row = view.rows.get(node) if view else None
         yield {
             # By its place in the run, so that an editor's record of it follows it through edits.
-            "id": f"{parent}/{item.index}" if item else f"{parent}/new-{position}",
-            "label": one_line(assertion.text, LABEL_CHARS) or "(empty)",
-            "range": place(assertion.node.span),
+            "id": f"{parent}/{row.index}" if row else f"{parent}/new-{position}",
+            "label": one_line(assertion.text, _LABEL_CHARS) or "(empty)",
+            "range": place(node.span),
             "children": [],
-            **(_assertion_result(view, item) if view and item else {}),
+            **(_assertion_result(view, node, messages.get(node)) if view and row else {}),
         }
 
 
-def _assertion_result(view: CaseView, item: AssertionView) -> Item:
-    counts = tally(graded.verdict for _, its in columns(view, item) for graded in its.with_skill)
-    states = {"failed": counts.failed, "errored": counts.ungraded, "passed": counts.passed}
-    state = next((name for name, count in states.items() if count), "skipped")
-    result: Item = {
-        "state": _of_case_as_written(view, state),
-        "stale": bool(view.changed),
-        "evidence": _VOICE.evidence(view, item),
-    }
-    for remark in _VOICE.remarks(_as_it_ran(view, item)):
-        if remark.code != "trial-error":
-            result["message"] = remark.message
-    if counts.failed and any(graded.verdict.soft for graded in item.with_skill):
+def _assertion_result(view: CaseView, node: Node, message: str | None) -> TreeItem:
+    status = inline.status_of(view, node)
+    result = _state(view, "errored" if status == "ungraded" else status)
+    result |= {"evidence": inline.hover(view, node), **({"message": message} if message else {})}
+    if status == "failed" and view.rows[node].soft and not view.summary.strict:
         # An editor fails a parent with its child, but a soft miss does not fail its case.
         return {"description": "soft miss", "result": result | {"soft": True}}
-    if view.shifted or not is_as_written(view):
-        return {"description": _VOICE.label(view, item), "result": result}
+    if view.shifted or not view.is_as_written:
+        return {"description": inline.hint(view, node), "result": result}
     return {"result": result}
+
+
+def _test_items(folder: Path, view: CaseView, top: object) -> Iterator[TreeItem]:
+    failures = {problem.row: problem for problem in view.summary.problems}
+    for row in (row for row in view.summary.tests if row.main):
+        result = _state(view, row.counts.status)
+        item: TreeItem = {"id": f"{TASK_ID}/{_item_id(row.text)}", "range": top, "children": []}
+        if failure := failures.get(row):
+            result["message"] = failure.message
+            if view.summary.succeeded is not False:  # An editor would fail the task with the test.
+                result["soft"], item["description"] = True, "failed, with full marks"
+        if row.test and row.test.file:
+            at = {"line": max((row.test.line or 1) - 1, 0), "character": 0}
+            item |= {"uri": (folder / row.test.file).as_uri(), "range": {"start": at, "end": at}}
+        yield item | {"label": one_line(row.text, _LABEL_CHARS) or "(unnamed)", "result": result}

@@ -9,6 +9,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from skilldesk_grading.core.threads import in_background
+from skilldesk_grading.summary.tasks import AuditCase
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.syntax.lines import LineIndex
@@ -20,11 +21,9 @@ from skilldesk_server.lsp.jobs.child import INTERRUPTED, Ending, Event
 from skilldesk_server.lsp.jobs.commands import AUDIT, COMMANDS
 from skilldesk_server.lsp.jobs.jobs import EditorRun
 from skilldesk_server.lsp.results.closed import read_afresh
-from skilldesk_server.lsp.results.subjects import TASK_ID, home_of
-from skilldesk_server.lsp.results.task_store import task_runs_folders
-from skilldesk_server.lsp.results.task_wording import is_audit
+from skilldesk_server.lsp.results.inline import file_lens
+from skilldesk_server.lsp.results.runnable import EVALS, TASK, TASK_ID, home_of
 from skilldesk_server.lsp.results.view import CaseView
-from skilldesk_server.lsp.results.voices import VOICES
 from skilldesk_server.lsp.server import Server
 
 _LISTED = ("evals", "task")
@@ -71,8 +70,7 @@ class _Explorer:
         return [{"uri": path.as_uri(), "label": _name(path)} for path in sorted(self._listed)]
 
     async def tests(self, params: Any) -> dict[str, object]:
-        from skilldesk_server.lsp.explorer.task_tree import task_item
-        from skilldesk_server.lsp.explorer.tree import case_items
+        from skilldesk_server.lsp.explorer.tree import case_items, task_item
 
         path = _suite_path(params)
         suite, views, place, version = await self._read(path)
@@ -80,12 +78,11 @@ class _Explorer:
         items = (
             list(case_items(suite, views, place))
             if isinstance(suite, Suite)
-            else [task_item(path, views, place)]
+            else [task_item(path, _view_of(views, TASK_ID), place)]
         )
-        voice = VOICES["task" if whole else "evals"]
         return {
             "version": version,
-            "description": voice.file_summary(views, len(items)) if views else None,
+            "description": file_lens(views, len(items)) if views else None,
             "children": items,
             "whole": whole,
         }
@@ -94,10 +91,8 @@ class _Explorer:
         from skilldesk_server.lsp.explorer.artifacts import artifacts_of
 
         _, views, _, _ = await self._read(_suite_path(params))
-        view = next(
-            (view for view in views if view.case.id == params.selector and not is_audit(view)), None
-        )
-        return await in_background(partial(artifacts_of, view.result)) if view else None
+        view = _view_of(views, params.selector)
+        return await in_background(partial(artifacts_of, view.summary)) if view else None
 
     async def run(self, params: Any) -> dict[str, str | None]:
         path = _suite_path(params)
@@ -111,16 +106,13 @@ class _Explorer:
         await self._server.jobs.cancel([j for j, run in self._runs.items() if run == params.run])
 
     def touched(self, uris: Iterable[str]) -> None:
-        """Tell of each suite whose text, inputs or results may lie in these files."""
+        """Notify the editor of each suite whose text, inputs or results may be in these files."""
         if not self._listed:
             return
         paths = {path for path in map(path_of, uris) if path and ".git" not in path.parts}
         folders = paths.union(*(path.parents for path in paths))
         for suite in self._listed:
-            runs = (
-                task_runs_folders(suite) if _is_task(suite) else [Layout(suite, None).runs_folder]
-            )
-            ran = not folders.isdisjoint(runs)
+            ran = not folders.isdisjoint((TASK if _is_task(suite) else EVALS).runs_folders(suite))
             if ran or home_of(suite) in folders:
                 self._notify("testsChanged", uri=suite.as_uri(), ran=ran)
 
@@ -143,7 +135,7 @@ class _Explorer:
     ) -> tuple[object, Sequence[CaseView], Callable[[Span], object], int | None]:
         server = self._server
         snapshot = await server.documents.snapshot(server.documents.identify(path)[0])
-        if snapshot and snapshot.subject:
+        if snapshot and snapshot.runnable:
             await server.results.settled()
             views = server.results.known(snapshot).views
             return (
@@ -175,6 +167,12 @@ class _Explorer:
     def _notify(self, name: str, **params: object) -> None:
         if self._listed is not None:
             self._server.protocol.notify(f"skilldesk/{name}", params)
+
+
+def _view_of(views: Sequence[CaseView], selector: str) -> CaseView | None:
+    """The checks of a task's audit are not items in the tree."""
+    own = (view for view in views if not isinstance(view.summary, AuditCase))
+    return next((view for view in own if view.case.id == selector), None)
 
 
 def _error(ending: Ending) -> str | None:

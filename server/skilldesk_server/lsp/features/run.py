@@ -14,8 +14,8 @@ from skilldesk_server.lsp.jobs.commands import COMMANDS, Click
 from skilldesk_server.lsp.jobs.jobs import EditorRun, suite_of
 from skilldesk_server.lsp.progress import Report, progress_bar
 from skilldesk_server.lsp.results.closed import read_afresh
-from skilldesk_server.lsp.results.subjects import TASK, kind_for
-from skilldesk_server.lsp.results.view import Known
+from skilldesk_server.lsp.results.runnable import TASK, kind_for
+from skilldesk_server.lsp.results.view import FileResults
 from skilldesk_server.lsp.server import Server
 from skilldesk_server.lsp.settings import in_editor_terms
 
@@ -122,7 +122,7 @@ async def _run(
     token: types.ProgressToken | None,
     cancelled: asyncio.Event,
 ) -> Ending:
-    files, known = server.documents.files(), Known()
+    files, known = server.documents.files(), FileResults()
     for ready in server.before_run:
         await ready()
     if needs := job.command.needs:

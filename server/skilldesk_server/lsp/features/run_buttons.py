@@ -13,21 +13,23 @@ from skilldesk_server.lsp.features.report import REPORT
 from skilldesk_server.lsp.features.run import CANCEL
 from skilldesk_server.lsp.jobs.commands import COMMANDS, Command
 from skilldesk_server.lsp.jobs.jobs import suite_of
-from skilldesk_server.lsp.results.subjects import TASK, Entry, Kind, kind_for
-from skilldesk_server.lsp.results.view import Known
-from skilldesk_server.lsp.results.voices import VOICES
+from skilldesk_server.lsp.results.inline import case_lens, file_lens
+from skilldesk_server.lsp.results.runnable import TASK, RunnableCase, RunnableKind, kind_for
+from skilldesk_server.lsp.results.view import FileResults
 from skilldesk_server.lsp.server import Server
 
 _ALL = "all"
 
 
 @dataclass(frozen=True, slots=True)
-class _Runnable:
+class _Target:
+    """What the buttons of an open file would run."""
+
     uri: str
     suite: Path
-    kind: Kind
-    entries: tuple[Entry, ...]  # Empty in a SKILL.md or a task, which run as a whole.
-    known: Known
+    kind: RunnableKind
+    cases: tuple[RunnableCase, ...]  # Empty in a SKILL.md or a task, which run as a whole.
+    known: FileResults
 
 
 def register(server: Server) -> None:
@@ -36,49 +38,49 @@ def register(server: Server) -> None:
 
 
 def _lenses(server: Server, snapshot: Snapshot) -> Iterator[types.CodeLens]:
-    if (file := _runnable(server, snapshot)) is None:
+    if (file := _target(server, snapshot)) is None:
         return
-    voice, views = VOICES[file.kind.name], file.known.views
+    views = file.known.views
     by_node = {view.case.node: view for view in views}
-    for entry in (None, *file.entries):
-        if entry:
-            view = by_node.get(entry.node)
-            commands = _commands(server, file, entry, Known([view] if view else []), "")
-            summary = voice.entry_summary(view) if view else None
+    for case in (None, *file.cases):
+        if case:
+            view = by_node.get(case.node)
+            commands = _commands(server, file, case, FileResults([view] if view else []), "")
+            summary = case_lens(view) if view else None
         else:
             commands = _commands(server, file, None, file.known, "" if file.kind is TASK else _ALL)
-            summary = voice.file_summary(views, len(file.entries)) if views else None
+            summary = file_lens(views, len(file.cases)) if views else None
         if summary:
             commands.append(types.Command(summary, ""))  # Without a command, a lens is plain text.
-        start = entry.node.span.start if entry else 0
+        start = case.node.span.start if case else 0
         where = server.range(snapshot, Span(start, start))
         yield from (types.CodeLens(where, command) for command in commands)
 
 
 def _actions(server: Server, snapshot: Snapshot, span: Span) -> Iterator[types.Command]:
-    if (file := _runnable(server, snapshot)) is None:
+    if (file := _target(server, snapshot)) is None:
         return
-    # From the start of the entry's first line, where a cursor often rests.
+    # From the start of the case's first line, where a cursor often rests.
     text = snapshot.checked.text
     end = span.end
     while text[end : end + 1] in (" ", "\t"):
         end += 1
-    here = (e for e in file.entries if e.node.span.start <= end and span.start <= e.node.span.end)
-    if entry := next(here, None):
-        known = Known([view for view in file.known.views if view.case.node is entry.node])
-        yield from _commands(server, file, entry, known, f"{file.kind.one} {entry.id}")
+    here = (e for e in file.cases if e.node.span.start <= end and span.start <= e.node.span.end)
+    if case := next(here, None):
+        known = FileResults([view for view in file.known.views if view.case.node is case.node])
+        yield from _commands(server, file, case, known, f"{file.kind.one} {case.id}")
     scope = "task" if file.kind is TASK else f"all {file.kind.many}"
     yield from _commands(server, file, None, file.known, scope)
 
 
-def _runnable(server: Server, snapshot: Snapshot) -> _Runnable | None:
+def _target(server: Server, snapshot: Snapshot) -> _Target | None:
     suite = suite_of(snapshot.path, server.documents.files()) if snapshot.path else None
     kind = kind_for(suite) if suite else None
-    entries = snapshot.subject.entries if snapshot.subject else ()
-    if suite is None or kind is None or (suite == snapshot.path and not entries):
+    cases = snapshot.runnable.cases if snapshot.runnable else ()
+    if suite is None or kind is None or (suite == snapshot.path and not cases):
         return None
-    entries = () if kind is TASK else entries
-    return _Runnable(snapshot.uri, suite, kind, entries, server.results.known(snapshot))
+    cases = () if kind is TASK else cases
+    return _Target(snapshot.uri, suite, kind, cases, server.results.known(snapshot))
 
 
 def _title(command: Command, scope: str) -> str:
@@ -88,10 +90,10 @@ def _title(command: Command, scope: str) -> str:
 
 
 def _commands(
-    server: Server, file: _Runnable, entry: Entry | None, known: Known, scope: str
+    server: Server, file: _Target, case: RunnableCase | None, known: FileResults, scope: str
 ) -> list[types.Command]:
-    argument = {"uri": file.uri, "case": entry.id} if entry else {"uri": file.uri}
-    busy = server.jobs.covering(file.suite, entry.id if entry else None)
+    argument = {"uri": file.uri, "case": case.id} if case else {"uri": file.uri}
+    busy = server.jobs.covering(file.suite, case.id if case else None)
     names = {
         _title(command, scope): command.name
         for command in COMMANDS.values()
@@ -101,6 +103,6 @@ def _commands(
     }
     if busy:
         names[f"Cancel {scope}".rstrip()] = CANCEL
-    if known.views and not entry:
+    if known.views and not case:
         names["Report"] = REPORT
     return [types.Command(title, name, arguments=[argument]) for title, name in names.items()]

@@ -1,4 +1,4 @@
-"""Results on their assertions: a hint for every verdict, a diagnostic for each that is not well."""
+"""Results beside their assertions: a hint for every verdict, and a diagnostic for each problem."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,11 +7,12 @@ from pathlib import Path
 from lsprotocol import types
 
 from skilldesk_schemas.syntax.nodes import Span
+from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lsp.documents import Snapshot
 from skilldesk_server.lsp.events import Coalesced
 from skilldesk_server.lsp.features.diagnostics import SEVERITIES, publish
-from skilldesk_server.lsp.results.subjects import TASK
-from skilldesk_server.lsp.results.voices import VOICES
+from skilldesk_server.lsp.results import inline
+from skilldesk_server.lsp.results.runnable import TASK
 from skilldesk_server.lsp.server import Server
 
 _SOURCE = "skilldesk-eval"
@@ -38,7 +39,7 @@ def register(server: Server) -> None:
 
 
 def _diagnostics(server: Server, snapshot: Snapshot) -> Iterator[types.Diagnostic]:
-    if snapshot.subject is None:
+    if snapshot.runnable is None:
         return
     known = server.results.known(snapshot)
     if known.newest.unreadable:
@@ -50,17 +51,20 @@ def _diagnostics(server: Server, snapshot: Snapshot) -> Iterator[types.Diagnosti
             source=_SOURCE,
         )
     for view in known.views:
-        for remark in VOICES[snapshot.subject.kind.name].remarks(view):
-            artifact = remark.artifact.as_uri()
-            links = [_related(remark.artifact, 1, f"Grading of run {view.run.id}")]
-            if (link := remark.link) and snapshot.path:
-                links.insert(0, _related(snapshot.path.parent / link.file, link.line, link.text))
+        stale = inline.staleness([view])
+        for remark in inline.remarks(view):
+            grading = remark.trial.folder / "grading.json"
+            links = [_related(grading, 1, f"Grading of run {view.run.id}")]
+            if (test := remark.test) and test.file and snapshot.path:
+                links.insert(
+                    0, _related(snapshot.path.parent / test.file, test.line or 1, test.name)
+                )
             yield types.Diagnostic(
-                range=server.range(snapshot, remark.span),
-                message=remark.message,
-                severity=SEVERITIES[remark.severity],
+                range=server.range(snapshot, remark.node.span if remark.node else view.case.anchor),
+                message=f"[{stale}] {remark.message}" if stale else remark.message,
+                severity=SEVERITIES[Severity.INFO if stale else remark.severity],
                 code=remark.code,
-                code_description=types.CodeDescription(artifact),
+                code_description=types.CodeDescription(grading.as_uri()),
                 source=_SOURCE,
                 related_information=links,
             )
@@ -74,18 +78,17 @@ def _related(path: Path, line: int, text: str) -> types.DiagnosticRelatedInforma
 
 
 def _hints(server: Server, snapshot: Snapshot, visible: Span) -> Iterator[types.InlayHint]:
-    if snapshot.subject is None:
+    if snapshot.runnable is None:
         return
-    voice = VOICES[snapshot.subject.kind.name]
     for view in server.results.known(snapshot).views:
-        for item in view.assertions:
-            offset = _place(snapshot, item.node.span)
-            if visible.start <= offset <= visible.end:
+        for node in view.rows:
+            offset = _place(snapshot, node.span)
+            if visible.start <= offset <= visible.end and (label := inline.hint(view, node)):
                 yield types.InlayHint(
                     position=server.position(snapshot, offset),
-                    label=voice.label(view, item),
+                    label=label,
                     # A plain string: model output is not Markdown.
-                    tooltip=voice.evidence(view, item),
+                    tooltip=inline.hover(view, node),
                     padding_left=True,
                 )
 
@@ -93,7 +96,7 @@ def _hints(server: Server, snapshot: Snapshot, visible: Span) -> Iterator[types.
 def _place(snapshot: Snapshot, span: Span) -> int:
     """On the assertion's first line: after it and its comma, or after the brace that opens it."""
     text, lines = snapshot.checked.text, snapshot.lines
-    if snapshot.subject and snapshot.subject.kind is TASK:
+    if snapshot.runnable and snapshot.runnable.kind is TASK:
         return lines.line_span(lines.position(span.start)[0]).end
     if "\n" in text[span.start : span.end]:
         return span.start + 1

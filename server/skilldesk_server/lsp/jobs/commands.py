@@ -7,7 +7,7 @@ from typing import Any
 
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_server.lint.discovery import FileKind, kind_of
-from skilldesk_server.lsp.results.view import Known
+from skilldesk_server.lsp.results.view import FileResults
 from skilldesk_server.lsp.settings import Settings
 
 AUDIT = "skilldesk.audit"
@@ -24,12 +24,12 @@ class Click:
     path: Path  # The file that the author chose.
     cases: tuple[str, ...]  # Empty for all.
     settings: Settings
-    known: Known  # Of those cases. Read only for a command with `needs`.
+    known: FileResults  # Of those cases. Read only for a command with `needs`.
 
 
 @dataclass(frozen=True, slots=True)
 class Needs:
-    met: Callable[[Known], bool]
+    met: Callable[[FileResults], bool]
     refusal: str
 
 

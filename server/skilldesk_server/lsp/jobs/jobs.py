@@ -12,7 +12,7 @@ from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lsp.events import Signal
 from skilldesk_server.lsp.jobs.child import COULD_NOT_FIND_OUT, Ending, Event, Runners
 from skilldesk_server.lsp.jobs.commands import Command
-from skilldesk_server.lsp.results.subjects import EVALS, home_of, kind_for
+from skilldesk_server.lsp.results.runnable import EVALS, home_of, kind_for
 
 _BROKEN = Ending(COULD_NOT_FIND_OUT, "The run ended unexpectedly; see the server's log")
 

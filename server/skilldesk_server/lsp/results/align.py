@@ -1,4 +1,4 @@
-"""Which stored assertion each assertion in the text is, after the author's edits."""
+"""Matches the assertions in a file with those that ran, after the author's edits."""
 
 import json
 from collections.abc import Sequence

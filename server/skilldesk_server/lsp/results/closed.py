@@ -1,4 +1,4 @@
-"""Files that need not be open, read with their results when they are asked for."""
+"""Reads a file and its results on request, whether or not it is open."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -7,29 +7,29 @@ from typing import NamedTuple
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.decode import load
-from skilldesk_server.lsp.results.subjects import kind_for, subject_of
-from skilldesk_server.lsp.results.task_store import store_for
-from skilldesk_server.lsp.results.view import Known, view_of
+from skilldesk_server.lsp.results.runnable import kind_for, runnable_in
+from skilldesk_server.lsp.results.store import Store
+from skilldesk_server.lsp.results.view import FileResults, view_of
 
 _THREAD = ThreadPoolExecutor(1)
 
 
-class Read(NamedTuple):
+class FileAndResults(NamedTuple):
     text: str = ""
     document: object = None
-    known: Known = Known()
+    known: FileResults = FileResults()
 
 
-async def read_afresh(path: Path, files: Files) -> Read:
+async def read_afresh(path: Path, files: Files) -> FileAndResults:
     return await asyncio.get_running_loop().run_in_executor(_THREAD, _read, path, files)
 
 
-def _read(path: Path, files: Files) -> Read:
+def _read(path: Path, files: Files) -> FileAndResults:
     text, kind = load(path, files).text, kind_for(path)
-    subject = subject_of(document := kind.read(text) if kind else None)
-    if subject is None:
-        return Read()
-    store = store_for(path, subject.kind)
+    runnable = runnable_in(document := kind.read(text) if kind else None)
+    if runnable is None:
+        return FileAndResults()
+    store = Store(path, runnable.kind)
     store.look_again(runs_changed=True)
-    stored = store.read(subject, files)
-    return Read(text, document, Known(view_of(subject, stored), stored.newest))
+    stored = store.read(runnable, files)
+    return FileAndResults(text, document, FileResults(view_of(runnable, stored), stored.newest))

@@ -1,4 +1,4 @@
-"""Digests of what results depend on, as it is now: None where that cannot be read."""
+"""Current digests of skills and fixtures, which tell whether a result is stale."""
 
 from collections.abc import Callable
 from functools import lru_cache, partial

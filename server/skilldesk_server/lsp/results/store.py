@@ -1,20 +1,22 @@
-"""What the disk says about one file that runs, kept so that a keystroke need not ask again."""
+"""The stored results of one file that runs, cached so that a keystroke need not read the disk."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from heapq import merge
 from pathlib import Path
 from typing import NamedTuple
 
-from skilldesk_grading.summary import triggers
+from skilldesk_grading.kinds.tasks.fingerprint import task_fingerprint
+from skilldesk_grading.summary.case import CaseSummary
+from skilldesk_grading.summary.kinds import summarize
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.layout import Layout, layout_of
-from skilldesk_schemas.results.run import CaseResult, Run
+from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.stored import (
     RECENT_RUNS,
     UnreadableRun,
-    latest_results,
     newest_run,
     read_plan,
     recent_runs,
@@ -22,16 +24,14 @@ from skilldesk_schemas.results.stored import (
     with_results,
 )
 from skilldesk_server.lsp.results.inputs import Digest, Input, skill_listing, whole_skill
-from skilldesk_server.lsp.results.subjects import TRIGGERS, Kind, Subject
-
-Latest = Mapping[str, tuple[Run, CaseResult]]
+from skilldesk_server.lsp.results.runnable import TASK, TRIGGERS, RunnableFile, RunnableKind
 
 # Runs older than these are taken to have ended.
 _LIVE_RUNS = 5
 
 
 class Newest(NamedTuple):
-    """What is amiss with the newest run."""
+    """What is wrong with the newest run, if anything."""
 
     unfinished: Run | None = None  # If a trial of it is missing or broke.
     unreadable: str | None = None  # Why the results shown are those of older runs.
@@ -41,7 +41,7 @@ class Newest(NamedTuple):
 class Stored:
     """The newest results, and the digests of their inputs now: None where those are unreadable."""
 
-    latest: Latest = field(default_factory=dict)
+    latest: tuple[CaseSummary, ...] = ()  # Newest first, but a task's audit after its reward.
     skill: str | None = None
     # By the case's digest and the context.
     fixtures: Mapping[tuple[str, str], str | None] = field(default_factory=dict)
@@ -52,15 +52,12 @@ class Stored:
 class Store:
     """Its methods block, and only one may run at a time."""
 
-    def __init__(self, path: Path, kind: Kind) -> None:
-        self._path, layout, queries = path, Layout(path, None), kind is TRIGGERS
-        self._folder = triggers.runs_folder(path, layout) if queries else layout.runs_folder
-        self.runs_folders = (self._folder,)
-        # Of as much of the skill as a result depends on.
-        self._digest: Callable[[Layout, Files], Digest] = skill_listing if queries else whole_skill
+    def __init__(self, path: Path, kind: RunnableKind) -> None:
+        self._path, self._kind = path, kind
+        self.runs_folders = kind.runs_folders(path)
         self._newest = Newest()
         self._stamp: object = None
-        self._latest: Latest = {}
+        self._latest: tuple[CaseSummary, ...] = ()
         self._skills: dict[str | None, tuple[Layout, Digest]] = {}
         self._fixtures: dict[tuple[str, str], Input] = {}
 
@@ -68,41 +65,68 @@ class Store:
         """Catch up with the disk. Results are read only if they are known or seen to differ."""
         self._skills.clear()
         self._fixtures.clear()
-        stamp = runs_stamp(self._folder)
+        stamp = list(map(_runs_stamp, self.runs_folders))
         if runs_changed or stamp != self._stamp:
             self._stamp = stamp
-            # Every stored id, so that typing in an id never sends us back to the disk.
-            ids = {case_id for run in recent_runs(self._folder) for case_id in run.case_ids}
-            self._latest = latest_results(self._folder, ids)
-            self._newest = newest_in(self._folder)
+            self._latest = tuple(sorted(self._read_latest(), key=lambda c: c.run.kind == "audit"))
+            # A suite's run holds other tasks too, so only the file's own is resumed from here.
+            self._newest = _newest_in(self.runs_folders[0])
 
-    def read(self, subject: Subject, files: Files) -> Stored:
+    def read(self, runnable: RunnableFile, files: Files) -> Stored:
         if not self._latest:
             return Stored(newest=self._newest)
-        layout, skill = self._skill(subject.skill_name, files)
-        ran = {
-            trial.fingerprint.case
-            for _, result in self._latest.values()
-            for trial in result.with_skill
-            if trial.fingerprint
-        }
+        if self._kind is TASK:
+            task = task_fingerprint(self._path, files)
+            return Stored(self._latest, newest=self._newest, task=task)
+        layout, skill = self._skill(runnable.skill_name, files)
+        ran = {t.fingerprint.case for c in self._latest for t in c.result.main if t.fingerprint}
         # An edited case is stale whatever its fixtures hold, so a half-typed path is never walked.
-        for case in subject.entries:
+        for case in runnable.cases:
             for context, walk in case.fixtures.items():
                 if case.digest in ran and (key := (case.digest, context)) not in self._fixtures:
                     self._fixtures[key] = Input(partial(walk, layout, files))
         fixtures = {key: bundle.digest(files) for key, bundle in self._fixtures.items()}
         return Stored(self._latest, skill(files), fixtures, self._newest)
 
+    def _read_latest(self) -> Iterator[CaseSummary]:
+        found: set[str] = set()
+        plans = merge(*map(recent_runs, self.runs_folders), key=lambda run: run.id, reverse=True)
+        for plan in plans:
+            wanted = {case: slot for case, slot in self._slots(plan).items() if slot not in found}
+            if wanted:
+                for case in map(summarize(with_results(plan, wanted)).case, wanted):
+                    if case.result.main:
+                        found.add(wanted[case.result.case_id])
+                        yield case
+
+    def _slots(self, plan: Run) -> dict[str, str]:
+        """For each of a run's cases that is this file's, what a newer result would replace."""
+        if plan.kind == "audit" and plan.folder.parent == self.runs_folders[-1]:
+            return dict.fromkeys(plan.case_ids, "audit")
+        if plan.kind != self._kind.name:
+            return {}
+        if self._kind is not TASK:
+            # Every stored id, so that typing in an id never sends us back to the disk.
+            return {case_id: case_id for case_id in plan.case_ids}
+        if plan.source == self._path:  # Run alone, under the name that its folder had then.
+            return dict.fromkeys(plan.case_ids[:1], "reward")
+        task = self._path.parent
+        if not task.is_relative_to(plan.home):
+            return {}
+        name = task.name if task == plan.home else task.relative_to(plan.home).as_posix()
+        return {name: "reward"} if name in plan.keys_by_case else {}
+
     def _skill(self, name: str | None, files: Files) -> tuple[Layout, Digest]:
+        """A digest of as much of the skill as a result depends on."""
         if name not in self._skills:
             layout = layout_of(self._path, name, files)
             same = next((known for known in self._skills.values() if known[0] == layout), None)
-            self._skills[name] = same or (layout, self._digest(layout, files))
+            digest = skill_listing if self._kind is TRIGGERS else whole_skill
+            self._skills[name] = same or (layout, digest(layout, files))
         return self._skills[name]
 
 
-def newest_in(runs_folder: Path) -> Newest:
+def _newest_in(runs_folder: Path) -> Newest:
     try:
         plan = newest_run(runs_folder)
     except UnreadableRun as error:
@@ -113,7 +137,7 @@ def newest_in(runs_folder: Path) -> Newest:
     return Newest(plan if len(ended) < len(plan.planned) else None)
 
 
-def runs_stamp(runs_folder: Path) -> object:
+def _runs_stamp(runs_folder: Path) -> object:
     folders = run_folders(runs_folder)[:RECENT_RUNS]
     return folders, [_trial_times(folder) for folder in folders[:_LIVE_RUNS]]
 

@@ -8,21 +8,20 @@ from pathlib import Path
 
 from skilldesk_server.lsp.documents import Documents, Snapshot
 from skilldesk_server.lsp.events import Coalesced, Signal
-from skilldesk_server.lsp.results.store import Stored
-from skilldesk_server.lsp.results.subjects import Subject
-from skilldesk_server.lsp.results.task_store import store_for
-from skilldesk_server.lsp.results.view import Known, view_of
+from skilldesk_server.lsp.results.runnable import RunnableFile
+from skilldesk_server.lsp.results.store import Store, Stored
+from skilldesk_server.lsp.results.view import FileResults, view_of
 
 
 class _Tracked:
     def __init__(
-        self, path: Path, subject: Subject, update: Callable[["_Tracked"], Awaitable[None]]
+        self, path: Path, runnable: RunnableFile, update: Callable[["_Tracked"], Awaitable[None]]
     ) -> None:
-        self.path, self.subject = path, subject
-        self.store, self.stored = store_for(path, subject.kind), Stored()
+        self.path, self.runnable = path, runnable
+        self.store, self.stored = Store(path, runnable.kind), Stored()
         self.disk_changed, self.runs_changed = True, False
         self.updating = Coalesced(partial(update, self))
-        self.known: tuple[Subject, Known] | None = None
+        self.known: tuple[RunnableFile, FileResults] | None = None
 
 
 class Results:
@@ -39,14 +38,14 @@ class Results:
         """By the path of each open file that runs."""
         return {tracked.path: tracked.store.runs_folders for tracked in self._suites.values()}
 
-    def known(self, snapshot: Snapshot) -> Known:
-        """From what is in memory: `changed` tells when the disk turns out to differ."""
-        tracked, subject = self._suites.get(snapshot.uri), snapshot.subject
-        if tracked is None or subject is None:
-            return Known()
-        if tracked.known is None or tracked.known[0] is not subject:
+    def known(self, snapshot: Snapshot) -> FileResults:
+        """The cached results. `changed` is emitted if the disk turns out to differ."""
+        tracked, runnable = self._suites.get(snapshot.uri), snapshot.runnable
+        if tracked is None or runnable is None:
+            return FileResults()
+        if tracked.known is None or tracked.known[0] is not runnable:
             stored = tracked.stored
-            tracked.known = subject, Known(view_of(subject, stored), stored.newest)
+            tracked.known = runnable, FileResults(view_of(runnable, stored), stored.newest)
         return tracked.known[1]
 
     def look_again(self, suite: Path, *, runs_changed: bool = False) -> None:
@@ -61,10 +60,10 @@ class Results:
             await tracked.updating.settled()
 
     def _on_checked(self, snapshot: Snapshot) -> None:
-        uri, path, subject = snapshot.uri, snapshot.path, snapshot.subject
-        if path and subject:
-            tracked = self._suites.get(uri) or _Tracked(path, subject, partial(self._update, uri))
-            self._suites[uri], tracked.subject = tracked, subject
+        uri, path, runnable = snapshot.uri, snapshot.path, snapshot.runnable
+        if path and runnable:
+            tracked = self._suites.get(uri) or _Tracked(path, runnable, partial(self._update, uri))
+            self._suites[uri], tracked.runnable = tracked, runnable
             tracked.updating.request()
 
     def _on_edited(self, edited: str) -> None:
@@ -78,7 +77,7 @@ class Results:
             look = partial(tracked.store.look_again, runs_changed=tracked.runs_changed)
             tracked.disk_changed = tracked.runs_changed = False
             await loop.run_in_executor(self._thread, look)
-        read = partial(tracked.store.read, tracked.subject, self._documents.files())
+        read = partial(tracked.store.read, tracked.runnable, self._documents.files())
         stored = await loop.run_in_executor(self._thread, read)
         if stored != tracked.stored and self._suites.get(uri) is tracked:
             tracked.stored, tracked.known = stored, None

@@ -1,107 +1,103 @@
-"""Lays stored results over a file as it is now. It reads no file."""
+"""Matches stored results with the cases of a file as it is now. It reads no file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from skilldesk_schemas.results.run import CaseResult, Run, TrialResult, Verdict
+from skilldesk_grading.summary.case import CaseSummary
+from skilldesk_grading.summary.rows import Row
+from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.syntax.nodes import Node
 from skilldesk_server.lsp.results.align import align
-from skilldesk_server.lsp.results.store import Latest, Newest, Stored
-from skilldesk_server.lsp.results.subjects import TASK, Entry, Subject
-
-
-class Graded(NamedTuple):
-    trial: TrialResult
-    verdict: Verdict
-
-
-@dataclass(frozen=True, slots=True)
-class AssertionView:
-    node: Node
-    index: int  # Its place when it ran.
-    with_skill: tuple[Graded, ...]  # One a trial.
-    without_skill: tuple[Graded, ...]
+from skilldesk_server.lsp.results.runnable import TASK, RunnableCase, RunnableFile
+from skilldesk_server.lsp.results.store import Newest, Stored
 
 
 @dataclass(frozen=True, slots=True)
 class CaseView:
-    case: Entry
-    run: Run
-    result: CaseResult
+    """A case in the text, with its newest result."""
+
+    case: RunnableCase
+    summary: CaseSummary
     changed: tuple[str, ...]  # Which of its inputs differ from what ran.
-    assertions: tuple[AssertionView, ...]  # Those that have a verdict.
+    rows: Mapping[Node, Row]  # For each assertion in the text that has a verdict.
     shifted: tuple["CaseView", ...] = ()  # The same case under the run's other conditions.
 
+    @property
+    def run(self) -> Run:
+        return self.summary.run
 
-class Known(NamedTuple):
+    @property
+    def condition(self) -> str:
+        return self.summary.result.condition
+
+    @property
+    def is_as_written(self) -> bool:
+        return self.condition == "src"
+
+    def rows_of(self, node: Node) -> list[tuple["CaseView", Row]]:
+        """An assertion's row under each condition that has one."""
+        return [(each, each.rows[node]) for each in (self, *self.shifted) if node in each.rows]
+
+
+class FileResults(NamedTuple):
     """What is stored for a file, or for some of its cases."""
 
     views: Sequence[CaseView] = ()
     newest: Newest = Newest()
 
-    def of(self, cases: Sequence[str]) -> "Known":
+    def of(self, cases: Sequence[str]) -> "FileResults":
         """No cases means all."""
         return self._replace(views=[v for v in self.views if not cases or v.case.id in cases])
 
 
-def view_of(subject: Subject, stored: Stored) -> list[CaseView]:
+def view_of(runnable: RunnableFile, stored: Stored) -> list[CaseView]:
     """The cases that have a result, in the order of the text."""
     if not stored.latest:
         return []
-    if subject.kind is TASK:
-        return [_task_view(subject.entries[0], *each, stored) for each in stored.latest.values()]
-    digests = [case.digest for case in subject.entries]
-    views = []
-    for index, case_id in sorted(_match(subject.entries, digests, stored.latest).items()):
-        case, (run, result) = subject.entries[index], stored.latest[case_id]
-        changed = tuple(dict.fromkeys(_changes(result, digests[index], stored, subject.kind.one)))
-        views.append(_case_view(case, run, result, changed))
-    return views
+    if runnable.kind is TASK:  # Its reward, and each check of its audit.
+        return [_view(runnable.cases[0], s, _task_changes(s, stored)) for s in stored.latest]
+    return [
+        _view(case, summary, _changes(summary, case.digest, stored, runnable.kind.one))
+        for case, summary in _match(runnable.cases, stored.latest)
+    ]
 
 
-def _case_view(case: Entry, run: Run, result: CaseResult, changed: tuple[str, ...]) -> CaseView:
-    shifted = (_case_view(case, run, each, changed) for each in result.shifted if each.with_skill)
-    return CaseView(case, run, result, changed, tuple(_assertions(case, result)), tuple(shifted))
+def _view(case: RunnableCase, summary: CaseSummary, changes: Iterator[str]) -> CaseView:
+    changed, written = tuple(dict.fromkeys(changes)), [node.plain() for node in case.assertions]
+
+    def under(each: CaseSummary, shifted: tuple[CaseView, ...] = ()) -> CaseView:
+        indexes = align([row.assertion for row in each.rows], written)
+        pairs = zip(case.assertions, indexes, strict=True)
+        rows = {node: each.rows[index] for node, index in pairs if index is not None}
+        return CaseView(case, each, changed, rows, shifted)
+
+    return under(summary, tuple(under(each) for each in summary.shifted if each.result.main))
 
 
-def _task_view(task: Entry, run: Run, result: CaseResult, stored: Stored) -> CaseView:
-    """Of its reward, which is its one assertion, or of one check of its audit."""
-    ran = {trial.fingerprint for trial in result.with_skill if trial.fingerprint}
-    now = stored.task
-    differs = {
-        "task": any(not now or (f.case, f.fixtures) != (now.case, now.fixtures) for f in ran),
-        "skill": any(now and f.skill != now.skill for f in ran),
-    }
-    changed = tuple(name for name, differ in differs.items() if differ)
-    arms = _column(result.with_skill, 0), _column(result.without_skill, 0)
-    reward = (AssertionView(task.assertions[0], 0, *arms),) if run.kind == "task" else ()
-    shifted = (_task_view(task, run, each, stored) for each in result.shifted if each.with_skill)
-    return CaseView(task, run, result, changed, reward, tuple(shifted))
-
-
-def _match(cases: Sequence[Entry], digests: Sequence[str], latest: Latest) -> dict[int, str]:
+def _match(
+    cases: Sequence[RunnableCase], latest: Sequence[CaseSummary]
+) -> list[tuple[RunnableCase, CaseSummary]]:
     """Content goes before id: a case without one is known by its position, which edits shift."""
+    by_id = {summary.result.case_id: summary for summary in latest}
     ran = {
         case_id: fingerprint.case
-        for case_id, (_, result) in latest.items()
-        if (fingerprint := result.with_skill[0].fingerprint)
+        for case_id, summary in by_id.items()
+        if (fingerprint := summary.result.main[0].fingerprint)
     }
     by_content = {digest: case_id for case_id, digest in reversed(ran.items())}  # Newest wins.
-    unmoved = [(i, case.id) for i, case in enumerate(cases) if ran.get(case.id) == digests[i]]
-    moved = [(i, by_content[digest]) for i, digest in enumerate(digests) if digest in by_content]
-    edited = [(i, case.id) for i, case in enumerate(cases) if case.id in latest]
-    matched: dict[int, str] = {}
-    taken = set()
+    unmoved = [(i, case.id) for i, case in enumerate(cases) if ran.get(case.id) == case.digest]
+    moved = [(i, by_content[c.digest]) for i, c in enumerate(cases) if c.digest in by_content]
+    edited = [(i, case.id) for i, case in enumerate(cases)]
+    matched: dict[int, CaseSummary] = {}
     for index, case_id in (*unmoved, *moved, *edited):
-        if index not in matched and case_id not in taken:
-            matched[index] = case_id
-            taken.add(case_id)
-    return matched
+        if index not in matched and case_id in by_id:
+            matched[index] = by_id.pop(case_id)
+    return [(cases[index], matched[index]) for index in sorted(matched)]
 
 
-def _changes(result: CaseResult, digest: str, stored: Stored, noun: str) -> Iterator[str]:
-    for trial in (trial for each in (result, *result.shifted) for trial in each.with_skill):
+def _changes(summary: CaseSummary, digest: str, stored: Stored, noun: str) -> Iterator[str]:
+    for trial in (trial for each in summary.conditions for trial in each.result.main):
         context = trial.key.condition.partition("-")[0]
         if ran := trial.fingerprint:
             if ran.case != digest:
@@ -112,16 +108,10 @@ def _changes(result: CaseResult, digest: str, stored: Stored, noun: str) -> Iter
                 yield "skill"
 
 
-def _assertions(case: Entry, result: CaseResult) -> Iterator[AssertionView]:
-    # Trials of one run share their assertions, but a damaged one has lost them.
-    verdicts = max((trial.verdicts for trial in result.with_skill), key=len)
-    written = [assertion.plain() for assertion in case.assertions]
-    indexes = align([verdict.assertion for verdict in verdicts], written)
-    for assertion, index in zip(case.assertions, indexes, strict=True):
-        if index is not None:
-            arms = _column(result.with_skill, index), _column(result.without_skill, index)
-            yield AssertionView(assertion, index, *arms)
-
-
-def _column(trials: Sequence[TrialResult], index: int) -> tuple[Graded, ...]:
-    return tuple(Graded(t, t.verdicts[index]) for t in trials if index < len(t.verdicts))
+def _task_changes(summary: CaseSummary, stored: Stored) -> Iterator[str]:
+    now = stored.task
+    for ran in (trial.fingerprint for trial in summary.result.main if trial.fingerprint):
+        if not now or (ran.case, ran.fixtures) != (now.case, now.fixtures):
+            yield "task"
+        if now and ran.skill != now.skill:
+            yield "skill"

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from rich.cells import cell_len
@@ -22,14 +22,27 @@ from skilldesk_grading.core.events import (
     TrialEnded,
 )
 from skilldesk_grading.core.plan import Note
-from skilldesk_grading.core.text import one_line
-from skilldesk_grading.summary.gates import is_strict
-from skilldesk_schemas.results.run import Run, TrialKey
+from skilldesk_grading.core.text import counted, one_line
+from skilldesk_grading.summary.case import CaseProblem, CaseSummary
+from skilldesk_grading.summary.kinds import summarize
+from skilldesk_grading.summary.phrases import MAX_LINE, joined, spending
+from skilldesk_grading.summary.robustness import (
+    LOW_CONFIDENCE_CALLS,
+    Cell,
+    across,
+    figures,
+    is_shifted,
+)
+from skilldesk_grading.summary.run import Fact, Summary
+from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialKey
 from skilldesk_server.cli.check.output import harmless
-from skilldesk_server.commands import matrix_wording, wording
+from skilldesk_server.commands import wording
 from skilldesk_server.commands.targets import short_path
 
 _STYLES = {"PASS": "green", "FAIL": "red", "failed": "red"}
+_TITLE_WIDTH = 60
+_TESTS_SHOWN = 10
+_MATRIX_HEADS = ("success %", "steps", "skill calls", "failed calls %", "n")
 
 
 def _text(*parts: str | tuple[str, str]) -> Text:
@@ -77,7 +90,6 @@ class Terminal:
                 self._queue.extend((run, case_id) for run in runs for case_id in run.case_ids)
                 self._left.update((run.folder, key.case_id) for run in runs for key in run.planned)
                 self._total = self._left.total()
-                self._strict |= is_strict(runs)
                 self._open(runs[0])
             case Progress(run, key, message):
                 line = f"  {wording.trial_label(run, key)}: {one_line(message, 200)}"
@@ -91,12 +103,12 @@ class Terminal:
 
     def finish(self, ended: Ended) -> None:
         for run, case_id in self._queue:
-            if run.case(case_id).with_skill:
+            if run.case(case_id).main:
                 self._print_case(run, case_id)
         self._open(None)
-        if cells := matrix_wording.across(ended.runs):
+        if cells := across(ended.runs):
             self._console.print(_text(("All skills, unweighted", "bold")), new_line_start=True)
-            self._print_rows(matrix_wording.table(cells))
+            self._print_rows(_matrix(cells))
         for gate in ended.gates:
             self._console.print(_text((gate.text, "green" if gate.held else "red")))
         if message := wording.ending(ended):
@@ -112,39 +124,88 @@ class Terminal:
         return Group(self._spinner, *rows) if status else Group()
 
     def _open(self, run: Run | None) -> None:
-        """Close the run that was printing with its summary, and head the next."""
+        """Print the totals of the run that was printing, and the heading of the next."""
         if run is self._current:
             return
         if self._current:
             self._console.print()
-            rows = [
-                *wording.summary(self._current, self._strict),
-                ("Artifacts", short_path(self._current.folder)),
-            ]
-            self._print_rows(rows)
+            self._print_rows(_closing_rows(summarize(self._current, self._strict)))
         if run:
             if self._current:
                 self._console.print()
-            self._console.print(_text((wording.heading(run), "bold")))
+            self._console.print(_text((summarize(run).heading, "bold")))
         self._current = run
 
-    def _print_rows(self, rows: Iterable[tuple[str, str]]) -> None:
+    def _print_rows(self, rows: Iterable[Fact]) -> None:
         for label, text in rows:
             self._console.print(_text((f"{label:<12}", "bold"), text))
 
     def _print_case(self, run: Run, case_id: str) -> None:
         self._open(run)
-        case = run.case(case_id)
-        result, name, text = wording.case_line(run, case, self._strict)
-        name = one_line(name, 60)
+        summary = summarize(run, self._strict)
+        case = summary.case(case_id)
+        name = one_line(case.title, _TITLE_WIDTH)
         if run.folder not in self._widths:
-            widest = 60 if run.kind == "triggers" else max(map(cell_len, run.case_ids))
-            self._widths[run.folder] = min(widest, 60)
+            widest = max(map(cell_len, run.case_ids)) if summary.titled_by_id else _TITLE_WIDTH
+            self._widths[run.folder] = min(widest, _TITLE_WIDTH)
         gap = " " * (max(0, self._widths[run.folder] - cell_len(name)) + 2)
-        label = (f"  {result:<9}", "bold " + _STYLES.get(result, "yellow"))
-        self._console.print(_text(label, name, gap, text))
-        for kind, subject, evidence in wording.case_details(run, case):
-            style = _STYLES.get(kind.split()[0], "yellow")
-            self._console.print(_text(" " * 11, (f"{kind}: ", style), one_line(subject, 400)))
-            if evidence:
-                self._console.print(_text(" " * 13, (one_line(evidence, 400), "dim")))
+        label = (f"  {case.outcome:<9}", "bold " + _STYLES.get(case.outcome, "yellow"))
+        self._console.print(_text(label, name, gap, case.line()))
+        for line in _problem_lines(case):
+            self._console.print(line)
+
+
+def _problem_lines(case: CaseSummary) -> Iterator[Text]:
+    """Each problem once, with the conditions under which it happened."""
+    found: dict[tuple[str, str], tuple[CaseProblem, dict[str, None]]] = {}
+    for each in case.conditions:
+        for problem in _shown(each):
+            key = problem.label or problem.status, problem.lines[0]
+            found.setdefault(key, (problem, {}))[1][each.result.condition] = None
+    for (label, subject), (problem, conditions) in found.items():
+        style, arm = _STYLES.get(label, "yellow"), problem.trial.key.arm
+        label = joined(" under ", label, is_shifted(case.run) and ", ".join(conditions))
+        subject = joined(" ", subject, arm != WITH_SKILL and f"({case.names[arm].aside})")
+        yield _text(" " * 11, (f"{label}: ", style), one_line(subject, MAX_LINE))
+        for evidence in filter(None, problem.lines[1:]):
+            yield _text(" " * 13, (one_line(evidence, MAX_LINE), "dim"))
+
+
+def _shown(case: CaseSummary) -> list[CaseProblem]:
+    """Those with evidence come first."""
+    tests = [problem for problem in case.problems if problem.row and problem.row.test]
+    shown = [p for p in case.problems if p.lines and not (p.row and p.row.test)]
+    shown += tests[:_TESTS_SHOWN]
+    if rest := tests[_TESTS_SHOWN:]:
+        shown.append(
+            rest[0]._replace(lines=(f"{len(rest)} more tests, listed in grading.json", ""))
+        )
+    return sorted(shown, key=lambda problem: -len(problem.lines))
+
+
+def _closing_rows(summary: Summary) -> Iterator[Fact]:
+    yield summary.nouns[1].title(), summary.outcomes
+    if summary.run.results:
+        yield from summary.totals()
+        yield from _matrix(summary.matrix) if summary.matrix else ()
+    if reused := summary.reused_from:
+        source = f"run {reused[0]}" if len(set(reused)) == 1 else "earlier runs"
+        count = counted(len(reused), "trial")
+        yield "Baseline", f"{count} reused from {source}; --fresh runs the baseline again"
+    agent, judge = summary.spent
+    if (agent + judge).total_tokens:
+        share = f" (the judge: {spending(judge)})" if judge.total_tokens else ""
+        yield "Spent", spending(agent + judge) + share
+    yield "Artifacts", short_path(summary.run.folder)
+
+
+def _matrix(cells: Sequence[Cell]) -> Iterator[Fact]:
+    def row(texts: Sequence[str]) -> str:
+        columns = zip(texts, _MATRIX_HEADS, strict=True)
+        return "  ".join(text.rjust(max(len(head), 6)) for text, head in columns)
+
+    yield "Condition", row(_MATRIX_HEADS)
+    for cell in cells:
+        yield f"  {cell.condition}", f"{row(figures(cell.metrics))}  {cell.remark}".rstrip()
+    if any(cell.metrics and cell.metrics.low_confidence for cell in cells):
+        yield "", f"* low confidence: fewer than {LOW_CONFIDENCE_CALLS} calls"

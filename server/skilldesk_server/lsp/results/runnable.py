@@ -1,12 +1,14 @@
-"""The kinds of file that run, in one shape: tracking and buttons know nothing else of them."""
+"""Evals, trigger files and tasks in one shape: a file, and the cases in it that can be run."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Literal
 
 from skilldesk_grading.summary import triggers
-from skilldesk_schemas.files import Files
+from skilldesk_grading.summary.kinds import RUN_KINDS
+from skilldesk_schemas.files import RUNS_FOLDER, Files
 from skilldesk_schemas.formats.bundle import Bundle, fixture_bundle
 from skilldesk_schemas.formats.evals import Suite, read_evals
 from skilldesk_schemas.formats.fingerprint import case_digest
@@ -14,14 +16,14 @@ from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.formats.task import Task, read_task
 from skilldesk_schemas.formats.triggers import Triggers, read_triggers
 from skilldesk_schemas.syntax.nodes import Node, Span
-from skilldesk_server.lint.discovery import FileKind, kind_of
+from skilldesk_server.lint.discovery import kind_of
 
 TASK_ID = "task"
 
 
 @dataclass(frozen=True)
-class Entry:
-    """What runs by itself: a case, a query, or the whole of a task."""
+class RunnableCase:
+    """A case, a query, or the whole of a task."""
 
     id: str
     node: Node
@@ -37,26 +39,40 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
-class Kind:
-    name: FileKind
-    one: str
-    many: str
+class RunnableKind:
+    name: Literal["evals", "triggers", "task"]  # Of both the file and its runs.
     read: Callable[[str], object]
+    runs_folders: Callable[[Path], tuple[Path, ...]]  # Of the file at a path. Its own is first.
+
+    @property
+    def one(self) -> str:
+        return RUN_KINDS[self.name].nouns[0]
+
+    @property
+    def many(self) -> str:
+        return RUN_KINDS[self.name].nouns[1]
 
 
 @dataclass(frozen=True, slots=True)
-class Subject:
-    kind: Kind
+class RunnableFile:
+    kind: RunnableKind
     skill_name: str | None
-    entries: tuple[Entry, ...]
+    cases: tuple[RunnableCase, ...]
 
 
-EVALS = Kind("evals", "case", "cases", read_evals)
-TRIGGERS = Kind("triggers", "query", "queries", read_triggers)
-TASK = Kind("task", "task", "tasks", read_task)
+def _task_folders(path: Path) -> tuple[Path, ...]:
+    """A suite's runs are kept in the folder that was named, which may be any above the task."""
+    return (*(folder / RUNS_FOLDER for folder in path.parents), path.parent / RUNS_FOLDER / "audit")
 
 
-def kind_for(path: Path) -> Kind | None:
+EVALS = RunnableKind("evals", read_evals, lambda path: (Layout(path, None).runs_folder,))
+TRIGGERS = RunnableKind(
+    "triggers", read_triggers, lambda path: (triggers.runs_folder(path, Layout(path, None)),)
+)
+TASK = RunnableKind("task", read_task, _task_folders)
+
+
+def kind_for(path: Path) -> RunnableKind | None:
     return next((kind for kind in (EVALS, TRIGGERS, TASK) if kind.name == kind_of(path)), None)
 
 
@@ -65,11 +81,11 @@ def home_of(path: Path) -> Path:
     return path.parent if kind_for(path) is TASK else Layout(path, None).home
 
 
-def subject_of(document: object) -> Subject | None:
+def runnable_in(document: object) -> RunnableFile | None:
     match document:
         case Suite():
             cases = (
-                Entry(
+                RunnableCase(
                     case.id,
                     case.node,
                     case.anchor,
@@ -83,10 +99,10 @@ def subject_of(document: object) -> Subject | None:
                 )
                 for case in document.cases
             )
-            return Subject(EVALS, document.skill_name, tuple(cases))
+            return RunnableFile(EVALS, document.skill_name, tuple(cases))
         case Triggers():
             queries = (
-                Entry(
+                RunnableCase(
                     q.id,
                     q.node,
                     (q.text_node or q.node).span,
@@ -95,16 +111,16 @@ def subject_of(document: object) -> Subject | None:
                 )
                 for q in document.queries
             )
-            return Subject(TRIGGERS, document.skill_name, tuple(queries))
+            return RunnableFile(TRIGGERS, document.skill_name, tuple(queries))
         case Task():
-            return Subject(TASK, None, (_whole_task(document),))
+            return RunnableFile(TASK, None, (_whole_task(document),))
     return None
 
 
-def _whole_task(task: Task) -> Entry:
+def _whole_task(task: Task) -> RunnableCase:
     """Results stand at `[verifier]`, or else at the first key."""
     root = task.root or Node("object", Span(0, 0))
     key = root.entry("verifier") or next(iter(root.entries), None)
     anchor = key.key_span if key else Span(0, 0)
-    # Its digest is the store's to take, since a task is more than this text.
-    return Entry(TASK_ID, root, anchor, (Node("null", anchor),), str)
+    # The store takes its digest, since a task is more than this text.
+    return RunnableCase(TASK_ID, root, anchor, (Node("null", anchor),), str)

@@ -1,0 +1,77 @@
+"""Small phrases that every view of a result shares."""
+
+from typing import NamedTuple
+
+from skilldesk_grading.core.text import counted, one_line
+from skilldesk_schemas.results.run import WITH_SKILL, WITHOUT_SKILL, Run, RunArm, Tally, Usage
+
+MAX_LINE = 400
+UNKNOWN = "could not find out"
+MARKS = {"passed": "✓", "failed": "✗", "ungraded": "?", "skipped": "–"}
+
+_MAX_EVIDENCE = 1000
+
+
+class ArmNames(NamedTuple):
+    """What an arm is called in each place."""
+
+    label: str  # After a verb: "passes without the skill too".
+    title: str  # Above its column in a report.
+    subject: str  # In a report's headline: "Compared with having no skill".
+    score: str  # Before its score in the terminal.
+    trial: str  # Beside a trial in progress.
+    aside: str  # In brackets after a problem.
+    hint: str  # Before its verdict in an inlay hint.
+
+
+def arm_names(run: Run, arm: RunArm) -> ArmNames:
+    label = one_line(arm.label, 60)
+    names = ArmNames(label, sentence(label), f"the arm {label}", label, label, label, label)
+    if arm.id == WITH_SKILL:
+        subject = "this version" if run.baseline else "the skill"
+        return names._replace(subject=subject, trial="with skill")
+    if arm.id != WITHOUT_SKILL:
+        return names
+    if ref := run.baseline:
+        label, name = f"at {one_line(ref, 20)}", one_line(ref, 40)
+        return ArmNames(label, f"Skill at {name}", name, ref, ref, ref, label)
+    bare = "without skill"
+    return names._replace(subject="having no skill", score="without", trial=bare, hint=bare)
+
+
+def joined(separator: str, *parts: object) -> str:
+    """Joins the strings among `parts`, so that one may be written `condition and "text"`."""
+    return separator.join(part for part in parts if part and isinstance(part, str))
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def clipped(text: str) -> str:
+    return text if len(text) <= _MAX_EVIDENCE else f"{text[:_MAX_EVIDENCE]}…"
+
+
+def percent(rate: float) -> str:
+    return f"{round(rate * 100)}%"
+
+
+def points(difference: float) -> str:
+    return f"{round(difference * 100):+d}%"
+
+
+def describe_tally(counts: Tally, verb: str = " passed") -> str:
+    """Such as `2/3 passed, 1 ungraded`: what is outside the rate is shown beside it."""
+    return joined(
+        ", ",
+        f"{counts.passed}/{counts.graded}{verb}" if counts.graded else "nothing graded",
+        counts.ungraded and f"{counts.ungraded} ungraded",
+        counts.skipped and f"{counts.skipped} skipped",
+    )
+
+
+def spending(usage: Usage) -> str:
+    if not usage.total_tokens and usage.cost_usd == 0:
+        return "no tokens used"
+    cost = "cost unknown" if usage.cost_usd is None else f"about ${usage.cost_usd:,.4f}"
+    return f"{counted(usage.total_tokens, 'token')}, {cost}"

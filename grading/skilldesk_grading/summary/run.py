@@ -1,0 +1,283 @@
+"""What a whole run found out. The terminal, `--json` and the reports only draw it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+from skilldesk_grading.core.text import counted, one_line
+from skilldesk_grading.summary.case import CaseSummary, Tone
+from skilldesk_grading.summary.measures import Loading, Measure, describe_scores
+from skilldesk_grading.summary.phrases import joined, points, spending
+from skilldesk_grading.summary.robustness import Cell, is_shifted, matrix, with_mean
+from skilldesk_grading.summary.statistics import Estimate
+from skilldesk_schemas.formats.bundle import RUN_ID
+from skilldesk_schemas.results.run import Run, Usage, tally_trials
+from skilldesk_schemas.results.traits import Traits, traits_of
+
+Fact = tuple[str, str]  # A label and its text.
+
+TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "inconclusive": "plain"}
+
+
+class Headline(NamedTuple):
+    title: str
+    text: str
+    tone: Tone
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A run of evals. Other kinds of run override what differs.
+
+    Each part is worked out when it is first asked for. Measures are of the first condition.
+    """
+
+    genre: ClassVar[str] = "Skill evaluation"
+    main_title: ClassVar[str] = ""  # For the skill's column, if "With the skill" would not fit.
+    agent_title: ClassVar[str] = ""  # For the agent's work, if the column's title would not fit.
+    titled_by_id: ClassVar[bool] = True  # Whether a case's title is known before it has run.
+    has_assertions: ClassVar[bool] = True  # Written by the author, and so worth comparing.
+
+    run: Run
+    nouns: tuple[str, str]
+    score: type[CaseSummary]
+    strict: bool = False
+
+    def case(self, case_id: str) -> CaseSummary:
+        return self.score(self.run, self.run.case(case_id), self.strict)
+
+    @cached_property
+    def cases(self) -> tuple[CaseSummary, ...]:
+        return tuple(map(self.case, self.run.case_ids))
+
+    def worst_first(self) -> list[CaseSummary]:
+        return sorted(self.cases, key=lambda case: ("bad", "unknown", "good").index(case.tone))
+
+    @cached_property
+    def measures(self) -> tuple[Measure, ...]:
+        """One for each arm. The first is of the skill as written."""
+        return self.score.measure.of_arms(self.run, [case.result for case in self.cases])
+
+    @property
+    def main(self) -> Measure:
+        return self.measures[0]
+
+    @property
+    def compared(self) -> list[Measure]:
+        return [each for each in self.measures if each.is_compared]
+
+    @cached_property
+    def matrix(self) -> list[Cell]:
+        return with_mean(matrix(self.run)) if is_shifted(self.run) else []
+
+    @property
+    def spent(self) -> tuple[Usage, Usage]:
+        """By the agent and by the judge. A reused trial was paid for by an earlier run."""
+        paid = [trial for trial in self.run.results.values() if not trial.reused_from]
+        agent = sum((trial.usage + trial.wasted for trial in paid), Usage())
+        return agent, sum((trial.judge_usage for trial in paid), Usage())
+
+    @property
+    def reused_from(self) -> list[str]:
+        """For each reused trial, the run that paid for it."""
+        return [trial.reused_from for trial in self.run.results.values() if trial.reused_from]
+
+    @property
+    def traits(self) -> Traits:
+        return traits_of(self.run.agent)
+
+    @property
+    def name(self) -> str:
+        return one_line(self.run.skill_name, 100)
+
+    @property
+    def started(self) -> str:
+        name = self.run.id
+        return (
+            f"{name[:10]} {name[11:19].replace('-', ':')} UTC" if RUN_ID.fullmatch(name) else name
+        )
+
+    @property
+    def about(self) -> list[str]:
+        """When it ran, and with what."""
+        run = self.run
+        parts = self.started, run.model or run.agent, run.sandbox and f"{run.sandbox} sandbox"
+        return [one_line(part, 100) for part in parts if part]
+
+    @property
+    def heading(self) -> str:
+        """What is about to run."""
+        run, count = self.run, len(self.run.case_ids)
+        arms = f"against {run.baseline}" if run.baseline else "with and without the skill"
+        size = joined(
+            ", ",
+            counted(count, *self.nouns),
+            run.options.get("skills_mode") == "without" and "without skills",
+            run.compared and (arms if run.has_usual_arms else counted(len(run.arms), "arm")),
+            run.trials > 1 and f"{run.trials} times",
+            is_shifted(run) and counted(len(run.conditions), "condition"),
+        )
+        total = f": {counted(len(run.planned), 'trial')}" if len(run.planned) > count else ""
+        return f"{run.skill_name}: {size}{total} ({run.model or run.agent}, {run.sandbox} sandbox)"
+
+    @property
+    def _under(self) -> str:
+        return f" (under {self.run.conditions[0]})" if is_shifted(self.run) else ""
+
+    @cached_property
+    def titles(self) -> list[str]:
+        """Of each arm's column."""
+        bare = self.run.options.get("skills_mode") == "without"
+        main = self.main_title or ("Without the skill" if bare else self.main.names.title)
+        others = (each.names.title for each in self.measures[1:])
+        return [title + self._under for title in (main, *others)]
+
+    @property
+    def outcomes(self) -> str:
+        """Such as `3 passed, 1 failed`."""
+        counts = Counter(case.word for case in self.cases).most_common()
+        return ", ".join(f"{count:,} {word}" for word, count in counts) or "none"
+
+    def totals(self) -> Iterator[Fact]:
+        """The scores that follow `outcomes` in the terminal."""
+        yield "Assertions", describe_scores(self.measures) + self._under
+        if rate := self.main.rate:
+            others = (f"{m.names.score}: {m.describe_rate()}" for m in self.measures[1:] if m.rate)
+            trials = rate.trials > rate.cases and counted(rate.trials, "trial")
+            size = f"n = {joined(', ', counted(rate.cases, 'case'), trials)}{self._under}"
+            yield "Pass rate", " | ".join([self.main.describe_rate(), *others, size])
+        yield from self._verdicts()
+        rows = [row for case in self.cases for row in case.rows] if self.run.compared else []
+        for each in self.measures[1:]:
+            if idle := sum(row.also_passes_in(each.arm.id) for row in rows):
+                share = f"{idle} of {counted(len(rows), 'assertion')}"
+                yield "", f"{share} passed {one_line(each.arm.label, 100)} too"
+        yield from self._loading()
+
+    def _verdicts(self) -> Iterator[Fact]:
+        for each in self.compared:
+            if not (delta := each.delta):
+                which = not self.run.has_usual_arms and f"({each.names.label})"
+                yield "Verdict", joined(" ", "inconclusive: nothing was graded in both arms", which)
+                continue
+            text = f"{each.decision}: {each.describe_delta()}, {self._interval(each, delta)}"
+            wants_more = each.decision == "inconclusive" and not self.traits.replays
+            yield "Verdict", joined("; ", text, wants_more and "add cases or --trials")
+
+    def _interval(self, measure: Measure, delta: Estimate) -> str:
+        return f"95% interval {measure.describe_interval(delta)}"
+
+    def _loading(self) -> Iterator[Fact]:
+        if (loading := Loading.of(self.main.trials)).offered:
+            yield "Skill", str(loading)
+
+    @property
+    def brief(self) -> str:
+        """The whole run in a sentence or two, for an editor's notification."""
+        text = self._brief_scores()
+        if is_shifted(self.run):
+            cells = matrix(self.run)
+            rates = ", ".join(f"{c.condition} {c.metrics.sr:.0f}%" for c in cells if c.metrics)
+            text = f"success rate {rates or 'unknown'}"
+        errors = [trial.error for trial in self.run.results.values() if trial.error]
+        trouble = errors and f"{counted(len(errors), 'trial')} could not finish: {errors[0]}."
+        return joined(" ", f"{self.run.skill_name}: {text}.", trouble)
+
+    def _brief_scores(self) -> str:
+        usual = self.run.has_usual_arms
+        decisions = (joined(" ", m.decision, not usual and m.names.label) for m in self.compared)
+        return ", ".join([describe_scores(self.measures), *decisions])
+
+    @cached_property
+    def headline(self) -> Headline:
+        """The skill against the reference arm, or else how many cases passed."""
+        first = self._against_reference(self.main) if self.main.is_compared else self._alone()
+        others = (self._against_reference(each) for each in self.compared if each is not self.main)
+        return first._replace(
+            text=" ".join([first.text, *(f"{h.title}. {h.text}" for h in others)])
+        )
+
+    def _against_reference(self, measure: Measure) -> Headline:
+        names, decision = measure.names, measure.decision
+        which = "" if measure is self.main else f" {names.label}"
+        if (delta := measure.delta) is None:
+            text = "No assertion was graded in both arms, so there is nothing to compare."
+            return Headline(f"Could not find out{which}", text, "unknown")
+        reference = next(each.names.subject for each in self.measures if each.arm.reference)
+        text = (
+            f"Compared with {reference}, the {measure.unit} changed by {points(delta.value)} "
+            f"(95% interval {points(delta.low)} to {points(delta.high)}; "
+            f"n = {counted(delta.cases, *self.nouns)}, "
+            f"{counted(delta.trials, 'trial')} in each arm)."
+        )
+        if decision == "inconclusive":
+            text += " That could be chance. Add cases or trials to narrow the interval."
+        else:
+            which = which or f" with {names.subject}"
+        return Headline(decision.title() + which, text, TONES[decision])
+
+    def _alone(self) -> Headline:
+        total, tones = counted(len(self.cases), *self.nouns), Counter(c.tone for c in self.cases)
+        text = f"n = {total}, {counted(len(self.run.results), 'trial')}."
+        if self.has_assertions and not self.run.compared:
+            text += " There was no baseline, so this run does not show what the skill adds."
+        if tones["unknown"] == len(self.cases):
+            return Headline("Could not find out", text, "unknown")
+        title = f"{tones['good']:,} of {total} passed"
+        if tones["unknown"]:
+            return Headline(f"{title}, {tones['unknown']:,} unknown", text, "unknown")
+        return Headline(title, text, "bad" if tones["bad"] else "good")
+
+    def notices(self) -> Iterator[str]:
+        """What a reader must know before trusting the figures."""
+        run, trials = self.run, list(self.run.results.values())
+        if len(trials) < len(run.planned):
+            yield (
+                f"This run is unfinished: {len(trials):,} of {counted(len(run.planned), 'trial')} "
+                "ended, and the figures cover only those."
+            )
+        if self.traits.replays:
+            yield (
+                "This is a replay: stored tool calls ran again and no model was asked. "
+                "It tests the skill's scripts, and says nothing about its instructions."
+            )
+        if broken := sum(bool(trial.error) for trial in trials):
+            yield f"{counted(broken, 'trial')} could not finish. {self._rule_for_errors()}"
+        counts = tally_trials(trial for trial in trials if not trial.error)
+        if counts.ungraded:
+            verdicts = counted(counts.ungraded, "verdict")
+            yield f"{verdicts} could not be reached: ungraded, not failed."
+        if counts.skipped:
+            yield f"The judge was off, so {counted(counts.skipped, 'verdict')} went unchecked."
+        if run.sandbox == "files":
+            yield "The agent had file tools and no shell."
+        if self.traits.imported:
+            yield (
+                "arc-skill-eval wrote this run. It scores a judge's fault as a failure, "
+                "and this report does not, so their rates can differ."
+            )
+
+    def _rule_for_errors(self) -> str:
+        if is_shifted(self.run) and self.has_assertions:
+            return "The pass rate leaves that out; the conditions count an agent's crash as failed."
+        return "No rate counts that as a failure."
+
+    def facts(self) -> Iterator[Fact]:
+        """The list below a report's chart."""
+        yield from self._findings()
+        agent, judge = self.spent
+        if self.traits.imported:
+            yield "Agent's cost", spending(agent)
+            yield "Judge's cost", "unknown: arc does not record it"
+        else:
+            yield "Cost", spending(agent + judge)
+            if judge.total_tokens:
+                yield "The judge's share", spending(judge)
+        if reused := len(self.reused_from):
+            yield "Reused", f"{counted(reused, 'baseline trial')} from earlier runs"
+
+    def _findings(self) -> Iterator[Fact]:
+        yield "Cases", self.outcomes
+        yield from self._loading()

@@ -1,0 +1,191 @@
+"""Summaries of tasks, which earn rewards, and of the checks of a task's audit."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Self
+
+from skilldesk_grading.core.text import counted, one_line
+from skilldesk_grading.summary.case import CaseProblem, CaseSummary, replay_caveat
+from skilldesk_grading.summary.measures import Measure, RewardMeasure, describe_scores
+from skilldesk_grading.summary.phrases import MARKS, UNKNOWN, ArmNames, clipped, joined, sentence
+from skilldesk_grading.summary.rewards import describe_reward, figure, reward_of, states
+from skilldesk_grading.summary.rows import Row, TrialVerdict
+from skilldesk_grading.summary.run import Fact, Summary
+from skilldesk_grading.summary.statistics import Estimate
+from skilldesk_schemas.results.run import WITH_SKILL, WITHOUT_SKILL, Arm, TrialResult
+from skilldesk_schemas.results.traits import traits_of
+
+
+class _VerifiedCase(CaseSummary):
+    """A case whose trials may have a verifier's tests."""
+
+    def _failure(self, row: Row, first: TrialVerdict) -> CaseProblem:
+        problem = super()._failure(row, first)._replace(label="")
+        if not (test := row.test):
+            return problem
+        place = f" ({test.file}:{test.line})" if test.file and test.line else ""
+        return problem._replace(
+            evidence=row.evidence,
+            lines=(row.text + place, test.message),
+            message=joined(": ", f"{test.name} failed{self._share(row)}", clipped(test.message)),
+            fails=self.own_outcome == "FAIL",  # A verifier may give full marks in spite of it.
+        )
+
+
+class TaskCase(_VerifiedCase):
+    """A task. Its one row is the reward."""
+
+    measure = RewardMeasure
+
+    @cached_property
+    def _others(self) -> dict[Arm, str]:
+        def name(arm: Arm, names: ArmNames) -> str:
+            return "without skills" if arm == WITHOUT_SKILL else names.label
+
+        return {arm: name(arm, names) for arm, names in self.other_arms}
+
+    def _why(self, trial: TrialResult, reason: str) -> str:
+        arm = self._others.get(trial.key.arm)
+        return f"{joined(' ', sentence(UNKNOWN), arm)}: {clipped(reason)}"
+
+    def _ungraded(self, row: Row, first: TrialVerdict) -> CaseProblem:
+        message = self._why(first.trial, "there is no reward")
+        return super()._ungraded(row, first)._replace(lines=(), message=message, row=None)
+
+    def _failure(self, row: Row, first: TrialVerdict) -> CaseProblem:
+        # Doing nothing is meant to fall short, and a verifier may forgive a test.
+        expected = traits_of(self.run.agent).does_nothing or not self.rows[0].counts.failed
+        problem = super()._failure(row, first)._replace(level="info" if expected else "error")
+        if row.test or not (reward := first.trial.reward):
+            return problem
+        remarks = problem.evidence.removeprefix(reward.headline).removeprefix("; ")
+        return problem._replace(
+            lines=(reward.headline, remarks) if remarks else (),
+            message=f"Below full marks{self._share(row)}, {self._earner}: {_account(first.trial)}",
+        )
+
+    @property
+    def _earner(self) -> str:
+        run = self.run
+        name = run.agent if traits_of(run.agent).deterministic else run.model or run.agent
+        bare = run.options.get("skills_mode") == "without"
+        return joined(" ", "by", one_line(name, 40), bare and "without skills")
+
+    def _other_rewards(self) -> list[str]:
+        arms = self.result.arms
+        return [f"{name}: {_reward(arms[arm])}" for arm, name in self._others.items() if arms[arm]]
+
+    def hint(self, row: Row) -> str:
+        unknown = any(reward_of(trial) is None for trial in self.result.main)
+        mark = MARKS["failed" if row.counts.failed else "ungraded" if unknown else "passed"]
+        ran = [test.counts for test in self.tests if test.counts.graded]
+        tests = ran and f"{sum(not counts.failed for counts in ran)}/{len(ran)} tests passed"
+        own = f"{mark} {_reward(self.result.main)}"
+        return joined(" · ", own, tests, *self._other_rewards(), self._earner)
+
+    def hover(self, row: Row) -> list[str]:
+        leads = {WITH_SKILL: "Trial"} | {
+            a: f"{sentence(n)}, trial" for a, n in self._others.items()
+        }
+        return [f"{leads[t.key.arm]} {t.key.number}: {_account(t)}" for t in self.result.trials]
+
+    @property
+    def caveat(self) -> str:
+        return replay_caveat([self]) if traits_of(self.run.agent).reads_skills else self._earner
+
+    @classmethod
+    def overview(cls, cases: Sequence[Self], total: int) -> str:
+        [case] = cases  # A task.toml holds one task.
+        deltas = (
+            joined(
+                " ",
+                each.describe_delta(),
+                each.delta
+                and f"({each.delta.low:+.2f} to {each.delta.high:+.2f}, {each.decision})",
+            )
+            for each in case.measures
+            if each.is_compared
+        )
+        return " · ".join(
+            [_reward(case.result.main), *case._other_rewards(), *deltas, case._earner]
+        )
+
+
+def _reward(trials: Sequence[TrialResult]) -> str:
+    if any(reward_of(trial) is not None for trial in trials):
+        return describe_reward(trials)
+    return joined(", ", UNKNOWN, states(trials)["timed-out"] and "timed out")
+
+
+def _account(trial: TrialResult) -> str:
+    """One trial's reward, and where it came from."""
+    reward = trial.reward
+    if reward is None or reward.value is None:
+        return f"{UNKNOWN}. {clipped(trial.error or '')}"
+    values = ", ".join(f"{key} {figure(value)}" for key, value in reward.values.items())
+    return joined(
+        "",
+        f"reward {figure(reward.value)}",
+        reward.source and f" from {reward.source}",
+        len(reward.values) > 1 and f" ({clipped(values)})",
+        reward.state == "timed-out" and ", after the agent timed out",
+    )
+
+
+class TaskSummary(Summary):
+    has_assertions = False
+
+    def totals(self) -> Iterator[Fact]:
+        yield "Mean reward", describe_scores(self.measures, bare=True) + self._under
+        yield from self._verdicts()
+        yield from self._loading()
+
+    def _interval(self, measure: Measure, delta: Estimate) -> str:
+        return f"{super()._interval(measure, delta)}, n = {counted(delta.cases, 'task')}"
+
+    def _rule_for_errors(self) -> str:
+        return "The mean counts each as 0." if len(self.cases) > 1 else super()._rule_for_errors()
+
+
+class AuditCase(_VerifiedCase):
+    """One check of an audit. Its line names the check, so its problems give only the evidence."""
+
+    def _why(self, trial: TrialResult, reason: str) -> str:
+        return f"Audit check `{self.title}` {UNKNOWN}: {clipped(reason)}"
+
+    def _ungraded(self, row: Row, first: TrialVerdict) -> CaseProblem:
+        return super()._ungraded(row, first)._replace(lines=(first.verdict.evidence,), row=None)
+
+    def _failure(self, row: Row, first: TrialVerdict) -> CaseProblem:
+        problem = super()._failure(row, first)
+        if row.test:
+            return problem._replace(message="")
+        message = f"Audit check `{self.title}` failed ({row.text}): {clipped(row.evidence)}"
+        return problem._replace(lines=(row.evidence,), message=message, row=None)
+
+    def line(self) -> str:
+        return self.rows[0].text if self.rows else super().line()
+
+    def hint(self, row: Row) -> str:
+        return ""
+
+    @classmethod
+    def overview(cls, cases: Sequence[Self], total: int) -> str:
+        passed, planned = sum(c.outcome == "PASS" for c in cases), len(cases[0].run.case_ids)
+        if failed := [case.title for case in cases if case.outcome == "FAIL"]:
+            return f"audit failed: {', '.join(failed)}"
+        if passed == planned:
+            return "audit passed"
+        return f"audit {UNKNOWN}: {passed} of {counted(planned, 'check')} passed"
+
+
+class AuditSummary(Summary):
+    main_title = "Checks"
+    has_assertions = False
+
+    def totals(self) -> Iterator[Fact]:
+        yield from ()
+
+    @property
+    def brief(self) -> str:
+        return f"Audit of {super().brief}"

@@ -1,0 +1,155 @@
+"""Draws the summaries of cases as lenses, inlay hints, hovers and diagnostics. No LSP types.
+
+A summary words one condition. This adds the other conditions, and whether a result is stale.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from skilldesk_grading.core.text import counted
+from skilldesk_grading.summary.case import CaseProblem
+from skilldesk_grading.summary.phrases import MARKS, clipped, joined, sentence
+from skilldesk_grading.summary.robustness import describe_conditions, success_of
+from skilldesk_schemas.formats.conditions import CONDITIONS
+from skilldesk_schemas.results.run import WITH_SKILL, Status, TrialResult, VerifierTest, tally
+from skilldesk_schemas.syntax.nodes import Node
+from skilldesk_server.lint.finding import Severity
+from skilldesk_server.lsp.results.view import CaseView
+
+_LISTED_TESTS = 100
+
+
+class Remark(NamedTuple):
+    """A result that needs the author's attention."""
+
+    node: Node | None  # Its assertion, unless it is about the whole case.
+    code: str
+    severity: Severity
+    message: str
+    trial: TrialResult
+    test: VerifierTest | None = None
+
+
+def case_lens(view: CaseView) -> str:
+    summary = view.summary
+    stale = view.changed and "stale" if summary.has_short_lens else staleness([view])
+    if not view.shifted:
+        return joined(" · ", _under(view) + summary.lens, stale)
+    # A delta is of the first condition alone.
+    scores = view.run.compared and (_under(view) or "as written: ") + summary.lens
+    return joined(" · ", summary.robustness, scores or summary.caveat, stale)
+
+
+def file_lens(views: Sequence[CaseView], total: int) -> str:
+    """Results under different conditions, or of different kinds, never add up to one score."""
+    shifted = [view for view in views if view.shifted]
+    if total <= 1 and shifted:
+        return joined(
+            " | ", case_lens(shifted[0]), file_lens([v for v in views if not v.shifted], 1)
+        )
+    parts = []
+    in_order = sorted(views, key=lambda view: CONDITIONS.index(view.condition))
+    for (_, kind), members in groupby(in_order, lambda v: (v.condition, type(v.summary))):
+        group = list(members)
+        lead = _under(group[0]) or ("as written: " if shifted else "")
+        scores = kind.overview([view.summary for view in group], total)
+        parts.append(joined(" · ", lead + scores, staleness(group)))
+    broken = sum(any(each.summary.succeeded is False for each in v.shifted) for v in shifted)
+    failed = broken and f"{counted(broken, 'case')} failed under a shift"
+    return joined(" · ", " | ".join(parts), failed)
+
+
+def hint(view: CaseView, node: Node) -> str:
+    """Empty where the kind of run has no hints."""
+    if view.shifted and (status := status_of(view, node)) != "skipped":
+        text = f"{MARKS[status]} {_robustness(view, node)}"
+    elif text := view.summary.hint(view.rows[node]):
+        text = _under(view) + text
+    return text and joined(" · ", text, view.changed and "stale")
+
+
+def hover(view: CaseView, node: Node) -> str:
+    named = view.shifted or not view.is_as_written
+    parts = (
+        joined("\n", named and each.condition, "\n\n".join(each.summary.hover(row)))
+        for each, row in view.rows_of(node)
+    )
+    return joined("\n\n", *parts, f"Run {view.run.id}")
+
+
+def status_of(view: CaseView, node: Node) -> Status:
+    """An assertion's worst verdict under any condition."""
+    return tally(each.verdict for _, row in view.rows_of(node) for each in row.main).status
+
+
+def staleness(views: Sequence[CaseView]) -> str:
+    changed = dict.fromkeys(what for view in views for what in view.changed)
+    return f"stale: {' and '.join(changed)} changed" if changed else ""
+
+
+def remarks(view: CaseView) -> Iterator[Remark]:
+    """As they were when it ran: a caller marks those that are stale."""
+    if view.is_as_written:
+        found = list(_own_remarks(view))
+        tests = [remark for remark in found if remark.test]
+        yield from (remark for remark in found if not remark.test)
+        yield from tests[:_LISTED_TESTS]
+        if rest := tests[_LISTED_TESTS:]:
+            yield rest[0]._replace(message=f"{counted(len(rest), 'more test')} failed", test=None)
+    if shifted := [each for each in (view, *view.shifted) if not each.is_as_written]:
+        yield from _errors_under(shifted)
+        yield from _verdicts_under(view, shifted)
+
+
+def _own_remarks(view: CaseView) -> Iterator[Remark]:
+    """Under one condition: at most one for each row, and one of each status for each arm."""
+    nodes = {row: node for node, row in view.rows.items()}
+    first: dict[object, CaseProblem] = {}
+    for problem in (each for each in view.summary.problems if each.message):
+        first.setdefault(problem.row or (problem.status, problem.trial.key.arm), problem)
+    for problem in first.values():
+        row, level = problem.row, Severity(problem.level)
+        code = problem.status if row or problem.status == "failed" else "trial-error"
+        if row is None or row.test or row in nodes:  # Or else its assertion has been deleted.
+            node, test = (nodes.get(row), row.test) if row else (None, None)
+            yield Remark(node, code, level, problem.message, problem.trial, test)
+
+
+def _errors_under(shifted: Sequence[CaseView]) -> Iterator[Remark]:
+    """Trials that broke under a shift, once for each cause."""
+    causes: dict[tuple[bool, str], dict[str, TrialResult]] = {}
+    for trial in (trial for each in shifted for trial in each.summary.result.trials):
+        if trial.error:
+            failed = trial.key.arm == WITH_SKILL and success_of(trial) is False
+            causes.setdefault((failed, trial.error), {}).setdefault(trial.key.condition, trial)
+    for (failed, error), trials in causes.items():
+        verb = "Fails" if failed else "Could not find out"
+        message = f"{verb} under {', '.join(trials)}: {clipped(error)}"
+        severity = Severity.ERROR if failed else Severity.WARNING
+        yield Remark(None, "trial-error", severity, message, next(iter(trials.values())))
+
+
+def _verdicts_under(view: CaseView, shifted: Sequence[CaseView]) -> Iterator[Remark]:
+    """One for each assertion, for all the shifts. What is wrong as written is not said again."""
+    said: dict[tuple[Node | None, str], Remark] = {}
+    for remark in (remark for each in shifted for remark in _own_remarks(each)):
+        said.setdefault((remark.node, remark.code), remark)
+    for node, row in view.rows.items():
+        status = row.counts.status if view.is_as_written else "passed"
+        failed = said.get((node, "failed")) if status != "failed" else None
+        if first := failed or (said.get((node, "ungraded")) if status == "passed" else None):
+            lead = f"{sentence(_robustness(view, node))}. " if view.shifted else ""
+            yield first._replace(
+                message=f"{lead}Under {first.trial.key.condition}: {first.message}"
+            )
+
+
+def _robustness(view: CaseView, node: Node) -> str:
+    successes = {"passed": True, "failed": False}
+    ran = {each.condition: successes.get(row.counts.status) for each, row in view.rows_of(node)}
+    return describe_conditions(ran, len(view.summary.conditions))
+
+
+def _under(view: CaseView) -> str:
+    return "" if view.is_as_written else f"under {view.condition}: "

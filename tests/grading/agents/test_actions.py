@@ -48,7 +48,7 @@ def test_string_literals_by_place_and_by_name(text, arguments):
         ("read(open('a'))", "Nothing is evaluated"),
         ("read(f'{1}')", "Nothing is evaluated"),
         ("read(1)", "Nothing is evaluated"),
-        ("read('a' + 'b')", "one quoted string"),
+        ("read('a' + 'b')", "a quoted string"),
         ("read('a'); read('b')", "one call a line"),
         ("read('a', 'b')", r"too many arguments. Write read\(path\)"),
         ("read(file='a')", "`file` is not an argument"),

@@ -91,7 +91,7 @@ def _arguments(name: str, call: ast.Call) -> dict[str, str]:
 def _string(node: ast.expr) -> str:
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         return _without_surrogates(node.value)
-    raise _bad(node, "expected one quoted string. Nothing is evaluated")
+    raise _bad(node, "expected a quoted string. Nothing is evaluated")
 
 
 def _without_surrogates(text: str) -> str:

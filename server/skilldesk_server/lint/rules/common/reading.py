@@ -16,22 +16,23 @@ def syntax(file: LintFile[object]) -> Iterator[Hit]:
     The rest of the file is still checked. In frontmatter the usual cause is an unquoted `: `, as
     in `description: Use when: asked`; put the value in quotes.
     """
-    return _merged(file.reported("syntax"))
+    hits = file.reported("syntax")
+    return _merged(hits) if file.kind in _JSON else hits
 
 
-def _merged(reports: Iterator[Hit]) -> Iterator[Hit]:
+def _merged(hits: Iterator[Hit]) -> Iterator[Hit]:
     """Make one finding of all a JSON file's comments, one of its trailing commas, and so on."""
     by_title: dict[str, list[tuple[Hit, Fix]]] = {}
-    for report in reports:
-        if report.fix and report.fix.mergeable:
-            by_title.setdefault(report.fix.title, []).append((report, report.fix))
+    for hit in hits:
+        if hit.fix and hit.fix.mergeable:
+            by_title.setdefault(hit.fix.title, []).append((hit, hit.fix))
         else:
-            yield report
-    for title, hits in by_title.items():
-        first = hits[0][0]
-        edits = tuple(edit for _, fix in hits for edit in fix.edits)
-        more = f" There are {len(hits)} such places." if len(hits) > 1 else ""
-        safe = all(fix.safe for _, fix in hits)
+            yield hit
+    for title, group in by_title.items():
+        first = group[0][0]
+        edits = tuple(edit for _, fix in group for edit in fix.edits)
+        more = f" There are {len(group)} such places." if len(group) > 1 else ""
+        safe = all(fix.safe for _, fix in group)
         yield Hit(first.span, first.message + more, Fix(title, edits, safe))
 
 

@@ -14,7 +14,9 @@ from pathlib import Path
 
 import pytest
 
-from skilldesk_grading.engine import artifacts, execute, task_trial
+from skilldesk_grading.engine import artifacts, execute
+from skilldesk_grading.graders.assertions import grade
+from skilldesk_grading.graders.verifier import grader
 from skilldesk_grading.tools.toolbox import Toolbox
 from tests.support.behaviours import scripted
 from tests.support.components import need_bubblewrap, need_program
@@ -205,7 +207,7 @@ def break_once(monkeypatch, owner, name):
 
 @pytest.mark.parametrize(
     "place",
-    [(Toolbox, "call"), (execute, "capture"), (execute, "grade"), (artifacts, "trace_json")],
+    [(Toolbox, "call"), (execute, "_capture"), (grade, "grade"), (artifacts, "trace_json")],
     ids=lambda place: place[1],
 )
 def test_an_unexpected_exception_costs_only_its_trial(run, skill, monkeypatch, sleeper, place):
@@ -221,7 +223,7 @@ def test_an_unexpected_exception_costs_only_its_trial(run, skill, monkeypatch, s
 def test_an_unexpected_exception_in_a_task_is_no_reward(run, tmp_path, monkeypatch):
     files = {"task.toml": "", "instruction.md": "Rest.", "environment/Dockerfile": "FROM scratch"}
     write_files(tmp_path / "t", files | {"tests/test.sh": "echo 1 >/logs/verifier/reward.txt"})
-    break_once(monkeypatch, task_trial, "verify")
+    break_once(monkeypatch, grader, "verify")
     ran = run(tmp_path / "t", "--agent", "nop", "--trials", 2, *ONE_BY_ONE)
     gradings = [json.loads(path.read_text()) for path in sorted(ran.folder.rglob("grading.json"))]
     assert [grading["reward"] for grading in gradings] == [None, 1]

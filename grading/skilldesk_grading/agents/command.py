@@ -1,7 +1,6 @@
 """`cmd:COMMAND`: a command-line agent, inside the sandbox. Its tool calls cannot be seen."""
 
 import os
-from dataclasses import dataclass, fields
 from shlex import join, quote
 
 from skilldesk_grading.agents.prompt import inline_skills
@@ -10,28 +9,12 @@ from skilldesk_grading.core.errors import InvalidInput, TrialError
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.text import one_line
-from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.sandbox.protocol import Completed
 from skilldesk_schemas.results.traits import COMMAND_PREFIX
-from skilldesk_schemas.syntax.nodes import Pairs
 
 CHORES_S = 60  # For laying out the skills and clearing them away, beside the command's own time.
 _SKILL_FOLDERS = (".agents/skills", ".claude/skills", ".codex/skills")  # Under the home folder.
 _SHOWN = 400
-
-
-@dataclass(frozen=True, slots=True)
-class CommandTrial(Trial):
-    variables: tuple[str, ...] = ()  # Only the names, so that no digest depends on a secret.
-
-
-def with_variables(trial: Trial, names: tuple[str, ...]) -> CommandTrial:
-    return CommandTrial(**{f.name: getattr(trial, f.name) for f in fields(Trial)}, variables=names)
-
-
-def secrets_of(trial: Trial) -> Pairs:
-    names = trial.variables if isinstance(trial, CommandTrial) else ()
-    return tuple((name, os.environ[name]) for name in names)
 
 
 async def check_command(options: Options) -> None:
@@ -58,7 +41,7 @@ async def check_command(options: Options) -> None:
 async def command_agent(attempt: Attempt) -> None:
     trial, record, sandbox = attempt.trial, attempt.record, attempt.tools.sandbox
     record.calls_seen, record.tools = False, ()
-    command, secrets = trial.agent.removeprefix(COMMAND_PREFIX), secrets_of(trial)
+    command, secrets = trial.agent.removeprefix(COMMAND_PREFIX), trial.secret_values()
     env = {**attempt.env, **dict(secrets)}
     copies = await _install_skills(attempt, env)
     prompt = "\n\n".join([*inline_skills(trial, sandbox), trial.prompt])

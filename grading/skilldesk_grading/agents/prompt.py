@@ -16,7 +16,7 @@ def system_prompt(trial: Trial, sandbox: Sandbox) -> str:
         "The user cannot answer questions while you work. "
         "When you are done, reply with what you did.",
         "" if trial.sandbox.network else "There is no network.",
-        "" if trial.task else _inputs(trial),  # A task's instruction names its own files.
+        "" if trial.is_task else _inputs(trial),  # A task's instruction names its own files.
         _catalogue(offered, sandbox.skills_folder),
         *inline_skills(trial, sandbox),
     ]
@@ -32,7 +32,7 @@ def _inputs(trial: Trial) -> str:
     paths = [file.path for file in trial.files if file.content is not None]
     if not paths:
         return ""
-    more = [f"and {len(paths) - _LISTED_FILES} more"] * (len(paths) > _LISTED_FILES)
+    more = [f"and {len(paths) - _LISTED_FILES} more"] if len(paths) > _LISTED_FILES else []
     return "\n- ".join(["The working directory holds:", *paths[:_LISTED_FILES], *more])
 
 

@@ -11,7 +11,7 @@ from skilldesk_grading.tools.toolbox import Toolbox
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    trial: Trial
+    trial: Trial  # With only the step that the agent is to do.
     tools: Toolbox
     record: Transcript
     models: Models

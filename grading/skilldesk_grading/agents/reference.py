@@ -11,9 +11,9 @@ _GRACE_S = 5  # So that the trial's own time limit is the one that ends it.
 
 
 async def oracle_agent(attempt: Attempt) -> None:
-    task, sandbox, record = attempt.trial.task, attempt.tools.sandbox, attempt.record
-    solution = task.steps[0].solution if task else None
-    if task is None or solution is None:
+    trial, sandbox, record = attempt.trial, attempt.tools.sandbox, attempt.record
+    solution = trial.steps[0].solution
+    if solution is None:
         raise TrialError(
             "the oracle needs a task with a solution; choose another --agent", ("agent",)
         )
@@ -29,7 +29,7 @@ async def oracle_agent(attempt: Attempt) -> None:
         [ $status = 0 ] || echo $status >{AGENT_LOGS}/exit-code.txt
         exit $status
     """
-    limit_s, env = attempt.trial.timeout_s + _GRACE_S, variables_of(solution, task, sandbox)
+    limit_s, env = trial.timeout_s + _GRACE_S, variables_of(solution, trial.env, sandbox)
     done = await sandbox.run(script, timeout_s=limit_s, env=env)
     record.calls[-1] = replace(record.calls[-1], output=done.stdout, is_error=done.exit_code != 0)
     record.reply = f"solve.sh {done.ending}."

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from skilldesk_grading.agents.command import CHORES_S, check_command, command_agent, with_variables
+from skilldesk_grading.agents.command import CHORES_S, check_command, command_agent
 from skilldesk_grading.agents.custom.agent import check_loadable, custom_agent
 from skilldesk_grading.agents.loop import anthropic_agent
 from skilldesk_grading.agents.protocol import Agent
@@ -45,12 +45,12 @@ async def check_agent(options: Options) -> None:
         await check(options)
 
 
-async def admit(plan: Plan) -> Plan:
+def with_needs(plan: Plan) -> Plan:
+    """The plan, with what its agent needs of the sandbox."""
     options = plan.options
     if traits_of(options.agent).needs_shell:
         plan = replace(plan, shell_reason="a `cmd:` agent is a command")
     if spec_of(options.agent).reads_variables:
-        plan = replace(
-            plan, trials=tuple(with_variables(t, options.host_variables) for t in plan.trials)
-        )
+        trials = (replace(trial, secrets=options.host_variables) for trial in plan.trials)
+        plan = replace(plan, trials=tuple(trials))
     return plan

@@ -6,9 +6,9 @@ from typing import Any
 
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.core.errors import InvalidInput
-from skilldesk_grading.core.trial import Request, Script
+from skilldesk_grading.core.trial import Script, ScriptedCall
 from skilldesk_schemas.formats.layout import Layout
-from skilldesk_schemas.results.run import Run, TrialKey
+from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialKey
 from skilldesk_schemas.results.stored import (
     DAMAGE,
     UnreadableRun,
@@ -49,7 +49,7 @@ class Scripts:
         stored = (_from_run(run, each, prompt) for run in self._runs for each in keys)
         script = next(filter(None, stored), None) or self._from_transcript(key)
         if script is None:
-            flags = " with --compare" * (key.arm == "without_skill")
+            flags = "" if key.arm == WITH_SKILL else " with --compare"
             raise InvalidInput(
                 f"nothing to replay for case `{key.case_id}` ({key.arm}): run its prompt "
                 f"once with a model{flags}, or script it in evals/replay/{key.arm}.json"
@@ -90,5 +90,5 @@ def _from_run(run: Run, key: TrialKey, prompt: str) -> Script | None:
 def _script(calls: Any, reply: Any, origin: str) -> Script:
     if not isinstance(reply, str):
         raise TypeError("`reply` is not a string")
-    requests = (Request(str(c["tool"]), c["input"], int(c.get("step", 1))) for c in calls)
+    requests = (ScriptedCall(str(c["tool"]), c["input"], int(c.get("step", 1))) for c in calls)
     return Script(tuple(requests), reply, origin)

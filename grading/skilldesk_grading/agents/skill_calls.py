@@ -20,8 +20,8 @@ def skill_calls_in(
 ) -> list[SkillCall]:
     """One for each skill whose SKILL.md a call loaded, or whose file it ran or read."""
     # A task's Dockerfile may put a copy in any folder of that name.
-    parent = "/skills" if trial.task else skills_folder
-    start = "" if trial.task else r"(?<![\w.-])"
+    parent = "/skills" if trial.is_task else skills_folder
+    start = "" if trial.is_task else r"(?<![\w.-])"
     roots = {
         skill.folder: re.compile(start + re.escape(f"{parent}/{skill.folder}") + r"(?![\w.-])")
         for skill in trial.skills

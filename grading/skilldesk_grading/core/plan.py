@@ -5,7 +5,7 @@ from pathlib import Path
 
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.trial import Trial
-from skilldesk_schemas.results.run import Kind
+from skilldesk_schemas.results.run import Kind, RunArm
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,4 +26,5 @@ class Plan:
     notes: tuple[Note, ...] = ()
     kind: Kind = "evals"
     shell_reason: str | None = None  # Why it cannot be tried without a shell.
+    arms: tuple[RunArm, ...] = ()  # Every trial's key names one. The usual ones may be left out.
     description: str = ""  # The skill's, for triggers.json.

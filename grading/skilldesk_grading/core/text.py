@@ -18,3 +18,9 @@ def one_line(text: str, max_chars: int) -> str:
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def last_words(output: str) -> str:
+    """The end of a command's output, where the reason comes, to follow a message."""
+    said = " ".join(output.split())
+    return f" (its output ends: {said[-300:]})" if said else ""

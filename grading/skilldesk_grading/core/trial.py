@@ -1,16 +1,19 @@
 """A trial: one self-contained job. It names no host file, so it can be sent anywhere."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.sandbox import File, SandboxSpec
-from skilldesk_grading.core.task import TaskJob
+from skilldesk_grading.core.step import Assertions, Env, Step
 from skilldesk_schemas.formats.assertions import Assertion
 from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.setup import Setup
+from skilldesk_schemas.formats.task_settings import Healthcheck
 from skilldesk_schemas.results.run import TrialKey
+from skilldesk_schemas.syntax.nodes import Pairs
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +43,7 @@ class SkillCopy:
         return replace(self, body=fill(self.body.encode(errors="replace")).decode(), files=files)
 
 
-class Request(NamedTuple):
+class ScriptedCall(NamedTuple):
     """A tool call before it is made."""
 
     tool: str
@@ -52,7 +55,7 @@ class Request(NamedTuple):
 class Script:
     """What the replay agent plays."""
 
-    calls: tuple[Request, ...]
+    calls: tuple[ScriptedCall, ...]
     reply: str
     origin: str
 
@@ -70,22 +73,57 @@ class Shift:
 class Trial:
     key: TrialKey
     skill_name: str
-    prompt: str
-    files: tuple[File, ...]
-    skills: tuple[SkillCopy, ...]
-    assertions: tuple[Assertion, ...]
     fingerprint: Fingerprint
-    sandbox: SandboxSpec
+
+    # The agent.
     agent: str
     model: ModelChoice | None  # None for an agent that calls no model.
-    judge: ModelChoice | None  # None skips the judged assertions.
-    timeout_s: float
     max_turns: int
-    script: Script | None = None
+
+    # Its environment.
+    sandbox: SandboxSpec
+    files: tuple[File, ...] = ()
+    skills: tuple[SkillCopy, ...] = ()
+    absent_skills: tuple[tuple[str, bytes], ...] = ()  # Each folder and SKILL.md that it must lack.
+    env: Env = ()  # For every command.
+    secrets: tuple[str, ...] = ()  # The names of the host's variables that it is given.
     setup: Setup | None = None
-    until_read: str | None = None  # A skill's folder: the trial ends as soon as that is read.
+    healthcheck: Healthcheck | None = None
     shift: Shift | None = None
-    task: TaskJob | None = None  # Its verifier then grades, and there are no assertions.
+
+    # Its work.
+    steps: tuple[Step, ...] = ()
+    script: Script | None = None
+    until_read: str | None = None  # A skill's folder: the trial ends as soon as that is read.
+    final_step_counts: bool = False  # The last step's reward is the trial's, and not the mean.
+    refusal: str | None = None  # Why a task of a suite cannot run. It then has no steps.
+
+    @property
+    def prompt(self) -> str:
+        return "\n\n".join(step.prompt for step in self.steps)
+
+    @property
+    def timeout_s(self) -> float:
+        return sum(step.timeout_s for step in self.steps)
+
+    @property
+    def is_task(self) -> bool:
+        """It brings its own paths and image, and a verifier grades it."""
+        return self.sandbox.world is not None or self.refusal is not None
+
+    @property
+    def assertions(self) -> tuple[Assertion, ...]:
+        return tuple(item for grader in self._assertions() for item in grader.items)
+
+    @property
+    def judge(self) -> ModelChoice | None:
+        return next((grader.judge for grader in self._assertions() if grader.judge), None)
+
+    def secret_values(self) -> Pairs:
+        return tuple((name, os.environ[name]) for name in self.secrets)
+
+    def _assertions(self) -> list[Assertions]:
+        return [step.grader for step in self.steps if isinstance(step.grader, Assertions)]
 
 
 def models_of(trials: Iterable[Trial]) -> list[ModelChoice]:

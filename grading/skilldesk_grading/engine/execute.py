@@ -1,99 +1,173 @@
-"""One trial from start to end: stage, let the agent work, end its processes, grade."""
+"""One trial from start to end: set up, then for each step let the agent work, capture and grade."""
 
+import asyncio
+import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from pathlib import Path
+from traceback import extract_tb
 
-from skilldesk_grading.agents.command import secrets_of
 from skilldesk_grading.agents.protocol import Attempt
-from skilldesk_grading.core.errors import TrialError
+from skilldesk_grading.agents.registry import spec_of
+from skilldesk_grading.agents.skill_calls import skill_calls_in
+from skilldesk_grading.core.errors import FatalError, TrialError
 from skilldesk_grading.core.events import Report
-from skilldesk_grading.core.outcome import Graded, Outcome
+from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.sandbox import Item, Snapshot
+from skilldesk_grading.core.step import Step
+from skilldesk_grading.core.text import one_line
+from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import Trial
-from skilldesk_grading.engine.attempt import capture, fail, run_agent, stage
-from skilldesk_grading.engine.prepare import prepare, tear_down
-from skilldesk_grading.engine.task_trial import execute_task, reward_verdict
-from skilldesk_grading.graders.assertions.evidence import Evidence
-from skilldesk_grading.graders.assertions.grade import grade, not_graded
-from skilldesk_grading.graders.services import Services
+from skilldesk_grading.engine.prepare import tear_down
+from skilldesk_grading.engine.ready import set_up, set_up_step
+from skilldesk_grading.graders.assertions.evidence import changes_between
+from skilldesk_grading.graders.assertions.grade import AssertionGrader
+from skilldesk_grading.graders.protocol import Grader, Services
+from skilldesk_grading.graders.verifier.grader import VerifierGrader
 from skilldesk_grading.sandbox.choose import open_sandbox
 from skilldesk_grading.sandbox.protocol import Sandbox
+from skilldesk_grading.sandbox.task_folders import acting_as
 from skilldesk_grading.tools.toolbox import Toolbox
-from skilldesk_schemas.results.run import Reward
+from skilldesk_schemas.results.traits import traits_of
 
 Execute = Callable[[Trial, Services, Report], Awaitable[Outcome]]
+# Uses the trial's sandbox, before the trial is set up in it or after its last step.
+Visit = Callable[[Sandbox, Outcome], Awaitable[None]]
 
 
-async def execute(trial: Trial, services: Services, report: Callable[[str], None]) -> Outcome:
-    outcome = Outcome()
+async def execute(
+    trial: Trial,
+    services: Services,
+    report: Report,
+    before: Visit | None = None,
+    after: Visit | None = None,
+) -> Outcome:
+    """Whatever goes wrong is the outcome's `error`, and costs only this trial."""
+    outcome, grader = Outcome(error=trial.refusal), _grader(trial, report)
     try:
-        if trial.task:
-            outcome = await execute_task(trial, trial.task, services, report)
-        else:
-            outcome = await _execute_case(trial, services, report, outcome)
+        if trial.steps:
+            if trial.is_task:
+                report("starting the environment")
+            async with open_sandbox(trial.sandbox) as sandbox:
+                if before:
+                    await before(sandbox, outcome)
+                await _run_steps(trial, sandbox, grader, services, report, outcome)
+                if after and not outcome.error:
+                    await after(sandbox, outcome)
     except Exception as error:
-        outcome = as_error(trial, outcome, error)
+        _fail(outcome, error)
+    # Before grading, since the judge is sent the evidence and a verdict quotes pieces of it.
+    outcome = redacted(outcome, trial.secret_values())
+    try:
+        if not outcome.error:
+            await grader.after_sandbox(outcome, services)
+    except Exception as error:
+        _fail(outcome, error)
+    if outcome.error:
+        grader.leave_ungraded(outcome)
     if printed := outcome.record.printed.encode(errors="replace"):
         outcome.logs["printed"] = Snapshot({"agent.txt": Item("file", printed, len(printed))})
     return outcome
 
 
 def as_error(trial: Trial, outcome: Outcome, error: Exception) -> Outcome:
-    """The outcome as an error, with no score."""
-    fail(outcome, error)
-    if trial.task:
-        outcome.reward = Reward(None, "error")
-        outcome.graded = Graded((reward_verdict(outcome.reward, str(outcome.error)),))
-    else:
-        outcome.graded = not_graded(trial.assertions, f"Not graded: {outcome.error}")
-    return redacted(outcome, (*(trial.task.secrets if trial.task else ()), *secrets_of(trial)))
+    """For a fault outside `execute`: the outcome with that error, and no score."""
+    _fail(outcome, error)
+    _grader(trial, lambda _: None).leave_ungraded(outcome)
+    return redacted(outcome, trial.secret_values())
 
 
-async def _execute_case(
-    trial: Trial, services: Services, report: Callable[[str], None], outcome: Outcome
-) -> Outcome:
-    try:
-        async with open_sandbox(trial.sandbox) as sandbox:
-            await _work(trial, sandbox, services, report, outcome)
-    except TrialError as error:
-        fail(outcome, error)
-    # Before grading, since the judge is sent the evidence and a verdict quotes pieces of it.
-    outcome = redacted(outcome, secrets_of(trial))
-    if outcome.error:
-        outcome.graded = not_graded(trial.assertions, f"Not graded: {outcome.error}")
-        return outcome
-    report("grading")
-    record = outcome.record
-    evidence = Evidence(
-        trial.prompt,
-        record.reply,
-        tuple(record.calls),
-        outcome.workspace,
-        outcome.changes,
-        outcome.root,
-        record.tools,
-        tuple(skill.folder for skill in trial.skills if skill.inline),
-        tuple(mock.command for mock in trial.setup.mocks) if trial.setup else (),
-        record.calls_seen,
-    )
-    outcome.graded = await grade(trial.assertions, evidence, services, trial.judge, trial.timeout_s)
-    outcome.fatal = outcome.graded.fatal
-    return outcome
+def _grader(trial: Trial, report: Report) -> Grader:
+    return VerifierGrader(trial, report) if trial.is_task else AssertionGrader(trial, report)
 
 
-async def _work(
+async def _run_steps(
     trial: Trial,
     sandbox: Sandbox,
+    grader: Grader,
     services: Services,
-    report: Callable[[str], None],
+    report: Report,
     outcome: Outcome,
 ) -> None:
-    trial = await stage(trial, sandbox, outcome)
-    if trial.setup:
-        report("setting up")
-    env = await prepare(trial, sandbox)
-    before = await sandbox.snapshot(sandbox.workspace)
-    tools = Toolbox(trial, sandbox, outcome.record, report, env)
-    await run_agent(Attempt(trial, tools, outcome.record, services.models, report, env), outcome)
-    await capture(sandbox, before, outcome)
+    outcome.root, outcome.skills_folder = sandbox.workspace, sandbox.skills_folder
+    trial, env = await set_up(trial, sandbox, report)
+    start: Snapshot | None = None
+    for number, step in enumerate(trial.steps, 1):
+        try:
+            await grader.before_agent(step, sandbox)
+            with acting_as(sandbox, step.user):
+                await set_up_step(sandbox, step, env)
+                # An image without a WORKDIR works in `/`, which is no output of the agent's.
+                if start is None and sandbox.workspace != "/":
+                    start = await sandbox.snapshot(sandbox.workspace)
+                own, work = _only(step, number, trial), Transcript()
+                tools = Toolbox(own, sandbox, work, report, env)
+                await _run_agent(Attempt(own, tools, work, services.models, report, env), outcome)
+            outcome.record.add_step(number, work)
+            await sandbox.end_processes()
+            await grader.after_agent(step, sandbox, work, outcome)
+            if start is not None:
+                await _capture(sandbox, start, outcome)
+            goes_on = await grader.after_capture(step, sandbox, outcome)
+        except TrialError as error:
+            _fail(outcome, error)
+        if outcome.error:
+            outcome.error = step.about(outcome.error)
+        if outcome.error or not goes_on:
+            break
     await tear_down(trial, sandbox)
+
+
+def _only(step: Step, number: int, trial: Trial) -> Trial:
+    """Each step is a fresh conversation, as it is in Harbor."""
+    script = trial.script
+    if script:
+        script = replace(script, calls=tuple(call for call in script.calls if call.step == number))
+    return replace(trial, steps=(step,), script=script)
+
+
+async def _capture(sandbox: Sandbox, start: Snapshot, outcome: Outcome) -> None:
+    now = await sandbox.snapshot(sandbox.workspace)
+    outcome.workspace = replace(now, complete=start.complete and now.complete)
+    outcome.changes = changes_between(start, now)
+
+
+async def _run_agent(attempt: Attempt, outcome: Outcome) -> None:
+    trial, record = attempt.trial, attempt.record
+    limit_s, start = trial.timeout_s, time.monotonic()
+    agent = spec_of(trial.agent)
+    try:
+        async with asyncio.timeout(limit_s + agent.grace_s) as clock:
+
+            def stop_clock(seconds: float) -> None:
+                record.waited_s += seconds
+                if not clock.expired():
+                    clock.reschedule((clock.when() or 0) + seconds)
+
+            await agent.run(replace(attempt, on_wait=stop_clock))
+    except TimeoutError:
+        record.stop_reason = "time_limit"
+        outcome.error = f"the agent was not done after {limit_s:g} s; raise --case-timeout"
+    except Exception as error:
+        _fail(outcome, error)
+    outcome.duration_ms += round(max(0, time.monotonic() - start - record.waited_s) * 1000)
+    if traits_of(trial.agent).uses_our_tools and not agent.records_skill_calls:
+        record.skill_calls = skill_calls_in(
+            record.calls, trial, outcome.skills_folder, outcome.root
+        )
+
+
+def _fail(outcome: Outcome, error: Exception) -> None:
+    said = str(error)
+    if not isinstance(error, TrialError):
+        places = [f"{Path(f.filename).name}:{f.lineno}" for f in extract_tb(error.__traceback__)]
+        said = (
+            f"skilldesk met an unexpected {type(error).__name__}: {one_line(said, 300)} "
+            f"({', '.join(places[-3:])}); try again with --resume, and report it as a bug"
+        )
+    if not outcome.error:
+        outcome.error = said
+        outcome.remedy = error.remedy if isinstance(error, TrialError) else ("resume",)
+    if isinstance(error, FatalError):
+        outcome.fatal = str(error)

@@ -12,7 +12,7 @@ from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.plan import Plan
 from skilldesk_grading.core.trial import Trial, models_of
 from skilldesk_grading.engine.execute import Execute
-from skilldesk_grading.graders.services import open_services
+from skilldesk_grading.graders.protocol import open_services
 from skilldesk_grading.models.budget import Budget
 
 

@@ -1,11 +1,13 @@
 """One digest of all that a trial's result depends on."""
 
 import hashlib
+import os
 from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any
 
+from skilldesk_grading.core.step import HostVariable
 from skilldesk_grading.core.trial import Trial
 from skilldesk_schemas.formats.fingerprint import value_digest
 from skilldesk_schemas.syntax.nodes import Node, Span
@@ -30,6 +32,8 @@ class Inputs:
     def _of(self, value: Any) -> Any:
         if isinstance(value, Span):
             return None  # Moving a case within its file changes nothing.
+        if isinstance(value, HostVariable):
+            return os.environ[value.name]
         if isinstance(value, Node):
             return value.plain()
         if isinstance(value, dict):

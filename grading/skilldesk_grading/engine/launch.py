@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
 
-from skilldesk_grading.agents.registry import admit, check_agent
+from skilldesk_grading.agents.registry import check_agent, with_needs
 from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.core.events import Ended, Listener, Planned, Preparing, Report, Started
 from skilldesk_grading.core.model import ModelChoice
@@ -46,7 +46,7 @@ async def launch(
     for model in models if options.max_cost else ():
         _require_price(model)
     await check_agent(options)
-    plans = place([await admit(plan) for plan in plans], options)
+    plans = place(list(map(with_needs, plans)), options)
     if options.dry_run:
         listener(Planned(tuple(map(_left_to_do, plans)), plans[0].trials[0].sandbox.name))
         return Ended((), 0)

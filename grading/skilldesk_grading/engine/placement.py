@@ -65,7 +65,7 @@ def _left_out(plan: Plan, worlds: dict[str, TaskImage]) -> Iterator[Note]:
     users = {
         _task_name(plan, trial): ["the users in task.toml"]
         for trial in plan.trials
-        if trial.task and any(step.agent_user or step.verifier_user for step in trial.task.steps)
+        if trial.is_task and any(step.user or step.verifier.user for step in trial.steps)
     }
     lists = {name: not_applied(world) + users.get(name, []) for name, world in worlds.items()}
     alike: dict[str, list[str]] = {}

@@ -86,7 +86,7 @@ async def _make_repository(state: GitState, steps: _Steps) -> None:
         )
     await steps.write(state.dirty)
     await steps.git(
-        *[["checkout", "-q", "-B", state.current_branch]] * bool(state.current_branch),
+        *([["checkout", "-q", "-B", state.current_branch]] if state.current_branch else []),
         *(["remote", "add", "--", name, url] for name, url in state.remotes),
         *(["add", "-f", "--", path] for path in state.staged),
     )

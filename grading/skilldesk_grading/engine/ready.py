@@ -1,15 +1,19 @@
-"""What must hold before an agent starts. Where it does not, the trial is not graded."""
+"""Sets a sandbox up for an agent. Where that fails, the trial is not graded."""
 
 import asyncio
 import hashlib
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from shlex import quote
 
 from skilldesk_grading.core.errors import TrialError
+from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.sandbox import File
-from skilldesk_grading.core.task import Step, TaskJob
+from skilldesk_grading.core.step import Step, resolved
+from skilldesk_grading.core.text import last_words
 from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.engine.prepare import prepare
 from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.protocol import Completed, Sandbox
 from skilldesk_grading.sandbox.task_folders import ROOT, acting_as
@@ -18,13 +22,24 @@ from skilldesk_schemas.formats.task_settings import Healthcheck
 _PATIENCE_S = 1800.0  # However a health check is set up, the wait ends.
 _SEARCH_TIMEOUT_S = 120
 _SETUP_TIMEOUT_S = 600
-_SHOWN = 300
 
 
-def last_words(output: str) -> str:
-    """The end of a command's output, where the reason comes, to follow a message."""
-    said = " ".join(output.split())
-    return f" (its output ends: {said[-_SHOWN:]})" if said else ""
+async def set_up(trial: Trial, sandbox: Sandbox, report: Report) -> tuple[Trial, dict[str, str]]:
+    """Return the trial with its skills as they lie there, and the agent's variables."""
+    if trial.absent_skills:
+        await _check_absent(sandbox, trial)
+    placed = tuple(skill.placed(sandbox.skills_folder, sandbox.workspace) for skill in trial.skills)
+    skill_files = [
+        file._replace(path=f"{sandbox.skills_folder}/{skill.folder}/{file.path}")
+        for skill in placed
+        for file in skill.files
+    ]
+    await sandbox.put([*trial.files, *skill_files])
+    if trial.setup:
+        report("setting up")
+    env = resolved(trial.env) | await prepare(trial, sandbox)
+    await wait_until_healthy(sandbox, trial.healthcheck, env)
+    return replace(trial, skills=placed), env
 
 
 async def wait_until_healthy(
@@ -47,7 +62,8 @@ async def wait_until_healthy(
 
 
 async def set_up_step(sandbox: Sandbox, step: Step, env: Mapping[str, str]) -> None:
-    await sandbox.put(step.files)
+    if step.files:
+        await sandbox.put(step.files)
     if any(file.path == "setup.sh" for file in step.files):
         done = await sandbox.run("bash setup.sh", timeout_s=_SETUP_TIMEOUT_S, env=env)
         if done.exit_code != 0:
@@ -55,14 +71,14 @@ async def set_up_step(sandbox: Sandbox, step: Step, env: Mapping[str, str]) -> N
     await wait_until_healthy(sandbox, step.healthcheck, env)
 
 
-async def check_absent(sandbox: Sandbox, trial: Trial, task: TaskJob) -> None:
+async def _check_absent(sandbox: Sandbox, trial: Trial) -> None:
     """Only docker applies an image. Elsewhere every file is known without a search."""
-    files = [*trial.files, *(file for step in task.steps for file in step.files)]
+    files = [*trial.files, *(file for step in trial.steps for file in step.files)]
     if trial.sandbox.name == "docker":
-        await search_image(sandbox, task.absent_skills)
+        await search_image(sandbox, trial.absent_skills)
     elif trial.sandbox.world:
         files += dockerfile.read(trial.sandbox.world.context).last.files
-    if found := skill_among(files, task.absent_skills):
+    if found := skill_among(files, trial.absent_skills):
         raise TrialError(found)
 
 

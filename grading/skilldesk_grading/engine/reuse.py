@@ -6,7 +6,7 @@ from pathlib import Path
 
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.store import draft_of, write_json
-from skilldesk_schemas.results.run import Run, TrialResult, tally
+from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialResult, tally
 from skilldesk_schemas.results.stored import DAMAGE, load_json, read_trial, recent_runs
 from skilldesk_schemas.results.traits import traits_of
 
@@ -18,7 +18,7 @@ class Baselines:
         self._runs = [run for run in recent_runs(runs_folder) if run.compared]
 
     def find(self, trial: Trial, inputs: str) -> tuple[Run, TrialResult] | None:
-        if trial.key.arm != "without_skill" or not traits_of(trial.agent).reusable:
+        if trial.key.arm == WITH_SKILL or not traits_of(trial.agent).reusable:
             return None
         for run in islice((run for run in self._runs if trial.key in run.planned), _RUNS_TRIED):
             result = read_trial(trial.key, run.folder / run.planned[trial.key])

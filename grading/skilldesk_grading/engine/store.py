@@ -93,6 +93,7 @@ def create_run(plan: Plan, to_resume: dict[str, Any]) -> Run:
             source=plan.source,
             baseline=plan.options.baseline,
             options=to_resume,
+            arms=plan.arms,
         )
         write_json(run.folder / "run.json", run_json(run))
     except OSError as error:
@@ -141,16 +142,18 @@ def _claim_folder(runs_folder: Path) -> Path:
 
 def _layout(keys: list[TrialKey]) -> dict[TrialKey, str]:
     cases = case_folders(key.case_id for key in keys)
-    has_arms = any(key.arm == "without_skill" for key in keys)
-    return {
-        key: "/".join(
-            [f"condition-{key.condition}"] * (key.condition != "src")
-            + [f"trial-{key.number}"] * (key.number > 1)
-            + [cases[key.case_id]]
-            + [key.arm] * has_arms
-        )
-        for key in keys
-    }
+    has_arms = len({key.arm for key in keys}) > 1
+
+    def parts(key: TrialKey) -> Iterator[str]:
+        if key.condition != "src":
+            yield f"condition-{key.condition}"
+        if key.number > 1:
+            yield f"trial-{key.number}"
+        yield cases[key.case_id]
+        if has_arms:
+            yield folder_name(key.arm)
+
+    return {key: "/".join(parts(key)) for key in keys}
 
 
 def store_trial(

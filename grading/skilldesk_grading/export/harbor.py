@@ -11,13 +11,13 @@ from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.sandbox import WORKSPACE, File
 from skilldesk_grading.core.text import one_line
-from skilldesk_grading.core.trial import Request, Trial
+from skilldesk_grading.core.trial import ScriptedCall, Trial
 from skilldesk_grading.export.patterns import Untranslatable, translate
 from skilldesk_grading.kinds.evals import plan_evals
 from skilldesk_grading.kinds.tasks.load import without_canary
 from skilldesk_grading.sandbox.docker.images import DEFAULT_IMAGE
 from skilldesk_grading.sandbox.task_folders import VERIFIER_LOGS
-from skilldesk_grading.tools.toolbox import TOOLS
+from skilldesk_grading.tools.builtin import TOOLS
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.assertions import (
     Assertion,
@@ -190,11 +190,11 @@ def _solution(trial: Trial, scripts: Scripts) -> tuple[tuple[File, ...], str]:
     return files, f"the solution comes from {script.origin}; `skilldesk audit` shows if it passes"
 
 
-def _acts(call: Request) -> bool:
+def _acts(call: ScriptedCall) -> bool:
     """Whether the call is well formed and could change the workspace."""
     if call.tool not in ("write", "edit", "bash") or not isinstance(call.input, dict):
         return False
-    return all(isinstance(call.input.get(name), str) for name in TOOLS[call.tool][1])
+    return all(isinstance(call.input.get(name), str) for name in TOOLS[call.tool].arguments)
 
 
 def _text(path: str, text: str) -> File:

@@ -7,6 +7,7 @@ from pathlib import Path
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Note, Plan
+from skilldesk_grading.core.step import Assertions, Step
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.resume import resumed_options
 from skilldesk_grading.kinds.baseline import ignored_files, skill_at
@@ -20,7 +21,7 @@ from skilldesk_schemas.formats.fingerprint import Fingerprint, bundle_digest, ca
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import Layout, skill_file_in
 from skilldesk_schemas.formats.setup import read_setup
-from skilldesk_schemas.results.run import Arm, TrialKey
+from skilldesk_schemas.results.run import WITH_SKILL, WITHOUT_SKILL, TrialKey
 
 _TGT_REMEDY = 'give a case a second context, as in `"tgt": {"prompt": "..."}`'
 
@@ -39,9 +40,7 @@ def plan_evals(suite: Suite, layout: Layout, options: Options, files: Files) -> 
     skill = stager.skill(layout.skill_path, layout.boundary, options.attach)
     older = [skill_at(options.baseline, folder, options.attach)] if options.baseline else []
     extras = extra_skills(options.extra_skills, [folder.name], stager)
-    arms: dict[Arm, list[StagedSkill]] = {"with_skill": [skill]}
-    if options.compare:
-        arms["without_skill"] = older
+    arms = {WITH_SKILL: [skill], **({WITHOUT_SKILL: older} if options.compare else {})}
     cases = selected_cases(suite, options)
     bare = (
         _bare(case, context, layout, options, stager, skill)
@@ -106,13 +105,13 @@ def _bare(
     except (FixtureError, OSError) as error:
         raise InvalidInput(f"{where}: {error}") from None
     judged = any(isinstance(assertion.check, Claim) for assertion in case.assertions)
+    grader = Assertions(case.assertions, options.judge if judged else None)
     return replace(
-        blank_trial(key, skill.copy.name, case.prompt, options, layout.boundary),
+        blank_trial(key, skill.copy.name, options, layout.boundary),
         files=staged,
         setup=read_setup(case.node),
-        assertions=case.assertions,
+        steps=(Step(case.prompt, options.timeout_s, grader),),
         fingerprint=Fingerprint(case_digest(whole), digest, skill.digest),
-        judge=options.judge if judged else None,
     )
 
 

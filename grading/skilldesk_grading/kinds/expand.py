@@ -20,16 +20,12 @@ from skilldesk_schemas.results.traits import traits_of
 MAX_TRIALS = 100_000
 
 
-def blank_trial(key: TrialKey, name: str, prompt: str, options: Options, boundary: Path) -> Trial:
-    """With no files, skills or checks yet."""
+def blank_trial(key: TrialKey, name: str, options: Options, boundary: Path) -> Trial:
+    """With no files, skills or steps yet."""
     limits = options.memory_mb, options.processes
     return Trial(
         key=key,
         skill_name=name,
-        prompt=prompt,
-        files=(),
-        skills=(),
-        assertions=(),
         fingerprint=Fingerprint("", "", ""),
         sandbox=SandboxSpec(
             options.sandbox,
@@ -40,8 +36,6 @@ def blank_trial(key: TrialKey, name: str, prompt: str, options: Options, boundar
         ),
         agent=options.agent,
         model=options.agent_model if traits_of(options.agent).uses_model else None,
-        judge=None,
-        timeout_s=options.timeout_s,
         max_turns=options.max_turns,
     )
 
@@ -67,7 +61,7 @@ def expand(plan: Plan, case_ids: Sequence[str], layout: Layout, tgt_remedy: str 
     ]
     if traits_of(options.agent).replays:
         scripts = Scripts(layout, plan.runs_folder, options.replay_from)
-        trials = [_scripted(trial, scripts) if trial.prompt else trial for trial in trials]
+        trials = [_scripted(trial, scripts) if trial.steps else trial for trial in trials]
         notes += _replay_notes(trials, options)
     return replace(plan, trials=tuple(trials), notes=(*plan.notes, *map(Note, notes)))
 
@@ -108,7 +102,7 @@ def _under_conditions(
 
 
 def _shifted(trial: Trial, condition: str, options: Options) -> Trial | None:
-    if trial.task and trial.task.refusal:
+    if trial.refusal:
         return trial
     if condition.endswith("-perc"):
         return perceived(trial, options.seed)

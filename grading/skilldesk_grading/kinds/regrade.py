@@ -15,7 +15,7 @@ from skilldesk_grading.engine.outputs import read_outputs
 from skilldesk_grading.engine.store import cannot_write, write_json
 from skilldesk_grading.graders.assertions.evidence import Evidence, Grade
 from skilldesk_grading.graders.assertions.grade import grade, verdict_of
-from skilldesk_grading.graders.services import Services
+from skilldesk_grading.graders.protocol import Services
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.assertions import Check, Claim, read_assertion
 from skilldesk_schemas.formats.bundle import fixture_bundle

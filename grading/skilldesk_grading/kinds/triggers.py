@@ -7,6 +7,7 @@ from pathlib import Path
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Note, Plan
+from skilldesk_grading.core.step import Assertions, Step
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.core.trial import SkillCopy
 from skilldesk_grading.engine.resume import resumed_options
@@ -51,9 +52,9 @@ def plan_triggers(
         )
     once = [
         replace(
-            blank_trial(TrialKey(query.id), target.name, query.text, options, layout.boundary),
+            blank_trial(TrialKey(query.id), target.name, options, layout.boundary),
             skills=(target, *rivals),
-            assertions=(_assertion(query, folder.name),),
+            steps=(Step(query.text, options.timeout_s, _grader(query, folder.name)),),
             fingerprint=triggers.fingerprint(query, skill),
             until_read=folder.name,
         )
@@ -66,9 +67,9 @@ def plan_triggers(
     return expand(replace(plan, kind="triggers", description=target.description), (), layout)
 
 
-def _assertion(query: Query, folder: str) -> Assertion:
+def _grader(query: Query, folder: str) -> Assertions:
     check = Loads(folder, bool(query.should_trigger))
-    return Assertion(query.node, check, triggers.verdict_text(query))
+    return Assertions((Assertion(query.node, check, triggers.verdict_text(query)),))
 
 
 def _offered(path: Path, files: Files) -> Skill:

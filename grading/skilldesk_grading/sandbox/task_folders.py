@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from shlex import join, quote
 
 from skilldesk_grading.core.sandbox import File
-from skilldesk_grading.core.task import Program, TaskJob
+from skilldesk_grading.core.step import Env, Program, resolved
 from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError
 
 ROOT = "root"
@@ -44,6 +44,6 @@ async def install(sandbox: Sandbox, program: Program) -> str:
     return quote(f"{program.folder}/{program.entry}")
 
 
-def variables_of(program: Program, task: TaskJob, sandbox: Sandbox) -> dict[str, str]:
-    workspace = {"WORKSPACE": sandbox.workspace} if task.skilleval else {}
-    return dict(task.env) | dict(program.env) | workspace
+def variables_of(program: Program, env: Env, sandbox: Sandbox) -> dict[str, str]:
+    workspace = {"WORKSPACE": sandbox.workspace} if program.skilleval else {}
+    return resolved((*env, *program.env)) | workspace

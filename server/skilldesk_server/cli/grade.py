@@ -52,7 +52,7 @@ def execute(args: argparse.Namespace) -> int:
         for test in reward.tests
         if test.status == "failed"
     ]
-    for line in (*lines, *(verdict.evidence for verdict in outcome.graded.verdicts)):
+    for line in (*lines, *(v.evidence for v in outcome.graded.verdicts if not outcome.error)):
         print(harmless(line))
     return code
 

@@ -12,7 +12,7 @@ from skilldesk_grading.core.threads import cancel_on_signals
 from skilldesk_grading.engine.launch import require_model
 from skilldesk_grading.engine.scheduler import Done, Job, Scheduler
 from skilldesk_grading.engine.store import finish_run
-from skilldesk_grading.graders.services import Services, open_services
+from skilldesk_grading.graders.protocol import Services, open_services
 from skilldesk_grading.kinds.regrade import CannotRegrade, Regraded, RegradeItem, regrade
 from skilldesk_grading.models.budget import Budget
 from skilldesk_grading.summary.kinds import exit_code

@@ -148,7 +148,7 @@ def test_a_tasks_contexts_and_shifts(tmp_path):
     before, after = (contents(trial.sandbox.world.context) for trial in (src, tgt))
     assert before.keys() == after.keys()
     assert [path for path in before if before[path] != after[path]] == ["data/intervals.csv"]
-    assert tgt.task.steps[0].prompt == tgt.prompt == (task / "tgt/instruction.md").read_text()
+    assert tgt.steps[0].prompt == tgt.prompt == (task / "tgt/instruction.md").read_text()
     assert perc.shift == trials["tgt-perc", "without_skill"].shift
     restyled = [change for change in perc.shift.changes if "unrelated" not in change]
     assert restyled == ["data/intervals.csv: CRLF line ends, quoted fields"]

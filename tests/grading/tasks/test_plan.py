@@ -74,14 +74,18 @@ def test_resources_and_fallbacks(tmp_path):
     toml = '[environment]\nmemory = "4G"\ncpus = "2"\nenv.A = "${HOME:-none}"'
     trial = trial_of(make_task(tmp_path, toml))
     assert (trial.sandbox.memory_mb, trial.sandbox.world.cpus) == (4096, 2)
-    assert trial.task.env == (("A", "none"),)
+    assert trial.env == (("A", "none"),)
 
 
 def test_only_the_oracle_carries_the_solution_and_ignored_files_stay_behind(tmp_path):
     files = {"tests/.harborignore": "*.txt\n!b.txt\n", "tests/a.txt": "", "tests/b.txt": ""}
-    step = trial_of(make_task(tmp_path, files=files)).task.steps[0]
+    step = trial_of(make_task(tmp_path, files=files)).steps[0]
     assert step.solution is None
-    assert {file.path for file in step.verifier.files} == {".harborignore", "b.txt", "test.sh"}
+    assert {file.path for file in step.verifier.program.files} == {
+        ".harborignore",
+        "b.txt",
+        "test.sh",
+    }
 
 
 @pytest.mark.parametrize(
@@ -125,7 +129,7 @@ def test_an_entrypoint_is_named_once_for_all_its_tasks(tmp_path):
         for name, line in lines.items()
     ]
     [note] = plan_tasks(tmp_path, paths, Options(), Files(), {}).notes
-    assert note.startswith("In `a`, `b`: ") and "`ENTRYPOINT` is not run" in note
+    assert note.message.startswith("In `a`, `b`: The Dockerfile's `ENTRYPOINT` is not run")
 
 
 def test_canary_lines_go_only_from_the_top():
@@ -138,7 +142,7 @@ def test_in_a_folder_a_bad_task_is_still_a_trial(tmp_path):
     paths = [make_task(tmp_path, toml, name=name) / "task.toml" for name, toml in tomls.items()]
     trials = plan_tasks(tmp_path, paths, Options(), Files(), {paths[2]: "Bad."}).trials
     assert [trial.key.case_id for trial in trials] == list(tomls)
-    good, gpu, linted = (trial.task.refusal for trial in trials)
+    good, gpu, linted = (trial.refusal for trial in trials)
     assert (good, "GPUs" in gpu, linted) == (None, True, "Bad.")
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from skilldesk_grading.core.sandbox import File, Item, Snapshot
-from skilldesk_grading.core.task import Program
+from skilldesk_grading.core.step import Program
 from skilldesk_grading.graders.verifier import test_results
 from skilldesk_grading.graders.verifier.rewards import NoReward, combined, reward_in_files
 from skilldesk_schemas.results.run import VerifierTest

@@ -8,13 +8,13 @@ import warnings
 from itertools import pairwise
 from typing import NamedTuple
 
-from skilldesk_grading.tools.toolbox import TOOLS
+from skilldesk_grading.tools.builtin import TOOLS
 from skilldesk_schemas.syntax.lines import LINE_END
 
 MAX_CHARACTERS = 2_000_000
 MAX_ACTIONS = 100
 ENDINGS = {"send_msg_to_user": ("text",), "report_infeasible": ("reason",)}
-SIGNATURES = {name: tuple(arguments) for name, (_, arguments) in TOOLS.items()} | ENDINGS
+SIGNATURES = {name: tuple(tool.arguments) for name, tool in TOOLS.items()} | ENDINGS
 _TOO_MANY = f"The step has over {MAX_ACTIONS} actions, the limit; split it."
 _STRING_HELP = r"In a string, write a line break as \n and a backslash as \\"
 

@@ -5,19 +5,18 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.metadata import version
 
-from skilldesk_grading.core.errors import InvalidInput, OverBudget, Unavailable
+from skilldesk_grading.core.errors import InvalidInput, OverBudget, TrialError, Unavailable
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.engine.execute import as_error
 from skilldesk_grading.engine.ray.cluster import Lost, Remote, actor_class, connected
 from skilldesk_grading.engine.ray.messages import (
     BudgetRequest,
     CallFinished,
     Needs,
     Refused,
-    without_secrets,
 )
-from skilldesk_grading.graders.assertions.grade import not_graded
 from skilldesk_grading.models.budget import Budget
 from skilldesk_schemas.results.run import Usage
 
@@ -65,7 +64,7 @@ class Pool:
             else:
                 self.release(worker)
                 return outcome
-        return Outcome(error=reason, graded=not_graded(trial.assertions, f"Not graded: {reason}"))
+        return as_error(trial, Outcome(), TrialError(reason, ("resume",)))
 
     async def take(self) -> Remote:
         """Whichever is free first, as a full cluster may never start the one asked for."""
@@ -123,7 +122,7 @@ class Pool:
             )
 
     async def _run_on(self, worker: Remote, trial: Trial, report: Callable[[str], None]) -> Outcome:
-        begun = asyncio.create_task(worker.call("begin", without_secrets(trial)))
+        begun = asyncio.create_task(worker.call("begin", trial))
         following = asyncio.create_task(self._follow(worker, begun, report))
         try:
             return await asyncio.shield(following)

@@ -19,11 +19,10 @@ from skilldesk_grading.engine.ray.messages import (
     Message,
     Needs,
     Refused,
-    with_secrets,
     without_login,
 )
 from skilldesk_grading.graders.assertions.regexes import Regexes
-from skilldesk_grading.graders.services import Services
+from skilldesk_grading.graders.protocol import Services
 from skilldesk_grading.models.budget import Budget
 from skilldesk_grading.models.client import Models
 from skilldesk_grading.sandbox.choose import choose_sandbox, make_ready
@@ -59,7 +58,7 @@ class Worker:
             return Refused(str(error), isinstance(error, InvalidInput))
 
     async def begin(self, trial: Trial) -> None:
-        self._trial = asyncio.create_task(self._execute(with_secrets(trial)))
+        self._trial = asyncio.create_task(self._execute(trial))
         self._trial.add_done_callback(self._ended)
 
     async def receive(self) -> Message:

@@ -2,14 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 
+from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.model import ModelChoice
-from skilldesk_grading.core.outcome import Graded
+from skilldesk_grading.core.outcome import Graded, Outcome
+from skilldesk_grading.core.step import Step
+from skilldesk_grading.core.transcript import Transcript
+from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.graders.assertions.content import check_equals, check_file, check_match
 from skilldesk_grading.graders.assertions.evidence import Evidence, Grade
 from skilldesk_grading.graders.assertions.judge import Judgement, judge
 from skilldesk_grading.graders.assertions.regexes import NoAnswer, Regexes
 from skilldesk_grading.graders.assertions.trace import check_loads, check_trace
-from skilldesk_grading.graders.services import Services
+from skilldesk_grading.graders.protocol import Services
+from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_schemas.formats.assertions import (
     Assertion,
     Check,
@@ -22,6 +27,48 @@ from skilldesk_schemas.formats.assertions import (
     Ungradable,
 )
 from skilldesk_schemas.results.run import Verdict
+
+
+class AssertionGrader:
+    """Grades what was captured, once the sandbox is closed: a judge can take minutes."""
+
+    def __init__(self, trial: Trial, report: Report) -> None:
+        self._trial, self._report = trial, report
+
+    async def before_agent(self, step: Step, sandbox: Sandbox) -> None:
+        pass
+
+    async def after_agent(
+        self, step: Step, sandbox: Sandbox, work: Transcript, outcome: Outcome
+    ) -> None:
+        pass
+
+    async def after_capture(self, step: Step, sandbox: Sandbox, outcome: Outcome) -> bool:
+        return True
+
+    async def after_sandbox(self, outcome: Outcome, services: Services) -> None:
+        self._report("grading")
+        trial, record = self._trial, outcome.record
+        evidence = Evidence(
+            trial.prompt,
+            record.reply,
+            tuple(record.calls),
+            outcome.workspace,
+            outcome.changes,
+            outcome.root,
+            record.tools,
+            tuple(skill.folder for skill in trial.skills if skill.inline),
+            tuple(mock.command for mock in trial.setup.mocks) if trial.setup else (),
+            record.calls_seen,
+        )
+        outcome.graded = await grade(
+            trial.assertions, evidence, services, trial.judge, trial.timeout_s
+        )
+        outcome.fatal = outcome.graded.fatal
+
+    def leave_ungraded(self, outcome: Outcome) -> None:
+        ungraded = Grade("ungraded", f"Not graded: {outcome.error}")
+        outcome.graded = Graded(tuple(verdict_of(a, ungraded) for a in self._trial.assertions))
 
 
 async def grade(
@@ -47,10 +94,6 @@ async def grade(
             result = await _check(check, evidence, services.regexes)
         verdicts.append(verdict_of(assertion, result))
     return Graded(tuple(verdicts), judgement.usage, judgement.fatal)
-
-
-def not_graded(assertions: Sequence[Assertion], reason: str) -> Graded:
-    return Graded(tuple(verdict_of(a, Grade("ungraded", reason)) for a in assertions))
 
 
 async def _check(

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from xml.etree import ElementTree
 
 from skilldesk_grading.core.sandbox import Snapshot
-from skilldesk_grading.core.task import Program
+from skilldesk_grading.core.step import Program
 from skilldesk_grading.core.text import clip
 from skilldesk_schemas.results.run import VerifierTest
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from skilldesk_grading.core.sandbox import File, Item, Snapshot
-from skilldesk_grading.core.task import Step, TaskJob
+from skilldesk_grading.core.step import Env, Verifier
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.graders.verifier.rewards import NoReward, reward_in_files, reward_in_output
 from skilldesk_grading.graders.verifier.test_results import tests_in
@@ -34,41 +34,42 @@ class Verified(NamedTuple):
     output: str
 
 
-async def verify(sandbox: Sandbox, task: TaskJob, step: Step) -> Verified:
+async def verify(sandbox: Sandbox, verifier: Verifier, env: Env) -> Verified:
     """End the agent's processes, discard what it left for the verifier, and run that."""
     await sandbox.end_processes()
-    command = await install(sandbox, step.verifier)
+    command = await install(sandbox, verifier.program)
     await open_logs(sandbox, VERIFIER_LOGS)
-    with acting_as(sandbox, step.verifier_user):
+    with acting_as(sandbox, verifier.user):
         done = await sandbox.run(
             command,
-            timeout_s=step.verifier_timeout_s,
-            env=variables_of(step.verifier, task, sandbox),
-            keep_stderr_apart=task.skilleval,  # A late warning must not hide the last line.
+            timeout_s=verifier.timeout_s,
+            env=variables_of(verifier.program, env, sandbox),
+            # A late warning must not hide the last line.
+            keep_stderr_apart=verifier.program.skilleval,
         )
     await sandbox.end_processes()
     logs, output = await sandbox.snapshot(VERIFIER_LOGS), done.stdout + done.stderr
     error = None
     try:
-        reward = await _reward(sandbox, done, logs, task, step)
+        reward = await _reward(sandbox, done, logs, verifier, env)
     except NoReward as reason:
         reward, error = Reward(None, "timed-out" if done.limit == "time" else "error"), str(reason)
     content = output.encode(errors="replace")
     logs = replace(logs, items={_LOG: Item("file", content, len(content)), **logs.items})
-    return Verified(replace(reward, tests=tests_in(logs, step.verifier)), error, logs, output)
+    return Verified(replace(reward, tests=tests_in(logs, verifier.program)), error, logs, output)
 
 
 async def _reward(
-    sandbox: Sandbox, done: Completed, logs: Snapshot, task: TaskJob, step: Step
+    sandbox: Sandbox, done: Completed, logs: Snapshot, verifier: Verifier, env: Env
 ) -> Reward:
     if done.limit:
-        after = f" of {step.verifier_timeout_s:g} s" * (done.limit == "time")
+        after = f" of {verifier.timeout_s:g} s" if done.limit == "time" else ""
         raise NoReward(f"test.sh passed the {done.limit} limit{after}; {_LIMITS[done.limit]}")
     if reward := reward_in_files(logs):
         return reward
-    if done.exit_code != 0 and not (task.skilleval and done.stdout.strip()):
-        await _check_start(sandbox, done, task, step)
-    if task.skilleval:
+    if done.exit_code != 0 and not (verifier.program.skilleval and done.stdout.strip()):
+        await _check_start(sandbox, done, verifier, env)
+    if verifier.program.skilleval:
         return reward_in_output(done)
     raise NoReward(
         f"test.sh exited with {done.exit_code} and left no reward; "
@@ -76,9 +77,9 @@ async def _reward(
     )
 
 
-async def _check_start(sandbox: Sandbox, done: Completed, task: TaskJob, step: Step) -> None:
+async def _check_start(sandbox: Sandbox, done: Completed, verifier: Verifier, env: Env) -> None:
     """A status cannot tell a failed test from a script that never ran; its first line alone can."""
-    program = step.verifier
+    program = verifier.program
     text = next(file.content or b"" for file in program.files if file.path == program.entry)
     first = text.partition(b"\n")[0]
     if first.endswith(b"\r"):
@@ -87,9 +88,9 @@ async def _check_start(sandbox: Sandbox, done: Completed, task: TaskJob, step: S
         return
     probe = f"{program.folder}/.first-line"
     await sandbox.put([File(probe, first + b"\n", True)])
-    with acting_as(sandbox, step.verifier_user):
-        env = variables_of(program, task, sandbox)
-        alone = await sandbox.run(probe, timeout_s=_PROBE_TIMEOUT_S, env=env)
+    with acting_as(sandbox, verifier.user):
+        variables = variables_of(program, env, sandbox)
+        alone = await sandbox.run(probe, timeout_s=_PROBE_TIMEOUT_S, env=variables)
     if alone.exit_code == done.exit_code:
         shebang = one_line(first.decode(errors="replace"), 80)
         raise NoReward(

@@ -8,7 +8,6 @@ from pathlib import PurePosixPath
 from random import Random
 
 from skilldesk_grading.core.sandbox import File
-from skilldesk_grading.core.task import TaskJob
 from skilldesk_grading.core.trial import Shift, Trial
 from skilldesk_grading.kinds.conditions.restyle import restyle
 from skilldesk_grading.sandbox import dockerfile
@@ -38,7 +37,7 @@ _COMPARES_BYTES = re.compile(r"sha\d+|md5|hashlib|cksum|filecmp|\b(cmp|diff) ", 
 def perceived(trial: Trial, seed: int) -> Trial | None:
     """None if nothing can safely differ. The result does not depend on the arm."""
     shifter = _Shifter(f"{seed}/{trial.key.case_id}")
-    shifted = _task(trial, trial.task, shifter) if trial.task else _eval(trial, shifter)
+    shifted = _task(trial, shifter) if trial.is_task else _eval(trial, shifter)
     changes = tuple(shifter.changes)
     return replace(shifted, shift=Shift(seed, changes=changes)) if changes else None
 
@@ -59,7 +58,8 @@ class _Shifter:
             if _TOOLING.search(file.path) or keep(file.path):
                 return file
             content, how = restyle(file.path, file.content, Random(f"{self._seed}/{file.path}"))
-            self.changes += [f"{file.path}: {', '.join(how)}"] * bool(how)
+            if how:
+                self.changes.append(f"{file.path}: {', '.join(how)}")
             return file._replace(content=content)
 
         return tuple(map(shifted, files))
@@ -90,15 +90,17 @@ def _eval(trial: Trial, shifter: _Shifter) -> Trial:
     return replace(trial, files=files)
 
 
-def _task(trial: Trial, task: TaskJob, shifter: _Shifter) -> Trial:
+def _task(trial: Trial, shifter: _Shifter) -> Trial:
     world = trial.sandbox.world
     assert world is not None
-    if any(file.path == "setup.sh" for step in task.steps for file in step.files):
+    if any(file.path == "setup.sh" for step in trial.steps for file in step.files):
         return trial  # As for a case's setup command.
     recipe = dockerfile.read(world.context)
     build = "\n".join(recipe.commands)
     build += _text(f for f in world.context if _is_script(f) and _name(f.path) in build)
-    scripts = [_text([f]) for step in task.steps for f in step.verifier.files if _is_script(f)]
+    scripts = [
+        _text([f]) for step in trial.steps for f in step.verifier.program.files if _is_script(f)
+    ]
     exact = build + "\n".join(filter(_COMPARES_BYTES.search, scripts))
     if re.search(r"\bgit\b[^\n&;]* (init|add|commit)\b", build):
         return trial
@@ -111,13 +113,13 @@ def _task(trial: Trial, task: TaskJob, shifter: _Shifter) -> Trial:
 
     context = shifter.restyled(world.context, lambda path: is_pinned(path) or stays_out(path))
     files = shifter.restyled(trial.files, is_pinned)
-    steps = tuple(replace(s, files=shifter.restyled(s.files, is_pinned)) for s in task.steps)
+    steps = tuple(replace(s, files=shifter.restyled(s.files, is_pinned)) for s in trial.steps)
     if not (world.image or re.search(r"\bgit\b[^\n&;]* clone\b", build)):  # It may be a repository.
         present = (*context, *files, *(file for step in steps for file in step.files))
         inputs = (file for file in present if not _TOOLING.search(file.path))
         files += shifter.unrelated(trial.prompt, "\n".join(scripts), inputs)
     sandbox = replace(trial.sandbox, world=replace(world, context=context))
-    return replace(trial, files=files, sandbox=sandbox, task=replace(task, steps=steps))
+    return replace(trial, files=files, sandbox=sandbox, steps=steps)
 
 
 def _and_above(path: str) -> list[str]:

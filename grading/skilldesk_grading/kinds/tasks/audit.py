@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
 from skilldesk_grading.core.errors import TrialError
 from skilldesk_grading.core.events import Report
@@ -11,14 +10,12 @@ from skilldesk_grading.core.outcome import Graded, Outcome
 from skilldesk_grading.core.plan import Plan
 from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.sandbox import File, SandboxSpec, Snapshot
-from skilldesk_grading.core.task import TaskJob
 from skilldesk_grading.core.text import counted
 from skilldesk_grading.core.trial import Trial
-from skilldesk_grading.engine.attempt import fail, stage
-from skilldesk_grading.engine.ready import set_up_step, wait_until_healthy
-from skilldesk_grading.engine.task_trial import work_on_task
+from skilldesk_grading.engine.execute import execute
+from skilldesk_grading.engine.ready import set_up, set_up_step
 from skilldesk_grading.graders.assertions.evidence import Grade, decided
-from skilldesk_grading.graders.services import Services
+from skilldesk_grading.graders.protocol import Services
 from skilldesk_grading.graders.verifier.test_results import tests_in
 from skilldesk_grading.graders.verifier.verify import verify
 from skilldesk_grading.kinds.tasks.gold import Gold, Sighting, gold_of, look
@@ -36,11 +33,6 @@ CHECKS = {
     "gold-hidden": "No gold file is visible to the agent",
 }
 _SHOWN = 10
-
-
-class _Twice(NamedTuple):
-    outcome: Outcome
-    agreement: Grade | None  # None where a `min_reward` kept the last step from running.
 
 
 class Audit:
@@ -79,7 +71,7 @@ class Audit:
         reward = outcome.reward if check == "oracle" else None
         fullest = self.nop if isinstance(self.oracle, str) else self.oracle
         ended = replace(outcome, graded=graded, error=None, reward=reward)
-        return redacted(ended, task_of(fullest).secrets)
+        return redacted(ended, fullest.secret_values())
 
     async def _solve(self) -> Outcome:
         if isinstance(self.oracle, str):
@@ -89,57 +81,57 @@ class Audit:
 
     async def _by_step(self, check: str, trial: Trial) -> Outcome:
         """A later step changes an earlier one's work, so each gets a run that ends with it."""
-        task = task_of(trial)
-        if len(task.steps) == 1:
-            runs = [await self._twice(check, trial, task)]
-            outcome = runs[0].outcome
-        else:
-            outcome, runs = (await self._twice(check, trial, task, again=False)).outcome, []
-            for count in range(1, len(task.steps) + 1):
-                part = replace(task, steps=task.steps[:count], final_step_counts=True)
-                runs.append(await self._twice(check, trial, part))
-        self._agreements += [run.agreement for run in runs if run.agreement]
+        if len(trial.steps) == 1:
+            return await self._graded_twice(check, trial)
+        outcome = await execute(trial, self.services, self.report)
+        for count in range(1, len(trial.steps) + 1):
+            part = replace(trial, steps=trial.steps[:count], final_step_counts=True)
+            await self._graded_twice(check, part)
         return outcome
 
-    async def _twice(self, check: str, trial: Trial, task: TaskJob, again: bool = True) -> _Twice:
-        outcome, step = Outcome(), task.steps[-1]
+    async def _graded_twice(self, check: str, trial: Trial) -> Outcome:
+        """Run the trial, grade its last step again, and note whether the two agree."""
+        step = trial.steps[-1]
         work = "the oracle's work" if check == "oracle" else "no work"
         work += f" in step `{step.name}`" if step.name else ""
-        logs = f"steps/{step.name}/verifier" if step.name else "verifier"
-        self.report("starting the environment")
-        try:
-            async with open_sandbox(trial.sandbox) as sandbox:
-                await work_on_task(trial, task, sandbox, self.services, self.report, outcome)
-                if outcome.error or not outcome.reward:
-                    raise TrialError(outcome.error)
-                if not again or logs not in outcome.logs:
-                    return _Twice(outcome, None)
-                self.report("grading again")
+        logs = step.logs("verifier")
+
+        def not_twice(why: object) -> None:
+            self._agreements.append(Grade("ungraded", f"Not graded twice on {work}: {why}"))
+
+        async def again(sandbox: Sandbox, outcome: Outcome) -> None:
+            if logs not in outcome.logs or not outcome.reward:  # A `min_reward` skipped the step.
+                return
+            self.report("grading again")
+            try:
                 await _restore(sandbox, outcome.workspace)
-                second = await verify(sandbox, task, step)
+                second = await verify(sandbox, step.verifier, trial.env)
                 outcome.logs[f"{logs}-again"] = second.logs
                 if second.reward.state == "timed-out":
                     raise TrialError(second.error)
-                # The task's reward may also list the tests of earlier steps.
-                first = replace(outcome.reward, tests=tests_in(outcome.logs[logs], step.verifier))
-                return _Twice(outcome, _agreement(work, first, second.reward))
-        except TrialError as error:
-            if not outcome.graded.verdicts:
-                fail(outcome, error)
-            return _Twice(outcome, Grade("ungraded", f"Not graded twice on {work}: {error}"))
+            except TrialError as error:  # The first grading stands.
+                not_twice(error)
+                return
+            # The task's reward may also list the tests of earlier steps.
+            tests = tests_in(outcome.logs[logs], step.verifier.program)
+            first = replace(outcome.reward, tests=tests)
+            self._agreements.append(_agreement(work, first, second.reward))
+
+        outcome = await execute(trial, self.services, self.report, after=again)
+        if outcome.error:
+            not_twice(outcome.error)
+        return outcome
 
     async def _hidden(self, solved: Outcome) -> Grade:
-        task, seen = task_of(self.nop), dict[str, Sighting]()
-        env = dict(task.env)
+        seen = dict[str, Sighting]()
         self.report("searching the agent's sandbox")
         try:
             async with open_sandbox(self.nop.sandbox) as sandbox:
-                await stage(self.nop, sandbox, Outcome())
-                await wait_until_healthy(sandbox, task.healthcheck, env)
+                _, env = await set_up(self.nop, sandbox, self.report)
                 gold = _with_output(gold_of(self.held, self.nop, sandbox.workspace), solved)
                 skipped = _only_the_hosts(self.nop.sandbox, sandbox.workspace)
-                for step in task.steps:
-                    with acting_as(sandbox, step.agent_user):
+                for step in self.nop.steps:
+                    with acting_as(sandbox, step.user):
                         await set_up_step(sandbox, step, env)
                         found = await look(sandbox, gold, skipped)
                     seen |= {e.path: e for e in found if e.leak or e.path not in seen}
@@ -151,11 +143,6 @@ class Audit:
             remedy = "Take it out of the environment, or give its path in the instruction as input"
             return Grade("failed", f"{_listed(leaks)}. {remedy}.{inputs}")
         return Grade("passed", f"Searched for {counted(len(self.held), 'gold file')}.{inputs}")
-
-
-def task_of(trial: Trial) -> TaskJob:
-    assert trial.task is not None
-    return trial.task
 
 
 def _marks(outcome: Outcome, full: bool) -> Grade:
@@ -215,5 +202,5 @@ def _only_the_hosts(spec: SandboxSpec, workspace: str) -> list[str]:
 
 
 def _listed(sightings: list[Sighting]) -> str:
-    more = [f"and {len(sightings) - _SHOWN} more"] * (len(sightings) > _SHOWN)
+    more = [f"and {len(sightings) - _SHOWN} more"] if len(sightings) > _SHOWN else []
     return "; ".join([*(f"{each.path} {each.origin}" for each in sightings[:_SHOWN]), *more])

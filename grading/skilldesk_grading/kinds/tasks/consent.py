@@ -5,7 +5,8 @@ import re
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
-from skilldesk_grading.core.task import TaskJob
+from skilldesk_grading.core.step import Env, HostVariable
+from skilldesk_grading.core.trial import Trial
 from skilldesk_schemas.formats.task_settings import TaskSettings
 from skilldesk_schemas.syntax.nodes import Pairs
 
@@ -29,11 +30,11 @@ def has_network(settings: TaskSettings, options: Options) -> bool:
     return options.network and "no-network" not in modes
 
 
-def lacks_network(job: TaskJob, settings: TaskSettings, options: Options) -> bool:
+def lacks_network(trial: Trial, settings: TaskSettings, options: Options) -> bool:
     """Most public verifiers fetch their tools, and write 0 when that fails."""
     if options.network or any("no-network" in step.networks for step in settings.steps):
         return False
-    programs = (step.verifier for step in job.steps)
+    programs = (step.verifier.program for step in trial.steps)
     scripts = (f.content or b"" for each in programs for f in each.files if f.path == each.entry)
     return any(map(_DOWNLOAD.search, scripts))
 
@@ -41,21 +42,22 @@ def lacks_network(job: TaskJob, settings: TaskSettings, options: Options) -> boo
 class Variables:
     def __init__(self, allowed: tuple[str, ...]) -> None:
         self._allowed = allowed
-        self.taken: dict[str, str] = {}  # From the host.
+        self.taken: set[str] = set()  # From the host.
         self.fell_back: set[str] = set()
 
-    def fill(self, env: Pairs) -> Pairs:
+    def fill(self, env: Pairs) -> Env:
         for key, value in env:
             if not key or "=" in key or "\0" in key + value:
                 raise InvalidInput(f"`env` cannot set {key!a}; use a plain name and value")
         return tuple((key, self._value(value)) for key, value in env)
 
-    def _value(self, written: str) -> str:
+    def _value(self, written: str) -> str | HostVariable:
         if not (found := _REFERENCE.fullmatch(written)):
             return written
         name, fallback = found[1], found[2]
         if name in self._allowed and name in os.environ:
-            return self.taken.setdefault(name, os.environ[name])
+            self.taken.add(name)
+            return HostVariable(name)
         if fallback is not None:
             self.fell_back |= {name}.difference(self._allowed)
             return str(fallback)

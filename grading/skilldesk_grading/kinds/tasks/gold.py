@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.sandbox import File
+from skilldesk_grading.core.text import last_words
 from skilldesk_grading.core.trial import Trial
-from skilldesk_grading.engine.ready import last_words
 from skilldesk_grading.kinds.tasks.folder import GOLD, TaskFolder
 from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError
 from skilldesk_schemas.formats.fixtures import FixtureError

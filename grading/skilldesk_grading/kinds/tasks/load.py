@@ -1,13 +1,15 @@
 """From a task's folder to its steps. `InvalidInput` says why it cannot run."""
 
 import re
+from dataclasses import replace
 from itertools import dropwhile
 from pathlib import Path
 from posixpath import normpath
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
-from skilldesk_grading.core.task import Program, Step, TaskJob
+from skilldesk_grading.core.step import Program, Step, Verifier
+from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.kinds.staging import Stager
 from skilldesk_grading.kinds.tasks.consent import Variables
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
@@ -42,22 +44,23 @@ def load_settings(task_toml: Path, folder: TaskFolder) -> TaskSettings:
     return settings
 
 
-def load_job(
+def with_steps(
+    blank: Trial,
     folder: TaskFolder,
     settings: TaskSettings,
     options: Options,
     stager: Stager,
     variables: Variables,
-) -> TaskJob:
+) -> Trial:
     loader = _Loader(folder, settings, options, stager, variables)
     steps, env = tuple(map(loader.step, settings.steps)), variables.fill(settings.env)
-    return TaskJob(
-        steps,
-        folder.is_skilleval,
-        env,
-        settings.healthcheck,
-        settings.final_step_counts,
-        secrets=tuple(variables.taken.items()),
+    return replace(
+        blank,
+        steps=steps,
+        env=env,
+        healthcheck=settings.healthcheck,
+        final_step_counts=settings.final_step_counts,
+        secrets=tuple(sorted(variables.taken)),
     )
 
 
@@ -125,23 +128,28 @@ class _Loader:
             source = home if (home / "solution").is_dir() else root
             env = ("DEBIAN_FRONTEND", "noninteractive"), *self._settings.solution_env
             solution = self._program("solution", "solve.sh", [source], env)
-        return Step(
-            name=step.name,
-            prompt=prompt,
-            files=self._stager.stage(self._folder.visible(home / "workdir")) if step.name else (),
-            healthcheck=step.healthcheck,
-            agent_timeout_s=limit(own_s, self._options, "timeout_s"),
-            agent_user=step.agent_user,
-            solution=solution,
+        files = self._stager.stage(self._folder.visible(home / "workdir")) if step.name else ()
+        verifier = Verifier(
             collect=tuple(
                 hook._replace(timeout_s=seconds(hook.timeout_s, "collect.timeout_sec"))
                 for hook in step.collect
             ),
+            program=self._program("tests", "test.sh", [root, home], step.verifier_env),
+            timeout_s=seconds(step.verifier_timeout_s, "verifier.timeout_sec"),
+            user=step.verifier_user,
             artifacts=step.artifacts,
-            verifier=self._program("tests", "test.sh", [root, home], step.verifier_env),
-            verifier_timeout_s=seconds(step.verifier_timeout_s, "verifier.timeout_sec"),
-            verifier_user=step.verifier_user,
             min_reward=step.min_reward,
+        )
+        timeout_s = limit(own_s, self._options, "timeout_s")
+        return Step(
+            prompt,
+            timeout_s,
+            verifier,
+            step.name,
+            files,
+            step.healthcheck,
+            step.agent_user,
+            solution,
         )
 
     def _program(self, kind: str, script: str, homes: list[Path], env: Pairs) -> Program:
@@ -163,7 +171,8 @@ class _Loader:
             for file in self._stager.stage(bundle)
         )
         origins = ((name, self._named(at)) for name, at in bundle.items() if isinstance(at, Path))
-        return Program(folder, entry, files, self._variables.fill(env), tuple(origins))
+        filled = self._variables.fill(env)
+        return Program(folder, entry, files, filled, tuple(origins), self._folder.is_skilleval)
 
     def _named(self, path: Path) -> str:
         return path.relative_to(self._folder.path).as_posix()

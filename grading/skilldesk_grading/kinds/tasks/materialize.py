@@ -4,22 +4,18 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from shlex import join
 
-from skilldesk_grading.core.errors import InvalidInput, TrialError
+from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.outcome import Outcome
-from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.sandbox import File, TaskImage
 from skilldesk_grading.core.trial import Trial
-from skilldesk_grading.engine.attempt import fail
+from skilldesk_grading.engine.execute import execute
 from skilldesk_grading.engine.ready import skill_among
-from skilldesk_grading.engine.task_trial import work_on_task
-from skilldesk_grading.graders.services import open_services
-from skilldesk_grading.kinds.tasks.audit import task_of
+from skilldesk_grading.graders.protocol import open_services
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_grading.kinds.tasks.gold import copies_among, gold_files, gold_of
 from skilldesk_grading.kinds.tasks.workspace import Work, fill_workspace
 from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.bubblewrap.host_mounts import not_applied
-from skilldesk_grading.sandbox.choose import open_sandbox
 from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError
 from skilldesk_grading.sandbox.task_folders import ROOT, acting_as
 
@@ -30,7 +26,7 @@ _TIMEOUT_S = 120
 def materialize(trial: Trial, task: TaskFolder, workspace: Path, *, clean: bool) -> list[str]:
     """Return what the user should know."""
     top, files, notes = _starting_files(trial)
-    if found := skill_among(files, task_of(trial).absent_skills):
+    if found := skill_among(files, trial.absent_skills):
         raise InvalidInput(found)
     real = workspace.resolve()
     files += [
@@ -46,7 +42,7 @@ def materialize(trial: Trial, task: TaskFolder, workspace: Path, *, clean: bool)
 
 def _starting_files(trial: Trial) -> tuple[str, list[File], list[str]]:
     """The working directory, its files by relative path, and notes on the rest."""
-    steps = task_of(trial).steps
+    steps = trial.steps
     if len(steps) > 1 or steps[0].files:
         raise InvalidInput("a task in steps has no single workspace; use `skilldesk run`")
     world = trial.sandbox.world or TaskImage()
@@ -64,21 +60,20 @@ def _starting_files(trial: Trial) -> tuple[str, list[File], list[str]]:
     return (
         str(top),
         files,
-        [f"The workspace stands for {top}, without {'; '.join(left)}."] * bool(left),
+        [f"The workspace stands for {top}, without {'; '.join(left)}."] if left else [],
     )
 
 
 async def grade_work(trial: Trial, work: Work) -> Outcome:
     """`trial` is that of the `nop` agent, which here finds the work already done."""
-    task, outcome = task_of(trial), Outcome()
     _, started_with, _ = _starting_files(trial)
-    try:
-        async with open_services() as services, open_sandbox(trial.sandbox) as box:
-            await _copy_in(box, work, started_with)
-            await work_on_task(replace(trial, files=()), task, box, services, _quiet, outcome)
-    except TrialError as error:
-        fail(outcome, error)
-    return redacted(outcome, task.secrets)
+    async with open_services() as services:
+        return await execute(
+            replace(trial, files=()),
+            services,
+            lambda _: None,
+            before=lambda sandbox, _: _copy_in(sandbox, work, started_with),
+        )
 
 
 async def _copy_in(sandbox: Sandbox, work: Work, started_with: list[File]) -> None:
@@ -92,7 +87,3 @@ async def _copy_in(sandbox: Sandbox, work: Work, started_with: list[File]) -> No
         done = await sandbox.run("\n".join(["set -e", *map(join, commands)]), timeout_s=_TIMEOUT_S)
     if done.exit_code != 0:
         raise SandboxError(f"could not copy the workspace: {done.limit or done.stdout.strip()}")
-
-
-def _quiet(_progress: str) -> None:
-    pass

@@ -10,7 +10,6 @@ from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.sandbox import WORKSPACE, File, TaskImage
-from skilldesk_grading.core.task import TaskJob
 from skilldesk_grading.core.trial import SkillCopy, Trial
 from skilldesk_grading.engine.resume import resumed_options
 from skilldesk_grading.kinds.expand import blank_trial, contexts, expand, listed
@@ -20,11 +19,11 @@ from skilldesk_grading.kinds.tasks.fingerprint import task_fingerprint
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_grading.kinds.tasks.load import (
     limit,
-    load_job,
     load_settings,
     load_tgt,
     positive,
     seconds,
+    with_steps,
 )
 from skilldesk_grading.kinds.tasks.skills import (
     skill_texts,
@@ -38,7 +37,7 @@ from skilldesk_schemas.files import RUNS_FOLDER, Files
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.formats.task_settings import TaskSettings
-from skilldesk_schemas.results.run import ARMS, Arm, TrialKey
+from skilldesk_schemas.results.run import ARMS, WITHOUT_SKILL, Arm, TrialKey
 from skilldesk_schemas.results.traits import traits_of
 
 _SHELL_REASON = "a task is graded by its test.sh"
@@ -80,7 +79,7 @@ def plan_tasks(
         if options.cases and case_id not in options.cases:
             continue
         case_ids.append(case_id)
-        blank = blank_trial(TrialKey(case_id), home.name, "", options, path.parent)
+        blank = blank_trial(TrialKey(case_id), home.name, options, path.parent)
         blank = replace(blank, fingerprint=task_fingerprint(path, files))
         reason, notes = broken.get(path), list[Note]()
         if reason is None:
@@ -99,7 +98,7 @@ def plan_tasks(
         if reason is not None:
             if alone:
                 raise InvalidInput(reason)
-            refused = replace(blank, task=TaskJob(refusal=reason))
+            refused = replace(blank, refusal=reason)
             once += [
                 replace(refused, key=TrialKey(case_id, arm, condition=context))
                 for context in contexts(options)
@@ -123,7 +122,7 @@ def _trials(
     folder, variables = TaskFolder(path.parent, stager.files), Variables(options.host_variables)
     settings = load_settings(path, folder)
     network = has_network(settings, options)
-    job = load_job(folder, settings, options, stager, variables)
+    task = with_steps(blank, folder, settings, options, stager, variables)
     bundle = folder.visible(folder.environment)
     if context == "tgt":
         if (tgt := load_tgt(path, folder)) is None:
@@ -135,7 +134,7 @@ def _trials(
                 f"`{settings.image}`; remove `docker_image`, so that the Dockerfile is built"
             )
         bundle |= overlay
-        job = replace(job, steps=(replace(job.steps[0], prompt=prompt),)) if prompt else job
+        task = replace(task, steps=(replace(task.steps[0], prompt=prompt),)) if prompt else task
     skill_files = folder.skill_files(anywhere=settings.skills_dir is not None)
     skills = stage_skills(skill_files, folder, stager, options.attach)
     _check_skills(settings, skills, options)
@@ -150,19 +149,17 @@ def _trials(
     )
     trials = []
     for arm in _arms(options):
-        lacks = arm == "without_skill" or options.skills_mode == "without"
+        lacks = arm == WITHOUT_SKILL or options.skills_mode == "without"
         built = (with_stand_ins(bare, whole) if lacks else whole) if builds else ()
-        loose = bare if lacks or job.skilleval else whole
+        loose = bare if lacks or folder.is_skilleval else whole
         trials.append(
             replace(
-                blank,
+                task,
                 key=blank.key._replace(arm=arm, condition=context),
-                prompt="\n\n".join(step.prompt for step in job.steps),
                 files=() if builds else loose,
                 skills=() if lacks else skills,
-                sandbox=replace(sandbox, world=_world(settings, built, job.skilleval)),
-                timeout_s=sum(step.agent_timeout_s for step in job.steps),
-                task=replace(job, absent_skills=skill_texts(skills) if lacks else ()),
+                sandbox=replace(sandbox, world=_world(settings, built, folder.is_skilleval)),
+                absent_skills=skill_texts(skills) if lacks else (),
             )
         )
     notes += [
@@ -176,7 +173,7 @@ def _trials(
         )
         for name in sorted(variables.fell_back)
     ]
-    if lacks_network(job, settings, options):
+    if lacks_network(task, settings, options):
         notes.append(_OFFLINE)
     if dockerfile.read(whole).last.entrypoint:
         notes.append(_NO_ENTRYPOINT)

@@ -1,0 +1,79 @@
+"""A step of a trial: one prompt, and what grades the work on it. An eval case has one step."""
+
+import os
+from dataclasses import dataclass
+
+from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.core.sandbox import File
+from skilldesk_schemas.formats.assertions import Assertion
+from skilldesk_schemas.formats.task_settings import Artifact, Healthcheck, Hook
+from skilldesk_schemas.syntax.nodes import Pairs
+
+
+@dataclass(frozen=True, slots=True)
+class HostVariable:
+    """Stands for a variable's value, so that no secret travels with a trial."""
+
+    name: str
+
+
+Env = tuple[tuple[str, str | HostVariable], ...]
+
+
+def resolved(env: Env) -> dict[str, str]:
+    return {
+        key: os.environ[value.name] if isinstance(value, HostVariable) else value
+        for key, value in env
+    }
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """A task's script with the files around it, which enter the sandbox only when it is to run."""
+
+    folder: str  # Where they go.
+    entry: str  # Relative to the folder, as the files are.
+    files: tuple[File, ...]
+    env: Env
+    origins: Pairs = ()  # For each file, its path in the task's folder.
+    skilleval: bool = False  # It follows SkillEval's conventions, and not Harbor's.
+
+
+@dataclass(frozen=True, slots=True)
+class Assertions:
+    items: tuple[Assertion, ...] = ()
+    judge: ModelChoice | None = None  # None skips those that need a judge.
+
+
+@dataclass(frozen=True, slots=True)
+class Verifier:
+    program: Program
+    timeout_s: float
+    user: str | None
+    collect: tuple[Hook, ...]
+    artifacts: tuple[Artifact, ...]
+    min_reward: tuple[tuple[str, float], ...]  # Below it, the later steps do not run.
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    prompt: str
+    timeout_s: float  # The agent's.
+    grader: Assertions | Verifier
+    name: str | None = None  # Only in a task with `[[steps]]`.
+    files: tuple[File, ...] = ()  # Its `workdir/`.
+    healthcheck: Healthcheck | None = None
+    user: str | None = None  # The agent's.
+    solution: Program | None = None  # Only in a trial of the oracle.
+
+    @property
+    def verifier(self) -> Verifier:
+        assert isinstance(self.grader, Verifier)
+        return self.grader
+
+    def about(self, text: str) -> str:
+        return f"step `{self.name}`: {text}" if self.name else text
+
+    def logs(self, folder: str) -> str:
+        """Where a folder of its logs is stored, within the trial's."""
+        return f"steps/{self.name}/{folder}" if self.name else folder

@@ -1,0 +1,137 @@
+"""Grades a task: its verifier runs after each step, and the steps' rewards make the trial's."""
+
+from dataclasses import replace
+
+from skilldesk_grading.core.errors import TrialError
+from skilldesk_grading.core.events import Report
+from skilldesk_grading.core.outcome import Graded, Outcome
+from skilldesk_grading.core.step import Step, resolved
+from skilldesk_grading.core.text import counted, last_words, one_line
+from skilldesk_grading.core.transcript import Transcript
+from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.graders.protocol import Services
+from skilldesk_grading.graders.verifier.artifacts import gather
+from skilldesk_grading.graders.verifier.rewards import NoReward, combined
+from skilldesk_grading.graders.verifier.verify import verify
+from skilldesk_grading.sandbox.protocol import Sandbox
+from skilldesk_grading.sandbox.task_folders import (
+    AGENT_LOGS,
+    ARTIFACTS,
+    VERIFIER_LOGS,
+    acting_as,
+    empty,
+    open_logs,
+)
+from skilldesk_schemas.results.run import Reward, Verdict
+
+_LONG_SILENCE_S = 60
+
+
+class VerifierGrader:
+    def __init__(self, trial: Trial, report: Report) -> None:
+        self._trial, self._report = trial, report
+        self._rewards: list[Reward] = []
+        self._remarks: list[str] = []
+        self._timed_out = False
+
+    async def before_agent(self, step: Step, sandbox: Sandbox) -> None:
+        if self._rewards:  # The last step's tests are still there.
+            await empty(sandbox, step.verifier.program.folder)
+        await open_logs(sandbox, VERIFIER_LOGS, AGENT_LOGS, ARTIFACTS)
+
+    async def after_agent(
+        self, step: Step, sandbox: Sandbox, work: Transcript, outcome: Outcome
+    ) -> None:
+        if work.stop_reason == "time_limit" and _model_was_silent(work, step):
+            outcome.error = (
+                f"the model had not answered when the agent's {step.timeout_s:g} s ran out; "
+                "check the model server, and try again"
+            )
+        elif work.stop_reason in ("time_limit", "turn_limit"):
+            # Its limits are part of the task, so what it got done by then is graded.
+            outcome.error, out_of_time = None, work.stop_reason == "time_limit"
+            self._timed_out |= out_of_time
+            turns = counted(self._trial.max_turns, "turn")
+            spent = f"{step.timeout_s:g} s" if out_of_time else turns
+            self._remarks.append(step.about(f"the agent was stopped after {spent}"))
+        elif step.solution and work.calls and work.calls[-1].is_error:
+            self._remarks.append(step.about(f"solve.sh failed{last_words(work.calls[-1].output)}"))
+        if step.verifier.collect and not outcome.error:
+            await self._collect(step, sandbox)
+
+    async def after_capture(self, step: Step, sandbox: Sandbox, outcome: Outcome) -> bool:
+        kept = {"agent": await sandbox.snapshot(AGENT_LOGS)}
+        kept["artifacts"] = await gather(sandbox, step.verifier.artifacts)
+        outcome.logs |= {step.logs(name): each for name, each in kept.items() if each.items}
+        if outcome.error:
+            return False
+        self._report("grading")
+        verified = await verify(sandbox, step.verifier, self._trial.env)
+        outcome.logs[step.logs("verifier")] = verified.logs
+        if verified.error:
+            outcome.reward = verified.reward
+            raise TrialError(verified.error + last_words(verified.output))
+        self._rewards.append(verified.reward)
+        if step.name:
+            self._remarks.append(step.about(f"{verified.reward.value:g}"))
+        left = len(self._trial.steps) - len(self._rewards)
+        if left and not _falls_short(verified.reward, step):
+            return True
+        if left:
+            skipped = counted(left, "later step")
+            self._remarks.append(f"below its `min_reward`, so {skipped} did not run")
+        self._conclude(verified.output, outcome)
+        return False
+
+    async def after_sandbox(self, outcome: Outcome, services: Services) -> None:
+        pass
+
+    def leave_ungraded(self, outcome: Outcome) -> None:
+        if outcome.reward is None or outcome.reward.value is not None:
+            outcome.reward = Reward(None, "unloadable" if self._trial.refusal else "error")
+        outcome.graded = Graded((_verdict(outcome.reward, str(outcome.error)),))
+
+    async def _collect(self, step: Step, sandbox: Sandbox) -> None:
+        for hook in step.verifier.collect:
+            with acting_as(sandbox, hook.user):
+                env = resolved(self._trial.env)
+                done = await sandbox.run(hook.command, timeout_s=hook.timeout_s, env=env)
+            if done.exit_code != 0:
+                self._remarks.append(step.about(f"`{one_line(hook.command, 60)}` failed"))
+        await sandbox.end_processes()
+
+    def _conclude(self, output: str, outcome: Outcome) -> None:
+        try:
+            reward = combined(self._rewards, self._trial.final_step_counts)
+        except NoReward as reason:
+            raise TrialError(str(reason)) from None
+        outcome.reward = replace(reward, state="timed-out") if self._timed_out else reward
+        explained = reward.tests or (reward.value or 0) >= 1 or reward.source == "last-line"
+        if not explained and output.strip():
+            self._remarks.append(f"test.sh ran{last_words(output)}")
+        outcome.graded = Graded((_verdict(reward, "; ".join(self._remarks)),))
+
+
+def _verdict(reward: Reward, remarks: str) -> Verdict:
+    """A trial's one verdict. Without a value, `remarks` says why."""
+    if reward.value is None:
+        return Verdict("reward", "ungraded", f"Not graded: {remarks}")
+    parts = [reward.headline]
+    if failed := sum(test.status == "failed" for test in reward.tests):
+        parts.append(f"{failed} of {counted(len(reward.tests), 'test')} failed")
+    passed = reward.value >= 1
+    return Verdict(
+        "reward", "passed" if passed else "failed", "; ".join([*parts, remarks]).strip("; ")
+    )
+
+
+def _model_was_silent(work: Transcript, step: Step) -> bool:
+    """Whether the time went on an outage, and not on the agent's work."""
+    if work.unanswered_s is None:
+        return False
+    return work.turns == 1 or work.unanswered_s > max(step.timeout_s / 2, _LONG_SILENCE_S)
+
+
+def _falls_short(reward: Reward, step: Step) -> bool:
+    lows = step.verifier.min_reward
+    return any(key not in reward.values or reward.values[key] < low for key, low in lows)

@@ -136,7 +136,7 @@ async def test_repeated_cancellation_at_any_moment_leaves_nothing(opened):
 OWNER = """
 import asyncio, sys
 from skilldesk_grading.sandbox.choose import open_sandbox
-from skilldesk_grading.sandbox.protocol import SandboxSpec
+from skilldesk_grading.core.sandbox import SandboxSpec
 
 async def main():
     async with open_sandbox(SandboxSpec(sys.argv[1], image=sys.argv[3])) as box:

@@ -119,7 +119,7 @@ def test_it_needs_no_posix(spec):
     script = """
 import asyncio, os, select, signal, sys, docker
 from skilldesk_grading.sandbox.choose import make_ready, open_sandbox
-from skilldesk_grading.sandbox.protocol import SandboxSpec
+from skilldesk_grading.core.sandbox import SandboxSpec
 
 async def main():
     del os.O_NOFOLLOW, os.O_DIRECTORY, os.O_NONBLOCK, os.mkfifo, os.getuid, os.killpg, os.uname

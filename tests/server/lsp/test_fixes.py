@@ -133,6 +133,17 @@ async def test_a_task_gets_its_siblings(tmp_path):
     assert (tmp_path / "environment" / "Dockerfile").is_file()
 
 
+async def test_a_missing_step_gets_its_own_instruction(tmp_path):
+    path = tmp_path / "task.toml"
+    path.write_text('steps = [{ name = "build" }]\n[agent]\ntimeout_sec = 60\n')
+    async with start_editor() as editor:
+        buffer = editor.open(path)
+        while fix := await buffer.action(0, "Create"):
+            editor.apply(fix.edit)
+        assert await buffer.diagnostics() == []
+    assert list(tmp_path.rglob("instruction.md")) == [tmp_path / "steps/build/instruction.md"]
+
+
 async def test_evals_are_scaffolded_once_and_grow_without_findings(skill, evals_path):
     evals_path.unlink()
     async with start_editor() as editor:

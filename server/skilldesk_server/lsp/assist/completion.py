@@ -12,7 +12,7 @@ from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.validation.schemas import Schema
 from skilldesk_server.lsp.assist.flow import json_site
-from skilldesk_server.lsp.assist.items import Blank, Completion, Syntax, blank, write, write_key
+from skilldesk_server.lsp.assist.items import Blank, Suggestion, Syntax, blank, write, write_key
 from skilldesk_server.lsp.assist.known_values import Offer, known_values
 from skilldesk_server.lsp.assist.shapes import (
     child,
@@ -34,7 +34,7 @@ from skilldesk_server.lsp.assist.yaml_site import yaml_site
 _SAME_THING = (LISTS, ALIASES["evals"], ALIASES["prompt"], ALIASES["skill_name"])
 
 
-def complete(source: Source, offset: int) -> list[Completion]:
+def complete(source: Source, offset: int) -> list[Suggestion]:
     """The completions, best first. The editor filters them by what has been typed."""
     if isinstance(source.document, Skill):
         return list(_in_skill(source, source.document, offset))
@@ -44,7 +44,7 @@ def complete(source: Source, offset: int) -> list[Completion]:
     return [*_at(source, scan.site, "toml"), *header_items(scan, source.schema, source.text)]
 
 
-def _in_skill(source: Source, skill: Skill, offset: int) -> Iterator[Completion]:
+def _in_skill(source: Source, skill: Skill, offset: int) -> Iterator[Suggestion]:
     text, region = source.text, skill.frontmatter_span
     first = line_at(text, 0)
     if offset <= first.end and (region is None or not text[first.end :].strip()):
@@ -53,7 +53,7 @@ def _in_skill(source: Source, skill: Skill, offset: int) -> Iterator[Completion]
             name = write(Blank((source.path.parent.name if source.path else "name",)), "yaml")
             description = blank("What it does. Use when the user asks for it.")
             template = f"---\nname: {name}\ndescription: {description}\n---\n"
-            yield Completion("frontmatter", "snippet", first, template, filter_text=typed or None)
+            yield Suggestion("frontmatter", "snippet", first, template, filter_text=typed or None)
             return
     is_open = region is not None and region.end == len(text)
     if region and region.start <= offset < region.end + is_open:
@@ -70,7 +70,7 @@ def _is_flush(text: str, offset: int) -> bool:
     return not text.startswith(" ", line_at(text, offset).start)
 
 
-def _at(source: Source, site: Site | None, syntax: Syntax) -> Iterator[Completion]:
+def _at(source: Source, site: Site | None, syntax: Syntax) -> Iterator[Suggestion]:
     if site is None or site.role == "text":
         return
     if site.role != "value":
@@ -80,16 +80,16 @@ def _at(source: Source, site: Site | None, syntax: Syntax) -> Iterator[Completio
             yield _item(source, site, offer, write(offer.value, syntax, tall=offer.tall))
 
 
-def _item(source: Source, site: Site, offer: Offer, template: str) -> Completion:
+def _item(source: Source, site: Site, offer: Offer, template: str) -> Suggestion:
     opening = source.text[site.span.start : site.span.end][:1]
     matched = opening + offer.label if opening in ('"', "'") else None
     template = site.before + template + site.after
-    return Completion(
+    return Suggestion(
         offer.label, offer.kind, site.span, template, offer.documentation, matched, site.also
     )
 
 
-def _keys(source: Source, site: Site, syntax: Syntax) -> Iterator[Completion]:
+def _keys(source: Source, site: Site, syntax: Syntax) -> Iterator[Suggestion]:
     present = site.written.under(site.route)
     if 0 in present:
         return
@@ -148,6 +148,6 @@ def _values(source: Source, site: Site, syntax: Syntax) -> Iterator[Offer]:
 
 
 def _can_be_graded(assertion: dict[str, object]) -> bool:
-    text = Completion("", "snippet", Span(0, 0), write(assertion, "json")).text(snippet=False)
+    text = Suggestion("", "snippet", Span(0, 0), write(assertion, "json")).text(snippet=False)
     node = read_json(text).root
     return node is not None and not isinstance(read_assertion(node).check, Ungradable)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from skilldesk_schemas.syntax.nodes import Edit, Span
 from skilldesk_schemas.syntax.yaml_writing import scalar
 
-CompletionKind = Literal["key", "value", "snippet", "file", "folder", "anchor", "tool", "variable"]
+SuggestionKind = Literal["key", "value", "snippet", "file", "folder", "anchor", "tool", "variable"]
 Syntax = Literal["json", "toml", "yaml"]
 
 # A blank is marked by control characters, which no value that we write holds unescaped.
@@ -22,9 +22,9 @@ def blank(*options: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Completion:
+class Suggestion:
     label: str
-    kind: CompletionKind
+    kind: SuggestionKind
     span: Span  # On one line, and holding the cursor.
     template: str  # Lines after the first are indented relative to the cursor's line.
     documentation: str = ""

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.fixtures import Copied, bases
-from skilldesk_server.lsp.assist.items import Blank, CompletionKind
+from skilldesk_server.lsp.assist.items import Blank, SuggestionKind
 from skilldesk_server.lsp.assist.paths import continuations
 from skilldesk_server.lsp.assist.site import Site
 from skilldesk_server.lsp.assist.source import Source
@@ -19,7 +19,7 @@ class Offer(NamedTuple):
     """A value to suggest, not yet written in the file's syntax. `tall` spreads it over lines."""
 
     label: str
-    kind: CompletionKind
+    kind: SuggestionKind
     value: Any
     documentation: str = ""
     tall: bool = False

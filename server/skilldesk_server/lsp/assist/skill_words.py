@@ -9,7 +9,7 @@ from skilldesk_schemas.formats.claude_code import TOOLS, VARIABLES
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Span
-from skilldesk_server.lsp.assist.items import Completion, CompletionKind, blank
+from skilldesk_server.lsp.assist.items import Suggestion, SuggestionKind, blank
 from skilldesk_server.lsp.assist.links import headings_in
 from skilldesk_server.lsp.assist.paths import continuations
 from skilldesk_server.lsp.assist.site import Site
@@ -38,7 +38,7 @@ def variables(skill: Skill) -> dict[str, str]:
     return _ARGUMENTS | own | {f"${{{name}}}": meaning for name, meaning in VARIABLES.items()}
 
 
-def frontmatter_words(source: Source, site: Site, offset: int) -> Iterator[Completion]:
+def frontmatter_words(source: Source, site: Site, offset: int) -> Iterator[Suggestion]:
     if not site.route or not source.is_for("claude-code"):
         return
     before = source.text[max(site.span.start, offset - _REACH) : offset]
@@ -62,7 +62,7 @@ def frontmatter_words(source: Source, site: Site, offset: int) -> Iterator[Compl
         closer = _closers(before) + site.after
     for name in TOOLS:
         if name not in listed:
-            yield Completion(name, "tool", span, site.before + name + closer)
+            yield Suggestion(name, "tool", span, site.before + name + closer)
 
 
 def _length(pattern: str, text: str) -> int:
@@ -75,7 +75,7 @@ def _closers(value: str) -> str:
     return "".join(quotes[:1]) + ("]" if value.startswith("[") else "")
 
 
-def body_items(source: Source, skill: Skill, offset: int) -> Iterator[Completion]:
+def body_items(source: Source, skill: Skill, offset: int) -> Iterator[Suggestion]:
     line = line_at(source.text, offset)
     before = source.text[max(line.start, offset - _REACH) : offset]
     if link := _LINK.search(before):
@@ -88,22 +88,22 @@ def body_items(source: Source, skill: Skill, offset: int) -> Iterator[Completion
         end = offset + _length(_NAME_REST.pattern, source.text[offset : line.end])
         span = Span(offset - len(typed.rpartition("/")[2]), end)
         for name in _names(source, source.path, typed):
-            yield Completion(name, _kind(name), span, name)
+            yield Suggestion(name, _kind(name), span, name)
     if source.is_for("claude-code"):
         yield from _variable_items(source, skill, offset)
 
 
-def _variable_items(source: Source, skill: Skill, offset: int) -> Iterator[Completion]:
+def _variable_items(source: Source, skill: Skill, offset: int) -> Iterator[Suggestion]:
     start = source.text.rfind("$", max(offset - _REACH, 0), offset)
     match = VARIABLE.match(source.text, start) if start >= 0 else None
     if match and offset <= match.end() - match[0].endswith("}"):
         for name, meaning in variables(skill).items():
-            yield Completion(name, "variable", Span(*match.span()), name, meaning)
+            yield Suggestion(name, "variable", Span(*match.span()), name, meaning)
 
 
 def _link_items(
     source: Source, link: re.Match[str], offset: int, rest: str
-) -> Iterator[Completion]:
+) -> Iterator[Suggestion]:
     is_angled = link["typed"].startswith("<")
     typed = link["typed"].removeprefix("<")
     path, hash_mark, anchor = typed.partition("#")
@@ -117,12 +117,12 @@ def _link_items(
             # Only what would end the link, or change its meaning, is escaped.
             written = re.sub(r"[ ()<>#%?\\]", lambda match: quote(match[0]), name)
             stop = blank("") if name.endswith("/") else ""
-            yield Completion(name, _kind(name), span, written + stop + closer)
+            yield Suggestion(name, _kind(name), span, written + stop + closer)
     if hash_mark or not path:
         span = Span(offset - len(hash_mark + anchor), offset + tail)
         for heading in headings_in(source, unquote(path)):
             label = f"#{heading.anchor}"
-            yield Completion(label, "anchor", span, label + closer, heading.title)
+            yield Suggestion(label, "anchor", span, label + closer, heading.title)
 
 
 def _names(source: Source, own: Path, typed: str) -> list[str]:
@@ -130,5 +130,5 @@ def _names(source: Source, own: Path, typed: str) -> list[str]:
     return [name for name, path in found.items() if path != own]
 
 
-def _kind(name: str) -> CompletionKind:
+def _kind(name: str) -> SuggestionKind:
     return "folder" if name.endswith("/") else "file"

@@ -7,7 +7,7 @@ from skilldesk_schemas.limits import MAX_DEPTH
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.validation.schemas import Schema
 from skilldesk_server.lsp.assist.flow import WORDS, BracketScanner
-from skilldesk_server.lsp.assist.items import Completion, write, write_key
+from skilldesk_server.lsp.assist.items import Suggestion, write, write_key
 from skilldesk_server.lsp.assist.shapes import Route, child, keys_of, shape_of, types_of
 from skilldesk_server.lsp.assist.site import Site, WrittenValues
 from skilldesk_server.lsp.assist.snippets import required_entries
@@ -111,7 +111,7 @@ def _assign(scan: TomlScan, table: Route, tokens: list[Token]) -> None:
         scan.site = replace(flow.site, before=" ") if touches else flow.site
 
 
-def header_items(scan: TomlScan, schema: Schema, text: str) -> Iterator[Completion]:
+def header_items(scan: TomlScan, schema: Schema, text: str) -> Iterator[Suggestion]:
     if scan.header is None:
         return
     opened = text[scan.header.start : scan.header.end][:2].count("[")
@@ -122,7 +122,7 @@ def header_items(scan: TomlScan, schema: Schema, text: str) -> Iterator[Completi
             lines = [write_key(key, "toml") + write(each, "toml") for key, each in entries.items()]
             matched = "[" * opened + name
             template = "\n".join([label, *lines])
-            yield Completion(
+            yield Suggestion(
                 label, "key", scan.header, template, shape.get("description", ""), matched
             )
 

@@ -10,7 +10,7 @@ from skilldesk_server.lsp.documents import Snapshot
 from skilldesk_server.lsp.server import Server
 
 if TYPE_CHECKING:
-    from skilldesk_server.lsp.assist.items import Completion
+    from skilldesk_server.lsp.assist.items import Suggestion
     from skilldesk_server.lsp.assist.source import Source
 
 _CAN = "text_document.completion.completion_item"
@@ -48,7 +48,7 @@ def register(server: Server) -> None:
 
 
 def _item(
-    server: Server, snapshot: Snapshot, item: "Completion", rank: int
+    server: Server, snapshot: Snapshot, item: "Suggestion", rank: int
 ) -> types.CompletionItem:
     text = snapshot.checked.text
     snippet = server.supports(f"{_CAN}.snippet_support")

@@ -5,7 +5,7 @@ import pytest
 
 from skilldesk_schemas.formats.skill import read_skill
 from skilldesk_server.lsp.assist.completion import complete
-from skilldesk_server.lsp.assist.items import Completion, blank
+from skilldesk_server.lsp.assist.items import Suggestion, blank
 from tests.server.lsp.assist.cursor import accept, applied, at, labels
 
 HEAD = "---\nname: greet\ndescription: Greets.\n"
@@ -216,6 +216,6 @@ def test_the_settings_file(tmp_path):
 
 
 def test_snippet_syntax_is_escaped():
-    item = Completion("", "value", None, "$a\\" + blank("b}") + blank("c,", "d") + blank(""))
+    item = Suggestion("", "value", None, "$a\\" + blank("b}") + blank("c,", "d") + blank(""))
     assert item.text(snippet=True) == r"\$a\\${1:b\}}${2|c\,,d|}$3"
     assert item.text(snippet=False) == "$a\\b}c,"

@@ -83,7 +83,7 @@ class Client:
 def serving(
     home: Path, root: Path | None = None, options: object = None, argv: tuple[str, ...] = SKILLDESK
 ) -> Iterator[Client]:
-    env = environment(home) | {"ANTHROPIC_API_KEY": "dummy"}
+    env = environment(home) | {"ANTHROPIC_API_KEY": "dummy", "OPENAI_API_KEY": "dummy"}
     pipe = subprocess.PIPE
     with subprocess.Popen([sys.executable, *argv], stdin=pipe, stdout=pipe, env=env) as server:
         client = Client(server)

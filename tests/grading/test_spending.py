@@ -38,6 +38,15 @@ def test_a_cap_holds_with_many_trials_at_once(run, skill, cap):
     assert (rest.code, len(rest.requests), rest.folder) == (0, 5, ran.folder)
 
 
+def test_spent_in_all_is_the_total_of_every_sitting(run, skill):
+    sittings = [
+        run(skill, "--max-tokens=250", *flags, model=QUINCE)
+        for flags in ([], ["--resume"], ["--resume"])
+    ]
+    assert [len(ran.requests) for ran in sittings] == [2, 2, 2]
+    assert "Spent in all: 720 tokens" in sittings[-1].out
+
+
 def test_the_judge_counts_towards_the_cap_and_the_bill(run, tmp_path):
     skill = make_skill(tmp_path, case("Is ripe"))
     assert "240 tokens, about $0.0008 (the judge: 120 tokens" in run(skill, model=QUINCE).out

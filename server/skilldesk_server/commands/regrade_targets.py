@@ -83,7 +83,7 @@ def _items(
             raise InvalidInput(
                 f"--base-url is the {options.provider} provider's, and the judge uses "
                 f"{options.judge_provider}; give its server as --judge-base-url",
-                ("judge_base_url",),
+                ("base_url", "judge_base_url"),
             )
     return items
 

@@ -40,7 +40,7 @@ class SandboxSpec:
     network: bool = False
     image: str | None = None  # For `docker`; None takes the default.
     hidden: tuple[str, ...] = ()  # Host folders to mask, should they lie under a system folder.
-    world: TaskImage | None = None
+    task_image: TaskImage | None = None
 
 
 @dataclass(frozen=True, slots=True)

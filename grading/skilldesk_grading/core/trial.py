@@ -109,7 +109,7 @@ class Trial:
     @property
     def is_task(self) -> bool:
         """It brings its own paths and image, and a verifier grades it."""
-        return self.sandbox.world is not None or self.refusal is not None
+        return self.sandbox.task_image is not None or self.refusal is not None
 
     @property
     def assertions(self) -> tuple[Assertion, ...]:

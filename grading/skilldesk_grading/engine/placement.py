@@ -19,24 +19,26 @@ def place(plans: Sequence[Plan], options: Options) -> list[Plan]:
     choices: dict[tuple[str, bool], Choice] = {}
     placed = []
     for plan in plans:
-        worlds = {
-            _task_name(plan, t): t.sandbox.world for t in reversed(plan.trials) if t.sandbox.world
+        task_images = {
+            _task_name(plan, t): t.sandbox.task_image
+            for t in reversed(plan.trials)
+            if t.sandbox.task_image
         }
-        wish = plan.options.sandbox, any(map(_has_image, worlds.values()))
+        wish = plan.options.sandbox, any(map(_has_image, task_images.values()))
         choice = choices[wish] = choices.get(wish) or _choose(*wish, options)
         if choice.name == "files" and plan.shell_reason:
             last_resort = " `--sandbox none` runs commands on this machine, unprotected."
             raise Unavailable(
                 f"`{plan.name}` needs a shell ({plan.shell_reason}), and the `files` sandbox has "
-                f"none. {SHELL_REMEDY}{'' if worlds else last_resort}",
+                f"none. {SHELL_REMEDY}{'' if task_images else last_resort}",
                 ("sandbox",),
             )
-        if choice.name == "none" and worlds:
+        if choice.name == "none" and task_images:
             raise Unavailable(
                 "a task needs paths of its own; use --sandbox bubblewrap or docker", ("sandbox",)
             )
         notes = [Note(choice.note)] if choice.note else []
-        notes += _left_out(plan, worlds) if choice.name == "bubblewrap" else ()
+        notes += _left_out(plan, task_images) if choice.name == "bubblewrap" else ()
         specs = {spec: replace(spec, name=choice.name) for spec in {t.sandbox for t in plan.trials}}
         trials = tuple(replace(trial, sandbox=specs[trial.sandbox]) for trial in plan.trials)
         placed.append(replace(plan, trials=trials, notes=(*notes, *plan.notes)))
@@ -48,8 +50,8 @@ def _task_name(plan: Plan, trial: Trial) -> str:
     return trial.key.case_id if plan.kind == "task" else plan.name
 
 
-def _has_image(world: TaskImage) -> bool:
-    return bool(world.image) or any(file.path == "Dockerfile" for file in world.context)
+def _has_image(task_image: TaskImage) -> bool:
+    return bool(task_image.image) or any(file.path == "Dockerfile" for file in task_image.context)
 
 
 def _choose(requested: str, has_image: bool, options: Options) -> Choice:
@@ -61,13 +63,16 @@ def _choose(requested: str, has_image: bool, options: Options) -> Choice:
     return choose_sandbox(requested)
 
 
-def _left_out(plan: Plan, worlds: dict[str, TaskImage]) -> Iterator[Note]:
+def _left_out(plan: Plan, task_images: dict[str, TaskImage]) -> Iterator[Note]:
     users = {
         _task_name(plan, trial): ["the users in task.toml"]
         for trial in plan.trials
         if trial.is_task and any(step.user or step.verifier.user for step in trial.steps)
     }
-    lists = {name: not_applied(world) + users.get(name, []) for name, world in worlds.items()}
+    lists = {
+        name: not_applied(task_image) + users.get(name, [])
+        for name, task_image in task_images.items()
+    }
     alike: dict[str, list[str]] = {}
     for name, left in sorted(lists.items()):
         if left:

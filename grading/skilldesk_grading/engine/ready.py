@@ -76,8 +76,8 @@ async def _check_absent(sandbox: Sandbox, trial: Trial) -> None:
     files = [*trial.files, *(file for step in trial.steps for file in step.files)]
     if trial.sandbox.name == "docker":
         await search_image(sandbox, trial.absent_skills)
-    elif trial.sandbox.world:
-        files += dockerfile.read(trial.sandbox.world.context).last.files
+    elif trial.sandbox.task_image:
+        files += dockerfile.read(trial.sandbox.task_image.context).last.files
     if found := skill_among(files, trial.absent_skills):
         raise TrialError(found)
 

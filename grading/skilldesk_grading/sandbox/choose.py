@@ -63,7 +63,7 @@ def choose_sandbox(requested: str) -> Choice:
 
 async def make_ready(spec: SandboxSpec, report: Callable[[str], None]) -> SandboxSpec:
     """Do once what every trial would otherwise wait for. Raise `Unavailable` if it fails."""
-    if problem := _world_problem(spec):
+    if problem := _task_image_problem(spec):
         raise Unavailable(problem, ("sandbox",))
     await finish_in_thread(folder.sweep)
     return await ready.make_ready(spec, report) if spec.name == "docker" else spec
@@ -71,7 +71,7 @@ async def make_ready(spec: SandboxSpec, report: Callable[[str], None]) -> Sandbo
 
 def open_sandbox(spec: SandboxSpec) -> AbstractAsyncContextManager[Sandbox]:
     """Leaves no process and no temporary folder, after an error or a cancellation too."""
-    if problem := _world_problem(spec):
+    if problem := _task_image_problem(spec):
         raise SandboxError(problem)
     match spec.name:
         case "bubblewrap":
@@ -85,8 +85,8 @@ def open_sandbox(spec: SandboxSpec) -> AbstractAsyncContextManager[Sandbox]:
     raise _unknown(spec.name)
 
 
-def _world_problem(spec: SandboxSpec) -> str | None:
-    if spec.world is None or spec.name not in ("files", "none"):
+def _task_image_problem(spec: SandboxSpec) -> str | None:
+    if spec.task_image is None or spec.name not in ("files", "none"):
         return None
     return (
         f"The `{spec.name}` sandbox cannot give a task its own paths, such as /app and /tests. "

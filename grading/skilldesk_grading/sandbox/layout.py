@@ -17,12 +17,12 @@ class Layout:
     variables: Mapping[str, str] = field(default_factory=dict)
 
 
-def layout_of(world: TaskImage) -> Layout:
+def layout_of(task_image: TaskImage) -> Layout:
     """A task's paths and variables, less what `host_mounts.not_applied` names."""
-    stage = dockerfile.read(world.context).last
+    stage = dockerfile.read(task_image.context).last
     if stage.faults:
         raise SandboxError(f"Could not follow the task's Dockerfile: {'; '.join(stage.faults)}")
-    workdir = absolute(world.workdir or ".", stage.workdir)
+    workdir = absolute(task_image.workdir or ".", stage.workdir)
     search = filter(None, f"{stage.env['PATH']}:{SYSTEM_PATH}".split(":"))
     variables = {"HOME": "/root", **stage.env, "PATH": ":".join(dict.fromkeys(search))}
     wanted = [File(absolute(variables["HOME"], "/"), None), *stage.files, File(workdir, None)]

@@ -31,7 +31,7 @@ class Completed:
 
 
 class Sandbox(Protocol):
-    """One trial's world, used by one caller at a time. Relative paths start at the workspace."""
+    """Where one trial runs, for one caller at a time. Relative paths start at the workspace."""
 
     # A name or an id, for `run`, `read` and `write`; None is the image's user. `put` and `snapshot`
     # always work as root. Only `docker` has users.

@@ -24,14 +24,14 @@ from tests.support.registry import registry
 NEEDS = {"confined", "shell"}
 
 
-def world(lines, *files, base=IMAGE, **settings):
+def task_image(lines, *files, base=IMAGE, **settings):
     return TaskImage(
         context=(File("Dockerfile", f"FROM {base}\n{lines}".encode()), *files), **settings
     )
 
 
-def docker(world, **settings):
-    return open_sandbox(SandboxSpec("docker", world=world, **settings))
+def docker(task_image, **settings):
+    return open_sandbox(SandboxSpec("docker", task_image=task_image, **settings))
 
 
 def archive():
@@ -55,7 +55,9 @@ async def test_both_follow_a_dockerfile_alike(opened):
     """
     files = [File(f"data/{name}", b"") for name in ("a.csv", "gold.csv", "b.txt")]
     files += [File("tool", b"#!/bin/sh\necho $GREETING"), File("more.tgz", archive())]
-    async with opened(world=world(lines, *files, File(".dockerignore", b"**/gold*"))) as box:
+    async with opened(
+        task_image=task_image(lines, *files, File(".dockerignore", b"**/gold*"))
+    ) as box:
         assert box.workspace == "/usr/src/app"
         said = await sh(box, "tool; pwd; echo ~ ${PATH%%:*}; echo made >out")
         assert said == "hello app\n/usr/src/app\n/root /opt/bin\n"
@@ -69,7 +71,7 @@ async def test_both_follow_a_dockerfile_alike(opened):
 
 
 async def test_no_dockerfile_and_links_in_the_way(opened):
-    async with opened(world=TaskImage()) as box:
+    async with opened(task_image=TaskImage()) as box:
         assert box.workspace == "/app"
         await sh(box, "mkdir /mine /logs; ln -s /mine /tests; ln -s /mine /logs/verifier")
         await sh(box, "echo kept >/mine/kept; ln -s /mine/kept link")
@@ -80,14 +82,14 @@ async def test_no_dockerfile_and_links_in_the_way(opened):
 
 async def test_a_missing_source_fails_the_trial(opened):
     with pytest.raises(SandboxError, match=r"(?s)Dockerfile.*absent\.csv") as error:
-        async with opened(world=world("COPY absent.csv /app/")):
+        async with opened(task_image=task_image("COPY absent.csv /app/")):
             pass
     assert "--allow-network" not in str(error.value)
 
 
 @pytest.mark.parametrize("kind", ["files", "none"])
 async def test_the_others_refuse(kind):
-    spec = SandboxSpec(kind, world=TaskImage())
+    spec = SandboxSpec(kind, task_image=TaskImage())
     with pytest.raises(Unavailable, match="--sandbox bubblewrap"):
         await make_ready(spec, print)
     with pytest.raises(SandboxError, match="--sandbox docker"):
@@ -101,7 +103,7 @@ async def test_users_and_limits(image):
         USER ann
     """
     sleeper = Sleeper()
-    async with docker(world(lines, workdir="/work", cpus=1.5), memory_mb=300) as box:
+    async with docker(task_image(lines, workdir="/work", cpus=1.5), memory_mb=300) as box:
         await sh(box, "printf '#!/bin/sh\nexit 9' >~/tar; chmod +x ~/tar")
         await box.put([File("/skills/a/SKILL.md", b"skill\n"), File(".", None), File("in", b"")])
         assert await sh(box, "whoami; echo ~; cat /skills/a/*") == "ann\n/home/ann\nskill\n"
@@ -134,7 +136,7 @@ async def test_a_build_is_shared_and_kept_until_an_input_changes(
 
     async def seen(data, ignored=b""):
         files = File("data", data), File("junk", ignored), File(".dockerignore", b"junk")
-        async with docker(world("COPY data /", *files, base=base)) as box:
+        async with docker(task_image("COPY data /", *files, base=base)) as box:
             return await box.read("/data", max_bytes=9)
 
     assert await asyncio.gather(seen(b"1"), seen(b"1")) == [b"1", b"1"]
@@ -149,18 +151,18 @@ async def test_a_build_is_shared_and_kept_until_an_input_changes(
 async def test_a_build_has_no_network_and_says_so(image):
     lines = "RUN seq 99; echo devices $(cut -sd: -f1 /proc/net/dev) end; exit 7; apt-get install"
     with pytest.raises(SandboxError) as error:
-        async with docker(world(lines + " a-package" * 60)):
+        async with docker(task_image(lines + " a-package" * 60)):
             pass
     assert re.search(r"7.*--allow-network.* devices lo end\n", str(error.value)[:400])
     with pytest.raises(SandboxError, match=r"line 2 downloads.*--allow-network"):
-        async with docker(world("ADD http://127.0.0.1:1/a /a")):
+        async with docker(task_image("ADD http://127.0.0.1:1/a /a")):
             pass
 
 
 async def test_a_slow_build_is_given_up(image):
     before = set(threading.enumerate())
     with pytest.raises(SandboxError, match=r"more than 2 s \(`build_timeout_sec`\)"):
-        async with docker(world("RUN sleep 15", build_timeout_s=2)):
+        async with docker(task_image("RUN sleep 15", build_timeout_s=2)):
             pass
     await until(lambda: set(threading.enumerate()) <= before)  # It hung up, and reads no more.
 

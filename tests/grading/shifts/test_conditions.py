@@ -145,7 +145,7 @@ def test_a_tasks_contexts_and_shifts(tmp_path):
     write_files(task, {"environment/skills/elapsed-time/a.csv": TABLE, "environment/b.csv": TABLE})
     trials = task_trials(task, compare=True)
     src, tgt, perc = (trials[name, "with_skill"] for name in ("src", "tgt", "tgt-perc"))
-    before, after = (contents(trial.sandbox.world.context) for trial in (src, tgt))
+    before, after = (contents(trial.sandbox.task_image.context) for trial in (src, tgt))
     assert before.keys() == after.keys()
     assert [path for path in before if before[path] != after[path]] == ["data/intervals.csv"]
     assert tgt.steps[0].prompt == tgt.prompt == (task / "tgt/instruction.md").read_text()
@@ -167,7 +167,7 @@ def test_perc_spares_a_file_that_the_build_or_a_checksum_reads(tmp_path, name, l
     task = copy_example("tasks/leap-seconds", tmp_path)
     write_files(task, {name: f"{(task / name).read_text()}{line}\n"})
     src, perc = task_trials(task, ("src", "src-perc")).values()
-    assert src.sandbox.world == perc.sandbox.world
+    assert src.sandbox.task_image == perc.sandbox.task_image
 
 
 def test_the_example_tasks_solution_holds_under_the_shifts(run, tmp_path):

@@ -73,7 +73,7 @@ def test_the_agents_time(tmp_path, toml, options, seconds):
 def test_resources_and_fallbacks(tmp_path):
     toml = '[environment]\nmemory = "4G"\ncpus = "2"\nenv.A = "${HOME:-none}"'
     trial = trial_of(make_task(tmp_path, toml))
-    assert (trial.sandbox.memory_mb, trial.sandbox.world.cpus) == (4096, 2)
+    assert (trial.sandbox.memory_mb, trial.sandbox.task_image.cpus) == (4096, 2)
     assert trial.env == (("A", "none"),)
 
 
@@ -99,7 +99,7 @@ def test_only_the_oracle_carries_the_solution_and_ignored_files_stay_behind(tmp_
 )
 def test_the_baseline_builds_from_empty_stand_ins(tmp_path, lines, stand_ins):
     task = make_task(tmp_path, files=WITH_SKILL | {"environment/Dockerfile": f"FROM a\n{lines}"})
-    context = trial_of(task, skills_mode="without").sandbox.world.context
+    context = trial_of(task, skills_mode="without").sandbox.task_image.context
     assert {file.path: file.content for file in context[1:]} == {"skills": None} | stand_ins
 
 

@@ -91,13 +91,13 @@ def _eval(trial: Trial, shifter: _Shifter) -> Trial:
 
 
 def _task(trial: Trial, shifter: _Shifter) -> Trial:
-    world = trial.sandbox.world
-    assert world is not None
+    task_image = trial.sandbox.task_image
+    assert task_image is not None
     if any(file.path == "setup.sh" for step in trial.steps for file in step.files):
         return trial  # As for a case's setup command.
-    recipe = dockerfile.read(world.context)
+    recipe = dockerfile.read(task_image.context)
     build = "\n".join(recipe.commands)
-    build += _text(f for f in world.context if _is_script(f) and _name(f.path) in build)
+    build += _text(f for f in task_image.context if _is_script(f) and _name(f.path) in build)
     scripts = [
         _text([f]) for step in trial.steps for f in step.verifier.program.files if _is_script(f)
     ]
@@ -109,16 +109,18 @@ def _task(trial: Trial, shifter: _Shifter) -> Trial:
         return _name(path) in exact or f"*{PurePosixPath(path).suffix}" in exact
 
     def stays_out(path: str) -> bool:
-        return bool(world.image) or not recipe.takes(path)
+        return bool(task_image.image) or not recipe.takes(path)
 
-    context = shifter.restyled(world.context, lambda path: is_pinned(path) or stays_out(path))
+    context = shifter.restyled(task_image.context, lambda path: is_pinned(path) or stays_out(path))
     files = shifter.restyled(trial.files, is_pinned)
     steps = tuple(replace(s, files=shifter.restyled(s.files, is_pinned)) for s in trial.steps)
-    if not (world.image or re.search(r"\bgit\b[^\n&;]* clone\b", build)):  # It may be a repository.
+    if not (
+        task_image.image or re.search(r"\bgit\b[^\n&;]* clone\b", build)
+    ):  # It may be a repository.
         present = (*context, *files, *(file for step in steps for file in step.files))
         inputs = (file for file in present if not _TOOLING.search(file.path))
         files += shifter.unrelated(trial.prompt, "\n".join(scripts), inputs)
-    sandbox = replace(trial.sandbox, world=replace(world, context=context))
+    sandbox = replace(trial.sandbox, task_image=replace(task_image, context=context))
     return replace(trial, files=files, sandbox=sandbox, steps=steps)
 
 

@@ -194,9 +194,9 @@ def _with_output(gold: Gold, solved: Outcome) -> Gold:
 
 def _only_the_hosts(spec: SandboxSpec, workspace: str) -> list[str]:
     """The system folders that bubblewrap lends, unless the task puts something in one."""
-    if spec.name != "bubblewrap" or spec.world is None:
+    if spec.name != "bubblewrap" or spec.task_image is None:
         return []
-    targets = [workspace, *(target for _, target in copies(spec.world.context))]
+    targets = [workspace, *(target for _, target in copies(spec.task_image.context))]
     used = any(target.startswith(f"{top}/") for target in targets for top in host_mounts.SYSTEM)
     return [] if used else list(host_mounts.SYSTEM)
 

@@ -45,18 +45,18 @@ def _starting_files(trial: Trial) -> tuple[str, list[File], list[str]]:
     steps = trial.steps
     if len(steps) > 1 or steps[0].files:
         raise InvalidInput("a task in steps has no single workspace; use `skilldesk run`")
-    world = trial.sandbox.world or TaskImage()
-    stage, files = dockerfile.read(world.context).last, list(trial.files)
+    task_image = trial.sandbox.task_image or TaskImage()
+    stage, files = dockerfile.read(task_image.context).last, list(trial.files)
     if stage.faults:
         raise InvalidInput(f"environment/Dockerfile: {stage.faults[0]}")
-    top, outside = PurePosixPath(world.workdir or stage.workdir), set()
+    top, outside = PurePosixPath(task_image.workdir or stage.workdir), set()
     offered = {file.content for skill in trial.skills for file in skill.files}
     for file in stage.files:
         if top in (path := PurePosixPath(file.path)).parents:
             files.append(file._replace(path=str(path.relative_to(top))))
         elif file.content and file.content not in offered:
             outside.add(f"what is copied to {path.parent}")
-    left = [*not_applied(world), *sorted(outside)]
+    left = [*not_applied(task_image), *sorted(outside)]
     return (
         str(top),
         files,

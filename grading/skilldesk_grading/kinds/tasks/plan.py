@@ -158,7 +158,9 @@ def _trials(
                 key=blank.key._replace(arm=arm, condition=context),
                 files=() if builds else loose,
                 skills=() if lacks else skills,
-                sandbox=replace(sandbox, world=_world(settings, built, folder.is_skilleval)),
+                sandbox=replace(
+                    sandbox, task_image=_task_image(settings, built, folder.is_skilleval)
+                ),
                 absent_skills=skill_texts(skills) if lacks else (),
             )
         )
@@ -199,7 +201,7 @@ def _check_skills(settings: TaskSettings, skills: Sequence[SkillCopy], options: 
         )
 
 
-def _world(settings: TaskSettings, context: tuple[File, ...], skilleval: bool) -> TaskImage:
+def _task_image(settings: TaskSettings, context: tuple[File, ...], skilleval: bool) -> TaskImage:
     workdir = settings.workdir
     if workdir and not posixpath.isabs(workdir):
         raise InvalidInput(f"`workdir` must be absolute; write `/{workdir}`")

@@ -144,7 +144,9 @@ class Bubblewrap:
 
 @asynccontextmanager
 async def open_bubblewrap(spec: SandboxSpec) -> AsyncIterator[ShellSandbox]:
-    layout = await finish_in_thread(partial(layout_of, spec.world)) if spec.world else Layout()
+    layout = (
+        await finish_in_thread(partial(layout_of, spec.task_image)) if spec.task_image else Layout()
+    )
     async with open_shell(partial(Bubblewrap, spec, layout), layout) as sandbox:
         yield sandbox
 

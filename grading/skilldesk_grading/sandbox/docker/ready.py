@@ -25,7 +25,7 @@ async def make_ready(spec: SandboxSpec, report: Callable[[str], None]) -> Sandbo
     try:
         with closing(await finish_in_thread(engine.connect)) as api:
             await finish_in_thread(lambda: engine.sweep(api))
-            if spec.world:  # Each trial gets its task's image, and reports its own failure.
+            if spec.task_image:  # Each trial gets its task's image, and reports its own failure.
                 return spec
             if (image := await finish_in_thread(lambda: find_image(api, name))) is None:
                 report(f"Pulling {name}")

@@ -95,8 +95,8 @@ class DockerSandbox(BashSandbox):
 
 @asynccontextmanager
 async def open_container(spec: SandboxSpec) -> AsyncIterator[DockerSandbox]:
-    if spec.world:
-        spec = replace(spec, image=await image_for(spec, spec.world))
+    if spec.task_image:
+        spec = replace(spec, image=await image_for(spec, spec.task_image))
     container = Container(spec)
     try:
         await finish_in_thread(container.start)

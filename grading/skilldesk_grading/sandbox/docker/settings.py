@@ -34,13 +34,13 @@ class ImageSettings:
 
 
 def image_settings(api: "APIClient", spec: SandboxSpec) -> ImageSettings:
-    if spec.world is None or spec.image is None:
+    if spec.task_image is None or spec.image is None:
         return ImageSettings()
     config = images.config_of(api, spec.image)
     variables = dict(pair.partition("=")[::2] for pair in config.get("Env") or ())
-    start = config.get("WorkingDir") or ("/" if has_own_image(spec.world) else TASK_WORKDIR)
+    start = config.get("WorkingDir") or ("/" if has_own_image(spec.task_image) else TASK_WORKDIR)
     return ImageSettings(
-        absolute(spec.world.workdir or ".", start),
+        absolute(spec.task_image.workdir or ".", start),
         config.get("User") or ROOT,
         "HOME" not in variables,
         ":".join(filter(None, (SYSTEM_PATH, variables.get("PATH")))),
@@ -52,13 +52,13 @@ def settings(api: "APIClient", spec: SandboxSpec, image: ImageSettings) -> dict[
 
     variables: dict[str, str] = {}
     rights: dict[str, Any] = {"cap_add": list(_TASK_CAPABILITIES)}
-    if spec.world is None:
+    if spec.task_image is None:
         variables = environment("", "") | {"USER": "root"}
         del variables["PATH"]  # The image knows where its programs are.
         rights = {"security_opt": ["no-new-privileges"]}
-    elif spec.world.cpus:
+    elif spec.task_image.cpus:
         # As a quota, since Docker refuses a count above the machine's.
-        quota = max(1000, round(spec.world.cpus * _CPU_PERIOD))
+        quota = max(1000, round(spec.task_image.cpus * _CPU_PERIOD))
         rights |= {"cpu_period": _CPU_PERIOD, "cpu_quota": quota}
     return {
         "image": spec.image,

@@ -24,7 +24,7 @@ from skilldesk_grading.models.client import preload
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.run import Run, TrialKey
 from skilldesk_server.commands import wording
-from skilldesk_server.commands.request import Start
+from skilldesk_server.commands.request import start
 
 
 def _send(event: str, message: str, **fields: Any) -> None:
@@ -68,14 +68,9 @@ def _request(data: Any) -> RunRequest:
     return RunRequest(data["command"], tuple(data["paths"]), data["given"])
 
 
-def _start_of(request: RunRequest) -> Start:
-    start: Start = importlib.import_module(f"skilldesk_server.commands.{request.command}").start
-    return start
-
-
 def _preload(request: RunRequest) -> None:
     """Load all that a run like this one would wait for."""
-    _start_of(request)
+    importlib.import_module(f"skilldesk_server.commands.{request.command}")
     options = request.options()
     for provider in {options.provider, options.judge_provider}:
         with contextlib.suppress(*REFUSALS):  # The run itself will say what is missing.
@@ -86,7 +81,7 @@ async def _run(message: Any, cancel: asyncio.Event) -> None:
     request = _request(message["run"])
     files = Files({Path(path): text for path, text in message["buffers"].items()})
     try:
-        ended = await _start_of(request)(request, files, _Relay().send, cancel)
+        ended = await start(request, files, _Relay().send, cancel)
     except REFUSALS as error:
         _send("refused", str(error), exit_code=error.exit_code, remedy=error.remedy)
     else:

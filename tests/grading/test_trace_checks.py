@@ -4,11 +4,11 @@ import json
 import pytest
 
 from skilldesk_grading.core.sandbox import Item, Snapshot
-from skilldesk_grading.core.transcript import Call
 from skilldesk_grading.graders.assertions.evidence import Evidence, changes_between
 from skilldesk_grading.graders.assertions.trace import check_trace
 from skilldesk_grading.sandbox import folder
 from skilldesk_schemas.formats.assertions import read_assertion
+from skilldesk_schemas.results.trace import Call
 from skilldesk_schemas.syntax.json_reader import read_json
 from tests.support.behaviours import claims_in, in_order, scripted, verdicts
 from tests.support.model_server import call, say

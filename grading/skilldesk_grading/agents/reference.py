@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.core.errors import TrialError
-from skilldesk_grading.core.transcript import Call
 from skilldesk_grading.sandbox.task_folders import AGENT_LOGS, install, variables_of
+from skilldesk_schemas.results.trace import Call
 
 _GRACE_S = 5  # So that the trial's own time limit is the one that ends it.
 

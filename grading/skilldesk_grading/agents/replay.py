@@ -16,6 +16,7 @@ from skilldesk_schemas.results.stored import (
     read_plan,
     recent_runs,
 )
+from skilldesk_schemas.results.trace import read_trace
 from skilldesk_schemas.results.traits import traits_of
 
 
@@ -76,15 +77,13 @@ def _from_run(run: Run, key: TrialKey, prompt: str) -> Script | None:
         folder = run.folder / run.planned[key]
         if load_json(folder / "grading.json")["error"]:
             return None
-        trace = load_json(folder / "trace.json")
-        if trace["identity"]["case"]["prompt"] != prompt:
-            return None
-        if not trace["raw"].get("callsSeen", True):  # Its work would be missing, and fail.
-            return None
-        reply = trace["observations"]["assistantText"]
-        return _script(trace["raw"]["calls"], reply, f"run {run.id}")
+        trace = read_trace(folder)
     except DAMAGE:
         return None
+    if trace.prompt != prompt or not trace.calls_seen:  # Unseen work would be missing, and fail.
+        return None
+    calls = tuple(ScriptedCall(call.tool, call.input, call.step) for call in trace.calls)
+    return Script(calls, trace.reply, f"run {run.id}")
 
 
 def _script(calls: Any, reply: Any, origin: str) -> Script:

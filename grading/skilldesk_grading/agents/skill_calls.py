@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable
 
 from skilldesk_grading.core.text import one_line
-from skilldesk_grading.core.transcript import Call, SkillCall
+from skilldesk_grading.core.transcript import SkillCall
 from skilldesk_grading.core.trial import SkillCopy, Trial
+from skilldesk_schemas.results.trace import Call
 from skilldesk_schemas.syntax.shell import ShellCommand, ShellScript
 
 # A path may be part of a word, as in `--file=PATH` or `python -c "open('PATH')"`.

@@ -1,35 +1,10 @@
 """What an agent did, kept as it goes so that a crash or a time limit loses none of it."""
 
-import json
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from skilldesk_grading.core.messages import Message
 from skilldesk_schemas.results.run import Usage
-
-
-@dataclass(frozen=True, slots=True)
-class Call:
-    id: str
-    tool: str
-    input: Any
-    output: str
-    is_error: bool
-    skills_read: tuple[str, ...] = ()  # The folders of the skills whose SKILL.md it showed.
-    step: int = 1  # Of a task with several.
-
-    def argument(self, name: str) -> str | None:
-        value = self.input.get(name) if isinstance(self.input, dict) else None
-        return value if isinstance(value, str) else None
-
-    @property
-    def is_command(self) -> bool:
-        return self.tool.casefold() == "bash"
-
-    @property
-    def summary(self) -> str:
-        main = self.argument("command" if self.is_command else "path")
-        return json.dumps(self.input, ensure_ascii=False) if main is None else main
+from skilldesk_schemas.results.trace import Call
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,11 +8,11 @@ from datetime import timedelta
 from skilldesk_grading.core.messages import message_json
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.outcome import Outcome
-from skilldesk_grading.core.transcript import Call
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.graders.assertions.external import external_calls
 from skilldesk_grading.models.prices import context_window
 from skilldesk_schemas.formats.setup import setup_digest
+from skilldesk_schemas.results.trace import Call
 from skilldesk_schemas.results.writing import RUNTIME, Json, timestamp, usage_json
 
 

@@ -19,8 +19,7 @@ from skilldesk_grading.core.step import Step
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import Trial
-from skilldesk_grading.engine.prepare import tear_down
-from skilldesk_grading.engine.ready import set_up, set_up_step
+from skilldesk_grading.engine.setup import set_up, set_up_step, tear_down
 from skilldesk_grading.graders.assertions.evidence import changes_between
 from skilldesk_grading.graders.assertions.grade import AssertionGrader
 from skilldesk_grading.graders.protocol import Grader, Services

@@ -27,6 +27,7 @@ from skilldesk_grading.models.client import require_credentials
 from skilldesk_grading.models.prices import priced
 from skilldesk_grading.sandbox.choose import make_ready
 from skilldesk_grading.summary.gates import is_strict, judge_runs
+from skilldesk_grading.summary.kinds import run_kind
 from skilldesk_schemas.results.run import Usage
 from skilldesk_schemas.results.stored import read_run
 
@@ -147,7 +148,7 @@ async def _run(
     remedy = ("max_cost",) if options.max_cost and budget.reached else scheduler.remedy
     if (
         (stopped or cancelled)
-        and plans[0].kind != "audit"
+        and run_kind(runs[0]).resumable
         and any(len(run.finished()) < len(run.planned) for run in runs)
     ):
         remedy += ("resume",)

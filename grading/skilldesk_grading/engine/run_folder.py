@@ -7,9 +7,8 @@ from urllib.parse import urlsplit
 from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.plan import Plan
 from skilldesk_grading.core.trial import Trial
-from skilldesk_grading.engine.inputs import Inputs
 from skilldesk_grading.engine.resume import reopen, run_to_resume, stored_options
-from skilldesk_grading.engine.reuse import Baselines, copy_trial
+from skilldesk_grading.engine.reuse import Baselines, Inputs, copy_trial
 from skilldesk_grading.engine.store import create_run, store_trial
 from skilldesk_schemas.formats.fingerprint import value_digest
 from skilldesk_schemas.results.run import TrialResult, Usage

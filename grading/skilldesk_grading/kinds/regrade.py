@@ -5,11 +5,10 @@ import json
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.sandbox import Item, Snapshot
-from skilldesk_grading.core.transcript import Call
 from skilldesk_grading.engine.artifacts import model_json
 from skilldesk_grading.engine.outputs import read_outputs
 from skilldesk_grading.engine.store import cannot_write, write_json
@@ -27,6 +26,7 @@ from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.formats.setup import read_setup, setup_digest
 from skilldesk_schemas.results.run import TrialResult, Usage
 from skilldesk_schemas.results.stored import DAMAGE, load_json
+from skilldesk_schemas.results.trace import read_trace
 from skilldesk_schemas.results.writing import Json, grading_json
 from skilldesk_schemas.syntax.json_reader import read_json
 
@@ -78,15 +78,14 @@ def _require_same(
         raise CannotRegrade(f"{its} fixtures cannot be read ({error})") from None
     for trial in (trial for trial in stored if not trial.error):
         try:
-            trace = load_json(trial.folder / "trace.json")
-            prompt, setup = trace["identity"]["case"]["prompt"], trace["workspace"].get("setup")
+            trace = read_trace(trial.folder)
         except DAMAGE as error:
             raise _damaged(trial.folder, error) from None
-        if prompt != case.prompt:
+        if trace.prompt != case.prompt:
             raise CannotRegrade(f"{its} prompt has changed since the run")
         if not trial.fingerprint or trial.fingerprint.fixtures != fixtures:
             raise CannotRegrade(f"{its} fixtures have changed since the run")
-        if setup != setup_digest(read_setup(case.node)):
+        if trace.setup != setup_digest(read_setup(case.node)):
             raise CannotRegrade(f"{its} setup or mocks have changed since the run")
 
 
@@ -135,34 +134,28 @@ def _decided(stored: TrialResult) -> dict[Check, Grade]:
 
 
 def _evidence(folder: Path, case: Case) -> Evidence:
-    trace, manifest = load_json(folder / "trace.json"), load_json(folder / "context-manifest.json")
-    workspace, setup = trace["workspace"], read_setup(case.node)
+    trace, manifest = read_trace(folder), load_json(folder / "context-manifest.json")
+    setup = read_setup(case.node)
     not_stored = {
         path: Item(item["kind"], None, int(item["size"]), target=str(item["target"]))
-        for path, item in workspace["notStored"].items()
+        for path, item in trace.not_stored.items()
     }
     items = read_outputs(folder / "outputs", not_stored)
     # Archives of a run often leave out hidden files. Those were there, with content unknown.
-    lost = {path: Item("file") for path, how in workspace["changes"].items() if how != "deleted"}
+    lost = {path: Item("file") for path, how in trace.changes.items() if how != "deleted"}
     inline = (skill for skill in manifest["attached_skills"] if skill["attach"] == "inline")
     return Evidence(
-        str(trace["identity"]["case"]["prompt"]),
-        str(trace["observations"]["assistantText"]),
-        tuple(map(_call, trace["raw"]["calls"])),
-        Snapshot(lost | items, bool(workspace["complete"]) and lost.keys() <= items.keys()),
-        dict(workspace["changes"]),
-        str(workspace["root"]),
+        trace.prompt,
+        trace.reply,
+        trace.calls,
+        Snapshot(lost | items, trace.complete and lost.keys() <= items.keys()),
+        trace.changes,
+        trace.root,
         tuple(map(str, manifest["active_tools"])),
         tuple(Path(skill["path"]).parent.name for skill in inline),
         tuple(mock.command for mock in setup.mocks) if setup else (),
-        bool(trace["raw"].get("callsSeen", True)),
+        trace.calls_seen,
     )
-
-
-def _call(data: Any) -> Call:
-    call_id, tool, output = (str(data[key]) for key in ("id", "tool", "output"))
-    read = tuple(map(str, data["skills_read"]))
-    return Call(call_id, tool, data["input"], output, bool(data["is_error"]), read)
 
 
 def _store(result: TrialResult, judge_model: Json | None) -> None:

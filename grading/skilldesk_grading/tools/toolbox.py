@@ -1,18 +1,24 @@
 """Runs an agent's tool calls, records them, and notes which skills they showed."""
 
+import json
 import posixpath
 from collections.abc import Callable, Mapping
+from random import Random
 from typing import Any
 
 from skilldesk_grading.core.messages import ToolDefinition
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.core.text import clip
-from skilldesk_grading.core.transcript import Call, Transcript
+from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import SkillCopy, Trial
 from skilldesk_grading.sandbox.protocol import FileError, Sandbox
 from skilldesk_grading.tools.builtin import TOOLS, ToolError, Workplace
-from skilldesk_grading.tools.faults import FAULT, Faults
+from skilldesk_schemas.results.run import TrialKey
+from skilldesk_schemas.results.trace import Call
 from skilldesk_schemas.results.traits import traits_of
+
+FAULT = "Temporary failure: the tool was busy, and this call was not run. Try the same call again."
+_CHANCE = 0.5
 
 
 class Toolbox:
@@ -99,3 +105,25 @@ class Toolbox:
         if self._trial.is_task:  # Its Dockerfile may put a copy anywhere.
             return call.tool == "read" and path.endswith(skill.location(""))
         return call.tool == "read" and path == skill.location(self.sandbox.skills_folder)
+
+
+class Faults:
+    """A call that met a fault never meets another, and neither does the call right after it."""
+
+    def __init__(self, mode: str, seed: int, key: TrialKey) -> None:
+        self._mode = mode
+        self._random = Random(f"{seed}/{key.case_id}/{key.number}")  # The same in both arms.
+        self._met: set[str] = set()
+        self._just_met = False
+
+    def strikes(self, tool: str, arguments: Any) -> bool:
+        call = json.dumps([tool, arguments])
+        self._just_met = not (self._just_met or call in self._met) and self._is_due()
+        if self._just_met:
+            self._met.add(call)
+        return self._just_met
+
+    def _is_due(self) -> bool:
+        if self._mode == "random":
+            return self._random.random() < _CHANCE
+        return self._mode == "multiple" or not self._met

@@ -27,6 +27,7 @@ COMMANDS = {
     "doctor": "say what this machine can run, and how to mend the rest",
     "lsp": "start the language server on stdio",
 }
+_MODULES = dict.fromkeys(("triggers", "audit", "regrade"), "run")  # They share one.
 
 
 class _Parser(argparse.ArgumentParser):
@@ -49,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name in chosen or COMMANDS:
         command = commands.add_parser(name, help=COMMANDS[name], description=COMMANDS[name])
         if chosen:
-            module = importlib.import_module(f"{__package__}.{name}")
+            module = importlib.import_module(f"{__package__}.{_MODULES.get(name, name)}")
             module.configure(command)
             command.set_defaults(execute=module.execute)
     args = parser.parse_args(words)

@@ -1,4 +1,4 @@
-"""`skilldesk run`: run evals and print how each case went."""
+"""The commands that run trials (`run`, `triggers`, `audit`, `regrade`) in a terminal."""
 
 import argparse
 import asyncio
@@ -14,11 +14,15 @@ from skilldesk_schemas.files import Files
 from skilldesk_server.cli import flags
 from skilldesk_server.cli.check.output import harmless
 from skilldesk_server.cli.terminal import Terminal
-from skilldesk_server.commands import as_json, run
-from skilldesk_server.commands.request import Start
+from skilldesk_server.commands import as_json, triggers
+from skilldesk_server.commands.request import start
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    _FLAGS[parser.prog.split()[-1]](parser)
+
+
+def _run_flags(parser: argparse.ArgumentParser) -> None:
     text = "a skill, a task, or a folder of them"
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=text)
     flags.add_flags(
@@ -36,14 +40,56 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _triggers_flags(parser: argparse.ArgumentParser) -> None:
+    text = "a skill, a folder of skills, or a trigger file"
+    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=text)
+    flags.add_flags(
+        parser,
+        {"what to run": "cases extra_skills"},
+        flags.REPEATS,
+        flags.MODEL,
+        flags.SANDBOX,
+        flags.COST,
+        flags.OUTPUT,
+        cases="only this query; repeatable",
+        extra_skills="one more rival",
+        trials=f"run each query this many times (default: {triggers.TRIALS})",
+        max_turns=f"the turns in which to read the skill (default: {triggers.MAX_TURNS})",
+    )
+
+
+def _audit_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs=1, type=Path, metavar="TASK", help="a task's folder, or its task.toml"
+    )
+    flags.add_flags(parser, flags.SANDBOX, flags.OUTPUT)
+
+
+def _regrade_flags(parser: argparse.ArgumentParser) -> None:
+    text = "a run's folder, or a skill or evals.json for each case's newest result"
+    parser.add_argument("paths", nargs=1, type=Path, metavar="RUN", help=text)
+    flags.add_flags(
+        parser,
+        {"": "cases fresh strict json"},
+        {"judge": f"{flags.JUDGE['judge']} provider base_url max_output_tokens"},
+        fresh="ask the judge again about claims it has decided",
+        judge_model="the judge's model (default: the run's own judge)",
+        provider="the run's own --provider, which the judge's defaults to",
+    )
+
+
+_FLAGS = {
+    "run": _run_flags,
+    "triggers": _triggers_flags,
+    "audit": _audit_flags,
+    "regrade": _regrade_flags,
+}
+
+
 def execute(args: argparse.Namespace) -> int:
-    return in_terminal(run.start, args, *args.paths)
-
-
-def in_terminal(start: Start, args: argparse.Namespace, *paths: Path) -> int:
-    request = flags.request_from(args, *paths)
+    request = flags.request_from(args, *args.paths)
     try:
-        return _as_json(start, request) if args.json else _as_text(start, request)
+        return _as_json(request) if args.json else _as_text(request)
     except REFUSALS as error:
         message = "\n".join(map(harmless, str(error).split("\n")))
         print(f"skilldesk {request.command}: {message}", file=sys.stderr)
@@ -52,14 +98,14 @@ def in_terminal(start: Start, args: argparse.Namespace, *paths: Path) -> int:
         return error.exit_code
 
 
-def _as_text(start: Start, request: RunRequest) -> int:
+def _as_text(request: RunRequest) -> int:
     with Terminal(strict="strict" in request.given) as terminal:
         ended = asyncio.run(start(request, Files(), terminal.show, asyncio.Event()))
     terminal.finish(ended)
     return ended.code
 
 
-def _as_json(start: Start, request: RunRequest) -> int:
+def _as_json(request: RunRequest) -> int:
     notes: list[str] = []
     planned: list[Planned] = []
 

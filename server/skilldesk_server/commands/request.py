@@ -1,8 +1,8 @@
-"""Completes a request with what lies on disk: a repository's settings, and the run to resume."""
+"""Starts a request's command, which completes it with a repository's settings or a stored run."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,14 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.stored import UnreadableRun, read_plan
 from skilldesk_server.lint.config_loader import config_for
 
-# Raises one of `REFUSALS` before any work, or runs until done or cancelled.
-Start = Callable[[RunRequest, Files, Listener, asyncio.Event], Coroutine[Any, Any, Ended]]
+
+async def start(
+    request: RunRequest, files: Files, listener: Listener, cancel: asyncio.Event
+) -> Ended:
+    """Raise one of `REFUSALS` before any work, or run until done or cancelled."""
+    command = import_module(f"{__package__}.{request.command}")
+    ended: Ended = await command.start(request, files, listener, cancel)
+    return ended
 
 
 def repository_settings(path: Path, files: Files) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from skilldesk_grading.kinds.tasks.plan import plan_tasks
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.traits import traits_of
 from skilldesk_server.commands.request import options_at, with_targets
-from skilldesk_server.commands.targets import Target, find_targets
+from skilldesk_server.commands.targets import SuiteTarget, find_targets
 from skilldesk_server.commands.task_targets import chosen, mistakes, task_groups
 
 
@@ -50,7 +50,7 @@ async def start(
     return await launch(plans, options, listener, cancel)
 
 
-def _plan(target: Target, request: RunRequest, files: Files) -> Plan:
+def _plan(target: SuiteTarget, request: RunRequest, files: Files) -> Plan:
     suite, layout = target
     options = options_at(layout.evals_path, request, files)
     try:

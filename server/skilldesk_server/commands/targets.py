@@ -21,7 +21,7 @@ from skilldesk_server.lint.finding import Finding, Severity
 _UNREADABLE = ("syntax", "frontmatter", "encoding", "limit", "unreadable")
 
 
-class Target(NamedTuple):
+class SuiteTarget(NamedTuple):
     suite: Suite
     layout: Layout
 
@@ -31,7 +31,7 @@ def find_targets(
     options: Options,
     files: Files,
     task_ids: Sequence[str] = (),
-) -> list[Target]:
+) -> list[SuiteTarget]:
     found = dict.fromkeys(evals for path in paths for evals in _evals_under(path, files))
     if not (found or task_ids):
         if kind_of(paths[0]) == "task" or files.exists(paths[0].absolute() / "task.toml"):
@@ -50,7 +50,7 @@ def find_targets(
         suite = checked.document
         mistakes += located(checked, _blocking(checked, options))
         if isinstance(suite, Suite):
-            targets.append(Target(suite, layout_of(checked.path, suite.skill_name, files)))
+            targets.append(SuiteTarget(suite, layout_of(checked.path, suite.skill_name, files)))
     chosen = [t for t in targets if selected_cases(t.suite, options)]
     for path in filter(None, (target.layout.skill_path for target in chosen)):
         skill = check_file(path, files)

@@ -39,7 +39,7 @@ def find_trigger_files(
             mistakes.append(f"{short_path(path)}:{line + 1}:{column + 1}: {message}")
         found.append(TriggerFile(triggers.queries, layout_of(path, triggers.skill_name, files)))
     if mistakes:
-        more = [f"and {len(mistakes) - _SHOWN} more"] * (len(mistakes) > _SHOWN)
+        more = [f"and {len(mistakes) - _SHOWN} more"] if len(mistakes) > _SHOWN else []
         raise InvalidInput("\n".join(["mend this first:", *mistakes[:_SHOWN], *more]))
     known = list(dict.fromkeys(query.id for file in found for query in file.queries))
     for name in cases:

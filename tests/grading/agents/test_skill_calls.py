@@ -4,7 +4,7 @@ import pytest
 
 from skilldesk_grading.agents.skill_calls import skill_calls_in
 from skilldesk_grading.core.sandbox import File
-from skilldesk_grading.core.transcript import Call
+from skilldesk_schemas.results.trace import Call
 
 PDF = SimpleNamespace(name="pdf", folder="pdf", files=(File("scripts/fill.py", b""),))
 

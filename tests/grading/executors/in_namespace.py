@@ -14,7 +14,7 @@ from subprocess import PIPE
 import pytest
 
 from skilldesk_grading.engine.ray.cluster import Remote
-from skilldesk_grading.engine.ray.messages import Refused
+from skilldesk_grading.engine.ray.messages import WorkerRefusal
 from tests.support.behaviours import greeter, scripted
 from tests.support.model_server import ModelServer, http_error, say
 from tests.support.runs import SAYS_QUINCE, case, copy_example, make_skill, wait_until, write_files
@@ -152,7 +152,9 @@ def test_cancel_ends_the_command_on_the_worker(on_ray, tmp_path, monkeypatch):
     heard = while_it_sleeps(monkeypatch, lambda: os.kill(os.getpid(), signal.SIGTERM))
     ran = on_ray(make_skill(tmp_path, case(SAYS_QUINCE)), "--agent", f"cmd:{SLEEP}", "--no-judge")
     assert (ran.code, results(ran), processes(SLEEP)) == (130, {}, [])
-    assert Refused("it was stopped") in heard  # So it closed its sandbox before it was killed.
+    assert (
+        WorkerRefusal("it was stopped") in heard
+    )  # So it closed its sandbox before it was killed.
 
 
 def test_a_refused_key_stops_at_once(on_ray, tmp_path):

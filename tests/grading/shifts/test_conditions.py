@@ -6,9 +6,9 @@ import pytest
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.kinds.evals import plan_evals
-from skilldesk_grading.kinds.tasks.fingerprint import task_fingerprint
+from skilldesk_grading.kinds.tasks.folder import task_fingerprint
 from skilldesk_grading.kinds.tasks.plan import plan_tasks
-from skilldesk_grading.tools.faults import FAULT, Faults
+from skilldesk_grading.tools.toolbox import FAULT, Faults
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.formats.evals import read_evals

@@ -2,7 +2,7 @@ import pytest
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
-from skilldesk_grading.kinds.tasks.fingerprint import task_fingerprint
+from skilldesk_grading.kinds.tasks.folder import task_fingerprint
 from skilldesk_grading.kinds.tasks.load import without_canary
 from skilldesk_grading.kinds.tasks.plan import plan_tasks
 from skilldesk_schemas.files import Files

@@ -14,7 +14,7 @@ from skilldesk_schemas.results.run import Usage
 
 
 @dataclass(frozen=True, slots=True)
-class Needs:
+class WorkerNeeds:
     """What a worker must have before it gets a trial."""
 
     models: tuple[ModelChoice, ...]
@@ -38,16 +38,16 @@ class CallFinished:
 
 
 @dataclass(frozen=True, slots=True)
-class Refused:
+class WorkerRefusal:
     reason: str
     invalid_input: bool = False
 
 
-# Text is progress. An `Outcome` or a `Refused` is a trial's last message.
-Message = str | BudgetRequest | CallFinished | Outcome | Refused
+# Text is progress. An `Outcome` or a `WorkerRefusal` is a trial's last message.
+WorkerMessage = str | BudgetRequest | CallFinished | Outcome | WorkerRefusal
 
 
-def needs_of(trials: Sequence[Trial], options: Options) -> Needs:
+def needs_of(trials: Sequence[Trial], options: Options) -> WorkerNeeds:
     models = models_of(trials)
     for model in models:
         if model.base_url and without_login(model.base_url) != model.base_url:
@@ -56,7 +56,7 @@ def needs_of(trials: Sequence[Trial], options: Options) -> Needs:
                 f"and set {PROVIDERS[model.provider].base_url} where the workers start",
                 ("base_url",),
             )
-    return Needs(
+    return WorkerNeeds(
         tuple(models),
         frozenset(trial.sandbox.name for trial in trials),
         frozenset(trial.agent for trial in trials),

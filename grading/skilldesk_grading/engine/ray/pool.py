@@ -14,8 +14,8 @@ from skilldesk_grading.engine.ray.cluster import Lost, Remote, actor_class, conn
 from skilldesk_grading.engine.ray.messages import (
     BudgetRequest,
     CallFinished,
-    Needs,
-    Refused,
+    WorkerNeeds,
+    WorkerRefusal,
 )
 from skilldesk_grading.models.budget import Budget
 from skilldesk_schemas.results.run import Usage
@@ -26,7 +26,7 @@ _STOP_S = 30  # For a worker to close its sandbox.
 
 @asynccontextmanager
 async def open_pool(
-    needs: Needs, options: Options, budget: Budget, report: Callable[[str], None]
+    needs: WorkerNeeds, options: Options, budget: Budget, report: Callable[[str], None]
 ) -> AsyncIterator["Pool"]:
     """One worker is admitted first, so that most refusals come before a run has a folder."""
     report("joining the Ray cluster" if options.ray_address else "starting Ray")
@@ -41,7 +41,7 @@ async def open_pool(
 
 
 class Pool:
-    def __init__(self, needs: Needs, budget: Budget) -> None:
+    def __init__(self, needs: WorkerNeeds, budget: Budget) -> None:
         self._needs, self._budget, self._class = needs, budget, actor_class()
         self._idle = asyncio.Queue[Remote | Exception]()
         self._spare = 0  # Workers, idle or starting, that no trial waits for.
@@ -109,7 +109,7 @@ class Pool:
             raise Unavailable(f"{worker.name} has {has}; install skilldesk {ours} on every node")
         await worker.open(self._needs)
         servers = await worker.call("admit")
-        if isinstance(servers, Refused):
+        if isinstance(servers, WorkerRefusal):
             kind = InvalidInput if servers.invalid_input else Unavailable
             raise kind(f"{worker.name} cannot run these trials: {servers.reason}")
         self.servers = self.servers or servers
@@ -147,7 +147,7 @@ class Pool:
                     report(progress)
                 case BudgetRequest(expected):
                     await self._permit(worker, expected, report)
-                case Refused(reason):
+                case WorkerRefusal(reason):
                     raise Unavailable(f"{worker.name} could not run a trial: {reason}")
                 case Outcome() as outcome:
                     return outcome

@@ -16,9 +16,9 @@ from skilldesk_grading.engine.execute import execute
 from skilldesk_grading.engine.ray.messages import (
     BudgetRequest,
     CallFinished,
-    Message,
-    Needs,
-    Refused,
+    WorkerMessage,
+    WorkerNeeds,
+    WorkerRefusal,
     without_login,
 )
 from skilldesk_grading.graders.assertions.regexes import Regexes
@@ -32,15 +32,15 @@ from skilldesk_schemas.results.run import Usage
 class Worker:
     """The run calls these methods by name, and fetches messages, so it need not be reachable."""
 
-    def __init__(self, needs: Needs) -> None:
+    def __init__(self, needs: WorkerNeeds) -> None:
         self._needs = needs
-        self._outbox = asyncio.Queue[Message]()
+        self._outbox = asyncio.Queue[WorkerMessage]()
         self._budget = _RunsBudget(self._outbox.put_nowait)
         self._services = Services(Models(self._budget), Regexes())
         self._ready: dict[SandboxSpec, SandboxSpec] = {}
         self._trial: asyncio.Task[Outcome] | None = None
 
-    async def admit(self) -> tuple[str, ...] | Refused:
+    async def admit(self) -> tuple[str, ...] | WorkerRefusal:
         """The model servers that this worker would ask, or why it can run no trial."""
         needs = self._needs
         try:
@@ -55,13 +55,13 @@ class Worker:
             servers = map(self._services.models.server, needs.models)
             return tuple(dict.fromkeys(map(without_login, servers)))
         except (InvalidInput, Unavailable) as error:
-            return Refused(str(error), isinstance(error, InvalidInput))
+            return WorkerRefusal(str(error), isinstance(error, InvalidInput))
 
     async def begin(self, trial: Trial) -> None:
         self._trial = asyncio.create_task(self._execute(trial))
         self._trial.add_done_callback(self._ended)
 
-    async def receive(self) -> Message:
+    async def receive(self) -> WorkerMessage:
         return await self._outbox.get()
 
     async def answer(self, refusal: str | None) -> None:
@@ -79,10 +79,10 @@ class Worker:
 
     def _ended(self, task: asyncio.Task[Outcome]) -> None:
         if task.cancelled():
-            self._outbox.put_nowait(Refused("it was stopped"))
+            self._outbox.put_nowait(WorkerRefusal("it was stopped"))
         elif error := task.exception():
             said = str(error) if isinstance(error, Unavailable) else repr(error)
-            self._outbox.put_nowait(Refused(said))
+            self._outbox.put_nowait(WorkerRefusal(said))
         else:
             self._outbox.put_nowait(task.result())
 
@@ -90,7 +90,7 @@ class Worker:
 class _RunsBudget(Budget):
     """Asks the run before each call, so that one cap holds for all workers."""
 
-    def __init__(self, send: Callable[[Message], None]) -> None:
+    def __init__(self, send: Callable[[WorkerMessage], None]) -> None:
         super().__init__()
         self.answers = asyncio.Queue[str | None]()
         self._send, self._turn = send, asyncio.Lock()

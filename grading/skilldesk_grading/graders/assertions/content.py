@@ -59,7 +59,7 @@ def check_equals(check: Equals, evidence: Evidence) -> Grade:
 
 def _quoted(text: str) -> str:
     """With escapes, since a stray line end is often why an exact pattern misses."""
-    return json.dumps(text[:_SHOWN], ensure_ascii=False) + "…" * (len(text) > _SHOWN)
+    return json.dumps(text[:_SHOWN], ensure_ascii=False) + ("…" if len(text) > _SHOWN else "")
 
 
 def _find(path: str, evidence: Evidence) -> Item | None:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from skilldesk_grading.core.outcome import Change
 from skilldesk_grading.core.sandbox import MAX_OUTPUT_FILES, Item, Snapshot
-from skilldesk_grading.core.transcript import Call
 from skilldesk_schemas.results.run import Status
+from skilldesk_schemas.results.trace import Call
 
 TOO_MANY_FILES = f"The workspace holds more files than the capture limit of {MAX_OUTPUT_FILES:,}"
 _MAX_LINKS = 40

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from skilldesk_grading.core.transcript import Call
+from skilldesk_schemas.results.trace import Call
 from skilldesk_schemas.syntax.shell import ShellCommand, ShellScript, after_options
 
 _HTTP_CLIENTS = ("curl", "wget")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from skilldesk_grading.core.sandbox import Item
 from skilldesk_grading.core.text import clip
-from skilldesk_grading.core.transcript import Call
 from skilldesk_grading.graders.assertions.evidence import Evidence
+from skilldesk_schemas.results.trace import Call
 
 _PART_BYTES = 40_000
 _CALLS_BYTES = 60_000

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from skilldesk_grading.core.sandbox import WORKSPACE
 from skilldesk_grading.core.text import counted, one_line
-from skilldesk_grading.core.transcript import Call
 from skilldesk_grading.graders.assertions.evidence import TOO_MANY_FILES, Evidence, Grade, decided
 from skilldesk_grading.graders.assertions.external import (
     external_calls,
@@ -14,6 +13,7 @@ from skilldesk_grading.graders.assertions.external import (
 )
 from skilldesk_grading.graders.assertions.regexes import Regexes
 from skilldesk_schemas.formats.assertions import Loads, TraceCheck
+from skilldesk_schemas.results.trace import Call
 
 _UNSEEN = Grade("ungraded", "Not graded: this agent does not show its tool calls")
 

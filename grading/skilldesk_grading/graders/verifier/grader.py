@@ -10,9 +10,8 @@ from skilldesk_grading.core.text import counted, last_words, one_line
 from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.graders.protocol import Services
-from skilldesk_grading.graders.verifier.artifacts import gather
 from skilldesk_grading.graders.verifier.rewards import NoReward, combined
-from skilldesk_grading.graders.verifier.verify import verify
+from skilldesk_grading.graders.verifier.verify import gather, verify
 from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_grading.sandbox.task_folders import (
     AGENT_LOGS,

@@ -21,7 +21,7 @@ def restyle(path: str, content: bytes, random: Random) -> tuple[bytes, list[str]
     if style and len(content) <= _MAX_BYTES and b"\0" not in content:
         with suppress(ValueError, RecursionError):  # Not UTF-8, or not what its name says.
             text = content.decode()
-            bom = _BOM * text.startswith(_BOM)
+            bom = _BOM if text.startswith(_BOM) else ""
             new, changes = style(text.removeprefix(bom), random)
             if bom + new != text:
                 return (bom + new).encode(), changes
@@ -31,7 +31,7 @@ def restyle(path: str, content: bytes, random: Random) -> tuple[bytes, list[str]
 def _other_end(text: str) -> tuple[str, list[str]]:
     """The line end that the text does not use, and that change in words."""
     end, name = ("\n", "LF") if "\r\n" in text else ("\r\n", "CRLF")
-    return end, [f"{name} line ends"] * ("\n" in text)
+    return end, [f"{name} line ends"] if "\n" in text else []
 
 
 def _lines(text: str, _random: Random) -> Restyled:
@@ -68,7 +68,8 @@ def _csv(text: str, random: Random) -> Restyled:
         fields = [f[1:-1] if f[:1] == '"' and plain.fullmatch(f[1:-1]) else f for f, _ in cells]
     end, changes = _other_end(outside)
     ends = (end if after.endswith("\n") else after for _, after in cells)
-    changes += [how] * (fields != [field for field, _ in cells])
+    if fields != [field for field, _ in cells]:
+        changes.append(how)
     return "".join(field + after for field, after in zip(fields, ends, strict=True)), changes
 
 
@@ -86,7 +87,7 @@ def _json(text: str, random: Random) -> Restyled:
     used = re.search(r"\n([ \t]+)", text)
     indent = random.choice([i for i in ("  ", "    ", "\t") if not used or i != used[1]])
     end, changes = _other_end(text)
-    new = _rewritten(text, random, indent).replace("\n", end) + end * text.endswith("\n")
+    new = _rewritten(text, random, indent).replace("\n", end) + (end if text.endswith("\n") else "")
     return new, ["key order and indentation", *changes]
 
 

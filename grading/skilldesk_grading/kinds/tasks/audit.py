@@ -13,7 +13,7 @@ from skilldesk_grading.core.sandbox import File, SandboxSpec, Snapshot
 from skilldesk_grading.core.text import counted
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.execute import execute
-from skilldesk_grading.engine.ready import set_up, set_up_step
+from skilldesk_grading.engine.setup import set_up, set_up_step
 from skilldesk_grading.graders.assertions.evidence import Grade, decided
 from skilldesk_grading.graders.protocol import Services
 from skilldesk_grading.graders.verifier.test_results import tests_in

@@ -1,16 +1,23 @@
-"""Which of a task's files go where, and which the agent may never see."""
+"""A task's files: which go where, which the agent may never see, and their digests."""
 
 import os
 from pathlib import Path
 
 from skilldesk_schemas.files import RUNS_FOLDER, Files, repository_root
 from skilldesk_schemas.formats.bundle import RUN_ID, Bundle, walk
+from skilldesk_schemas.formats.fingerprint import Fingerprint, bundle_digest, value_digest
+from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.harborignore import is_ignored
 from skilldesk_schemas.formats.layout import skill_file_in
+from skilldesk_schemas.formats.task import read_task
+from skilldesk_schemas.formats.task_tgt import read_tgt
+from skilldesk_schemas.syntax.decode import load
 
 GOLD = ("tests", "solution", "task.json", "meta.json", "reference", "oracle.py")
 _PRIVATE = (*GOLD, "task.toml", "steps", "evals", RUNS_FOLDER)
 _LITTER = (RUNS_FOLDER, "__pycache__", ".pytest_cache", ".DS_Store")
+_NOTES = ("metadata", "task", "source")
+_SKILLS = "environment/skills/"
 
 
 class TaskFolder:
@@ -79,3 +86,21 @@ class TaskFolder:
 
 def _is_litter(path: Path) -> bool:
     return path.name in _LITTER or RUN_ID.fullmatch(path.name) is not None
+
+
+def task_fingerprint(task_toml: Path, files: Files) -> Fingerprint:
+    """Of task.toml's settings, the other files, and the skills. Never raises."""
+    root = read_task(load(task_toml, files).text).root
+    settings = root.plain() if root else {}
+    settings = {key: value for key, value in settings.items() if key not in _NOTES}
+    if tgt := read_tgt(root):
+        settings["metadata"] = [node and node.scalar for node in tgt]
+    case = value_digest(settings)
+    try:
+        rest = TaskFolder(task_toml.parent, files).whole()
+        for name in (task_toml.name, "README.md"):
+            rest.pop(name, None)
+        skills = {name: rest.pop(name) for name in list(rest) if name.startswith(_SKILLS)}
+        return Fingerprint(case, bundle_digest(rest, files), bundle_digest(skills, files))
+    except (FixtureError, OSError):
+        return Fingerprint(case, "", "")

@@ -9,7 +9,7 @@ from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.sandbox import File, TaskImage
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.execute import execute
-from skilldesk_grading.engine.ready import skill_among
+from skilldesk_grading.engine.setup import skill_among
 from skilldesk_grading.graders.protocol import open_services
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_grading.kinds.tasks.gold import copies_among, gold_files, gold_of

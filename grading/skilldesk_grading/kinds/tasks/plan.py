@@ -15,8 +15,7 @@ from skilldesk_grading.engine.resume import resumed_options
 from skilldesk_grading.kinds.expand import blank_trial, contexts, expand, listed
 from skilldesk_grading.kinds.staging import Stager
 from skilldesk_grading.kinds.tasks.consent import Variables, has_network, lacks_network
-from skilldesk_grading.kinds.tasks.fingerprint import task_fingerprint
-from skilldesk_grading.kinds.tasks.folder import TaskFolder
+from skilldesk_grading.kinds.tasks.folder import TaskFolder, task_fingerprint
 from skilldesk_grading.kinds.tasks.load import (
     limit,
     load_settings,

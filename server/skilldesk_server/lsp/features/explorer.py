@@ -17,7 +17,7 @@ from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lsp.documents import path_of
 from skilldesk_server.lsp.features.run import start_job
-from skilldesk_server.lsp.jobs.child import INTERRUPTED, Ending, Event
+from skilldesk_server.lsp.jobs.child import INTERRUPTED, Ending, RunnerEvent
 from skilldesk_server.lsp.jobs.commands import AUDIT, COMMANDS
 from skilldesk_server.lsp.jobs.jobs import EditorRun
 from skilldesk_server.lsp.results.closed import read_afresh
@@ -154,7 +154,7 @@ class _Explorer:
         if job.command.name != AUDIT:  # It earns no reward, so the task's item must not await one.
             self._notify("runStarted", run=run, title=job.title, **where)
 
-    def _on_reported(self, job: EditorRun, event: Event) -> None:
+    def _on_reported(self, job: EditorRun, event: RunnerEvent) -> None:
         case = event.get("case")
         selector = TASK_ID if case and _is_task(job.suite) else case
         self._notify("runOutput", run=self._runs[job], text=event.get("message"), selector=selector)

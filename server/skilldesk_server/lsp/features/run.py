@@ -9,7 +9,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from skilldesk_server.lsp.documents import path_of
-from skilldesk_server.lsp.jobs.child import BAD_USAGE, INTERRUPTED, Ending, Event
+from skilldesk_server.lsp.jobs.child import BAD_USAGE, INTERRUPTED, Ending, RunnerEvent
 from skilldesk_server.lsp.jobs.commands import COMMANDS, Click
 from skilldesk_server.lsp.jobs.jobs import EditorRun, suite_of
 from skilldesk_server.lsp.progress import Report, progress_bar
@@ -29,7 +29,7 @@ _MESSAGE_TYPES = {
 }
 
 
-class Choice(NamedTuple):
+class ChosenCases(NamedTuple):
     path: Path
     suite: Path
     cases: tuple[str, ...]
@@ -76,7 +76,7 @@ def _argument(params: types.ExecuteCommandParams) -> tuple[str | None, str | Non
     raise JsonRpcInvalidParams(f'`{params.command}` takes one object: {{"uri", "case"?}}')
 
 
-def chosen(server: Server, params: types.ExecuteCommandParams) -> Choice | None:
+def chosen(server: Server, params: types.ExecuteCommandParams) -> ChosenCases | None:
     """None, once the user has been told, for a document that is not a local file."""
     uri, case = _argument(params)
     if uri is None:
@@ -87,7 +87,7 @@ def chosen(server: Server, params: types.ExecuteCommandParams) -> Choice | None:
         return None
     # A file with no evals goes to the runner all the same, which knows what to say about it.
     suite = suite_of(path, server.documents.files()) or path
-    return Choice(path, suite, () if case is None or kind_for(suite) is TASK else (case,))
+    return ChosenCases(path, suite, () if case is None or kind_for(suite) is TASK else (case,))
 
 
 async def _start(server: Server, params: types.ExecuteCommandParams) -> Ending:
@@ -147,7 +147,7 @@ def _workspace_folder(server: Server, path: Path) -> Path | None:
     return next((folder for folder in (*path.parents, *roots) if folder in roots), None)
 
 
-def _on_event(server: Server, job: EditorRun, report: Report, event: Event) -> None:
+def _on_event(server: Server, job: EditorRun, report: Report, event: RunnerEvent) -> None:
     server.jobs.reported.emit(job, event)
     match event:
         case {"event": "note", "message": str(message)}:

@@ -15,7 +15,7 @@ from typing import Any
 
 from skilldesk_grading.core.request import RunRequest
 
-Event = Mapping[str, Any]
+RunnerEvent = Mapping[str, Any]
 
 RUNNER = (sys.executable, "-P", "-m", "skilldesk_server.runner")
 BAD_USAGE, COULD_NOT_FIND_OUT, INTERRUPTED = 2, 3, 130
@@ -45,7 +45,7 @@ class Runners:
         self,
         request: RunRequest,
         buffers: Mapping[Path, str],
-        on_event: Callable[[Event], None],
+        on_event: Callable[[RunnerEvent], None],
         cancelled: asyncio.Event,
         folder: Path | None = None,
     ) -> Ending:
@@ -56,7 +56,7 @@ class Runners:
             return Ending(COULD_NOT_FIND_OUT, f"The runner could not start: {error}")
         spare: asyncio.TimerHandle | None = None
 
-        def relay(event: Event) -> None:
+        def relay(event: RunnerEvent) -> None:
             nonlocal spare
             if spare is None and "case" in event:  # Not before, or it would slow this start.
                 spare = _later(_SPARE_AFTER_S, lambda: self._do(self._start_spare(request)))
@@ -148,7 +148,7 @@ class _Runner:
     def send(self, **message: Any) -> None:
         self._stdin.write(json.dumps(message).encode() + b"\n")
 
-    async def read_events(self, on_event: Callable[[Event], None]) -> Ending | None:
+    async def read_events(self, on_event: Callable[[RunnerEvent], None]) -> Ending | None:
         while not self._stdout.at_eof():
             try:
                 event = json.loads(await self._stdout.readline())

@@ -28,7 +28,7 @@ class Click:
 
 
 @dataclass(frozen=True, slots=True)
-class Needs:
+class Precondition:
     met: Callable[[FileResults], bool]
     refusal: str
 
@@ -39,7 +39,7 @@ class Command:
     verb: str
     kinds: tuple[FileKind, ...]
     request: Callable[[Click], RunRequest]
-    needs: Needs | None = None
+    needs: Precondition | None = None
     whole_file: bool = False
     is_noun: bool = False
 
@@ -94,8 +94,8 @@ def _resume(click: Click) -> RunRequest:
     return request.adding(**{key: value for key in _SERVERS if (value := getattr(new, key))})
 
 
-A_RESULT = Needs(lambda known: bool(known.views), "there is no stored result; run it first")
-_AN_UNFINISHED_RUN = Needs(
+A_RESULT = Precondition(lambda known: bool(known.views), "there is no stored result; run it first")
+_AN_UNFINISHED_RUN = Precondition(
     lambda known: known.newest.unfinished is not None, "the newest run is not unfinished"
 )
 

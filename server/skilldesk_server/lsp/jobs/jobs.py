@@ -10,7 +10,7 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.layout import evals_for
 from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lsp.events import Signal
-from skilldesk_server.lsp.jobs.child import COULD_NOT_FIND_OUT, Ending, Event, Runners
+from skilldesk_server.lsp.jobs.child import COULD_NOT_FIND_OUT, Ending, RunnerEvent, Runners
 from skilldesk_server.lsp.jobs.commands import Command
 from skilldesk_server.lsp.results.runnable import EVALS, home_of, kind_for
 
@@ -43,7 +43,7 @@ class Jobs:
         self.runners = Runners()
         self.changed: Signal[[]] = Signal()
         self.started: Signal[[EditorRun]] = Signal()
-        self.reported: Signal[[EditorRun, Event]] = Signal()
+        self.reported: Signal[[EditorRun, RunnerEvent]] = Signal()
         self.ended: Signal[[EditorRun, Ending]] = Signal()
         self._running: dict[EditorRun, tuple[asyncio.Task[Ending], asyncio.Event]] = {}
 

@@ -7,7 +7,7 @@ from heapq import merge
 from pathlib import Path
 from typing import NamedTuple
 
-from skilldesk_grading.kinds.tasks.fingerprint import task_fingerprint
+from skilldesk_grading.kinds.tasks.folder import task_fingerprint
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.kinds import summarize
 from skilldesk_schemas.files import Files

@@ -65,7 +65,9 @@ def _closing_words(ended: Ended) -> str:
 
 
 def _request(data: Any) -> RunRequest:
-    return RunRequest(data["command"], tuple(data["paths"]), data["given"])
+    return RunRequest(
+        data["command"], tuple(data["paths"]), data["given"], tuple(data["from_workspace"])
+    )
 
 
 def _preload(request: RunRequest) -> None:

@@ -9,7 +9,8 @@ import pytest
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.options import DEFAULT_MODEL, OPTIONS
 from skilldesk_grading.core.request import RunRequest
-from skilldesk_server.lsp.settings import in_editor_terms
+from skilldesk_server.lsp.jobs.commands import COMMANDS, Click
+from skilldesk_server.lsp.settings import in_editor_terms, read_settings
 from tests.support.behaviours import in_order, scripted, verdicts
 from tests.support.model_server import ModelServer, http_error, say
 from tests.support.runs import ROOT, SAYS_QUINCE, case, make_skill
@@ -67,6 +68,18 @@ def test_a_repository_chooses_no_provider():
     assert (chosen.agent_model, chosen.judge) == (ModelChoice("openai/a"), ModelChoice("openai/b"))
     assert options({"model": "anthropic/claude-x:low"}).agent_model == ModelChoice(
         "claude-x", effort="low"
+    )
+
+
+def test_a_workspace_setting_chooses_no_provider():
+    settings, _ = read_settings(
+        {"model": "openai/a", "judgeModel": "openai/b", "fromWorkspace": ["model"]}
+    )
+    click = Click(Path("evals.json"), (), settings, None)
+    chosen = COMMANDS["skilldesk.run"].request(click).options()
+    assert (chosen.agent_model, chosen.judge) == (
+        ModelChoice("openai/a"),
+        ModelChoice("b", "openai"),
     )
 
 

@@ -23,6 +23,7 @@ class RunRequest:
     command: str
     paths: tuple[str, ...] = ()
     given: Mapping[str, Any] = field(default_factory=dict)  # By the name of a field of `Options`.
+    from_workspace: tuple[str, ...] = ()  # Those that a repository's editor settings gave.
 
     @property
     def targets(self) -> list[Path]:
@@ -42,8 +43,9 @@ class RunRequest:
             elif value and option.repository == "sets":
                 values.setdefault(name, value)
         options = Options(**values, given=chosen)
+        from_user = chosen.difference(self.from_workspace)
         return _without_shorthands(
-            _with_models(options, values.get("model"), values.get("judge_model"))
+            _with_models(options, values.get("model"), values.get("judge_model"), from_user)
         )
 
 
@@ -80,11 +82,13 @@ def _agent(options: Options) -> str:
     return agent
 
 
-def _with_models(options: Options, model: str | None, judge_model: str | None) -> Options:
+def _with_models(
+    options: Options, model: str | None, judge_model: str | None, from_user: frozenset[str]
+) -> Options:
     """A model that has no name and no default gets "", and is refused only if a trial needs it."""
     given = options.given
     provider, model, effort = _read_model(
-        model, options.provider, "provider" in given, options.base_url, "model" in given
+        model, options.provider, "provider" in given, options.base_url, "model" in from_user
     )
     judge_provider = options.judge_provider if "judge_provider" in given else provider
     judge_url = options.judge_base_url or (options.base_url if judge_provider == provider else None)
@@ -92,7 +96,7 @@ def _with_models(options: Options, model: str | None, judge_model: str | None) -
     if judge_model or judge_provider != provider:
         named = not given.isdisjoint(("provider", "judge_provider"))
         judge_provider, judge_model, judge_effort = _read_model(
-            judge_model, judge_provider, named, judge_url, "judge_model" in given
+            judge_model, judge_provider, named, judge_url, "judge_model" in from_user
         )
     return replace(
         options,

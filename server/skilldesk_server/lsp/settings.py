@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from skilldesk_grading.core.options import OPTIONS
-from skilldesk_grading.core.values import URL, one_of
+from skilldesk_grading.core.values import TEXT, URL, list_of, one_of
 from skilldesk_server.lint.config import TARGETS
 
 SECTION = "skilldesk"
 _NAMES = {option.setting: name for name, option in OPTIONS.items() if option.in_editor}
-TYPES = {key: OPTIONS[name].type for key, name in _NAMES.items()} | {"target": one_of(*TARGETS)}
+TYPES = {key: OPTIONS[name].type for key, name in _NAMES.items()} | {
+    "target": one_of(*TARGETS),
+    "fromWorkspace": list_of(TEXT, "a list of settings"),
+}
 # What an editor has in place of each flag.
 _IN_PLACE_OF = {name: f"the setting {SECTION}.{key}" for key, name in _NAMES.items()} | {
     "resume": "the Resume lens",
@@ -28,6 +31,11 @@ class Settings:
     @property
     def target(self) -> str | None:
         return self.values.get("target")
+
+    @property
+    def from_workspace(self) -> tuple[str, ...]:
+        """The options whose values the editor took from a repository."""
+        return tuple(_NAMES[key] for key in self.values.get("fromWorkspace", ()) if key in _NAMES)
 
     def given(self, *names: str) -> dict[str, Any]:
         """Those of these options that are set, as a `RunRequest` takes them."""

@@ -49,7 +49,8 @@ class Command:
 
 def _request(command: str, click: Click, *settings: str, **given: Any) -> RunRequest:
     cases = {"cases": click.cases} if click.cases else {}
-    return RunRequest(command, (str(click.path),), click.settings.given(*settings) | cases | given)
+    given = click.settings.given(*settings) | cases | given
+    return RunRequest(command, (str(click.path),), given, click.settings.from_workspace)
 
 
 def _run(click: Click) -> RunRequest:

@@ -58,9 +58,9 @@ def test_string_literals_by_place_and_by_name(text, arguments):
         ("read('a\n')", "unterminated string.*write a line break as"),
         (r"read('C:\users')", "unicode error.*a backslash as"),
         (r"read('\Uffffffff')", "unicode error.*a backslash as"),
-        pytest.param("read(" + "(" * 500_000, "too many nested", id="deep"),
-        pytest.param("read(" + "-" * 100_000 + "1)", "nested too deeply", id="unary"),
-        pytest.param("read(" + "1+" * 100_000 + "1)", "nested too deeply", id="sum"),
+        pytest.param("read(" + "(" * 5000, "too many nested", id="deep"),
+        pytest.param("read(" + "-" * 9000 + "1)", "nested too deeply", id="unary"),
+        pytest.param("read(" + "1+" * 100_000 + "1)", "over 10,000 words", id="sum"),
         pytest.param(" read('a')\n" * 102, "over 100 actions", id="indented"),
         pytest.param("read('''" + "'a\\" * 500_000, "unterminated", id="unclosed"),
         pytest.param("read('a')\n" * 101, "over 100 actions", id="many"),
@@ -70,6 +70,28 @@ def test_string_literals_by_place_and_by_name(text, arguments):
 def test_a_bad_action_says_what_is_wrong(text, fault):
     with pytest.raises(BadAction, match=fault):
         parse_actions(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param("a\n" * 1_000_000, id="lines"),
+        pytest.param("    a\n  b\n" + "a\n" * 20_000, id="after an odd indent"),
+        pytest.param("# it's '''\r" + "a," * 20_000, id="after a comment"),
+        pytest.param("read(f'{" + "a," * 20_000 + "}')", id="in an f-string"),
+    ],
+)
+def test_a_step_of_very_many_tokens_never_reaches_the_parser(text, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(BadAction, match="over 10,000 words"):
+        patch.delattr("ast.parse")
+        parse_actions(text)
+
+
+@pytest.mark.parametrize("quoted", [repr, json.dumps, "'''{}'''".format])
+def test_words_in_strings_and_comments_are_not_tokens(quoted):
+    content = 'a f"b" # c\n' * 20_000
+    step = "# a plan\n" * 20_000 + f"write('a', {quoted(content)})"
+    assert parse_actions(step) == [("write", {"path": "a", "content": content})]
 
 
 def test_calls_may_be_indented_and_their_strings_stay_as_written():

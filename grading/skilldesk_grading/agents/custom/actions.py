@@ -4,8 +4,9 @@ The text is parsed and never evaluated. Any syntax but a plain call of string li
 """
 
 import ast
+import re
 import warnings
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from skilldesk_grading.tools.builtin import TOOLS
@@ -13,10 +14,22 @@ from skilldesk_schemas.syntax.lines import LINE_END
 
 MAX_CHARACTERS = 2_000_000
 MAX_ACTIONS = 100
+MAX_TOKENS = 10_000  # Python's parser takes about 2 kB of memory for each.
 ENDINGS = {"send_msg_to_user": ("text",), "report_infeasible": ("reason",)}
 SIGNATURES = {name: tuple(tool.arguments) for name, tool in TOOLS.items()} | ENDINGS
 _TOO_MANY = f"The step has over {MAX_ACTIONS} actions, the limit; split it."
 _STRING_HELP = r"In a string, write a line break as \n and a backslash as \\"
+# Not `tokenize`, which stops at an odd indent, and before Python 3.12 takes an f-string for one.
+_TOKEN = re.compile(
+    r"""
+    \#[^\r\n]*
+    | (?:r?[ft]|[ft]r)['"](?P<template>.*)  # It may hold code, so all that follows counts.
+    | (?P<long>'{3}|"{3})(?:\\.|(?!(?P=long)).)*+(?P=long)?
+    | (?P<short>['"])(?:\\\r\n|\\.|(?!(?P=short))[^\r\n])*+(?P=short)?
+    | \w+ | \S
+    """,
+    re.VERBOSE | re.DOTALL | re.IGNORECASE,
+)
 
 
 class BadAction(Exception):
@@ -32,6 +45,8 @@ def parse_actions(text: str) -> list[AgentAction]:
     """The step's actions, at least one. Raises `BadAction`."""
     if len(text) > MAX_CHARACTERS:
         raise BadAction(f"The step is over {MAX_CHARACTERS:,} characters, the limit; split it.")
+    if _has_too_many_tokens(text):
+        raise _unreadable(f"The step has over {MAX_TOKENS:,} words and signs outside its strings")
     statements = _parse(text)
     if not statements:
         raise BadAction(f"There is no action. Use one of: {_usage(*SIGNATURES)}.")
@@ -41,6 +56,12 @@ def parse_actions(text: str) -> list[AgentAction]:
         if second.lineno == first.end_lineno:
             raise _bad(second, "text follows the call. Write one call a line")
     return list(map(_action, statements))
+
+
+def _has_too_many_tokens(text: str) -> bool:
+    tokens = (token for token in _TOKEN.finditer(text) if not token[0].startswith("#"))
+    sizes = (1 + len(token["template"] or "") for token in islice(tokens, MAX_TOKENS + 1))
+    return sum(sizes) > MAX_TOKENS
 
 
 def _parse(text: str) -> list[ast.stmt]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from skilldesk_grading.agents.custom.actions import BadAction, parse_actions
 from skilldesk_grading.core.sandbox import File, TaskImage
-from skilldesk_grading.sandbox.bubblewrap.host_mounts import not_applied
+from skilldesk_grading.sandbox.bubblewrap import not_applied
 from skilldesk_schemas.formats.skill import read_skill
 from skilldesk_schemas.syntax.json_reader import read_json
 from skilldesk_schemas.syntax.markdown import read_markdown

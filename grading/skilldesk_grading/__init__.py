@@ -7,8 +7,12 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from skilldesk_grading.agents.custom.recorder import SkillRecorder, SkillRecordingError
-    from skilldesk_grading.agents.custom.view import Observation, TaskSpec
+    from skilldesk_grading.agents.custom.interface import (
+        Observation,
+        SkillRecorder,
+        SkillRecordingError,
+        TaskSpec,
+    )
 
 __all__ = ["Observation", "SkillRecorder", "SkillRecordingError", "TaskSpec"]
 

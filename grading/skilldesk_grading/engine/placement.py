@@ -10,13 +10,13 @@ from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.sandbox import TaskImage
 from skilldesk_grading.core.text import counted
 from skilldesk_grading.core.trial import Trial
-from skilldesk_grading.sandbox.bubblewrap.host_mounts import not_applied
-from skilldesk_grading.sandbox.choose import SHELL_REMEDY, Choice, choose_sandbox
+from skilldesk_grading.sandbox.bubblewrap import not_applied
+from skilldesk_grading.sandbox.choose import SHELL_REMEDY, SandboxChoice, choose_sandbox
 
 
 def place(plans: Sequence[Plan], options: Options) -> list[Plan]:
     """Raise `Unavailable` if a plan has nowhere to run. A plan's trials all share one kind."""
-    choices: dict[tuple[str, bool], Choice] = {}
+    choices: dict[tuple[str, bool], SandboxChoice] = {}
     placed = []
     for plan in plans:
         task_images = {
@@ -54,9 +54,9 @@ def _has_image(task_image: TaskImage) -> bool:
     return bool(task_image.image) or any(file.path == "Dockerfile" for file in task_image.context)
 
 
-def _choose(requested: str, has_image: bool, options: Options) -> Choice:
+def _choose(requested: str, has_image: bool, options: Options) -> SandboxChoice:
     if options.ray_address and requested in ("bubblewrap", "docker"):
-        return Choice(requested)  # The workers check that they have it.
+        return SandboxChoice(requested)  # The workers check that they have it.
     if requested == "auto" and has_image:
         with suppress(Unavailable):
             return choose_sandbox("docker")

@@ -1,9 +1,12 @@
-"""Turns eval cases into the files of Harbor tasks, with a note on each thing left out."""
+"""Writes eval cases as Harbor tasks, with a note on each thing left out."""
 
 import json
+import os
 import re
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from skilldesk_grading.agents.replay import Scripts
@@ -15,7 +18,8 @@ from skilldesk_grading.core.trial import ScriptedCall, Trial
 from skilldesk_grading.export.patterns import Untranslatable, translate
 from skilldesk_grading.kinds.evals import plan_evals
 from skilldesk_grading.kinds.tasks.load import without_canary
-from skilldesk_grading.sandbox.docker.images import DEFAULT_IMAGE
+from skilldesk_grading.kinds.tasks.workspace import write_files
+from skilldesk_grading.sandbox.docker.engine import DEFAULT_IMAGE
 from skilldesk_grading.sandbox.task_folders import VERIFIER_LOGS
 from skilldesk_grading.tools.builtin import TOOLS
 from skilldesk_schemas.files import Files
@@ -203,3 +207,31 @@ def _text(path: str, text: str) -> File:
 
 def _copied(folder: str, name: str) -> File:
     return File(f"{folder}/{name}", (resources.files(__package__) / name).read_bytes())
+
+
+def named_apart(cases: Iterable[Exported]) -> list[Exported]:
+    """Number the folders of cases whose ids differ only in letter case or punctuation."""
+    named: dict[str, Exported] = {}
+    for case in cases:
+        name, number = case.name, 1
+        while name in named:
+            number += 1
+            name = f"{case.name}-{number}"
+        named[name] = case._replace(name=name)
+    return list(named.values())
+
+
+def write_tasks(tasks: Sequence[Exported], out: Path) -> None:
+    """Each task appears complete or not at all, and overwrites nothing."""
+    for task in tasks:
+        if os.path.lexists(out / task.name):
+            raise InvalidInput(f"{out / task.name} exists; remove it, or name another --out")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".export-", dir=out) as draft:
+            for task in tasks:
+                write_files(Path(draft, task.name), task.files)
+            for task in tasks:
+                Path(draft, task.name).rename(out / task.name)
+    except (OSError, UnicodeError) as error:
+        raise InvalidInput(f"cannot write to {out} ({error}); name another --out") from None

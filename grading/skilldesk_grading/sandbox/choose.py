@@ -9,15 +9,12 @@ from dataclasses import dataclass
 from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.core.threads import finish_in_thread
-from skilldesk_grading.sandbox import folder
-from skilldesk_grading.sandbox.bubblewrap import sandbox as bubblewrap
-from skilldesk_grading.sandbox.docker import engine, ready
-from skilldesk_grading.sandbox.docker.sandbox import open_container
+from skilldesk_grading.sandbox import bubblewrap, folder
+from skilldesk_grading.sandbox.docker.engine import probe
+from skilldesk_grading.sandbox.docker.sandbox import make_docker_ready, open_container
 from skilldesk_grading.sandbox.files import FilesSandbox
-from skilldesk_grading.sandbox.host import Host
-from skilldesk_grading.sandbox.layout import Layout
 from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError
-from skilldesk_grading.sandbox.shell import open_shell
+from skilldesk_grading.sandbox.shell import Host, StartingState, open_shell
 
 SHELL_REMEDY = (
     "For a shell, install bubblewrap on Linux or WSL 2 (`sudo apt install bubblewrap`), or start "
@@ -33,23 +30,23 @@ _NONE_NOTE = "No sandbox: the agent's commands run on this machine, with your fi
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class SandboxChoice:
     name: str
     note: str = ""  # What the user should know before the run.
 
 
-def choose_sandbox(requested: str) -> Choice:
+def choose_sandbox(requested: str) -> SandboxChoice:
     match requested:
         case "auto":
             return _best()
         case "bubblewrap":
             if problem := _bubblewrap_problem():
                 raise Unavailable(problem)
-            return Choice("bubblewrap")
+            return SandboxChoice("bubblewrap")
         case "docker":
-            return Choice("docker", engine.probe())
+            return SandboxChoice("docker", probe())
         case "files":
-            return Choice("files", _FILES_NOTE)
+            return SandboxChoice("files", _FILES_NOTE)
         case "none":
             if sys.platform == "win32" or not shutil.which("bash"):
                 raise Unavailable(
@@ -57,7 +54,7 @@ def choose_sandbox(requested: str) -> Choice:
                     "`--sandbox files` needs nothing.",
                     ("sandbox",),
                 )
-            return Choice("none", _NONE_NOTE)
+            return SandboxChoice("none", _NONE_NOTE)
     raise _unknown(requested)
 
 
@@ -66,7 +63,7 @@ async def make_ready(spec: SandboxSpec, report: Callable[[str], None]) -> Sandbo
     if problem := _task_image_problem(spec):
         raise Unavailable(problem, ("sandbox",))
     await finish_in_thread(folder.sweep)
-    return await ready.make_ready(spec, report) if spec.name == "docker" else spec
+    return await make_docker_ready(spec, report) if spec.name == "docker" else spec
 
 
 def open_sandbox(spec: SandboxSpec) -> AbstractAsyncContextManager[Sandbox]:
@@ -81,7 +78,7 @@ def open_sandbox(spec: SandboxSpec) -> AbstractAsyncContextManager[Sandbox]:
         case "files":
             return nullcontext(FilesSandbox())
         case "none":
-            return open_shell(Host, Layout())
+            return open_shell(Host, StartingState())
     raise _unknown(spec.name)
 
 
@@ -95,14 +92,14 @@ def _task_image_problem(spec: SandboxSpec) -> str | None:
     )
 
 
-def _best() -> Choice:
+def _best() -> SandboxChoice:
     problems = []
     for name in ("bubblewrap", "docker"):
         try:
             return choose_sandbox(name)
         except Unavailable as problem:
             problems.append(str(problem))
-    return Choice("files", " ".join([_FILES_NOTE, *problems]))
+    return SandboxChoice("files", " ".join([_FILES_NOTE, *problems]))
 
 
 def _unknown(name: str) -> InvalidInput:

@@ -11,8 +11,15 @@ from skilldesk_grading.core.sandbox import (
     Item,
     Snapshot,
 )
-from skilldesk_grading.sandbox.paths import Parts, check_path, parts_of, too_large
-from skilldesk_grading.sandbox.protocol import Completed, FileError, SandboxError
+from skilldesk_grading.sandbox.protocol import (
+    Completed,
+    FileError,
+    Parts,
+    SandboxError,
+    check_path,
+    parts_of,
+    too_large,
+)
 
 _FOLDER = Item("folder")
 

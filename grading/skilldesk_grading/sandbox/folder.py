@@ -16,7 +16,7 @@ from pathlib import Path
 
 from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, MAX_OUTPUT_FILES, Item, Snapshot
 from skilldesk_grading.sandbox import owner
-from skilldesk_grading.sandbox.paths import MAX_DEPTH, Parts, printable
+from skilldesk_grading.sandbox.protocol import MAX_DEPTH, Parts, printable
 
 
 class Folder:

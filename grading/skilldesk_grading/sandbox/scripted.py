@@ -8,8 +8,7 @@ from types import MappingProxyType
 
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.sandbox.output import HeadAndTail
-from skilldesk_grading.sandbox.paths import check_path, too_large
-from skilldesk_grading.sandbox.protocol import Completed, FileError
+from skilldesk_grading.sandbox.protocol import Completed, FileError, check_path, too_large
 from skilldesk_grading.sandbox.supervisor import Limit
 
 _FILE_TIMEOUT_S = 30

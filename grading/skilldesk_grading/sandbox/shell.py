@@ -1,25 +1,50 @@
-"""A sandbox whose files are in a temporary folder on the host: `bubblewrap` and `none`."""
+"""A sandbox whose files are in a temporary folder on the host, and its `none` launcher."""
 
 import errno
+import os
+import shutil
+import signal
+import subprocess
 import tempfile
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from skilldesk_grading.core.sandbox import SKILLS, File, Snapshot
+from skilldesk_grading.core.sandbox import SKILLS, WORKSPACE, File, Snapshot
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox.folder import Folder
-from skilldesk_grading.sandbox.layout import Layout
 from skilldesk_grading.sandbox.output import HeadAndTail
-from skilldesk_grading.sandbox.paths import Parts, parts_of
-from skilldesk_grading.sandbox.protocol import SandboxError
+from skilldesk_grading.sandbox.protocol import Parts, SandboxError, parts_of
 from skilldesk_grading.sandbox.scripted import BashSandbox
-from skilldesk_grading.sandbox.supervisor import Launcher, Limit, Supervisor
+from skilldesk_grading.sandbox.supervisor import (
+    LOOP,
+    Launcher,
+    Limit,
+    Supervisor,
+    environment,
+    spawn,
+)
+
+# The pipe closes when its owner dies, even of `kill -9`.
+_DIE_WITH_OWNER = "(trap '' HUP INT QUIT TERM; read <&{fd}; kill -9 0) >/dev/null 2>&1 &"
+_KILL_TIMEOUT_S = 5
+
+
+@dataclass(frozen=True, slots=True)
+class StartingState:
+    """The working directory, files and variables that a sandbox starts with."""
+
+    workdir: str = WORKSPACE
+    files: tuple[File, ...] = (File(WORKSPACE, None),)
+    variables: Mapping[str, str] = field(default_factory=dict)
 
 
 class ShellSandbox(BashSandbox):
-    def __init__(self, folder: Folder, launcher: Launcher, layout: Layout) -> None:
-        self.workspace = launcher.root + layout.workdir
-        self._variables = layout.variables
+    def __init__(self, folder: Folder, launcher: Launcher, start: StartingState) -> None:
+        self.workspace = launcher.root + start.workdir
+        self._variables = start.variables
         self.skills_folder = launcher.root + SKILLS
         self._folder = folder
         self._launcher = launcher
@@ -98,7 +123,7 @@ def _host_errors(doing: str) -> Iterator[None]:
 
 @asynccontextmanager
 async def open_shell(
-    launcher_for: Callable[[Folder], Launcher], layout: Layout
+    launcher_for: Callable[[Folder], Launcher], start: StartingState
 ) -> AsyncIterator[ShellSandbox]:
     with _host_errors("make a temporary folder"):
         folder = Folder()
@@ -108,14 +133,61 @@ async def open_shell(
             for path in (SKILLS, "/home/agent", "/tmp"):
                 folder.make_folder(parts_of(path))
         launcher = launcher_for(folder)
-        sandbox = ShellSandbox(folder, launcher, layout)
+        sandbox = ShellSandbox(folder, launcher, start)
         try:
-            await sandbox.put(
-                file._replace(path=launcher.root + file.path) for file in layout.files
-            )
+            await sandbox.put(file._replace(path=launcher.root + file.path) for file in start.files)
             yield sandbox
         finally:
             await sandbox.end_processes()
     finally:
         with _host_errors(f"remove {folder.base}"):
             await finish_in_thread(folder.remove)
+
+
+class Host:
+    """The `Launcher` that runs the supervisor's shell directly on this machine."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.root = str(folder.root)
+        self.control = str(folder.control)
+        self._lifeline: int | None = None
+
+    def start(self) -> subprocess.Popen[bytes]:
+        theirs, ours = os.pipe()
+        argv = [shutil.which("bash") or "bash", "-c", _DIE_WITH_OWNER.format(fd=theirs) + LOOP]
+        try:
+            process = spawn(argv, environment(self.root, os.getenv("PATH", os.defpath)), theirs)
+        except OSError:
+            os.close(ours)
+            raise
+        self._lifeline = ours
+        return process
+
+    def limit_passed(self) -> None:
+        """Only time is limited on the host."""
+
+    def kill(self, process: subprocess.Popen[bytes]) -> None:
+        if self._lifeline is not None:
+            os.close(self._lifeline)
+            self._lifeline = None
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        # `timeout` and job control make process groups of their own, within our session.
+        deadline = time.monotonic() + _KILL_TIMEOUT_S
+        while (pids := _alive_in_session(process.pid)) and time.monotonic() < deadline:
+            for pid in pids:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.kill(pid, signal.SIGKILL)
+            time.sleep(0.001)
+        process.wait()
+
+
+def _alive_in_session(session: int) -> list[int]:
+    """Empty where there is no /proc."""
+    pids = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if os.getsid(int(folder.name)) == session:
+                state = (folder / "stat").read_bytes().rpartition(b") ")[2][:1]
+                pids += [int(folder.name)] if state != b"Z" else []
+    return pids

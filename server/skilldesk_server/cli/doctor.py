@@ -10,8 +10,7 @@ from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.models.client import require_credentials
 from skilldesk_grading.sandbox.choose import choose_sandbox, make_ready, open_sandbox
-from skilldesk_grading.sandbox.docker import engine
-from skilldesk_grading.sandbox.docker.images import DEFAULT_IMAGE, find_image
+from skilldesk_grading.sandbox.docker.engine import DEFAULT_IMAGE, connect, find_image
 from skilldesk_grading.sandbox.protocol import FileError, SandboxError
 
 _TIMEOUT_S = 30
@@ -39,7 +38,7 @@ def _sandbox(spec: SandboxSpec) -> tuple[str, str]:
     try:
         note = choose_sandbox(spec.name).note
         if spec.name == "docker" and spec.image:
-            with closing(engine.connect()) as api:
+            with closing(connect()) as api:
                 if find_image(api, spec.image) is None:
                     return "untried", (
                         f"The engine answers but lacks `{spec.image}`. The first run pulls it, "

@@ -8,8 +8,7 @@ from pathlib import Path
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.text import counted
-from skilldesk_grading.export.harbor import Exported, export_suite
-from skilldesk_grading.export.writing import named_apart, write_tasks
+from skilldesk_grading.export.harbor import Exported, export_suite, named_apart, write_tasks
 from skilldesk_schemas.files import Files
 from skilldesk_server.cli.check.output import harmless
 from skilldesk_server.commands.targets import find_targets

@@ -5,7 +5,7 @@ import pytest
 
 from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.core.sandbox import SandboxSpec
-from skilldesk_grading.sandbox.choose import Choice, choose_sandbox, open_sandbox
+from skilldesk_grading.sandbox.choose import SandboxChoice, choose_sandbox, open_sandbox
 from skilldesk_grading.sandbox.protocol import SandboxError
 from tests.support.components import need_bubblewrap
 
@@ -29,7 +29,7 @@ def falls_back(reason):
 
 def test_auto_prefers_bubblewrap():
     need_bubblewrap()
-    assert choose_sandbox("auto") == choose_sandbox("bubblewrap") == Choice("bubblewrap", "")
+    assert choose_sandbox("auto") == choose_sandbox("bubblewrap") == SandboxChoice("bubblewrap", "")
 
 
 @linux_only

@@ -15,9 +15,8 @@ from hypothesis import strategies as st
 from skilldesk_grading.core.errors import Unavailable
 from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.sandbox import owner
-from skilldesk_grading.sandbox.choose import Choice, choose_sandbox, make_ready, open_sandbox
-from skilldesk_grading.sandbox.docker.engine import OWNER_LABEL, connect
-from skilldesk_grading.sandbox.docker.stream import UpToMark
+from skilldesk_grading.sandbox.choose import SandboxChoice, choose_sandbox, make_ready, open_sandbox
+from skilldesk_grading.sandbox.docker.engine import OWNER_LABEL, UpToMark, connect
 from skilldesk_grading.sandbox.protocol import SandboxError
 from tests.grading.sandbox.helpers import Sleeper, dead_tag, sh, until
 from tests.support.registry import registry
@@ -46,7 +45,7 @@ async def test_the_network_is_the_engines_default_only_when_allowed(spec, monkey
 
 def test_auto_takes_it_without_bubblewrap(engine, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert choose_sandbox("auto") == Choice("docker")
+    assert choose_sandbox("auto") == SandboxChoice("docker")
 
 
 async def test_no_engine():

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skilldesk_grading.core.sandbox import File, TaskImage
-from skilldesk_grading.sandbox.bubblewrap.host_mounts import not_applied
-from skilldesk_grading.sandbox.dockerfile import copies, read
-from skilldesk_grading.sandbox.dockerfile.context import visible
+from skilldesk_grading.sandbox.bubblewrap import not_applied
+from skilldesk_grading.sandbox.build_context import visible
+from skilldesk_grading.sandbox.dockerfile import read
 
 FILES = (File("a.txt", b"a"), File("d/b.txt", b"b"), File("d/e/c.md", b"c"))
 
@@ -38,11 +38,16 @@ def context(text):
     ],
 )
 def test_where_files_go(lines, targets):
-    assert [target for _, target in copies(context(f"FROM base AS first\n{lines}"))] == targets
+    assert [
+        target for _, target in read(context(f"FROM base AS first\n{lines}")).last.copies
+    ] == targets
 
 
 def test_copies_name_their_sources():
-    assert copies(context("FROM a\nCOPY d/e /x")) == [("d/e", "/x"), ("d/e/c.md", "/x/c.md")]
+    assert read(context("FROM a\nCOPY d/e /x")).last.copies == [
+        ("d/e", "/x"),
+        ("d/e/c.md", "/x/c.md"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -101,4 +106,4 @@ PIECES = [*"\n\\\"'[]${}:-=*/.` \0", "\nFROM ", "\nCOPY ", "\nADD ", "\nENV ", "
 @given(st.lists(st.sampled_from([*PIECES, "\nWORKDIR ", "--chmod=", "/usr/"])).map("".join))
 def test_any_text_gives_absolute_targets(text):
     assert all(not_applied(TaskImage(context=context(text))))
-    assert all(target.startswith("/") for _, target in copies(context(text)))
+    assert all(target.startswith("/") for _, target in read(context(text)).last.copies)

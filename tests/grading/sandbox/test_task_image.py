@@ -14,8 +14,8 @@ import pytest
 from skilldesk_grading.core.errors import Unavailable
 from skilldesk_grading.core.sandbox import File, SandboxSpec, TaskImage
 from skilldesk_grading.sandbox.choose import make_ready, open_sandbox
-from skilldesk_grading.sandbox.docker.build import Build
 from skilldesk_grading.sandbox.docker.engine import connect
+from skilldesk_grading.sandbox.docker.task_image import Build
 from skilldesk_grading.sandbox.protocol import SandboxError
 from tests.grading.sandbox.helpers import Sleeper, sh, until
 from tests.support.engine import IMAGE

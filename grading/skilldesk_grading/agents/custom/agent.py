@@ -1,12 +1,22 @@
-"""Drives a custom agent: ask it to act, run its actions through the toolbox, and repeat."""
+"""Drives a custom agent in its process: ask it to act, run its actions, and repeat."""
 
 import asyncio
+import json
 import os
+import signal
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import asdict, replace
+from typing import Any
 
 from skilldesk_grading.agents.custom.actions import ENDINGS, BadAction, parse_actions
-from skilldesk_grading.agents.custom.process import AgentError, AgentMessage, AgentProcess, running
-from skilldesk_grading.agents.custom.view import Observation, OfferedSkill, TaskSpec, version_of
+from skilldesk_grading.agents.custom.interface import (
+    Observation,
+    OfferedSkill,
+    TaskSpec,
+    version_of,
+)
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.core.errors import InvalidInput, TrialError
 from skilldesk_grading.core.messages import Message, Role, Text
@@ -14,9 +24,102 @@ from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.core.text import clip, counted, one_line
 from skilldesk_grading.core.transcript import SkillCall, Transcript
+from skilldesk_grading.sandbox.output import HeadAndTail
 
 LOAD_TIMEOUT_S = 120
 _CREDENTIALS = ("_KEY", "_TOKEN", "_SECRET", "_PASSWORD")
+
+AgentMessage = dict[str, Any]
+_MAX_MESSAGE_BYTES = 32 * 1024 * 1024
+_DRAIN_S = 1  # A process that left the agent's group may hold its pipes for ever.
+
+
+class AgentError(TrialError):
+    """The agent's own code raised, exited or could not be loaded."""
+
+
+class AgentProcess(asyncio.SubprocessProtocol):
+    """The agent's process, which may hang, exit or print at any moment."""
+
+    _transport: asyncio.SubprocessTransport
+
+    def __init__(self, on_recording: Callable[[AgentMessage], None]) -> None:
+        self.printed = HeadAndTail(MAX_TOOL_RESULT_BYTES)
+        self._on_recording = on_recording
+        self._answers: asyncio.Queue[AgentMessage] = asyncio.Queue()
+        self._partial = bytearray()
+        self._closed = asyncio.Event()
+
+    async def ask(self, **request: Any) -> AgentMessage:
+        pipe = self._transport.get_pipe_transport(0)
+        if isinstance(pipe, asyncio.WriteTransport) and not pipe.is_closing():
+            pipe.write(json.dumps(request).encode() + b"\n")
+        return await self.answer()
+
+    async def answer(self) -> AgentMessage:
+        message = await self._answers.get()
+        if "error" in message:
+            raise AgentError(message["error"])
+        return message
+
+    async def end(self) -> None:
+        self._kill()
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._closed.wait(), _DRAIN_S)
+        finally:
+            self._transport.close()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.SubprocessTransport)
+        self._transport = transport
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        assert isinstance(data, bytes)
+        if fd == 2:
+            self.printed.add(data)
+            return
+        self._partial += data
+        if b"\n" in data:
+            *lines, self._partial = self._partial.split(b"\n")
+            for line in lines:
+                self._receive(line)
+        elif len(self._partial) > _MAX_MESSAGE_BYTES:
+            self._partial.clear()
+            self._fail(f"the agent's answer is over {_MAX_MESSAGE_BYTES >> 20} MB, the limit")
+
+    def process_exited(self) -> None:
+        self._kill()
+        asyncio.get_running_loop().call_later(_DRAIN_S, self._transport.close)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        code = self._transport.get_returncode() or 0
+        how = f"was ended by signal {-code}" if code < 0 else f"exited with {code}"
+        self._fail(f"the agent's process {how}")
+        self._closed.set()
+
+    def _receive(self, line: bytearray) -> None:
+        try:
+            message = json.loads(line)
+        except ValueError:
+            message = None
+        if not isinstance(message, dict):  # Printed as Python started, by a `sitecustomize`.
+            self.printed.add(bytes(line) + b"\n")
+        elif "kept" in message:
+            self._on_recording(message)
+        else:
+            self._answers.put_nowait(message)
+
+    def _fail(self, reason: str) -> None:
+        self._answers.put_nowait({"error": reason})
+
+    def _kill(self) -> None:
+        """Kill the process and all that it started."""
+        with suppress(ProcessLookupError, PermissionError):
+            if sys.platform == "win32":
+                self._transport.kill()
+            elif not self._closed.is_set():  # Later, the number could be another's.
+                os.killpg(self._transport.get_pid(), signal.SIGKILL)
 
 
 async def check_loadable(name: str) -> None:
@@ -30,7 +133,7 @@ async def check_loadable(name: str) -> None:
             ("agent",),
         )
     try:
-        async with asyncio.timeout(LOAD_TIMEOUT_S), running(AgentProcess(lambda _: None), name):
+        async with asyncio.timeout(LOAD_TIMEOUT_S), _running(AgentProcess(lambda _: None), name):
             pass
     except TimeoutError:
         raise InvalidInput(
@@ -49,7 +152,7 @@ async def custom_agent(attempt: Attempt) -> None:
     process = AgentProcess(recording.note)
     attempt.report("starting the agent")
     try:
-        async with running(process, attempt.trial.agent):
+        async with _running(process, attempt.trial.agent):
             await process.ask(reset=asdict(_task_spec(attempt)))
             await _take_steps(attempt, process)
     except AgentError as error:
@@ -160,3 +263,25 @@ class _Recording:
     def cut_short(self) -> None:
         if self._open and not (last := self._calls[-1]).failed:
             self._calls[-1] = replace(last, failed=True, reason="The call did not finish.")
+
+
+@asynccontextmanager
+async def _running(process: AgentProcess, name: str) -> AsyncIterator[None]:
+    """Start the process and wait until it has loaded the agent `name`. Kill it on exit."""
+    with ExitStack() as stack:
+        try:
+            pipe = () if sys.platform == "win32" else os.pipe()
+            for descriptor in pipe:
+                stack.callback(os.close, descriptor)
+            argv = "-P", "-u", "-m", f"{__package__}.worker", name, *map(str, pipe[:1])
+            # In a session of its own, so that Ctrl-C reaches only the runner.
+            await asyncio.get_running_loop().subprocess_exec(
+                lambda: process, sys.executable, *argv, pass_fds=pipe[:1], start_new_session=True
+            )
+        except OSError as error:
+            raise TrialError(f"could not start the agent's process: {error}") from None
+        try:
+            await process.answer()
+            yield
+        finally:
+            await process.end()

@@ -10,8 +10,13 @@ import traceback
 from functools import reduce
 from typing import Any, TextIO
 
-from skilldesk_grading.agents.custom.recorder import SkillEvent, SkillRecorder
-from skilldesk_grading.agents.custom.view import Observation, OfferedSkill, TaskSpec
+from skilldesk_grading.agents.custom.interface import (
+    Observation,
+    OfferedSkill,
+    SkillEvent,
+    SkillRecorder,
+    TaskSpec,
+)
 
 _METHODS = {"reset": "reset(self, task, recorder)", "act": "act(self, obs)"}
 _MAX_REASON = 2000

@@ -19,9 +19,9 @@ from skilldesk_grading.graders.protocol import Services
 from skilldesk_grading.graders.verifier.test_results import tests_in
 from skilldesk_grading.graders.verifier.verify import verify
 from skilldesk_grading.kinds.tasks.gold import Gold, Sighting, gold_of, look
-from skilldesk_grading.sandbox.bubblewrap import host_mounts
+from skilldesk_grading.sandbox import dockerfile
+from skilldesk_grading.sandbox.bubblewrap import SYSTEM
 from skilldesk_grading.sandbox.choose import open_sandbox
-from skilldesk_grading.sandbox.dockerfile import copies
 from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_grading.sandbox.task_folders import acting_as
 from skilldesk_schemas.results.run import Reward, TrialKey, Verdict
@@ -196,9 +196,12 @@ def _only_the_hosts(spec: SandboxSpec, workspace: str) -> list[str]:
     """The system folders that bubblewrap lends, unless the task puts something in one."""
     if spec.name != "bubblewrap" or spec.task_image is None:
         return []
-    targets = [workspace, *(target for _, target in copies(spec.task_image.context))]
-    used = any(target.startswith(f"{top}/") for target in targets for top in host_mounts.SYSTEM)
-    return [] if used else list(host_mounts.SYSTEM)
+    targets = [
+        workspace,
+        *(target for _, target in dockerfile.read(spec.task_image.context).last.copies),
+    ]
+    used = any(target.startswith(f"{top}/") for target in targets for top in SYSTEM)
+    return [] if used else list(SYSTEM)
 
 
 def _listed(sightings: list[Sighting]) -> str:

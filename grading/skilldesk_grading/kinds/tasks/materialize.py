@@ -15,7 +15,7 @@ from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_grading.kinds.tasks.gold import copies_among, gold_files, gold_of
 from skilldesk_grading.kinds.tasks.workspace import Work, fill_workspace
 from skilldesk_grading.sandbox import dockerfile
-from skilldesk_grading.sandbox.bubblewrap.host_mounts import not_applied
+from skilldesk_grading.sandbox.bubblewrap import not_applied
 from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError
 from skilldesk_grading.sandbox.task_folders import ROOT, acting_as
 

@@ -31,7 +31,7 @@ from skilldesk_grading.kinds.tasks.skills import (
     without_skills,
 )
 from skilldesk_grading.sandbox import dockerfile
-from skilldesk_grading.sandbox.paths import TASK_WORKDIR
+from skilldesk_grading.sandbox.protocol import TASK_WORKDIR
 from skilldesk_schemas.files import RUNS_FOLDER, Files
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import Layout

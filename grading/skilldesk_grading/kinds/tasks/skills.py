@@ -10,7 +10,7 @@ from skilldesk_grading.core.trial import SkillCopy
 from skilldesk_grading.kinds.staging import Stager
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_grading.sandbox import dockerfile
-from skilldesk_grading.sandbox.dockerfile.context import visible
+from skilldesk_grading.sandbox.build_context import visible
 from skilldesk_schemas.formats.bundle import Bundle
 
 

@@ -1,4 +1,4 @@
-"""One container, from creation to removal, and the scripts that run in it. Every call blocks."""
+"""One container: its options, its life, and the scripts that run in it. Every call blocks."""
 
 import secrets
 import time
@@ -6,16 +6,36 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from threading import Event
+from typing import TYPE_CHECKING, Any
 
-from skilldesk_grading.core.sandbox import SandboxSpec
-from skilldesk_grading.sandbox.docker import engine, init_process
-from skilldesk_grading.sandbox.docker.engine import engine_errors
-from skilldesk_grading.sandbox.docker.images import DEFAULT_IMAGE
-from skilldesk_grading.sandbox.docker.settings import ROOT, image_settings, settings
-from skilldesk_grading.sandbox.docker.stream import STDERR, STDOUT, Stream, UpToMark
-from skilldesk_grading.sandbox.paths import CONTROL
-from skilldesk_grading.sandbox.protocol import SandboxError
-from skilldesk_grading.sandbox.supervisor import Limit
+from skilldesk_grading.core.sandbox import WORKSPACE, SandboxSpec
+from skilldesk_grading.sandbox import owner
+from skilldesk_grading.sandbox.docker import init_process
+from skilldesk_grading.sandbox.docker.engine import (
+    DEFAULT_IMAGE,
+    OWNER_LABEL,
+    STDERR,
+    STDOUT,
+    TIMEOUT_S,
+    Stream,
+    UpToMark,
+    config_of,
+    connect,
+    engine_errors,
+    remove,
+)
+from skilldesk_grading.sandbox.docker.task_image import has_own_image
+from skilldesk_grading.sandbox.protocol import (
+    CONTROL,
+    SYSTEM_PATH,
+    TASK_WORKDIR,
+    SandboxError,
+    absolute,
+)
+from skilldesk_grading.sandbox.supervisor import Limit, environment
+
+if TYPE_CHECKING:
+    from docker import APIClient
 
 _POLL_S = 0.05
 _READ_SCRIPT = 'IFS= read -r -d "" script && eval "$script"'
@@ -40,6 +60,14 @@ echo {mark}$status >&3; {mark_stderr}
 read -r -t 60
 """
 
+ROOT = "0:0"
+# Docker's defaults, less raw sockets and device nodes. KILL lets process 1 end any user's jobs.
+_TASK_CAPABILITIES = (
+    *("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "SETFCAP", "SETGID", "SETUID", "SETPCAP"),
+    *("KILL", "AUDIT_WRITE", "NET_BIND_SERVICE", "SYS_CHROOT"),
+)
+_CPU_PERIOD = 100_000
+
 
 @dataclass(frozen=True, slots=True)
 class Exec:
@@ -60,10 +88,10 @@ class Container:
 
     def start(self) -> None:
         """Call `close` afterwards, even if this fails."""
-        api = self._api = self._cleanup.enter_context(closing(engine.connect()))
+        api = self._api = self._cleanup.enter_context(closing(connect()))
         with engine_errors("start a container"):
-            self.image = image_settings(api, self._spec)
-            self._id = api.create_container(**settings(api, self._spec, self.image))["Id"]
+            self.image = _image_settings(api, self._spec)
+            self._id = api.create_container(**_settings(api, self._spec, self.image))["Id"]
             self._cleanup.callback(self._remove)
             channels = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
             lifeline = Stream(api.attach_socket(self._id, params=channels))
@@ -144,7 +172,7 @@ class Container:
     def _remove(self) -> None:
         # It exits anyway once its input closes, so a failure here need not spoil the trial.
         with suppress(SandboxError):
-            engine.remove(self._api, self._id)
+            remove(self._api, self._id)
 
 
 def _wrapped(job: Exec, mark: str) -> bytes:
@@ -164,7 +192,71 @@ def _await_start(stream: Stream, mark: bytes, doing: str) -> None:
     """Wait until the job says that it is ready, so that the engine's delay is not timed."""
     said = b""
     while mark + b"\n" not in said:
-        if (frame := stream.receive(engine.TIMEOUT_S)) is None:
+        if (frame := stream.receive(TIMEOUT_S)) is None:
             reason = said.decode(errors="replace").strip() or "the engine hung up"
             raise SandboxError(f"Could not {doing}: {reason}")
         said += frame[1]
+
+
+@dataclass(frozen=True, slots=True)
+class ImageSettings:
+    """The working directory, user and PATH of a task's image. The defaults are for evals."""
+
+    workdir: str = WORKSPACE
+    user: str = ROOT
+    home_follows_user: bool = False
+    # For our own jobs as root: the image's may start with a folder that the agent can write to.
+    trusted_path: str | None = None
+
+
+def _image_settings(api: "APIClient", spec: SandboxSpec) -> ImageSettings:
+    if spec.task_image is None or spec.image is None:
+        return ImageSettings()
+    config = config_of(api, spec.image)
+    variables = dict(pair.partition("=")[::2] for pair in config.get("Env") or ())
+    start = config.get("WorkingDir") or ("/" if has_own_image(spec.task_image) else TASK_WORKDIR)
+    return ImageSettings(
+        absolute(spec.task_image.workdir or ".", start),
+        config.get("User") or ROOT,
+        "HOME" not in variables,
+        ":".join(filter(None, (SYSTEM_PATH, variables.get("PATH")))),
+    )
+
+
+def _settings(api: "APIClient", spec: SandboxSpec, image: ImageSettings) -> dict[str, Any]:
+    from docker.types import LogConfig
+
+    variables: dict[str, str] = {}
+    rights: dict[str, Any] = {"cap_add": list(_TASK_CAPABILITIES)}
+    if spec.task_image is None:
+        variables = environment("", "") | {"USER": "root"}
+        del variables["PATH"]  # The image knows where its programs are.
+        rights = {"security_opt": ["no-new-privileges"]}
+    elif spec.task_image.cpus:
+        # As a quota, since Docker refuses a count above the machine's.
+        quota = max(1000, round(spec.task_image.cpus * _CPU_PERIOD))
+        rights |= {"cpu_period": _CPU_PERIOD, "cpu_quota": quota}
+    return {
+        "image": spec.image,
+        "entrypoint": ["bash", "-pc", init_process.script(spec.processes, image.workdir)],
+        "user": ROOT,
+        "working_dir": "/",
+        "hostname": "sandbox",
+        "environment": variables,
+        "use_config_proxy": False,  # The user's proxy addresses may hold passwords.
+        "healthcheck": {"test": ["NONE"]},
+        "stdin_open": True,
+        "stop_timeout": 0,
+        "labels": {OWNER_LABEL: owner.tag()},
+        "host_config": api.create_host_config(
+            auto_remove=True,
+            network_mode="default" if spec.network else "none",
+            cap_drop=["ALL"],
+            mem_limit=f"{spec.memory_mb}m",
+            memswap_limit=f"{spec.memory_mb}m",
+            # This counts threads, and is for what grows faster than the init process looks.
+            pids_limit=max(4096, 8 * spec.processes),
+            log_config=LogConfig(type="none"),
+            **rights,
+        ),
+    }

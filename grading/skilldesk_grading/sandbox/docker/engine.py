@@ -1,10 +1,12 @@
-"""Connects to Docker or Podman, and turns their failures into `SandboxError`."""
+"""The connection to Docker or Podman: its errors, its images, and a process's streams."""
 
 import os
+import struct
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import TYPE_CHECKING
+from threading import Event
+from typing import TYPE_CHECKING, Any
 
 from skilldesk_grading.core.errors import Unavailable
 from skilldesk_grading.sandbox import owner
@@ -16,6 +18,13 @@ if TYPE_CHECKING:
 OWNER_LABEL = "skilldesk.owner"
 TIMEOUT_S = 60
 _PROBE_TIMEOUT_S = 10
+
+DEFAULT_IMAGE = "python:3.13-bookworm"
+_REPORT_INTERVAL_S = 2
+
+STDOUT, STDERR = 1, 2
+_HEADER = struct.Struct(">BxxxL")
+_CHUNK = 256 * 1024
 
 
 @contextmanager
@@ -83,3 +92,111 @@ def sweep(api: "APIClient") -> None:
             if owner.is_dead(container["Labels"][OWNER_LABEL]):
                 with suppress(SandboxError):
                     remove(api, container["Id"])
+
+
+def find_image(api: "APIClient", name: str) -> str | None:
+    """The image's id, or None if the engine does not have it."""
+    from docker.errors import NotFound
+
+    with engine_errors(f"look for the image `{name}`"), suppress(NotFound):
+        return str(api.inspect_image(name)["Id"])  # type: ignore[no-untyped-call]
+    return None
+
+
+def config_of(api: "APIClient", image: str) -> dict[str, Any]:
+    return api.inspect_image(image).get("Config") or {}  # type: ignore[no-untyped-call]
+
+
+def pull(api: "APIClient", name: str, report: Callable[[str], None], cancelled: Event) -> str:
+    with engine_errors(f"pull `{name}`"):
+        for line in _progress(api.pull(name, stream=True, decode=True), cancelled):
+            report(f"Pulling {name}: {line}")
+        if image := find_image(api, name):
+            return image
+        raise LookupError("the engine does not have it afterwards")
+
+
+def _progress(events: Iterable[dict[str, Any]], cancelled: Event) -> Iterator[str]:
+    fetched: dict[str, int] = {}
+    due = 0.0
+    for event in events:
+        if cancelled.is_set():
+            return
+        if failure := event.get("error") or event.get("errorDetail", {}).get("message"):
+            raise ConnectionError(failure)  # After the first byte, the status is always 200.
+        if event.get("status") in ("Pulling fs layer", "Downloading"):
+            fetched[event.get("id", "")] = (event.get("progressDetail") or {}).get("current", 0)
+        if fetched and time.monotonic() >= due:
+            due = time.monotonic() + _REPORT_INTERVAL_S
+            step = "unpacking" if event.get("status") == "Extracting" else "fetching"
+            yield f"{step}, {sum(fetched.values()) / 1e6:.0f} MB so far"
+
+
+class Stream:
+    """Docker's multiplexed stdin, stdout and stderr of one process.
+
+    The process must wait for input before it writes, because the SDK may drop bytes that arrive
+    with the HTTP headers.
+    """
+
+    def __init__(self, attached: Any) -> None:
+        self._attached = attached
+        # The SDK gives a file for plain sockets, and something like a socket for the rest.
+        self._socket = getattr(attached, "_sock", attached)
+        self._buffer = bytearray()
+
+    def send(self, data: bytes) -> None:
+        self._socket.settimeout(TIMEOUT_S)
+        for start in range(0, len(data), _CHUNK):
+            self._socket.sendall(data[start : start + _CHUNK])
+
+    def receive(self, timeout_s: float) -> tuple[int, bytes] | None:
+        """A channel and its next bytes, or None at the end. A `TimeoutError` loses nothing."""
+        self._socket.settimeout(timeout_s)
+        while True:
+            if len(self._buffer) >= _HEADER.size:
+                channel, size = _HEADER.unpack_from(self._buffer)
+                if len(self._buffer) >= (end := _HEADER.size + size):
+                    data = bytes(self._buffer[_HEADER.size : end])
+                    del self._buffer[:end]
+                    return channel, data
+            try:
+                more = self._socket.recv(_CHUNK)
+            except ConnectionResetError:
+                return None
+            if not more:
+                return None
+            self._buffer += more
+
+    def close(self) -> None:
+        # The response and the socket refer to each other, so neither would be freed in time.
+        for part in (getattr(self._attached, "_response", None), self._socket):
+            with suppress(OSError, ValueError):
+                if part is not None:
+                    part.close()
+
+
+class UpToMark:
+    """Passes output on until a mark, and keeps the line that follows it."""
+
+    def __init__(self, mark: bytes, add: Callable[[bytes], None]) -> None:
+        self._mark, self._add = mark, add
+        self._held = b""
+        self.line: bytes | None = None
+
+    def feed(self, data: bytes) -> None:
+        if self.line is not None:
+            return
+        data = self._held + data
+        start = data.find(self._mark)
+        if start < 0:  # The mark may be split over two reads.
+            start = max(0, len(data) - len(self._mark))
+        elif b"\n" in data[start:]:
+            self.line = data[start + len(self._mark) :].partition(b"\n")[0]
+        self._add(data[:start])
+        self._held = data[start:]
+
+    def flush(self) -> None:
+        if not self._held.startswith(self._mark):
+            self._add(self._held)
+        self._held = b""

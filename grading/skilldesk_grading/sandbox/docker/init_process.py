@@ -5,10 +5,8 @@ from contextlib import suppress
 from shlex import quote
 
 from skilldesk_grading.core.sandbox import SKILLS
-from skilldesk_grading.sandbox.docker.engine import TIMEOUT_S, engine_errors
-from skilldesk_grading.sandbox.docker.stream import STDOUT, Stream
-from skilldesk_grading.sandbox.paths import CONTROL, Parts, parts_of
-from skilldesk_grading.sandbox.protocol import SandboxError
+from skilldesk_grading.sandbox.docker.engine import STDOUT, TIMEOUT_S, Stream, engine_errors
+from skilldesk_grading.sandbox.protocol import CONTROL, Parts, SandboxError, parts_of
 from skilldesk_grading.sandbox.supervisor import Limit
 
 CONTROL_MODE = "1733"  # Every user keeps its jobs there, and none can list or replace another's.

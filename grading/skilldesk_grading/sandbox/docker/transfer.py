@@ -17,8 +17,7 @@ from shlex import quote
 from typing import NamedTuple
 
 from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, MAX_OUTPUT_FILES, File, Item, Snapshot
-from skilldesk_grading.sandbox.paths import MAX_DEPTH, Parts, parts_of, printable
-from skilldesk_grading.sandbox.protocol import SandboxError
+from skilldesk_grading.sandbox.protocol import MAX_DEPTH, Parts, SandboxError, parts_of, printable
 
 MAX_LISTING_BYTES = (MAX_OUTPUT_FILES + 1) * 4200  # Each with the longest path.
 MAX_ARCHIVE_BYTES = MAX_OUTPUT_BYTES + 3 * MAX_LISTING_BYTES

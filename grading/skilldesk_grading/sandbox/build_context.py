@@ -13,7 +13,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, File
-from skilldesk_grading.sandbox.paths import Parts, parts_of
+from skilldesk_grading.sandbox.protocol import Parts, parts_of
 
 if TYPE_CHECKING:
     from docker.utils.build import Pattern

@@ -1,10 +1,58 @@
-"""The recorder through which a custom agent reports each use of a skill, and its outcome."""
+"""What a custom agent is given: its task, its observations, and a recorder of its skill calls.
+
+The names are SkillShift's. A task never holds its assertions.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+
+@dataclass(frozen=True, slots=True)
+class OfferedSkill:
+    name: str
+    description: str
+    location: str  # Of its SKILL.md, in the sandbox.
+    instructions: str = ""  # Its body, when the user has chosen it for the agent.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TaskSpec:
+    """The description of one trial, which `reset` receives."""
+
+    uid: str
+    intent: str
+    family_id: str = ""
+    site: str = ""
+    site_version: str = "v1"
+    condition: str = "src"
+    max_steps: int = 10
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    skills: tuple[OfferedSkill, ...] = ()
+    files: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.max_steps < 1:
+            raise ValueError("`max_steps` must be at least 1")
+        if self.site_version != (fitting := version_of(self.condition)):
+            raise ValueError(f"under `{self.condition}`, `site_version` must be `{fitting}`")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Observation:
+    """The result of the previous step, which `act` receives."""
+
+    step: int
+    goal: str
+    last_action: str = ""
+    last_action_output: str = ""
+    last_action_error: str = ""
+
+
+def version_of(condition: str) -> str:
+    return "v2" if condition.startswith("tgt") else "v1"
 
 
 class SkillRecordingError(RuntimeError):

@@ -1,1 +1,0 @@
-"""The default sandbox on Linux: namespaces made by bubblewrap, with no image and no daemon."""

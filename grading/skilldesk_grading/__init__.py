@@ -20,5 +20,4 @@ __all__ = ["Observation", "SkillRecorder", "SkillRecordingError", "TaskSpec"]
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "recorder" if name.startswith("Skill") else "view"
-    return getattr(importlib.import_module(f"{__name__}.agents.custom.{module}"), name)
+    return getattr(importlib.import_module(f"{__name__}.agents.custom.interface"), name)

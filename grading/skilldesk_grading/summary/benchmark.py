@@ -77,7 +77,7 @@ def benchmark_json(run: Run, *, rewarded: bool = False) -> Json:
     pairs, replayed = baseline_pairs(run), traits_of(run.agent).replays
     cases = list(pairs.values())
     ours, theirs = ([case[side] for case in cases] for side in (0, 1))
-    trials = [trial for arm in (*ours, *theirs) for trial in arm]
+    trials = [trial for key, trial in run.results.items() if key.arm in ARMS]  # Every condition.
     errors = [{"case_id": name, "message": why} for name, c in pairs.items() if (why := _error(c))]
     both, counts, delta = (
         graded_in_both(cases),

@@ -127,7 +127,9 @@ def describe_scores(measures: Sequence[Measure], *, bare: bool = False) -> str:
         reused = " (reused)" if all(trial.reused_from for trial in each.trials) else ""
         parts.append(f"{each.names.score}: {each.describe(bare=bare)}{reused}")
     if len(parts) > 1:
-        parts += [each.describe_delta() for each in measures if each.is_compared]
+        # "no reward" already says why a delta of rewards is unknown.
+        shown = (m for m in measures if m.delta or not isinstance(m, RewardMeasure))
+        parts += [each.describe_delta() for each in shown if each.is_compared]
     return " | ".join(parts)
 
 

@@ -157,22 +157,24 @@ class Terminal:
 
 def _problem_lines(case: CaseSummary) -> Iterator[Text]:
     """Each problem once, with the conditions under which it happened."""
-    found: dict[tuple[str, str], tuple[CaseProblem, dict[str, None]]] = {}
+    found: dict[tuple[str, str], tuple[CaseProblem, list[str]]] = {}
     for each in case.conditions:
-        for problem in _shown(each):
-            key = problem.label or problem.status, problem.lines[0]
-            found.setdefault(key, (problem, {}))[1][each.result.condition] = None
+        for label, problem in _shown(each):
+            arm = problem.trial.key.arm
+            subject = joined(
+                " ", problem.lines[0], arm != WITH_SKILL and f"({case.names[arm].aside})"
+            )
+            found.setdefault((label, subject), (problem, []))[1].append(each.result.condition)
     for (label, subject), (problem, conditions) in found.items():
-        style, arm = _STYLES.get(label, "yellow"), problem.trial.key.arm
+        style = _STYLES.get(label, "yellow")
         label = joined(" under ", label, is_shifted(case.run) and ", ".join(conditions))
-        subject = joined(" ", subject, arm != WITH_SKILL and f"({case.names[arm].aside})")
         yield _text(" " * 11, (f"{label}: ", style), one_line(subject, MAX_LINE))
         for evidence in filter(None, problem.lines[1:]):
             yield _text(" " * 13, (one_line(evidence, MAX_LINE), "dim"))
 
 
-def _shown(case: CaseSummary) -> list[CaseProblem]:
-    """Those with evidence come first."""
+def _shown(case: CaseSummary) -> list[tuple[str, CaseProblem]]:
+    """Each with its label, and once for all arms. Those with a line of evidence come first."""
     tests = [problem for problem in case.problems if problem.row and problem.row.test]
     shown = [p for p in case.problems if p.lines and not (p.row and p.row.test)]
     shown += tests[:_TESTS_SHOWN]
@@ -180,7 +182,10 @@ def _shown(case: CaseSummary) -> list[CaseProblem]:
         shown.append(
             rest[0]._replace(lines=(f"{len(rest)} more tests, listed in grading.json", ""))
         )
-    return sorted(shown, key=lambda problem: -len(problem.lines))
+    first: dict[tuple[str, str], CaseProblem] = {}
+    for problem in sorted(shown, key=lambda problem: -len(problem.lines)):
+        first.setdefault((problem.label or problem.status, problem.lines[0]), problem)
+    return [(label, problem) for (label, _), problem in first.items()]
 
 
 def _closing_rows(summary: Summary) -> Iterator[Fact]:

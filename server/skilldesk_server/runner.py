@@ -21,6 +21,7 @@ from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.threads import cancel_on_signals, unless_cancelled
 from skilldesk_grading.models.client import preload
+from skilldesk_grading.summary.kinds import summarize
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.run import Run, TrialKey
 from skilldesk_server.commands import wording
@@ -51,7 +52,7 @@ class _Relay:
                 _send("progress", message, **self._counts)
             case Started(runs):
                 self._counts["total"] = sum(len(run.planned) for run in runs)
-                _send("progress", wording.heading(runs[0]), **self._counts)
+                _send("progress", summarize(runs[0]).heading, **self._counts)
             case Progress(run, key, message):
                 _send_about("progress", run, key, one_line(message, 120), **self._counts)
             case TrialEnded(run, result):
@@ -61,7 +62,7 @@ class _Relay:
 
 
 def _closing_words(ended: Ended) -> str:
-    return wording.ending(ended) or " ".join(map(wording.in_brief, ended.runs))
+    return wording.ending(ended) or " ".join(summarize(run).brief for run in ended.runs)
 
 
 def _request(data: Any) -> RunRequest:

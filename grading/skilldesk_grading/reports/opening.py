@@ -28,7 +28,11 @@ def open_run(folder: Path) -> Run:
     plan = read_plan(folder)
     linked = {
         key: TrialResult(
-            key, folder / name, (), f"{folder / name} links out of the run; copy it in"
+            key,
+            folder / name,
+            (),
+            f"{folder / name} links out of the run; copy it in",
+            unreadable=True,
         )
         for key, name in plan.planned.items()
         for file in ("grading.json", "timing.json")
@@ -42,7 +46,7 @@ def open_run(folder: Path) -> Run:
 
 def _shareable(folder: Path, trial: TrialResult) -> TrialResult:
     """A trial that cannot be read has no known cost, and must not name the reader's folders."""
-    if not (trial.error and trial.error.startswith(str(trial.folder))):
+    if not (trial.error and trial.unreadable):
         return trial
     error = trial.error.replace(f"{folder}{os.sep}", "")
     return replace(trial, error=error, usage=Usage(cost_usd=None))

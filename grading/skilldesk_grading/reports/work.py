@@ -35,7 +35,7 @@ class ShownCall(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Work:
+class ShownWork:
     prompt: str = ""
     reply: str = ""
     files: tuple[ShownFile, ...] = ()
@@ -45,13 +45,13 @@ class Work:
     note: str = ""  # What could not be read.
 
 
-def read_work(run: Path, trial: TrialResult) -> Work:
+def read_work(run: Path, trial: TrialResult) -> ShownWork:
     reply = _file(run, trial.folder / "assistant.md", "", "", MAX_REPLY_BYTES)
     try:
         trace = _trace(run, trial.folder / "trace.json")
         changes, calls = _changes(trace), _calls(trace)
         outputs = trial.folder / "outputs"
-        return Work(
+        return ShownWork(
             clip(str(trace["identity"]["case"]["prompt"]), MAX_CALL_BYTES),
             reply.text.strip("\n"),
             tuple(
@@ -64,7 +64,7 @@ def read_work(run: Path, trial: TrialResult) -> Work:
         )
     except DAMAGE:
         note = "Files and tool calls are not shown: trace.json is missing, damaged or too large."
-        return Work(reply=reply.text.strip("\n"), note=note)
+        return ShownWork(reply=reply.text.strip("\n"), note=note)
 
 
 def _trace(run: Path, path: Path) -> Any:

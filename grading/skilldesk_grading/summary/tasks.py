@@ -7,7 +7,7 @@ from typing import Self
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.case import CaseProblem, CaseSummary, replay_caveat
 from skilldesk_grading.summary.measures import Measure, RewardMeasure, describe_scores
-from skilldesk_grading.summary.phrases import MARKS, UNKNOWN, ArmNames, clipped, joined, sentence
+from skilldesk_grading.summary.phrases import MARKS, UNKNOWN, clipped, joined, sentence
 from skilldesk_grading.summary.rewards import describe_reward, figure, reward_of, states
 from skilldesk_grading.summary.rows import Row, TrialVerdict
 from skilldesk_grading.summary.run import Fact, Summary
@@ -39,10 +39,8 @@ class TaskCase(_VerifiedCase):
 
     @cached_property
     def _others(self) -> dict[Arm, str]:
-        def name(arm: Arm, names: ArmNames) -> str:
-            return "without skills" if arm == WITHOUT_SKILL else names.label
-
-        return {arm: name(arm, names) for arm, names in self.other_arms}
+        """The editor's names for the other arms. A task may have several skills."""
+        return {a: "without skills" if a == WITHOUT_SKILL else n.label for a, n in self.other_arms}
 
     def _why(self, trial: TrialResult, reason: str) -> str:
         arm = self._others.get(trial.key.arm)
@@ -54,7 +52,7 @@ class TaskCase(_VerifiedCase):
 
     def _failure(self, row: Row, first: TrialVerdict) -> CaseProblem:
         # Doing nothing is meant to fall short, and a verifier may forgive a test.
-        expected = traits_of(self.run.agent).does_nothing or not self.rows[0].counts.failed
+        expected = traits_of(self.run.agent).does_nothing or not self.measures[0].counts.failed
         problem = super()._failure(row, first)._replace(level="info" if expected else "error")
         if row.test or not (reward := first.trial.reward):
             return problem

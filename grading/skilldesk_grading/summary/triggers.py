@@ -91,12 +91,17 @@ class Accuracy(NamedTuple):
 
 def query_rate(case: CaseResult) -> QueryRate:
     verdicts = [verdict for trial in case.main for verdict in trial.verdicts[:1]]
-    if not verdicts:
+    written = verdicts[0].assertion if verdicts else None
+    # A query may take its side from the list that holds it, and only the verdict's text has that.
+    queries = (
+        replace(query, should_trigger=side)
+        for query in read_triggers(json.dumps([written])).queries
+        for side in _SIDES
+    )
+    query = next((q for v in verdicts[:1] for q in queries if verdict_text(q) == v.text), None)
+    if query is None:
         return QueryRate(case.case_id, "", None, None, 0, 0, len(case.main))
-    written = verdicts[0].assertion
-    [query] = read_triggers(json.dumps([written])).queries
-    # A query may take its side from the list that holds it, and only the text records that.
-    should = verdicts[0].text == verdict_text(replace(query, should_trigger=True))
+    should = query.should_trigger
     split = written.get("split") if isinstance(written, dict) else None
     read = [verdict.passed == should for verdict in verdicts if verdict.passed is not None]
     return QueryRate(

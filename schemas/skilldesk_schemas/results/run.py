@@ -135,6 +135,7 @@ class TrialResult:
     skill_calls: int = 0
     skill_failures: int = 0
     wasted: Usage = Usage()  # On earlier tries that broke, before the run was resumed.
+    unreadable: bool = False  # Its files could not be read back, and `error` says why.
 
     def counts(self, verdict: Verdict) -> bool:
         """Whether it goes into a rate. An arm with no skill is not blamed for not reading one."""

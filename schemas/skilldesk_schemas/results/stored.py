@@ -207,7 +207,8 @@ def read_trial(key: TrialKey, folder: Path) -> TrialResult:
             _usage(grading.get("wasted_usage")),
         )
     except DAMAGE as error:
-        return TrialResult(key, folder, (), f"{folder} is damaged ({error!r}); run the case again")
+        problem = f"{folder} is damaged ({error!r}); run the case again"
+        return TrialResult(key, folder, (), problem, unreadable=True)
 
 
 def _fingerprint(data: Any) -> Fingerprint:

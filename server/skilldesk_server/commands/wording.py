@@ -4,15 +4,11 @@ from collections.abc import Iterator
 
 from skilldesk_grading.core.events import Ended, Planned
 from skilldesk_grading.core.text import counted, one_line
-from skilldesk_grading.summary.kinds import run_kind, summarize
+from skilldesk_grading.summary.kinds import run_kind
 from skilldesk_grading.summary.phrases import arm_names, describe_tally, joined, spending
 from skilldesk_grading.summary.rewards import describe_reward
 from skilldesk_grading.summary.robustness import is_shifted
 from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialKey, TrialResult, tally_trials
-
-
-def heading(run: Run) -> str:
-    return summarize(run).heading
 
 
 def dry_run(planned: Planned) -> Iterator[str]:
@@ -63,7 +59,3 @@ def trial_result(result: TrialResult) -> str:
         return f"could not finish: {result.error}"
     text = describe_reward([result]) if result.reward else describe_tally(tally_trials([result]))
     return f"{text} (reused)" if result.reused_from else text
-
-
-def in_brief(run: Run) -> str:
-    return summarize(run).brief

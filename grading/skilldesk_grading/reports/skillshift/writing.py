@@ -18,6 +18,7 @@ from skilldesk_grading.reports.skillshift.records import (
     read_records,
 )
 from skilldesk_grading.reports.skillshift.tables import tables_of
+from skilldesk_grading.summary.kinds import run_kind
 from skilldesk_grading.summary.robustness import calls_are_seen, matrix, records_of
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.skillshift import submission as skillshift
@@ -59,7 +60,7 @@ def _load(source: Path) -> tuple[Records, dict[str, str]]:
     if path.name != FILE_NAME or not is_run(folder):
         return read_records(path), {}
     run = open_run(folder)
-    if run.kind not in ("evals", "task"):
+    if FILE_NAME not in run_kind(run).files(run):
         raise InvalidInput(f"{folder} scores no case or task; name a run made by `skilldesk run`")
     remarks = {cell.condition: cell.remark for cell in matrix(run) if cell.remark}
     records = read_records(path, ours=True).items if path.is_file() else records_of(run)

@@ -13,7 +13,7 @@ from skilldesk_grading.core.sandbox import File, TaskImage
 from skilldesk_grading.sandbox.bubblewrap import not_applied
 from skilldesk_schemas.formats.skill import read_skill
 from skilldesk_schemas.syntax.json_reader import read_json
-from skilldesk_schemas.syntax.markdown import read_markdown
+from skilldesk_schemas.syntax.markdown import Markdown
 from skilldesk_schemas.syntax.nodes import Node, Parsed, Span
 from skilldesk_schemas.syntax.toml_reader import read_toml
 from skilldesk_schemas.syntax.yaml_reader import read_yaml
@@ -64,7 +64,7 @@ def _yaml(text: str) -> None:
 
 
 def _markdown(text: str) -> None:
-    document = read_markdown(text, 0)
+    document = Markdown(text, 0)
     for name in dir(document):  # Its parts are parsed on first use.
         part = None if name.startswith("_") else getattr(document, name)
         for item in part if isinstance(part, list | tuple) else ():

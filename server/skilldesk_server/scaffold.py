@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from skilldesk_schemas.files import RUNS_FOLDER
-from skilldesk_schemas.syntax.yaml_writing import scalar
+from skilldesk_schemas.syntax.yaml_text import scalar
 
 _SKILL = """\
 ---

@@ -3,10 +3,8 @@ import random
 import pytest
 import regress
 
-from skilldesk_schemas.syntax.jsregex import pattern_error
-from skilldesk_schemas.syntax.jsregex_analysis import exponential_part, matches_anything
-from skilldesk_schemas.syntax.jsregex_dialect import misreadings
-from skilldesk_schemas.syntax.jsregex_tree import parse
+from skilldesk_schemas.syntax.jsregex import misreadings, pattern_error
+from skilldesk_schemas.syntax.jsregex_analysis import exponential_part, matches_anything, parse
 
 SLOW = [r"^(a+)+$", r"(a*)*b", r"(a|aa)+$", r"(.|\s)*x", r"(\w+\s?)+$", r"(.*,)*x", r"(\d{1,3})+$"]
 SOUND = [

@@ -5,7 +5,7 @@ import sys
 import pytest
 from hypothesis import given
 
-from skilldesk_schemas.syntax.markdown import read_markdown
+from skilldesk_schemas.syntax.markdown import Markdown
 from tests.support.reading import assert_inside, cut, edits_of
 
 TEXT = """[skipped](front)
@@ -34,7 +34,7 @@ Same
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_everything_has_its_exact_span(newline):
     text = TEXT.replace("\n", newline)
-    markdown = read_markdown(text, text.index("# Use"))
+    markdown = Markdown(text, text.index("# Use"))
     assert [(cut(text, link.span), link.is_image) for link in markdown.links] == [
         ("a.md", False),
         ("b c.png", True),
@@ -65,7 +65,7 @@ def test_the_parser_is_not_loaded_for_a_text_without_links():
 
 
 def check_any(text):
-    markdown = read_markdown(text, 0)
+    markdown = Markdown(text, 0)
     parts = (*markdown.links, *markdown.headings, *markdown.code_spans, *markdown.code_blocks)
     assert_inside(text, [part.span for part in parts])
     assert_inside(text, [block.content_span for block in markdown.code_blocks])
@@ -87,7 +87,7 @@ def test_may_link_misses_no_link_that_the_parser_finds():
     generator, seen = random.Random(0), 0
     for _ in range(3000):
         text = "".join(generator.choices(pieces, k=9))
-        markdown = read_markdown(text, 0)
+        markdown = Markdown(text, 0)
         for link in markdown.links:
             if link.target and not link.target.startswith("https:"):
                 seen += 1
@@ -96,6 +96,6 @@ def test_may_link_misses_no_link_that_the_parser_finds():
 
 
 def test_may_link_passes_over_addresses_code_and_what_does_not_matter():
-    markdown = read_markdown("[a](https://e/(x)) [b](b.md)\ndef f() -> list[str]:\n", 0)
+    markdown = Markdown("[a](https://e/(x)) [b](b.md)\ndef f() -> list[str]:\n", 0)
     assert not markdown.may_link(lambda link: link.target != "b.md")
     assert markdown.may_link(lambda link: link.target == "b.md")

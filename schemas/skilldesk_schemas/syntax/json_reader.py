@@ -9,19 +9,22 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from skilldesk_schemas.limits import MAX_DEPTH
-from skilldesk_schemas.syntax.json_scanner import CHARS, NotJsonError, Scanner
-from skilldesk_schemas.syntax.json_strings import QUOTES
+from skilldesk_schemas.syntax.json_scanner import CHARS, QUOTES, NotJsonError, Scanner
 from skilldesk_schemas.syntax.lines import line_at
-from skilldesk_schemas.syntax.nodes import Entry, Node, Parsed, Problem, Span
-from skilldesk_schemas.syntax.patterns import lazy
-from skilldesk_schemas.syntax.problems import (
+from skilldesk_schemas.syntax.nodes import (
+    Entry,
     LimitError,
+    Node,
+    Parsed,
+    Problem,
+    Span,
     duplicate_keys,
     replace,
     shown,
     syntax,
     too_deep,
 )
+from skilldesk_schemas.syntax.patterns import lazy
 
 _KEY = lazy(rf'[ \t\r\n]*"({CHARS})"[ \t]*:[ \t\r\n]*')
 _QUOTED = lazy(r'"(?:[^"\\\r\n]++|\\.)*+"?')

@@ -49,6 +49,8 @@ class CodeBlock(NamedTuple):
 
 
 class Markdown:
+    """The Markdown in `text[start:]`. Every span is an offset in the whole text."""
+
     def __init__(self, text: str, start: int) -> None:
         self._text = text
         self._start = start
@@ -113,11 +115,6 @@ class Markdown:
 
     def _slice(self, span: Span) -> str:
         return self._text[span.start : span.end]
-
-
-def read_markdown(text: str, start: int) -> Markdown:
-    """The Markdown in `text[start:]`. Every span is an offset in the whole text."""
-    return Markdown(text, start)
 
 
 def _may_end_label(before: str) -> bool:

@@ -1,11 +1,13 @@
-"""The one node type that every reader gives, and the problems found on the way.
+"""The one node type that every reader gives, and the problems and fixes found on the way.
 
 Offsets count code points in the text as an editor shows it: no BOM, line ends as saved.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
+
+from skilldesk_schemas.limits import MAX_DEPTH, MAX_NUMBER_CHARS
 
 # "missing" stands where a value is half-typed or unreadable. A reader has reported it already.
 NodeKind = Literal["object", "array", "string", "number", "boolean", "null", "date", "missing"]
@@ -86,3 +88,71 @@ class Parsed(NamedTuple):
 
     root: Node | None
     problems: tuple[Problem, ...] = ()
+
+
+def find(node: Node | None, *keys: str) -> Node | None:
+    """The value at a path of keys."""
+    for key in keys:
+        node = node.get(key) if node else None
+    return node
+
+
+def descendants(node: Node | None) -> Iterator[Node]:
+    """The node and every value within it."""
+    if node is not None:
+        yield node
+        for child in (*node.items, *(entry.node for entry in node.entries)):
+            yield from descendants(child)
+
+
+class LimitError(Exception):
+    """The input is over a size limit. Parsing stops, and this is the only problem reported."""
+
+    def __init__(self, span: Span, message: str) -> None:
+        super().__init__(message)
+        self.span = span
+        self.message = message
+
+
+def too_deep(span: Span) -> LimitError:
+    return LimitError(span, f"Nesting is over the limit of {MAX_DEPTH} levels. Flatten this value.")
+
+
+def number_too_long(span: Span) -> LimitError:
+    return LimitError(
+        span, f"This number is over the limit of {MAX_NUMBER_CHARS:,} digits. Put it in quotes."
+    )
+
+
+def syntax(span: Span, message: str, fix: Fix | None = None) -> Problem:
+    return Problem("syntax", span, message, fix)
+
+
+def replace(
+    title: str, start: int, end: int, text: str, *, safe: bool = True, mergeable: bool = False
+) -> Fix:
+    return Fix(title, (Edit(Span(start, end), text),), safe, mergeable)
+
+
+def duplicate_keys(entries: Sequence[Entry]) -> Iterator[Problem]:
+    seen = set()
+    for key, span, _ in entries:
+        if key in seen:
+            yield duplicate_key(key, span)
+        seen.add(key)
+
+
+def duplicate_key(key: str, span: Span) -> Problem:
+    return Problem("duplicate-key", span, f"`{shown(key)}` is given twice. Keep only one of them.")
+
+
+def shown(text: str) -> str:
+    """The author's text, made short and printable enough to quote in a message."""
+    return harmless(text if len(text) <= 40 else text[:39] + "…")
+
+
+def harmless(text: str) -> str:
+    """Escape the control and invisible characters, which could alter what a terminal shows."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from skilldesk_schemas.syntax.nodes import Edit, Problem, Span
+from skilldesk_schemas.syntax.nodes import Edit, Fix, Problem, Span, syntax
 
 _MAX_ROUNDS = 30
 _MAX_REPARSED_CHARS = 3_000_000
@@ -15,8 +15,9 @@ class Repair(NamedTuple):
     edits: tuple[Edit, ...]
 
 
-def by_fix(problem: Problem) -> Repair:
-    return Repair(problem, problem.fix.edits if problem.fix else ())
+def by_fix(span: Span, message: str, fix: Fix) -> Repair:
+    """A syntax error whose fix is also its repair."""
+    return Repair(syntax(span, message, fix), fix.edits)
 
 
 class Draft:

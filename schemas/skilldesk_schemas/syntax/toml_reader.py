@@ -12,11 +12,24 @@ import tree_sitter
 import tree_sitter_toml
 
 from skilldesk_schemas.limits import MAX_DEPTH
-from skilldesk_schemas.syntax.nodes import Entry, Node, NodeKind, Parsed, Problem, Span
-from skilldesk_schemas.syntax.problems import LimitError, too_deep
+from skilldesk_schemas.syntax.nodes import (
+    Entry,
+    LimitError,
+    Node,
+    NodeKind,
+    Parsed,
+    Problem,
+    Span,
+    too_deep,
+)
 from skilldesk_schemas.syntax.repair import Draft
-from skilldesk_schemas.syntax.toml_repairs import MISSING, REPEATED_TABLE, UNNAMED_TABLE, diagnose
-from skilldesk_schemas.syntax.toml_tokens import check_limits
+from skilldesk_schemas.syntax.toml_repairs import (
+    MISSING,
+    REPEATED_TABLE,
+    UNNAMED_TABLE,
+    check_limits,
+    diagnose,
+)
 
 _LANGUAGE = tree_sitter.Language(tree_sitter_toml.language())
 _KINDS: dict[type, NodeKind] = {str: "string", int: "number", float: "number", bool: "boolean"}

@@ -8,16 +8,21 @@ import yaml
 from skilldesk_schemas.limits import MAX_DEPTH, MAX_NUMBER_CHARS, MAX_YAML_NODES
 from skilldesk_schemas.syntax import yaml_repairs
 from skilldesk_schemas.syntax.lines import line_at
-from skilldesk_schemas.syntax.nodes import Entry, Node, NodeKind, Parsed, Problem, Span
-from skilldesk_schemas.syntax.patterns import lazy
-from skilldesk_schemas.syntax.problems import (
+from skilldesk_schemas.syntax.nodes import (
+    Entry,
     LimitError,
+    Node,
+    NodeKind,
+    Parsed,
+    Problem,
+    Span,
     duplicate_keys,
     number_too_long,
     too_deep,
 )
+from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_schemas.syntax.repair import Draft, Repair
-from skilldesk_schemas.syntax.yaml_events import events
+from skilldesk_schemas.syntax.yaml_text import events
 
 _CORE_TAG = "tag:yaml.org,2002:"
 _WORDS: dict[str, tuple[NodeKind, Any]] = {

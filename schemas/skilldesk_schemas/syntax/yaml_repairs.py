@@ -6,12 +6,10 @@ from collections import deque
 import yaml
 
 from skilldesk_schemas.syntax.lines import LINE_END, line_at
-from skilldesk_schemas.syntax.nodes import Edit, Fix, Span
+from skilldesk_schemas.syntax.nodes import Edit, Fix, Span, replace, shown, syntax
 from skilldesk_schemas.syntax.patterns import lazy
-from skilldesk_schemas.syntax.problems import replace, shown, syntax
 from skilldesk_schemas.syntax.repair import Repair, by_fix
-from skilldesk_schemas.syntax.yaml_events import events
-from skilldesk_schemas.syntax.yaml_writing import quoted
+from skilldesk_schemas.syntax.yaml_text import events, quoted
 
 MISSING_TAG = "!skilldesk-missing"
 _MISSING = f"{MISSING_TAG} ''"
@@ -39,7 +37,7 @@ _WRAPPED = 40
 
 def unprintable(span: Span, char: str) -> Repair:
     message = f"YAML does not allow the character U+{ord(char):04X}. Remove it."
-    return by_fix(syntax(span, message, replace("Remove the character", *span, "", safe=False)))
+    return by_fix(span, message, replace("Remove the character", *span, "", safe=False))
 
 
 def tabs(text: str, at: int) -> Repair | None:
@@ -51,7 +49,7 @@ def tabs(text: str, at: int) -> Repair | None:
     runs = _TABS.finditer(text, start, max(_block_end(text, at, 0), first.end()))
     edits = tuple(Edit(Span(*run.span()), run[0].replace("\t", "  ")) for run in runs)
     message = "YAML does not allow tabs for indenting. Use spaces."
-    return by_fix(syntax(Span(*first.span()), message, Fix("Indent with spaces", edits)))
+    return by_fix(Span(*first.span()), message, Fix("Indent with spaces", edits))
 
 
 def continues(text: str, line: Span, columns: list[int]) -> bool:
@@ -107,7 +105,7 @@ def _unquoted(text: str, value: Span) -> Repair:
         message = f"`{char}` starts a YAML {kind}, and this is not one. Put the value in quotes."
         # With commas or quotes inside one pair of brackets, a real list may have been meant.
         listlike = source.count(char) == 1 and source.endswith(closer) and "," in source
-        return by_fix(syntax(value, message, Fix(fix.title, fix.edits, safe=not listlike)))
+        return by_fix(value, message, Fix(fix.title, fix.edits, safe=not listlike))
     if char in (">", "|"):
         if repair := _shallow_lines(text, value):
             return repair
@@ -117,9 +115,9 @@ def _unquoted(text: str, value: Span) -> Repair:
     if colon and not re.match(r"[@`*&!%,\]}]|[-?]\s", source):
         span = Span(value.start + colon.start(), value.start + colon.end())
         message = "YAML takes this `:` as the start of another key. Put the value in quotes."
-        return by_fix(syntax(span, message, fix))
+        return by_fix(span, message, fix)
     message = f"A YAML value cannot begin with `{shown(char)}`. Put the value in quotes."
-    return by_fix(syntax(first, message, fix))
+    return by_fix(first, message, fix)
 
 
 def _shallow_lines(text: str, block: Span) -> Repair | None:
@@ -132,7 +130,7 @@ def _shallow_lines(text: str, block: Span) -> Repair | None:
     if not edits:
         return None
     message = f"This line is indented less than the text's first. Indent it by {len(first)} spaces."
-    return by_fix(syntax(edits[0].span, message, Fix("Line up the text", edits, safe=False)))
+    return by_fix(edits[0].span, message, Fix("Line up the text", edits, safe=False))
 
 
 def _unquoted_items(text: str, value: Span) -> Repair | None:
@@ -144,7 +142,7 @@ def _unquoted_items(text: str, value: Span) -> Repair | None:
         return None
     edits = tuple(Edit(Span(*item.span()), quoted(item[0])) for item in items)
     message = f"A YAML value cannot begin with `{items[0][0][0]}`. Put this item in quotes."
-    return by_fix(syntax(edits[0].span, message, Fix("Quote the items", edits)))
+    return by_fix(edits[0].span, message, Fix("Quote the items", edits))
 
 
 def _bad_quotes(text: str, value: Span) -> Repair:
@@ -158,7 +156,7 @@ def _bad_quotes(text: str, value: Span) -> Repair:
     if rest == ",":
         comma = Span(closed.end(), value.end)
         message = "No comma follows a YAML value. Remove it."
-        return by_fix(syntax(comma, message, replace("Remove `,`", *comma, "")))
+        return by_fix(comma, message, replace("Remove `,`", *comma, ""))
     if rest.strip() and not rest.lstrip().startswith("#"):
         source = text[value.start : value.end]
         # In `'It's here'` the outer quotes are YAML's; in `"a" or "b"` they are the text's.
@@ -171,7 +169,7 @@ def _bad_quotes(text: str, value: Span) -> Repair:
         else:
             span = Span(value.end - len(rest.lstrip()), value.end)
             message = "Text follows the closing quote. Put the whole value in one pair of quotes."
-        return by_fix(syntax(span, message, fix))
+        return by_fix(span, message, fix)
     bad = [match.start() for match in _ESCAPE.finditer(text, *closed.span()) if match[1]]
     if bad and quote == '"':
         edits = tuple(Edit(Span(at, at + 1), "" if text[at + 1] == "'" else "\\\\") for at in bad)
@@ -180,7 +178,7 @@ def _bad_quotes(text: str, value: Span) -> Repair:
         # In `C:\new\dir` the valid escape was probably not meant as one either.
         safe = closed[0].count("\\") == len(bad)
         fix = Fix("Mend the escapes", edits, safe)
-        return by_fix(syntax(Span(bad[0], bad[0] + 2), message, fix))
+        return by_fix(Span(bad[0], bad[0] + 2), message, fix)
     problem = syntax(value, "YAML cannot read this value. Check its quotes and its indentation.")
     return Repair(problem, (Edit(value, _MISSING),))
 
@@ -198,7 +196,7 @@ def bad_line(text: str, at: int, columns: list[int]) -> Repair:
             return repair
     elif content and _ITEM_LINE.match(text, *above) and _indent(text, above) == indent > 0:
         fix = replace("Write `- `", span.start, span.start + (content[0] == "-"), "- ", safe=False)
-        return by_fix(syntax(span, "This item of a list needs `- ` before it.", fix))
+        return by_fix(span, "This item of a list needs `- ` before it.", fix)
     if repair := _lost_colon(text, line) or _broken_key(text, span, line.start):
         return repair
     end = span.end
@@ -233,7 +231,7 @@ def _misaligned(text: str, line: Span, above: Span, columns: list[int]) -> Repai
     what, end = ("item", start + 1) if text[start] == "-" else ("key", text.index(":", start))
     message = f"This {what} does not line up with its neighbours. Indent it by {move[1]} spaces."
     fix = Fix(f"Line up the {what}", (edit,), safe=False)
-    return by_fix(syntax(Span(start, end), message, fix))
+    return by_fix(Span(start, end), message, fix)
 
 
 def _indented(text: str, line: Span, column: int) -> Edit:
@@ -256,7 +254,7 @@ def _lost_colon(text: str, line: Span) -> Repair | None:
     if _indent(text, below) + bool(_ITEM_LINE.match(text, *below)) <= _indent(text, line):
         return None
     fix = replace("Add `:`", word.end(1), word.end(1), ":", safe=False)
-    return by_fix(syntax(Span(*word.span(1)), f"`{shown(word[1])}` needs a `:` after it.", fix))
+    return by_fix(Span(*word.span(1)), f"`{shown(word[1])}` needs a `:` after it.", fix)
 
 
 def _indent(text: str, line: Span) -> int:
@@ -277,14 +275,14 @@ def _broken_key(text: str, span: Span, line_start: int) -> Repair | None:
         message = (
             f"YAML needs a plain space after `:`, and this is U+{ord(rest[1]):04X}. Retype it."
         )
-        return by_fix(syntax(place, message, replace("Write a plain space", *place, " ")))
+        return by_fix(place, message, replace("Write a plain space", *place, " "))
     if re.match(r":(?!//)\S", rest):
         fix = replace("Add a space", key.end(), key.end() + 1, ": ")
-        return by_fix(syntax(Span(key.end(), key.end() + 1), "Put a space after this `:`.", fix))
+        return by_fix(Span(key.end(), key.end() + 1), "Put a space after this `:`.", fix)
     if sign := re.match(r" *[=：] *", rest):
         place = Span(key.end(), key.end() + sign.end())
         fix = replace("Write `: `", *place, ": ")
-        return by_fix(syntax(place, "YAML puts `: ` between a key and its value.", fix))
+        return by_fix(place, "YAML puts `: ` between a key and its value.", fix)
     above = _line_above(text, line_start)
     if rest and (rest[0] != " " or (line_start and above.end - above.start > _WRAPPED)):
         return None

@@ -10,7 +10,7 @@ from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.text import counted
 from skilldesk_grading.export.harbor import Exported, export_suite, named_apart, write_tasks
 from skilldesk_schemas.files import Files
-from skilldesk_server.cli.check.output import harmless
+from skilldesk_schemas.syntax.nodes import harmless
 from skilldesk_server.commands.targets import find_targets
 
 

@@ -17,8 +17,8 @@ from skilldesk_grading.sandbox.choose import make_ready
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.run import Reward
 from skilldesk_schemas.results.writing import reward_json
+from skilldesk_schemas.syntax.nodes import harmless
 from skilldesk_server.cli import flags
-from skilldesk_server.cli.check.output import harmless
 from skilldesk_server.commands.as_json import refusal_json
 from skilldesk_server.commands.task_targets import plan_one
 

@@ -8,8 +8,8 @@ from skilldesk_grading.core.text import counted
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_grading.kinds.tasks.materialize import materialize
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.syntax.nodes import harmless
 from skilldesk_server.cli import flags
-from skilldesk_server.cli.check.output import harmless
 from skilldesk_server.commands.task_targets import plan_one
 
 

@@ -63,7 +63,7 @@ def execute(args: argparse.Namespace) -> int:
 def _skillshift(args: argparse.Namespace) -> int:
     from skilldesk_grading.reports.skillshift.records import FILE_NAME
     from skilldesk_grading.reports.skillshift.writing import write_submission
-    from skilldesk_schemas.formats.skillshift.submission import RECEIPT_FILE, RESULTS_FILE
+    from skilldesk_schemas.formats.skillshift import RECEIPT_FILE, RESULTS_FILE
 
     for flag, value in (("--name", args.name), ("--model", args.model)):
         if not value or value.isspace() or len(value) > _MAX_NAME or not value.isprintable():

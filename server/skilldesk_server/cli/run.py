@@ -11,8 +11,8 @@ from skilldesk_grading.core.events import Event, Planned
 from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.syntax.nodes import harmless
 from skilldesk_server.cli import flags
-from skilldesk_server.cli.check.output import harmless
 from skilldesk_server.cli.terminal import Terminal
 from skilldesk_server.commands import as_json, triggers
 from skilldesk_server.commands.request import start

@@ -35,7 +35,7 @@ from skilldesk_grading.summary.robustness import (
 )
 from skilldesk_grading.summary.run import Fact, Summary
 from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialKey
-from skilldesk_server.cli.check.output import harmless
+from skilldesk_schemas.syntax.nodes import harmless
 from skilldesk_server.commands import wording
 from skilldesk_server.commands.targets import short_path
 

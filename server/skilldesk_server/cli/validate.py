@@ -6,17 +6,17 @@ from pathlib import Path
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.skillshift.checks import faults_of
-from skilldesk_schemas.formats.skillshift.receipt import Digests, load_document, load_receipt
-from skilldesk_schemas.formats.skillshift.shape import shape_faults
-from skilldesk_schemas.formats.skillshift.submission import (
-    RECEIPT_FILE,
-    RESULTS_FILE,
-    Fault,
-    is_own,
+from skilldesk_schemas.formats.skillshift import RECEIPT_FILE, RESULTS_FILE, Fault, is_own
+from skilldesk_schemas.formats.skillshift_checks import (
+    Digests,
+    faults_of,
+    load_document,
+    load_receipt,
+    shape_faults,
 )
 from skilldesk_schemas.syntax.lines import LineIndex
-from skilldesk_server.cli.check.output import count, harmless
+from skilldesk_schemas.syntax.nodes import harmless
+from skilldesk_server.cli.check.output import count
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
-from skilldesk_schemas.syntax.nodes import Span
-from skilldesk_schemas.syntax.problems import replace, shown
+from skilldesk_schemas.syntax.nodes import Span, replace, shown
 from skilldesk_server.lint.discovery import FileKind
 from skilldesk_server.lint.finding import INTERNAL_ERROR, Severity
 from skilldesk_server.lint.rule import Hit, Rule, rules_for

@@ -13,7 +13,7 @@ from skilldesk_schemas.syntax.decode import load, with_bom
 from skilldesk_schemas.syntax.nodes import Node
 from skilldesk_schemas.validation.schemas import load_schema
 from skilldesk_server.lint.config import CONFIG_FILE, Config
-from skilldesk_server.lint.engine import SettingsFile, check_file
+from skilldesk_server.lint.engine import check_file
 from skilldesk_server.lint.finding import INTERNAL_ERROR, Severity
 
 
@@ -68,7 +68,7 @@ def _read(path: Path, text: str, bom: bool) -> Config:
         for each in checked.findings
         if each.severity is Severity.ERROR or each.rule == INTERNAL_ERROR
     ]
-    root = checked.document.root if isinstance(checked.document, SettingsFile) else None
+    root = checked.document.root if checked.document else None
     if errors or root is None:
         return Config(path=path, error=errors[0] if errors else "It could not be read.")
     return _from_valid(path, root)

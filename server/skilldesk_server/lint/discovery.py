@@ -35,7 +35,7 @@ def is_foreign(path: Path, files: Files) -> bool:
     """Whether the content shows this to be another tool's file, with a name that we know."""
     if path.name != _SHARED_NAME:
         return False
-    from skilldesk_schemas.formats.skillshift.submission import is_submission
+    from skilldesk_schemas.formats.skillshift import is_submission
 
     return not is_submission(path, files)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.decode import load
-from skilldesk_schemas.syntax.nodes import Node, Problem, Span
+from skilldesk_schemas.syntax.nodes import Parsed, Problem, Span
 from skilldesk_server.lint.config import Config
 from skilldesk_server.lint.discovery import FileKind, is_foreign, kind_of
 from skilldesk_server.lint.finding import INTERNAL_ERROR, Finding, Severity
@@ -21,19 +21,14 @@ from skilldesk_server.lint.suppression import Suppressions
 if TYPE_CHECKING:
     from skilldesk_schemas.formats.evals import Suite
     from skilldesk_schemas.formats.skill import Skill
-    from skilldesk_schemas.formats.skillshift.submission import Submission
+    from skilldesk_schemas.formats.skillshift import Submission
     from skilldesk_schemas.formats.task import Task
     from skilldesk_schemas.formats.triggers import Triggers
 
-Document: TypeAlias = "Skill | Suite | Task | Triggers | Submission | SettingsFile"
+Document: TypeAlias = "Skill | Suite | Task | Triggers | Submission | Parsed"
 
 _DEFAULTS = Config()
 _RECOGNISABLE_CHARS = 12  # Every secret is longer. A message may quote only its start.
-
-
-class SettingsFile(NamedTuple):
-    root: Node | None
-    problems: tuple[Problem, ...]
 
 
 class Checked(NamedTuple):
@@ -60,10 +55,10 @@ def check_file(path: Path, files: Files, config: Config = _DEFAULTS) -> Checked:
         refusal = [_as_error(source.problem)]
         return Checked(path, source.text, tuple(_configured(refusal, kind, config)), None)
     try:
-        document, root = _read(kind, source.text)
+        document = _read(kind, source.text)
     except Exception as error:
         return Checked(path, source.text, (_crash("The reader", error),), None)
-    problems = tuple(document.problems)
+    root, problems = document.root, document.problems
     file = LintFile(
         absolute, kind, source.text, source.bom, document, root, problems, files, config
     )
@@ -113,37 +108,31 @@ def _redacted(finding: Finding, heads: set[str]) -> Finding:
     return finding._replace(message=message)
 
 
-def _read(kind: FileKind, text: str) -> tuple[Document, Node | None]:
+def _read(kind: FileKind, text: str) -> Document:
     # Imported here so that checking one kind of file never loads another's parser.
     if kind == "skill":
         from skilldesk_schemas.formats.skill import read_skill
 
-        skill = read_skill(text)
-        return skill, skill.frontmatter
+        return read_skill(text)
     if kind == "evals":
         from skilldesk_schemas.formats.evals import read_evals
 
-        suite = read_evals(text)
-        return suite, suite.root
+        return read_evals(text)
     if kind == "triggers":
         from skilldesk_schemas.formats.triggers import read_triggers
 
-        triggers = read_triggers(text)
-        return triggers, triggers.root
+        return read_triggers(text)
     if kind == "skillshift":
-        from skilldesk_schemas.formats.skillshift.submission import read_submission
+        from skilldesk_schemas.formats.skillshift import read_submission
 
-        submission = read_submission(text)
-        return submission, submission.root
+        return read_submission(text)
     if kind == "config":
         from skilldesk_schemas.syntax.toml_reader import read_toml
 
-        parsed = read_toml(text)
-        return SettingsFile(parsed.root, parsed.problems), parsed.root
+        return read_toml(text)
     from skilldesk_schemas.formats.task import read_task
 
-    task = read_task(text)
-    return task, task.root
+    return read_task(text)
 
 
 def _apply(rule: Rule, file: LintFile[Any]) -> Iterator[Finding]:

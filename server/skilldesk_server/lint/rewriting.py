@@ -1,18 +1,22 @@
-"""What `--fix` would change in each file, and writing it."""
+"""What `--fix` would change in each file, and writing that or showing it as a patch."""
 
 import os
+import re
 import stat
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import unified_diff
 from pathlib import Path
 
-from skilldesk_schemas.files import Files
+from skilldesk_schemas.files import Files, repository_root
 from skilldesk_schemas.syntax.decode import with_bom
 from skilldesk_server.lint.config import Config
 from skilldesk_server.lint.engine import Checked
 from skilldesk_server.lint.fixing import drops_bom, fix_text, is_fixable, new_name
+
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")  # Git ends a line at a line feed and nowhere else.
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,3 +84,38 @@ def _replace(path: Path, old: bytes, new: bytes) -> None:
     finally:
         with suppress(FileNotFoundError):
             os.unlink(temporary)
+
+
+def as_patch(change: FixedFile) -> str:
+    """The change as `git apply` takes it."""
+    # Git refuses a path that leads through a link.
+    real = Path(os.path.realpath(change.path))
+    entry = Path(os.path.realpath(change.path.parent), change.path.name)
+    renamed = entry.with_name(change.new_path.name)
+    if real == entry:
+        return _section(entry, renamed, change.old, change.new)
+    return _section(real, real, change.old, change.new) + _section(entry, renamed, "", "")
+
+
+def _section(source: Path, target: Path, old: str, new: str) -> str:
+    if (source, old) == (target, new):
+        return ""
+    a, b = _name("a/", source), _name("b/", target)
+    lines = [f"diff --git {a} {b}\n"]
+    if source != target:
+        lines += [f"rename from {_name('', source)}\n", f"rename to {_name('', target)}\n"]
+    for line in unified_diff(_LINE.findall(old), _LINE.findall(new), a, b):
+        lines.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
+    return "".join(lines)
+
+
+def _name(prefix: str, path: Path) -> str:
+    """From the repository's root, as `git diff` gives it, and quoted as Git would read it."""
+    here = Path(os.path.realpath(Path.cwd()))
+    root = repository_root(here) or here
+    if not path.is_relative_to(root):
+        root = repository_root(path.parent) or Path(path.anchor)
+    name = os.fsencode(prefix + path.relative_to(root).as_posix())
+    if re.fullmatch(rb"[\w./@+-]+", name):
+        return name.decode()
+    return '"' + re.sub(rb'[^ -~]|["\\]', lambda byte: b"\\%03o" % byte[0][0], name).decode() + '"'

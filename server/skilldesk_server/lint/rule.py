@@ -1,8 +1,8 @@
 """How a rule is written and found.
 
-A rule is a function under `@rule` in any module of `rules/<kind>/`, or of `rules/common/` if it
-suits every kind of file. Rules are found by importing those modules, so there is no list to keep,
-and a check imports only the rules for the kinds of file that it meets.
+A rule is a function under `@rule` in `rules/<kind>.py` or any module of `rules/<kind>/`, or in
+`rules/common.py` if it suits every kind of file. Rules are found by importing those modules, so
+there is no list to keep, and a check imports only the rules for the kinds of file that it meets.
 """
 
 import importlib
@@ -76,9 +76,9 @@ def rules_for(kind: FileKind) -> tuple[Rule, ...]:
 
 
 @cache
-def _rules_in(folder: str) -> tuple[Rule, ...]:
-    package = importlib.import_module(f"{__package__}.rules.{folder}")
-    names = sorted(path.stem for path in Path(*package.__path__).glob("[a-z]*.py"))
-    modules = [importlib.import_module(f"{package.__name__}.{name}") for name in names]
+def _rules_in(name: str) -> tuple[Rule, ...]:
+    parts = sorted((Path(__file__).parent / "rules" / name).glob("[a-z]*.py"))
+    names = [f"{name}.{part.stem}" for part in parts] or [name]
+    modules = [importlib.import_module(f"{__package__}.rules.{each}") for each in names]
     found = (value for module in modules for value in vars(module).values())
     return tuple(dict.fromkeys(value for value in found if isinstance(value, Rule)))

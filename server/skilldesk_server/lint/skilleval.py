@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from skilldesk_schemas.syntax.nodes import Node, Span
+from skilldesk_schemas.syntax.nodes import Node, Span, descendants
 from skilldesk_server.lint.finding import Finding, Severity
 from skilldesk_server.lint.rule import LintFile
 
@@ -51,12 +51,6 @@ def _used_spans(root: Node) -> Iterator[Span]:
         for entry in table.entries if table else ():
             if entry.key in keys:
                 yield entry.key_span
-                yield from _spans(entry.node)
-
-
-def _spans(node: Node) -> Iterator[Span]:
-    """The spans of a value and of all within it, since a TOML table may be spread over the file."""
-    yield node.span
-    yield from (entry.key_span for entry in node.entries)
-    for child in (*node.items, *(entry.node for entry in node.entries)):
-        yield from _spans(child)
+                for node in descendants(entry.node):  # A TOML table may be spread over the file.
+                    yield node.span
+                    yield from (inner.key_span for inner in node.entries)

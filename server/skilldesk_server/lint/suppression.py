@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from skilldesk_schemas.syntax.lines import LineIndex
-from skilldesk_schemas.syntax.nodes import Entry, Node, Span
+from skilldesk_schemas.syntax.nodes import Entry, Node, Span, descendants
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Finding
 from skilldesk_server.lint.rule import LintFile
@@ -53,8 +53,8 @@ def comments_in(file: LintFile[Any]) -> list[Comment]:
     in_body = list(_HTML.finditer(text, body_start))
     if not hashed and not in_body:
         return []
-    quoted = [_quoted(text, node) for node in _nodes(file.root) if node.kind == "string"]
-    blocks = [_block(entry) for node in _nodes(file.root) for entry in node.entries]
+    quoted = [_quoted(text, node) for node in descendants(file.root) if node.kind == "string"]
+    blocks = [_block(entry) for node in descendants(file.root) for entry in node.entries]
     if in_body:
         code = [block.span for block in file.document.markdown.code_blocks]
         quoted += code + [each.span for each in file.document.markdown.code_spans]
@@ -89,13 +89,6 @@ def _ids(match: re.Match[str]) -> tuple[tuple[str, Span], ...]:
     if words not in (["skilldesk:", "ignore"], ["skilldesk:", "ignore-file"]) or not match["ids"]:
         return ()
     return tuple((id[0], Span(*id.span())) for id in _ID.finditer(match.string, *match.span("ids")))
-
-
-def _nodes(node: Node | None) -> Iterator[Node]:
-    if node is not None:
-        yield node
-        for child in (*node.items, *(entry.node for entry in node.entries)):
-            yield from _nodes(child)
 
 
 def _quoted(text: str, string: Node) -> Span:

@@ -8,7 +8,7 @@ from hypothesis import given
 from skilldesk_schemas.files import Files
 from skilldesk_server.lint.config import TARGETS, Config
 from skilldesk_server.lint.engine import check_file
-from skilldesk_server.lint.rules.skill import neighbours
+from skilldesk_server.lint.rules.skill import name as name_rules
 from tests.support.lint import check
 from tests.support.reading import assert_inside, edits_of
 
@@ -218,8 +218,8 @@ def test_a_large_folder_is_not_read_again_for_each_skill(tmp_path, monkeypatch):
     for number, path in enumerate(paths):
         path.parent.mkdir(parents=True)
         path.write_text(f"---\nname: n{number // 2}\ndescription: Fills.\n---\nBody.")
-    reads, load = [], neighbours.load
-    monkeypatch.setattr(neighbours, "load", lambda *given: reads.append(1) or load(*given))
+    reads, load = [], name_rules.load
+    monkeypatch.setattr(name_rules, "load", lambda *given: reads.append(1) or load(*given))
     for path in paths:
         assert kinds(check_file(path, Files()).findings) == ["duplicate-name error"]
     assert len(reads) < 10 * len(paths)

@@ -7,10 +7,8 @@ from skilldesk_schemas.files import RUNS_FOLDER, Files, repository_root
 from skilldesk_schemas.formats.bundle import RUN_ID, Bundle, walk
 from skilldesk_schemas.formats.fingerprint import Fingerprint, bundle_digest, value_digest
 from skilldesk_schemas.formats.fixtures import FixtureError
-from skilldesk_schemas.formats.harborignore import is_ignored
 from skilldesk_schemas.formats.layout import skill_file_in
-from skilldesk_schemas.formats.task import read_task
-from skilldesk_schemas.formats.task_tgt import read_tgt
+from skilldesk_schemas.formats.task import is_ignored, read_task, read_tgt
 from skilldesk_schemas.syntax.decode import load
 
 GOLD = ("tests", "solution", "task.json", "meta.json", "reference", "oracle.py")

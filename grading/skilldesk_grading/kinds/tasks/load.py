@@ -14,9 +14,8 @@ from skilldesk_grading.kinds.staging import Stager
 from skilldesk_grading.kinds.tasks.consent import Variables
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_schemas.formats.bundle import Bundle
-from skilldesk_schemas.formats.task import read_task
+from skilldesk_schemas.formats.task import read_task, read_tgt, tgt_mistakes
 from skilldesk_schemas.formats.task_settings import StepSettings, TaskSettings, read_settings
-from skilldesk_schemas.formats.task_tgt import read_tgt, tgt_mistakes
 from skilldesk_schemas.formats.task_values import step_name_problem
 from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.syntax.decode import load

@@ -10,9 +10,9 @@ from typing import Any
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.summary.robustness import TaskRecord
 from skilldesk_schemas.formats.conditions import CONDITIONS
-from skilldesk_schemas.formats.skillshift.submission import SITES
+from skilldesk_schemas.formats.skillshift import SITES
 from skilldesk_schemas.limits import MAX_FILE_BYTES
-from skilldesk_schemas.syntax.problems import shown
+from skilldesk_schemas.syntax.nodes import shown
 
 FILE_NAME = "per_task.jsonl"
 CANONICAL_FORM = "skillshift/per-task-v1"

@@ -8,8 +8,8 @@ from typing import Any
 from skilldesk_grading.reports.skillshift.records import Records
 from skilldesk_grading.summary.robustness import Metrics, TaskRecord, cell_metrics, mean_of
 from skilldesk_schemas.formats.conditions import CONDITIONS
-from skilldesk_schemas.formats.skillshift.checks import means_agree
-from skilldesk_schemas.formats.skillshift.submission import METRICS, SITES
+from skilldesk_schemas.formats.skillshift import METRICS, SITES
+from skilldesk_schemas.formats.skillshift_checks import means_agree
 
 _MAX_REASON = 500
 _NO_CALLS = "No skill was called, so there is no failure rate."

@@ -21,14 +21,9 @@ from skilldesk_grading.reports.skillshift.tables import tables_of
 from skilldesk_grading.summary.kinds import run_kind
 from skilldesk_grading.summary.robustness import calls_are_seen, matrix, records_of
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.skillshift import submission as skillshift
-from skilldesk_schemas.formats.skillshift.checks import faults_of
-from skilldesk_schemas.formats.skillshift.receipt import Receipt
-from skilldesk_schemas.formats.skillshift.submission import (
-    RECEIPT_FILE,
-    RESULTS_FILE,
-    read_submission,
-)
+from skilldesk_schemas.formats import skillshift
+from skilldesk_schemas.formats.skillshift import RECEIPT_FILE, RESULTS_FILE, read_submission
+from skilldesk_schemas.formats.skillshift_checks import Receipt, faults_of
 
 _OWN_NOTE = (
     "Not a leaderboard entry: these are scores on the author's own cases, and `websites` holds "

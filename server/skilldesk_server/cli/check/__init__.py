@@ -8,8 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from skilldesk_schemas.files import Files
-from skilldesk_server.cli.check.ci import as_github, as_sarif
-from skilldesk_server.cli.check.output import as_json, as_text, count, fixable_note, harmless
+from skilldesk_schemas.syntax.nodes import harmless
+from skilldesk_server.cli.check.output import (
+    as_github,
+    as_json,
+    as_sarif,
+    as_text,
+    count,
+    fixable_note,
+)
 from skilldesk_server.cli.check.parallel import parallel_map
 from skilldesk_server.lint.config import TARGETS, Config
 from skilldesk_server.lint.config_loader import configs_for
@@ -92,10 +99,9 @@ def _fix(
     results: list[Checked], configs: dict[Path, Config], args: argparse.Namespace, failed: list[str]
 ) -> tuple[list[Checked], str]:
     """Print or write the fixes. Gives the findings that stand afterwards, and what was done."""
-    from skilldesk_server.cli.check.diff import as_patch
-    from skilldesk_server.lint import rewriting
+    from skilldesk_server.lint.rewriting import as_patch, plan, write
 
-    changes = rewriting.plan(results, configs, args.unsafe_fixes)
+    changes = plan(results, configs, args.unsafe_fixes)
     if args.diff:
         patch = "".join(map(as_patch, changes))
         if sys.stdout.isatty():
@@ -106,7 +112,7 @@ def _fix(
     moved: dict[Path, Path] = {}
     for change in changes:
         try:
-            moved[change.path] = rewriting.write(change)
+            moved[change.path] = write(change)
         except OSError as error:
             failed.append(f"cannot fix {change.path}: {error.strerror or error}")
     if changes:  # One file's fix can mend a finding in another.

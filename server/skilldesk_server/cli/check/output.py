@@ -1,14 +1,17 @@
-"""Findings as text for people, and as JSON for programs."""
+"""Findings as text for people, and as JSON, SARIF 2.1.0 or GitHub's commands for programs."""
 
 import json
+import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
 from skilldesk_schemas.syntax.lines import LineIndex
-from skilldesk_schemas.syntax.nodes import Span
+from skilldesk_schemas.syntax.nodes import Span, harmless
 from skilldesk_server.lint.engine import Checked
 from skilldesk_server.lint.finding import Finding, Severity
 from skilldesk_server.lint.fixing import is_fixable
@@ -27,10 +30,15 @@ _COLOURS = {
     Severity.HINT: "1;36",
 }
 
+_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+_LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning"}
+
 
 def as_json(results: Sequence[Checked]) -> str:
     rows = []
-    for result, index, finding in each_finding(results):
+    for result, index, finding in _each_finding(results):
         line, column = index.position(finding.span.start)
         end_line, end_column = index.position(finding.span.end)
         rows.append(
@@ -51,7 +59,7 @@ def as_json(results: Sequence[Checked]) -> str:
 
 def as_text(results: Sequence[Checked], notes: Sequence[str], *, colour: bool) -> str:
     blocks = [block for result in results for block in _blocks(result, colour)]
-    return "\n\n".join([*blocks, " ".join(filter(None, [summary(results), *notes]))])
+    return "\n\n".join([*blocks, " ".join(filter(None, [_summary(results), *notes]))])
 
 
 def _blocks(result: Checked, colour: bool) -> Iterator[str]:
@@ -99,14 +107,7 @@ def _masked(result: Checked) -> str:
     return text
 
 
-def harmless(text: str) -> str:
-    """Escape the control and invisible characters, which could alter what a terminal shows."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def each_finding(results: Sequence[Checked]) -> Iterator[tuple[Checked, LineIndex, Finding]]:
+def _each_finding(results: Sequence[Checked]) -> Iterator[tuple[Checked, LineIndex, Finding]]:
     for result in results:
         index = LineIndex(result.text)
         for finding in result.findings:
@@ -151,7 +152,7 @@ def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
 
 
-def summary(results: Sequence[Checked]) -> str:
+def _summary(results: Sequence[Checked]) -> str:
     counts = Counter(finding.severity for result in results for finding in result.findings)
     parts = [count(counts[severity], severity) for severity in Severity if counts[severity]]
     return f"Checked {count(len(results), 'file')}: {', '.join(parts) or 'no findings'}."
@@ -159,3 +160,89 @@ def summary(results: Sequence[Checked]) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 or noun == Severity.INFO else 's'}"
+
+
+def as_github(results: Sequence[Checked]) -> str:
+    root = Path(os.getenv("GITHUB_WORKSPACE") or Path.cwd())
+    lines = []
+    for result, index, finding in _each_finding(results):
+        line, column = index.position(finding.span.start)
+        end_line, end_column = index.position(finding.span.end)
+        fields = {"file": _from(root, result.path).as_posix(), "line": line + 1}
+        fields["endLine"] = end_line + 1
+        if line == end_line:  # GitHub takes columns only within one line, and counts the last.
+            fields |= {"col": column + 1, "endColumn": max(end_column, column + 1)}
+        fields["title"] = f"skilldesk ({finding.rule})"
+        listed = ",".join(f"{key}={_property(str(value))}" for key, value in fields.items())
+        level = _LEVELS.get(finding.severity, "notice")
+        lines.append(f"::{level} {listed}::{_data(finding.message)}")
+    return "\n".join([*lines, _summary(results)])
+
+
+def _data(text: str) -> str:
+    return harmless(text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A"))
+
+
+def _property(text: str) -> str:
+    return _data(text).replace(":", "%3A").replace(",", "%2C")
+
+
+def as_sarif(results: Sequence[Checked]) -> str:
+    from importlib.metadata import version
+
+    ids = sorted({finding.rule for result in results for finding in result.findings})
+    driver = {"name": "skilldesk", "version": version("skilldesk"), "rules": list(map(_rule, ids))}
+    run = {
+        "tool": {"driver": driver},
+        "columnKind": "utf16CodeUnits",
+        "results": [
+            _result(result, index, finding, ids.index(finding.rule))
+            for result, index, finding in _each_finding(results)
+        ],
+    }
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
+
+
+def _rule(id: str) -> dict[str, Any]:
+    from skilldesk_server.lint.catalogue import catalogue
+
+    pages = catalogue().get(id)
+    if not pages:
+        return {"id": id}
+    help = "\n\n".join(f"In {page.files}: {page.documentation}" for page in pages)
+    return {
+        "id": id,
+        "shortDescription": {"text": pages[0].summary},
+        "help": {"text": help, "markdown": help},
+        "defaultConfiguration": {"level": _LEVELS.get(pages[0].severity, "note")},
+    }
+
+
+def _result(result: Checked, index: LineIndex, finding: Finding, rule: int) -> dict[str, Any]:
+    path = _from(Path.cwd(), result.path)
+    artifact = {"uri": path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))}
+    place = {"artifactLocation": artifact, "region": _region(index, finding.span)}
+    return {
+        "ruleId": finding.rule,
+        "ruleIndex": rule,
+        "level": _LEVELS.get(finding.severity, "note"),
+        "message": {"text": finding.message},
+        "locations": [{"physicalLocation": place}],
+    }
+
+
+def _region(index: LineIndex, span: Span) -> dict[str, int]:
+    line, column = index.position(span.start, "utf-16")
+    end_line, end_column = index.position(span.end, "utf-16")
+    return {
+        "startLine": line + 1,
+        "startColumn": column + 1,
+        "endLine": end_line + 1,
+        "endColumn": end_column + 1,
+    }
+
+
+def _from(root: Path, path: Path) -> Path:
+    """The path relative to `root` if it is inside, which is how CI services find a file."""
+    absolute = Path(os.path.abspath(path))
+    return absolute.relative_to(root) if absolute.is_relative_to(root) else absolute

@@ -1,1 +1,1 @@
-"""The lint rules: a package for each kind of file, and `common` for those that apply to all."""
+"""The lint rules: a module or package for each kind of file, and `common` for all kinds."""

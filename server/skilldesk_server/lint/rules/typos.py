@@ -5,10 +5,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from skilldesk_schemas.formats.aliases import ALIASES
-from skilldesk_schemas.syntax.nodes import Entry, Node
-from skilldesk_schemas.syntax.problems import replace, shown
-from skilldesk_schemas.validation.keys import Shape
-from skilldesk_schemas.validation.schemas import Schema
+from skilldesk_schemas.syntax.nodes import Entry, Node, replace, shown
+from skilldesk_schemas.validation.schemas import Schema, Shape
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit
 from skilldesk_server.lint.suggest import typo_for

@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any, Literal
 
 from skilldesk_schemas.syntax.nodes import Edit, Span
-from skilldesk_schemas.syntax.yaml_writing import scalar
+from skilldesk_schemas.syntax.yaml_text import scalar
 
 SuggestionKind = Literal["key", "value", "snippet", "file", "folder", "anchor", "tool", "variable"]
 Syntax = Literal["json", "toml", "yaml"]

@@ -11,12 +11,11 @@ from urllib.parse import unquote
 from skilldesk_schemas.formats.aliases import node_for
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.fixtures import Copied, FixtureError, locate
-from skilldesk_schemas.formats.skill import Skill, read_skill
-from skilldesk_schemas.formats.skill_references import references
+from skilldesk_schemas.formats.skill import Skill, read_skill, references
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.lines import LineIndex
-from skilldesk_schemas.syntax.markdown import Heading, read_markdown
-from skilldesk_schemas.syntax.nodes import Node, Span
+from skilldesk_schemas.syntax.markdown import Heading, Markdown
+from skilldesk_schemas.syntax.nodes import Node, Span, find
 from skilldesk_server.lsp.assist.source import Source
 
 _ELSEWHERE = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|/")
@@ -56,7 +55,7 @@ def _read(source: Source, written: str) -> tuple[str, tuple[Heading, ...]]:
     if path is None or path.suffix.lower() not in (".md", ".markdown", ".mdx"):
         return "", ()
     text = load(path, source.files).text
-    markdown = read_skill(text).markdown if text.startswith("---") else read_markdown(text, 0)
+    markdown = read_skill(text).markdown if text.startswith("---") else Markdown(text, 0)
     return text, markdown.headings
 
 
@@ -111,7 +110,7 @@ def _cases(source: Source) -> list[Node]:
 
 
 def _covers(case: Node) -> list[Node]:
-    covers = metadata.get("covers") if (metadata := case.get("metadata")) else None
+    covers = find(case, "metadata", "covers")
     return list(covers.items) if covers else []
 
 
@@ -135,9 +134,7 @@ def _to_steps(source: Source) -> Iterator[FileLink]:
 
 
 def _to_tgt(source: Source) -> Iterator[FileLink]:
-    node = source.root if source.kind == "task" else None
-    for key in ("metadata", "tgt", "instruction"):
-        node = node.get(key) if node else None
+    node = find(source.root, "metadata", "tgt", "instruction") if source.kind == "task" else None
     if node and node.kind == "string" and (path := _file(source, node.scalar)):
         yield FileLink(_unquoted(source, node.span), path)
 

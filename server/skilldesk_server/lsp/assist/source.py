@@ -29,7 +29,7 @@ class Source:
 
     @property
     def root(self) -> Node | None:
-        return self.document.frontmatter if isinstance(self.document, Skill) else self.document.root
+        return self.document.root
 
     @property
     def schema(self) -> Schema:

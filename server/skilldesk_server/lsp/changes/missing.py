@@ -9,8 +9,7 @@ from skilldesk_schemas.files import Files, repository_root
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.fixtures import Copied, bases
 from skilldesk_schemas.formats.layout import layout_of
-from skilldesk_schemas.formats.skill import Skill
-from skilldesk_schemas.formats.skill_references import references
+from skilldesk_schemas.formats.skill import Skill, references
 from skilldesk_server.lint.engine import Checked
 from skilldesk_server.lint.finding import Finding
 

@@ -16,7 +16,7 @@ from skilldesk_schemas.formats.skill import Skill, read_skill
 from skilldesk_schemas.formats.triggers import Triggers, read_triggers
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Edit, Node, Span
-from skilldesk_schemas.syntax.yaml_writing import scalar
+from skilldesk_schemas.syntax.yaml_text import scalar
 from skilldesk_server.lint.config import Config
 from skilldesk_server.lint.engine import Checked, check_file
 from skilldesk_server.lint.finding import Severity

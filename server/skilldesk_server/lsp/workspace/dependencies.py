@@ -13,9 +13,8 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.fixtures import Copied, bases
 from skilldesk_schemas.formats.layout import layout_of
-from skilldesk_schemas.formats.skill import Skill
-from skilldesk_schemas.formats.skill_references import linked, written_paths
-from skilldesk_schemas.formats.skillshift.submission import RECEIPT_FILE, Submission
+from skilldesk_schemas.formats.skill import Skill, linked, written_paths
+from skilldesk_schemas.formats.skillshift import RECEIPT_FILE, Submission
 from skilldesk_schemas.formats.triggers import Triggers
 from skilldesk_schemas.syntax.markdown import Link
 from skilldesk_server.lint.config import CONFIG_FILE

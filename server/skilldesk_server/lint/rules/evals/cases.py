@@ -1,13 +1,18 @@
-"""What every case needs in order to run."""
+"""What every case needs in order to run, and to give the run something to grade."""
 
 from collections.abc import Iterator
 
-from skilldesk_schemas.formats.aliases import node_for
-from skilldesk_schemas.formats.evals import Case, Suite
-from skilldesk_schemas.syntax.nodes import Span
+from skilldesk_schemas.formats.aliases import ALIASES, entries_for, node_for
+from skilldesk_schemas.formats.assertions import FILE_METHODS, Assertion, Ungradable
+from skilldesk_schemas.formats.evals import Case, Suite, case_nodes
+from skilldesk_schemas.syntax.nodes import Span, replace
+from skilldesk_schemas.validation.validate import validate_evals
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.evals.keys import typos
+from skilldesk_server.lint.suggest import typo_for
+
+_NEEDS = dict.fromkeys(FILE_METHODS, "path") | {"regex-match": "pattern"}
 
 
 @rule("no-cases", Severity.WARNING)
@@ -71,3 +76,75 @@ def _lacks_prompt(case: Case) -> bool:
     if case.prompt:
         return case.prompt.isspace()
     return case.node.get("prompt") is None  # An empty or ill-typed one belongs to `schema`.
+
+
+@rule("no-checks", Severity.WARNING)
+def no_checks(file: LintFile[Suite]) -> Iterator[Hit]:
+    """A case has no assertion, so a run of it can neither pass nor fail.
+
+    `expected_output` is a note for people, and is not graded. Add
+    `"assertions": ["The reply gives the total"]`. Where no case has any, the file gets one finding.
+    """
+    if file.is_broken:
+        return
+    cases = file.document.cases
+    misspelt = {typo.owner for typo in typos(file.root) if typo.meant in ALIASES["assertions"]}
+    lacking = [case for case in cases if _lacks_checks(case) and case.node not in misspelt]
+    whole = len(lacking) == len(cases) > 1
+    for case in lacking[:1] if whole else lacking:
+        subject = "No case has anything" if whole else "This case has nothing"
+        note = " (`expected_output` is only a note)" if case.node.get("expected_output") else ""
+        yield Hit(case.anchor, f"{subject} to grade{note}; add `assertions`")
+
+
+def _lacks_checks(case: Case) -> bool:
+    if case.assertions or not (case.prompt or "").strip():
+        return False
+    usual = (e for e in entries_for(case.node, "assertions") if e.key in ALIASES["assertions"][:2])
+    return all(entry.node.kind == "array" for entry in usual)  # Else `schema` reports it.
+
+
+@rule("ungraded-check", Severity.WARNING)
+def ungraded_check(file: LintFile[Suite]) -> Iterator[Hit]:
+    """A run cannot grade this check, and reports it as `ungraded`.
+
+    Its type is unknown or a key is missing. For `{"type": "output_contains", "value": "3"}` write
+    `{"type": "regex-match", "pattern": "3"}`, or a claim in words for the judge.
+    """
+    found = [
+        (case, assertion, assertion.check.reason)
+        for case in file.document.cases
+        for assertion in case.assertions
+        if isinstance(assertion.check, Ungradable) and case.prompt
+    ]
+    if not found or file.root is None or file.is_broken:
+        return
+    misspelt = {node for typo in typos(file.root) for node in (typo.owner, typo.entry.node)}
+    faults = [each.span for each in validate_evals(file.root, case_nodes(file.root), file.text)]
+    for case, assertion, reason in found:
+        node = assertion.node
+        if node not in misspelt and not any(map(node.span.contains, faults)):
+            yield _near_miss(assertion) or Hit(
+                _place(case, assertion),
+                f"Never graded: {reason}. Write a claim in words, or a known check",
+            )
+
+
+def _near_miss(assertion: Assertion) -> Hit | None:
+    form = assertion.node.get("type")
+    if form is None or form.kind != "string":
+        return None
+    # A looser match would offer `file-exists` for `file_not_exists`.
+    meant = "regex-match" if form.scalar == "regex" else typo_for(form.scalar, _NEEDS, 0.92)
+    if meant is None or not assertion.node.string(_NEEDS[meant]):
+        return None
+    fix = replace(f"Change to `{meant}`", *form.span, f'"{meant}"', safe=False)
+    return Hit(form.span, f"`{form.scalar}` is never graded; did you mean `{meant}`?", fix)
+
+
+def _place(case: Case, assertion: Assertion) -> Span:
+    node = assertion.node
+    if cause := node.get("type") or node.get("threshold") or node.get("method"):
+        return cause.span
+    entry = next((e for e in case.node.entries if e.node is node), None) or node.entry("check")
+    return entry.key_span if entry else Span(node.span.start, node.span.start + 1)

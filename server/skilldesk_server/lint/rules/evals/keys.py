@@ -7,10 +7,8 @@ from functools import lru_cache, partial
 from skilldesk_schemas.formats.aliases import entries_for, node_for
 from skilldesk_schemas.formats.assertions import Matches
 from skilldesk_schemas.formats.evals import Case, Suite, case_nodes
-from skilldesk_schemas.syntax.nodes import Entry, Node
-from skilldesk_schemas.syntax.problems import replace
-from skilldesk_schemas.validation.keys import Shape, shapes
-from skilldesk_schemas.validation.schemas import Schema, load_schema
+from skilldesk_schemas.syntax.nodes import Entry, Node, replace
+from skilldesk_schemas.validation.schemas import Schema, Shape, load_schema, shapes
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.evals.case_cache import CleanCaseCache, case_by_case

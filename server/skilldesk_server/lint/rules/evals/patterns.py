@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from skilldesk_schemas.formats.assertions import Matches, TraceCheck
 from skilldesk_schemas.formats.evals import Case, Suite
-from skilldesk_schemas.syntax.jsregex import flags_error, pattern_error
-from skilldesk_schemas.syntax.jsregex_dialect import misreadings, translated
+from skilldesk_schemas.syntax.jsregex import flags_error, misreadings, pattern_error, translated
 from skilldesk_schemas.syntax.nodes import Edit, Fix, Node, Span
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
@@ -83,8 +82,7 @@ def _patterns(file: LintFile[Suite], case: Case) -> Iterator[_Pattern]:
 def _analysis(text: str, flags: str) -> tuple[bool, Span | None]:
     """Whether it matches anything, and the part that backtracks badly."""
     # Imported here because most suites have no pattern.
-    from skilldesk_schemas.syntax.jsregex_analysis import exponential_part, matches_anything
-    from skilldesk_schemas.syntax.jsregex_tree import parse
+    from skilldesk_schemas.syntax.jsregex_analysis import exponential_part, matches_anything, parse
 
     tree = parse(text, flags)
     return (matches_anything(tree, flags), exponential_part(tree)) if tree else (False, None)

@@ -7,8 +7,7 @@ from skilldesk_schemas.formats.aliases import node_for
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.layout import layout_of
 from skilldesk_schemas.syntax.decode import load
-from skilldesk_schemas.syntax.nodes import Span
-from skilldesk_schemas.syntax.problems import replace, shown
+from skilldesk_schemas.syntax.nodes import Span, replace, shown
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 

@@ -1,20 +1,39 @@
-"""The file and its frontmatter as a whole, and the two keys that every skill needs."""
+"""The frontmatter as a whole, and its keys: those required, unknown, or without effect."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+from skilldesk_schemas.formats.claude_code import HOOK_EVENTS
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.lines import line_at
-from skilldesk_schemas.syntax.nodes import Span
+from skilldesk_schemas.syntax.nodes import Entry, Node, Span, replace
+from skilldesk_schemas.validation.validate import validate
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.skill.clients import client_of
-from skilldesk_server.lint.rules.skill.fields import misspelt_keys, text_of
+from skilldesk_server.lint.rules.skill.clients import (
+    CLIENTS,
+    FRONTMATTER,
+    READERS,
+    client_of,
+    hook_groups,
+    is_unread,
+    misspelt_keys,
+    reads,
+    text_of,
+)
+from skilldesk_server.lint.rules.skill.safety import quotable
 from skilldesk_server.lint.rules.skill.values import lost_text
+from skilldesk_server.lint.suggest import fold, typo_for
 
 _REQUIRED = {
     "name": "the name of the skill's folder",
     "description": "what the skill does and when to use it",
 }
+
+_GROUP = FRONTMATTER["properties"]["hooks"]["additionalProperties"]["items"]["properties"]
+_HANDLER = _GROUP["hooks"]["items"]["properties"]
+_NEEDED = ("type", "command", "url", "server", "tool", "prompt")  # `schema` reports their absence.
+# An author who sets one of these counts on it to hold the model back.
+_RESTRAINTS = ("disable-model-invocation", "disallowed-tools", "hooks")
 
 
 @rule("file-name", Severity.WARNING)
@@ -75,3 +94,119 @@ def required_field(file: LintFile[Skill]) -> Iterator[Hit]:
                 yield Hit(Span(0, len("---")), message, severity=severity)
         elif (field := text_of(file, key)) and not (field.value.strip() or lost_text(file, entry)):
             yield Hit(entry.key_span, f"`{key}` is empty; write {advice}", severity=severity)
+
+
+@rule("unknown-key", Severity.WARNING)
+def unknown_key(file: LintFile[Skill]) -> Iterator[Hit]:
+    """A frontmatter key or a hook event is misspelt, or no client knows it.
+
+    Most clients pass over such a key in silence, so `allowed_tools` grants nothing; write
+    `allowed-tools`. A key of your own is only `info`, and belongs under `metadata`. For the
+    targets `spec` and `claude-api`, which refuse the skill, both are errors.
+    """
+    if file.root is None:
+        return
+    client, typos = client_of(file), misspelt_keys(file)
+    refused = Severity.ERROR if client.refuses_other_keys else None
+    for entry in file.root.entries:
+        if entry.key in READERS or is_unread(file, entry):
+            continue
+        key = quotable(entry.key)
+        if meant := typos.get(entry.key):
+            safe = _is_surely(entry, meant)
+            fix = replace(f"Rename to `{meant}`", *entry.key_span, meant, safe=safe)
+            message = f"No client reads `{key}`; did you mean `{meant}`?"
+            yield Hit(entry.key_span, message, fix if reads(file, meant) else None, refused)
+        else:
+            fault = f"{client.title} refuses it" if refused else "strict validators refuse it"
+            message = f"`{key}` is not a known key, and {fault}; move it under `metadata`"
+            yield Hit(entry.key_span, message, severity=refused or Severity.INFO)
+    if reads(file, "hooks") and (hooks := file.root.get("hooks")):
+        yield from _in_hooks(hooks, HOOK_EVENTS, "hook event")
+        for _, group in hook_groups(file):
+            # Without these keys, `schema` has reported the mapping already.
+            if handlers := group.get("hooks"):
+                yield from _in_hooks(group, _GROUP, "key of a hook group")
+                for handler in handlers.items:
+                    yield from _in_hooks(handler, _HANDLER, "key of a hook", optional_only=True)
+
+
+def _is_surely(entry: Entry, meant: str) -> bool:
+    """Whether to call the rename safe. A short key, a plural or an odd value may be intended."""
+    written, known = fold(entry.key), fold(meant)
+    if written != known and (len(known) < 9 or written.rstrip("s") == known.rstrip("s")):
+        return False
+    renamed = Node("object", entry.key_span, entries=[entry._replace(key=meant)])
+    has_own_rules = meant in ("name", "agent", "background", "hooks")
+    return not has_own_rules and not any(each.path for each in validate("frontmatter", renamed))
+
+
+def _in_hooks(
+    node: Node, known: Collection[str], what: str, optional_only: bool = False
+) -> Iterator[Hit]:
+    for key, span, _ in node.entries:
+        if key in known:
+            continue
+        meant = typo_for(key, known)
+        message = f"`{quotable(key)}` is not a known {what}"
+        if meant is None or node.entry(meant):
+            yield Hit(span, f"{message}; check its spelling", severity=Severity.INFO)
+        elif not optional_only or meant not in _NEEDED:
+            # Unsafe, because the fix sets a dormant command running.
+            fix = replace(f"Rename to `{meant}`", *span, meant, safe=False)
+            yield Hit(span, f"{message}; did you mean `{meant}`?", fix)
+
+
+@rule("unsupported-key", Severity.ERROR)
+def unsupported_key(file: LintFile[Skill]) -> Iterator[Hit]:
+    """The target does not read a key that another client does.
+
+    The open spec and the Claude API refuse a skill with `context` or `argument-hint`. Other
+    clients pass over the key: that is `info`, or a warning if the key was to restrain the model.
+    With no target, any client's key is valid.
+    """
+    client = client_of(file)
+    for key, span, _ in file.root.entries if file.root else ():
+        if key not in READERS or reads(file, key):
+            continue
+        whose = f"`{key}` is for {' and '.join(CLIENTS[name].title for name in READERS[key])}"
+        if client.refuses_other_keys:
+            yield Hit(span, f"{whose}, and {client.title} refuses it; remove it")
+            continue
+        message = f"{whose}; {client.title} ignores it"
+        if (file.config.target, key) == ("codex", "disable-model-invocation"):
+            message += ". Set `policy.allow_implicit_invocation: false` in `agents/openai.yaml`"
+        severity = Severity.WARNING if key in _RESTRAINTS else Severity.INFO
+        yield Hit(span, message, severity=severity)
+
+
+@rule("conflicting-keys", Severity.WARNING)
+def conflicting_keys(file: LintFile[Skill]) -> Iterator[Hit]:
+    """One frontmatter key takes away the effect of another.
+
+    `agent` and `background` count only beside `context: fork`. With both
+    `disable-model-invocation: true` and `user-invocable: false`, nobody can start the skill.
+    """
+    root = file.root
+    if root is None or file.is_broken:
+        return
+    context = root.get("context")
+    # Any other value of `context`, or a typo in that key, has its own finding.
+    is_inline = context is None or context.scalar == "inline"
+    for key in ("agent", "background"):
+        entry = root.entry(key)
+        if (
+            entry
+            and is_inline
+            and reads(file, key)
+            and "context" not in misspelt_keys(file).values()
+        ):
+            yield Hit(entry.key_span, f"`{key}` has no effect without `context: fork`")
+    user = root.entry("user-invocable")
+    is_hidden = user and str(user.node.scalar).lower() in ("false", "no", "off", "0")
+    if user and is_hidden and reads(file, user.key) and not file.document.model_invocable:
+        yield Hit(
+            user.key_span,
+            "Neither the user nor the model can start this skill; "
+            "remove this key or `disable-model-invocation`",
+        )

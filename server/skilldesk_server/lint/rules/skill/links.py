@@ -7,18 +7,23 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from skilldesk_schemas.files import repository_root
-from skilldesk_schemas.formats.skill import Skill, read_skill
-from skilldesk_schemas.formats.skill_references import Reference, is_bare, linked, written_paths
+from skilldesk_schemas.formats.skill import (
+    Reference,
+    Skill,
+    is_bare,
+    linked,
+    read_skill,
+    written_paths,
+)
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.markdown import Link
-from skilldesk_schemas.syntax.nodes import Span
+from skilldesk_schemas.syntax.nodes import Span, replace
 from skilldesk_schemas.syntax.patterns import lazy
-from skilldesk_schemas.syntax.problems import replace
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.skill.disk import is_present, likely_path, locate, names_in
-from skilldesk_server.lint.rules.skill.secrets import quotable
+from skilldesk_server.lint.rules.skill.safety import quotable
 from skilldesk_server.lint.suggest import closest
 
 _MAX_SHOWN = 100

@@ -1,23 +1,33 @@
-"""The rules for `name`: the open spec's, as its validator applies them, and each client's."""
+"""The rules for `name`: the open spec's, each client's, and that no skill nearby has it too."""
 
 import os
 import re
+import time
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from unicodedata import normalize
 
-from skilldesk_schemas.formats.skill import Skill
-from skilldesk_schemas.syntax.nodes import Fix, Span
-from skilldesk_schemas.syntax.problems import replace
-from skilldesk_schemas.syntax.yaml_writing import scalar
+from skilldesk_schemas.files import Files
+from skilldesk_schemas.formats.skill import Skill, read_skill
+from skilldesk_schemas.syntax.decode import load
+from skilldesk_schemas.syntax.nodes import Fix, Span, replace
+from skilldesk_schemas.syntax.patterns import lazy
+from skilldesk_schemas.syntax.yaml_text import scalar
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.skill.clients import Client, client_of
-from skilldesk_server.lint.rules.skill.fields import Field, text_of
-from skilldesk_server.lint.rules.skill.neighbours import is_in_category, other_skill_named
-from skilldesk_server.lint.rules.skill.secrets import quotable
+from skilldesk_server.lint.rules.skill.clients import Client, Field, client_of, text_of
+from skilldesk_server.lint.rules.skill.disk import names_in
+from skilldesk_server.lint.rules.skill.safety import quotable
 
 MAX_NAME_CHARS = 64
+
+# Reading a large folder anew for each of its skills would be quadratic, so its index is kept a
+# while. A hit is always read again: an old index may be late with a finding, but is never wrong.
+_LARGE = 24
+_KEPT_SECONDS = 10
+_NAME = lazy(r"""(?m)^["']?name["']?[ \t]*:\s+(?:[>|]-?\s+)?["']?([^\s"']+)""")
 
 
 @rule("name-format", Severity.ERROR)
@@ -54,7 +64,7 @@ def name_mismatch(file: LintFile[Skill]) -> Iterator[Hit]:
     name, folder, client = _name(file), _folder(file), client_of(file)
     if name is None or folder is None or folder == name.value:
         return
-    if _faults(name.value, client) or other_skill_named(file.path, name.value, file.files):
+    if _faults(name.value, client) or _other_skill_named(file.path, name.value, file.files):
         return  # These have rules of their own: one mistake, one finding.
     message = f"`{quotable(name.value, MAX_NAME_CHARS)}` does not match the folder `{folder}`"
     fix = None if _faults(folder, client) else _rename(name, folder)
@@ -74,9 +84,9 @@ def duplicate_name(file: LintFile[Skill]) -> Iterator[Hit]:
     if name is None or folder is None or _faults(name.value, client):
         return
     is_at_home = folder == name.value
-    if is_at_home and not is_in_category(file.path):
+    if is_at_home and not _is_in_category(file.path):
         return  # The other skill is the misnamed one. Not searching keeps this quick.
-    other = other_skill_named(file.path, name.value, file.files)
+    other = _other_skill_named(file.path, name.value, file.files)
     if other is None:
         return
     where = Path(os.path.relpath(other, file.path.parent)).as_posix()
@@ -152,3 +162,58 @@ def _slug(name: str) -> str:
 def _rename(name: Field, to: str) -> Fix:
     # Unsafe, because users call the skill by this name.
     return replace(f"Rename to `{to}`", *name.node.span, scalar(to), safe=False)
+
+
+def _is_in_category(skill: Path) -> bool:
+    """Whether the skill is in a category folder, as `skills/documents/pdf/SKILL.md` is."""
+    return skill.parts[-4:-3] == ("skills",) and skill.parts[-3] != "skills"
+
+
+def _other_skill_named(skill: Path, name: str, files: Files) -> Path | None:
+    """The SKILL.md of another skill called `name`."""
+    root = skill.parent.parent.parent if _is_in_category(skill) else skill.parent.parent
+    likely = [skill.parent.parent / name / "SKILL.md"]
+    likely += [path for path in files.buffers if path.name == "SKILL.md" and _is_in(root, path)]
+    if root.name == "skills":
+        likely += _index(root).get(name, [])[:3]
+    for path in likely:
+        if _name_at(path, files) == name and os.path.realpath(path) != os.path.realpath(skill):
+            return path
+    return None
+
+
+def _is_in(root: Path, skill: Path) -> bool:
+    return root.name == "skills" and root in skill.parents[1:3]
+
+
+def _index(root: Path) -> dict[str, list[Path]]:
+    if _is_large(root):
+        return _kept_index(root, int(time.monotonic() // _KEPT_SECONDS))
+    return _read_index(root)
+
+
+def _is_large(root: Path) -> bool:
+    names = names_in(root)
+    if len(names) > _LARGE:
+        return True
+    below = (names_in(os.path.join(root, name)) for name in names)
+    return sum(1 if "SKILL.md" in each else len(each) for each in below) > _LARGE
+
+
+@lru_cache(maxsize=8)
+def _kept_index(root: Path, period: int) -> dict[str, list[Path]]:
+    return _read_index(root)
+
+
+def _read_index(root: Path) -> dict[str, list[Path]]:
+    index, disk = defaultdict(list), Files()
+    for top in (root / name for name in sorted(names_in(root))):
+        is_skill = disk.exists(top / "SKILL.md")
+        for folder in [top] if is_skill else [top / name for name in sorted(names_in(top))]:
+            if name := _NAME.search(load(folder / "SKILL.md", disk).text):
+                index[name[1]].append(folder / "SKILL.md")
+    return index
+
+
+def _name_at(path: Path, files: Files) -> str | None:
+    return read_skill(load(path, files).text).name if files.exists(path) else None

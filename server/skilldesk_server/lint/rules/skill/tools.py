@@ -5,13 +5,11 @@ from collections.abc import Iterator
 
 from skilldesk_schemas.formats.claude_code import FORMER_TOOLS, TOOLS, tool_names
 from skilldesk_schemas.formats.skill import Skill
-from skilldesk_schemas.syntax.nodes import Node, Span
-from skilldesk_schemas.syntax.problems import replace
+from skilldesk_schemas.syntax.nodes import Node, Span, replace
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.skill.clients import is_for_claude_code
-from skilldesk_server.lint.rules.skill.fields import hook_groups, is_unread
-from skilldesk_server.lint.rules.skill.secrets import quotable
+from skilldesk_server.lint.rules.skill.clients import hook_groups, is_for_claude_code, is_unread
+from skilldesk_server.lint.rules.skill.safety import quotable
 from skilldesk_server.lint.suggest import typo_for
 
 _KNOWN = (*TOOLS, *FORMER_TOOLS)

@@ -1,34 +1,110 @@
-"""The files that Harbor needs beside task.toml."""
+"""Which files Harbor needs beside task.toml, given its settings, and the rules for them."""
 
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from skilldesk_schemas.formats.harborignore import is_ignored
-from skilldesk_schemas.formats.task import Task
-from skilldesk_schemas.formats.task_tgt import tgt_mistakes
+from skilldesk_schemas.formats.task import Task, is_ignored, tgt_mistakes
+from skilldesk_schemas.formats.task_values import step_name_problem
 from skilldesk_schemas.syntax.decode import load
-from skilldesk_schemas.syntax.problems import shown
+from skilldesk_schemas.syntax.nodes import Node, Span, find, shown
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.task.folder import (
-    BUILD_FILES,
-    TOP,
-    Stage,
-    entries_of,
-    named,
-    script_of,
-    setting,
-    stages,
-    walk,
-)
-from skilldesk_server.lint.rules.task.tables import is_misspelt, unknown_keys
+from skilldesk_server.lint.rules.task.keys import is_misspelt, tables, unknown_keys
 from skilldesk_server.lint.skilleval import is_skilleval
 from skilldesk_server.lint.suggest import closest
 
+TOP = Span(0, 0)  # Where a finding goes when no key of task.toml is at fault.
+BUILD_FILES = ("Dockerfile", "docker-compose.yaml")
+_MAX_ENTRIES = 2_000  # Tests may come with large data sets, and rules run on each keystroke.
+
 # Canary markers are meant to be dropped; they carry an id or say what they are.
 _REAL_CANARY = re.compile(r"guid|[0-9a-f]{8}|-canary|canary[ -](?:string|token)|canary:|corpora")
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    """One round of instruction and grading: a step, or the whole of a task that has none."""
+
+    folder: Path
+    span: Span
+    scripts: tuple[Path, ...]  # Where its test script may be, the preferred place first.
+    has_own_image: bool  # A separate verifier whose image holds the tests.
+
+
+def stages(file: LintFile[Task]) -> list[Stage]:
+    root, folder = file.root, file.path.parent
+    if root is None:
+        return []
+    steps = root.get("steps")
+    if not steps or (steps.kind == "array" and not steps.items):
+        return [_stage(file, TOP, [(root, folder)])]
+    found = []
+    for step in tables(root, "steps"):
+        name = step.node.get("name")
+        if name and name.kind == "string" and not step_name_problem(name.scalar):
+            levels = [(step.node, folder / "steps" / name.scalar), (root, folder)]
+            found.append(_stage(file, name.span, levels))
+    return found
+
+
+def _stage(file: LintFile[Task], span: Span, levels: list[tuple[Node, Path]]) -> Stage:
+    """`levels` holds settings with their folder: the step's, if any, and then the task's."""
+    system, has_own_image = _setting(file.root, "environment", "os"), False
+    modes = (_verifier_mode(table) for table, _ in levels)
+    if next(filter(None, modes), None) == "separate":
+        systems = (_setting(table, "verifier", "environment", "os") for table, _ in levels)
+        system = next(filter(None, systems), system)
+        has_own_image = any(
+            _setting(table, "verifier", "environment", "docker_image")
+            or any(file.files.exists(folder / "tests" / name) for name in BUILD_FILES)
+            for table, folder in levels
+        )
+    script = "test.bat" if (system or "").lower() == "windows" else "test.sh"
+    scripts = tuple(folder / "tests" / script for _, folder in levels)
+    return Stage(levels[0][1], span, scripts, has_own_image)
+
+
+def _verifier_mode(table: Node) -> str | None:
+    verifier = table.get("verifier")
+    implied = "separate" if verifier and verifier.entry("environment") else None
+    return _setting(table, "verifier", "environment_mode") or implied
+
+
+def _setting(table: Node | None, *keys: str) -> str | None:
+    table = find(table, *keys[:-1])
+    return table.string(keys[-1]) if table else None
+
+
+def script_of(file: LintFile[Task], stage: Stage) -> Path | None:
+    present = (path for path in stage.scripts if file.files.exists(path))
+    return next((path for path in present if not os.path.isdir(path)), None)
+
+
+def named(file: LintFile[Task], path: Path) -> str:
+    """The path from the task's folder, in backticks for a message."""
+    return f"`{path.relative_to(file.path.parent).as_posix()}`"
+
+
+def _entries_of(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(entries, key=lambda entry: entry.name)
+    except (OSError, ValueError):
+        return []
+
+
+def walk(folder: Path) -> Iterator[os.DirEntry[str]]:
+    """What lies under `folder`, the shallowest first. Links are not followed."""
+    queue = _entries_of(folder)
+    for count, entry in enumerate(queue):
+        if count == _MAX_ENTRIES:
+            return
+        yield entry
+        if len(queue) < _MAX_ENTRIES and entry.is_dir(follow_symlinks=False):
+            queue += _entries_of(Path(entry.path))
 
 
 @rule("layout-instruction", Severity.ERROR)
@@ -64,14 +140,14 @@ def layout_environment(file: LintFile[Task]) -> Iterator[Hit]:
     Harbor has no container to start. It is a warning if `environment/` holds `data/` or `skills/`,
     which other runners use without an image. A SkillEval task (it has a `task.json`) needs none.
     """
-    if not file.root or file.is_broken or setting(file.root, "environment", "docker_image"):
+    if not file.root or file.is_broken or _setting(file.root, "environment", "docker_image"):
         return
     if _is_mistyped(file, "docker_image") or is_skilleval(file):
         return
     folder = file.path.with_name("environment")
     if any(file.files.exists(folder / name) for name in BUILD_FILES):
         return
-    names = {entry.name for entry in entries_of(folder)}
+    names = {entry.name for entry in _entries_of(folder)}
     entry = file.root.entry("environment")
     span = entry.key_span if entry else TOP
     if compose := min(names & {"docker-compose.yml", "compose.yaml", "compose.yml"}, default=None):
@@ -119,7 +195,7 @@ def layout_steps(file: LintFile[Task]) -> Iterator[Hit]:
     folder, declared = file.path.with_name("steps"), stages(file)
     absent = [each for each in declared if each.span != TOP and not file.files.exists(each.folder)]
     used = {stage.folder for stage in declared}
-    spare = [path for each in entries_of(folder) if (path := Path(each.path)) not in used]
+    spare = [path for each in _entries_of(folder) if (path := Path(each.path)) not in used]
     for stage in absent:
         guess = closest(stage.folder.name, [path.name for path in spare])
         remedy = f"Did you mean `{shown(guess)}`?" if guess else "Create it, with `instruction.md`"
@@ -184,7 +260,7 @@ def _present_stages(file: LintFile[Task]) -> list[Stage]:
 
 
 def _missing(file: LintFile[Task], path: Path, remedy: str) -> str:
-    others = (entry.name for entry in entries_of(path.parent) if entry.name != path.name)
+    others = (entry.name for entry in _entries_of(path.parent) if entry.name != path.name)
     if near := closest(path.name, others, cutoff=0.85):
         remedy = f"Is `{shown(near)}` meant to have that name?"
     return f"{named(file, path)} is missing. {remedy}"

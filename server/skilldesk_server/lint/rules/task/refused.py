@@ -7,11 +7,10 @@ from collections.abc import Iterator
 
 from skilldesk_schemas.formats import task_values
 from skilldesk_schemas.formats.task import Task
-from skilldesk_schemas.syntax.nodes import Node
-from skilldesk_schemas.syntax.problems import replace, shown
+from skilldesk_schemas.syntax.nodes import Node, replace, shown
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.task.tables import Table, strings, tables
+from skilldesk_server.lint.rules.task.keys import Table, strings, tables
 
 _NETWORKED = ("agent", "verifier", "environment")
 _URL = re.compile(r"(?:[a-z]+://)?([a-z*][\w.*-]*)(?::\d+)?(?:/.*)?", re.I)

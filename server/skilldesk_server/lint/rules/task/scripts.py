@@ -8,17 +8,10 @@ from pathlib import Path
 
 from skilldesk_schemas.formats.task import Task
 from skilldesk_schemas.syntax.decode import load
-from skilldesk_schemas.syntax.problems import shown
+from skilldesk_schemas.syntax.nodes import shown
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.task.folder import (
-    TOP,
-    Stage,
-    named,
-    script_of,
-    stages,
-    walk,
-)
+from skilldesk_server.lint.rules.task.layout import TOP, Stage, named, script_of, stages, walk
 from skilldesk_server.lint.skilleval import is_skilleval
 
 _REWARD_FILE = re.compile(r"\breward\.(?:txt|json)\b")

@@ -7,7 +7,7 @@ from typing import Literal
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.json_reader import read_json
-from skilldesk_schemas.syntax.nodes import Entry, Node, Problem, Span
+from skilldesk_schemas.syntax.nodes import Entry, Node, Problem, Span, find
 
 RESULTS_FILE = "results.json"
 RECEIPT_FILE = "run_receipt.json"
@@ -83,13 +83,6 @@ def _head(path: Path, files: Files) -> str:
 def is_own(root: Node) -> bool:
     """Whether the results are of a user's own skills, and not of SkillShift's three sites."""
     return root.string("schema_version") == OWN_VERSION
-
-
-def find(root: Node, *keys: str) -> Node | None:
-    node: Node | None = root
-    for key in keys:
-        node = node.get(key) if node else None
-    return node
 
 
 def entry_at(root: Node, *keys: str) -> Entry:

@@ -1,10 +1,9 @@
-"""The keys and values of skilldesk.toml."""
+"""Rules for the keys and values of skilldesk.toml."""
 
 import math
 from collections.abc import Iterator
 
-from skilldesk_schemas.syntax.nodes import Entry, Node
-from skilldesk_schemas.syntax.problems import replace, shown
+from skilldesk_schemas.syntax.nodes import Entry, Node, replace, shown
 from skilldesk_schemas.validation.schemas import load_schema
 from skilldesk_schemas.validation.validate import validate
 from skilldesk_server.lint.finding import Severity

@@ -1,12 +1,11 @@
-"""What a trigger file needs in order to measure anything."""
+"""Rules for what a trigger file needs in order to measure anything."""
 
 from collections.abc import Iterator
 from functools import lru_cache
 
 from skilldesk_schemas.formats.triggers import LISTS, Query, Triggers
 from skilldesk_schemas.syntax.nodes import Node, Span
-from skilldesk_schemas.validation.keys import shapes
-from skilldesk_schemas.validation.schemas import load_schema
+from skilldesk_schemas.validation.schemas import load_schema, shapes
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.evals import skill

@@ -1,10 +1,9 @@
-"""The checks of `skilldesk validate`, one rule each."""
+"""Rules for a SkillShift results.json: the checks of `skilldesk validate`, one rule each."""
 
 from collections.abc import Iterator
 
-from skilldesk_schemas.formats.skillshift.checks import faults_of
-from skilldesk_schemas.formats.skillshift.receipt import load_receipt
-from skilldesk_schemas.formats.skillshift.submission import RECEIPT_FILE, CheckName, Submission
+from skilldesk_schemas.formats.skillshift import RECEIPT_FILE, CheckName, Submission
+from skilldesk_schemas.formats.skillshift_checks import faults_of, load_receipt
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 

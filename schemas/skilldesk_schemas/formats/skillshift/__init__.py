@@ -1,1 +1,0 @@
-"""The files of a submission to the SkillShift leaderboard, and the checks on them."""

@@ -1,1 +1,0 @@
-"""Rules for every kind of file."""

@@ -21,7 +21,7 @@ from tests.support.runs import SAYS_QUINCE, case, copy_example, make_skill, wait
 
 HEAD = """
 import asyncio, os, sys
-from skilldesk_grading.executors.cluster import connected
+from skilldesk_grading.engine.ray.cluster import connected
 
 async def hold():
     async with connected(None, 2):

@@ -45,11 +45,11 @@ def origin_of(node: Node) -> Node:
 
 def shared_ends(old: str, new: str) -> tuple[int, int]:
     """How many characters two texts share at the start, and then at the end."""
-    head = _shared_start(old, new)
-    return head, _shared_start(old[head:][::-1], new[head:][::-1])
+    head = shared_start(old, new)
+    return head, shared_start(old[head:][::-1], new[head:][::-1])
 
 
-def _shared_start(old: str, new: str) -> int:
+def shared_start(old: str, new: str) -> int:
     low, high = 0, min(len(old), len(new))
     while low < high:
         middle = (low + high + 1) // 2

@@ -1,8 +1,10 @@
 """What features share: the documents, the settings, the runs, and ways to reach the client."""
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Iterable
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from importlib.metadata import version
 from operator import attrgetter
 from pathlib import Path
@@ -27,8 +29,10 @@ _ANSWER_SECONDS = 5
 
 _log = logging.getLogger(__name__)
 
+ShowProgress = Callable[[str, int | None], None]  # A message and a percentage.
 
-def without_links(message: str) -> str:
+
+def _without_links(message: str) -> str:
     """VS Code makes a link of `[text](command:...)` in a message, even in a model's words."""
     return message.replace("](", "] (")
 
@@ -88,7 +92,7 @@ class Server(LanguageServer):
             return False, None
 
     def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
-        self.window_show_message(types.ShowMessageParams(kind, without_links(message)))
+        self.window_show_message(types.ShowMessageParams(kind, _without_links(message)))
 
     def position(self, snapshot: Snapshot, offset: int) -> types.Position:
         line, column = snapshot.lines.position(offset, self._encoding)
@@ -116,3 +120,39 @@ class Server(LanguageServer):
     @property
     def _encoding(self) -> Encoding:
         return types.PositionEncodingKind(self.workspace.position_encoding).value
+
+
+@contextlib.asynccontextmanager
+async def progress_bar(
+    server: Server, title: str, token: types.ProgressToken | None, on_cancel: Callable[[], None]
+) -> AsyncIterator[ShowProgress]:
+    """A progress bar, if the editor has them. `token` is the request's, if it had one."""
+    if token is None:
+        token = await _create_token(server)
+    if token is None:
+        yield lambda message, percentage: None
+        return
+    bar = server.work_done_progress
+    bar.begin(
+        token,
+        types.WorkDoneProgressBegin(title=_without_links(title), cancellable=True, percentage=0),
+    )
+    bar.tokens[token].add_done_callback(lambda _: on_cancel())
+    try:
+        yield lambda message, percentage: bar.report(
+            token,
+            types.WorkDoneProgressReport(
+                cancellable=True, message=_without_links(message), percentage=percentage
+            ),
+        )
+    finally:
+        bar.end(token, types.WorkDoneProgressEnd())
+
+
+async def _create_token(server: Server) -> str | None:
+    if not server.supports("window.work_done_progress"):
+        return None
+    token = str(uuid.uuid4())
+    params = types.WorkDoneProgressCreateParams(token)
+    accepted, _ = await server.ask(types.WINDOW_WORK_DONE_PROGRESS_CREATE, params)
+    return token if accepted else None

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from lsprotocol import types
 
 from skilldesk_schemas.formats.evals import read_evals
-from skilldesk_server.lsp.changes.difference import edits_between
-from skilldesk_server.lsp.changes.new_case import add_case
+from skilldesk_server.lsp.changes.additions import add_case
+from skilldesk_server.lsp.edits import edits_between
 from tests.server.lsp.conftest import EVALS, SKILL
 from tests.support.lsp import capabilities, start_editor
 

@@ -10,7 +10,7 @@ import pytest
 
 from skilldesk_schemas.formats.evals import read_evals
 from skilldesk_server.lsp.assist.links import links
-from skilldesk_server.lsp.changes.new_context import add_case_context, add_task_context
+from skilldesk_server.lsp.changes.additions import add_case_context, add_task_context
 from tests.server.lsp.assist.cursor import labels, source_of
 from tests.server.lsp.conftest import AHOY, EXISTS
 from tests.server.lsp.test_explorer import Explorer, states, write_cases

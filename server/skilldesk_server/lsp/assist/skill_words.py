@@ -11,9 +11,8 @@ from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lsp.assist.items import Suggestion, SuggestionKind, blank
 from skilldesk_server.lsp.assist.links import headings_in
-from skilldesk_server.lsp.assist.paths import continuations
 from skilldesk_server.lsp.assist.site import Site
-from skilldesk_server.lsp.assist.source import Source
+from skilldesk_server.lsp.assist.source import Source, continuations
 
 TOOL_LISTS = ("allowed-tools", "disallowed-tools")
 VARIABLE = re.compile(r"(?<!\\)\$(?:\{\w*\}?|\w*)")

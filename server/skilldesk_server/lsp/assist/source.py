@@ -1,11 +1,13 @@
-"""The file for which completion, hover, links or an outline is requested."""
+"""The file that a request is about, and the paths beside it that could complete a typed one."""
 
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import get_args
 
-from skilldesk_schemas.files import Files
+from skilldesk_schemas.files import RUNS_FOLDER, Files
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.layout import Layout, layout_of
 from skilldesk_schemas.formats.skill import Skill, read_skill
@@ -16,6 +18,9 @@ from skilldesk_schemas.validation.schemas import Schema, load_schema
 from skilldesk_server.lint.discovery import FileKind
 from skilldesk_server.lint.engine import Document
 from skilldesk_server.lint.rule import rules_for
+
+_NOISE = frozenset({".git", "__pycache__", "node_modules", RUNS_FOLDER})
+_MOST_A_FOLDER = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,3 +65,30 @@ def _config_schema() -> Schema:
     ids = sorted({rule.id for kind in get_args(FileKind) for rule in rules_for(kind)})
     rules = table | {"propertyNames": {"examples": ids}}
     return schema | {"properties": schema["properties"] | {"rules": rules}}
+
+
+def continuations(
+    typed: str, bases: Iterable[Path], files: Files, within: Path | None = None
+) -> dict[str, Path]:
+    """Each name in the folder typed so far, with `/` after a folder's, and where it leads."""
+    folder, slash, stem = typed.rpartition("/")
+    found: dict[str, Path] = {}
+    for base in () if typed.startswith("/") else bases:
+        parent = Path(os.path.normpath(base / (folder + slash)))
+        try:
+            names = set(os.listdir(parent))
+        except (OSError, ValueError):
+            names = set()
+        names |= {path.name for path in files.buffers if path.parent == parent}
+        shown = [
+            name
+            for name in names - _NOISE
+            if name.isprintable() and (stem.startswith(".") or not name.startswith("."))
+        ]
+        # What has been typed comes first, so that the cut never hides it.
+        shown.sort(key=lambda name: (not name.lower().startswith(stem.lower()), name))
+        for name in shown[:_MOST_A_FOLDER]:
+            path = parent / name
+            if within is None or Path(os.path.realpath(path)).is_relative_to(within):
+                found.setdefault(f"{name}/" if os.path.isdir(path) else name, path)
+    return found

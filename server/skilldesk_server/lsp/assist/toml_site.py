@@ -6,12 +6,23 @@ from dataclasses import dataclass, field, replace
 from skilldesk_schemas.limits import MAX_DEPTH
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.validation.schemas import Schema
-from skilldesk_server.lsp.assist.flow import WORDS, BracketScanner
 from skilldesk_server.lsp.assist.items import Suggestion, write, write_key
-from skilldesk_server.lsp.assist.shapes import Route, child, keys_of, shape_of, types_of
-from skilldesk_server.lsp.assist.site import Site, WrittenValues
-from skilldesk_server.lsp.assist.snippets import required_entries
-from skilldesk_server.lsp.assist.tokens import Token, tokens_around
+from skilldesk_server.lsp.assist.shapes import (
+    Route,
+    child,
+    keys_of,
+    required_entries,
+    shape_of,
+    types_of,
+)
+from skilldesk_server.lsp.assist.site import (
+    WORDS,
+    BracketScanner,
+    Site,
+    Token,
+    WrittenValues,
+    tokens_around,
+)
 
 
 @dataclass(slots=True)

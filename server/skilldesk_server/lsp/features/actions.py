@@ -1,10 +1,55 @@
-"""Answers code action requests with what every feature offers."""
+"""Code actions: the rules' fixes, fixes to a file as a whole, and additions such as a new case.
+
+Other features add theirs to `server.actions`, and one handler here answers with them all.
+"""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcInvalidParams
 
+from skilldesk_schemas.files import Files
+from skilldesk_schemas.formats.layout import evals_for
+from skilldesk_schemas.formats.skill import Skill
+from skilldesk_schemas.formats.task import Task
+from skilldesk_schemas.syntax.decode import load
+from skilldesk_schemas.syntax.nodes import Edit, Span
+from skilldesk_server.lint.finding import Finding
+from skilldesk_server.lint.fixing import drops_bom, fix_text
+from skilldesk_server.lint.rewriting import FixedFile, write
+from skilldesk_server.lsp.changes.additions import (
+    TGT_INSTRUCTION,
+    add_case,
+    add_case_context,
+    add_task_context,
+    can_create,
+    missing_files,
+)
+from skilldesk_server.lsp.changes.renaming import is_free, is_movable
+from skilldesk_server.lsp.documents import Snapshot
+from skilldesk_server.lsp.edits import (
+    TOP,
+    can,
+    change_to,
+    create_file,
+    edit_text,
+    edits_between,
+    text_change,
+    workspace_edit,
+)
+from skilldesk_server.lsp.features.diagnostics import diagnostic
 from skilldesk_server.lsp.server import Action, Server
+from skilldesk_server.scaffold import evals_text
 
 _Kind = types.CodeActionKind
+# Not `source`: an editor may be set to apply every one of those on saving.
+_ADDING = _Kind.Refactor
+_ADD_CONTEXT = "Add a second context (`tgt`)"
+_FIX_ALL = _Kind.SourceFixAll
+REMOVE_BOM = "skilldesk.removeBom"
 
 
 def register(server: Server) -> None:
@@ -22,6 +67,21 @@ def register(server: Server) -> None:
                 offered += await costly(snapshot)
         wanted = [each for each in offered if _is_wanted(server, _kind(each), params.context)]
         return sorted(wanted, key=lambda action: (_kind(action) != _Kind.QuickFix, _moves(action)))
+
+    additions = (_missing, _new_case, _case_context, _task_context, _first_evals)
+    server.actions += [partial(each, server) for each in (*additions, _file_fixes, _quick_fixes)]
+    server.costly_actions[_FIX_ALL] = partial(_fix_all, server)
+
+    async def remove_bom(params: types.ExecuteCommandParams) -> None:
+        match params.arguments:
+            case [{"uri": str(uri)}] if (
+                snapshot := await server.documents.snapshot(uri)
+            ) and snapshot.path:
+                _remove_bom(server, snapshot.path, snapshot.checked.text)
+            case _:
+                raise JsonRpcInvalidParams(f'`{REMOVE_BOM}` takes {{"uri"}}, of an open file')
+
+    server.command(REMOVE_BOM)(remove_bom)
 
 
 def _moves(action: Action) -> bool:
@@ -42,3 +102,156 @@ def _is_wanted(server: Server, kind: str | None, context: types.CodeActionContex
         return any(((kind or "") + ".").startswith(wanted + ".") for wanted in context.only)
     # What mends nothing here must not light the bulb on every line.
     return kind == _Kind.QuickFix or context.trigger_kind != types.CodeActionTriggerKind.Automatic
+
+
+def _missing(server: Server, snapshot: Snapshot, span: Span) -> Iterator[types.CodeAction]:
+    if snapshot.path is None or not can(server, types.ResourceOperationKind.Create):
+        return
+    files, roots = server.documents.files(), server.roots()
+    home = snapshot.path.parent
+    home = home.parent if home.name == "evals" and snapshot.suite else home
+    for finding in _findings_at(snapshot, span):
+        for path, text in missing_files(snapshot.checked, finding, files, roots):
+            title = f"Create `{os.path.relpath(path, home)}`"
+            yield _quick_fix(server, snapshot, finding, title, create_file(server, path, text))
+
+
+def _new_case(server: Server, snapshot: Snapshot, _: Span) -> Iterator[types.CodeAction]:
+    if snapshot.suite and (edit := add_case(snapshot.suite, snapshot.checked.text)):
+        yield types.CodeAction("Add a case", _ADDING, edit=edit_text(server, snapshot, [edit]))
+
+
+def _case_context(server: Server, snapshot: Snapshot, span: Span) -> Iterator[types.CodeAction]:
+    suite = snapshot.suite
+    if suite and (edit := add_case_context(suite, snapshot.checked.text, span.start)):
+        yield types.CodeAction(_ADD_CONTEXT, _ADDING, edit=edit_text(server, snapshot, [edit]))
+
+
+def _task_context(server: Server, snapshot: Snapshot, _: Span) -> Iterator[types.CodeAction]:
+    if snapshot.path is None or not isinstance(snapshot.checked.document, Task):
+        return
+    home, files = snapshot.path.parent, server.documents.files()
+    first, second = load(home / "instruction.md", files), home / TGT_INSTRUCTION
+    if first.problem or not (edit := add_task_context(snapshot.checked.text)):
+        return
+    if can(server, types.ResourceOperationKind.Create) and can_create(second, home, files, []):
+        both = create_file(server, second, first.text, change_to(server, snapshot, [edit]))
+        yield types.CodeAction(_ADD_CONTEXT, _ADDING, edit=both)
+    else:
+        yield types.CodeAction(_ADD_CONTEXT, _ADDING, edit=edit_text(server, snapshot, [edit]))
+
+
+def _first_evals(server: Server, snapshot: Snapshot, _: Span) -> Iterator[types.CodeAction]:
+    skill, files = snapshot.checked.document, server.documents.files()
+    if snapshot.path is None or not isinstance(skill, Skill):
+        return
+    folder = snapshot.path.parent
+    path = folder / "evals" / "evals.json"
+    is_wanted = can(server, types.ResourceOperationKind.Create) and not evals_for(folder, files)
+    if is_wanted and can_create(path, folder, files, []):
+        edit = create_file(server, path, evals_text(skill.name or folder.name))
+        yield types.CodeAction("Create `evals/evals.json` with a first case", _ADDING, edit=edit)
+
+
+def _findings_at(snapshot: Snapshot, span: Span) -> list[Finding]:
+    """Those on the lines of `span`: a cursor is seldom right on a small mark."""
+    lines = snapshot.lines
+    start = lines.line_span(lines.position(span.start)[0]).start
+    end = lines.line_span(lines.position(span.end)[0]).end
+    near = [f for f in snapshot.checked.findings if f.span.start <= end and start <= f.span.end]
+    return [f for f in near if f.span.start <= span.end and span.start <= f.span.end] or near
+
+
+def _quick_fix(
+    server: Server,
+    snapshot: Snapshot,
+    finding: Finding,
+    title: str,
+    how: types.WorkspaceEdit | types.Command,
+    *,
+    safe: bool = False,
+) -> types.CodeAction:
+    return types.CodeAction(
+        title,
+        _Kind.QuickFix,
+        [diagnostic(finding, server.range(snapshot, finding.span))],
+        is_preferred=safe,
+        edit=how if isinstance(how, types.WorkspaceEdit) else None,
+        command=how if isinstance(how, types.Command) else None,
+    )
+
+
+def _quick_fixes(server: Server, snapshot: Snapshot, span: Span) -> Iterator[types.CodeAction]:
+    for finding in _findings_at(snapshot, span):
+        if (fix := finding.fix) and any(text or a < b for (a, b), text in fix.edits):
+            edit = edit_text(server, snapshot, fix.edits)
+            yield _quick_fix(server, snapshot, finding, fix.title, edit, safe=fix.safe)
+
+
+async def _fix_all(server: Server, snapshot: Snapshot) -> list[types.CodeAction]:
+    if not any(finding.fix and finding.fix.safe for finding in snapshot.checked.findings):
+        return []
+    documents = server.documents
+    edits = await documents.on_check_thread(partial(_safe_edits, snapshot, documents.files()))
+    if not edits:
+        return []
+    edit = edit_text(server, snapshot, edits)
+    return [types.CodeAction("Apply all safe fixes", _FIX_ALL, edit=edit)]
+
+
+def _safe_edits(snapshot: Snapshot, files: Files) -> list[Edit]:
+    path, text = snapshot.checked.path, snapshot.checked.text
+    fixed = fix_text(path, Files({**files.buffers, path: text}), snapshot.config)
+    return edits_between(text, fixed.removeprefix("\ufeff"))
+
+
+def _file_fixes(server: Server, snapshot: Snapshot, span: Span) -> Iterator[types.CodeAction]:
+    """Fixes that are not edits of the text: a file's name, its folder's, and a byte order mark."""
+    path, document = snapshot.path, snapshot.checked.document
+    for finding in _findings_at(snapshot, span):
+        if drops_bom(snapshot.checked, finding):
+            yield _bom_fix(server, snapshot, finding)
+        elif path is None or not isinstance(document, Skill):
+            continue
+        elif finding.rule == "file-name":
+            yield from _move(server, snapshot, finding, path, "SKILL.md")
+        elif finding.rule == "name-mismatch" and is_movable(path.parent, server.roots()):
+            yield from _move(server, snapshot, finding, path.parent, (document.name or "").strip())
+
+
+def _move(
+    server: Server, snapshot: Snapshot, finding: Finding, old: Path, name: str
+) -> Iterator[types.CodeAction]:
+    if not name or name != os.path.basename(name):
+        return
+    new, is_file = old.with_name(name), old == snapshot.path
+    if can(server, types.ResourceOperationKind.Rename) and is_free(new, old):
+        edit = workspace_edit(server, types.RenameFile(old.as_uri(), new.as_uri()))
+        title = f"Rename the {'file' if is_file else 'folder'} to `{name}`"
+        yield _quick_fix(server, snapshot, finding, title, edit, safe=is_file)
+
+
+def _bom_fix(server: Server, snapshot: Snapshot, finding: Finding) -> types.CodeAction:
+    title = "Remove the byte order mark"
+    how: types.WorkspaceEdit | types.Command
+    if snapshot.starts_with_bom:
+        mark = types.TextEdit(types.Range(TOP.start, server.position(snapshot, 0)), "")
+        how = workspace_edit(server, text_change(snapshot.uri, snapshot.version, [mark]))
+    else:  # The editor hides it, so no edit can reach it.
+        how = types.Command(title, REMOVE_BOM, arguments=[{"uri": snapshot.uri}])
+    return _quick_fix(server, snapshot, finding, title, how, safe=True)
+
+
+def _remove_bom(server: Server, path: Path, shown: str) -> None:
+    saved = load(path, Files())
+    if not saved.bom:
+        return
+    if saved.text.splitlines() != shown.splitlines():
+        # The editor would not reload the file, and its next save would put the mark back.
+        server.tell(f"Save {path.name} first, then remove the mark", types.MessageType.Warning)
+        return
+    try:
+        write(FixedFile(path, path, "\ufeff" + saved.text, saved.text))
+    except OSError as error:
+        server.tell(f"Cannot write {path}: {error.strerror or error}", types.MessageType.Error)
+    server.problems.changed_on_disk([path])

@@ -1,12 +1,15 @@
-"""Publishes what every source has to say about a file, and is itself the source for lint."""
+"""Publishes what every source has to say about an open file, and lint's findings for the rest."""
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from lsprotocol import types
 
+from skilldesk_schemas.syntax.lines import LineIndex
+from skilldesk_server.lint.engine import Checked
 from skilldesk_server.lint.finding import Finding, Severity
-from skilldesk_server.lsp.documents import Snapshot
+from skilldesk_server.lsp.documents import Snapshot, path_of
 from skilldesk_server.lsp.server import Server
 
 SEVERITIES = {
@@ -20,6 +23,22 @@ SEVERITIES = {
 def register(server: Server) -> None:
     server.diagnostics.append(partial(_findings, server))
     server.documents.checked.connect(lambda snapshot: publish(server, snapshot.uri))
+
+    def start(_: object) -> None:
+        workspace = server.workspace
+        if workspace.root_uri and not workspace.folders:  # A client that knows of only one root.
+            workspace.add_folder(types.WorkspaceFolder(workspace.root_uri, "root"))
+        server.problems.set_roots(server.roots())
+
+    server.listen(types.INITIALIZED, start)
+    server.listen(
+        types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS,
+        lambda _: server.problems.set_roots(server.roots()),
+    )
+    panel = _Panel(server)
+    server.problems.checked.connect(panel.show)
+    server.documents.checked.connect(panel.hand_over)
+    server.documents.closed.connect(panel.take_back)
 
 
 def publish(server: Server, uri: str) -> None:
@@ -43,3 +62,42 @@ def diagnostic(finding: Finding, where: types.Range) -> types.Diagnostic:
 def _findings(server: Server, snapshot: Snapshot) -> Iterator[types.Diagnostic]:
     for finding in snapshot.checked.findings:
         yield diagnostic(finding, server.range(snapshot, finding.span))
+
+
+class _Panel:
+    """Shows the findings of the workspace's files while they are not open."""
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        # The URI that each file's findings went out under, and their hash if it is known.
+        self._shown: dict[Path, tuple[str, int | None]] = {}
+
+    def show(self, path: Path, checked: Checked | None) -> None:
+        uri, before = self._shown.pop(path, (None, None))
+        if checked and checked.findings:
+            uri, now = self._shown[path] = (
+                uri or path.as_uri(),
+                hash((checked.text, checked.findings)),
+            )
+            if now != before:
+                lines, place = LineIndex(checked.text), self._server.range_in
+                self._publish(uri, [diagnostic(f, place(lines, f.span)) for f in checked.findings])
+        elif uri:
+            self._publish(uri, [])
+
+    def hand_over(self, snapshot: Snapshot) -> None:
+        shown = self._shown.pop(snapshot.path, None) if snapshot.path else None
+        # Two spellings of one URI are two files to some editors, and one to others.
+        if shown and shown[0] != snapshot.uri:
+            self._publish(shown[0], [])
+            publish(self._server, snapshot.uri)
+
+    def take_back(self, uri: str) -> None:
+        path = path_of(uri)
+        if path and self._server.problems.closed(path):
+            self._shown[path] = uri, None
+        else:
+            self._publish(uri, [])
+
+    def _publish(self, uri: str, found: list[types.Diagnostic]) -> None:
+        self._server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, found))

@@ -12,11 +12,10 @@ from skilldesk_server.lsp.documents import path_of
 from skilldesk_server.lsp.jobs.child import BAD_USAGE, INTERRUPTED, Ending, RunnerEvent
 from skilldesk_server.lsp.jobs.commands import COMMANDS, Click
 from skilldesk_server.lsp.jobs.jobs import EditorRun, suite_of
-from skilldesk_server.lsp.progress import Report, progress_bar
 from skilldesk_server.lsp.results.closed import read_afresh
 from skilldesk_server.lsp.results.runnable import TASK, kind_for
 from skilldesk_server.lsp.results.view import FileResults
-from skilldesk_server.lsp.server import Server
+from skilldesk_server.lsp.server import Server, ShowProgress, progress_bar
 from skilldesk_server.lsp.settings import in_editor_terms
 
 CANCEL = "skilldesk.cancel"
@@ -147,7 +146,7 @@ def _workspace_folder(server: Server, path: Path) -> Path | None:
     return next((folder for folder in (*path.parents, *roots) if folder in roots), None)
 
 
-def _on_event(server: Server, job: EditorRun, report: Report, event: RunnerEvent) -> None:
+def _on_event(server: Server, job: EditorRun, report: ShowProgress, event: RunnerEvent) -> None:
     server.jobs.reported.emit(job, event)
     match event:
         case {"event": "note", "message": str(message)}:

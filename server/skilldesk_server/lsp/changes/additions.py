@@ -1,0 +1,200 @@
+"""What a code action can add: a case, a `tgt` copy of a case or a task, or a missing file."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from skilldesk_schemas.files import Files, repository_root
+from skilldesk_schemas.formats.aliases import entries_for, node_for
+from skilldesk_schemas.formats.evals import Case, Suite
+from skilldesk_schemas.formats.fixtures import Copied, bases
+from skilldesk_schemas.formats.layout import layout_of
+from skilldesk_schemas.formats.skill import Skill, references
+from skilldesk_schemas.syntax.lines import line_at, newline_of
+from skilldesk_schemas.syntax.nodes import Edit, Node, Span
+from skilldesk_server.lint.engine import Checked
+from skilldesk_server.lint.finding import Finding
+from skilldesk_server.scaffold import case_value
+
+_INDENT = re.compile(r"[ \t]*")
+_FIRST_INDENT = re.compile(r"[\r\n]([ \t]+)\S")
+
+TGT_INSTRUCTION = "tgt/instruction.md"
+
+# Not the files of `init`: those belong to one sample task, and would grade or build that one.
+_TASK_STARTERS = {
+    "instruction.md": "Say here what the agent must do.\n",
+    "Dockerfile": "FROM ubuntu:24.04\nWORKDIR /app\n",
+    "test.sh": """\
+#!/bin/bash
+mkdir -p /logs/verifier
+
+# Put the real check in place of `false`.
+if false; then
+  echo 1 > /logs/verifier/reward.txt
+else
+  echo 0 > /logs/verifier/reward.txt
+fi
+""",
+}
+_NOT_ONE_FILE = re.compile(r"[*?\0]|[/\\]\Z|\A\Z")
+
+
+def add_case(suite: Suite, text: str) -> Edit | None:
+    """A case in the dialect and layout of the rest. None without a list, or on a syntax error."""
+    root = suite.root
+    if root is None or any(problem.rule != "duplicate-key" for problem in suite.problems):
+        return None
+    listed = root if root.kind == "array" else node_for(root, "evals", "array")
+    if listed is None:
+        return None
+    value, newline = _value(suite.cases), newline_of(text)
+    step = match[1] if (match := _FIRST_INDENT.search(text)) else "  "
+    if not listed.items:
+        outer = _indent_at(text, listed.span.start)
+        lines = json.dumps([value], indent=step, ensure_ascii=False)
+        return Edit(listed.span, lines.replace("\n", newline + outer))
+    last = listed.items[-1].span
+    indent = _indent_at(text, last.start)
+    has_own_line = line_at(text, last.start).start + len(indent) == last.start
+    is_one_line = line_at(text, last.start).end >= last.end
+    written = json.dumps(value, indent=None if is_one_line else step, ensure_ascii=False)
+    separator = newline + indent if has_own_line else " "
+    return Edit(Span(last.end, last.end), f",{separator}" + written.replace("\n", newline + indent))
+
+
+def _indent_at(text: str, offset: int) -> str:
+    match = _INDENT.match(text, line_at(text, offset).start)
+    return match[0] if match else ""
+
+
+def _value(cases: tuple[Case, ...]) -> dict[str, Any]:
+    new_id = unused_id(cases)
+    value = case_value(new_id)
+    if not cases:
+        return value
+    sample = next((case.node for case in reversed(cases) if case.assertions), cases[-1].node)
+    [claim] = value["assertions"]
+    case: dict[str, Any] = {}
+    if ids := entries_for(sample, "id"):
+        case[ids[0].key] = new_id
+    elif any(each.id == str(len(cases) + 1) for each in cases):  # Its position is taken.
+        case["id"] = new_id
+    case[next((e.key for e in entries_for(sample, "prompt")), "prompt")] = value["prompt"]
+    if sample.get("expected_output"):
+        case["expected_output"] = value["expected_output"]
+    if checks := entries_for(sample, "assertions"):
+        case[checks[0].key] = _like(checks[0].node, claim)
+    else:
+        case["assertions"] = [claim]
+    return case
+
+
+def _like(checks: Node, claim: str) -> object:
+    if checks.kind == "string":
+        return claim
+    first = checks.items[0] if checks.items else None
+    prose = entries_for(first, "claim") if first and not first.get("type") else []
+    return [{prose[0].key: claim} if prose else claim]
+
+
+def unused_id(cases: tuple[Case, ...]) -> int | str:
+    taken = {case.id.casefold() for case in cases}
+    last = cases[-1].id_node if cases else None
+    if last is None or last.kind == "number":
+        numbers = (int(each) for each in taken if each.isdecimal() and len(each) < 16)
+        return max(numbers, default=0) + 1
+    stem = cases[-1].id.rstrip("0123456789")
+    digits = cases[-1].id[len(stem) :]
+    if not 0 < len(digits) < 16:
+        stem, digits = "case-", str(len(cases))
+    ids = (f"{stem}{number:0{len(digits)}}" for number in count(int(digits) + 1))
+    return next(each for each in ids if each.casefold() not in taken)
+
+
+def add_case_context(suite: Suite, text: str, offset: int) -> Edit | None:
+    """The edit for the case at `offset`. None if it has a `tgt`, or the file has a syntax error."""
+    line = line_at(text, offset)
+    near = [c for c in suite.cases if c.node.span.start <= line.end and offset <= c.node.span.end]
+    near += [c for c in suite.cases if line.start < c.node.span.end <= offset]
+    if not near or any(problem.rule != "duplicate-key" for problem in suite.problems):
+        return None
+    case = near[0]
+    if not case.prompt or case.node.entry("tgt"):
+        return None
+    last = case.node.entries[-1]
+    lead = text[line_at(text, last.key_span.start).start : last.key_span.start]
+    separator = " " if lead.strip() else newline_of(text) + lead
+    # A lone surrogate cannot be saved, so it goes back to being an escape.
+    value = json.dumps({"prompt": case.prompt}, ensure_ascii=False)
+    value = value.encode(errors="backslashreplace").decode()
+    end = last.node.span.end
+    return Edit(Span(end, end), f',{separator}"tgt": {value}')
+
+
+def add_task_context(text: str) -> Edit | None:
+    """The edit, or None if the task has a `tgt` or its `metadata` cannot take another table."""
+    lines = ["", "[metadata.tgt]", f'instruction = "{TGT_INSTRUCTION}"', ""]
+    added = newline_of(text).join(lines if text.endswith("\n") else ["", *lines])
+    try:
+        if "tgt" in tomllib.loads(text).get("metadata", ()):
+            return None
+        is_table = isinstance(tomllib.loads(text + added)["metadata"], dict)
+    except (ValueError, TypeError, RecursionError):
+        return None
+    return Edit(Span(len(text), len(text)), added) if is_table else None
+
+
+def missing_files(
+    checked: Checked, finding: Finding, files: Files, roots: list[Path]
+) -> Iterator[tuple[Path, str]]:
+    """The files that a finding says are missing, each with a text to start from."""
+    document, home = checked.document, checked.path.parent
+    wanted: list[tuple[Path, str]] = []
+    if isinstance(document, Suite) and finding.rule == "missing-fixture":
+        layout = layout_of(checked.path, document.skill_name, files)
+        home, roots = layout.home, []  # A run takes nothing from the rest of the workspace.
+        for fixture in (each for case in document.cases for each in case.all_fixtures):
+            if isinstance(fixture, Copied) and fixture.span == finding.span:
+                wanted += _fixture(fixture, bases(fixture, layout), files)
+    elif isinstance(document, Skill) and finding.rule in ("dead-link", "dead-path"):
+        wanted = [
+            (home / each.path, "")
+            for each in references(document)
+            if (each.span.contains(finding.span) or finding.span.contains(each.span))
+            and not _NOT_ONE_FILE.search(each.path)
+        ]
+    else:
+        paths = (path for path in finding.missing if path.name in _TASK_STARTERS)
+        wanted = [(path, _TASK_STARTERS[path.name]) for path in paths]
+    for written, text in wanted:
+        path = Path(os.path.normpath(written))
+        if can_create(path, home, files, roots):
+            yield path, text
+
+
+def _fixture(fixture: Copied, starts: list[Path], files: Files) -> list[tuple[Path, str]]:
+    if fixture.form in ("fixture", "flatten") or _NOT_ONE_FILE.search(fixture.source):
+        return []
+    paths = [start / fixture.source.replace("\\", "/") for start in starts]
+    if any(map(files.exists, paths)):  # The finding is about something else.
+        return []
+    return [(next((path for path in paths if os.path.isdir(path.parent)), paths[0]), "")]
+
+
+def can_create(path: Path, home: Path, files: Files, roots: list[Path]) -> bool:
+    """Whether `path` is free and inside the repository, or else the workspace folder or `home`."""
+    if files.exists(path) or os.path.lexists(path):
+        return False
+    if not os.path.isdir(next(folder for folder in path.parents if os.path.lexists(folder))):
+        return False
+    real, real_home = Path(os.path.realpath(path)), Path(os.path.realpath(home))
+    around = [root for root in roots if home.is_relative_to(root)]
+    boundary = repository_root(real_home) or Path(os.path.realpath(max(around, default=home)))
+    is_inside = real.is_relative_to(boundary) or real.is_relative_to(real_home)
+    return is_inside and ".git" not in map(str.lower, real.parts)

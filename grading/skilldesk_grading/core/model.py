@@ -4,22 +4,23 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 
-class ProviderVariables(NamedTuple):
+class ProviderInfo(NamedTuple):
     """A provider's name in messages, and the environment variables that its SDK reads."""
 
     title: str
     key: str
     base_url: str
+    cloud_module: str | None = None  # What the pip extra of the provider's name installs.
 
 
 PROVIDERS = {
-    "anthropic": ProviderVariables("Anthropic", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
-    "openai": ProviderVariables("OpenAI", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
-    "bedrock": ProviderVariables(
-        "Bedrock", "AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL"
+    "anthropic": ProviderInfo("Anthropic", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
+    "openai": ProviderInfo("OpenAI", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
+    "bedrock": ProviderInfo(
+        "Bedrock", "AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL", "boto3"
     ),
-    "vertex": ProviderVariables(
-        "Vertex AI", "GOOGLE_APPLICATION_CREDENTIALS", "ANTHROPIC_VERTEX_BASE_URL"
+    "vertex": ProviderInfo(
+        "Vertex AI", "GOOGLE_APPLICATION_CREDENTIALS", "ANTHROPIC_VERTEX_BASE_URL", "google.auth"
     ),
 }
 EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")

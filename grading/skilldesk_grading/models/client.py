@@ -48,14 +48,13 @@ _SCHEMA = r"response_format|json_schema|output_config|structured.output"
 class _Implementation(NamedTuple):
     module: str  # In this package. It imports its SDK, so it is loaded on first use.
     class_name: str
-    extra: str | None = None  # A module that only the pip extra of the provider's name installs.
 
 
 _IMPLEMENTATIONS = {
     "anthropic": _Implementation("anthropic", "AnthropicProvider"),
     "openai": _Implementation("openai", "OpenAIProvider"),
-    "bedrock": _Implementation("anthropic", "BedrockProvider", "boto3"),
-    "vertex": _Implementation("anthropic", "VertexProvider", "google.auth"),
+    "bedrock": _Implementation("anthropic", "BedrockProvider"),
+    "vertex": _Implementation("anthropic", "VertexProvider"),
 }
 
 
@@ -278,7 +277,7 @@ def preload(provider: str) -> None:
 
 
 def require_extra(provider: str) -> None:
-    if extra := _IMPLEMENTATIONS[provider].extra:
+    if extra := PROVIDERS[provider].cloud_module:
         try:
             import_module(extra)
         except ImportError:

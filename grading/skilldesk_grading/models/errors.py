@@ -91,7 +91,8 @@ def sdk_errors(sdk: ModuleType, base: type[Exception], server: str, meter: Meter
 def classify(error: ServerError, model: ModelChoice, said: str) -> Exception:
     """`said` is the error's message, without any key."""
     if reason := _fatal_reason(error, model, said):
-        return FatalError(reason)
+        refused = error.status in (401, 403)
+        return FatalError(reason, (PROVIDERS[model.provider].key,) if refused else ())
     message = f"the model server answered {error.kind}: {said}"
     if 400 <= error.status < 500 and error.status not in (408, 409, 429):
         return TrialError(message)

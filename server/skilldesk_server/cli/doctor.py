@@ -2,13 +2,14 @@
 
 import argparse
 import asyncio
+import os
 import subprocess
 from contextlib import closing
 
-from skilldesk_grading.core.errors import Unavailable
-from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.core.errors import InvalidInput, Unavailable
+from skilldesk_grading.core.model import PROVIDERS, ModelChoice
 from skilldesk_grading.core.sandbox import SandboxSpec
-from skilldesk_grading.models.client import require_credentials
+from skilldesk_grading.models.client import require_credentials, require_extra
 from skilldesk_grading.sandbox.choose import choose_sandbox, make_ready, open_sandbox
 from skilldesk_grading.sandbox.docker.engine import DEFAULT_IMAGE, connect, find_image
 from skilldesk_grading.sandbox.protocol import FileError, SandboxError
@@ -25,7 +26,10 @@ def execute(args: argparse.Namespace) -> int:
     for name in ("bubblewrap", "docker", "files", "none"):
         _show(name, *_sandbox(SandboxSpec(name, image=args.image)))
     _show("git", *_git())
-    _show("credentials", *_credentials())
+    providers = {name: _provider(name) for name in PROVIDERS}
+    _show("credentials", *_credentials(providers))
+    for name, row in providers.items():
+        _show(name, *row)
     print(f"\n`--sandbox auto` takes {choose_sandbox('auto').name}.")
     return 0
 
@@ -67,9 +71,24 @@ def _git() -> tuple[str, str]:
     return "ok", version.strip()
 
 
-def _credentials() -> tuple[str, str]:
+def _credentials(providers: dict[str, tuple[str, str]]) -> tuple[str, str]:
+    """A run needs only one provider."""
+    if ready := [name for name, (state, _) in providers.items() if state == "ok"]:
+        return (
+            "ok",
+            f"They are set for {', '.join(ready)}. Nothing was sent, so they may be refused.",
+        )
+    return "missing", "A run needs one of the providers below, such as with ANTHROPIC_API_KEY."
+
+
+def _provider(name: str) -> tuple[str, str]:
+    about = PROVIDERS[name]
     try:
-        require_credentials(ModelChoice(""))
-    except Unavailable as error:
+        require_extra(name)
+        if about.cloud_module and not os.environ.get(about.key):
+            # Its SDK would go on to ask the network, and to run the programs of a profile.
+            return "untried", f"{about.key} is not set. A run also tries the cloud's own sign-in."
+        require_credentials(ModelChoice("", name))
+    except (Unavailable, InvalidInput) as error:
         return "missing", f"{str(error)[:1].upper()}{str(error)[1:]}."
-    return "ok", "They are set. Nothing was sent, so they may still be refused."
+    return "ok", ""

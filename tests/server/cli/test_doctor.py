@@ -1,3 +1,5 @@
+import sys
+
 from tests.support.components import need_bubblewrap
 from tests.support.runs import KEY
 
@@ -10,8 +12,9 @@ def states(ran):
 def test_everything_works_and_the_key_stays_put(skilldesk, engine):
     need_bubblewrap()
     ran = skilldesk("doctor", "--image", engine, model=lambda request: None)
-    names = ["bubblewrap", "docker", "files", "none", "git", "credentials"]
-    assert states(ran) == dict.fromkeys(names, "ok")
+    names = ["bubblewrap", "docker", "files", "none", "git", "credentials", "anthropic", "openai"]
+    clouds = dict.fromkeys(["bedrock", "vertex"], "untried")
+    assert states(ran) == dict.fromkeys(names, "ok") | clouds
     assert (ran.code, ran.requests) == (0, [])
     assert KEY not in ran.out + ran.err
 
@@ -25,6 +28,27 @@ def test_an_image_is_not_pulled(skilldesk, engine):
 def test_a_bare_machine_gets_remedies(skilldesk, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     ran = skilldesk("doctor")
-    assert [name for name, state in states(ran).items() if state != "missing"] == ["files"]
-    for remedy in ("Start Docker", "needs git", "ANTHROPIC_API_KEY", "auto` takes files"):
+    assert [name for name, state in states(ran).items() if state == "ok"] == ["files"]
+    for remedy in (
+        "Start Docker",
+        "needs git",
+        "ANTHROPIC_API_KEY",
+        "OPENAI_API_KEY",
+        "auto` takes files",
+    ):
         assert remedy in ran.out
+
+
+def test_each_provider_has_a_row_and_one_is_enough(skilldesk, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", KEY)
+    monkeypatch.setitem(sys.modules, "google.auth", None)
+    ran = skilldesk("doctor")
+    assert list(states(ran).items())[-5:] == [
+        ("credentials", "ok"),
+        ("anthropic", "missing"),
+        ("openai", "ok"),
+        ("bedrock", "missing"),
+        ("vertex", "missing"),
+    ]
+    assert "AWS_REGION" in ran.out and "skilldesk[vertex]" in ran.out and KEY not in ran.out

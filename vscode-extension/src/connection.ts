@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import { LanguageClient, Middleware } from "vscode-languageclient/node";
-import { storedKey } from "./apiKey";
+import { storedKeys } from "./apiKey";
 import { offer } from "./messages";
 import { isReport, showReport } from "./report";
 import { Program } from "./server/host";
@@ -118,11 +118,11 @@ export class Connection {
 
   private async begin(program: Program): Promise<void> {
     const host = hostOf(this.context);
-    const key = host.trusted ? await storedKey(this.context, this.log) : undefined;
+    const keys = host.trusted ? await storedKeys(this.context, this.log) : new Map<never, never>();
     const session = (this.session = await startSession(
       host,
       program,
-      key,
+      keys,
       this.log,
       this.middleware,
     ));

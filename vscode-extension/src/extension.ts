@@ -15,8 +15,8 @@ export function activate(context: vscode.ExtensionContext): void {
   const commands: Record<string, (argument?: unknown) => unknown> = {
     newSkill: (folder) => newSkill(context, connection, folder),
     configure: () => configure(context),
-    setApiKey: () => setApiKey(context),
-    clearApiKey: () => clearApiKey(context),
+    setApiKey: (variable) => setApiKey(context, variable),
+    clearApiKey: () => clearApiKey(context, log),
     restart: () => connection.restart(),
     installServer: () => connection.install(),
     showLog: () => log.show(),

@@ -2,6 +2,10 @@
 
 import * as vscode from "vscode";
 import { MessageType, type ShowMessageParams } from "vscode-languageclient/node";
+import { slotNamedIn } from "./server/keys";
+
+/** The server adds the names of the options and variables that would mend an error. */
+type ServerMessage = ShowMessageParams & { remedy?: string[] };
 
 type Buttons = Record<string, [command: string, ...args: string[]] | undefined>;
 
@@ -21,12 +25,13 @@ export async function offer(
 }
 
 /** In full: the end of a message holds the remedy, or says that a gain is inconclusive. */
-export function showServerMessage({ type, message }: ShowMessageParams): void {
+export function showServerMessage({ type, message, remedy = [] }: ServerMessage): void {
   let show = vscode.window.showInformationMessage;
   if (type === MessageType.Error) show = vscode.window.showErrorMessage;
   if (type === MessageType.Warning) show = vscode.window.showWarningMessage;
   const buttons: Buttons = {};
-  if (message.includes("ANTHROPIC_API_KEY")) buttons["Set API Key"] = ["skilldesk.setApiKey"];
+  const key = slotNamedIn(remedy);
+  if (key) buttons["Set API Key"] = ["skilldesk.setApiKey", key.variable];
   else if (message.length > ONE_LINE) buttons.OK = undefined;
   void offer(show, message, buttons);
 }

@@ -14,6 +14,7 @@ import {
 import { SCHEMES, SELECTED_GLOB } from "./files";
 import { showServerMessage } from "./messages";
 import { environment, Host, Problem, Program, workingDirectory } from "./server/host";
+import { StoredKeys, withKeys } from "./server/keys";
 import { ending, lastLine } from "./server/run";
 import { shareUnsaved } from "./unsaved";
 
@@ -38,13 +39,11 @@ class QuietClient extends LanguageClient {
 export async function startSession(
   host: Host,
   program: Program,
-  apiKey: string | undefined,
+  keys: StoredKeys,
   log: vscode.LogOutputChannel,
   middleware: Middleware,
 ): Promise<Session> {
-  const env = environment(host);
-  // An inherited token would be sent along with the key that the user chose.
-  if (apiKey) Object.assign(env, { ANTHROPIC_API_KEY: apiKey, ANTHROPIC_AUTH_TOKEN: undefined });
+  const env = withKeys(environment(host), keys);
   log.info(`Starting ${program.command}`);
   const child = spawn(program.command, [...program.args, "lsp"], {
     cwd: workingDirectory(host),

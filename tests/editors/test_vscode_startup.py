@@ -18,8 +18,9 @@ from skilldesk_server.lint.config import TARGETS
 from skilldesk_server.lint.discovery import _KINDS, kind_of
 from skilldesk_server.lsp.settings import TYPES
 from tests.editors.vscode import SKILLDESK, files_holding, vscode
-from tests.support.model_server import ModelServer
-from tests.support.runs import wait_until, write_files
+from tests.support.behaviours import in_order, verdicts
+from tests.support.model_server import ModelServer, say
+from tests.support.runs import SAYS_QUINCE, case, make_skill, wait_until, write_files
 
 EXTENSION = Path(__file__).parents[2] / "vscode-extension"
 MANIFEST = json.loads((EXTENSION / "package.json").read_text())
@@ -173,6 +174,30 @@ def test_a_newcomer_installs_the_bundled_server_and_makes_a_skill(vsix, tmp_path
         code.click_lens("Run all")
         toasts(code).get_by_role("button", name="Set API Key").click()
         expect(code.picker.locator("input[type=password]")).to_be_visible()
+
+
+def test_a_run_without_a_key_asks_for_that_providers(vsix, tmp_path):
+    skill = make_skill(tmp_path / "work", case(SAYS_QUINCE, "Is ripe"))
+    with ModelServer(in_order(say("quince"), verdicts(True))) as model:
+        settings = {
+            "skilldesk.serverPath": str(SKILLDESK),
+            "skilldesk.baseUrl": model.url,
+            "skilldesk.judgeProvider": "openai",
+            "skilldesk.judgeModel": "x",
+            "skilldesk.judgeBaseUrl": f"{model.url}/v1",
+        }
+        with vscode(vsix, tmp_path / "profile", skill, settings=settings) as code:
+            code.open(skill / "evals/evals.json")
+            for name in ("Anthropic", "OpenAI"):
+                code.click_lens("Run all")
+                toasts(code).get_by_role("button", name="Set API Key").click()
+                answer(code, f"API Key for {name}", f"dummy-{name}")
+                expect(toasts(code).filter(has_text=f"API key for {name}")).to_be_visible()
+                expect(status(code)).to_contain_text("default model")
+            code.click_lens("Run all")
+            wait_until(lambda: len(model.requests) == 2, "the judge's request")
+    sent = [(request.provider, request.headers["authorization"]) for request in model.requests]
+    assert sent == [("anthropic", "Bearer dummy-Anthropic"), ("openai", "Bearer dummy-OpenAI")]
 
 
 def test_each_root_is_checked_and_an_unsaved_reference_counts(vsix, tmp_path):

@@ -15,6 +15,7 @@ class Graded(NamedTuple):
     verdicts: tuple[Verdict, ...]
     judge_usage: Usage = Usage()
     fatal: str | None = None  # Why the judge cannot serve any other trial either.
+    remedy: tuple[str, ...] = ()  # For that.
 
 
 @dataclass(slots=True)

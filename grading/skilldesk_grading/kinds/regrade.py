@@ -59,6 +59,7 @@ class Regraded(NamedTuple):
     spent: Usage = Usage()
     kept: tuple[str, ...] = ()  # Why a check that could not be made again has its old verdict.
     fatal: str | None = None
+    remedy: tuple[str, ...] = ()
 
 
 def require_same_task(case: Case, stored: list[TrialResult], layout: Layout, files: Files) -> None:
@@ -117,7 +118,7 @@ async def regrade(job: RegradeItem, services: Services) -> Regraded:
         # No run would give this mix of old and new, so it cannot stand in for a baseline.
         result = replace(result, inputs=None)
         _store(result, model_json(job.judge) if graded.judge_usage.total_tokens else earlier_judge)
-    return Regraded(result, graded.judge_usage, tuple(kept), graded.fatal)
+    return Regraded(result, graded.judge_usage, tuple(kept), graded.fatal, graded.remedy)
 
 
 def _damaged(folder: Path, error: Exception) -> CannotRegrade:

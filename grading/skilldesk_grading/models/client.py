@@ -200,8 +200,9 @@ class _Exchange:
         self._failures, self._replies_seen = self._failures + 1, connection.replies
         if self._failures >= (_ATTEMPTS_WHEN_BUSY if fault.busy else _ATTEMPTS):
             never_up = isinstance(fault, Unreachable) and not connection.reached
-            kind = NeverReached if never_up else TrialError
-            raise kind(f"{fault} (tried {self._failures} times)") from None
+            message = f"{fault} (tried {self._failures} times)"
+            remedy = ("base_url",) if isinstance(fault, Unreachable) else ()
+            raise (NeverReached if never_up else TrialError)(message, remedy) from None
         self._on_wait(time.monotonic() - self._sent_at)  # An outage is not the agent's time either.
         backoff: float = FIRST_WAIT_S * 2 ** (self._failures - 1) * random.uniform(0.75, 1.0)
         wait_s = min(max(backoff, fault.wait_s), LONGEST_WAIT_S)
@@ -302,8 +303,8 @@ def _open(provider: str, base_url: str | None) -> Provider:
     about, implementation = PROVIDERS[provider], _IMPLEMENTATIONS[provider]
     url = base_url if base_url is not None else os.environ.get(about.base_url)
     if url is not None and not re.match(r"https?://[^/\s]", url):
-        source = about.base_url if base_url is None else "the base URL"
-        raise InvalidInput(f"{source} `{url}` must start with http:// or https://")
+        source, remedy = ("--base-url", "base_url") if base_url else (about.base_url,) * 2
+        raise InvalidInput(f"{source} `{url}` must start with http:// or https://", (remedy,))
     require_extra(provider)
     create = getattr(_load(implementation.module), implementation.class_name)
     try:

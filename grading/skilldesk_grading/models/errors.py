@@ -78,7 +78,7 @@ def sdk_errors(sdk: ModuleType, base: type[Exception], server: str, meter: Meter
         if meter.began:
             raise Retryable("the model's reply was cut or garbled") from None
         host = urlsplit(server).hostname
-        raise Unreachable(f"cannot reach {host}; check the network and the base URL") from None
+        raise Unreachable(f"cannot reach {host}; check the network and --base-url") from None
     except sdk.APIError as error:
         raise ServerError(200, error.body, {}) from None
     except Exception as error:
@@ -90,9 +90,8 @@ def sdk_errors(sdk: ModuleType, base: type[Exception], server: str, meter: Meter
 
 def classify(error: ServerError, model: ModelChoice, said: str) -> Exception:
     """`said` is the error's message, without any key."""
-    if reason := _fatal_reason(error, model, said):
-        refused = error.status in (401, 403)
-        return FatalError(reason, (PROVIDERS[model.provider].key,) if refused else ())
+    if fatal := _fatal(error, model, said):
+        return fatal
     message = f"the model server answered {error.kind}: {said}"
     if 400 <= error.status < 500 and error.status not in (408, 409, 429):
         return TrialError(message)
@@ -100,23 +99,25 @@ def classify(error: ServerError, model: ModelChoice, said: str) -> Exception:
     return Retryable(message, busy=bool(busy), wait_s=error.wait_s)
 
 
-def _fatal_reason(error: ServerError, model: ModelChoice, said: str) -> str | None:
-    status = error.status
+def _fatal(error: ServerError, model: ModelChoice, said: str) -> FatalError | None:
+    status, key = error.status, PROVIDERS[model.provider].key
     passing = 0 < error.wait_s <= LONGEST_WAIT_S or error.mentions(_RATE_LIMITS)
     if status == 402 or (status in (400, 429) and error.mentions(_QUOTA) and not passing):
-        return f"the account's quota is used up ({said}); raise it and run again"
+        return FatalError(f"the account's quota is used up ({said}); raise it and run again")
     if 400 <= status < 500 and re.search(_ACCOUNT, error.code):
-        return f"the account cannot make requests ({error.code}: {said})"
+        return FatalError(f"the account cannot make requests ({error.code}: {said})")
     # OpenRouter answers 403 to a prompt that its moderation flags.
     if status == 401 or (status == 403 and not error.mentions("moderation|flagged")):
-        return f"the credentials were refused ({said}); check {PROVIDERS[model.provider].key}"
+        return FatalError(f"the credentials were refused ({said}); check {key}", (key,))
     if 300 <= status < 400:
-        return "the model server redirects, and a key is sent nowhere else; check the base URL"
+        message = "the model server redirects, and a key is sent nowhere else; check --base-url"
+        return FatalError(message, ("base_url",))
     if status == 404 or error.rejects(_NO_MODEL):
         hint = ", which ends in /v1" if model.provider == "openai" else ""
-        return f"`{model.name}` was not found ({said}); check the model and the base URL{hint}"
+        message = f"`{model.name}` was not found ({said}); check the model and --base-url{hint}"
+        return FatalError(message, ("base_url",))
     if error.mentions(_NO_TOOLS):
-        return f"`{model.name}` cannot call tools on this server ({said})"
+        return FatalError(f"`{model.name}` cannot call tools on this server ({said})")
     if model.effort and error.rejects(_EFFORT):
-        return f"`{model.name}` does not take the effort `{model.effort}` ({said})"
+        return FatalError(f"`{model.name}` does not take the effort `{model.effort}` ({said})")
     return None

@@ -78,4 +78,4 @@ async def _regrade(
     # What is shown as spent is what this command spent, and not the run before it.
     shown = replace(done.result, usage=Usage(), judge_usage=done.spent, reused_from=None)
     results[shown.key] = shown
-    return Done(shown, done.fatal)
+    return Done(shown, done.fatal, done.remedy)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from importlib.metadata import version
 from operator import attrgetter
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
+from pygls.protocol import LanguageServerProtocol
 
 from skilldesk_schemas.syntax.lines import Encoding, LineIndex
 from skilldesk_schemas.syntax.nodes import Span
@@ -37,10 +38,17 @@ def _without_links(message: str) -> str:
     return message.replace("](", "] (")
 
 
+class _Protocol(LanguageServerProtocol):
+    def get_message_type(self, method: str) -> type[Any] | None:
+        # With its LSP type, a message would lose the field that `Server.tell` adds.
+        return None if method == types.WINDOW_SHOW_MESSAGE else super().get_message_type(method)
+
+
 class Server(LanguageServer):
     def __init__(self) -> None:
         # Full sync: pygls would apply an increment to the wrong line after a U+2028.
-        super().__init__("skilldesk", version("skilldesk"), types.TextDocumentSyncKind.Full)
+        sync = types.TextDocumentSyncKind.Full
+        super().__init__("skilldesk", version("skilldesk"), sync, protocol_cls=_Protocol)
         self.documents = Documents()
         self.results = Results(self.documents)
         self.problems = Problems(self.documents)
@@ -91,8 +99,17 @@ class Server(LanguageServer):
             _log.warning("The editor did not accept %s: %r", method, error)
             return False, None
 
-    def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
-        self.window_show_message(types.ShowMessageParams(kind, _without_links(message)))
+    def tell(
+        self,
+        message: str,
+        kind: types.MessageType = types.MessageType.Info,
+        remedy: Sequence[str] = (),
+    ) -> None:
+        """Our extension offers a button for the `remedy`. Other editors ignore the field."""
+        params = {"type": kind, "message": _without_links(message)}
+        self.protocol.notify(
+            types.WINDOW_SHOW_MESSAGE, params | ({"remedy": remedy} if remedy else {})
+        )
 
     def position(self, snapshot: Snapshot, offset: int) -> types.Position:
         line, column = snapshot.lines.position(offset, self._encoding)

@@ -93,7 +93,7 @@ async def grade(
         else:
             result = await _check(check, evidence, services.regexes)
         verdicts.append(verdict_of(assertion, result))
-    return Graded(tuple(verdicts), judgement.usage, judgement.fatal)
+    return Graded(tuple(verdicts), judgement.usage, judgement.fatal, judgement.remedy)
 
 
 async def _check(

@@ -66,6 +66,7 @@ class Judgement:
     grades: dict[Claim, Grade] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
     fatal: str | None = None
+    remedy: tuple[str, ...] = ()
 
 
 async def judge(
@@ -100,7 +101,7 @@ async def judge(
     except TrialError as error:
         # A judge that is merely down stops nothing: the other checks are still worth having.
         if isinstance(error, FatalError) and not isinstance(error, NeverReached):
-            judgement.fatal = str(error)
+            judgement.fatal, judgement.remedy = str(error), error.remedy
         problem = f"Judge error: {error}"
     judgement.grades |= dict.fromkeys(pending, Grade("ungraded", problem))
     return judgement

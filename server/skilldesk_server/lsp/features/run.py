@@ -136,7 +136,7 @@ async def _run(
         _show_new_results(server, runs_changed=needs is not None)
         await server.results.settled()
     kind = _MESSAGE_TYPES.get(ending.exit_code, types.MessageType.Error)
-    server.tell(in_editor_terms(ending.message, ending.remedy), kind)
+    server.tell(in_editor_terms(ending.message, ending.remedy), kind, ending.remedy)
     return ending
 
 

@@ -117,7 +117,7 @@ async def regrade(job: RegradeItem, services: Services) -> Regraded:
     if result != stored:
         # No run would give this mix of old and new, so it cannot stand in for a baseline.
         result = replace(result, inputs=None)
-        _store(result, model_json(job.judge) if graded.judge_usage.total_tokens else earlier_judge)
+        _store(result, model_json(job.judge) if graded.judge_usage.has_calls else earlier_judge)
     return Regraded(result, graded.judge_usage, tuple(kept), graded.fatal, graded.remedy)
 
 

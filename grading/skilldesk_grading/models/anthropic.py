@@ -57,7 +57,7 @@ class _Messages:
 
     async def ask_once(self, model: ModelChoice, request: Request, meter: Meter) -> Reply:
         body = _body(model, request)
-        with sdk_errors(anthropic, anthropic.AnthropicError, self.server, meter):
+        with sdk_errors(anthropic, anthropic.AnthropicError, self._client, meter):
             # Raw events: the SDK's own collector fails on a stream without usage.
             stream = await self._client.messages.create(**body, extra_headers=self._headers)
             async with stream:
@@ -79,9 +79,6 @@ class AnthropicProvider(_Messages):
         if client.api_key and client.base_url.host != "api.anthropic.com":
             self._headers = {} if "x-api-key" in named else {"x-api-key": client.api_key}
 
-    def secrets(self) -> tuple[str | None, ...]:
-        return self._client.api_key, self._client.auth_token
-
     def renew_credentials(self) -> bool:
         return self._client.credentials is not None  # The SDK has dropped the refused token.
 
@@ -95,17 +92,9 @@ class BedrockProvider(_Messages):
         if not region:
             raise _no_region("bedrock", "AWS_REGION")
         client = anthropic.AsyncAnthropicBedrock(aws_region=region, **_settings(base_url))
-        self._signer = None if client.api_key else session.get_credentials()
-        if not (client.api_key or self._signer):
+        if not (client.api_key or session.get_credentials()):
             raise no_credentials("bedrock", ", or sign in as for the AWS command line")
         super().__init__(client)
-
-    def secrets(self) -> tuple[str | None, ...]:
-        return (
-            tuple(self._signer.get_frozen_credentials()[:3])
-            if self._signer
-            else (self._client.api_key,)
-        )
 
     def renew_credentials(self) -> bool:
         return False  # botocore renews them before they expire.
@@ -130,9 +119,6 @@ class VertexProvider(_Messages):
             raise Unavailable(f"no Google Cloud project. Set {variable}", remedy=(variable,))
         settings = {"credentials": credentials, "project_id": project, **_settings(base_url)}
         super().__init__(anthropic.AsyncAnthropicVertex(**settings))
-
-    def secrets(self) -> tuple[str | None, ...]:
-        return (self._client.credentials.token,)
 
     def renew_credentials(self) -> bool:
         self._client.credentials.expiry = datetime(2000, 1, 1)  # The SDK renews an expired token.

@@ -77,13 +77,6 @@ class _Connection:
         self.replies = 0
         self.calm_at = 0.0  # After a busy answer all trials hold back, or they keep it busy.
 
-    def redact(self, text: str) -> str:
-        """Some servers quote the key that they refused, and messages end up in artifacts."""
-        for secret in self.provider.secrets():
-            if secret and len(secret) >= 8:  # A dummy key of a letter or two is in every word.
-                text = text.replace(secret, "[key]")
-        return text
-
 
 class _Exchange:
     """One request, sent as often as it takes to get a reply."""
@@ -117,7 +110,7 @@ class _Exchange:
                 reply = await self._attempt()
             except ServerError as error:
                 connection.reached, wait_s = True, 0.0
-                fault = classify(error, self._model, connection.redact(error.message)[:300])
+                fault = classify(error, self._model)
                 if self._adapt(error, fatal=isinstance(fault, FatalError)):
                     continue
                 if not isinstance(fault, Retryable):
@@ -139,8 +132,6 @@ class _Exchange:
                 reply = await connection.provider.ask_once(self._model, self._request, meter)
                 answered = True
                 return reply
-            except FatalError as error:
-                raise FatalError(connection.redact(str(error))) from None
             finally:
                 connection.reached |= meter.began
                 self._charge(meter, answered)
@@ -275,6 +266,7 @@ def require_credentials(model: ModelChoice) -> None:
 def preload(provider: str) -> None:
     """Do now all the slow imports that the first request would otherwise wait for."""
     _load(_IMPLEMENTATIONS[provider].module)
+    import_module("genai_prices.data")
 
 
 def require_extra(provider: str) -> None:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
-from urllib.parse import urlsplit
 
 from skilldesk_grading.core.errors import FatalError, TrialError
 from skilldesk_grading.core.model import PROVIDERS, ModelChoice
+from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.models.provider import Meter
 
 LONGEST_WAIT_S = 60.0
@@ -52,7 +52,9 @@ class ServerError(Exception):
         self.kind = str(fields.get("type") or self.status)
         self.code = str((isinstance(details, dict) and details.get("error_code")) or code or "")
         self.text = json.dumps(body, default=str)
-        self.message = str(fields.get("message") or (self.text if body else "no reason given"))
+        self.message = str(fields.get("message") or (self.text if body else "no reason given"))[
+            :300
+        ]
         after = headers.get("retry-after", "")
         self.wait_s = float(after) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", after) else 0.0
         super().__init__(self.message)
@@ -66,21 +68,23 @@ class ServerError(Exception):
 
 
 @contextmanager
-def sdk_errors(sdk: ModuleType, base: type[Exception], server: str, meter: Meter) -> Iterator[None]:
+def sdk_errors(sdk: ModuleType, base: type[Exception], client: Any, meter: Meter) -> Iterator[None]:
     """Turns an SDK's exceptions into ours. Both SDKs use the same names, except for their base."""
     try:
         yield
     except Retryable:
         raise
     except sdk.APIStatusError as error:
-        raise ServerError(error.status_code, error.body, error.response.headers) from None
+        raise ServerError(
+            error.status_code, _redacted(error, client), error.response.headers
+        ) from None
     except sdk.APIConnectionError:
         if meter.began:
             raise Retryable("the model's reply was cut or garbled") from None
-        host = urlsplit(server).hostname
+        host = client.base_url.host
         raise Unreachable(f"cannot reach {host}; check the network and --base-url") from None
     except sdk.APIError as error:
-        raise ServerError(200, error.body, {}) from None
+        raise ServerError(200, _redacted(error, client), {}) from None
     except Exception as error:
         if isinstance(error, base) or not meter.began:  # Such as a token that cannot be renewed.
             raise FatalError(f"the request could not be sent: {error}") from None
@@ -88,19 +92,27 @@ def sdk_errors(sdk: ModuleType, base: type[Exception], server: str, meter: Meter
         raise Retryable(f"the model's reply was cut or garbled ({type(error).__name__})") from None
 
 
-def classify(error: ServerError, model: ModelChoice, said: str) -> Exception:
-    """`said` is the error's message, without any key."""
-    if fatal := _fatal(error, model, said):
+def _redacted(error: Any, client: Any) -> Any:
+    """The error's body. Some servers quote the key they refused, and it would reach artifacts."""
+    # A token that an SDK fetched is only in the headers, and OpenAI's SDK hides its key there.
+    sent = (error.request.headers.get(name) for name in ("authorization", "x-amz-security-token"))
+    keys = (key.removeprefix("Bearer ") for key in (getattr(client, "api_key", ""), *sent) if key)
+    # A dummy key of a few letters is in many words.
+    return redacted(error.body, tuple(("key", key) for key in keys if len(key) >= 8))
+
+
+def classify(error: ServerError, model: ModelChoice) -> Exception:
+    if fatal := _fatal(error, model):
         return fatal
-    message = f"the model server answered {error.kind}: {said}"
+    message = f"the model server answered {error.kind}: {error.message}"
     if 400 <= error.status < 500 and error.status not in (408, 409, 429):
         return TrialError(message)
     busy = error.status in (429, 503, 529) or re.search(_BUSY, error.kind + error.code, re.I)
     return Retryable(message, busy=bool(busy), wait_s=error.wait_s)
 
 
-def _fatal(error: ServerError, model: ModelChoice, said: str) -> FatalError | None:
-    status, key = error.status, PROVIDERS[model.provider].key
+def _fatal(error: ServerError, model: ModelChoice) -> FatalError | None:
+    status, said, key = error.status, error.message, PROVIDERS[model.provider].key
     passing = 0 < error.wait_s <= LONGEST_WAIT_S or error.mentions(_RATE_LIMITS)
     if status == 402 or (status in (400, 429) and error.mentions(_QUOTA) and not passing):
         return FatalError(f"the account's quota is used up ({said}); raise it and run again")

@@ -66,9 +66,6 @@ class OpenAIProvider:
         self.server = str(self._client.base_url)
         self._unsupported: set[str] = set()
 
-    def secrets(self) -> tuple[str | None, ...]:
-        return (self._client.api_key,)
-
     def output_limit(self, model: ModelChoice) -> None:
         """Without one, a server allows all that its model can write."""
 
@@ -107,7 +104,7 @@ class OpenAIProvider:
         messages: list[Any] = [{"role": "system", "content": request.system}]
         messages += [item for message in request.messages for item in _messages(message)]
         completion = _Completion()
-        with sdk_errors(openai, openai.OpenAIError, self.server, meter):
+        with sdk_errors(openai, openai.OpenAIError, self._client, meter):
             stream = await self._client.chat.completions.create(
                 model=model.name, messages=messages, stream=True, extra_body=fields
             )

@@ -25,9 +25,6 @@ class Provider(Protocol):
 
     server: str
 
-    def secrets(self) -> tuple[str | None, ...]:
-        """What no message may quote."""
-
     def output_limit(self, model: ModelChoice) -> int | None:
         """The `max_tokens` to try first. None leaves it to the server."""
 

@@ -354,7 +354,7 @@ def replay_caveat(cases: Sequence[CaseSummary]) -> str:
     replays = sum(traits_of(case.run.agent).replays for case in cases)
     if replays < len(cases):
         return "partly replay" if replays else ""
-    judged = any(trial.judge_usage.total_tokens for case in cases for trial in case.result.main)
+    judged = any(trial.judge_usage.has_calls for case in cases for trial in case.result.main)
     return "replay, no model but the judge" if judged else "replay, no model"
 
 

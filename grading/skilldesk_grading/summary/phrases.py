@@ -71,7 +71,10 @@ def describe_tally(counts: Tally, verb: str = " passed") -> str:
 
 
 def spending(usage: Usage) -> str:
+    if not usage.is_known:
+        return "usage unknown, cost unknown"
     if not usage.total_tokens and usage.cost_usd == 0:
         return "no tokens used"
     cost = "cost unknown" if usage.cost_usd is None else f"about ${usage.cost_usd:,.4f}"
-    return f"{counted(usage.total_tokens, 'token')}, {cost}"
+    text = f"{counted(usage.total_tokens, 'token')}, {cost}"
+    return text if usage.complete else f"{text}, and calls whose usage is unknown"

@@ -273,7 +273,7 @@ class Summary:
             yield "Judge's cost", "unknown: arc does not record it"
         else:
             yield "Cost", spending(agent + judge)
-            if judge.total_tokens:
+            if judge.has_calls:
                 yield "The judge's share", spending(judge)
         if reused := len(self.reused_from):
             yield "Reused", f"{counted(reused, 'baseline trial')} from earlier runs"

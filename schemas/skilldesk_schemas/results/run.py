@@ -63,6 +63,10 @@ class Usage:
     complete: bool = True  # False once a call reported no usage: the figures are lower bounds.
 
     @property
+    def has_calls(self) -> bool:
+        return self.total_tokens > 0 or not self.complete
+
+    @property
     def is_known(self) -> bool:
         """False if calls were made, and none reported its usage."""
         return self.complete or self.total_tokens > 0

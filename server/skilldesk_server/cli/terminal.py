@@ -198,8 +198,8 @@ def _closing_rows(summary: Summary) -> Iterator[Fact]:
         count = counted(len(reused), "trial")
         yield "Baseline", f"{count} reused from {source}; --fresh runs the baseline again"
     agent, judge = summary.spent
-    if (agent + judge).total_tokens:
-        share = f" (the judge: {spending(judge)})" if judge.total_tokens else ""
+    if (agent + judge).has_calls:
+        share = f" (the judge: {spending(judge)})" if judge.has_calls else ""
         yield "Spent", spending(agent + judge) + share
     yield "Artifacts", short_path(summary.run.folder)
 

@@ -14,7 +14,6 @@ from skilldesk_schemas.results.writing import (
     Json,
     reward_json,
     summary_json,
-    usage_json,
     verdict_json,
 )
 
@@ -125,7 +124,7 @@ def _totals_json(summaries: list[Summary]) -> Json:
     counts = summary_json([verdict for trial in trials for verdict in trial.verdicts])
     rewarded = [trial for main in mains if isinstance(main, RewardMeasure) for trial in main.trials]
     decided = outcomes["PASS"] + outcomes["FAIL"]
-    usage = usage_json(sum((part for summary in summaries for part in summary.spent), Usage()))
+    usage = sum((part for summary in summaries for part in summary.spent), Usage())
     return {
         "totalCases": outcomes.total(),
         "passedCases": outcomes["PASS"],
@@ -140,7 +139,7 @@ def _totals_json(summaries: list[Summary]) -> Json:
         "skippedAssertions": counts["skipped"],
         "assertionPassRate": counts["pass_rate"],
         "failedTrials": sum(bool(summary_json(trial.verdicts)["failed"]) for trial in trials),
-        "totalTokens": usage["token_usage"]["total_tokens"],
-        "estimatedCostUsd": usage["estimated_cost_usd"],
+        "totalTokens": usage.total_tokens if usage.is_known else None,
+        "estimatedCostUsd": usage.cost_usd if usage.is_known else None,
         **({"suite": suite_json(rewarded)} if rewarded else {}),
     }

@@ -49,7 +49,7 @@ def ending(ended: Ended) -> str | None:
         parts.append(
             f"Finished and kept: {done} of {counted(total, 'trial')}; --resume does the rest."
         )
-    if ended.spent.total_tokens:
+    if ended.spent.has_calls:
         parts.append(f"Spent in all: {spending(ended.spent)}.")
     return " ".join(parts)
 

@@ -27,7 +27,7 @@ from skilldesk_grading.core.transcript import SkillCall, Transcript
 from skilldesk_grading.sandbox.output import HeadAndTail
 
 LOAD_TIMEOUT_S = 120
-_CREDENTIALS = ("_KEY", "_TOKEN", "_SECRET", "_PASSWORD")
+_CREDENTIALS = ("_KEY", "_TOKEN", "_SECRET", "_PASSWORD", "_TOKEN_BEDROCK")
 
 AgentMessage = dict[str, Any]
 _MAX_MESSAGE_BYTES = 32 * 1024 * 1024

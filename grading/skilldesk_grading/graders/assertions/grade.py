@@ -64,7 +64,7 @@ class AssertionGrader:
         outcome.graded = await grade(
             trial.assertions, evidence, services, trial.judge, trial.timeout_s
         )
-        outcome.fatal = outcome.graded.fatal
+        outcome.fatal, outcome.remedy = outcome.graded.fatal, outcome.graded.remedy
 
     def leave_ungraded(self, outcome: Outcome) -> None:
         ungraded = Grade("ungraded", f"Not graded: {outcome.error}")

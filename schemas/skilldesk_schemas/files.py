@@ -41,3 +41,11 @@ def repository_root(path: Path) -> Path | None:
         if folder == below:
             return None
     return Path(folder)
+
+
+def listing(folder: Path) -> list[str]:
+    """The names in a folder, sorted. Empty if it cannot be read."""
+    try:
+        return sorted(os.listdir(folder))
+    except (OSError, ValueError):
+        return []

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from skilldesk_schemas.syntax.jsregex import pattern_error
-from skilldesk_schemas.validation.schemas import SchemaName, load_schema
-from skilldesk_schemas.validation.shortcut import _TESTS, is_valid
+from skilldesk_schemas.validation.schemas import _TESTS, SchemaName, is_valid, load_schema
 
 pytestmark = pytest.mark.parametrize("name", get_args(SchemaName))
 

@@ -35,24 +35,25 @@ Same
 def test_everything_has_its_exact_span(newline):
     text = TEXT.replace("\n", newline)
     markdown = Markdown(text, text.index("# Use"))
-    assert [(cut(text, link.span), link.is_image) for link in markdown.links] == [
-        ("a.md", False),
-        ("b c.png", True),
-        ("d%20e.md#f", False),
-        ("j.md", False),
-        ("file:///k", False),
-        ("ref.md", False),
+    assert [cut(text, link.span) for link in markdown.links] == [
+        "a.md",
+        "b c.png",
+        "d%20e.md#f",
+        "j.md",
+        "file:///k",
+        "ref.md",
     ]
-    assert [code.text for code in markdown.code_spans] == ["x", "`g`", "h", "h", "[no](no)"]
-    assert markdown.code_spans[3].span.start == text.rindex("h`")
+    code = [cut(text, span) for span in markdown.code_spans]
+    assert code == ["x", "`g`", "h", "h", "[no](no)"]
+    assert markdown.code_spans[3].start == text.rindex("h`")
     assert [(found.level, found.title, found.anchor) for found in markdown.headings] == [
         (1, "Use x & y!", "use-x--y"),
         (1, "Same", "same"),
         (2, "Same", "same-1"),
     ]
     assert cut(text, markdown.headings[2].span) == "## Same"
-    blocks = [(block.info, cut(text, block.content_span)) for block in markdown.code_blocks]
-    assert blocks == [("sh run", "[no](no) `no`"), ("", "    indented")]
+    blocks = [cut(text, span).replace(newline, "\n") for span in markdown.code_blocks]
+    assert blocks == ["```sh run\n[no](no) `no`\n```", "    indented"]
 
 
 def test_the_parser_is_not_loaded_for_a_text_without_links():
@@ -66,9 +67,9 @@ def test_the_parser_is_not_loaded_for_a_text_without_links():
 
 def check_any(text):
     markdown = Markdown(text, 0)
-    parts = (*markdown.links, *markdown.headings, *markdown.code_spans, *markdown.code_blocks)
+    parts = (*markdown.links, *markdown.headings)
     assert_inside(text, [part.span for part in parts])
-    assert_inside(text, [block.content_span for block in markdown.code_blocks])
+    assert_inside(text, [*markdown.code_spans, *markdown.code_blocks])
 
 
 def test_every_prefix():

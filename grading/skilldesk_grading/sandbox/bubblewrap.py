@@ -24,19 +24,13 @@ from skilldesk_grading.sandbox.folder import Folder
 from skilldesk_grading.sandbox.protocol import (
     CONTROL,
     SYSTEM_PATH,
+    Limit,
     SandboxError,
     absolute,
     parts_of,
 )
 from skilldesk_grading.sandbox.shell import ShellSandbox, StartingState, open_shell
-from skilldesk_grading.sandbox.supervisor import (
-    LOOP,
-    Limit,
-    environment,
-    release,
-    spawn,
-    wait_until_ready,
-)
+from skilldesk_grading.sandbox.supervisor import LOOP, environment, release, spawn, wait_until_ready
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 SOURCES = "/usr/src"  # Never mounted: it is where people keep projects.

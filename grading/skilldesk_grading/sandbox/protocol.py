@@ -17,6 +17,7 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 MAX_DEPTH = 64
 
 Parts = tuple[str, ...]
+Limit = Literal["time", "memory", "processes"]
 
 
 class SandboxError(TrialError):
@@ -33,7 +34,7 @@ class Completed:
     stdout: str  # Head and tail, with a line between them that says how much was cut.
     stderr: str  # Empty unless `run` was asked to keep it apart.
     truncated: bool = False
-    limit: Literal["time", "memory", "processes"] | None = None
+    limit: Limit | None = None
 
     @property
     def ending(self) -> str:

@@ -5,11 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from shlex import quote
 from types import MappingProxyType
+from typing import NamedTuple
 
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.sandbox.output import HeadAndTail
-from skilldesk_grading.sandbox.protocol import Completed, FileError, check_path, too_large
-from skilldesk_grading.sandbox.supervisor import Limit
+from skilldesk_grading.sandbox.protocol import Completed, FileError, Limit, check_path, too_large
 
 _FILE_TIMEOUT_S = 30
 # Opening a FIFO would wait for ever, and a device may never end.
@@ -17,6 +17,15 @@ _ONLY_REGULAR = """
 if [[ -d $p || $p == */ ]]; then echo 'Is a directory' >&2; exit 1; fi
 if [[ -e $p && ! -f $p ]]; then echo 'Not a regular file' >&2; exit 1; fi
 """
+
+
+class BashJob(NamedTuple):
+    script: str
+    stdin: bytes
+    out: HeadAndTail
+    err: HeadAndTail | None  # None merges it into `out`.
+    timeout_s: float
+    command: str = ""  # The script finds it in the file `$job.command`.
 
 
 class BashSandbox(ABC):
@@ -57,9 +66,8 @@ class BashSandbox(ABC):
             exec {variables and f"env -- {variables}"} "$BASH" -c "$line" bash
         """
         out, err = HeadAndTail(MAX_TOOL_RESULT_BYTES), HeadAndTail(MAX_TOOL_RESULT_BYTES)
-        result = await self._job(
-            script, stdin, out, err if keep_stderr_apart else None, timeout_s, command
-        )
+        job = BashJob(script, stdin, out, err if keep_stderr_apart else None, timeout_s, command)
+        result = await self._job(job)
         code, limit = (result, None) if isinstance(result, int) else (None, result)
         return Completed(code, out.text(), err.text(), out.truncated or err.truncated, limit)
 
@@ -68,20 +76,11 @@ class BashSandbox(ABC):
         check_path(path)
         script = f"p={quote(posixpath.join(self.workspace, path))}{_ONLY_REGULAR}{script}"
         err = HeadAndTail(MAX_TOOL_RESULT_BYTES)
-        result = await self._job(script, stdin, out, err, _FILE_TIMEOUT_S)
+        result = await self._job(BashJob(script, stdin, out, err, _FILE_TIMEOUT_S))
         if isinstance(result, str):
             raise FileError(f"{path}: Stopped by the {result} limit")
         if result:
             raise FileError(f"{path}: {err.text().strip().rpartition(': ')[2] or 'Failed'}")
 
     @abstractmethod
-    async def _job(
-        self,
-        script: str,
-        stdin: bytes,
-        out: HeadAndTail,
-        err: HeadAndTail | None,
-        timeout_s: float,
-        command: str = "",
-    ) -> int | Limit:
-        """Run `script`, for which the file `$job.command` holds `command`."""
+    async def _job(self, job: BashJob) -> int | Limit: ...

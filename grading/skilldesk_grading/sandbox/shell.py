@@ -15,17 +15,9 @@ from pathlib import Path
 from skilldesk_grading.core.sandbox import SKILLS, WORKSPACE, File, Snapshot
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox.folder import Folder
-from skilldesk_grading.sandbox.output import HeadAndTail
-from skilldesk_grading.sandbox.protocol import Parts, SandboxError, parts_of
-from skilldesk_grading.sandbox.scripted import BashSandbox
-from skilldesk_grading.sandbox.supervisor import (
-    LOOP,
-    Launcher,
-    Limit,
-    Supervisor,
-    environment,
-    spawn,
-)
+from skilldesk_grading.sandbox.protocol import Limit, Parts, SandboxError, parts_of
+from skilldesk_grading.sandbox.scripted import BashJob, BashSandbox
+from skilldesk_grading.sandbox.supervisor import LOOP, Launcher, Supervisor, environment, spawn
 
 # The pipe closes when its owner dies, even of `kill -9`.
 _DIE_WITH_OWNER = "(trap '' HUP INT QUIT TERM; read <&{fd}; kill -9 0) >/dev/null 2>&1 &"
@@ -55,12 +47,11 @@ class ShellSandbox(BashSandbox):
         def stage() -> None:
             for file in files:
                 with _host_errors(f"stage {file.path}"):
+                    parts = self._parts(file.path)
                     if file.content is None:
-                        self._folder.make_folder(self._parts(file.path))
+                        self._folder.make_folder(parts)
                     else:
-                        self._folder.make_file(
-                            self._parts(file.path), file.content, file.executable
-                        )
+                        self._folder.make_file(parts, file.content, file.executable)
 
         await finish_in_thread(stage)
 
@@ -76,33 +67,25 @@ class ShellSandbox(BashSandbox):
             raise SandboxError(f"{path} is outside the sandbox's folder")
         return parts[len(root) :]
 
-    async def _job(
-        self,
-        script: str,
-        stdin: bytes,
-        out: HeadAndTail,
-        err: HeadAndTail | None,
-        timeout_s: float,
-        command: str = "",
-    ) -> int | Limit:
+    async def _job(self, job: BashJob) -> int | Limit:
         # Fresh FIFOs each time, or an earlier job's background output would land in this one's.
         self._jobs += 1
         here = self._folder.control / str(self._jobs)
-        outputs = {here.with_suffix(".out"): out}
+        outputs = {here.with_suffix(".out"): job.out}
         redirect = 'exec <"$job.in" >"$job.out" 2>&1'
-        if err:
-            outputs[here.with_suffix(".err")] = err
+        if job.err:
+            outputs[here.with_suffix(".err")] = job.err
             redirect += ' 2>"$job.err"'
         inputs = {
-            here: f"{redirect}\n{script}".encode(errors="replace"),
-            here.with_suffix(".command"): command.encode(errors="replace"),
-            here.with_suffix(".in"): stdin,
+            here: f"{redirect}\n{job.script}".encode(errors="replace"),
+            here.with_suffix(".command"): job.command.encode(errors="replace"),
+            here.with_suffix(".in"): job.stdin,
         }
         with _host_errors("run a command"):
             try:
                 await finish_in_thread(lambda: [p.write_bytes(data) for p, data in inputs.items()])
-                job = f"{self._launcher.control}/{here.name}"
-                result = await self._supervisor.run(job, outputs, timeout_s)
+                script = f"{self._launcher.control}/{here.name}"
+                result = await self._supervisor.run(script, outputs, job.timeout_s)
                 self._folder.require_room()
                 return result
             finally:

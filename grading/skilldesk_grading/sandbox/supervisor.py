@@ -7,13 +7,11 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Protocol
 
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox.output import Fifo, HeadAndTail
-from skilldesk_grading.sandbox.protocol import SandboxError
-
-Limit = Literal["time", "memory", "processes"]
+from skilldesk_grading.sandbox.protocol import Limit, SandboxError
 
 # The trap lets the loop outlive a job's `kill 0`. Unlike an ignored signal, it is not inherited.
 LOOP = """

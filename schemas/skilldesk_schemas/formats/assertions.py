@@ -1,7 +1,6 @@
 """Reads an assertion, in any of its written forms, into one of a few kinds of check."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -104,19 +103,14 @@ def read_assertion(node: Node) -> Assertion:
     prose = node_for(node, "claim", "string")
     form = node.string("type") or node.string("method")
     name = prose.scalar if prose else form or "assertion"
+    read = _script if node.get("type") else _intent if node.get("method") else _prose
     try:
-        check, text = _reader_for(node)(node)
+        check, text = read(node)
     except _Incomplete as error:
         check, text = Ungradable(str(error)), name
     must_pass = node.get("mustPass")
     optional = must_pass is not None and must_pass.scalar is False
     return Assertion(node, check, text, optional or node.string("severity") in ("info", "warn"))
-
-
-def _reader_for(node: Node) -> Callable[[Node], tuple[Check, str]]:
-    if node.get("type"):
-        return _script
-    return _intent if node.get("method") else _prose
 
 
 def _required(node: Node, key: str) -> str:

@@ -47,6 +47,11 @@ class Suite(NamedTuple):
     cases: tuple[Case, ...]
     problems: tuple[Problem, ...]
 
+    @property
+    def copied(self) -> list[Copied]:
+        """The input files of every case that come from the disk."""
+        return [f for case in self.cases for f in case.all_fixtures if isinstance(f, Copied)]
+
 
 # The last text and its flawless cases. A keystroke changes one, and the others are not read again.
 _last: tuple[str, tuple[Case, ...]] = ("", ())

@@ -58,7 +58,8 @@ class _Mistake(Exception):
 
 def read_setup(case: Node) -> Setup | None:
     """The case's setup, or None if it has none and so needs no shell."""
-    holder, mocks = case.get("setup"), case.get("sandboxMocks")
+    holder, listed = case.get("setup"), case.get("sandboxMocks")
+    mocks = {"sandboxMocks": listed and listed.plain()}
     node = holder.get("fixture") if holder and holder.string("kind") == "fixture" else None
     fixture = node.plain() if node and node.kind == "object" else {}
     try:
@@ -68,9 +69,7 @@ def read_setup(case: Node) -> Setup | None:
             command,
             _field(fixture, "teardown", ""),
             _variables(fixture),
-            tuple(
-                map(_mock, _items({"sandboxMocks": mocks and mocks.plain()}, "sandboxMocks", {}))
-            ),
+            tuple(map(_mock, _items(mocks, "sandboxMocks", {}))),
             _overlay(case) if git or command else (),
         )
     except (_Mistake, FixtureError) as error:

@@ -16,7 +16,6 @@ from skilldesk_schemas.syntax.nodes import (
     LimitError,
     Node,
     Parsed,
-    Problem,
     Span,
     duplicate_keys,
     replace,
@@ -58,7 +57,7 @@ def _read(reader: "_Reader") -> Parsed:
     try:
         root = reader.document()
     except LimitError as error:
-        return Parsed(None, (Problem("limit", error.span, error.message),))
+        return Parsed(None, (error.problem,))
     except NotJsonError:
         return Parsed(None, tuple(reader.problems[:1]))
     return Parsed(root, tuple(sorted(reader.problems, key=lambda problem: problem.span)))

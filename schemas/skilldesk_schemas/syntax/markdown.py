@@ -14,7 +14,7 @@ from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.syntax.patterns import lazy
 
 if TYPE_CHECKING:
-    from skilldesk_schemas.syntax.markdown_parser import Blocks, InlineText
+    from skilldesk_schemas.syntax.markdown_parser import Blocks
 
 _MAY_LINK = lazy(r"\]\(|\]:|<[a-zA-Z][a-zA-Z0-9+.-]+:")
 _BEFORE_TARGET = lazy(r"\][(:]")
@@ -34,18 +34,6 @@ class Heading(NamedTuple):
 class Link(NamedTuple):
     target: str  # As written, without angle brackets.
     span: Span  # Of the target.
-    is_image: bool = False
-
-
-class CodeSpan(NamedTuple):
-    text: str
-    span: Span  # Of the text: no backticks, and no padding inside them.
-
-
-class CodeBlock(NamedTuple):
-    info: str  # What follows the opening fence; "" for an indented block.
-    span: Span  # Fences included.
-    content_span: Span
 
 
 class Markdown:
@@ -75,11 +63,11 @@ class Markdown:
         """Inline links, images, autolinks and reference definitions, in file order."""
         if not _MAY_LINK.search(self._text, self._start):
             return ()
-        found = [(span, False) for span in self._blocks.definitions]
+        found = list(self._blocks.definitions)
         for inline in self._blocks.inlines:
             if _MAY_LINK.search(inline.content):
-                found += [(span, kind == "image") for kind, span in inline.marks if kind != "code"]
-        return tuple(Link(self._slice(span), span, image) for span, image in sorted(found))
+                found += [span for kind, span in inline.marks if kind != "code"]
+        return tuple(Link(self._text[span.start : span.end], span) for span in sorted(found))
 
     def may_link(self, matters: Callable[[Link], bool]) -> bool:
         """A quick test without parsing: False only if `matters` is true of no local link."""
@@ -94,18 +82,15 @@ class Markdown:
         return False
 
     @cached_property
-    def code_spans(self) -> tuple[CodeSpan, ...]:
-        if self._text.find("`", self._start) < 0:
-            return ()
-        return tuple(
-            CodeSpan(self._slice(span), span)
-            for inline in self._blocks.inlines
-            for span in _code_in(inline)
-        )
+    def code_spans(self) -> tuple[Span, ...]:
+        """Each code span, inside its backticks and padding."""
+        inlines = (inline for inline in self._blocks.inlines if "`" in inline.content)
+        return tuple(span for inline in inlines for kind, span in inline.marks if kind == "code")
 
-    @cached_property
-    def code_blocks(self) -> tuple[CodeBlock, ...]:
-        return tuple(CodeBlock(*block) for block in self._blocks.code)
+    @property
+    def code_blocks(self) -> list[Span]:
+        """Fences included."""
+        return self._blocks.code
 
     @cached_property
     def _blocks(self) -> "Blocks":
@@ -113,19 +98,12 @@ class Markdown:
 
         return Blocks(self._text, self._start)
 
-    def _slice(self, span: Span) -> str:
-        return self._text[span.start : span.end]
-
 
 def _may_end_label(before: str) -> bool:
     """A definition's label opens its line, unlike the brackets of `list[str]:`."""
     lead, bracket, _ = before.rpartition("[")
     lead = lead.rstrip(_CONTAINER_MARKS)
     return not bracket or not lead or lead[-1] in "\r\n\\" or lead[-1].isspace()
-
-
-def _code_in(inline: "InlineText") -> list[Span]:
-    return [span for kind, span in inline.marks if kind == "code"] if "`" in inline.content else []
 
 
 def _slug(title: str) -> str:

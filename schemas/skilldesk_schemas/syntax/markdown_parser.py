@@ -138,7 +138,7 @@ class Blocks:
         self.inlines: list[InlineText] = []
         self.headings: list[tuple[int, InlineText, Span]] = []
         self.definitions: list[Span] = []
-        self.code: list[tuple[str, Span, Span]] = []
+        self.code: list[Span] = []
         opener = None
         for token in _PARSER.parse(text[start:], self._env):
             if token.map:
@@ -154,12 +154,8 @@ class Blocks:
             self.inlines.append(inline)
             if opener.type == "heading_open" and opener.map:
                 self.headings.append((int(opener.tag[1]), inline, self._span(*opener.map)))
-        elif token.type == "fence":
-            count = token.content.count("\n") + (token.content[-1:] not in ("", "\n"))
-            content = self._span(first + 1, first + 1 + count)
-            self.code.append((token.info.strip(), self._span(first, after), content))
-        elif token.type == "code_block":
-            self.code.append(("", self._span(first, after), self._span(first, after)))
+        elif token.type in ("fence", "code_block"):
+            self.code.append(self._span(first, after))
         elif token.type == "definition":
             span = self._span(first, after)
             label = _DEFINITION.search(self._text, *span)

@@ -74,6 +74,12 @@ class Node:
         node = self.get(key)
         return str(node.scalar) if node and node.kind == "string" else None
 
+    def shallow(self) -> Any:
+        """The value one level deep, which is all that the schemas' conditions read."""
+        if self.kind == "object":
+            return {entry.key: entry.node.scalar for entry in self.entries}
+        return [] if self.kind == "array" else self.scalar
+
     def plain(self) -> Any:
         """The value as `json.loads` would give it; a missing one is None."""
         if self.kind == "object":
@@ -110,8 +116,7 @@ class LimitError(Exception):
 
     def __init__(self, span: Span, message: str) -> None:
         super().__init__(message)
-        self.span = span
-        self.message = message
+        self.problem = Problem("limit", span, message)
 
 
 def too_deep(span: Span) -> LimitError:

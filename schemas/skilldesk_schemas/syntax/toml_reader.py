@@ -18,7 +18,6 @@ from skilldesk_schemas.syntax.nodes import (
     Node,
     NodeKind,
     Parsed,
-    Problem,
     Span,
     too_deep,
 )
@@ -45,7 +44,7 @@ def read_toml(text: str) -> Parsed:
         root = _node(values, _SpanFinder(draft).root, 1)
     except LimitError as error:
         # Limits are checked before any repair, or else on nodes: both have the file's offsets.
-        return Parsed(None, (Problem("limit", error.span, error.message),))
+        return Parsed(None, (error.problem,))
     root.span = Span(0, len(text))
     _rejoin_tables(root)
     return Parsed(root, tuple(draft.problems))

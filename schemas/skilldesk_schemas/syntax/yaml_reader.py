@@ -46,7 +46,7 @@ def read_yaml(text: str, span: Span) -> Parsed:
         try:
             repair = builder.build()
         except LimitError as error:
-            return Parsed(None, (draft.located(Problem("limit", error.span, error.message)),))
+            return Parsed(None, (draft.located(error.problem),))
         if repair is None or not draft.apply(repair):
             problems = sorted(draft.problems + builder.problems, key=lambda found: found.span)
             return Parsed(builder.root, tuple(problems))

@@ -1,4 +1,4 @@
-"""The schemas in `json/`, and which keys they allow and require in each object of a document.
+"""The schemas in `json/`: whether a value fits one, and which keys it allows in each object.
 
 They use three annotations of ours:
 
@@ -9,7 +9,9 @@ They use three annotations of ours:
 """
 
 import json
-from collections.abc import Iterator
+import operator
+import re
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -23,6 +25,17 @@ _FOLDER = Path(__file__).parent.parent / "json"
 _HOLD_ONE_SCHEMA = ("items", "additionalProperties", "propertyNames", "then", "else")
 
 _DESCEND = ("properties", "items", "allOf", "if")
+
+_Test = Callable[[Any, Any, Schema], object]  # Of a value, the keyword's argument and its schema.
+_TYPES: dict[type, str] = {
+    dict: "object",
+    list: "array",
+    str: "string",
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    type(None): "null",
+}
 
 
 @cache
@@ -68,7 +81,7 @@ def shapes(schema: Schema, node: Node) -> Iterator[Shape]:
     # The schema is asked first, since looking into a node that an edit has moved takes time.
     if schema.keys().isdisjoint(_DESCEND) or not (node.entries or node.items):
         return
-    parts = list(_applying(schema, node))
+    parts = list(branches(schema, node.shallow()))
     if items := next((part["items"] for part in parts if "items" in part), None):
         for item in node.items:
             yield from shapes(items, item)
@@ -81,32 +94,83 @@ def shapes(schema: Schema, node: Node) -> Iterator[Shape]:
                 yield from shapes(properties[key], value)
 
 
-def _applying(schema: Schema, node: Node) -> Iterator[Schema]:
+def branches(schema: Schema, value: Any) -> Iterator[Schema]:
+    """The schema, and each of its `allOf` and `if` branches that applies to the value."""
     yield schema
     for each in schema.get("allOf", ()):
-        yield from _applying(each, node)
-    if "if" in schema and (branch := schema.get("then" if _fits(schema["if"], node) else "else")):
-        yield from _applying(branch, node)
+        yield from branches(each, value)
+    if "if" in schema:
+        yield from branches(_chosen(schema, value), value)
 
 
-def _fits(condition: Schema, node: Node) -> bool:
-    return all(_holds(keyword, wanted, node) for keyword, wanted in condition.items())
+def _chosen(schema: Schema, value: Any) -> Schema:
+    branch: Schema = schema.get("then" if is_valid(schema["if"], value) else "else", {})
+    return branch
 
 
-def _holds(keyword: str, wanted: Any, node: Node) -> bool:
-    match keyword:
-        case "properties":
-            return all(_fits(wanted[e.key], e.node) for e in node.entries if e.key in wanted)
-        case "required":
-            return all(map(node.entry, wanted))
-        case "const":
-            return bool(node.scalar == wanted)
-        case "enum":
-            return node.scalar in wanted
-        case "type":
-            return bool(node.kind == wanted)
-        case "not":
-            return not _fits(wanted, node)
-        case "anyOf":
-            return any(_fits(each, node) for each in wanted)
-    raise ValueError(f"`{keyword}` is not supported under `if`")
+def is_valid(schema: Schema, value: Any) -> bool:
+    """Whether a value fits, without jsonschema, whose import takes longer than all the checks.
+
+    A keyword that `_TESTS` lacks is an annotation; a test holds our schemas to that.
+    """
+    for keyword, wanted in schema.items():
+        if keyword in _TESTS and not _TESTS[keyword](value, wanted, schema):
+            return False
+    return True
+
+
+def _has_type(value: Any, wanted: str | list[str], schema: Schema) -> bool:
+    kind, kinds = _TYPES.get(type(value)), [wanted] if isinstance(wanted, str) else wanted
+    return kind in kinds or (kind == "number" and "integer" in kinds and value % 1 == 0)
+
+
+def _is_same(value: Any, scalar: Any) -> bool:
+    return value == scalar and isinstance(value, bool) == isinstance(scalar, bool)
+
+
+def _properties(value: dict[str, Any], wanted: Schema, schema: Schema) -> bool:
+    return all(is_valid(wanted[key], each) for key, each in value.items() if key in wanted)
+
+
+def _other_properties(value: dict[str, Any], wanted: Schema, schema: Schema) -> bool:
+    known = schema.get("properties", ())
+    return all(is_valid(wanted, each) for key, each in value.items() if key not in known)
+
+
+def _dependents(value: dict[str, Any], wanted: dict[str, list[str]], schema: Schema) -> bool:
+    return all(other in value for key in wanted if key in value for other in wanted[key])
+
+
+def _of(kind: str, test: _Test) -> _Test:
+    """A keyword that says nothing about values of other kinds."""
+    return lambda value, wanted, schema: (
+        _TYPES.get(type(value)) != kind or test(value, wanted, schema)
+    )
+
+
+def _bound(is_past: Callable[[Any, Any], bool]) -> _Test:
+    return _of("number", lambda value, limit, _: not is_past(value, limit))
+
+
+_TESTS: dict[str, _Test] = {
+    "type": _has_type,
+    "const": lambda value, wanted, _: _is_same(value, wanted),
+    "enum": lambda value, wanted, _: any(_is_same(value, each) for each in wanted),
+    "if": lambda value, _, schema: is_valid(_chosen(schema, value), value),
+    "not": lambda value, wanted, _: not is_valid(wanted, value),
+    "allOf": lambda value, wanted, _: all(is_valid(each, value) for each in wanted),
+    "anyOf": lambda value, wanted, _: any(is_valid(each, value) for each in wanted),
+    "properties": _of("object", _properties),
+    "additionalProperties": _of("object", _other_properties),
+    "propertyNames": _of("object", lambda value, name, _: all(is_valid(name, k) for k in value)),
+    "required": _of("object", lambda value, keys, _: all(key in value for key in keys)),
+    "dependentRequired": _of("object", _dependents),
+    "items": _of("array", lambda value, item, _: all(is_valid(item, each) for each in value)),
+    "minLength": _of("string", lambda value, limit, _: len(value) >= limit),
+    "maxLength": _of("string", lambda value, limit, _: len(value) <= limit),
+    "pattern": _of("string", lambda value, pattern, _: re.search(pattern, value)),
+    "minimum": _bound(operator.lt),
+    "maximum": _bound(operator.gt),
+    "exclusiveMinimum": _bound(operator.le),
+    "exclusiveMaximum": _bound(operator.ge),
+}

@@ -7,8 +7,7 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from skilldesk_schemas.syntax.nodes import Node, Span
-from skilldesk_schemas.validation.schemas import Schema, SchemaName, load_schema
-from skilldesk_schemas.validation.shortcut import is_valid
+from skilldesk_schemas.validation.schemas import Schema, SchemaName, is_valid, load_schema
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError

@@ -32,8 +32,6 @@ _RECOGNISABLE_CHARS = 12  # Every secret is longer. A message may quote only its
 
 
 class Checked(NamedTuple):
-    """The result of checking one file."""
-
     path: Path
     text: str
     findings: tuple[Finding, ...]  # In the order of the text.

@@ -56,9 +56,9 @@ def comments_in(file: LintFile[Any]) -> list[Comment]:
     quoted = [_quoted(text, node) for node in descendants(file.root) if node.kind == "string"]
     blocks = [_block(entry) for node in descendants(file.root) for entry in node.entries]
     if in_body:
-        code = [block.span for block in file.document.markdown.code_blocks]
-        quoted += code + [each.span for each in file.document.markdown.code_spans]
-        blocks += code
+        markdown = file.document.markdown
+        quoted += [*markdown.code_blocks, *markdown.code_spans]
+        blocks += markdown.code_blocks
     quoted.sort()
     matches = [match for match in hashed + in_body if not _within(quoted, match.start())]
     return list(_comments(text, matches, blocks))

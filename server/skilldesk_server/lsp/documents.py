@@ -133,10 +133,8 @@ class Documents:
         text = buffer.text
         work = partial(_analyse, uri, replace(buffer), self.files(), self.target)
         snapshot = await self.on_check_thread(work)
-        if self._buffers.get(uri) is buffer and (snapshot.version, text) == (
-            buffer.version,
-            buffer.text,
-        ):
+        is_current = snapshot.version == buffer.version and text == buffer.text
+        if self._buffers.get(uri) is buffer and is_current:
             buffer.snapshot = snapshot
             self.checked.emit(snapshot)
 

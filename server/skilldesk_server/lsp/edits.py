@@ -13,7 +13,7 @@ from skilldesk_schemas.syntax.nodes import Edit, Span
 from skilldesk_server.lsp.documents import Snapshot
 from skilldesk_server.lsp.server import Server
 
-Change = types.TextDocumentEdit | types.CreateFile | types.RenameFile
+DocumentChange = types.TextDocumentEdit | types.CreateFile | types.RenameFile
 
 TOP = types.Range(types.Position(0, 0), types.Position(0, 0))
 
@@ -24,12 +24,10 @@ _MAX_MATCHED_LINES = 5000  # Matching is quadratic at worst.
 
 
 def can(server: Server, operation: types.ResourceOperationKind) -> bool:
-    edits = server.client_capabilities.workspace
-    offered = edits.workspace_edit.resource_operations if edits and edits.workspace_edit else None
-    return operation in (offered or ())
+    return server.supports(f"{_EDITS}.resource_operations", operation)
 
 
-def workspace_edit(server: Server, *changes: Change) -> types.WorkspaceEdit:
+def workspace_edit(server: Server, *changes: DocumentChange) -> types.WorkspaceEdit:
     """Ask `can` before passing anything but text edits."""
     texts = [change for change in changes if isinstance(change, types.TextDocumentEdit)]
     if len(texts) < len(changes) or server.supports(f"{_EDITS}.document_changes"):
@@ -39,7 +37,7 @@ def workspace_edit(server: Server, *changes: Change) -> types.WorkspaceEdit:
     )
 
 
-def text_change(uri: str, version: int | None, edits: Iterable[types.TextEdit]) -> Change:
+def text_change(uri: str, version: int | None, edits: Iterable[types.TextEdit]) -> DocumentChange:
     document = types.OptionalVersionedTextDocumentIdentifier(uri=uri, version=version)
     return types.TextDocumentEdit(document, list(edits))
 
@@ -48,12 +46,14 @@ def edit_text(server: Server, snapshot: Snapshot, edits: Iterable[Edit]) -> type
     return workspace_edit(server, change_to(server, snapshot, edits))
 
 
-def change_to(server: Server, snapshot: Snapshot, edits: Iterable[Edit]) -> Change:
+def change_to(server: Server, snapshot: Snapshot, edits: Iterable[Edit]) -> DocumentChange:
     placed = (types.TextEdit(server.range(snapshot, span), text) for span, text in edits)
     return text_change(snapshot.uri, snapshot.version, placed)
 
 
-def create_file(server: Server, path: Path, text: str, *also: Change) -> types.WorkspaceEdit:
+def create_file(
+    server: Server, path: Path, text: str, *also: DocumentChange
+) -> types.WorkspaceEdit:
     uri = path.as_uri()
     content = [text_change(uri, None, [types.TextEdit(TOP, text)])] if text else []
     return workspace_edit(server, types.CreateFile(uri), *content, *also)

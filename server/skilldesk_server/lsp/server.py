@@ -75,12 +75,13 @@ class Server(LanguageServer):
         """Handle a method in place of pygls's own handler."""
         self.protocol.fm.add_builtin_feature(method, handler)
 
-    def supports(self, capability: str) -> bool:
-        """Such as `window.work_done_progress`."""
+    def supports(self, capability: str, option: object = None) -> bool:
+        """Such as `window.work_done_progress`. With `option`, whether that is listed there."""
         try:
-            return bool(attrgetter(capability)(self.client_capabilities))
+            offered = attrgetter(capability)(self.client_capabilities)
         except AttributeError:  # The client left out a whole group.
             return False
+        return bool(offered) and (option is None or option in offered)
 
     @property
     def is_initialized(self) -> bool:

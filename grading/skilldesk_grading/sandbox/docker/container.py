@@ -29,10 +29,11 @@ from skilldesk_grading.sandbox.protocol import (
     CONTROL,
     SYSTEM_PATH,
     TASK_WORKDIR,
+    Limit,
     SandboxError,
     absolute,
 )
-from skilldesk_grading.sandbox.supervisor import Limit, environment
+from skilldesk_grading.sandbox.supervisor import environment
 
 if TYPE_CHECKING:
     from docker import APIClient

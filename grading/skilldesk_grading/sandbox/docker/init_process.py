@@ -6,8 +6,7 @@ from shlex import quote
 
 from skilldesk_grading.core.sandbox import SKILLS
 from skilldesk_grading.sandbox.docker.engine import STDOUT, TIMEOUT_S, Stream, engine_errors
-from skilldesk_grading.sandbox.protocol import CONTROL, Parts, SandboxError, parts_of
-from skilldesk_grading.sandbox.supervisor import Limit
+from skilldesk_grading.sandbox.protocol import CONTROL, Limit, Parts, SandboxError, parts_of
 
 CONTROL_MODE = "1733"  # Every user keeps its jobs there, and none can list or replace another's.
 _PROGRAMS = "cat chmod env find grep head mkdir rm stat tar xargs"

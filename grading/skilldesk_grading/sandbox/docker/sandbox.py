@@ -16,9 +16,8 @@ from skilldesk_grading.sandbox.docker.container import Container, Exec
 from skilldesk_grading.sandbox.docker.engine import DEFAULT_IMAGE, connect, find_image, pull, sweep
 from skilldesk_grading.sandbox.docker.task_image import image_for
 from skilldesk_grading.sandbox.output import HeadAndTail
-from skilldesk_grading.sandbox.protocol import SandboxError, parts_of
-from skilldesk_grading.sandbox.scripted import BashSandbox
-from skilldesk_grading.sandbox.supervisor import Limit
+from skilldesk_grading.sandbox.protocol import Limit, SandboxError, parts_of
+from skilldesk_grading.sandbox.scripted import BashJob, BashSandbox
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -72,23 +71,14 @@ class DockerSandbox(BashSandbox):
             raise SandboxError(f"Could not {doing}: {err.text().strip() or f'status {result}'}")
         return bytes(out), err.text()
 
-    async def _job(
-        self,
-        script: str,
-        stdin: bytes,
-        out: HeadAndTail,
-        err: HeadAndTail | None,
-        timeout_s: float,
-        command: str = "",
-    ) -> int | Limit:
-        script = f'printf %s {quote(command)} >"$job.command"\n{script}'
+    async def _job(self, job: BashJob) -> int | Limit:
+        script = f'printf %s {quote(job.command)} >"$job.command"\n{job.script}'
         image = self._container.image
         if image.home_follows_user:  # Podman would give every user the first process's home.
             script = f"unset HOME; export HOME=~\n{script}"
         user = self.user or image.user
-        return await self._run(
-            Exec(script, stdin, out.add, err.add if err else None, timeout_s, user)
-        )
+        err = job.err.add if job.err else None
+        return await self._run(Exec(script, job.stdin, job.out.add, err, job.timeout_s, user))
 
     async def _run(self, job: Exec) -> int | Limit:
         cancelled = Event()

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from skilldesk_schemas.syntax.lines import LineIndex
+from skilldesk_schemas.syntax.lines import Encoding, LineIndex
 from skilldesk_schemas.syntax.nodes import Span, harmless
 from skilldesk_server.lint.engine import Checked
 from skilldesk_server.lint.finding import Finding, Severity
@@ -39,15 +39,14 @@ _LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning"}
 def as_json(results: Sequence[Checked]) -> str:
     rows = []
     for result, index, finding in _each_finding(results):
-        line, column = index.position(finding.span.start)
-        end_line, end_column = index.position(finding.span.end)
+        line, column, end_line, end_column = _place(index, finding.span)
         rows.append(
             {
                 "path": str(result.path),
-                "line": line + 1,
-                "column": column + 1,
-                "end_line": end_line + 1,
-                "end_column": end_column + 1,
+                "line": line,
+                "column": column,
+                "end_line": end_line,
+                "end_column": end_column,
                 "rule": finding.rule,
                 "severity": finding.severity,
                 "message": finding.message,
@@ -166,12 +165,10 @@ def as_github(results: Sequence[Checked]) -> str:
     root = Path(os.getenv("GITHUB_WORKSPACE") or Path.cwd())
     lines = []
     for result, index, finding in _each_finding(results):
-        line, column = index.position(finding.span.start)
-        end_line, end_column = index.position(finding.span.end)
-        fields = {"file": _from(root, result.path).as_posix(), "line": line + 1}
-        fields["endLine"] = end_line + 1
+        line, column, end_line, end_column = _place(index, finding.span)
+        fields = {"file": _from(root, result.path).as_posix(), "line": line, "endLine": end_line}
         if line == end_line:  # GitHub takes columns only within one line, and counts the last.
-            fields |= {"col": column + 1, "endColumn": max(end_column, column + 1)}
+            fields |= {"col": column, "endColumn": max(end_column - 1, column)}
         fields["title"] = f"skilldesk ({finding.rule})"
         listed = ",".join(f"{key}={_property(str(value))}" for key, value in fields.items())
         level = _LEVELS.get(finding.severity, "notice")
@@ -221,7 +218,9 @@ def _rule(id: str) -> dict[str, Any]:
 def _result(result: Checked, index: LineIndex, finding: Finding, rule: int) -> dict[str, Any]:
     path = _from(Path.cwd(), result.path)
     artifact = {"uri": path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))}
-    place = {"artifactLocation": artifact, "region": _region(index, finding.span)}
+    keys = ("startLine", "startColumn", "endLine", "endColumn")
+    region = dict(zip(keys, _place(index, finding.span, "utf-16"), strict=True))
+    place = {"artifactLocation": artifact, "region": region}
     return {
         "ruleId": finding.rule,
         "ruleIndex": rule,
@@ -231,15 +230,9 @@ def _result(result: Checked, index: LineIndex, finding: Finding, rule: int) -> d
     }
 
 
-def _region(index: LineIndex, span: Span) -> dict[str, int]:
-    line, column = index.position(span.start, "utf-16")
-    end_line, end_column = index.position(span.end, "utf-16")
-    return {
-        "startLine": line + 1,
-        "startColumn": column + 1,
-        "endLine": end_line + 1,
-        "endColumn": end_column + 1,
-    }
+def _place(index: LineIndex, span: Span, encoding: Encoding = "utf-32") -> list[int]:
+    """The line and column of the start and of the end, counted from 1."""
+    return [number + 1 for offset in span for number in index.position(offset, encoding)]
 
 
 def _from(root: Path, path: Path) -> Path:

@@ -1,6 +1,6 @@
 """What the key, value or placeholder under the pointer means."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.lines import line_at
@@ -31,7 +31,7 @@ def _placeholder(skill: Skill, offset: int) -> Hover | None:
 
 
 def _within(node: Node, schema: Schema, offset: int, name: str) -> Hover | None:
-    shape = shape_of(schema, _shallow(node))
+    shape = shape_of(schema, node.shallow())
     members: list[tuple[RouteStep, Span | None, Node]] = [*node.entries]
     members += [(index, None, item) for index, item in enumerate(node.items)]
     # Spans cannot prune the search: a TOML table's parts may lie anywhere in the file.
@@ -57,14 +57,8 @@ def _reaches(node: Node, offset: int) -> bool:
     )
 
 
-def _shallow(node: Node) -> Any:
-    if node.kind == "object":
-        return {entry.key: entry.node.scalar for entry in node.entries}
-    return [] if node.kind == "array" else node.scalar
-
-
 def _explained(span: Span, name: str, node: Node, schema: Schema) -> Hover | None:
-    shape = shape_of(schema, _shallow(node))
+    shape = shape_of(schema, node.shallow())
     if not (account := describe(shape)):
         return None
     parts = [f"`{name}`" if name else "", account]

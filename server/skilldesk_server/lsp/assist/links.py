@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from skilldesk_schemas.formats.aliases import node_for
 from skilldesk_schemas.formats.evals import Suite
-from skilldesk_schemas.formats.fixtures import Copied, FixtureError, locate
+from skilldesk_schemas.formats.fixtures import FixtureError, locate
 from skilldesk_schemas.formats.skill import Skill, read_skill, references
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.lines import LineIndex
@@ -117,12 +117,11 @@ def _covers(case: Node) -> list[Node]:
 def _to_fixtures(source: Source) -> Iterator[FileLink]:
     if not isinstance(source.document, Suite) or (layout := source.layout) is None:
         return
-    for fixture in (each for case in source.document.cases for each in case.all_fixtures):
-        if isinstance(fixture, Copied):
-            with suppress(FixtureError):
-                path = locate(fixture, layout, source.files)
-                if not path.is_dir():
-                    yield FileLink(_unquoted(source, fixture.span), path)
+    for fixture in source.document.copied:
+        with suppress(FixtureError):
+            path = locate(fixture, layout, source.files)
+            if not path.is_dir():
+                yield FileLink(_unquoted(source, fixture.span), path)
 
 
 def _to_steps(source: Source) -> Iterator[FileLink]:

@@ -8,10 +8,8 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from jsonschema import Draft202012Validator
-
 from skilldesk_schemas.formats.aliases import ALIASES
-from skilldesk_schemas.validation.schemas import Schema
+from skilldesk_schemas.validation.schemas import Schema, branches
 from skilldesk_server.lsp.assist.items import Blank
 
 RouteStep = str | int
@@ -44,7 +42,7 @@ def shape_of(schema: Schema, value: Any) -> Schema:
     properties: dict[str, Schema] = {}
     required: list[str] = []
     deciding: list[str] = []
-    for part in _branches(schema, value):
+    for part in branches(schema, value):
         shape = part | shape
         for key, each in part.get("properties", {}).items():
             properties[key] = properties.get(key, {}) | each
@@ -54,16 +52,6 @@ def shape_of(schema: Schema, value: Any) -> Schema:
         shape.pop(keyword, None)
     merged = {"properties": properties, "required": required, "x-deciding": deciding}
     return shape | {keyword: each for keyword, each in merged.items() if each}
-
-
-def _branches(schema: Schema, value: Any) -> Iterator[Schema]:
-    yield schema
-    for each in schema.get("allOf", ()):
-        yield from _branches(each, value)
-    if "if" in schema:
-        holds = Draft202012Validator(schema["if"]).is_valid(value)
-        if branch := schema.get("then" if holds else "else"):
-            yield from _branches(branch, value)
 
 
 def types_of(shape: Schema) -> list[str]:

@@ -78,8 +78,7 @@ def body_items(source: Source, skill: Skill, offset: int) -> Iterator[Suggestion
     line = line_at(source.text, offset)
     before = source.text[max(line.start, offset - _REACH) : offset]
     if link := _LINK.search(before):
-        code = [block.span for block in skill.markdown.code_blocks]
-        code += [each.span for each in skill.markdown.code_spans]
+        code = (*skill.markdown.code_blocks, *skill.markdown.code_spans)
         if not any(span.start <= offset <= span.end for span in code):
             yield from _link_items(source, link, offset, source.text[offset : line.end])
     elif (bundled := _BUNDLED.search(before)) and source.path:

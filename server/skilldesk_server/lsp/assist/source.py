@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import get_args
 
-from skilldesk_schemas.files import RUNS_FOLDER, Files
+from skilldesk_schemas.files import RUNS_FOLDER, Files, listing
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.layout import Layout, layout_of
 from skilldesk_schemas.formats.skill import Skill, read_skill
@@ -75,11 +75,7 @@ def continuations(
     found: dict[str, Path] = {}
     for base in () if typed.startswith("/") else bases:
         parent = Path(os.path.normpath(base / (folder + slash)))
-        try:
-            names = set(os.listdir(parent))
-        except (OSError, ValueError):
-            names = set()
-        names |= {path.name for path in files.buffers if path.parent == parent}
+        names = {*listing(parent), *(path.name for path in files.buffers if path.parent == parent)}
         shown = [
             name
             for name in names - _NOISE

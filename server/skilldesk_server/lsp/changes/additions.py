@@ -159,8 +159,8 @@ def missing_files(
     if isinstance(document, Suite) and finding.rule == "missing-fixture":
         layout = layout_of(checked.path, document.skill_name, files)
         home, roots = layout.home, []  # A run takes nothing from the rest of the workspace.
-        for fixture in (each for case in document.cases for each in case.all_fixtures):
-            if isinstance(fixture, Copied) and fixture.span == finding.span:
+        for fixture in document.copied:
+            if fixture.span == finding.span:
                 wanted += _fixture(fixture, bases(fixture, layout), files)
     elif isinstance(document, Skill) and finding.rule in ("dead-link", "dead-path"):
         wanted = [

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
-from skilldesk_schemas.files import TRIGGER_FILES, Files, repository_root
+from skilldesk_schemas.files import TRIGGER_FILES, Files, listing, repository_root
 from skilldesk_schemas.formats.aliases import entries_for
 from skilldesk_schemas.formats.evals import Suite, read_evals
-from skilldesk_schemas.formats.fixtures import Copied, FixtureError, locate
+from skilldesk_schemas.formats.fixtures import FixtureError, locate
 from skilldesk_schemas.formats.layout import Layout, layout_of, skill_file_in
 from skilldesk_schemas.formats.skill import Skill, read_skill
 from skilldesk_schemas.formats.triggers import Triggers, read_triggers
@@ -144,10 +144,7 @@ def _refuse_taken(name: str, folder: Path, files: Files) -> None:
 
 
 def _folders_in(folder: Path) -> list[Path]:
-    try:
-        return sorted(path for path in folder.iterdir() if os.path.isdir(path))
-    except OSError:
-        return []
+    return [folder / name for name in listing(folder) if os.path.isdir(folder / name)]
 
 
 def _suites_near(folder: Path, files: Files) -> Iterator[Path]:
@@ -167,8 +164,8 @@ def _fixture_edits(
     suite: Suite, layout: Layout, folder: Path, new: str, files: Files
 ) -> Iterator[Edit]:
     """Edits for the fixture paths that contain the name of the skill's folder."""
-    for fixture in (each for case in suite.cases for each in case.all_fixtures):
-        if not isinstance(fixture, Copied) or folder.name not in fixture.source:
+    for fixture in suite.copied:
+        if folder.name not in fixture.source:
             continue
         try:
             inside = locate(fixture, layout, files).relative_to(folder)

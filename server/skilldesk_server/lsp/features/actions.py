@@ -44,16 +44,18 @@ from skilldesk_server.lsp.features.diagnostics import diagnostic
 from skilldesk_server.lsp.server import Action, Server
 from skilldesk_server.scaffold import evals_text
 
-_Kind = types.CodeActionKind
+_ActionKind = types.CodeActionKind
 # Not `source`: an editor may be set to apply every one of those on saving.
-_ADDING = _Kind.Refactor
+_ADDING = _ActionKind.Refactor
 _ADD_CONTEXT = "Add a second context (`tgt`)"
-_FIX_ALL = _Kind.SourceFixAll
+_FIX_ALL = _ActionKind.SourceFixAll
 REMOVE_BOM = "skilldesk.removeBom"
 
 
 def register(server: Server) -> None:
-    options = types.CodeActionOptions([_Kind.QuickFix, _Kind.Refactor, _Kind.SourceFixAll])
+    options = types.CodeActionOptions(
+        [_ActionKind.QuickFix, _ActionKind.Refactor, _ActionKind.SourceFixAll]
+    )
 
     @server.feature(types.TEXT_DOCUMENT_CODE_ACTION, options)
     async def actions(params: types.CodeActionParams) -> list[Action]:
@@ -66,7 +68,9 @@ def register(server: Server) -> None:
             if _is_wanted(server, kind, params.context):
                 offered += await costly(snapshot)
         wanted = [each for each in offered if _is_wanted(server, _kind(each), params.context)]
-        return sorted(wanted, key=lambda action: (_kind(action) != _Kind.QuickFix, _moves(action)))
+        return sorted(
+            wanted, key=lambda action: (_kind(action) != _ActionKind.QuickFix, _moves(action))
+        )
 
     additions = (_missing, _new_case, _case_context, _task_context, _first_evals)
     server.actions += [partial(each, server) for each in (*additions, _file_fixes, _quick_fixes)]
@@ -101,7 +105,10 @@ def _is_wanted(server: Server, kind: str | None, context: types.CodeActionContex
     if context.only:  # Kinds nest: `source.fixAll` is a `source`.
         return any(((kind or "") + ".").startswith(wanted + ".") for wanted in context.only)
     # What mends nothing here must not light the bulb on every line.
-    return kind == _Kind.QuickFix or context.trigger_kind != types.CodeActionTriggerKind.Automatic
+    return (
+        kind == _ActionKind.QuickFix
+        or context.trigger_kind != types.CodeActionTriggerKind.Automatic
+    )
 
 
 def _missing(server: Server, snapshot: Snapshot, span: Span) -> Iterator[types.CodeAction]:
@@ -173,7 +180,7 @@ def _quick_fix(
 ) -> types.CodeAction:
     return types.CodeAction(
         title,
-        _Kind.QuickFix,
+        _ActionKind.QuickFix,
         [diagnostic(finding, server.range(snapshot, finding.span))],
         is_preferred=safe,
         edit=how if isinstance(how, types.WorkspaceEdit) else None,

@@ -5,7 +5,6 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
-from operator import attrgetter
 from typing import TYPE_CHECKING, TypeVar
 
 from lsprotocol import types
@@ -220,8 +219,5 @@ async def _answer(server: Server, uri: str, work: Callable[[Snapshot, "Source"],
 
 def _markup_kind(server: Server, capability: str) -> types.MarkupKind:
     """Markdown if the client lists it under `capability`."""
-    kinds = (
-        attrgetter(capability)(server.client_capabilities) if server.supports(capability) else ()
-    )
     markdown = types.MarkupKind.Markdown
-    return markdown if markdown in kinds else types.MarkupKind.PlainText
+    return markdown if server.supports(capability, markdown) else types.MarkupKind.PlainText

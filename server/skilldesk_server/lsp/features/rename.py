@@ -11,7 +11,7 @@ from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import Edit, Span
 from skilldesk_server.lsp.changes.renaming import RenameError, name_at, rename, skill_of
 from skilldesk_server.lsp.documents import Snapshot
-from skilldesk_server.lsp.edits import Change, can, text_change, workspace_edit
+from skilldesk_server.lsp.edits import DocumentChange, can, text_change, workspace_edit
 from skilldesk_server.lsp.server import Server
 
 _Params = types.PrepareRenameParams | types.RenameParams
@@ -69,7 +69,9 @@ async def _rename(server: Server, snapshot: Snapshot, new: str) -> types.Workspa
     return workspace_edit(server, *changes)
 
 
-def _change(server: Server, files: Files, path: Path, text: str, edits: list[Edit]) -> Change:
+def _change(
+    server: Server, files: Files, path: Path, text: str, edits: list[Edit]
+) -> DocumentChange:
     shown = files.buffers.get(path, text)
     lines, bom = LineIndex(shown), len(shown) - len(text)
     placed = (

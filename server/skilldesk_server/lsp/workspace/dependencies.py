@@ -11,7 +11,7 @@ from pathlib import Path
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.evals import Suite
-from skilldesk_schemas.formats.fixtures import Copied, bases
+from skilldesk_schemas.formats.fixtures import bases
 from skilldesk_schemas.formats.layout import layout_of
 from skilldesk_schemas.formats.skill import Skill, linked, written_paths
 from skilldesk_schemas.formats.skillshift import RECEIPT_FILE, Submission
@@ -71,8 +71,7 @@ def _named_by(checked: Checked, files: Files) -> Iterator[Path]:
     elif isinstance(document, Suite | Triggers):
         layout = layout_of(path, document.skill_name, files)
         yield from (layout.home, layout.skill_path or layout.home / "SKILL.md")
-        cases = document.cases if isinstance(document, Suite) else ()
-        copied = [each for case in cases for each in case.all_fixtures if isinstance(each, Copied)]
+        copied = document.copied if isinstance(document, Suite) else []
         starts = {form: bases(each, layout) for form, each in {c.form: c for c in copied}.items()}
         for fixture in {(each.source, each.form): each for each in copied}.values():
             yield from (base / fixture.source.replace("\\", "/") for base in starts[fixture.form])
@@ -119,9 +118,8 @@ class Dependents:
                 index[key].add(path)
         names = {old.name if old else None} ^ {needs.name if needs else None}
         groups = (self._by_name.get(name, ()) for name in names if name)
-        return {other for group in groups if len(group) <= _MAX_SAME_NAME for other in group} - {
-            path
-        }
+        namesakes = {other for group in groups if len(group) <= _MAX_SAME_NAME for other in group}
+        return namesakes - {path}
 
     def on_file(self, changed: Path) -> set[Path]:
         above = map(str, (changed, *changed.parents))

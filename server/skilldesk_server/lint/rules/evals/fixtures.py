@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
+from skilldesk_schemas.files import listing
 from skilldesk_schemas.formats.assertions import FileCheck, Matches
 from skilldesk_schemas.formats.bundle import fixture_bundle
 from skilldesk_schemas.formats.evals import Case, Suite
@@ -35,11 +36,11 @@ def missing_fixture(file: LintFile[Suite]) -> Iterator[Hit]:
     `evals/` or from the repository's root. There are no globs. A path that is found only because
     this disk ignores letter case is a warning, since it fails on Linux.
     """
-    if not any(case.all_fixtures for case in file.document.cases):
+    if not file.document.copied:
         return
     layout = layout_of(file.path, file.document.skill_name, file.files)
     verdicts: dict[tuple[str, str], Hit | None] = {}  # Cases often share their inputs.
-    names = cache(_names)
+    names = cache(listing)
     for case in file.document.cases:
         for fixture in case.all_fixtures:
             # `schema` reports an empty source.
@@ -92,13 +93,6 @@ def _to(path: str) -> Fix:
     # Unsafe: the prompt may name the file too, and the copy lands at the path as written.
     edit = Edit(Span(0, 0), json.dumps(path, ensure_ascii=False))
     return Fix(f"Change to `{path}`", (edit,), safe=False)
-
-
-def _names(folder: Path) -> list[str]:
-    try:
-        return sorted(os.listdir(folder))
-    except (OSError, ValueError):
-        return []
 
 
 def _meant(fixture: Copied, layout: Layout, names: _Lister) -> str | None:

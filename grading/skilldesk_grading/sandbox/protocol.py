@@ -1,4 +1,4 @@
-"""The sandbox contract, and the paths inside a sandbox.
+"""The sandbox contract, the paths inside a sandbox, and the bound on a command's output.
 
 A command's failure is a value, and the sandbox's failure an exception.
 """
@@ -18,6 +18,9 @@ MAX_DEPTH = 64
 
 Parts = tuple[str, ...]
 Limit = Literal["time", "memory", "processes"]
+
+PIPE_BYTES = 1024 * 1024  # The most that a pipe can hold.
+_ROOM_FOR_NOTICE = 64
 
 
 class SandboxError(TrialError):
@@ -115,3 +118,29 @@ def too_large(path: str, max_bytes: int) -> FileError:
 def printable(name: bytes) -> str:
     """A file name as text, with any byte that is not UTF-8 written as an escape."""
     return name.decode(errors="backslashreplace")
+
+
+class HeadAndTail:
+    """Keeps the start and the end of a stream of bytes, and drops the middle past a limit."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._total = 0
+        self._tail = b""
+        self.head = bytearray()
+
+    @property
+    def truncated(self) -> bool:
+        return self._total > self._limit
+
+    def add(self, data: bytes) -> None:
+        self._total += len(data)
+        self.head += data[: self._limit - len(self.head)]
+        self._tail = (self._tail + data)[-min(self._limit, PIPE_BYTES) :]
+
+    def text(self) -> str:
+        if not self.truncated:
+            return self.head.decode(errors="replace")
+        half = (self._limit - _ROOM_FOR_NOTICE) // 2
+        notice = f"\n[... {self._total - 2 * half:,} bytes cut ...]\n".encode()
+        return (self.head[:half] + notice + self._tail[-half:]).decode(errors="replace")

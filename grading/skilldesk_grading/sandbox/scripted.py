@@ -8,8 +8,14 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
-from skilldesk_grading.sandbox.output import HeadAndTail
-from skilldesk_grading.sandbox.protocol import Completed, FileError, Limit, check_path, too_large
+from skilldesk_grading.sandbox.protocol import (
+    Completed,
+    FileError,
+    HeadAndTail,
+    Limit,
+    check_path,
+    too_large,
+)
 
 _FILE_TIMEOUT_S = 30
 # Opening a FIFO would wait for ever, and a device may never end.

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from skilldesk_grading.core.threads import finish_in_thread
-from skilldesk_grading.sandbox.output import Fifo, HeadAndTail
-from skilldesk_grading.sandbox.protocol import Limit, SandboxError
+from skilldesk_grading.sandbox.protocol import PIPE_BYTES, HeadAndTail, Limit, SandboxError
 
 # The trap lets the loop outlive a job's `kill 0`. Unlike an ignored signal, it is not inherited.
 LOOP = """
@@ -84,6 +83,55 @@ def wait_until_ready(process: subprocess.Popen[bytes]) -> None:
 def release(launcher: Launcher, process: subprocess.Popen[bytes]) -> None:
     with process:  # Closes the pipes and reaps it.
         launcher.kill(process)
+
+
+class Fifo:
+    """Collects what one command writes, then drains what its background processes still write.
+
+    Closing it with the command would kill a background server at its next log line.
+    """
+
+    def __init__(self, path: Path, output: HeadAndTail) -> None:
+        os.mkfifo(path, 0o600)
+        self._loop = asyncio.get_running_loop()
+        self._output = output
+        self._reader = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        # Without a writer of our own, the end of file would come before the command starts.
+        self._writer: int | None = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
+        self._closed = False
+        self._listen()
+
+    def finish(self) -> None:
+        """Take what is still in the pipe, and keep nothing after that."""
+        if self._writer is not None:
+            self._read()
+            os.close(self._writer)
+            self._writer = None
+
+    def close(self) -> None:
+        if not self._closed:
+            self.finish()
+            self._closed = True
+            self._loop.remove_reader(self._reader)
+            os.close(self._reader)
+
+    def _listen(self) -> None:
+        if not self._closed:
+            self._loop.add_reader(self._reader, self._read)
+
+    def _read(self) -> None:
+        try:
+            data = os.read(self._reader, PIPE_BYTES)
+        except BlockingIOError:
+            return
+        if self._writer is not None:
+            self._output.add(data)
+        elif data:
+            # At a slow pace, so that a flood in the background costs other trials nothing.
+            self._loop.remove_reader(self._reader)
+            self._loop.call_later(0.01, self._listen)
+        else:
+            self.close()
 
 
 class Supervisor:

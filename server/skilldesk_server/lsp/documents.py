@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Snapshot:
+class TextSnapshot:
     """One version of one of our files, parsed and checked. Features work from this."""
 
     uri: str
@@ -51,7 +51,7 @@ class _Buffer:
     version: int
     text: str
     checking: Coalesced | None = None  # None for a file that is not ours, such as a script.
-    snapshot: Snapshot | None = None
+    snapshot: TextSnapshot | None = None
 
 
 def path_of(uri: str) -> Path | None:
@@ -63,7 +63,7 @@ class Documents:
     def __init__(self) -> None:
         self.target: str | None = None  # The user's setting, which wins over skilldesk.toml.
         self.edited: Signal[[str]] = Signal()  # Any buffer opened, changed or closed.
-        self.checked: Signal[[Snapshot]] = Signal()
+        self.checked: Signal[[TextSnapshot]] = Signal()
         self.closed: Signal[[str]] = Signal()  # Only our files.
         self._buffers: dict[str, _Buffer] = {}
         self._thread = ThreadPoolExecutor(1)  # Just one: rules need not be thread-safe.
@@ -113,14 +113,14 @@ class Documents:
             if buffer.checking:
                 await buffer.checking.settled()
 
-    def current(self, uri: str) -> Snapshot | None:
+    def current(self, uri: str) -> TextSnapshot | None:
         """The snapshot of the text as it is now, or None while that is still being checked."""
         buffer = self._buffers.get(uri)
         if buffer and buffer.snapshot and buffer.snapshot.version == buffer.version:
             return buffer.snapshot
         return None
 
-    async def snapshot(self, uri: str) -> Snapshot | None:
+    async def snapshot(self, uri: str) -> TextSnapshot | None:
         """Wait for the check of the latest text. None if the file is not open, or not ours."""
         buffer = self._buffers.get(uri)
         if buffer and buffer.checking:
@@ -139,7 +139,7 @@ class Documents:
             self.checked.emit(snapshot)
 
 
-def _analyse(uri: str, buffer: _Buffer, files: Files, target: str | None) -> Snapshot:
+def _analyse(uri: str, buffer: _Buffer, files: Files, target: str | None) -> TextSnapshot:
     path = buffer.path or _stand_in(uri)
     config = config_for(path, files, target)
     checked = check_file(path, Files({**files.buffers, path: buffer.text}), config)
@@ -150,7 +150,7 @@ def _analyse(uri: str, buffer: _Buffer, files: Files, target: str | None) -> Sna
     lines, needs = LineIndex(checked.text), dependencies_of(checked, files)
     has_bom = buffer.text.startswith("\ufeff")
     runnable = runnable_in(checked.document)
-    return Snapshot(
+    return TextSnapshot(
         uri, buffer.version, buffer.path, checked, lines, config, needs, has_bom, runnable
     )
 

@@ -10,7 +10,7 @@ from lsprotocol import types
 
 from skilldesk_schemas.syntax.json_moved import shared_start
 from skilldesk_schemas.syntax.nodes import Edit, Span
-from skilldesk_server.lsp.documents import Snapshot
+from skilldesk_server.lsp.documents import TextSnapshot
 from skilldesk_server.lsp.server import Server
 
 DocumentChange = types.TextDocumentEdit | types.CreateFile | types.RenameFile
@@ -42,11 +42,11 @@ def text_change(uri: str, version: int | None, edits: Iterable[types.TextEdit]) 
     return types.TextDocumentEdit(document, list(edits))
 
 
-def edit_text(server: Server, snapshot: Snapshot, edits: Iterable[Edit]) -> types.WorkspaceEdit:
+def edit_text(server: Server, snapshot: TextSnapshot, edits: Iterable[Edit]) -> types.WorkspaceEdit:
     return workspace_edit(server, change_to(server, snapshot, edits))
 
 
-def change_to(server: Server, snapshot: Snapshot, edits: Iterable[Edit]) -> DocumentChange:
+def change_to(server: Server, snapshot: TextSnapshot, edits: Iterable[Edit]) -> DocumentChange:
     placed = (types.TextEdit(server.range(snapshot, span), text) for span, text in edits)
     return text_change(snapshot.uri, snapshot.version, placed)
 

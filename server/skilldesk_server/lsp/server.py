@@ -17,7 +17,7 @@ from pygls.protocol import LanguageServerProtocol
 
 from skilldesk_schemas.syntax.lines import Encoding, LineIndex
 from skilldesk_schemas.syntax.nodes import Span
-from skilldesk_server.lsp.documents import Documents, Snapshot, path_of
+from skilldesk_server.lsp.documents import Documents, TextSnapshot, path_of
 from skilldesk_server.lsp.events import Signal
 from skilldesk_server.lsp.jobs.jobs import Jobs
 from skilldesk_server.lsp.results.tracker import Results
@@ -56,11 +56,11 @@ class Server(LanguageServer):
         self.settings = Settings()
         self.was_shut_down = False
         # LSP has one answer for each of these, so features add to a list and one handler merges.
-        self.diagnostics: list[Callable[[Snapshot], Iterable[types.Diagnostic]]] = []
-        self.lenses: list[Callable[[Snapshot], Iterable[types.CodeLens]]] = []
-        self.actions: list[Callable[[Snapshot, Span], Iterable[Action]]] = []
+        self.diagnostics: list[Callable[[TextSnapshot], Iterable[types.Diagnostic]]] = []
+        self.lenses: list[Callable[[TextSnapshot], Iterable[types.CodeLens]]] = []
+        self.actions: list[Callable[[TextSnapshot, Span], Iterable[Action]]] = []
         # By kind, and worked out only for a request that would show that kind.
-        self.costly_actions: dict[str, Callable[[Snapshot], Awaitable[Iterable[Action]]]] = {}
+        self.costly_actions: dict[str, Callable[[TextSnapshot], Awaitable[Iterable[Action]]]] = {}
         self.before_run: list[Callable[[], Awaitable[None]]] = []
         self._signals: dict[str, Signal[[Any]]] = {}
 
@@ -112,25 +112,25 @@ class Server(LanguageServer):
             types.WINDOW_SHOW_MESSAGE, params | ({"remedy": remedy} if remedy else {})
         )
 
-    def position(self, snapshot: Snapshot, offset: int) -> types.Position:
+    def position(self, snapshot: TextSnapshot, offset: int) -> types.Position:
         line, column = snapshot.lines.position(offset, self._encoding)
         return types.Position(line, column + self._bom_width(snapshot, line))
 
-    def range(self, snapshot: Snapshot, span: Span) -> types.Range:
+    def range(self, snapshot: TextSnapshot, span: Span) -> types.Range:
         return types.Range(self.position(snapshot, span.start), self.position(snapshot, span.end))
 
-    def offset(self, snapshot: Snapshot, at: types.Position) -> int:
+    def offset(self, snapshot: TextSnapshot, at: types.Position) -> int:
         column = at.character - self._bom_width(snapshot, at.line)
         return snapshot.lines.offset(at.line, column, self._encoding)
 
-    def span(self, snapshot: Snapshot, where: types.Range) -> Span:
+    def span(self, snapshot: TextSnapshot, where: types.Range) -> Span:
         return Span(self.offset(snapshot, where.start), self.offset(snapshot, where.end))
 
     def range_in(self, lines: LineIndex, span: Span) -> types.Range:
         """For a text that has no snapshot."""
         return types.Range(*(types.Position(*lines.position(at, self._encoding)) for at in span))
 
-    def _bom_width(self, snapshot: Snapshot, line: int) -> int:
+    def _bom_width(self, snapshot: TextSnapshot, line: int) -> int:
         if line or not snapshot.starts_with_bom:
             return 0
         return 3 if self._encoding == "utf-8" else 1

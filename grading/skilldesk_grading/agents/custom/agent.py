@@ -24,7 +24,7 @@ from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.core.text import clip, counted, one_line
 from skilldesk_grading.core.transcript import SkillCall, Transcript
-from skilldesk_grading.sandbox.output import HeadAndTail
+from skilldesk_grading.sandbox.protocol import HeadAndTail
 
 LOAD_TIMEOUT_S = 120
 _CREDENTIALS = ("_KEY", "_TOKEN", "_SECRET", "_PASSWORD", "_TOKEN_BEDROCK")

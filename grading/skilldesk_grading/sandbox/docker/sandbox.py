@@ -15,8 +15,7 @@ from skilldesk_grading.sandbox.docker import transfer
 from skilldesk_grading.sandbox.docker.container import Container, Exec
 from skilldesk_grading.sandbox.docker.engine import DEFAULT_IMAGE, connect, find_image, pull, sweep
 from skilldesk_grading.sandbox.docker.task_image import image_for
-from skilldesk_grading.sandbox.output import HeadAndTail
-from skilldesk_grading.sandbox.protocol import Limit, SandboxError, parts_of
+from skilldesk_grading.sandbox.protocol import HeadAndTail, Limit, SandboxError, parts_of
 from skilldesk_grading.sandbox.scripted import BashJob, BashSandbox
 
 if TYPE_CHECKING:

@@ -29,7 +29,7 @@ from skilldesk_server.lsp.changes.additions import (
     missing_files,
 )
 from skilldesk_server.lsp.changes.renaming import is_free, is_movable
-from skilldesk_server.lsp.documents import Snapshot
+from skilldesk_server.lsp.documents import TextSnapshot
 from skilldesk_server.lsp.edits import (
     TOP,
     can,
@@ -111,7 +111,7 @@ def _is_wanted(server: Server, kind: str | None, context: types.CodeActionContex
     )
 
 
-def _missing(server: Server, snapshot: Snapshot, span: Span) -> Iterator[types.CodeAction]:
+def _missing(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator[types.CodeAction]:
     if snapshot.path is None or not can(server, types.ResourceOperationKind.Create):
         return
     files, roots = server.documents.files(), server.roots()
@@ -123,18 +123,18 @@ def _missing(server: Server, snapshot: Snapshot, span: Span) -> Iterator[types.C
             yield _quick_fix(server, snapshot, finding, title, create_file(server, path, text))
 
 
-def _new_case(server: Server, snapshot: Snapshot, _: Span) -> Iterator[types.CodeAction]:
+def _new_case(server: Server, snapshot: TextSnapshot, _: Span) -> Iterator[types.CodeAction]:
     if snapshot.suite and (edit := add_case(snapshot.suite, snapshot.checked.text)):
         yield types.CodeAction("Add a case", _ADDING, edit=edit_text(server, snapshot, [edit]))
 
 
-def _case_context(server: Server, snapshot: Snapshot, span: Span) -> Iterator[types.CodeAction]:
+def _case_context(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator[types.CodeAction]:
     suite = snapshot.suite
     if suite and (edit := add_case_context(suite, snapshot.checked.text, span.start)):
         yield types.CodeAction(_ADD_CONTEXT, _ADDING, edit=edit_text(server, snapshot, [edit]))
 
 
-def _task_context(server: Server, snapshot: Snapshot, _: Span) -> Iterator[types.CodeAction]:
+def _task_context(server: Server, snapshot: TextSnapshot, _: Span) -> Iterator[types.CodeAction]:
     if snapshot.path is None or not isinstance(snapshot.checked.document, Task):
         return
     home, files = snapshot.path.parent, server.documents.files()
@@ -148,7 +148,7 @@ def _task_context(server: Server, snapshot: Snapshot, _: Span) -> Iterator[types
         yield types.CodeAction(_ADD_CONTEXT, _ADDING, edit=edit_text(server, snapshot, [edit]))
 
 
-def _first_evals(server: Server, snapshot: Snapshot, _: Span) -> Iterator[types.CodeAction]:
+def _first_evals(server: Server, snapshot: TextSnapshot, _: Span) -> Iterator[types.CodeAction]:
     skill, files = snapshot.checked.document, server.documents.files()
     if snapshot.path is None or not isinstance(skill, Skill):
         return
@@ -160,7 +160,7 @@ def _first_evals(server: Server, snapshot: Snapshot, _: Span) -> Iterator[types.
         yield types.CodeAction("Create `evals/evals.json` with a first case", _ADDING, edit=edit)
 
 
-def _findings_at(snapshot: Snapshot, span: Span) -> list[Finding]:
+def _findings_at(snapshot: TextSnapshot, span: Span) -> list[Finding]:
     """Those on the lines of `span`: a cursor is seldom right on a small mark."""
     lines = snapshot.lines
     start = lines.line_span(lines.position(span.start)[0]).start
@@ -171,7 +171,7 @@ def _findings_at(snapshot: Snapshot, span: Span) -> list[Finding]:
 
 def _quick_fix(
     server: Server,
-    snapshot: Snapshot,
+    snapshot: TextSnapshot,
     finding: Finding,
     title: str,
     how: types.WorkspaceEdit | types.Command,
@@ -188,14 +188,14 @@ def _quick_fix(
     )
 
 
-def _quick_fixes(server: Server, snapshot: Snapshot, span: Span) -> Iterator[types.CodeAction]:
+def _quick_fixes(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator[types.CodeAction]:
     for finding in _findings_at(snapshot, span):
         if (fix := finding.fix) and any(text or a < b for (a, b), text in fix.edits):
             edit = edit_text(server, snapshot, fix.edits)
             yield _quick_fix(server, snapshot, finding, fix.title, edit, safe=fix.safe)
 
 
-async def _fix_all(server: Server, snapshot: Snapshot) -> list[types.CodeAction]:
+async def _fix_all(server: Server, snapshot: TextSnapshot) -> list[types.CodeAction]:
     if not any(finding.fix and finding.fix.safe for finding in snapshot.checked.findings):
         return []
     documents = server.documents
@@ -206,13 +206,13 @@ async def _fix_all(server: Server, snapshot: Snapshot) -> list[types.CodeAction]
     return [types.CodeAction("Apply all safe fixes", _FIX_ALL, edit=edit)]
 
 
-def _safe_edits(snapshot: Snapshot, files: Files) -> list[Edit]:
+def _safe_edits(snapshot: TextSnapshot, files: Files) -> list[Edit]:
     path, text = snapshot.checked.path, snapshot.checked.text
     fixed = fix_text(path, Files({**files.buffers, path: text}), snapshot.config)
     return edits_between(text, fixed.removeprefix("\ufeff"))
 
 
-def _file_fixes(server: Server, snapshot: Snapshot, span: Span) -> Iterator[types.CodeAction]:
+def _file_fixes(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator[types.CodeAction]:
     """Fixes that are not edits of the text: a file's name, its folder's, and a byte order mark."""
     path, document = snapshot.path, snapshot.checked.document
     for finding in _findings_at(snapshot, span):
@@ -227,7 +227,7 @@ def _file_fixes(server: Server, snapshot: Snapshot, span: Span) -> Iterator[type
 
 
 def _move(
-    server: Server, snapshot: Snapshot, finding: Finding, old: Path, name: str
+    server: Server, snapshot: TextSnapshot, finding: Finding, old: Path, name: str
 ) -> Iterator[types.CodeAction]:
     if not name or name != os.path.basename(name):
         return
@@ -238,7 +238,7 @@ def _move(
         yield _quick_fix(server, snapshot, finding, title, edit, safe=is_file)
 
 
-def _bom_fix(server: Server, snapshot: Snapshot, finding: Finding) -> types.CodeAction:
+def _bom_fix(server: Server, snapshot: TextSnapshot, finding: Finding) -> types.CodeAction:
     title = "Remove the byte order mark"
     how: types.WorkspaceEdit | types.Command
     if snapshot.starts_with_bom:

@@ -13,7 +13,7 @@ from skilldesk_schemas.syntax.lines import line_at, newline_of
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lint.config_loader import config_for
 from skilldesk_server.lint.discovery import kind_of
-from skilldesk_server.lsp.documents import Snapshot
+from skilldesk_server.lsp.documents import TextSnapshot
 from skilldesk_server.lsp.edits import TOP
 from skilldesk_server.lsp.server import Server
 
@@ -60,7 +60,7 @@ def register(server: Server) -> None:
 async def _completion(
     server: Server, params: types.CompletionParams
 ) -> types.CompletionList | None:
-    def work(snapshot: Snapshot, source: "Source") -> types.CompletionList:
+    def work(snapshot: TextSnapshot, source: "Source") -> types.CompletionList:
         from skilldesk_server.lsp.assist.completion import complete
 
         offset = server.offset(snapshot, params.position)
@@ -77,7 +77,7 @@ async def _completion(
 
 
 def _item(
-    server: Server, snapshot: Snapshot, item: "Suggestion", rank: int
+    server: Server, snapshot: TextSnapshot, item: "Suggestion", rank: int
 ) -> types.CompletionItem:
     text = snapshot.checked.text
     snippet = server.supports(f"{_ITEM_SUPPORT}.snippet_support")
@@ -108,7 +108,7 @@ def _item(
 
 
 async def _hover(server: Server, params: types.HoverParams) -> types.Hover | None:
-    def work(snapshot: Snapshot, source: "Source") -> types.Hover | None:
+    def work(snapshot: TextSnapshot, source: "Source") -> types.Hover | None:
         from skilldesk_server.lsp.assist.hover import hover
 
         offset = server.offset(snapshot, params.position)
@@ -124,7 +124,7 @@ async def _hover(server: Server, params: types.HoverParams) -> types.Hover | Non
 async def _document_links(
     server: Server, params: types.DocumentLinkParams
 ) -> list[types.DocumentLink] | None:
-    def work(snapshot: Snapshot, source: "Source") -> list[types.DocumentLink]:
+    def work(snapshot: TextSnapshot, source: "Source") -> list[types.DocumentLink]:
         found = []
         for link in _links(source):
             to = _location(server, snapshot, link)
@@ -138,7 +138,7 @@ async def _document_links(
 async def _definition(
     server: Server, params: types.DefinitionParams
 ) -> list[types.Location] | None:
-    def work(snapshot: Snapshot, source: "Source") -> list[types.Location] | None:
+    def work(snapshot: TextSnapshot, source: "Source") -> list[types.Location] | None:
         at = server.offset(snapshot, params.position)
         here = [link for link in _links(source) if link.span.contains(Span(at, at))]
         return [_location(server, snapshot, here[0])] if here else None
@@ -152,7 +152,7 @@ def _links(source: "Source") -> list["FileLink"]:
     return links(source)
 
 
-def _location(server: Server, snapshot: Snapshot, link: "FileLink") -> types.Location:
+def _location(server: Server, snapshot: TextSnapshot, link: "FileLink") -> types.Location:
     if link.path is None or link.path == snapshot.path:
         span = link.place.span if link.place else Span(0, 0)
         return types.Location(snapshot.uri, server.range(snapshot, span))
@@ -161,7 +161,7 @@ def _location(server: Server, snapshot: Snapshot, link: "FileLink") -> types.Loc
 
 
 async def _document_symbols(server: Server, params: types.DocumentSymbolParams) -> _Outline | None:
-    def work(snapshot: Snapshot, source: "Source") -> _Outline:
+    def work(snapshot: TextSnapshot, source: "Source") -> _Outline:
         from skilldesk_server.lsp.assist.outline import outline
 
         symbols = outline(source)
@@ -172,7 +172,7 @@ async def _document_symbols(server: Server, params: types.DocumentSymbolParams) 
     return await _answer(server, params.text_document.uri, work)
 
 
-def _tree(server: Server, snapshot: Snapshot, symbol: "Symbol") -> types.DocumentSymbol:
+def _tree(server: Server, snapshot: TextSnapshot, symbol: "Symbol") -> types.DocumentSymbol:
     return types.DocumentSymbol(
         name=symbol.name,
         kind=_SYMBOL_KINDS.get(symbol.kind, types.SymbolKind.Property),
@@ -184,7 +184,7 @@ def _tree(server: Server, snapshot: Snapshot, symbol: "Symbol") -> types.Documen
 
 
 def _flat(
-    server: Server, snapshot: Snapshot, symbols: Sequence["Symbol"], parent: str | None
+    server: Server, snapshot: TextSnapshot, symbols: Sequence["Symbol"], parent: str | None
 ) -> Iterator[types.SymbolInformation]:
     for symbol in symbols:
         yield types.SymbolInformation(
@@ -196,7 +196,9 @@ def _flat(
         yield from _flat(server, snapshot, symbol.children, symbol.name)
 
 
-async def _answer(server: Server, uri: str, work: Callable[[Snapshot, "Source"], T]) -> T | None:
+async def _answer(
+    server: Server, uri: str, work: Callable[[TextSnapshot, "Source"], T]
+) -> T | None:
     """None if the file is not open, not ours, or not text."""
     snapshot = await server.documents.snapshot(uri)
     if snapshot is None:

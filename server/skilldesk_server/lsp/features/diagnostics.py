@@ -9,7 +9,7 @@ from lsprotocol import types
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_server.lint.engine import Checked
 from skilldesk_server.lint.finding import Finding, Severity
-from skilldesk_server.lsp.documents import Snapshot, path_of
+from skilldesk_server.lsp.documents import TextSnapshot, path_of
 from skilldesk_server.lsp.server import Server
 
 SEVERITIES = {
@@ -59,7 +59,7 @@ def diagnostic(finding: Finding, where: types.Range) -> types.Diagnostic:
     )
 
 
-def _findings(server: Server, snapshot: Snapshot) -> Iterator[types.Diagnostic]:
+def _findings(server: Server, snapshot: TextSnapshot) -> Iterator[types.Diagnostic]:
     for finding in snapshot.checked.findings:
         yield diagnostic(finding, server.range(snapshot, finding.span))
 
@@ -85,7 +85,7 @@ class _Panel:
         elif uri:
             self._publish(uri, [])
 
-    def hand_over(self, snapshot: Snapshot) -> None:
+    def hand_over(self, snapshot: TextSnapshot) -> None:
         shown = self._shown.pop(snapshot.path, None) if snapshot.path else None
         # Two spellings of one URI are two files to some editors, and one to others.
         if shown and shown[0] != snapshot.uri:

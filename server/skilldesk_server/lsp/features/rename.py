@@ -10,7 +10,7 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import Edit, Span
 from skilldesk_server.lsp.changes.renaming import RenameError, name_at, rename, skill_of
-from skilldesk_server.lsp.documents import Snapshot
+from skilldesk_server.lsp.documents import TextSnapshot
 from skilldesk_server.lsp.edits import DocumentChange, can, text_change, workspace_edit
 from skilldesk_server.lsp.server import Server
 
@@ -43,7 +43,7 @@ def _refusal(error: RenameError) -> JsonRpcException:
     return JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed.value)
 
 
-async def _name(server: Server, params: _Params) -> tuple[Snapshot, Span, str] | None:
+async def _name(server: Server, params: _Params) -> tuple[TextSnapshot, Span, str] | None:
     snapshot = await server.documents.snapshot(params.text_document.uri)
     if snapshot is None or snapshot.path is None:
         return None
@@ -51,7 +51,7 @@ async def _name(server: Server, params: _Params) -> tuple[Snapshot, Span, str] |
     return (snapshot, *found) if found else None
 
 
-async def _rename(server: Server, snapshot: Snapshot, new: str) -> types.WorkspaceEdit:
+async def _rename(server: Server, snapshot: TextSnapshot, new: str) -> types.WorkspaceEdit:
     documents, files = server.documents, server.documents.files()
     can_move = can(server, types.ResourceOperationKind.Rename)
     work = partial(rename, snapshot.checked, new, files, snapshot.config, server.roots(), can_move)

@@ -8,7 +8,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from skilldesk_schemas.syntax.nodes import Span
-from skilldesk_server.lsp.documents import Snapshot
+from skilldesk_server.lsp.documents import TextSnapshot
 from skilldesk_server.lsp.features.report import REPORT
 from skilldesk_server.lsp.features.run import CANCEL
 from skilldesk_server.lsp.jobs.commands import COMMANDS, Command
@@ -37,7 +37,7 @@ def register(server: Server) -> None:
     server.actions.append(partial(_actions, server))
 
 
-def _lenses(server: Server, snapshot: Snapshot) -> Iterator[types.CodeLens]:
+def _lenses(server: Server, snapshot: TextSnapshot) -> Iterator[types.CodeLens]:
     if (file := _target(server, snapshot)) is None:
         return
     views = file.known.views
@@ -57,7 +57,7 @@ def _lenses(server: Server, snapshot: Snapshot) -> Iterator[types.CodeLens]:
         yield from (types.CodeLens(where, command) for command in commands)
 
 
-def _actions(server: Server, snapshot: Snapshot, span: Span) -> Iterator[types.Command]:
+def _actions(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator[types.Command]:
     if (file := _target(server, snapshot)) is None:
         return
     # From the start of the case's first line, where a cursor often rests.
@@ -73,7 +73,7 @@ def _actions(server: Server, snapshot: Snapshot, span: Span) -> Iterator[types.C
     yield from _commands(server, file, None, file.known, scope)
 
 
-def _target(server: Server, snapshot: Snapshot) -> _Target | None:
+def _target(server: Server, snapshot: TextSnapshot) -> _Target | None:
     suite = suite_of(snapshot.path, server.documents.files()) if snapshot.path else None
     kind = kind_for(suite) if suite else None
     cases = snapshot.runnable.cases if snapshot.runnable else ()

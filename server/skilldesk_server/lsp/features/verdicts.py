@@ -8,7 +8,7 @@ from lsprotocol import types
 
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lsp.documents import Snapshot
+from skilldesk_server.lsp.documents import TextSnapshot
 from skilldesk_server.lsp.events import Coalesced
 from skilldesk_server.lsp.features.diagnostics import SEVERITIES, publish
 from skilldesk_server.lsp.results import inline
@@ -38,7 +38,7 @@ def register(server: Server) -> None:
         return list(_hints(server, snapshot, server.span(snapshot, params.range)))
 
 
-def _diagnostics(server: Server, snapshot: Snapshot) -> Iterator[types.Diagnostic]:
+def _diagnostics(server: Server, snapshot: TextSnapshot) -> Iterator[types.Diagnostic]:
     if snapshot.runnable is None:
         return
     known = server.results.known(snapshot)
@@ -77,7 +77,7 @@ def _related(path: Path, line: int, text: str) -> types.DiagnosticRelatedInforma
     )
 
 
-def _hints(server: Server, snapshot: Snapshot, visible: Span) -> Iterator[types.InlayHint]:
+def _hints(server: Server, snapshot: TextSnapshot, visible: Span) -> Iterator[types.InlayHint]:
     if snapshot.runnable is None:
         return
     for view in server.results.known(snapshot).views:
@@ -93,7 +93,7 @@ def _hints(server: Server, snapshot: Snapshot, visible: Span) -> Iterator[types.
                 )
 
 
-def _place(snapshot: Snapshot, span: Span) -> int:
+def _place(snapshot: TextSnapshot, span: Span) -> int:
     """On the assertion's first line: after it and its comma, or after the brace that opens it."""
     text, lines = snapshot.checked.text, snapshot.lines
     if snapshot.runnable and snapshot.runnable.kind is TASK:

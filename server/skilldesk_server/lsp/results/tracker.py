@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from skilldesk_server.lsp.documents import Documents, Snapshot
+from skilldesk_server.lsp.documents import Documents, TextSnapshot
 from skilldesk_server.lsp.events import Coalesced, Signal
 from skilldesk_server.lsp.results.runnable import RunnableFile
 from skilldesk_server.lsp.results.store import Store, Stored
@@ -38,7 +38,7 @@ class Results:
         """By the path of each open file that runs."""
         return {tracked.path: tracked.store.runs_folders for tracked in self._suites.values()}
 
-    def known(self, snapshot: Snapshot) -> FileResults:
+    def known(self, snapshot: TextSnapshot) -> FileResults:
         """The cached results. `changed` is emitted if the disk turns out to differ."""
         tracked, runnable = self._suites.get(snapshot.uri), snapshot.runnable
         if tracked is None or runnable is None:
@@ -59,7 +59,7 @@ class Results:
         for tracked in list(self._suites.values()):
             await tracked.updating.settled()
 
-    def _on_checked(self, snapshot: Snapshot) -> None:
+    def _on_checked(self, snapshot: TextSnapshot) -> None:
         uri, path, runnable = snapshot.uri, snapshot.path, snapshot.runnable
         if path and runnable:
             tracked = self._suites.get(uri) or _Tracked(path, runnable, partial(self._update, uri))

@@ -14,7 +14,7 @@ from skilldesk_schemas.files import Files
 from skilldesk_server.lint.config_loader import config_for
 from skilldesk_server.lint.discovery import discover
 from skilldesk_server.lint.engine import Checked, check_file
-from skilldesk_server.lsp.documents import Documents, Snapshot, path_of
+from skilldesk_server.lsp.documents import Documents, TextSnapshot, path_of
 from skilldesk_server.lsp.events import Coalesced, Signal
 from skilldesk_server.lsp.workspace.dependencies import (
     Dependencies,
@@ -95,7 +95,7 @@ class Problems:
             self._edited.add(path)
             self._checking.request()
 
-    def _on_checked(self, snapshot: Snapshot) -> None:
+    def _on_checked(self, snapshot: TextSnapshot) -> None:
         if snapshot.path:
             self._record(snapshot.path, snapshot.needs)
 

@@ -98,7 +98,7 @@ function clientOptions(
 ): LanguageClientOptions {
   return {
     documentSelector: SCHEMES.map((scheme) => ({ scheme, pattern: SELECTED_GLOB })),
-    initializationOptions: () => vscode.workspace.getConfiguration().get("skilldesk"),
+    initializationOptions: serverSettings,
     outputChannel: log,
     revealOutputChannelOn: RevealOutputChannelOn.Never,
     initializationFailedHandler: () => false,
@@ -106,6 +106,16 @@ function clientOptions(
       error: () => ({ action: ErrorAction.Continue, handled: true }),
       closed: () => ({ action: CloseAction.DoNotRestart, handled: true }),
     },
-    middleware,
+    middleware: { ...middleware, workspace: { configuration: () => [serverSettings()] } },
   };
+}
+
+/** A model's name can choose a provider, so the server must know which a repository gave. */
+function serverSettings(): Record<string, unknown> {
+  const settings = vscode.workspace.getConfiguration("skilldesk");
+  const fromWorkspace = ["model", "judgeModel"].filter(
+    (key) => settings.inspect(key)?.workspaceValue !== undefined,
+  );
+  const values = vscode.workspace.getConfiguration().get<object>("skilldesk");
+  return fromWorkspace.length ? { ...values, fromWorkspace } : { ...values };
 }

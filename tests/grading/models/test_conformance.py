@@ -1,5 +1,6 @@
 """What every provider must do, through its real SDK over real HTTP."""
 
+import subprocess
 import sys
 from dataclasses import replace
 
@@ -152,7 +153,7 @@ def test_a_lasting_fault_is_no_score(ask, fault, said):
 def test_a_refused_key_stops_the_run_and_is_not_quoted(ask, provider):
     ran = ask(lambda r: http_error(401, message=f"bad: {r.headers['authorization']}"), cases=THREE)
     assert (ran.code, len(ran.requests)) == (3, 2 if provider == "vertex" else 1)
-    assert PROVIDERS[provider].key in ran.out and "${key}" in ran.out
+    assert PROVIDERS[provider].key in ran.out and "[key]" in ran.out
     assert "dummy-" not in stored(ran)
 
 
@@ -286,3 +287,12 @@ def test_a_missing_extra_gives_the_install_command(ask, provider, module, monkey
     monkeypatch.setitem(sys.modules, module, None)
     ran = ask(scripted(QUINCE))
     assert ran.code == 3 and f"pip install 'skilldesk[{provider}]'" in ran.err
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "openai"])
+def test_only_the_sdk_in_use_is_imported(provider):
+    show = "print(sorted({'anthropic', 'openai', 'boto3', 'google.auth'} & set(sys.modules)))"
+    code = f"import sys, skilldesk_grading.models.client as c; {show}"
+    code += f"; c.preload({provider!r}); {show}"
+    lines = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    assert lines == ["[]", str([provider])]

@@ -16,7 +16,7 @@ import pytest
 from skilldesk_grading.engine.ray.cluster import Remote
 from skilldesk_grading.engine.ray.messages import WorkerRefusal
 from tests.support.behaviours import greeter, scripted
-from tests.support.model_server import ModelServer, http_error, say
+from tests.support.model_server import ModelServer, cut_stream, http_error, say
 from tests.support.runs import SAYS_QUINCE, case, copy_example, make_skill, wait_until, write_files
 
 HEAD = """
@@ -44,6 +44,7 @@ def cluster(tmp_path_factory):
     env = os.environ | {
         "HOME": home,
         "ANTHROPIC_API_KEY": WORKERS_KEY,
+        "OPENAI_API_KEY": WORKERS_KEY,
         "SITE_TOKEN": "of-the-workers",
     }
     with subprocess.Popen([sys.executable, "-c", HEAD], env=env, stdin=PIPE, stdout=PIPE) as head:
@@ -64,7 +65,8 @@ def on_ray(run, cluster):
 
     def command(path, *flags, model=None):
         with ModelServer(model) as server:
-            flags += ("--executor", "ray", "--ray-address", cluster, "--base-url", server.url)
+            url = f"{server.url}/v1" if "openai" in flags else server.url
+            flags += ("--executor", "ray", "--ray-address", cluster, "--base-url", url)
             ran = run(path, *flags)
         wait_until(lambda: not processes("ray::SkilldeskWorker"), "the workers to end")
         ran.requests, ran.err = server.requests, " ".join((ran.out + ran.err).split())
@@ -146,6 +148,15 @@ def test_one_cap_holds_for_all_workers_and_the_run_resumes(on_ray, tmp_path):
     assert "--max-tokens 500" in ran.err
     ran = on_ray(skill, "--resume", model=model)
     assert (ran.code, len(ran.requests), len(results(ran))) == (0, 4, 8)
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "openai"])
+def test_broken_streams_count_for_the_clusters_cap(on_ray, tmp_path, provider):
+    skill = make_skill(tmp_path, case(SAYS_QUINCE, prompt="word " * 4000))
+    flags = "--provider", provider, "--model", "x", "--trials", 2, "--max-tokens", 6000
+    ran = on_ray(skill, *flags, model=scripted(cut_stream(input_tokens=5000)))
+    assert (ran.code, [request.provider for request in ran.requests]) == (3, [provider])
+    assert ("usage unknown" if provider == "openai" else "5,001 tokens") in ran.err
 
 
 def test_cancel_ends_the_command_on_the_worker(on_ray, tmp_path, monkeypatch):

@@ -122,6 +122,14 @@ def test_ctrl_c_keeps_finished_trials_and_leaves_nothing_behind(tmp_path):
     assert not list(scratch.iterdir())
 
 
+@pytest.mark.parametrize("flag", ["--resume", "--replay-from"])
+def test_a_blank_run_as_from_an_unset_variable_spends_nothing(run, tmp_path, monkeypatch, flag):
+    monkeypatch.chdir(tmp_path)
+    ran = run(make_skill(tmp_path, case(SAYS_QUINCE)), flag, "", "--model", "", model=QUINCE)
+    assert (ran.code, ran.requests, ran.folder) == (2, [], None)
+    assert str(tmp_path) in ran.err
+
+
 def test_a_skill_at_the_root_does_not_hide_those_below_it(run, tmp_path):
     root = make_skill(tmp_path, case(SAYS_QUINCE))
     make_skill(root / "skills", case({"type": "file-exists", "path": "a"}), name="veg")

@@ -42,7 +42,9 @@ def add_folder_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def request_from(args: argparse.Namespace, *paths: object) -> RunRequest:
-    given = {name: value for name in OPTIONS if (value := vars(args).get(name)) not in (None, "")}
+    given = {name: value for name in OPTIONS if (value := vars(args).get(name)) is not None}
+    # Blank text means the default. A blank path is this folder, so `--resume ""` starts no new run.
+    given = {k: v for k, v in given.items() if v != "" or OPTIONS[k].type.load(v) != ""}
     return RunRequest(args.command, tuple(map(str, paths)), given)
 
 

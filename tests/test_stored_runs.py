@@ -3,6 +3,7 @@
 import asyncio
 import json
 import shutil
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -126,6 +127,18 @@ async def test_other_kinds_are_refused_a_regrade_and_left_alone(name, tmp_path):
     code, _, err = await skilldesk(tmp_path, ["regrade", run])
     assert code == 2
     assert err.startswith("skilldesk regrade: ")
+    assert contents(run) == contents(V1 / name)
+
+
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+@pytest.mark.parametrize(
+    ("name", "command"), [("compare", "run"), ("task-compare", "run"), ("triggers", "triggers")]
+)
+async def test_resuming_a_sample_blames_the_version(name, command, flags, tmp_path):
+    run = restore(name, tmp_path)
+    code, _, err = await skilldesk(tmp_path, [command, "--resume", run, *flags])
+    assert code == 2
+    assert f"version has changed since, from 0.1.0 to {version('skilldesk')}." in err
     assert contents(run) == contents(V1 / name)
 
 

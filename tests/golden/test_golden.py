@@ -30,6 +30,7 @@ VARYING = [
     (r"\b\d+(\.\d)? ?s\b", "SECONDS"),
     (r"127\.0\.0\.1:\d+", "127.0.0.1:PORT"),
     (r'("inputs": ")[0-9a-f]{64}', r"\1DIGEST"),
+    (r'("skilldesk_version": ")[^"]+', r"\1VERSION"),
     (r"toolu_\d+", "toolu_ID"),  # The stand-in numbers its calls across the whole test session.
     (r"data-[0-9a-f]{8,}", "data-NONCE"),
 ]

@@ -66,6 +66,7 @@ def test_the_terminal_says_why_a_reward_fell_short(run, tmp_path):
     out = run(tmp_path, "--agent=oracle").out
     assert "solve.sh failed (its output ends: no such column)" in out
     assert "absent-tool: command not found" in out
+    assert "; solve.sh failed" not in out  # It has a line of its own.
 
 
 def learner(request):

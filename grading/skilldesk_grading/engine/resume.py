@@ -10,6 +10,7 @@ from typing import Any
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import DEFAULTS, OPTIONS, Options
+from skilldesk_grading.engine.reuse import own_version
 from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.stored import UnreadableRun, newest_run, read_plan, read_run
 from skilldesk_schemas.results.traits import traits_of
@@ -24,7 +25,7 @@ def stored_options(options: Options, inputs: str) -> dict[str, Any]:
         if option.stored == "always"
         or (option.stored and getattr(options, name) != getattr(DEFAULTS, name))
     }
-    return kept | {"inputs": inputs}
+    return kept | {"inputs": inputs, "skilldesk_version": own_version()}
 
 
 def restored_options(run: Run) -> dict[str, Any]:
@@ -56,6 +57,12 @@ def resumed_options(options: Options, runs_folder: Path) -> Options:
     if not options.resume:
         return options
     run = run_to_resume(options, runs_folder)
+    # Each release may prompt and grade differently, so their trials do not make one run.
+    if (began := run.options.get("skilldesk_version")) != own_version():
+        raise InvalidInput(
+            f"run {run.id} cannot go on: skilldesk's version has changed since, from "
+            f"{began or '0.1.0'} to {own_version()}. Leave out --resume to start anew"
+        )
     stored = restored_options(run)
     for name in options.given & stored.keys():
         if getattr(options, name) != stored[name]:

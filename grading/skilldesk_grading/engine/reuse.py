@@ -73,7 +73,7 @@ class Inputs:
         # The fingerprint covers the target skill, which is no input of the baseline.
         fingerprint = trial.fingerprint._replace(case="", skill="")
         plain = replace(trial, fingerprint=fingerprint, sandbox=replace(trial.sandbox, hidden=()))
-        return value_digest([_version(), self._fields(plain)])
+        return value_digest([own_version(), self._fields(plain)])
 
     def _fields(self, value: Any) -> list[Any]:
         parts = (self._of(getattr(value, f.name)) for f in fields(value) if f.compare)
@@ -102,5 +102,5 @@ class Inputs:
 
 
 @cache
-def _version() -> str:
+def own_version() -> str:
     return version("skilldesk")

@@ -56,9 +56,8 @@ class TaskCase(_VerifiedCase):
         problem = super()._failure(row, first)._replace(level="info" if expected else "error")
         if row.test or not (reward := first.trial.reward):
             return problem
-        remarks = problem.evidence.removeprefix(reward.headline).removeprefix("; ")
         return problem._replace(
-            lines=(reward.headline, remarks) if remarks else (),
+            lines=(reward.headline, reward.remarks) if reward.remarks else (),
             message=f"Below full marks{self._share(row)}, {self._earner}: {_account(first.trial)}",
         )
 

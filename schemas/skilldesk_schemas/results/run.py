@@ -109,10 +109,11 @@ class Reward:
     source: str | None = None  # reward.json, reward.txt, last-line or exit-status.
     values: Mapping[str, float] = field(default_factory=dict)  # Every key of reward.json.
     tests: tuple[VerifierTest, ...] = ()
+    remarks: str = ""  # What explains the value, such as failed tests or a limit that was reached.
 
     @property
     def headline(self) -> str:
-        """How the evidence of the reward's verdict begins."""
+        """The value, and where it was read from."""
         text = f"Reward {self.value or 0:g} from {_SOURCES.get(self.source or '', self.source)}"
         if set(self.values) == {"reward"}:
             return text

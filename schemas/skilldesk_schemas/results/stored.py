@@ -246,6 +246,7 @@ def _reward(data: Any) -> Reward:
         data["reward_source"],
         {str(key): float(value) for key, value in data["rewards"].items()},
         tests,
+        str(data.get("reward_remarks", "")),
     )
 
 

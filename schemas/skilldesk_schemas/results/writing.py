@@ -50,6 +50,7 @@ def grading_json(result: TrialResult, judge: Json | None) -> Json:
         "inputs": result.inputs,
         "reused_from": result.reused_from,
         **(reward_json(result.reward) if result.reward else {}),
+        **({"reward_remarks": r.remarks} if (r := result.reward) and r.remarks else {}),
     }
 
 

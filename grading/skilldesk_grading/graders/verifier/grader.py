@@ -21,7 +21,7 @@ from skilldesk_grading.sandbox.task_folders import (
     empty,
     open_logs,
 )
-from skilldesk_schemas.results.run import Reward, Verdict
+from skilldesk_schemas.results.run import Reward, Status, Verdict
 
 _LONG_SILENCE_S = 60
 
@@ -88,7 +88,7 @@ class VerifierGrader:
     def leave_ungraded(self, outcome: Outcome) -> None:
         if outcome.reward is None or outcome.reward.value is not None:
             outcome.reward = Reward(None, "unloadable" if self._trial.refusal else "error")
-        outcome.graded = Graded((_verdict(outcome.reward, str(outcome.error)),))
+        outcome.graded = Graded((Verdict("reward", "ungraded", f"Not graded: {outcome.error}"),))
 
     async def _collect(self, step: Step, sandbox: Sandbox) -> None:
         for hook in step.verifier.collect:
@@ -104,24 +104,16 @@ class VerifierGrader:
             reward = combined(self._rewards, self._trial.final_step_counts)
         except NoReward as reason:
             raise TrialError(str(reason)) from None
-        outcome.reward = replace(reward, state="timed-out") if self._timed_out else reward
+        if failed := sum(test.status == "failed" for test in reward.tests):
+            self._remarks.insert(0, f"{failed} of {counted(len(reward.tests), 'test')} failed")
         explained = reward.tests or (reward.value or 0) >= 1 or reward.source == "last-line"
         if not explained and output.strip():
             self._remarks.append(f"test.sh ran{last_words(output)}")
-        outcome.graded = Graded((_verdict(reward, "; ".join(self._remarks)),))
-
-
-def _verdict(reward: Reward, remarks: str) -> Verdict:
-    """A trial's one verdict. Without a value, `remarks` says why."""
-    if reward.value is None:
-        return Verdict("reward", "ungraded", f"Not graded: {remarks}")
-    parts = [reward.headline]
-    if failed := sum(test.status == "failed" for test in reward.tests):
-        parts.append(f"{failed} of {counted(len(reward.tests), 'test')} failed")
-    passed = reward.value >= 1
-    return Verdict(
-        "reward", "passed" if passed else "failed", "; ".join([*parts, remarks]).strip("; ")
-    )
+        state = "timed-out" if self._timed_out else reward.state
+        outcome.reward = replace(reward, state=state, remarks="; ".join(self._remarks))
+        evidence = "; ".join([reward.headline, *self._remarks])
+        status: Status = "passed" if (reward.value or 0) >= 1 else "failed"
+        outcome.graded = Graded((Verdict("reward", status, evidence),))
 
 
 def _model_was_silent(work: Transcript, step: Step) -> bool:

@@ -110,9 +110,12 @@ async def _serve() -> None:
         message = json.loads(line)
         if "preload" in message:
             _preload(_request(message["preload"]))
+        elif folder := message["folder"]:
+            os.chdir(folder)
+            await _run(message, cancel)
+            os.chdir(os.sep)  # Not back to the server's folder, which may be gone by now.
         else:
-            with contextlib.chdir(message["folder"] or os.curdir):
-                await _run(message, cancel)
+            await _run(message, cancel)
 
 
 if __name__ == "__main__":

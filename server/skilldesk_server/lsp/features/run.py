@@ -142,7 +142,7 @@ async def _run(
 
 def _workspace_folder(server: Server, path: Path) -> Path | None:
     """The innermost that holds the file, or else the first. An editor may start us anywhere."""
-    roots = server.roots()
+    roots = [root for root in server.roots() if root.is_dir()]
     return next((folder for folder in (*path.parents, *roots) if folder in roots), None)
 
 

@@ -98,7 +98,7 @@ function clientOptions(
 ): LanguageClientOptions {
   return {
     documentSelector: SCHEMES.map((scheme) => ({ scheme, pattern: SELECTED_GLOB })),
-    initializationOptions: serverSettings,
+    // No `initializationOptions`: the server would fall back on them when a setting is cleared.
     outputChannel: log,
     revealOutputChannelOn: RevealOutputChannelOn.Never,
     initializationFailedHandler: () => false,
@@ -117,5 +117,5 @@ function serverSettings(): Record<string, unknown> {
     (key) => settings.inspect(key)?.workspaceValue !== undefined,
   );
   const values = vscode.workspace.getConfiguration().get<object>("skilldesk");
-  return fromWorkspace.length ? { ...values, fromWorkspace } : { ...values };
+  return { ...values, fromWorkspace };
 }

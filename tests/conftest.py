@@ -3,7 +3,12 @@ import os
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.corpus", "tests.support.runs", "tests.support.engine"]
+pytest_plugins = [
+    "tests.support.corpus",
+    "tests.support.runs",
+    "tests.support.engine",
+    "tests.support.clients",
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from skilldesk_grading.models import client as model
+from skilldesk_grading.models import exchange
 from skilldesk_server.cli.main import main
 from tests.support.components import need_bubblewrap
 from tests.support.model_server import KEYS, ModelServer
@@ -79,7 +79,7 @@ def skilldesk(capsys, monkeypatch, tmp_path):
 
     The server takes both protocols: add `--provider openai` for Chat Completions.
     """
-    monkeypatch.setattr(model, "FIRST_WAIT_S", 0.001)
+    monkeypatch.setattr(exchange, "FIRST_WAIT_S", 0.001)
     handlers = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
 
     def command(*words, model=None):

@@ -16,7 +16,7 @@ def system_prompt(trial: Trial, sandbox: Sandbox) -> str:
         "The user cannot answer questions while you work. "
         "When you are done, reply with what you did.",
         "" if trial.sandbox.network else "There is no network.",
-        "" if trial.is_task else _inputs(trial),  # A task's instruction names its own files.
+        inputs_note(trial),
         _catalogue(offered, sandbox.skills_folder),
         *inline_skills(trial, sandbox),
     ]
@@ -27,10 +27,10 @@ def inline_skills(trial: Trial, sandbox: Sandbox) -> list[str]:
     return [_inline(skill, sandbox.skills_folder) for skill in trial.skills if skill.inline]
 
 
-def _inputs(trial: Trial) -> str:
+def inputs_note(trial: Trial) -> str:
     """Prompts often say "this file" and leave it to the runner to name it."""
     paths = [file.path for file in trial.files if file.content is not None]
-    if not paths:
+    if trial.is_task or not paths:  # A task's instruction names its own files.
         return ""
     more = [f"and {len(paths) - _LISTED_FILES} more"] if len(paths) > _LISTED_FILES else []
     return "\n- ".join(["The working directory holds:", *paths[:_LISTED_FILES], *more])

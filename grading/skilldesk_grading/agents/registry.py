@@ -4,14 +4,18 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from skilldesk_grading.agents.clients.presets import PRESETS
+from skilldesk_grading.agents.clients.session import client_agent
 from skilldesk_grading.agents.command import CHORES_S, check_command, command_agent
 from skilldesk_grading.agents.custom.agent import check_loadable, custom_agent
 from skilldesk_grading.agents.loop import anthropic_agent
 from skilldesk_grading.agents.protocol import Agent
 from skilldesk_grading.agents.reference import nop_agent, oracle_agent
 from skilldesk_grading.agents.replay import replay_agent
+from skilldesk_grading.core.errors import Unavailable
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Plan
+from skilldesk_grading.sandbox.programs import find_program
 from skilldesk_schemas.results.traits import family_of, traits_of
 
 
@@ -23,8 +27,21 @@ class AgentSpec(NamedTuple):
     reads_variables: bool = False  # It gets those of --allow-env.
 
 
+async def _check_installed(options: Options) -> None:
+    preset = PRESETS[options.agent]
+    if options.sandbox != "docker" and not options.ray_address:  # Those may have their own.
+        try:
+            find_program(preset.program)
+        except Unavailable as error:
+            install = f"install {preset.title} with `npm install -g {preset.package}`"
+            raise Unavailable(
+                f"{error}; {install}, or choose another --agent", ("agent",)
+            ) from None
+
+
 AGENTS = {
     "anthropic": AgentSpec(anthropic_agent),
+    **dict.fromkeys(PRESETS, AgentSpec(client_agent, _check_installed)),
     "replay": AgentSpec(replay_agent),
     "oracle": AgentSpec(oracle_agent),
     "nop": AgentSpec(nop_agent),
@@ -49,7 +66,14 @@ def with_needs(plan: Plan) -> Plan:
     """The plan, with what its agent needs of the sandbox."""
     options = plan.options
     if traits_of(options.agent).needs_shell:
-        plan = replace(plan, shell_reason="a `cmd:` agent is a command")
+        plan = replace(
+            plan, shell_reason=f"the agent `{options.agent.partition(':')[0]}` is a command"
+        )
+    if preset := PRESETS.get(options.agent):
+        specs = {t.sandbox: replace(t.sandbox, programs=(preset.program,)) for t in plan.trials}
+        plan = replace(
+            plan, trials=tuple(replace(t, sandbox=specs[t.sandbox]) for t in plan.trials)
+        )
     if spec_of(options.agent).reads_variables:
         trials = (replace(trial, secrets=options.host_variables) for trial in plan.trials)
         plan = replace(plan, trials=tuple(trials))

@@ -17,7 +17,7 @@ from skilldesk_schemas.results.stored import (
     recent_runs,
 )
 from skilldesk_schemas.results.trace import read_trace
-from skilldesk_schemas.results.traits import traits_of
+from skilldesk_schemas.results.traits import Traits, traits_of
 
 
 async def replay_agent(attempt: Attempt) -> None:
@@ -40,7 +40,7 @@ class Scripts:
             folders = dict.fromkeys([runs_folder, layout.runs_folder])
             runs = [run for folder in folders for run in recent_runs(folder)]
             # A replay of a replay would hide an edit to the transcript behind a stale copy.
-            live = [run for run in runs if not traits_of(run.agent).deterministic]
+            live = [run for run in runs if _can_be_replayed(traits_of(run.agent))]
             self._runs = [read_plan(chosen)] if chosen else live
         except UnreadableRun as error:
             raise InvalidInput(str(error)) from None
@@ -70,6 +70,10 @@ class Scripts:
                 f"{path} cannot be read ({type(error).__name__}: {error}); write it as "
                 '{"CASE": {"calls": [{"tool": "read", "input": {"path": "a"}}], "reply": "TEXT"}}'
             ) from None
+
+
+def _can_be_replayed(agent: Traits) -> bool:
+    return agent.uses_our_tools and not agent.deterministic
 
 
 def _from_run(run: Run, key: TrialKey, prompt: str) -> Script | None:

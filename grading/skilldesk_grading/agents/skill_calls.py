@@ -20,9 +20,8 @@ def skill_calls_in(
     calls: Iterable[Call], trial: Trial, skills_folder: str, workspace: str
 ) -> list[SkillCall]:
     """One for each skill whose SKILL.md a call loaded, or whose file it ran or read."""
-    # A task's Dockerfile may put a copy in any folder of that name.
-    parent = "/skills" if trial.is_task else skills_folder
-    start = "" if trial.is_task else r"(?<![\w.-])"
+    parent = "/skills" if trial.skills_may_move else skills_folder
+    start = "" if trial.skills_may_move else r"(?<![\w.-])"
     roots = {
         skill.folder: re.compile(start + re.escape(f"{parent}/{skill.folder}") + r"(?![\w.-])")
         for skill in trial.skills

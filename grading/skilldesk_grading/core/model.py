@@ -11,6 +11,7 @@ class ProviderInfo(NamedTuple):
     key: str
     base_url: str
     cloud_module: str | None = None  # What the pip extra of the provider's name installs.
+    only_for_clients: bool = False  # skilldesk has no SDK for it, so `--provider` cannot name it.
 
 
 PROVIDERS = {
@@ -21,6 +22,9 @@ PROVIDERS = {
     ),
     "vertex": ProviderInfo(
         "Vertex AI", "GOOGLE_APPLICATION_CREDENTIALS", "ANTHROPIC_VERTEX_BASE_URL", "google.auth"
+    ),
+    "gemini": ProviderInfo(
+        "Gemini", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", only_for_clients=True
     ),
 }
 EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
@@ -34,3 +38,6 @@ class ModelChoice:
     max_output_tokens: int | None = None  # None fits it to the model.
     # Not compared, so no part of a trial's digest: a resumed run may find its server on a new port.
     base_url: str | None = field(default=None, compare=False, repr=False)
+    client: str | None = None  # The agent client that asks it. None asks through the SDK.
+    login: bool = False  # That client uses the user's own sign-in, on the host.
+    alias: str | None = None  # What that client is told, if not `name`. Empty takes its default.

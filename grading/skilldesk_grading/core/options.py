@@ -25,6 +25,7 @@ from skilldesk_grading.core.values import (
     one_of,
 )
 from skilldesk_schemas.formats.conditions import CONDITIONS
+from skilldesk_schemas.results.traits import TRAITS, traits_of
 
 # The newest Sonnet that the bundled price list knows, so that costs show by default.
 DEFAULT_MODEL = "claude-sonnet-5-5"
@@ -55,7 +56,8 @@ def _option(
     return field(default=default, metadata={"option": Option(type, help, metavar, **more)})
 
 
-_PROVIDER, _EFFORT = one_of(*PROVIDERS), one_of(*EFFORTS)
+_PROVIDER = one_of(*(name for name, about in PROVIDERS.items() if not about.only_for_clients))
+_EFFORT = one_of(*EFFORTS)
 _SANDBOX = one_of("auto", "bubblewrap", "docker", "files", "none")._replace(choices=None)
 
 
@@ -115,7 +117,7 @@ class Options:
 
     agent: str = _option(
         "anthropic", TEXT,
-        "anthropic (the default), replay, oracle, nop, module:attribute or cmd:COMMAND", "NAME",
+        f"one of {', '.join(TRAITS)} (default: {{}})", "NAME",
         in_editor=True)
     offline: bool = _option(False, SWITCH, "the same as --agent replay --no-judge")
     replay_from: Path | None = _option(None, PATH, "the run to replay", "RUN")
@@ -167,7 +169,8 @@ class Options:
     @property
     def agent_model(self) -> ModelChoice:
         size = self.max_output_tokens
-        return ModelChoice(self.model, self.provider, self.effort, size, self.base_url)
+        client = self.agent if traits_of(self.agent).client else None
+        return ModelChoice(self.model, self.provider, self.effort, size, self.base_url, client)
 
     @property
     def judge(self) -> ModelChoice | None:

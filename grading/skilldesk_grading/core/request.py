@@ -87,14 +87,30 @@ def _with_models(
 ) -> Options:
     """A model that has no name and no default gets "", and is refused only if a trial needs it."""
     given = options.given
-    provider, model, effort = _read_model(
-        model, options.provider, "provider" in given, options.base_url, "model" in from_user
-    )
+    traits = traits_of(options.agent)
+    usable = (traits.provider,) if traits.provider else _PREFIXES
+    if traits.client and "provider" in given and options.provider not in usable:
+        raise InvalidInput(
+            f"--agent {options.agent} cannot use --provider {options.provider}; leave that out",
+            ("agent", "provider"),
+        )
+    named = "provider" in given or traits.provider is not None
+    if traits.provider and not model:
+        provider, model, effort = traits.provider, "", None  # The client's own default.
+    else:
+        provider, model, effort = _read_model(
+            model,
+            traits.provider or options.provider,
+            named,
+            options.base_url,
+            "model" in from_user,
+        )
     judge_provider = options.judge_provider if "judge_provider" in given else provider
     judge_url = options.judge_base_url or (options.base_url if judge_provider == provider else None)
     judge_effort = None
-    if judge_model or judge_provider != provider:
-        named = not given.isdisjoint(("provider", "judge_provider"))
+    # Claude Code takes aliases such as `sonnet`, which the API does not.
+    if judge_model or judge_provider != provider or traits.provider == DEFAULTS.provider:
+        named = named or "judge_provider" in given
         judge_provider, judge_model, judge_effort = _read_model(
             judge_model, judge_provider, named, judge_url, "judge_model" in from_user
         )

@@ -41,6 +41,7 @@ class SandboxSpec:
     image: str | None = None  # For `docker`; None takes the default.
     hidden: tuple[str, ...] = ()  # Host folders to mask, should they lie under a system folder.
     task_image: TaskImage | None = None
+    programs: tuple[str, ...] = ()  # Names on the host's PATH, to be lent to it.
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,6 +28,8 @@ class Transcript:
     waited_s: float = 0.0  # For a busy model server. It is not the agent's time.
     skill_calls: list[SkillCall] = field(default_factory=list)
     printed: str = ""  # By the user's own agent, beside its reply.
+    skills_in_prompt: list[str] = field(default_factory=list)  # Loaded by a client with no call.
+    agent_version: str = ""
     stop_reason: str | None = None
     unanswered_s: float | None = None  # How long it had waited, if it was stopped mid-request.
 
@@ -36,9 +38,15 @@ class Transcript:
         self.messages += step.messages
         self.skill_calls += step.skill_calls
         self.printed += step.printed
+        self.skills_in_prompt += step.skills_in_prompt
+        self.agent_version = step.agent_version
         self.usage += step.usage
         self.turns += step.turns
         self.waited_s += step.waited_s
         self.reply, self.system, self.tools = step.reply, step.system, step.tools
         self.context_tokens, self.stop_reason = step.context_tokens, step.stop_reason
         self.calls_seen &= step.calls_seen
+
+    def skills_loaded(self) -> set[str]:
+        """The folders of the skills whose instructions the agent was shown."""
+        return {*self.skills_in_prompt, *(name for call in self.calls for name in call.skills_read)}

@@ -13,6 +13,7 @@ from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.setup import Setup
 from skilldesk_schemas.formats.task_settings import Healthcheck
 from skilldesk_schemas.results.run import TrialKey
+from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.syntax.nodes import Pairs
 
 
@@ -25,6 +26,12 @@ class SkillCopy:
     files: tuple[File, ...]
     role: Literal["target", "extra"] = "target"
     inline: bool = False  # The body goes in the prompt, so the agent need not choose to read it.
+
+    @property
+    def telltale(self) -> str:
+        """A line by which its instructions can be recognised in a tool's output or a request."""
+        lines = (self.body.strip() or self.description).splitlines()[:20]
+        return max(lines, key=len, default="").strip()
 
     def location(self, skills_folder: str) -> str:
         return f"{skills_folder}/{self.folder}/SKILL.md"
@@ -93,6 +100,7 @@ class Trial:
 
     # Its work.
     steps: tuple[Step, ...] = ()
+    agent_version: str = ""  # Of a client, where it is known before the trial.
     script: Script | None = None
     until_read: str | None = None  # A skill's folder: the trial ends as soon as that is read.
     final_step_counts: bool = False  # The last step's reward is the trial's, and not the mean.
@@ -110,6 +118,11 @@ class Trial:
     def is_task(self) -> bool:
         """It brings its own paths and image, and a verifier grades it."""
         return self.sandbox.task_image is not None or self.refusal is not None
+
+    @property
+    def skills_may_move(self) -> bool:
+        """A task's Dockerfile, or a client's installation, may put them in any `skills` folder."""
+        return self.is_task or traits_of(self.agent).client
 
     @property
     def assertions(self) -> tuple[Assertion, ...]:

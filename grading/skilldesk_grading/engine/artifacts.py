@@ -62,6 +62,7 @@ def tool_summary_json(outcome: Outcome) -> Json:
 
 
 def manifest_json(trial: Trial, outcome: Outcome) -> Json:
+    record = outcome.record
     ambient = ("extensions", "skills", "prompt_templates", "themes", "context_files")
     return {
         "runtime": RUNTIME,
@@ -71,7 +72,9 @@ def manifest_json(trial: Trial, outcome: Outcome) -> Json:
                 "name": skill.name,
                 "path": skill.location(outcome.skills_folder),
                 "role": skill.role,
-                "attach": "inline" if skill.inline else "catalogue",
+                "attach": "inline"
+                if skill.inline or skill.folder in record.skills_in_prompt
+                else "catalogue",
             }
             for skill in trial.skills
         ],
@@ -81,6 +84,7 @@ def manifest_json(trial: Trial, outcome: Outcome) -> Json:
         "mcp_servers": [],
         "ambient": dict.fromkeys(ambient, False),
         "agent": trial.agent,
+        **({"agent_version": record.agent_version} if record.agent_version else {}),
         "sandbox": trial.sandbox.name,
         "network": trial.sandbox.network,
         "condition": trial.key.condition,
@@ -137,7 +141,7 @@ def trace_json(trial: Trial, outcome: Outcome, source: str, session: str) -> Jso
             "sessionId": session,
             "system": record.system,
             "messages": [message_json(message) for message in record.messages],
-            "calls": [asdict(call) for call in record.calls],
+            "calls": [_call_json(call) for call in record.calls],
             "skillCalls": [asdict(call) for call in record.skill_calls],
             "callsSeen": record.calls_seen,
             "runtimeEvents": [],
@@ -169,6 +173,10 @@ def _observations(outcome: Outcome) -> Json:
             for external in external_calls(call)
         ],
     }
+
+
+def _call_json(call: Call) -> Json:
+    return {key: value for key, value in asdict(call).items() if key != "native" or value}
 
 
 def _named(call: Call) -> Json:

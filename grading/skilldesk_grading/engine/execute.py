@@ -151,7 +151,8 @@ async def _run_agent(attempt: Attempt, outcome: Outcome) -> None:
     except Exception as error:
         _fail(outcome, error)
     outcome.duration_ms += round(max(0, time.monotonic() - start - record.waited_s) * 1000)
-    if traits_of(trial.agent).uses_our_tools and not agent.records_skill_calls:
+    traits = traits_of(trial.agent)
+    if traits.reads_skills and traits.calls_seen and not agent.records_skill_calls:
         record.skill_calls = skill_calls_in(
             record.calls, trial, outcome.skills_folder, outcome.root
         )

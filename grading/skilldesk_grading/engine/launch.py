@@ -18,6 +18,7 @@ from skilldesk_grading.core.trial import Trial, models_of
 from skilldesk_grading.engine.execute import Execute, execute
 from skilldesk_grading.engine.executor import Executor, open_executor, require_executor
 from skilldesk_grading.engine.placement import place
+from skilldesk_grading.engine.preflight import with_client_facts
 from skilldesk_grading.engine.resume import held, run_to_resume
 from skilldesk_grading.engine.run_folder import RunFolder
 from skilldesk_grading.engine.scheduler import Done, Job, Scheduler
@@ -30,8 +31,10 @@ from skilldesk_grading.summary.gates import is_strict, judge_runs
 from skilldesk_grading.summary.kinds import run_kind
 from skilldesk_schemas.results.run import Usage
 from skilldesk_schemas.results.stored import read_run
+from skilldesk_schemas.results.traits import traits_of
 
 _CANCELLED = Ended((), 130, cancelled=True)
+_OFFLINE = "offline", "add --offline to replay stored tool calls with no model"
 
 
 async def launch(
@@ -44,7 +47,9 @@ async def launch(
     """Raise one of `REFUSALS` before any work, or run until done or cancelled."""
     require_executor(options)
     models = models_of(trial for plan in plans for trial in plan.trials)
-    for model in models if options.max_cost else ():
+    # A client says which model it means only once it has been started.
+    is_client = traits_of(options.agent).client
+    for model in models if options.max_cost and not is_client else ():
         _require_price(model)
     await check_agent(options)
     plans = place(list(map(with_needs, plans)), options)
@@ -53,9 +58,9 @@ async def launch(
         return Ended((), 0)
     # Before an image is pulled, which can take minutes.
     for model in models:
-        require_model(
-            model, options, ("offline", "add --offline to replay stored tool calls with no model")
-        )
+        require_key(model, options, _OFFLINE)
+        if not is_client:
+            require_name(model, options)
     cancel_on_signals(cancel)
     budget = Budget(options.max_cost, options.max_tokens)
 
@@ -68,6 +73,10 @@ async def launch(
     )
     if ready is None:
         return _CANCELLED
+    for model in models_of(trial for plan in ready for trial in plan.trials) if is_client else ():
+        require_name(model, options)
+        if options.max_cost:
+            _require_price(model)
     async with AsyncExitStack() as stack:
         opening = open_executor(ready, options, budget, report, execute)
         executor = await unless_cancelled(stack.enter_async_context(opening), cancel)
@@ -76,13 +85,16 @@ async def launch(
         return await _run(ready, options, executor, budget, listener, cancel)
 
 
-def require_model(model: ModelChoice, options: Options, instead: tuple[str, str]) -> None:
+def require_key(model: ModelChoice, options: Options, instead: tuple[str, str]) -> None:
     """`instead` is an option by which the user can do without the model, and the advice to."""
     try:
         if not options.ray_address:  # A cluster has its own credentials.
             require_credentials(model)
     except Unavailable as error:
         raise Unavailable(f"{error}, or {instead[1]}", (*error.remedy, instead[0])) from None
+
+
+def require_name(model: ModelChoice, options: Options) -> None:
     if not model.name:
         name = "model" if model == options.agent_model else "judge_model"
         flag = OPTIONS[name].flag
@@ -111,10 +123,11 @@ async def _made_ready(plans: Sequence[Plan], report: Report) -> Sequence[Plan]:
     specs: dict[SandboxSpec, SandboxSpec] = {}
     for spec in dict.fromkeys(trial.sandbox for plan in plans for trial in plan.trials):
         specs[spec] = await make_ready(spec, report)
-    return [
+    ready = (
         replace(plan, trials=tuple(replace(t, sandbox=specs[t.sandbox]) for t in plan.trials))
         for plan in plans
-    ]
+    )
+    return [await with_client_facts(plan, report) for plan in ready]
 
 
 async def _run(

@@ -19,6 +19,7 @@ from skilldesk_grading.sandbox.protocol import Completed, FileError, Sandbox
 from skilldesk_grading.sandbox.task_folders import ROOT, acting_as
 from skilldesk_schemas.formats.setup import GitState, Mock
 from skilldesk_schemas.formats.task_settings import Healthcheck
+from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.syntax.nodes import Pairs
 
 _PATIENCE_S = 1800.0  # However a health check is set up, the wait ends.
@@ -34,7 +35,9 @@ async def set_up(trial: Trial, sandbox: Sandbox, report: Report) -> tuple[Trial,
     """Return the trial with its skills as they lie there, and the agent's variables."""
     if trial.absent_skills:
         await _check_absent(sandbox, trial)
-    placed = tuple(skill.placed(sandbox.skills_folder, sandbox.workspace) for skill in trial.skills)
+    placed = trial.skills
+    if not traits_of(trial.agent).client:  # A client fills in the variables that it knows.
+        placed = tuple(skill.placed(sandbox.skills_folder, sandbox.workspace) for skill in placed)
     skill_files = [
         file._replace(path=f"{sandbox.skills_folder}/{skill.folder}/{file.path}")
         for skill in placed

@@ -94,6 +94,7 @@ def create_run(plan: Plan, to_resume: dict[str, Any]) -> Run:
             baseline=plan.options.baseline,
             options=to_resume,
             arms=plan.arms,
+            agent_version=first.agent_version,
         )
         write_json(run.folder / "run.json", run_json(run))
     except OSError as error:
@@ -172,7 +173,7 @@ def _store(run: Run, trial: Trial, outcome: Outcome, inputs: str, wasted: Usage)
     folder, record = run.folder / run.planned[trial.key], outcome.record
     targets = [skill for skill in trial.skills if skill.role == "target"]
     could_read = record.calls_seen and traits_of(trial.agent).reads_skills
-    read = {name for call in record.calls for name in call.skills_read}
+    read = record.skills_loaded()
     result = TrialResult(
         trial.key,
         folder,

@@ -26,11 +26,10 @@ from skilldesk_grading.models.prices import context_window
 from skilldesk_grading.models.provider import (
     CONNECT_TIMEOUT_S,
     Meter,
-    count,
+    messages_usage,
     no_credentials,
     tool_call,
 )
-from skilldesk_schemas.results.run import Usage
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 _STOPS: dict[str, Stop] = {
@@ -43,7 +42,6 @@ _STOPS: dict[str, Stop] = {
     "refusal": "refused",
     "model_context_window_exceeded": "context",
 }
-_COUNTS = "input", "output", "cache_read_input", "cache_creation_input"
 
 
 class _Messages:
@@ -174,15 +172,10 @@ def _body(model: ModelChoice, request: Request) -> dict[str, Any]:
 
 async def _read(stream: AsyncIterable[anthropic.BaseModel], meter: Meter) -> Reply:
     blocks: dict[int, dict[str, Any]] = {}
-    counts = dict.fromkeys(_COUNTS, 0)
     ending: dict[str, Any] = {}
     async for item in stream:
         event: dict[str, Any] = item.to_dict(mode="json", warnings=False)
-        if usage := event.get("message", event).get("usage"):
-            counts["output"] = 0  # Each report has the whole output, but may omit the input.
-            counts = {name: count(usage, f"{name}_tokens") or n for name, n in counts.items()}
-            fresh, output, read, written = counts.values()
-            meter.usage = Usage(fresh, output, read, written, cost_usd=None)
+        meter.usage = messages_usage(event, meter.usage)
         if event["type"] == "content_block_start":
             blocks[event["index"]] = event["content_block"]
         elif event["type"] == "content_block_delta":

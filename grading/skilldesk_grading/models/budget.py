@@ -43,6 +43,8 @@ class Budget:
         self._measure(usage)
         if self._capped and not usage.total_tokens:
             self.reached = "the model server reports no usage, so a cap cannot hold"
+        elif self._max_cost and usage.cost_usd is None:  # A client may choose further models.
+            self.reached = "a model without a known price was asked, so --max-cost cannot hold"
 
     def lose_call(self, estimate: Usage) -> None:
         """A call whose size will never be known may still be billed."""

@@ -28,11 +28,10 @@ from skilldesk_grading.models.errors import Retryable, ServerError, sdk_errors
 from skilldesk_grading.models.provider import (
     CONNECT_TIMEOUT_S,
     Meter,
-    count,
+    chat_usage,
     no_credentials,
     tool_call,
 )
-from skilldesk_schemas.results.run import Usage
 
 _STOPS: dict[str, Stop] = {
     "stop": "done",
@@ -113,7 +112,7 @@ class OpenAIProvider:
                 async for item in stream:
                     chunk: dict[str, Any] = item.to_dict(mode="json", warnings=False)
                     if chunk.get("usage"):
-                        meter.usage = _usage(chunk["usage"])
+                        meter.usage = chat_usage(chunk["usage"])
                     for choice in chunk.get("choices") or ():
                         completion.add(choice)
             return completion.reply()
@@ -160,15 +159,6 @@ def _messages(message: Message) -> Iterator[dict[str, Any]]:
                 own |= fields
     if own["content"] or message.role == "assistant":
         yield own
-
-
-def _usage(usage: dict[str, Any]) -> Usage:
-    read = count(usage, "prompt_tokens_details", "cached_tokens")
-    written = count(usage, "prompt_tokens_details", "cache_write_tokens")
-    fresh = max(0, count(usage, "prompt_tokens") - read - written)
-    cost = usage.get("cost")  # OpenRouter names what it charged.
-    known = float(cost) if isinstance(cost, int | float) and cost >= 0 else None
-    return Usage(fresh, count(usage, "completion_tokens"), read, written, known)
 
 
 @dataclass(slots=True)

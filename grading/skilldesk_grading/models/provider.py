@@ -18,6 +18,8 @@ class Meter:
 
     began: bool = False  # The server took the request, and so may bill it.
     usage: Usage | None = None  # As last announced. Its cost is None unless the server names one.
+    is_free: bool = False  # The server bills nothing for it.
+    was_cut: bool = False  # Its reply broke off, and was passed on as it was.
 
 
 class Provider(Protocol):
@@ -56,3 +58,26 @@ def count(usage: Any, *path: str) -> int:
     for key in path:
         usage = usage.get(key) if isinstance(usage, dict) else None
     return max(0, int(usage)) if isinstance(usage, int | float) else 0
+
+
+def chat_usage(usage: dict[str, Any]) -> Usage:
+    read = count(usage, "prompt_tokens_details", "cached_tokens")
+    written = count(usage, "prompt_tokens_details", "cache_write_tokens")
+    fresh = max(0, count(usage, "prompt_tokens") - read - written)
+    cost = usage.get("cost")  # OpenRouter names what it charged.
+    known = float(cost) if isinstance(cost, int | float) and cost >= 0 else None
+    return Usage(fresh, count(usage, "completion_tokens"), read, written, known)
+
+
+def messages_usage(event: Any, so_far: Usage | None) -> Usage | None:
+    """From an event of the Messages API. Each has the whole output, but may omit the input."""
+    if not (usage := (event.get("message") or event).get("usage")):
+        return so_far
+    known = so_far or Usage()
+    return Usage(
+        count(usage, "input_tokens") or known.input_tokens,
+        count(usage, "output_tokens"),
+        count(usage, "cache_read_input_tokens") or known.cache_read_tokens,
+        count(usage, "cache_creation_input_tokens") or known.cache_write_tokens,
+        cost_usd=None,
+    )

@@ -9,6 +9,7 @@ import posixpath
 import re
 import shutil
 import signal
+import socket
 import subprocess
 from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import asynccontextmanager, suppress
@@ -21,6 +22,8 @@ from skilldesk_grading.core.text import counted
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.folder import Folder
+from skilldesk_grading.sandbox.ports import listen_inside
+from skilldesk_grading.sandbox.programs import find_program
 from skilldesk_grading.sandbox.protocol import (
     CONTROL,
     SYSTEM_PATH,
@@ -73,6 +76,11 @@ class Bubblewrap:
         pid = self._first_pid()
         return _exceeded_limit(f"/proc/{pid}/root/proc", self._spec) if pid else None
 
+    def listening_socket(self) -> socket.socket:
+        if self._spec.network:  # It has the host's loopback.
+            return socket.create_server(("127.0.0.1", 0))
+        return listen_inside(self._first_pid() or 0)
+
     def kill(self, process: subprocess.Popen[bytes]) -> None:
         # The kernel ends a namespace's processes before it lets bwrap see pid 1 exit.
         if process.poll() is None:
@@ -111,6 +119,7 @@ class Bubblewrap:
         for path in masks:
             if path not in grafts:
                 yield "--tmpfs", path, "--remount-ro", path
+        yield from self._lend(shown, masks)
         for path in ("/proc", "/dev", self.control):
             folder.make_folder(parts_of(path))
         yield "--proc", "/proc", "--dev", "/dev", "--ro-bind", str(folder.control), self.control
@@ -120,6 +129,19 @@ class Bubblewrap:
         yield "--bind", str(shared), "/dev/shm", "--remount-ro", "/dev"
         for name, text in _etc_files().items():
             folder.make_file(("etc", name), text.encode())
+
+    def _lend(self, shown: list[str], masks: list[str]) -> Iterator[tuple[str, ...]]:
+        """Mounts for the spec's programs, at their own paths, where they find their libraries."""
+        for name in self._spec.programs:
+            for path in find_program(name).files:
+                if any(map(path.is_relative_to, masks)):
+                    raise SandboxError(f"`{name}` is in {path}, which the agent may not see")
+                if not any(map(path.is_relative_to, (*shown, *SYSTEM))):
+                    if path.is_dir():
+                        self._folder.make_folder(parts_of(str(path)))
+                    else:
+                        self._folder.make_file(parts_of(str(path)), b"")
+                    yield "--ro-bind", str(path), str(path)
 
     def _graft(self, grafts: set[str]) -> Iterator[tuple[str, ...]]:
         """Mounts that add a task's files to read-only host folders, such as /usr/local/bin.

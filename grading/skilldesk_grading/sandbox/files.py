@@ -1,6 +1,7 @@
 """The `files` sandbox: file tools and no shell. Files live in memory, never on the host's disk."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager
 
 from skilldesk_grading.core.sandbox import (
     MAX_OUTPUT_BYTES,
@@ -16,6 +17,7 @@ from skilldesk_grading.sandbox.protocol import (
     FileError,
     Parts,
     SandboxError,
+    Serve,
     check_path,
     parts_of,
     too_large,
@@ -74,8 +76,15 @@ class FilesSandbox:
         stdin: bytes = b"",
         env: Mapping[str, str] | None = None,
         keep_stderr_apart: bool = False,
+        on_output: Callable[[bytes], None] | None = None,
     ) -> Completed:
         raise SandboxError("The `files` sandbox has no shell")
+
+    async def program(self, name: str) -> list[str]:
+        raise SandboxError("The `files` sandbox runs no program")
+
+    def listen(self, serve: Serve) -> AbstractAsyncContextManager[int]:
+        raise SandboxError("The `files` sandbox has no ports")
 
     async def end_processes(self) -> None:
         """Nothing can start one here."""

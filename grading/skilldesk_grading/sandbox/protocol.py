@@ -3,8 +3,10 @@
 A command's failure is a value, and the sandbox's failure an exception.
 """
 
+import asyncio
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -17,6 +19,7 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 MAX_DEPTH = 64
 
 Parts = tuple[str, ...]
+Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 Limit = Literal["time", "memory", "processes"]
 
 PIPE_BYTES = 1024 * 1024  # The most that a pipe can hold.
@@ -80,12 +83,20 @@ class Sandbox(Protocol):
         stdin: bytes = b"",
         env: Mapping[str, str] | None = None,
         keep_stderr_apart: bool = False,
+        on_output: Callable[[bytes], None] | None = None,
     ) -> Completed:
         """Run a bash command in the workspace.
 
         What it leaves in the background lives on, until a limit or a cancellation ends every
-        process in the sandbox. The sandbox stays usable after that.
+        process in the sandbox. The sandbox stays usable after that. `on_output` gets all of
+        stdout as it comes.
         """
+
+    async def program(self, name: str) -> list[str]:
+        """The command that starts one of the spec's `programs`. Raises `Unavailable`."""
+
+    def listen(self, serve: Serve) -> AbstractAsyncContextManager[int]:
+        """A port on the sandbox's loopback, whose connections `serve` answers from outside."""
 
     async def end_processes(self) -> None:
         """Return once nothing that `run` started is alive. Files stay, and `run` works again."""
@@ -123,8 +134,8 @@ def printable(name: bytes) -> str:
 class HeadAndTail:
     """Keeps the start and the end of a stream of bytes, and drops the middle past a limit."""
 
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    def __init__(self, limit: int, listener: Callable[[bytes], None] | None = None) -> None:
+        self._limit, self._listener = limit, listener
         self._total = 0
         self._tail = b""
         self.head = bytearray()
@@ -134,6 +145,8 @@ class HeadAndTail:
         return self._total > self._limit
 
     def add(self, data: bytes) -> None:
+        if self._listener:
+            self._listener(data)
         self._total += len(data)
         self.head += data[: self._limit - len(self.head)]
         self._tail = (self._tail + data)[-min(self._limit, PIPE_BYTES) :]

@@ -2,7 +2,7 @@
 
 import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from shlex import quote
 from types import MappingProxyType
 from typing import NamedTuple
@@ -59,6 +59,7 @@ class BashSandbox(ABC):
         stdin: bytes = b"",
         env: Mapping[str, str] | None = None,
         keep_stderr_apart: bool = False,
+        on_output: Callable[[bytes], None] | None = None,
     ) -> Completed:
         if "\0" in command:  # bash would drop it, and run a different command.
             return Completed(2, "bash: a command cannot hold a NUL character\n", "")
@@ -71,7 +72,7 @@ class BashSandbox(ABC):
             printf -v line 'eval "$(<%q)"' "$job.command"
             exec {variables and f"env -- {variables}"} "$BASH" -c "$line" bash
         """
-        out, err = HeadAndTail(MAX_TOOL_RESULT_BYTES), HeadAndTail(MAX_TOOL_RESULT_BYTES)
+        out, err = HeadAndTail(MAX_TOOL_RESULT_BYTES, on_output), HeadAndTail(MAX_TOOL_RESULT_BYTES)
         job = BashJob(script, stdin, out, err if keep_stderr_apart else None, timeout_s, command)
         result = await self._job(job)
         code, limit = (result, None) if isinstance(result, int) else (None, result)

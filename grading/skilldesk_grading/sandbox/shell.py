@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -15,7 +16,9 @@ from pathlib import Path
 from skilldesk_grading.core.sandbox import SKILLS, WORKSPACE, File, Snapshot
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox.folder import Folder
-from skilldesk_grading.sandbox.protocol import Limit, Parts, SandboxError, parts_of
+from skilldesk_grading.sandbox.ports import serving
+from skilldesk_grading.sandbox.programs import find_program
+from skilldesk_grading.sandbox.protocol import Limit, Parts, SandboxError, Serve, parts_of
 from skilldesk_grading.sandbox.scripted import BashJob, BashSandbox
 from skilldesk_grading.sandbox.supervisor import LOOP, Launcher, Supervisor, environment, spawn
 
@@ -54,6 +57,17 @@ class ShellSandbox(BashSandbox):
                         self._folder.make_file(parts, file.content, file.executable)
 
         await finish_in_thread(stage)
+
+    async def program(self, name: str) -> list[str]:
+        return list(find_program(name).command)
+
+    @asynccontextmanager
+    async def listen(self, serve: Serve) -> AsyncIterator[int]:
+        await self._supervisor.start()
+        with _host_errors("open a port"):
+            listener = await finish_in_thread(self._launcher.listening_socket)
+        async with serving(listener, serve):
+            yield listener.getsockname()[1]
 
     async def end_processes(self) -> None:
         await self._supervisor.stop()
@@ -145,6 +159,9 @@ class Host:
             raise
         self._lifeline = ours
         return process
+
+    def listening_socket(self) -> socket.socket:
+        return socket.create_server(("127.0.0.1", 0))
 
     def limit_passed(self) -> None:
         """Only time is limited on the host."""

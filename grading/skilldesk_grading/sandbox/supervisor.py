@@ -3,6 +3,7 @@
 import asyncio
 import os
 import select
+import socket
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -34,6 +35,9 @@ class Launcher(Protocol):
 
     def limit_passed(self) -> Limit | None:
         """Measure the running loop's processes. May block."""
+
+    def listening_socket(self) -> socket.socket:
+        """A new one on the running loop's loopback. May block."""
 
     def kill(self, process: subprocess.Popen[bytes]) -> None:
         """Block until the loop and all that it started have ended."""
@@ -149,7 +153,7 @@ class Supervisor:
     ) -> int | Limit:
         """Source the script `job`, which writes to FIFOs made at `outputs`."""
         try:
-            await self._start()
+            await self.start()
             for path, output in outputs.items():
                 self._fifos.append(Fifo(path, output))
             result = await self._exchange(job, timeout_s)
@@ -175,7 +179,7 @@ class Supervisor:
             if process:
                 await finish_in_thread(lambda: release(self._launcher, process))
 
-    async def _start(self) -> None:
+    async def start(self) -> None:
         if self._process and self._process.poll() is None and not self._limit:
             return
         await self.stop()

@@ -103,7 +103,7 @@ class Summary:
     def about(self) -> list[str]:
         """When it ran, and with what."""
         run = self.run
-        parts = self.started, run.model or run.agent, run.sandbox and f"{run.sandbox} sandbox"
+        parts = self.started, run.attempted_by, run.sandbox and f"{run.sandbox} sandbox"
         return [one_line(part, 100) for part in parts if part]
 
     @property
@@ -120,7 +120,7 @@ class Summary:
             is_shifted(run) and counted(len(run.conditions), "condition"),
         )
         total = f": {counted(len(run.planned), 'trial')}" if len(run.planned) > count else ""
-        return f"{run.skill_name}: {size}{total} ({run.model or run.agent}, {run.sandbox} sandbox)"
+        return f"{run.skill_name}: {size}{total} ({run.attempted_by}, {run.sandbox} sandbox)"
 
     @property
     def _under(self) -> str:

@@ -65,7 +65,7 @@ class TaskCase(_VerifiedCase):
     @property
     def _earner(self) -> str:
         run = self.run
-        name = run.agent if traits_of(run.agent).deterministic else run.model or run.agent
+        name = run.agent if traits_of(run.agent).deterministic else run.attempted_by
         bare = run.options.get("skills_mode") == "without"
         return joined(" ", "by", one_line(name, 40), bare and "without skills")
 

@@ -62,7 +62,7 @@ class Toolbox:
             output, failed = await self._dispatch(tool, arguments), False
         except (ToolError, FileError) as error:
             output, failed = str(error), True
-        shown = tuple(s.folder for s in self._trial.skills if self._shows(s, calls[-1], output))
+        shown = skills_shown(calls[-1], output, self._trial, self.sandbox)
         calls[-1] = Call(
             call_id, tool, arguments, clip(output, MAX_TOOL_RESULT_BYTES), failed, shown
         )
@@ -93,18 +93,21 @@ class Toolbox:
             return True
         return tool in ("read", "bash") and subject.rstrip("'\" ").endswith("/SKILL.md")
 
-    def _shows(self, skill: SkillCopy, call: Call, output: str) -> bool:
-        """Whether the agent saw the skill's instructions, by `read` or through the shell."""
-        lines = (skill.body.strip() or skill.description).splitlines()[:20]
-        telltale = max(lines, key=len, default="").strip()
-        if not telltale or telltale not in output:
+
+def skills_shown(call: Call, output: str, trial: Trial, sandbox: Sandbox) -> tuple[str, ...]:
+    """The folders of the skills whose instructions a call of `read` or `bash` showed."""
+
+    def shows(skill: SkillCopy) -> bool:
+        if not skill.telltale or skill.telltale not in output:
             return False
         if call.tool == "bash":
-            return "SKILL" in call.summary or self.sandbox.skills_folder in call.summary
-        path = posixpath.normpath(posixpath.join(self.sandbox.workspace, call.summary))
-        if self._trial.is_task:  # Its Dockerfile may put a copy anywhere.
+            return "SKILL" in call.summary or sandbox.skills_folder in call.summary
+        path = posixpath.normpath(posixpath.join(sandbox.workspace, call.summary))
+        if trial.skills_may_move:
             return call.tool == "read" and path.endswith(skill.location(""))
-        return call.tool == "read" and path == skill.location(self.sandbox.skills_folder)
+        return call.tool == "read" and path == skill.location(sandbox.skills_folder)
+
+    return tuple(skill.folder for skill in trial.skills if shows(skill))
 
 
 class Faults:

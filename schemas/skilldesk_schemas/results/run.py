@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.layout import Layout
+from skilldesk_schemas.results.traits import traits_of
 
 Status = Literal["passed", "failed", "ungraded", "skipped"]
 Kind = Literal["evals", "triggers", "task", "audit"]
@@ -167,6 +168,7 @@ class Run:
     baseline: str | None = None  # The Git ref that the second arm ran, if it had a skill.
     options: Mapping[str, Any] = field(default_factory=dict)  # What it takes to resume it.
     arms: tuple[RunArm, ...] = ()  # The usual ones may be left out.
+    agent_version: str = ""  # Of a client.
     description: str = ""  # The skill's, for triggers.json. It is not stored in run.json.
 
     def __post_init__(self) -> None:
@@ -183,6 +185,14 @@ class Run:
         """The skill alone, or the skill against one baseline."""
         ids = tuple(arm.id for arm in self.arms)
         return ids in ((), ARMS[:1]) or (ids == ARMS and self.arms[1].reference)
+
+    @property
+    def attempted_by(self) -> str:
+        """The model or the agent; for a client, its version and the model."""
+        client = (
+            f"{self.agent} {self.agent_version}".strip() if traits_of(self.agent).client else ""
+        )
+        return ", ".join(filter(None, (client, self.model))) or self.agent
 
     @property
     def id(self) -> str:

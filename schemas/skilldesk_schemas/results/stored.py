@@ -123,6 +123,7 @@ def _read_plan(path: Path, *_version: int) -> Run:
         baseline=baseline and str(baseline),
         options=dict(data.get("options", {})),
         arms=arms,
+        agent_version=str(data.get("agent_version", "")),
     )
 
 
@@ -137,6 +138,7 @@ def run_json(run: Run) -> dict[str, Any]:
         "baseline": run.baseline,
         "options": run.options,
         "agent": run.agent,
+        **({"agent_version": run.agent_version} if run.agent_version else {}),
         "model": run.model,
         "sandbox": run.sandbox,
         **({} if is_format_1 else {"arms": [arm._asdict() for arm in run.arms]}),

@@ -18,6 +18,7 @@ class Call:
     is_error: bool
     skills_read: tuple[str, ...] = ()  # The folders of the skills whose SKILL.md it showed.
     step: int = 1  # Of a task with several.
+    native: str = ""  # A client's own name for the tool, where `tool` is ours for it.
 
     def argument(self, name: str) -> str | None:
         value = self.input.get(name) if isinstance(self.input, dict) else None
@@ -65,4 +66,5 @@ def read_trace(trial_folder: Path) -> Trace:
 def _call(data: Any) -> Call:
     call_id, tool, output = (str(data[key]) for key in ("id", "tool", "output"))
     read, step = tuple(map(str, data["skills_read"])), int(data.get("step", 1))
-    return Call(call_id, tool, data["input"], output, bool(data["is_error"]), read, step)
+    native = str(data.get("native", ""))
+    return Call(call_id, tool, data["input"], output, bool(data["is_error"]), read, step, native)

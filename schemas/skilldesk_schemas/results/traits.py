@@ -17,20 +17,32 @@ class Traits(NamedTuple):
     does_nothing: bool = False  # So a sound task gives it less than full marks.
     reusable: bool = False  # Its trial costs money, and depends on nothing but what is digested.
     safe_from_disk: bool = False  # A stored run may start it: it is none of the user's code.
+    client: bool = False  # A vendor's own program, which asks its model through our proxy.
+    provider: str | None = None  # The only one that it can use. It then has a default model too.
     imported: bool = False  # Another program made the run.
 
 
 _TESTS_A_TASK = Traits(
     uses_our_tools=False, reads_skills=False, deterministic=True, safe_from_disk=True
 )
+_CLIENT = Traits(
+    uses_model=True, uses_our_tools=False, needs_shell=True, reusable=True, client=True
+)
 TRAITS = {
     "anthropic": Traits(uses_model=True, reusable=True, safe_from_disk=True),
+    "claude-code": _CLIENT._replace(provider="anthropic"),
+    "codex": _CLIENT._replace(provider="openai"),
+    "opencode": _CLIENT,
+    "copilot": _CLIENT,
+    "gemini": _CLIENT._replace(provider="gemini"),
+    "pi": _CLIENT,
     "replay": Traits(deterministic=True, replays=True, safe_from_disk=True),
     "oracle": _TESTS_A_TASK._replace(runs_solution=True),
     "nop": _TESTS_A_TASK._replace(does_nothing=True),
     "module:attribute": Traits(),
     "cmd:COMMAND": Traits(uses_our_tools=False, calls_seen=False, needs_shell=True),
 }
+CLIENT_NAMES = tuple(name for name, traits in TRAITS.items() if traits.client)
 
 
 def family_of(agent: str) -> str:

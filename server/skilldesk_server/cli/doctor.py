@@ -26,7 +26,7 @@ def execute(args: argparse.Namespace) -> int:
     for name in ("bubblewrap", "docker", "files", "none"):
         _show(name, *_sandbox(SandboxSpec(name, image=args.image)))
     _show("git", *_git())
-    providers = {name: _provider(name) for name in PROVIDERS}
+    providers = {name: _provider(name) for name, p in PROVIDERS.items() if not p.only_for_clients}
     _show("credentials", *_credentials(providers))
     for name, row in providers.items():
         _show(name, *row)

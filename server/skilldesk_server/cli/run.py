@@ -11,6 +11,7 @@ from skilldesk_grading.core.events import Event, Planned
 from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.results.traits import CLIENT_NAMES
 from skilldesk_schemas.syntax.nodes import harmless
 from skilldesk_server.cli import flags
 from skilldesk_server.cli.terminal import Terminal
@@ -45,7 +46,7 @@ def _triggers_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=text)
     flags.add_flags(
         parser,
-        {"what to run": "cases extra_skills"},
+        {"what to run": "cases extra_skills agent"},
         flags.REPEATS,
         flags.MODEL,
         flags.SANDBOX,
@@ -53,6 +54,7 @@ def _triggers_flags(parser: argparse.ArgumentParser) -> None:
         flags.OUTPUT,
         cases="only this query; repeatable",
         extra_skills="one more rival",
+        agent=f"anthropic (the default), or a client: {', '.join(CLIENT_NAMES)}",
         trials=f"run each query this many times (default: {triggers.TRIALS})",
         max_turns=f"the turns in which to read the skill (default: {triggers.MAX_TURNS})",
     )

@@ -9,7 +9,7 @@ from skilldesk_grading.core.events import Ended, Listener, Report, Started
 from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.core.threads import cancel_on_signals
-from skilldesk_grading.engine.launch import require_model
+from skilldesk_grading.engine.launch import require_key, require_name
 from skilldesk_grading.engine.scheduler import Done, Job, Scheduler
 from skilldesk_grading.engine.store import finish_run
 from skilldesk_grading.graders.protocol import Services, open_services
@@ -30,7 +30,8 @@ async def start(
     options, selection = request.options(), select(request, files)
     items = [item for _, own in selection.runs.values() for item in own]
     for judge in dict.fromkeys(item.judge for item in items if item.judge and item.asks_judge):
-        require_model(judge, options, _WITHOUT_JUDGE)
+        require_key(judge, options, _WITHOUT_JUDGE)
+        require_name(judge, options)
     for note in dict.fromkeys([*selection.refused, *selection.absent]):
         listener(Note(note))
     cancel_on_signals(cancel)

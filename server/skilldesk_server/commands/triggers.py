@@ -15,6 +15,7 @@ from skilldesk_grading.engine.launch import launch
 from skilldesk_grading.kinds.staging import Stager
 from skilldesk_grading.kinds.triggers import NeverOffered, plan_triggers
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.results.traits import traits_of
 from skilldesk_server.commands.request import options_at, with_targets
 from skilldesk_server.commands.trigger_files import find_trigger_files
 
@@ -27,6 +28,11 @@ async def start(
 ) -> Ended:
     request = with_targets(request, "a skill or a trigger file, as in `skilldesk triggers .`")
     options = request.options()
+    if not traits_of(options.agent).uses_model:
+        raise InvalidInput(
+            f"--agent {options.agent} chooses no skill through a model; use anthropic or a client",
+            ("agent",),
+        )
     plans = _plans(request, files, listener)
     if isinstance(options.resume, Path) and len(plans) > 1:
         raise InvalidInput("a run belongs to one trigger file; name it, or give --resume alone")

@@ -30,5 +30,5 @@ PDF = SimpleNamespace(name="pdf", folder="pdf", files=(File("scripts/fill.py", b
 )
 def test_a_command_uses_a_skill_when_it_runs_or_reads_its_file(command, used):
     call = Call("1", "bash", {"command": command}, "", False)
-    trial = SimpleNamespace(is_task=False, skills=(PDF,))
+    trial = SimpleNamespace(skills_may_move=False, skills=(PDF,))
     assert len(skill_calls_in([call], trial, "/skills", "/workspace")) == used

@@ -57,7 +57,7 @@ class AssertionGrader:
             outcome.changes,
             outcome.root,
             record.tools,
-            tuple(skill.folder for skill in trial.skills if skill.inline),
+            (*(skill.folder for skill in trial.skills if skill.inline), *record.skills_in_prompt),
             tuple(mock.command for mock in trial.setup.mocks) if trial.setup else (),
             record.calls_seen,
         )

@@ -40,6 +40,7 @@ def check_loads(check: Loads, evidence: Evidence) -> Grade:
     if not evidence.calls_seen:
         return _UNSEEN
     read = any(check.folder in call.skills_read for call in evidence.calls)
+    read |= check.folder in evidence.inline_skills
     return decided(read == check.expected, "Triggered" if read else "Not triggered")
 
 
@@ -61,7 +62,11 @@ async def _first(
 
 async def _tool_call(check: TraceCheck, evidence: Evidence, regexes: Regexes) -> Grade:
     name, required = (check.value or "").casefold(), check.method == "tool-call-required"
-    calls = [call for call in evidence.calls if name in ("", call.tool.casefold())]
+    calls = [
+        call
+        for call in evidence.calls
+        if name in ("", call.tool.casefold(), call.native.casefold())
+    ]
     if found := await _first(calls, check.match, check, regexes):
         return decided(required, f"Called {found.tool}: {_shown(found)}")
     if calls:

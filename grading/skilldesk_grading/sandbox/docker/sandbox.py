@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import asynccontextmanager, closing
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
 from dataclasses import replace
 from shlex import quote
 from threading import Event
@@ -15,7 +15,7 @@ from skilldesk_grading.sandbox.docker import transfer
 from skilldesk_grading.sandbox.docker.container import Container, Exec
 from skilldesk_grading.sandbox.docker.engine import DEFAULT_IMAGE, connect, find_image, pull, sweep
 from skilldesk_grading.sandbox.docker.task_image import image_for
-from skilldesk_grading.sandbox.protocol import HeadAndTail, Limit, SandboxError, parts_of
+from skilldesk_grading.sandbox.protocol import HeadAndTail, Limit, SandboxError, Serve, parts_of
 from skilldesk_grading.sandbox.scripted import BashJob, BashSandbox
 
 if TYPE_CHECKING:
@@ -36,6 +36,12 @@ class DockerSandbox(BashSandbox):
             lambda: transfer.staging(files, self.workspace, self._container.links)
         )
         await self._transfer("stage files", script, archive, 1)
+
+    async def program(self, name: str) -> list[str]:
+        raise Unavailable(f"`{name}` cannot run in docker; use --sandbox bubblewrap", ("sandbox",))
+
+    def listen(self, serve: Serve) -> AbstractAsyncContextManager[int]:
+        raise SandboxError("The `docker` sandbox has no ports")
 
     async def end_processes(self) -> None:
         await finish_in_thread(self._container.end_processes)

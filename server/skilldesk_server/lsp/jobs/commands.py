@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from skilldesk_grading.core.request import RunRequest
+from skilldesk_schemas.results.traits import traits_of
 from skilldesk_server.lint.discovery import FileKind, kind_of
 from skilldesk_server.lsp.results.view import FileResults
 from skilldesk_server.lsp.settings import Settings
@@ -75,7 +76,8 @@ def _audit(click: Click) -> RunRequest:
 
 
 def _triggers(click: Click) -> RunRequest:
-    return _request("triggers", click, *_TRIALS)
+    is_client = traits_of(click.settings.given("agent").get("agent", "")).client
+    return _request("triggers", click, *_TRIALS, *(["agent"] if is_client else []))
 
 
 def _regrade(click: Click) -> RunRequest:

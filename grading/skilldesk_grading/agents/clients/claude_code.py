@@ -1,0 +1,78 @@
+"""Claude Code."""
+
+from typing import Any, ClassVar
+
+from skilldesk_grading.agents.clients.preset import Invocation, Launch, Preset
+from skilldesk_grading.agents.clients.recorder import text_in
+from skilldesk_grading.core.trial import SkillCopy
+
+
+class ClaudeCode(Preset):
+    title, program, package = "Claude Code", "claude", "@anthropic-ai/claude-code"
+    skills_folder = ".claude/skills"
+    tools: ClassVar = {
+        "Read": "read",
+        "Write": "write",
+        "Edit": "edit",
+        "NotebookEdit": "edit",
+        "Bash": "bash",
+    }
+    mention = "/{}"
+
+    def invocation(self, launch: Launch) -> Invocation:
+        model = launch.model
+        arguments = [
+            "-p",
+            "--output-format=stream-json",
+            "--verbose",
+            "--dangerously-skip-permissions",
+        ]
+        env = {
+            "ANTHROPIC_BASE_URL": launch.url,
+            "ANTHROPIC_API_KEY": launch.key,
+            "IS_SANDBOX": "1",  # Or it refuses to skip permissions as root.
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+        }
+        if launch.model_name:
+            arguments.append(f"--model={launch.model_name}")
+        if launch.instructions:
+            arguments.append(f"--append-system-prompt={launch.instructions}")
+        if not launch.network:  # Its search runs on the provider's side, past the sandbox.
+            arguments.append("--disallowedTools=WebSearch,WebFetch")
+        if model.effort == "off":
+            env["MAX_THINKING_TOKENS"] = "0"
+        elif model.effort:
+            arguments.append(f"--effort={'low' if model.effort == 'minimal' else model.effort}")
+        if model.max_output_tokens:
+            env["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(model.max_output_tokens)
+        return Invocation(arguments, env)
+
+    def read(self, event: Any) -> None:
+        recorder = self.recorder
+        if event["type"] in ("assistant", "user") and isinstance(event["message"]["content"], list):
+            for block in event["message"]["content"]:
+                self._block(
+                    block,
+                    is_own=event["type"] == "assistant" and not event.get("parent_tool_use_id"),
+                )
+        elif event["type"] == "result":
+            if denied := event.get("permission_denials"):
+                recorder.fail(f"it was refused permission to use {denied[0]['tool_name']}")
+            if event["is_error"]:  # `subtype` is `success` even then.
+                recorder.fail(event.get("result") or event["subtype"])
+            recorder.finish(event.get("result"))
+
+    def name_of(self, skill: SkillCopy) -> str:
+        return skill.folder
+
+    def _block(self, block: Any, is_own: bool) -> None:
+        """A subagent's calls count as the agent's, but its words are no reply."""
+        if block["type"] == "text" and is_own:
+            self.recorder.say(block["text"])
+        elif block["type"] == "tool_use":
+            skill = block["input"].get("skill") if block["name"] == "Skill" else None
+            self.recorder.call(block["id"], block["name"], block["input"], skill)
+        elif block["type"] == "tool_result":
+            output = text_in(block.get("content"))
+            self.recorder.result(block["tool_use_id"], output, bool(block.get("is_error")))

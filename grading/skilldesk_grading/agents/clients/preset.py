@@ -1,0 +1,61 @@
+"""What skilldesk must know of an agent client: how to start it, and how to read its events."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, ClassVar, NamedTuple
+
+from skilldesk_grading.agents.clients.recorder import Recorder
+from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.core.trial import SkillCopy
+
+
+class Launch(NamedTuple):
+    """What one start of a client is told."""
+
+    model: ModelChoice
+    url: str  # The proxy's. For the `openai` provider, it ends in /v1.
+    key: str  # A placeholder, good only for that proxy.
+    home: str  # Empty but for the skills.
+    workspace: str
+    network: bool
+    instructions: str  # To add to its system prompt. May be empty.
+
+    @property
+    def model_name(self) -> str:
+        """Empty leaves the choice to the client."""
+        return self.model.name if self.model.alias is None else self.model.alias
+
+
+class Invocation(NamedTuple):
+    """A headless start that takes its prompt on stdin, and prints one JSON event a line."""
+
+    arguments: list[str]
+    env: Mapping[str, str]
+    files: Mapping[str, str] = MappingProxyType({})  # By path within the home.
+
+
+class Preset(ABC):
+    """An instance reads the events of one start."""
+
+    title: ClassVar[str]
+    program: ClassVar[str]
+    package: ClassVar[str]  # On npm.
+    skills_folder: ClassVar[str] = ".agents/skills"  # Within the home.
+    tools: ClassVar[Mapping[str, str]]  # Its names for `read`, `write`, `edit` and `bash`.
+    mention: ClassVar[str | None] = None  # How a prompt loads the skill `{}`, if it can.
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+
+    @abstractmethod
+    def invocation(self, launch: Launch) -> Invocation:
+        """With the client's own sandbox, permission prompts, telemetry and updates off."""
+
+    @abstractmethod
+    def read(self, event: Any) -> None:
+        """Tell the recorder. An unknown event is passed over; a damaged one may raise."""
+
+    def name_of(self, skill: SkillCopy) -> str:
+        """What the client calls the skill."""
+        return skill.name

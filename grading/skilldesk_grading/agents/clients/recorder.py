@@ -1,0 +1,87 @@
+"""Turns what a client's events say into our transcript."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from skilldesk_grading.core.events import Report
+from skilldesk_grading.core.messages import Message, Part, Role, Text, ToolCall, ToolResult
+from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
+from skilldesk_grading.core.text import clip
+from skilldesk_grading.core.transcript import Transcript
+from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.sandbox.protocol import Sandbox
+from skilldesk_grading.tools.toolbox import skills_shown
+from skilldesk_schemas.results.trace import Call
+
+_PATH_KEYS = ("file_path", "filePath", "notebook_path", "absolute_path")
+
+
+class Recorder:
+    def __init__(
+        self,
+        trial: Trial,
+        sandbox: Sandbox,
+        record: Transcript,
+        tools: Mapping[str, str],
+        report: Report,
+    ) -> None:
+        self._trial, self._sandbox, self._record = trial, sandbox, record
+        self._tools, self._report = tools, report
+        self._open: dict[str, tuple[int, str | None]] = {}  # Each call's index, and its skill.
+        self.finished = False  # The client has said that it is done.
+        self.error: str | None = None
+
+    def say(self, text: str) -> None:
+        """A whole message of the agent's. The last one is its reply."""
+        if text.strip():
+            self._record.reply = text
+            self._add("assistant", Text(text))
+
+    def call(self, id: str, name: str, input: Any, skill: str | None = None) -> None:
+        """`name` is the client's own. `skill` names the skill that the call loads, if it does."""
+        tool = self._tools.get(name, name)
+        self._add("assistant", ToolCall(id, name, input))
+        if tool != name and isinstance(input, dict):
+            input = {"path" if key in _PATH_KEYS else key: value for key, value in input.items()}
+        # Recorded first: a call that the time limit cuts off is the one the author wants to see.
+        call = Call(
+            id, tool, input, "The call did not finish.", True, native="" if tool == name else name
+        )
+        self._open[id] = len(self._record.calls), skill
+        self._record.calls.append(call)
+        self._report(f"{tool} {call.summary}")
+
+    def result(self, id: str, output: str, failed: bool) -> None:
+        index, named = self._open.pop(id)
+        call = self._record.calls[index]
+        read = skills_shown(call, output, self._trial, self._sandbox)
+        if named and not failed:
+            plain = named.lstrip("/").rpartition(":")[2]  # A plugin's name may stand before it.
+            read = tuple(s.folder for s in self._trial.skills if plain in (s.name, s.folder))
+        output = clip(output, MAX_TOOL_RESULT_BYTES)
+        self._record.calls[index] = replace(call, output=output, is_error=failed, skills_read=read)
+        self._add("user", ToolResult(id, output, failed))
+
+    def finish(self, reply: str | None = None) -> None:
+        self.finished = True
+        if reply is not None:
+            self._record.reply = reply
+
+    def fail(self, reason: str) -> None:
+        """The client gave up, or was refused a permission. Neither says anything of the skill."""
+        self.error = self.error or reason
+
+    def _add(self, role: Role, part: Part) -> None:
+        messages = self._record.messages
+        if messages and messages[-1].role == role:
+            messages[-1] = Message(role, (*messages[-1].parts, part))
+        else:
+            messages.append(Message(role, (part,)))
+
+
+def text_in(content: Any) -> str:
+    """A tool's output, which may be text or a list of blocks."""
+    if isinstance(content, list):
+        return "\n".join(block.get("text") or f"[{block.get('type')}]" for block in content)
+    return "" if content is None else str(content)

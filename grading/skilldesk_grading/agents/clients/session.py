@@ -1,0 +1,238 @@
+"""One start of a client: install the skills, run it behind the proxy, and judge by its events."""
+
+import asyncio
+import json
+import re
+import time
+from shlex import join, quote
+
+from skilldesk_grading.agents.clients.catalogue import Listing, listing_of
+from skilldesk_grading.agents.clients.preset import Launch
+from skilldesk_grading.agents.clients.presets import PRESETS
+from skilldesk_grading.agents.clients.recorder import Recorder
+from skilldesk_grading.agents.prompt import inline_skills, inputs_note
+from skilldesk_grading.agents.protocol import Attempt
+from skilldesk_grading.core.errors import FatalError, OverBudget, TrialError, Unavailable
+from skilldesk_grading.core.messages import Message, Text
+from skilldesk_grading.core.text import last_words, one_line
+from skilldesk_grading.core.threads import unless_cancelled
+from skilldesk_grading.core.trial import SkillCopy
+from skilldesk_grading.models.proxy import ClientRequest, Proxy
+from skilldesk_grading.sandbox.protocol import Completed
+from skilldesk_schemas.results.run import Usage
+from skilldesk_schemas.results.stored import DAMAGE
+
+_CHORE_S = 120
+_NO_LIMIT_S = 7 * 24 * 3600  # The engine keeps the time, and stops its clock during waits.
+_MAX_EVENT_BYTES = 64 * 1024 * 1024
+
+
+class _Enough(TrialError):
+    """The client has shown what the trial is for, and is stopped before it spends more."""
+
+
+async def client_agent(attempt: Attempt) -> None:
+    await Session(attempt).run()
+
+
+class Session:
+    def __init__(self, attempt: Attempt, *, only_looking: bool = False) -> None:
+        """With `only_looking`, it ends at the client's first request, which is sent nowhere."""
+        trial, sandbox = attempt.trial, attempt.tools.sandbox
+        assert trial.model is not None
+        self._attempt, self._trial, self._record = attempt, trial, attempt.record
+        self._sandbox, self._model, self._only_looking = sandbox, trial.model, only_looking
+        preset = PRESETS[trial.agent]
+        self._recorder = Recorder(trial, sandbox, attempt.record, preset.tools, attempt.report)
+        self._client = preset(self._recorder)
+        self._prompt = self._prompt_with_skills()
+        self._pending, self._loop = bytearray(), asyncio.get_running_loop()
+        self._stop = asyncio.Event()
+        self._reason: TrialError | None = None  # Why it was stopped.
+        self.first_request: ClientRequest | None = None
+        self.listings: dict[SkillCopy, Listing] = {}
+
+    @property
+    def label(self) -> str:
+        return f"{self._client.title} {self._record.agent_version}".strip()
+
+    async def run(self) -> None:
+        self._attempt.report(f"starting {self._client.title}")
+        self._record.messages.append(Message("user", (Text(self._prompt),)))
+        try:
+            command = await self._sandbox.program(self._client.program)
+        except Unavailable as error:
+            raise FatalError(str(error), error.remedy) from None
+        home = await self._install_skills()
+        self._record.agent_version = self._trial.agent_version or await self._version(command, home)
+        try:
+            self._conclude(await self._start(command, home))
+        except _Enough:
+            pass
+        except OverBudget:
+            raise
+        except TrialError as error:
+            raise type(error)(f"{self.label}: {error}", error.remedy) from None
+
+    async def _start(self, command: list[str], home: str) -> Completed | None:
+        """None if it was stopped."""
+        attempt, sandbox, record = self._attempt, self._sandbox, self._record
+        upstream = None if self._only_looking else attempt.models.upstream(self._model)
+        proxy = Proxy(
+            self._model, upstream, self._on_request, self._count, attempt.on_wait, self._end
+        )
+        async with sandbox.listen(proxy.serve) as port:
+            where = home, sandbox.workspace, self._trial.sandbox.network
+            launch = Launch(
+                self._model, proxy.url(port), proxy.key, *where, inputs_note(self._trial)
+            )
+            invocation = self._client.invocation(launch)
+            for path, text in invocation.files.items():
+                await sandbox.write(f"{home}/{path}", text.encode())
+            work = sandbox.run(
+                f"exec {join([*command, *invocation.arguments])}",
+                timeout_s=_NO_LIMIT_S,
+                stdin=self._prompt.encode(errors="replace"),
+                env={**attempt.env, "HOME": home, **invocation.env},
+                keep_stderr_apart=True,
+                on_output=self._on_output,
+            )
+            try:
+                done = await unless_cancelled(work, self._stop)
+            except asyncio.CancelledError:
+                record.unanswered_s = proxy.asked_at and time.monotonic() - proxy.asked_at
+                raise
+        await asyncio.sleep(0)  # For the last of its output.
+        self._read(b"\n")
+        return done
+
+    def _conclude(self, done: Completed | None) -> None:
+        recorder = self._recorder
+        self._record.printed = done.stderr if done else ""
+        if self._reason or done is None:
+            raise self._reason or TrialError("it was stopped")
+        if done.limit:
+            raise TrialError(f"it {done.ending}; raise --max-{done.limit}")
+        if recorder.error:
+            raise TrialError(one_line(recorder.error, 400))
+        if not recorder.finished:
+            said = last_words(done.stderr.strip() or done.stdout)
+            raise TrialError(f"it {done.ending} before its events said that it was done{said}")
+        if self.first_request is None:
+            raise TrialError(f"it ended without asking the model{last_words(self._record.reply)}")
+        self._record.stop_reason = "end_turn"
+
+    def _prompt_with_skills(self) -> str:
+        """A skill that the user has chosen is named as they would name it, where a client can."""
+        trial, client = self._trial, self._client
+        chosen = [skill for skill in trial.skills if skill.inline]
+        if client.mention and len(chosen) == 1:
+            mention = client.mention.format(client.name_of(chosen[0]))
+            return (
+                trial.prompt if trial.prompt.split()[0] == mention else f"{mention} {trial.prompt}"
+            )
+        return "\n\n".join([*inline_skills(trial, self._sandbox), trial.prompt])
+
+    async def _install_skills(self) -> str:
+        """Return the client's home. It writes there, so that is never in the workspace."""
+        sandbox, folder = self._sandbox, quote(self._client.skills_folder)
+        script = f"""
+            set -e
+            mkdir -p "$HOME" 2>/dev/null || true
+            if [[ $HOME/ == {quote(sandbox.workspace.rstrip("/"))}/* || ! -w $HOME ]]; then
+                HOME=${{TMPDIR:-/tmp}}/client-home
+            fi
+            mkdir -p "$HOME"/{folder}
+            for skill in {join(skill.folder for skill in self._trial.skills)}; do
+                copy=$HOME/{folder}/$skill
+                [[ -e $copy ]] || cp -R {quote(sandbox.skills_folder)}/"$skill" "$copy"
+            done
+            printf %s "$HOME"
+        """
+        done = await sandbox.run(
+            script, timeout_s=_CHORE_S, env=self._attempt.env, keep_stderr_apart=True
+        )
+        if done.exit_code != 0:
+            raise TrialError(f"could not install the skills in the home{last_words(done.stderr)}")
+        return done.stdout
+
+    async def _version(self, command: list[str], home: str) -> str:
+        asked = join([*command, "--version"])
+        done = await self._sandbox.run(asked, timeout_s=_CHORE_S, env={"HOME": home})
+        if done.exit_code != 0 or not (
+            found := re.search(r"\d+\.\d+\.\d+(-[\w.]*\w)?", done.stdout)
+        ):
+            raise FatalError(
+                f"`{asked}` {done.ending} in the sandbox{last_words(done.stdout)}; "
+                f"install {self._client.title} with `npm install -g {self._client.package}`"
+            )
+        return found[0]
+
+    def _on_request(self, request: ClientRequest) -> None:
+        """Raises to keep it from being sent. One without tools is a chore, such as a title."""
+        trial, record = self._trial, self._record
+        if self._reason:
+            raise self._reason
+        if not request.tools:
+            return
+        if self.first_request is None:
+            self._check_skills(request)
+        self._stop_if_loaded()
+        if record.turns >= trial.max_turns:
+            record.stop_reason = "turn_limit"
+            late = f"it was not done after {trial.max_turns} turns; raise --max-turns"
+            raise _Enough(late) if trial.until_read else TrialError(late)
+        record.turns += 1
+        self._attempt.report(f"waiting for the model (turn {record.turns})")
+
+    def _check_skills(self, request: ClientRequest) -> None:
+        trial, record, client = self._trial, self._record, self._client
+        self.first_request = request
+        ours = [client.tools[name] for name in request.tools if name in client.tools]
+        record.tools = tuple(dict.fromkeys([*ours, *request.tools]))
+        self.listings = {s: listing_of(s, request.body, trial.prompt) for s in trial.skills}
+        if self._only_looking:
+            raise _Enough("it has asked")
+        for skill, listing in self.listings.items():
+            if listing.in_prompt:
+                record.skills_in_prompt.append(skill.folder)
+            elif skill.role == "target" and (skill.inline or not listing.offered):
+                raise TrialError(
+                    f"it did not offer `{skill.name}` to the model; "
+                    f"`skilldesk check --target {trial.agent}` may say why"
+                )
+
+    def _stop_if_loaded(self) -> None:
+        if self._trial.until_read in self._record.skills_loaded():
+            self._record.stop_reason = "tool_use"
+            raise _Enough("the skill is loaded")
+
+    def _count(self, usage: Usage) -> None:
+        self._record.usage += usage
+        self._record.context_tokens = usage.total_tokens
+
+    def _end(self, reason: TrialError) -> None:
+        self._reason = self._reason or reason
+        self._stop.set()
+
+    def _on_output(self, data: bytes) -> None:
+        self._loop.call_soon_threadsafe(self._read, data)  # docker reads in a thread.
+
+    def _read(self, data: bytes) -> None:
+        self._pending += data
+        if b"\n" not in data and len(self._pending) < _MAX_EVENT_BYTES:
+            return
+        *lines, self._pending = self._pending.split(b"\n")
+        try:
+            if len(self._pending) >= _MAX_EVENT_BYTES:
+                raise ValueError(f"an event is over {_MAX_EVENT_BYTES >> 20} MB, the limit")
+            for line in lines:
+                if line.startswith(b"{") and not self._reason:  # Some print notices there too.
+                    self._client.read(json.loads(line))
+                    self._stop_if_loaded()
+        except _Enough as enough:
+            self._end(enough)
+        except (*DAMAGE, IndexError) as error:
+            self._end(
+                TrialError(f"skilldesk cannot read its events ({error!r}); report it as a bug")
+            )

@@ -1,0 +1,93 @@
+"""Starts a client once before a run, at no cost, to learn its version and what it would send."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import replace
+
+from skilldesk_grading.agents.clients.session import Session
+from skilldesk_grading.agents.protocol import Attempt
+from skilldesk_grading.core.errors import TrialError, Unavailable
+from skilldesk_grading.core.events import Report
+from skilldesk_grading.core.plan import Note, Plan
+from skilldesk_grading.core.step import Assertions, Step
+from skilldesk_grading.core.text import one_line
+from skilldesk_grading.core.transcript import Transcript
+from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.engine.setup import set_up
+from skilldesk_grading.models.budget import Budget
+from skilldesk_grading.models.client import Models
+from skilldesk_grading.sandbox.choose import open_sandbox
+from skilldesk_grading.tools.toolbox import Toolbox
+from skilldesk_schemas.results.traits import traits_of
+
+_TIMEOUT_S = 180
+
+
+async def with_client_facts(plan: Plan, report: Report) -> Plan:
+    """The plan with the client's version and model, and notes on how it shows the skills."""
+    first = next((trial for trial in plan.trials if trial.steps), None)
+    if first is None or first.model is None or not first.model.client:
+        return plan
+    if not first.model.name and not traits_of(first.agent).provider:  # It is refused next.
+        return plan
+    session, record = await _look(first, report)
+    assert session.first_request is not None
+    model = replace(first.model, name=session.first_request.model, alias=first.model.name)
+
+    def completed(step: Step) -> Step:
+        grader = step.grader
+        # By default the judge has the agent's model, whose name was not known until now.
+        if isinstance(grader, Assertions) and (judge := grader.judge) and not judge.name:
+            name = model.name if judge.provider == model.provider else ""
+            grader = replace(grader, judge=replace(judge, name=name))
+        return replace(step, grader=grader)
+
+    trials = tuple(
+        replace(
+            t, model=model, agent_version=record.agent_version, steps=tuple(map(completed, t.steps))
+        )
+        for t in plan.trials
+    )
+    return replace(plan, trials=trials, notes=(*plan.notes, *map(Note, _differences(session))))
+
+
+async def _look(trial: Trial, report: Report) -> tuple[Session, Transcript]:
+    step = Step("Hello.", _TIMEOUT_S, Assertions())
+    trial = replace(trial, files=(), setup=None, healthcheck=None, absent_skills=(), steps=(step,))
+    if trial.sandbox.name != "docker":  # There, the client may come from the task's image.
+        trial = replace(trial, sandbox=replace(trial.sandbox, task_image=None))
+    record = Transcript()
+    try:
+        async with open_sandbox(trial.sandbox) as sandbox:
+            trial, env = await set_up(trial, sandbox, report)
+            tools = Toolbox(trial, sandbox, record, report, env)
+            attempt = Attempt(trial, tools, record, Models(Budget()), report, env)
+            session = Session(attempt, only_looking=True)
+            await asyncio.wait_for(session.run(), _TIMEOUT_S)
+    except TimeoutError:
+        raise Unavailable(
+            f"{session.label} asked no model within {_TIMEOUT_S} s of its start"
+        ) from None
+    except TrialError as error:
+        raise Unavailable(str(error), error.remedy) from None
+    return session, record
+
+
+def _differences(session: Session) -> Iterator[str]:
+    for skill, listing in session.listings.items():
+        if skill.role != "target" or skill.inline or not listing.offered:
+            continue
+        if not listing.shown:
+            yield (
+                f"{session.label} shows the model the name of `{skill.name}` but not its "
+                "description, so this run says nothing about the description."
+            )
+        elif listing.shown < listing.length:
+            yield (
+                f"{session.label} shows the model only the first {listing.shown:,} of the "
+                f"{listing.length:,} characters in the description of `{skill.name}`."
+            )
+    if hidden := [
+        s.name for s, seen in session.listings.items() if s.role == "extra" and not seen.offered
+    ]:
+        yield f"{session.label} does not offer {one_line(', '.join(hidden), 200)} to the model."

@@ -1,0 +1,160 @@
+"""The server behind the proxy, and what the proxy must know of each provider's wire format."""
+
+import json
+import os
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urlsplit
+
+from skilldesk_grading.core.errors import Unavailable
+from skilldesk_grading.core.model import PROVIDERS
+from skilldesk_grading.core.redact import redacted
+from skilldesk_grading.models.budget import Budget
+from skilldesk_grading.models.exchange import ModelServer
+from skilldesk_grading.models.provider import (
+    CONNECT_TIMEOUT_S,
+    Meter,
+    chat_usage,
+    count,
+    messages_usage,
+    no_credentials,
+)
+from skilldesk_schemas.results.run import Usage
+
+if TYPE_CHECKING:
+    import httpx2
+
+
+def _openai_usage(event: Any, _so_far: Usage | None) -> Usage | None:
+    """Of Chat Completions, or of Responses."""
+    usage = (event.get("response") or event).get("usage")
+    if not usage or "prompt_tokens" in usage:
+        return usage and chat_usage(usage)
+    read = count(usage, "input_tokens_details", "cached_tokens")
+    return Usage(count(usage, "input_tokens") - read, count(usage, "output_tokens"), read, 0, None)
+
+
+def _gemini_usage(event: Any, _so_far: Usage | None) -> Usage | None:
+    if not (usage := event.get("usageMetadata")):
+        return None
+    read = count(usage, "cachedContentTokenCount")
+    output = count(usage, "candidatesTokenCount") + count(usage, "thoughtsTokenCount")
+    return Usage(count(usage, "promptTokenCount") - read, output, read, 0, None)
+
+
+class Api(NamedTuple):
+    url: str  # The vendor's own.
+    root: str  # What a base URL ends in.
+    routes: str  # A pattern, whose group `free` matches if nothing is billed.
+    key_header: str
+    usage: Callable[[Any, Usage | None], Usage | None]  # From an event, and what was known before.
+
+
+APIS = {
+    "anthropic": Api(
+        "https://api.anthropic.com",
+        "",
+        r"/v1/messages(?P<free>/count_tokens)?",
+        "x-api-key",
+        messages_usage,
+    ),
+    "openai": Api(
+        "https://api.openai.com/v1",
+        "/v1",
+        r"/chat/completions|/responses(/compact)?",
+        "authorization",
+        _openai_usage,
+    ),
+    "gemini": Api(
+        "https://generativelanguage.googleapis.com",
+        "",
+        r"/v1(beta)?/models/(?P<model>[\w.-]+):(generateContent|streamGenerateContent|(?P<free>countTokens))",
+        "x-goog-api-key",
+        _gemini_usage,
+    ),
+}
+
+
+class Upstream(ModelServer):
+    def __init__(self, provider: str, base_url: str | None, budget: Budget) -> None:
+        """Raises `Unavailable` without a key."""
+        api, variables = APIS[provider], PROVIDERS[provider]
+        header, key = api.key_header, os.environ.get(variables.key, "").strip()
+        if provider == "anthropic" and not key:  # As gateways take it.
+            header, key = "authorization", os.environ.get("ANTHROPIC_AUTH_TOKEN", "").strip()
+        if not key:
+            raise no_credentials(provider)
+        if key.startswith("sk-ant-oat"):
+            message = f"skilldesk passes on no subscription's token; set {variables.key} to a key"
+            raise Unavailable(message, (variables.key,))
+        super().__init__(budget)
+        self._secret = (("key", key),)
+        self.url = (base_url or os.environ.get(variables.base_url) or api.url).rstrip("/")
+        self.host = urlsplit(self.url).hostname
+        self._key = (
+            header.encode(),
+            (f"Bearer {key}" if header == "authorization" else key).encode(),
+        )
+        self._http: httpx2.AsyncClient | None = None
+
+    def post(
+        self, target: str, headers: list[tuple[bytes, bytes]], content: bytes
+    ) -> "AbstractAsyncContextManager[httpx2.Response]":
+        import httpx2
+
+        self._http = self._http or httpx2.AsyncClient(
+            timeout=httpx2.Timeout(None, connect=CONNECT_TIMEOUT_S)
+        )
+        return self._http.stream(
+            "POST", self.url + target, headers=[*headers, self._key], content=content
+        )
+
+    def redact(self, text: str) -> str:
+        """Some servers quote the key that they refused, and the agent must not see it."""
+        return redacted(text, self._secret)
+
+    async def close(self) -> None:
+        if self._http:
+            await self._http.aclose()
+
+
+class UsageReader:
+    """Keeps a meter up to date from a reply's bytes: an event stream, or one JSON object."""
+
+    def __init__(self, provider: str, meter: Meter) -> None:
+        self._usage, self._meter, self._unread = APIS[provider].usage, meter, bytearray()
+
+    def feed(self, data: bytes) -> None:
+        self._unread += data
+        if b"\n" in data and not self._unread.lstrip().startswith((b"{", b"[")):
+            *lines, self._unread = self._unread.split(b"\n")
+            for line in lines:
+                self._read(line)
+
+    def finish(self) -> None:
+        self._read(self._unread)
+
+    def _read(self, text: bytearray) -> None:
+        if b"usage" in text:
+            with suppress(ValueError, AttributeError, TypeError, RecursionError):
+                data = json.loads(text.removeprefix(b"data:"))
+                for event in data if isinstance(data, list) else [data]:
+                    self._meter.usage = self._usage(event, self._meter.usage) or self._meter.usage
+
+
+def tool_names(body: dict[str, Any]) -> list[str]:
+    """The tools that a request offers. Codex declares some models' tools among the input."""
+    inputs = body.get("input")
+    holders = (
+        [body, *(item for item in inputs if isinstance(item, dict))]
+        if isinstance(inputs, list)
+        else [body]
+    )
+    tools = [tool for holder in holders for tool in holder.get("tools") or ()]
+    declared = (
+        each
+        for tool in tools
+        for each in tool.get("functionDeclarations") or tool.get("tools") or [tool]
+    )
+    return [str(each.get("function", each).get("name") or each.get("type")) for each in declared]

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.support.search_path import without_clients
+
 SKILLDESK = Path(sys.executable).with_name("skilldesk")
 
 
@@ -22,11 +24,11 @@ class Row:
 
 
 def environment(home: Path) -> dict[str, str]:
-    """With no credentials, and with bytecode cached as in an installed copy."""
+    """With no credentials or agent clients, and with bytecode cached as in an installed copy."""
     providers = "ANTHROPIC_ OPENAI_ AWS_ BOTO_ GOOGLE_ GCLOUD_ GCE_ CLOUDSDK_ CLOUD_ML_ GEMINI_"
     dropped = (*providers.split(), "PYTHONDONTWRITEBYTECODE")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
-    return kept | {"HOME": str(home)}
+    return kept | {"HOME": str(home), "PATH": without_clients(os.environ["PATH"])}
 
 
 class Cost(NamedTuple):

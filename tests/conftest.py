@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support.search_path import without_clients
+
 pytest_plugins = [
     "tests.support.corpus",
     "tests.support.runs",
@@ -22,6 +24,8 @@ for name in list(os.environ):
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", BOTO_CONFIG=os.devnull, NO_GCE_CHECK="true")
 # Without an address, the SDK would look for the engine of whoever runs the tests.
 os.environ["DOCKER_HOST"] = "unix:///nonexistent/docker.sock"
+# `install_client` adds the pinned ones.
+os.environ["PATH"] = without_clients(os.environ["PATH"])
 
 
 @pytest.fixture(autouse=True)

@@ -25,7 +25,7 @@ from skilldesk_grading.core.values import (
     one_of,
 )
 from skilldesk_schemas.formats.conditions import CONDITIONS
-from skilldesk_schemas.results.traits import TRAITS, traits_of
+from skilldesk_schemas.results.traits import CLIENT_NAMES, TRAITS, traits_of
 
 # The newest Sonnet that the bundled price list knows, so that costs show by default.
 DEFAULT_MODEL = "claude-sonnet-5-5"
@@ -113,12 +113,18 @@ class Options:
     judge_base_url: str | None = _option(
         None, URL, "the judge's server (default: the agent's, if they share a provider)", "URL",
         in_editor=True)
+    judge_agent: str | None = _option(
+        None, one_of(*CLIENT_NAMES), "let this client judge, with its tools off",
+        in_editor=True, stored="to repeat")
     no_judge: bool = _option(False, SWITCH, "skip the assertions that need a judge")
 
     agent: str = _option(
         "anthropic", TEXT,
         f"one of {', '.join(TRAITS)} (default: {{}})", "NAME",
         in_editor=True)
+    login: bool = _option(
+        False, SWITCH, "use your own signed-in Claude Code or Codex on this machine, and no key",
+        in_editor=True, stored="to repeat")
     offline: bool = _option(False, SWITCH, "the same as --agent replay --no-judge")
     replay_from: Path | None = _option(None, PATH, "the run to replay", "RUN")
 

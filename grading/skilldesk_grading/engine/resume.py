@@ -45,7 +45,10 @@ def restored_options(run: Run) -> dict[str, Any]:
 def require_repeated(run: Run, options: Options, *names: str) -> None:
     for name in names:
         if (began := run.options.get(name, getattr(DEFAULTS, name))) != getattr(options, name):
-            flag = f"{OPTIONS[name].flag} {began}"
+            flag = OPTIONS[name].flag
+            if not began:
+                raise InvalidInput(f"run {run.id} began without {flag}; leave that out", (name,))
+            flag = flag if began is True else f"{flag} {began}"
             raise InvalidInput(
                 f"run {run.id} began with {flag}, which only you can choose; add {flag}", (name,)
             )

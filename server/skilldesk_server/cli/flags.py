@@ -14,7 +14,7 @@ from skilldesk_grading.core.values import SWITCH, ValueType
 # The groups that several commands share: each one's title in --help, and its options.
 REPEATS = {"repeats": "trials concurrency resume", "other machines": "executor ray_address"}
 MODEL = {"model": "model provider base_url max_output_tokens"}
-JUDGE = {"judge": "judge_model judge_provider judge_base_url no_judge"}
+JUDGE = {"judge": "judge_model judge_provider judge_base_url judge_agent no_judge"}
 SANDBOX = {
     "sandbox and limits": "sandbox image network host_variables "
     "timeout_s max_turns memory_mb processes"

@@ -32,7 +32,7 @@ def _run_flags(parser: argparse.ArgumentParser) -> None:
         flags.REPEATS,
         flags.MODEL,
         flags.JUDGE,
-        {"other agents": "agent offline replay_from"},
+        {"other agents": "agent login offline replay_from"},
         {"robustness": "conditions all_conditions fault_mode seed"},
         flags.SANDBOX,
         flags.COST,
@@ -46,7 +46,7 @@ def _triggers_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=text)
     flags.add_flags(
         parser,
-        {"what to run": "cases extra_skills agent"},
+        {"what to run": "cases extra_skills agent login"},
         flags.REPEATS,
         flags.MODEL,
         flags.SANDBOX,
@@ -73,9 +73,10 @@ def _regrade_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_flags(
         parser,
         {"": "cases fresh strict json"},
-        {"judge": f"{flags.JUDGE['judge']} provider base_url max_output_tokens"},
+        {"judge": f"{flags.JUDGE['judge']} login provider base_url max_output_tokens"},
         fresh="ask the judge again about claims it has decided",
         judge_model="the judge's model (default: the run's own judge)",
+        login="let your own signed-in --judge-agent judge, and use no key",
         provider="the run's own --provider, which the judge's defaults to",
     )
 

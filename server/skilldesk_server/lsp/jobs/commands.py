@@ -15,7 +15,7 @@ AUDIT = "skilldesk.audit"
 
 _SANDBOX = ("sandbox", "image", "network", "host_variables")
 _MODEL = ("model", "provider", "base_url", "max_output_tokens")
-_JUDGE = ("judge_model", "judge_provider", "judge_base_url")
+_JUDGE = ("judge_model", "judge_provider", "judge_base_url", "judge_agent")
 _SERVERS = ("provider", "base_url", "judge_provider", "judge_base_url")
 _TRIALS = (*_MODEL, *_SANDBOX, "trials", "max_cost")
 
@@ -55,7 +55,7 @@ def _request(command: str, click: Click, *settings: str, **given: Any) -> RunReq
 
 
 def _run(click: Click) -> RunRequest:
-    return _request("run", click, *_TRIALS, *_JUDGE, "agent")
+    return _request("run", click, *_TRIALS, *_JUDGE, "agent", "login")
 
 
 def _compare(click: Click) -> RunRequest:
@@ -77,12 +77,13 @@ def _audit(click: Click) -> RunRequest:
 
 def _triggers(click: Click) -> RunRequest:
     is_client = traits_of(click.settings.given("agent").get("agent", "")).client
-    return _request("triggers", click, *_TRIALS, *(["agent"] if is_client else []))
+    return _request("triggers", click, *_TRIALS, *(["agent", "login"] if is_client else []))
 
 
 def _regrade(click: Click) -> RunRequest:
     # The agent's model may name the provider that the judge inherits.
-    return _request("regrade", click, *_MODEL, *_JUDGE)
+    login = ["agent", "login"] if click.settings.given("login") else []  # That agent then judges.
+    return _request("regrade", click, *_MODEL, *_JUDGE, *login)
 
 
 def _resume(click: Click) -> RunRequest:
@@ -93,6 +94,9 @@ def _resume(click: Click) -> RunRequest:
     # A stored run cannot start the user's own agent: only their setting does.
     if run and click.settings.given("agent") == {"agent": run.agent}:
         request = request.adding(agent=run.agent)
+    if run:  # Nor can it choose a login or a client to judge.
+        began = [option for option in ("login", "judge_agent") if run.options.get(option)]
+        request = request.adding(**click.settings.given(*began))
     new = _request(name, click, *_MODEL, *_JUDGE).options()  # A model may name its provider.
     return request.adding(**{key: value for key in _SERVERS if (value := getattr(new, key))})
 

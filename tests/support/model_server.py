@@ -12,9 +12,12 @@ import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support.gemini_wire import Gemini
 from tests.support.model_rules import blocks_of
-from tests.support.model_wire import WIRES, ids
+from tests.support.model_wire import Bedrock, Chat, Messages, Vertex, ids
+from tests.support.responses_wire import Responses
 
+WIRES = Messages(), Chat(), Responses(), Gemini(), Bedrock(), Vertex()
 ERROR_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
@@ -28,6 +31,7 @@ ERROR_TYPES = {
 KEYS = {
     "anthropic": "dummy-key-for-loopback",
     "openai": "dummy-openai-key",
+    "gemini": "dummy-gemini-key",
     "bedrock": "dummy-bedrock-key",
 }
 
@@ -165,7 +169,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wire = wire or WIRES[0]
         if self.command != "POST" or not wire:
             return self.refuse(http_error(404, message="Not found"))
-        if not (self.headers.get("x-api-key") or self.headers.get("authorization")):
+        if not any(map(self.headers.get, ("x-api-key", "authorization", "x-goog-api-key"))):
             return self.refuse(http_error(401, message="An API key is required"))
         try:
             sent = json.loads(raw)
@@ -252,12 +256,14 @@ class ModelServer(ThreadingHTTPServer):
 
     @property
     def variables(self):
-        """Lead the `anthropic` and `openai` providers here, each with a key of its own."""
+        """Lead `anthropic`, `openai` and `gemini` here, each with a key of its own."""
         return {
             "ANTHROPIC_API_KEY": KEYS["anthropic"],
             "ANTHROPIC_BASE_URL": self.url,
             "OPENAI_API_KEY": KEYS["openai"],
             "OPENAI_BASE_URL": f"{self.url}/v1",
+            "GEMINI_API_KEY": KEYS["gemini"],
+            "GOOGLE_GEMINI_BASE_URL": self.url,
         }
 
     def server_bind(self):

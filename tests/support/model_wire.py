@@ -232,6 +232,3 @@ class Chat:
     def encode(self, events):
         lines = (event if isinstance(event, str) else json.dumps(event) for event in events)
         return "".join(f"data: {line}\n\n" for line in lines).encode()
-
-
-WIRES = Messages(), Chat(), Bedrock(), Vertex()

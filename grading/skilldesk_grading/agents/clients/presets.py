@@ -1,8 +1,10 @@
 """Each client's preset, by the name that `--agent` takes."""
 
 from skilldesk_grading.agents.clients.claude_code import ClaudeCode
+from skilldesk_grading.agents.clients.codex import Codex
 from skilldesk_grading.agents.clients.preset import Preset
 
 PRESETS: dict[str, type[Preset]] = {
     "claude-code": ClaudeCode,
+    "codex": Codex,
 }

@@ -18,6 +18,15 @@ from skilldesk_schemas.syntax.nodes import Pairs
 
 
 @dataclass(frozen=True, slots=True)
+class Plugin:
+    """The Claude Code plugin that a skill is part of."""
+
+    name: str
+    files: tuple[File, ...]
+    skill_path: str  # Of the skill's folder within it.
+
+
+@dataclass(frozen=True, slots=True)
 class SkillCopy:
     name: str
     folder: str  # The name of its folder, which a sloppy `name` need not match.
@@ -26,6 +35,7 @@ class SkillCopy:
     files: tuple[File, ...]
     role: Literal["target", "extra"] = "target"
     inline: bool = False  # The body goes in the prompt, so the agent need not choose to read it.
+    plugin: Plugin | None = None
 
     @property
     def telltale(self) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from skilldesk_grading.agents.clients.session import Session
 from skilldesk_grading.agents.protocol import Attempt
-from skilldesk_grading.core.errors import TrialError, Unavailable
+from skilldesk_grading.core.errors import FatalError, TrialError, Unavailable
 from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.step import Assertions, Step
@@ -30,7 +30,12 @@ async def with_client_facts(plan: Plan, report: Report) -> Plan:
         return plan
     if not first.model.name and not traits_of(first.agent).provider:  # It is refused next.
         return plan
-    session, record = await _look(first, report)
+    try:
+        session, record = await _look(first, report)
+    except TrialError as error:
+        if first.is_task and first.model.name and not isinstance(error, FatalError):
+            return plan  # One task's broken image must not stop the others.
+        raise Unavailable(str(error), error.remedy) from None
     assert session.first_request is not None
     model = replace(first.model, name=session.first_request.model, alias=first.model.name)
 
@@ -68,8 +73,6 @@ async def _look(trial: Trial, report: Report) -> tuple[Session, Transcript]:
         raise Unavailable(
             f"{session.label} asked no model within {_TIMEOUT_S} s of its start"
         ) from None
-    except TrialError as error:
-        raise Unavailable(str(error), error.remedy) from None
     return session, record
 
 

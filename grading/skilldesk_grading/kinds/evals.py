@@ -34,11 +34,13 @@ def selected_cases(suite: Suite, options: Options) -> list[Case]:
 def plan_evals(suite: Suite, layout: Layout, options: Options, files: Files) -> Plan:
     if layout.skill_path is None:
         raise InvalidInput(f"{layout.evals_path} has no skill: put a SKILL.md in {layout.home}")
-    stager, folder = Stager(files), layout.skill_path.parent
+    stager, folder = Stager(files, options), layout.skill_path.parent
     runs_folder = options.output_dir / folder.name if options.output_dir else layout.runs_folder
     options = resumed_options(options, runs_folder)
     skill = stager.skill(layout.skill_path, layout.boundary, options.attach)
     older = [skill_at(options.baseline, folder, options.attach)] if options.baseline else []
+    # In today's plugin, so that only the skill differs.
+    older = [old._replace(copy=replace(old.copy, plugin=skill.copy.plugin)) for old in older]
     extras = extra_skills(options.extra_skills, [folder.name], stager)
     arms = {WITH_SKILL: [skill], **({WITHOUT_SKILL: older} if options.compare else {})}
     cases = selected_cases(suite, options)
@@ -60,6 +62,11 @@ def plan_evals(suite: Suite, layout: Layout, options: Options, files: Files) -> 
     plan = Plan(skill.copy.name, layout.evals_path, runs_folder, options, written)
     plan = expand(plan, [case.id for case in cases], layout, _TGT_REMEDY)
     notes = []
+    if skill.copy.plugin and options.compare and not older:
+        notes.append(
+            f"`{skill.copy.name}` is loaded with its plugin `{skill.copy.plugin.name}`, and the "
+            "baseline has none of that plugin. Its hooks and other skills count in the delta."
+        )
     if older and older[0].digest == skill.digest:
         notes.append(f"The skill is the same at {options.baseline}, so any delta is chance.")
     if options.baseline and (ignored := ignored_files(options.baseline, folder, skill)):

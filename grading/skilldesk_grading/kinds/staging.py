@@ -6,13 +6,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, File
-from skilldesk_grading.core.trial import SkillCopy
+from skilldesk_grading.core.trial import Plugin, SkillCopy
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.bundle import Bundle, skill_bundle
+from skilldesk_schemas.formats.bundle import (
+    Bundle,
+    plugin_bundle,
+    plugin_manifest,
+    plugin_root,
+    skill_bundle,
+)
 from skilldesk_schemas.formats.fingerprint import bundle_digest
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.skill import Skill, read_skill
+from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.syntax.decode import load
 
 _SCRIPT = re.compile(r"(scripts|bin)/.+\.(py|sh|bash|[cm]?js|ts|rb|pl)")
@@ -28,8 +36,12 @@ class StagedSkill(NamedTuple):
 class Stager:
     """Reads each file once, however many trials hold it."""
 
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: Files, options: Options | None = None) -> None:
         self.files = files
+        self._plugins = (
+            options is not None and traits_of(options.agent).loads_plugins and not options.login
+        )
+        self._plugin_files: dict[Path, tuple[File, ...]] = {}
         self._contents: dict[Path, bytes] = {}
 
     def stage(self, bundle: Bundle) -> tuple[File, ...]:
@@ -62,6 +74,7 @@ class Stager:
         try:
             bundle = skill_bundle(folder, boundary, self.files)
             staged, digest = self.stage(bundle), bundle_digest(bundle, self.files)
+            plugin = self._plugin(folder, boundary) if self._plugins else None
         except (FixtureError, OSError) as error:
             raise InvalidInput(f"cannot copy the skill at {folder}: {error}") from None
         # Without a description, Claude Code lists the body's first line.
@@ -73,8 +86,17 @@ class Stager:
             body=skill.body,
             files=tuple(f._replace(path="SKILL.md") if f.path == path.name else f for f in staged),
             inline=attach == "inline" or (attach == "auto" and not skill.model_invocable),
+            plugin=plugin,
         )
         return StagedSkill(copy, digest, _shell_reason(skill, staged))
+
+    def _plugin(self, folder: Path, boundary: Path) -> Plugin | None:
+        if (root := plugin_root(folder, boundary, self.files)) is None:
+            return None
+        if root not in self._plugin_files:
+            self._plugin_files[root] = self.stage(plugin_bundle(root, boundary))
+        name = str(plugin_manifest(root, self.files).get("name") or root.name)
+        return Plugin(name, self._plugin_files[root], folder.relative_to(root).as_posix())
 
 
 def _shell_reason(skill: Skill, files: tuple[File, ...]) -> str | None:

@@ -1,9 +1,11 @@
 """Chooses the files that a trial gets: the skill's own, and the case's input files."""
 
+import os
 import posixpath
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from skilldesk_schemas.files import RUNS_FOLDER, TRIGGER_FILES, Files
 from skilldesk_schemas.formats.evals import Case
@@ -15,8 +17,11 @@ from skilldesk_schemas.formats.fixtures import (
     outside_message,
 )
 from skilldesk_schemas.formats.layout import Layout
+from skilldesk_schemas.syntax.decode import load
+from skilldesk_schemas.syntax.json_reader import read_json
 
 MAX_FILES = 10_000
+PLUGIN_MANIFEST = ".claude-plugin/plugin.json"
 RUN_ID = re.compile(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-\d{3}Z")
 
 # A file or an empty folder on disk, or the bytes of an inline file; keyed by relative path.
@@ -31,16 +36,51 @@ def skill_bundle(folder: Path, boundary: Path, files: Files) -> Bundle:
 
     def withheld(path: Path, real: Path) -> bool:
         return (
-            path.name in _NOT_SHIPPED
-            or _holds_answers(real)
+            _is_not_shipped(path, real)
             or (real.name == "evals" and (real / "evals.json").exists())  # A nested skill's.
             or any(real.is_relative_to(place) for place in evals)
-            or (path.is_dir() and (path.name.startswith(".") or (path / "pyvenv.cfg").exists()))
         )
 
     bundle: Bundle = dict(walk(folder, "", boundary, withheld))
     unsaved = folder / "SKILL.md"
     return {"SKILL.md": unsaved, **bundle} if unsaved in files.buffers else bundle
+
+
+def plugin_root(skill_folder: Path, boundary: Path, files: Files) -> Path | None:
+    """The Claude Code plugin that would load this skill."""
+    for root in (skill_folder, *skill_folder.parents):
+        if not root.resolve().is_relative_to(boundary):
+            break
+        if files.exists(root / PLUGIN_MANIFEST):
+            listed = plugin_manifest(root, files).get("skills") or []
+            names = ["skills", *(listed if isinstance(listed, list) else [listed])]
+            places = {Path(os.path.normpath(root / str(name))) for name in names}
+            loaded = skill_folder == root or places & {skill_folder, skill_folder.parent}
+            return root if loaded else None
+    return None
+
+
+def plugin_manifest(root: Path, files: Files) -> dict[str, Any]:
+    """Empty if it is damaged, which the client is left to find."""
+    node = read_json(load(root / PLUGIN_MANIFEST, files).text).root
+    return dict(node.plain()) if node and node.kind == "object" else {}
+
+
+def plugin_bundle(root: Path, boundary: Path) -> Bundle:
+    """The plugin's files, without anyone's evals."""
+
+    def withheld(path: Path, real: Path) -> bool:
+        is_manifest = path == root / Path(PLUGIN_MANIFEST).parent
+        return not is_manifest and (
+            _is_not_shipped(path, real) or real.name in ("evals", "evals.json")
+        )
+
+    return dict(walk(root, "", boundary, withheld))
+
+
+def _is_not_shipped(path: Path, real: Path) -> bool:
+    is_private = path.is_dir() and (path.name.startswith(".") or (path / "pyvenv.cfg").exists())
+    return path.name in _NOT_SHIPPED or _holds_answers(real) or is_private
 
 
 def fixture_bundle(case: Case, layout: Layout, files: Files) -> Bundle:

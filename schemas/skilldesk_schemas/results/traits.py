@@ -19,6 +19,7 @@ class Traits(NamedTuple):
     safe_from_disk: bool = False  # A stored run may start it: it is none of the user's code.
     client: bool = False  # A vendor's own program, which asks its model through our proxy.
     provider: str | None = None  # The only one that it can use. It then has a default model too.
+    loads_plugins: bool = False  # It gets a plugin's skill inside that plugin.
     imported: bool = False  # Another program made the run.
 
 
@@ -30,7 +31,7 @@ _CLIENT = Traits(
 )
 TRAITS = {
     "anthropic": Traits(uses_model=True, reusable=True, safe_from_disk=True),
-    "claude-code": _CLIENT._replace(provider="anthropic"),
+    "claude-code": _CLIENT._replace(provider="anthropic", loads_plugins=True),
     "codex": _CLIENT._replace(provider="openai"),
     "opencode": _CLIENT,
     "copilot": _CLIENT,

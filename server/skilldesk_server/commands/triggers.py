@@ -50,7 +50,7 @@ def _with_defaults(options: Options) -> Options:
 
 def _plans(request: RunRequest, files: Files, listener: Listener) -> list[Plan]:
     """One skill that is closed to models does not stop the others in its folder."""
-    plans, closed, stager = [], [], Stager(files)
+    plans, closed, stager = [], [], Stager(files, request.options())
     for queries, layout in find_trigger_files(request.targets, request.options().cases, files):
         options = _with_defaults(options_at(layout.evals_path, request, files))
         try:

@@ -34,6 +34,7 @@ class ClaudeCode(Preset):
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
         }
+        arguments += [f"--plugin-dir={folder}" for folder in launch.plugins]
         if launch.model_name:
             arguments.append(f"--model={launch.model_name}")
         if launch.instructions:
@@ -64,7 +65,7 @@ class ClaudeCode(Preset):
             recorder.finish(event.get("result"))
 
     def name_of(self, skill: SkillCopy) -> str:
-        return skill.folder
+        return f"{skill.plugin.name}:{skill.name}" if skill.plugin else skill.folder
 
     def _block(self, block: Any, is_own: bool) -> None:
         """A subagent's calls count as the agent's, but its words are no reply."""

@@ -20,6 +20,7 @@ class Launch(NamedTuple):
     workspace: str
     network: bool
     instructions: str  # To add to its system prompt. May be empty.
+    plugins: tuple[str, ...] = ()  # Their folders.
 
     @property
     def model_name(self) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import posixpath
 import re
 import time
 from shlex import join, quote
@@ -14,6 +15,7 @@ from skilldesk_grading.agents.prompt import inline_skills, inputs_note
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.core.errors import FatalError, OverBudget, TrialError, Unavailable
 from skilldesk_grading.core.messages import Message, Text
+from skilldesk_grading.core.sandbox import File
 from skilldesk_grading.core.text import last_words, one_line
 from skilldesk_grading.core.threads import unless_cancelled
 from skilldesk_grading.core.trial import SkillCopy
@@ -56,15 +58,21 @@ class Session:
     def label(self) -> str:
         return f"{self._client.title} {self._record.agent_version}".strip()
 
+    @property
+    def _has_own_image(self) -> bool:
+        """Another task of the same run may then have another version of the client, or none."""
+        return self._trial.is_task and self._trial.sandbox.name == "docker"
+
     async def run(self) -> None:
         self._attempt.report(f"starting {self._client.title}")
         self._record.messages.append(Message("user", (Text(self._prompt),)))
         try:
             command = await self._sandbox.program(self._client.program)
         except Unavailable as error:
-            raise FatalError(str(error), error.remedy) from None
+            raise self._cannot_start(str(error)) from None
         home = await self._install_skills()
-        self._record.agent_version = self._trial.agent_version or await self._version(command, home)
+        known = "" if self._has_own_image else self._trial.agent_version
+        self._record.agent_version = known or await self._version(command, home)
         try:
             self._conclude(await self._start(command, home))
         except _Enough:
@@ -86,7 +94,7 @@ class Session:
             launch = Launch(
                 self._model, proxy.url(port), proxy.key, *where, inputs_note(self._trial)
             )
-            invocation = self._client.invocation(launch)
+            invocation = self._client.invocation(launch._replace(plugins=await self._put_plugins()))
             for path, text in invocation.files.items():
                 await sandbox.write(f"{home}/{path}", text.encode())
             work = sandbox.run(
@@ -143,7 +151,7 @@ class Session:
                 HOME=${{TMPDIR:-/tmp}}/client-home
             fi
             mkdir -p "$HOME"/{folder}
-            for skill in {join(skill.folder for skill in self._trial.skills)}; do
+            for skill in {join(skill.folder for skill in self._trial.skills if not skill.plugin)}; do
                 copy=$HOME/{folder}/$skill
                 [[ -e $copy ]] || cp -R {quote(sandbox.skills_folder)}/"$skill" "$copy"
             done
@@ -156,17 +164,46 @@ class Session:
             raise TrialError(f"could not install the skills in the home{last_words(done.stderr)}")
         return done.stdout
 
+    async def _put_plugins(self) -> tuple[str, ...]:
+        """Each with the trial's own copies of its skills, in place of its own."""
+        folders: dict[str, str] = {}
+        files: dict[str, File] = {}
+        for skill in self._trial.skills:
+            if not (plugin := skill.plugin):
+                continue
+            if plugin.name not in folders:
+                root = folders[plugin.name] = (
+                    f"{self._sandbox.skills_folder}/.plugin-{len(folders) + 1}"
+                )
+                files |= {f"{root}/{file.path}": file for file in plugin.files}
+            own = posixpath.normpath(f"{folders[plugin.name]}/{plugin.skill_path}")
+            if plugin.skill_path != ".":
+                files = {
+                    path: file for path, file in files.items() if not path.startswith(f"{own}/")
+                }
+            files |= {f"{own}/{file.path}": file for file in skill.files}
+        if files:
+            await self._sandbox.put(file._replace(path=path) for path, file in files.items())
+        return tuple(folders.values())
+
     async def _version(self, command: list[str], home: str) -> str:
         asked = join([*command, "--version"])
         done = await self._sandbox.run(asked, timeout_s=_CHORE_S, env={"HOME": home})
         if done.exit_code != 0 or not (
             found := re.search(r"\d+\.\d+\.\d+(-[\w.]*\w)?", done.stdout)
         ):
-            raise FatalError(
-                f"`{asked}` {done.ending} in the sandbox{last_words(done.stdout)}; "
-                f"install {self._client.title} with `npm install -g {self._client.package}`"
-            )
+            reason = f"`{asked}` {done.ending} in the sandbox{last_words(done.stdout)}"
+            raise self._cannot_start(reason)
         return found[0]
+
+    def _cannot_start(self, reason: str) -> TrialError:
+        install = f"npm install -g {self._client.package}"
+        kind = TrialError if self._has_own_image else FatalError
+        if self._trial.sandbox.name == "docker":
+            remedy = f"put {self._client.title} in the image, with `RUN {install}`"
+            return kind(f"{reason}; {remedy}, or use --sandbox bubblewrap", ("image", "sandbox"))
+        remedy = "If PATH finds a version manager's shim, put the real program before it"
+        return kind(f"{reason}; install {self._client.title} with `{install}`. {remedy}")
 
     def _on_request(self, request: ClientRequest) -> None:
         """Raises to keep it from being sent. One without tools is a chore, such as a title."""

@@ -15,6 +15,7 @@ from skilldesk_grading.graders.assertions.regexes import Regexes
 from skilldesk_schemas.formats.assertions import Loads, TraceCheck
 from skilldesk_schemas.results.trace import Call
 
+_SUBAGENT = {"task", "agent"}  # One tool, which Claude Code has renamed.
 _UNSEEN = Grade("ungraded", "Not graded: this agent does not show its tool calls")
 
 
@@ -60,13 +61,14 @@ async def _first(
     return None
 
 
+def _names(call: Call) -> set[str]:
+    names = {call.tool.casefold(), call.native.casefold()}
+    return names | _SUBAGENT if names & _SUBAGENT else names
+
+
 async def _tool_call(check: TraceCheck, evidence: Evidence, regexes: Regexes) -> Grade:
     name, required = (check.value or "").casefold(), check.method == "tool-call-required"
-    calls = [
-        call
-        for call in evidence.calls
-        if name in ("", call.tool.casefold(), call.native.casefold())
-    ]
+    calls = [call for call in evidence.calls if name in ("", *_names(call))]
     if found := await _first(calls, check.match, check, regexes):
         return decided(required, f"Called {found.tool}: {_shown(found)}")
     if calls:

@@ -1,16 +1,19 @@
 """One container: its options, its life, and the scripts that run in it. Every call blocks."""
 
 import secrets
+import tarfile
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from skilldesk_grading.core.sandbox import WORKSPACE, SandboxSpec
 from skilldesk_grading.sandbox import owner
-from skilldesk_grading.sandbox.docker import init_process
+from skilldesk_grading.sandbox.docker import init_process, relay
 from skilldesk_grading.sandbox.docker.engine import (
     DEFAULT_IMAGE,
     OWNER_LABEL,
@@ -127,6 +130,31 @@ class Container:
             self.end_processes()
         return self._init.take_limit() or ("time" if result is None else result)
 
+    def start_relay(self) -> tuple[Stream, int]:
+        """The relay's stream, and its port in the container."""
+        with engine_errors("open a port in the container"):
+            path = self.image.trusted_path
+            created = self._api.exec_create(
+                self._id,
+                relay.COMMAND,
+                stdin=True,
+                user=ROOT,
+                environment={"PATH": path} if path else None,
+            )
+            stream = Stream(self._api.exec_start(created["Id"], socket=True))
+            self._cleanup.callback(stream.close)
+            return stream, relay.relay_port(stream)
+
+    def copy_in(self, paths: Iterable[Path], under: str) -> None:
+        """Of this machine, too large to hold in memory. Only safe before an agent has run."""
+        with tempfile.TemporaryFile() as packed, engine_errors("copy a program into the container"):
+            with tarfile.open(fileobj=packed, mode="w") as tar:
+                for path in paths:
+                    source = path if path.is_dir() else path.resolve()  # A library is often a link.
+                    tar.add(source, f"{under}{path}", filter=_owned_by_root)
+            packed.seek(0)
+            self._api.put_archive(self._id, "/", packed)
+
     def _exec(self, user: str | None) -> Stream:
         path = None if user else self.image.trusted_path
         self._exec_id = self._api.exec_create(
@@ -174,6 +202,12 @@ class Container:
         # It exits anyway once its input closes, so a failure here need not spoil the trial.
         with suppress(SandboxError):
             remove(self._api, self._id)
+
+
+def _owned_by_root(info: tarfile.TarInfo) -> tarfile.TarInfo:
+    info.uid = info.gid = 0
+    info.mode |= 0o555 if info.mode & 0o100 else 0o444
+    return info
 
 
 def _wrapped(job: Exec, mark: str) -> bytes:

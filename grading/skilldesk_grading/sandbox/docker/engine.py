@@ -190,7 +190,7 @@ class UpToMark:
         data = self._held + data
         start = data.find(self._mark)
         if start < 0:  # The mark may be split over two reads.
-            start = max(0, len(data) - len(self._mark))
+            start = max(len(data) - len(self._mark), data.rfind(b"\n") + 1)
         elif b"\n" in data[start:]:
             self.line = data[start + len(self._mark) :].partition(b"\n")[0]
         self._add(data[:start])

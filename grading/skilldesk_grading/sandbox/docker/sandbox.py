@@ -1,9 +1,13 @@
 """The `Sandbox` protocol implemented with a container, and preparing its image for a run."""
 
 import asyncio
+import shutil
+import socket
+import sys
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing
 from dataclasses import replace
+from functools import partial
 from shlex import quote
 from threading import Event
 from typing import TYPE_CHECKING
@@ -11,10 +15,12 @@ from typing import TYPE_CHECKING
 from skilldesk_grading.core.errors import Unavailable
 from skilldesk_grading.core.sandbox import SKILLS, File, SandboxSpec, Snapshot
 from skilldesk_grading.core.threads import finish_in_thread, leave_on_cancel
-from skilldesk_grading.sandbox.docker import transfer
+from skilldesk_grading.sandbox.docker import relay, transfer
 from skilldesk_grading.sandbox.docker.container import Container, Exec
 from skilldesk_grading.sandbox.docker.engine import DEFAULT_IMAGE, connect, find_image, pull, sweep
 from skilldesk_grading.sandbox.docker.task_image import image_for
+from skilldesk_grading.sandbox.ports import serving
+from skilldesk_grading.sandbox.programs import find_program
 from skilldesk_grading.sandbox.protocol import HeadAndTail, Limit, SandboxError, Serve, parts_of
 from skilldesk_grading.sandbox.scripted import BashJob, BashSandbox
 
@@ -22,6 +28,7 @@ if TYPE_CHECKING:
     from docker import APIClient
 
 _TRANSFER_TIMEOUT_S = 300
+_COPIES = "/.skilldesk-programs"
 
 
 class DockerSandbox(BashSandbox):
@@ -29,6 +36,7 @@ class DockerSandbox(BashSandbox):
 
     def __init__(self, container: Container) -> None:
         self._container = container
+        self._programs: dict[str, list[str]] = {}
         self.workspace = container.image.workdir
 
     async def put(self, files: Iterable[File]) -> None:
@@ -38,10 +46,32 @@ class DockerSandbox(BashSandbox):
         await self._transfer("stage files", script, archive, 1)
 
     async def program(self, name: str) -> list[str]:
-        raise Unavailable(f"`{name}` cannot run in docker; use --sandbox bubblewrap", ("sandbox",))
+        """The image's own, or else a copy of this machine's, which may not run there."""
+        if name not in self._programs:
+            own = await self.run(f"type -P {quote(name)}", timeout_s=_TRANSFER_TIMEOUT_S)
+            found = own.exit_code == 0
+            self._programs[name] = [own.stdout.strip()] if found else await self._copy_of(name)
+        return self._programs[name]
 
-    def listen(self, serve: Serve) -> AbstractAsyncContextManager[int]:
-        raise SandboxError("The `docker` sandbox has no ports")
+    async def _copy_of(self, name: str) -> list[str]:
+        if sys.platform != "linux" or not shutil.which(name):
+            raise Unavailable(f"the image has no `{name}`")
+        program = find_program(name)
+        await finish_in_thread(lambda: self._container.copy_in(program.own_files, _COPIES))
+        return [f"{_COPIES}{word}" for word in program.command]
+
+    @asynccontextmanager
+    async def listen(self, serve: Serve) -> AsyncIterator[int]:
+        stream, port = await finish_in_thread(self._container.start_relay)
+        listener, stop = socket.create_server(("127.0.0.1", 0)), Event()
+        carry = partial(relay.carry, stream, listener.getsockname()[1], stop)
+        async with serving(listener, serve):
+            carrying = asyncio.create_task(finish_in_thread(carry, stop))
+            try:
+                yield port
+            finally:  # If the engine has gone, the command that is under way reports it.
+                stop.set()
+                await asyncio.gather(carrying, return_exceptions=True)
 
     async def end_processes(self) -> None:
         await finish_in_thread(self._container.end_processes)

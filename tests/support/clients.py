@@ -19,7 +19,7 @@ def install_client(monkeypatch, tmp_path_factory):
 
     def install(agent):
         need_bubblewrap()
-        for name in (PRESETS[agent].program, "node"):
+        for name in (PRESETS[agent].program, *PRESETS[agent].helpers, "node"):
             if not (BIN / name).exists():
                 missing(f"{BIN / name} is not installed")
             if not (links / name).exists():

@@ -37,6 +37,13 @@ async def _check_installed(options: Options) -> None:
             raise Unavailable(
                 f"{error}; {install}, or choose another --agent", ("agent",)
             ) from None
+        for helper in preset.helpers:
+            try:
+                find_program(helper)
+            except Unavailable as error:
+                remedy = "install it, or choose another --agent"
+                message = f"{error}, and {preset.title} loads no skill without it; {remedy}"
+                raise Unavailable(message, ("agent",)) from None
 
 
 AGENTS = {
@@ -70,7 +77,8 @@ def with_needs(plan: Plan) -> Plan:
             plan, shell_reason=f"the agent `{options.agent.partition(':')[0]}` is a command"
         )
     if preset := PRESETS.get(options.agent):
-        specs = {t.sandbox: replace(t.sandbox, programs=(preset.program,)) for t in plan.trials}
+        programs = preset.program, *preset.helpers
+        specs = {t.sandbox: replace(t.sandbox, programs=programs) for t in plan.trials}
         plan = replace(
             plan, trials=tuple(replace(t, sandbox=specs[t.sandbox]) for t in plan.trials)
         )

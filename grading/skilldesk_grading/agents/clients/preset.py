@@ -44,6 +44,8 @@ class Preset(ABC):
     package: ClassVar[str]  # On npm.
     skills_folder: ClassVar[str] = ".agents/skills"  # Within the home.
     tools: ClassVar[Mapping[str, str]]  # Its names for `read`, `write`, `edit` and `bash`.
+    # Other programs that it needs, each with the path within the home where it looks for it.
+    helpers: ClassVar[Mapping[str, str]] = {}
     mention: ClassVar[str | None] = None  # How a prompt loads the skill `{}`, if it can.
 
     def __init__(self, recorder: Recorder) -> None:

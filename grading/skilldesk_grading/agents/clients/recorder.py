@@ -42,7 +42,7 @@ class Recorder:
         """`name` is the client's own. `skill` names the skill that the call loads, if it does."""
         tool = self._tools.get(name, name)
         self._add("assistant", ToolCall(id, name, input))
-        if tool != name and isinstance(input, dict):
+        if name in self._tools and isinstance(input, dict):
             input = {"path" if key in _PATH_KEYS else key: value for key, value in input.items()}
         # Recorded first: a call that the time limit cuts off is the one the author wants to see.
         call = Call(

@@ -71,6 +71,7 @@ class Session:
         except Unavailable as error:
             raise self._cannot_start(str(error)) from None
         home = await self._install_skills()
+        await self._link_helpers(home)
         known = "" if self._has_own_image else self._trial.agent_version
         self._record.agent_version = known or await self._version(command, home)
         try:
@@ -185,6 +186,19 @@ class Session:
         if files:
             await self._sandbox.put(file._replace(path=path) for path, file in files.items())
         return tuple(folders.values())
+
+    async def _link_helpers(self, home: str) -> None:
+        for name, path in self._client.helpers.items():
+            try:
+                [program, *_] = await self._sandbox.program(name)
+            except Unavailable as error:
+                message = f"{error}, and {self._client.title} loads no skill without it; install it"
+                raise (TrialError if self._has_own_image else FatalError)(message) from None
+            link = quote(f"{home}/{path}")
+            script = (
+                f'mkdir -p "$(dirname {link})" && ln -sf "$(command -v {quote(program)})" {link}'
+            )
+            await self._sandbox.run(script, timeout_s=_CHORE_S)
 
     async def _version(self, command: list[str], home: str) -> str:
         asked = join([*command, "--version"])

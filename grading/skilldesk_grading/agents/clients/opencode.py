@@ -1,0 +1,108 @@
+"""OpenCode."""
+
+import json
+from typing import Any, ClassVar
+
+from skilldesk_grading.agents.clients.preset import Invocation, Launch, Preset
+from skilldesk_grading.core.model import ModelChoice
+
+_CONFIG = ".config/opencode"
+_SWITCHED_OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
+# A refusal has no code of its own, only these words.
+_REFUSALS = ("The user rejected permission", "The user has specified a rule which prevents")
+# With these files, it takes its plugin SDK as installed and does not ask npm for it.
+_INSTALLED = {
+    f"{_CONFIG}/node_modules/.keep": "",
+    f"{_CONFIG}/package-lock.json": json.dumps(
+        {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+    ),
+}
+
+
+class OpenCode(Preset):
+    title, program, package = "OpenCode", "opencode", "opencode-ai"
+    tools: ClassVar = {
+        "read": "read",
+        "write": "write",
+        "edit": "edit",
+        "apply_patch": "edit",
+        "bash": "bash",
+    }
+    # It loads no skill without ripgrep, which it would download to this place.
+    helpers: ClassVar = {"rg": ".cache/opencode/bin/rg"}
+
+    def invocation(self, launch: Launch) -> Invocation:
+        name, provider = _provider(launch)
+        model = f"{name}/{launch.model_name}"
+        files = dict(_INSTALLED)
+        config: dict[str, Any] = {
+            "provider": {name: provider},
+            "model": model,
+            "small_model": model,
+            "snapshot": False,
+        }
+        if launch.instructions:
+            files[f"{_CONFIG}/inputs.md"] = launch.instructions
+            config["instructions"] = [f"{launch.home}/{_CONFIG}/inputs.md"]
+        env = {f"OPENCODE_DISABLE_{feature}": "1" for feature in _SWITCHED_OFF}
+        env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)  # This outranks a project's own.
+        if launch.model.max_output_tokens:
+            env["OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX"] = str(launch.model.max_output_tokens)
+        # Given a title, it does not ask the model for one.
+        arguments = ["run", "--format=json", "--auto", "--title=Trial", f"--model={model}"]
+        return Invocation(arguments, env, files)
+
+    def read(self, event: Any) -> None:
+        recorder = self.recorder
+        match event["type"]:
+            case "text":
+                recorder.say(event["part"]["text"])
+            case "tool_use":
+                self._call(event["part"])
+            case "step_start":
+                recorder.finished = False  # No event ends the stream, so the last step decides.
+            case "step_finish" if event["part"]["reason"] == "stop":
+                recorder.finish()
+            # After an overflow it compacts its history, and goes on.
+            case "error" if (error := event["error"])["name"] != "ContextOverflowError":
+                recorder.fail(error.get("data", {}).get("message") or error["name"])
+
+    def _call(self, part: Any) -> None:
+        """One event holds both a call and its result."""
+        id, name, state = part["callID"], part["tool"], part["state"]
+        skill = state["input"].get("name") if name == "skill" else None
+        self.recorder.call(id, name, state["input"], skill)
+        if state["status"] != "error":
+            failed = name == "invalid" or state["metadata"].get("exit", 0) != 0
+            return self.recorder.result(id, state["output"], failed)
+        if state["error"].startswith(_REFUSALS):
+            self.recorder.fail(f"it was refused permission to use {name}")
+        elif skill and "ripgrep" in state["error"]:
+            self.recorder.fail(f"it could not load `{skill}`: {state['error']}")
+        return self.recorder.result(id, state["error"], True)
+
+
+def _provider(launch: Launch) -> tuple[str, dict[str, Any]]:
+    """A name and its entry in the configuration."""
+    model: dict[str, Any] = {
+        "options": _effort(launch.model),
+        "modalities": {"input": ["text", "image", "pdf"], "output": ["text"]},
+    }
+    provider = {
+        "options": {"baseURL": launch.url.removesuffix("/v1") + "/v1", "apiKey": launch.key},
+        "models": {launch.model_name: model},
+    }
+    if launch.model.provider == "anthropic":  # Under this name, it knows the models' limits.
+        return "anthropic", provider
+    return "skilldesk", provider | {"npm": "@ai-sdk/openai-compatible"}  # `openai` is Responses.
+
+
+def _effort(model: ModelChoice) -> dict[str, Any]:
+    """Not as --variant, which is ignored where OpenCode does not know it for the model."""
+    if not model.effort:
+        return {}
+    if model.provider == "openai":
+        return {"reasoningEffort": "none" if model.effort == "off" else model.effort}
+    if model.effort == "off":
+        return {"thinking": {"type": "disabled"}}
+    return {"effort": "low" if model.effort == "minimal" else model.effort}

@@ -1,0 +1,84 @@
+"""pi."""
+
+import json
+import re
+from typing import Any, ClassVar
+
+from skilldesk_grading.agents.clients.preset import Invocation, Launch, Preset
+from skilldesk_grading.agents.clients.recorder import text_in
+
+_APIS = {"anthropic": "anthropic-messages", "openai": "openai-completions"}
+# A trial changes neither its effort nor its tools, and gateways refuse the messages that would.
+_PLAIN = {"supportsMidConvoEffort": False, "supportsMidConvoToolChanges": False}
+
+
+class Pi(Preset):
+    title, program, package = "pi", "pi", "@earendil-works/pi-coding-agent"
+    tools: ClassVar = {name: name for name in ("read", "write", "edit", "bash")}
+    mention = "/skill:{}"
+
+    _error: str | None = None  # Of the newest reply. pi may yet retry, and exits 0 either way.
+
+    def invocation(self, launch: Launch) -> Invocation:
+        name, provider = _provider(launch)
+        # Without --approve, it ignores the project's own skills and settings.
+        arguments = ["-p", "--mode", "json", "--approve"]
+        arguments += ["--provider", name, "--model", launch.model_name]
+        if launch.model.effort:
+            arguments += ["--thinking", launch.model.effort]
+        if launch.instructions:
+            arguments += ["--append-system-prompt", launch.instructions]
+        settings = {
+            "cacheWarming": "off",  # Its requests would be paid for, and counted as turns.
+            "httpIdleTimeoutMs": 0,  # The proxy may be waiting out a rate limit.
+            "retry": {"baseDelayMs": 500},
+        }
+        files = {
+            ".pi/agent/models.json": json.dumps({"providers": {name: provider}}),
+            ".pi/agent/settings.json": json.dumps(settings),
+        }
+        return Invocation(arguments, {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}, files)
+
+    def read(self, event: Any) -> None:
+        recorder = self.recorder
+        match event["type"]:
+            case "message_end" if event["message"]["role"] == "assistant":
+                self._reply(event["message"])
+            case "tool_execution_start":
+                name, input = event["toolName"], event["args"]
+                skill = self._skill_at(input.get("path")) if name == "read" else None
+                recorder.call(event["toolCallId"], name, input, skill)
+            case "tool_execution_end":
+                output = text_in(event["result"]["content"])
+                recorder.result(event["toolCallId"], output, event["isError"])
+            case "agent_settled":
+                if self._error:
+                    recorder.fail(self._error)
+                recorder.finish()
+
+    def _reply(self, message: Any) -> None:
+        if message["stopReason"] in ("error", "aborted"):
+            self._error = message.get("errorMessage") or "the model's reply broke off"
+        else:
+            self._error = None
+            self.recorder.say("".join(block.get("text", "") for block in message["content"]))
+
+    def _skill_at(self, path: object) -> str | None:
+        """pi has no skill tool: the model reads the file."""
+        found = re.search(rf"{re.escape(self.skills_folder)}/([^/]+)/SKILL\.md$", str(path))
+        return found[1] if found else None
+
+
+def _provider(launch: Launch) -> tuple[str, dict[str, Any]]:
+    """A name and its entry in models.json."""
+    model, name = launch.model, launch.model_name
+    provider: dict[str, Any] = {"baseUrl": launch.url, "apiKey": launch.key}
+    limits = {"maxTokens": model.max_output_tokens} if model.max_output_tokens else {}
+    if model.provider == "anthropic" and name.startswith("claude-"):
+        # pi's own catalogue has these models' limits, and how each of them thinks.
+        return "anthropic", provider | {"modelOverrides": {name: limits | {"compat": _PLAIN}}}
+    entry = {"id": name, "input": ["text", "image"], **limits}
+    if model.effort:
+        levels = {"off": "none", "xhigh": "xhigh", "max": "max"}
+        entry |= {"reasoning": True, "thinkingLevelMap": levels}
+    return "skilldesk", provider | {"api": _APIS[model.provider], "models": [entry]}

@@ -8,7 +8,7 @@ import struct
 import zlib
 from urllib.parse import unquote
 
-from tests.support.model_rules import chat_refusal, refusal
+from tests.support.model_rules import blocks_of, chat_refusal, refusal
 
 ids = itertools.count(1)
 
@@ -181,7 +181,7 @@ class Chat:
             return [
                 {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": text}
             ]
-        blocks = [{"type": "text", "text": text}] if text else []
+        blocks = list(blocks_of(text or []))
         if thinking := message.get("reasoning_content"):
             blocks.insert(0, {"type": "thinking", "thinking": thinking})
         for call in message.get("tool_calls", ()):

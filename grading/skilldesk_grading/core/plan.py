@@ -27,4 +27,5 @@ class Plan:
     kind: Kind = "evals"
     shell_reason: str | None = None  # Why it cannot be tried without a shell.
     arms: tuple[RunArm, ...] = ()  # Every trial's key names one. The usual ones may be left out.
+    caveats: tuple[str, ...] = ()  # Those of the notes that a report must repeat.
     description: str = ""  # The skill's, for triggers.json.

@@ -53,7 +53,8 @@ async def with_client_facts(plan: Plan, report: Report) -> Plan:
         )
         for t in plan.trials
     )
-    return replace(plan, trials=trials, notes=(*plan.notes, *map(Note, _differences(session))))
+    caveats = tuple(_differences(session))
+    return replace(plan, trials=trials, notes=(*plan.notes, *map(Note, caveats)), caveats=caveats)
 
 
 async def _look(trial: Trial, report: Report) -> tuple[Session, Transcript]:

@@ -59,6 +59,8 @@ def resumed_options(options: Options, runs_folder: Path) -> Options:
     if not options.resume:
         return options
     run = run_to_resume(options, runs_folder)
+    if traits_of(run.agent).client:
+        require_repeated(replace(run, options={"agent": run.agent}), options, "agent")
     stored = restored_options(run)
     for name in options.given & stored.keys():
         if getattr(options, name) != stored[name]:

@@ -94,6 +94,7 @@ def create_run(plan: Plan, to_resume: dict[str, Any]) -> Run:
             baseline=plan.options.baseline,
             options=to_resume,
             arms=plan.arms,
+            caveats=plan.caveats,
             agent_version=first.agent_version,
         )
         write_json(run.folder / "run.json", run_json(run))

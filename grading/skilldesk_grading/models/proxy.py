@@ -27,6 +27,7 @@ from skilldesk_schemas.results.run import Usage
 if TYPE_CHECKING:
     import httpx2
 
+_MAX_BROKEN = 4
 _MAX_REQUEST_BYTES = 64 * 1024 * 1024
 _CREDENTIALS = (b"authorization", b"x-api-key", b"x-goog-api-key", b"api-key", b"cookie")
 _OF_THE_CONNECTION = (
@@ -65,6 +66,7 @@ class Proxy:
         self._on_usage, self._on_wait = on_usage, on_wait
         # Where the port is on the host's loopback, this keeps other programs from using it.
         self.key = f"placeholder-{secrets.token_hex(16)}"
+        self._broken = 0  # Replies in a row.
         self.asked_at: float | None = None  # While a request is unanswered.
 
     def url(self, port: int) -> str:
@@ -114,15 +116,24 @@ class Proxy:
             forwarding = _Forwarding(
                 self._upstream, model, self._on_usage, self._on_wait, request, client
             )
-            self.asked_at = time.monotonic()
-            await forwarding.run()
-            self.asked_at = None
+            asked_at = self.asked_at = time.monotonic()
+            try:
+                is_whole = await forwarding.run()
+            finally:
+                self.asked_at = None
+            self._broken = 0 if is_whole else self._broken + 1
+            if self._broken:
+                self._on_wait(time.monotonic() - asked_at)  # An outage is not the agent's time.
+            if self._broken >= _MAX_BROKEN:
+                raise TrialError(f"the model's reply broke off {self._broken} times in a row")
         except TrialError as error:
             self._on_error(error)
             await asyncio.Future()  # Until the client is ended, or it would only try again.
 
 
-class _Forwarding(Exchange[None]):
+class _Forwarding(Exchange[bool]):
+    """Its result says whether the client got a whole answer."""
+
     def __init__(
         self,
         upstream: Upstream,
@@ -135,7 +146,7 @@ class _Forwarding(Exchange[None]):
         super().__init__(upstream, model, on_usage, on_wait)
         self._upstream, self._request, self._client = upstream, request, client
 
-    async def send(self, meter: Meter) -> None:
+    async def send(self, meter: Meter) -> bool:
         import httpx2
 
         request = self._request
@@ -144,7 +155,8 @@ class _Forwarding(Exchange[None]):
                 request.target, request.headers, request.content
             ) as response:
                 if response.status_code >= 300:
-                    return await self._pass_on_refusal(response, meter)
+                    await self._pass_on_refusal(response, meter)
+                    return True
                 meter.began, meter.is_free = True, request.is_free
                 await self._stream(response, meter)
         except httpx2.HTTPError:
@@ -152,10 +164,9 @@ class _Forwarding(Exchange[None]):
                 raise Unreachable(
                     f"cannot reach {self._upstream.host}; check the network and the base URL"
                 ) from None
-            meter.was_cut = (
-                True  # The client has part of the reply, so it must be the one to retry.
-            )
-        return None
+            # The client has part of the reply, so it must be the one to ask again.
+            meter.was_cut = True
+        return not meter.was_cut
 
     def request_text(self) -> str:
         return self._request.content.decode(errors="replace")

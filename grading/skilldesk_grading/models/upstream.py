@@ -136,10 +136,11 @@ class UsageReader:
         self._read(self._unread)
 
     def _read(self, text: bytearray) -> None:
-        if b"usage" in text:
+        if b"usage" in text or b'"error"' in text:
             with suppress(ValueError, AttributeError, TypeError, RecursionError):
                 data = json.loads(text.removeprefix(b"data:"))
                 for event in data if isinstance(data, list) else [data]:
+                    self._meter.was_cut |= bool((event.get("response") or event).get("error"))
                     self._meter.usage = self._usage(event, self._meter.usage) or self._meter.usage
 
 

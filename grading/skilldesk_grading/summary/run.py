@@ -238,6 +238,7 @@ class Summary:
                 f"This run is unfinished: {len(trials):,} of {counted(len(run.planned), 'trial')} "
                 "ended, and the figures cover only those."
             )
+        yield from run.caveats
         if self.traits.replays:
             yield (
                 "This is a replay: stored tool calls ran again and no model was asked. "

@@ -169,6 +169,7 @@ class Run:
     options: Mapping[str, Any] = field(default_factory=dict)  # What it takes to resume it.
     arms: tuple[RunArm, ...] = ()  # The usual ones may be left out.
     agent_version: str = ""  # Of a client.
+    caveats: tuple[str, ...] = ()  # Where that client showed the model less than the skill has.
     description: str = ""  # The skill's, for triggers.json. It is not stored in run.json.
 
     def __post_init__(self) -> None:

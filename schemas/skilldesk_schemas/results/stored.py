@@ -124,6 +124,7 @@ def _read_plan(path: Path, *_version: int) -> Run:
         options=dict(data.get("options", {})),
         arms=arms,
         agent_version=str(data.get("agent_version", "")),
+        caveats=tuple(map(str, data.get("caveats", ()))),
     )
 
 
@@ -139,6 +140,7 @@ def run_json(run: Run) -> dict[str, Any]:
         "options": run.options,
         "agent": run.agent,
         **({"agent_version": run.agent_version} if run.agent_version else {}),
+        **({"caveats": run.caveats} if run.caveats else {}),
         "model": run.model,
         "sandbox": run.sandbox,
         **({} if is_format_1 else {"arms": [arm._asdict() for arm in run.arms]}),

@@ -75,3 +75,36 @@ def test_triggers_end_at_the_load(skilldesk, tmp_path):
 
     ran = skilldesk("triggers", skill, *AGENT, "--trials=1", model=model)
     assert (ran.code, len(ran.requests)) == (0, 2), ran.out + ran.err
+
+
+def test_triggers_say_what_the_model_was_shown(skilldesk, tmp_path):
+    queries = json.dumps([{"query": "Hi.", "should_trigger": False}])
+    skill = make_skill(tmp_path, files={"evals/trigger-evals.json": queries})
+    (skill / "SKILL.md").write_text(
+        f"---\nname: fruit\ndescription: {'Fruit. ' * 300}\n---\n{BODY}"
+    )
+    ran = skilldesk("triggers", skill, *AGENT, "--trials=1", model=lambda _: say("Hello."))
+    cut = r"only the first 1,5\d\d of the 2,099 characters"
+    assert ran.code == 0 and re.search(cut, ran.out)
+    assert re.search(cut, skilldesk("report", ran.folder, "--format=markdown").out)
+
+
+def test_a_capped_run_resumes_and_regrades(run, skilldesk, tmp_path):
+    skill = make_skill(tmp_path, case(SAYS_QUINCE))
+    capped = run(skill, *AGENT, "--max-tokens=300", model=obedient)
+    assert (capped.code, len(capped.requests), capped.statuses()) == (3, 2, ["ungraded"])
+    assert "add --agent claude-code" in run(skill, "--resume", model=obedient).err
+    assert run(skill, *AGENT, "--resume", model=obedient).code == 0
+    called = {"id": "x", "kind": "behavior", "method": "tool-call-required", "value": "Bash"}
+    make_skill(tmp_path, case(called, called | {"id": "y", "value": "Skill"}, "Names a fruit"))
+    assert skilldesk("regrade", skill, model=obedient).statuses() == ["passed"] * 3
+
+
+def test_a_refusal_a_lasting_rate_limit_and_a_bad_request_are_errors(run, tmp_path):
+    answers = {"refuse": say("No.", "refusal"), "busy": http_error(429), "bad": http_error(400)}
+    skill = make_skill(tmp_path, *(case(SAYS_QUINCE, id=id, prompt=f"Be {id}!") for id in answers))
+    ran = run(
+        skill, *AGENT, model=lambda r: answers[re.search(r"Be (\w+)!", json.dumps(r.sent))[1]]
+    )
+    errors = [ran.json(f"eval-{id}/grading.json")["error"] for id in answers]
+    assert ran.code == 3 and all(re.match(r"Claude Code [\d.]+: ", str(e)) for e in errors), errors

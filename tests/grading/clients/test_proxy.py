@@ -8,7 +8,7 @@ import socket
 import httpx2
 import pytest
 
-from skilldesk_grading.core.errors import FatalError, OverBudget
+from skilldesk_grading.core.errors import FatalError, OverBudget, TrialError
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.models import exchange
 from skilldesk_grading.models.budget import Budget
@@ -17,7 +17,15 @@ from skilldesk_grading.models.proxy import Proxy
 from skilldesk_grading.sandbox.ports import serving
 from skilldesk_schemas.results.run import Usage
 from tests.support.behaviours import in_order
-from tests.support.model_server import KEYS, ModelServer, Reply, cut_stream, http_error, say
+from tests.support.model_server import (
+    KEYS,
+    ModelServer,
+    Reply,
+    cut_stream,
+    http_error,
+    say,
+    stream_error,
+)
 from tests.support.runs import SAYS_QUINCE, case, make_skill, write_files
 
 BODY = {
@@ -49,7 +57,9 @@ class Behind:
                 http.request(method, url + path, json=body, headers=headers)
             )
             failing = asyncio.create_task(self.errors.get())
-            [done], [other] = await asyncio.wait([asking, failing], return_when="FIRST_COMPLETED")
+            await asyncio.wait([asking, failing], return_when="FIRST_COMPLETED")
+            await asyncio.sleep(0)
+            done, other = (failing, asking) if failing.done() else (asking, failing)
             other.cancel()
         return done.exception() or done.result()
 
@@ -99,6 +109,15 @@ async def test_a_busy_server_is_waited_for_and_a_cut_reply_is_counted():
         assert (await behind.ask()).status_code == 200 and behind.waits
         assert isinstance(await behind.ask(), httpx2.RemoteProtocolError)
     assert [usage.input_tokens for usage in behind.used] == [100, 5000]
+
+
+@pytest.mark.parametrize("failure", [cut_stream(), stream_error()])
+async def test_replies_that_keep_breaking_are_an_outage(failure):
+    with ModelServer(lambda _: failure) as server:
+        behind = Behind(server, Budget())
+        *earlier, last = [await behind.ask() for _ in range(4)]
+    assert not any(isinstance(answer, TrialError) for answer in earlier)
+    assert "broke off 4 times" in str(last) and len(behind.waits) >= 4
 
 
 async def test_a_refusal_never_shows_the_key():

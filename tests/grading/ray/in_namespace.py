@@ -15,7 +15,10 @@ import pytest
 
 from skilldesk_grading.engine.ray.cluster import Remote
 from skilldesk_grading.engine.ray.messages import WorkerRefusal
+from tests.grading.clients.test_claude_code import AGENT, obedient
 from tests.support.behaviours import greeter, scripted
+from tests.support.clients import BIN
+from tests.support.components import missing
 from tests.support.model_server import ModelServer, http_error, say
 from tests.support.runs import SAYS_QUINCE, case, copy_example, make_skill, wait_until, write_files
 
@@ -45,6 +48,7 @@ def cluster(tmp_path_factory):
         "HOME": home,
         "ANTHROPIC_API_KEY": WORKERS_KEY,
         "SITE_TOKEN": "of-the-workers",
+        "PATH": f"{os.environ['PATH']}{os.pathsep}{BIN}",
     }
     with subprocess.Popen([sys.executable, "-c", HEAD], env=env, stdin=PIPE, stdout=PIPE) as head:
         address, logs, token = head.stdout.readline().decode().split()
@@ -224,3 +228,12 @@ def test_an_address_with_no_cluster(run, tmp_path):
     ran = run(make_skill(tmp_path, case(SAYS_QUINCE)), *flags)
     assert (ran.code, ran.folder) == (3, None)
     assert "cannot join the Ray cluster at 127.0.0.1:1" in ran.err
+
+
+def test_only_the_workers_need_the_client(on_ray, tmp_path):
+    if not (BIN / "claude").exists():
+        missing("Claude Code is not installed")
+    flags = "--model", "claude-sonnet-5-5", "--sandbox", "bubblewrap", "--max-tokens", 1000
+    ran = on_ray(make_skill(tmp_path, case(SAYS_QUINCE)), *AGENT, *flags, model=obedient)
+    assert (ran.code, len(ran.requests)) == (0, 3), ran.err
+    assert ran.json("eval-a/context-manifest.json")["agent_version"]

@@ -145,6 +145,7 @@ class Session:
     async def _install_skills(self) -> str:
         """Return the client's home. It writes there, so that is never in the workspace."""
         sandbox, folder = self._sandbox, quote(self._client.skills_folder)
+        loose = [skill.folder for skill in self._trial.skills if not skill.plugin]
         script = f"""
             set -e
             mkdir -p "$HOME" 2>/dev/null || true
@@ -152,7 +153,7 @@ class Session:
                 HOME=${{TMPDIR:-/tmp}}/client-home
             fi
             mkdir -p "$HOME"/{folder}
-            for skill in {join(skill.folder for skill in self._trial.skills if not skill.plugin)}; do
+            for skill in {join(loose)}; do
                 copy=$HOME/{folder}/$skill
                 [[ -e $copy ]] || cp -R {quote(sandbox.skills_folder)}/"$skill" "$copy"
             done

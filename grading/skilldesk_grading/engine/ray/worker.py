@@ -51,7 +51,7 @@ class Worker:
             for name in needs.sandboxes:
                 choose_sandbox(name)
             for name in needs.agents:
-                await check_agent(Options(agent=name))
+                await check_agent(Options(agent=name, sandbox=min(needs.sandboxes)))
             servers = map(self._services.models.server, needs.models)
             return tuple(dict.fromkeys(map(without_login, servers)))
         except (InvalidInput, Unavailable) as error:

@@ -9,7 +9,7 @@ NPM := npm --prefix $(EXT) --silent
 demo: .venv/installed
 	$(BIN)/skilldesk check examples
 	$(BIN)/skilldesk run examples/hello-world --compare --offline
-	@shells=$$($(BIN)/skilldesk doctor | grep -E '^[a-z]+ +(bubblewrap|docker)( |$$)'); \
+	@shells=$$($(BIN)/skilldesk doctor --no-clients | grep -E '^[a-z]+ +(bubblewrap|docker)( |$$)'); \
 	if echo "$$shells" | grep -q '^ok'; then \
 		set -x; $(BIN)/skilldesk audit examples/tasks/zone-map; \
 	else \

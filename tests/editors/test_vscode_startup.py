@@ -79,6 +79,7 @@ def test_an_untrusted_workspace_is_checked_but_runs_nothing_until_trusted(vsix, 
         code.click_lens("Run all")
         expect(toasts(code)).to_contain_text(["Evals do not run in Restricted Mode"])
         expect(status(code)).to_contain_text("checks only")
+        expect(code.page.locator('[id="skilldesk.skilldesk.agent"]')).to_have_count(0)
         [start] = mine()
         assert not Path(start["cwd"]).is_relative_to(workspace)
         assert not theirs()

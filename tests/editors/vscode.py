@@ -50,6 +50,7 @@ CHROMIUM_FLAGS = [
 @dataclass(frozen=True)
 class VSCode:
     page: Page
+    pid: int  # Of code-server.
 
     @property
     def editor(self):
@@ -149,7 +150,7 @@ def files_holding(folder, text):
 
 
 @contextlib.contextmanager
-def vscode(vsix, profile, workspace, *, settings=(), trusted=True, on_path=(), scale=1):
+def vscode(vsix, profile, workspace, *, settings=(), trusted=True, on_path=(), env=(), scale=1):
     """Opens `workspace`, a folder or a .code-workspace file, with a new profile in `profile`.
 
     PATH is `on_path`, then ours without any `skilldesk` of the developer's.
@@ -160,7 +161,7 @@ def vscode(vsix, profile, workspace, *, settings=(), trusted=True, on_path=(), s
     # This is a remote window, which keeps settings of machine scope in a file of their own.
     text = json.dumps(SETTINGS | dict(settings))
     write_files(profile, {f"data/{scope}/settings.json": text for scope in ("User", "Machine")})
-    with _code_server(vsix, profile, trusted, on_path) as url, sync_playwright() as playwright:
+    with _code_server(vsix, profile, trusted, on_path, env) as (url, pid), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
         viewport = {"width": 1400, "height": 900}
         page = browser.new_page(viewport=viewport, device_scale_factor=scale, locale="en-US")
@@ -169,7 +170,7 @@ def vscode(vsix, profile, workspace, *, settings=(), trusted=True, on_path=(), s
             kind = "folder" if workspace.is_dir() else "workspace"
             page.goto(f"{url}?{urlencode({kind: workspace}, quote_via=quote)}")
             page.locator(".monaco-workbench .explorer-folders-view").wait_for()
-            yield VSCode(page)
+            yield VSCode(page, pid)
         except Exception as error:
             page.screenshot(path=profile / "failure.png")
             error.add_note(f"The screen at that moment: {profile / 'failure.png'}")
@@ -179,7 +180,7 @@ def vscode(vsix, profile, workspace, *, settings=(), trusted=True, on_path=(), s
 
 
 @contextlib.contextmanager
-def _code_server(vsix, profile, trusted, on_path):
+def _code_server(vsix, profile, trusted, on_path, env):
     # conda-forge's launcher finds its files from its own path, takes `node` from PATH, and splits
     # its arguments at spaces. Hence the resolved link, and the workspace in the URL.
     program = Path(need_program("code-server")).resolve()
@@ -190,6 +191,7 @@ def _code_server(vsix, profile, trusted, on_path):
         "HOME": str(profile),
         "LANG": "C.UTF-8",
         "EXTENSIONS_GALLERY": "{}",
+        **dict(env),
     }
     (profile / "skilldesk.vsix").write_bytes(vsix.read_bytes())
     base = [
@@ -216,7 +218,7 @@ def _code_server(vsix, profile, trusted, on_path):
         return re.search(r"listening on (http://127\.0\.0\.1:\d+/)", log.read_text())
 
     try:
-        yield wait_until(address, "code-server to listen")[1]
+        yield wait_until(address, "code-server to listen")[1], server.pid
     finally:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGKILL)

@@ -1,6 +1,7 @@
 /** API keys live in SecretStorage, and leave it only for the server's environment. */
 
 import * as vscode from "vscode";
+import type { AgentClient } from "./server/clients";
 import { KEY_SLOTS, KeySlot, slotNamedIn, slotsInUse, StoredKeys } from "./server/keys";
 import { setting } from "./setup";
 
@@ -24,14 +25,15 @@ export async function storedKeys(
 /** For the provider whose `variable` is given, or else for one that the settings use. */
 export async function setApiKey(
   context: vscode.ExtensionContext,
+  clients: readonly AgentClient[],
   variable: unknown,
 ): Promise<void> {
-  const slot = slotNamedIn([variable]) ?? (await choose(slotsInUse(setting)));
+  const slot = slotNamedIn([variable]) ?? (await choose(needed(clients)));
   if (!slot) return;
   const key = await vscode.window.showInputBox({
     title: `Skilldesk: API Key for ${slot.label}`,
     prompt:
-      "Kept in the editor's secret storage. Saving it restarts the server, which cancels any run. For another provider's key, first change the setting skilldesk.provider.",
+      "Kept in the editor's secret storage. Saving it restarts the server, which cancels any run. For another provider's key, first change the agent or the setting skilldesk.provider.",
     password: true,
     ignoreFocusOut: true,
     validateInput: (text) =>
@@ -45,10 +47,11 @@ export async function setApiKey(
 
 export async function clearApiKey(
   context: vscode.ExtensionContext,
+  clients: readonly AgentClient[],
   log: vscode.LogOutputChannel,
 ): Promise<void> {
   const stored = [...(await storedKeys(context, log)).keys()];
-  const slot = await choose(stored.length ? stored : slotsInUse(setting));
+  const slot = await choose(stored.length ? stored : needed(clients));
   if (!slot) return;
   await context.secrets.delete(slot.secret);
   const inherited = process.env[slot.variable]
@@ -57,6 +60,10 @@ export async function clearApiKey(
   void vscode.window.showInformationMessage(
     `Skilldesk no longer holds an API key for ${slot.label}.${inherited}`,
   );
+}
+
+function needed(clients: readonly AgentClient[]): readonly KeySlot[] {
+  return slotsInUse(setting, (name) => clients.find(({ agent }) => agent === name)?.provider);
 }
 
 async function choose(slots: readonly KeySlot[]): Promise<KeySlot | undefined> {

@@ -17,6 +17,7 @@ export async function configure(context: vscode.ExtensionContext): Promise<void>
     () =>
       vscode.commands.executeCommand(id, ...args);
   const items = [
+    { label: "$(hubot) Agent", act: command("skilldesk.chooseAgent") },
     { label: "$(sparkle) Model", description: setting("model") || "default", act: chooseModel },
     {
       label: "$(shield) Sandbox",
@@ -38,7 +39,7 @@ async function chooseModel(): Promise<void> {
   const model = await vscode.window.showInputBox({
     title: "Skilldesk: Model",
     prompt:
-      "A model id. Leave it empty for the one in skilldesk.toml, or else the server's default.",
+      "A model id. Leave it empty for the one in skilldesk.toml, or else the agent's default.",
     value: setting("model"),
   });
   if (model === undefined) return;

@@ -1,22 +1,25 @@
 import * as vscode from "vscode";
+import { AgentOffer, chooseAgent, findClients } from "./agents";
 import { clearApiKey, setApiKey } from "./apiKey";
 import { configure } from "./configure";
 import { Connection } from "./connection";
 import { FILE_GLOB, isOurs } from "./files";
 import { newSkill } from "./newSkill";
 import { activateResults } from "./results";
-import { showStatus } from "./statusBar";
+import { showAgent, showStatus } from "./statusBar";
 
 let active: Connection | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
   const log = vscode.window.createOutputChannel("Skilldesk", { log: true });
   const connection = (active = new Connection(context, log));
+  const clients = async () => findClients(await connection.ready());
   const commands: Record<string, (argument?: unknown) => unknown> = {
     newSkill: (folder) => newSkill(context, connection, folder),
     configure: () => configure(context),
-    setApiKey: (variable) => setApiKey(context, variable),
-    clearApiKey: () => clearApiKey(context, log),
+    chooseAgent: (offer) => chooseAgent(connection, offer as AgentOffer | undefined),
+    setApiKey: async (variable) => setApiKey(context, await clients(), variable),
+    clearApiKey: async () => clearApiKey(context, await clients(), log),
     restart: () => connection.restart(),
     installServer: () => connection.install(),
     showLog: () => log.show(),
@@ -24,6 +27,7 @@ export function activate(context: vscode.ExtensionContext): void {
   context.subscriptions.push(
     log,
     showStatus(connection),
+    showAgent(connection),
     ...Object.entries(commands).map(([name, act]) =>
       vscode.commands.registerCommand(`skilldesk.${name}`, act),
     ),

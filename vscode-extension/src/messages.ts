@@ -1,16 +1,21 @@
 /** Notifications, whose buttons run commands. */
 
 import * as vscode from "vscode";
-import { MessageType, type ShowMessageParams } from "vscode-languageclient/node";
+import { LanguageClient, MessageType, type ShowMessageParams } from "vscode-languageclient/node";
+import { currentAgent, findClients } from "./agents";
+import { alternatives } from "./server/clients";
 import { slotNamedIn } from "./server/keys";
 
-/** The server adds the names of the options and variables that would mend an error. */
-type ServerMessage = ShowMessageParams & { remedy?: string[] };
+/** The server adds the names of the options and variables that would mend an error, and with
+ * `retry`, how to start a refused run again. */
+type ServerMessage = ShowMessageParams & { remedy?: string[]; retry?: object };
 
-type Buttons = Record<string, [command: string, ...args: string[]] | undefined>;
+type Buttons = Record<string, [command: string, ...args: unknown[]] | undefined>;
 
 /** VS Code cuts a message that has no button to one line of about this many characters. */
 const ONE_LINE = 50;
+/** More would not fit in a notification, beside Set API Key and the button for the rest. */
+const CLIENT_BUTTONS = 2;
 
 /** Resolves with the button that was chosen, once its command has ended. */
 export async function offer(
@@ -25,13 +30,24 @@ export async function offer(
 }
 
 /** In full: the end of a message holds the remedy, or says that a gain is inconclusive. */
-export function showServerMessage({ type, message, remedy = [] }: ServerMessage): void {
+export async function showServerMessage(
+  server: LanguageClient,
+  { type, message, remedy = [], retry }: ServerMessage,
+): Promise<void> {
   let show = vscode.window.showInformationMessage;
   if (type === MessageType.Error) show = vscode.window.showErrorMessage;
   if (type === MessageType.Warning) show = vscode.window.showWarningMessage;
   const buttons: Buttons = {};
   const key = slotNamedIn(remedy);
   if (key) buttons["Set API Key"] = ["skilldesk.setApiKey", key.variable];
-  else if (message.length > ONE_LINE) buttons.OK = undefined;
+  if (key && retry) {
+    const clients = alternatives(await findClients(server), currentAgent());
+    for (const { title, agent } of clients.slice(0, CLIENT_BUTTONS))
+      buttons[`Use ${title}`] = ["skilldesk.chooseAgent", { agent, retry }];
+    if (clients.length > CLIENT_BUTTONS) buttons["More…"] = ["skilldesk.chooseAgent", { retry }];
+  } else if (remedy.includes("agent") || remedy.includes("login")) {
+    buttons["Choose Agent"] = ["skilldesk.chooseAgent", { retry }];
+  }
+  if (!Object.keys(buttons).length && message.length > ONE_LINE) buttons.OK = undefined;
   void offer(show, message, buttons);
 }

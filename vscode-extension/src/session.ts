@@ -62,7 +62,9 @@ export async function startSession(
 
   const streams = () => Promise.resolve({ reader: child.stdout, writer: child.stdin });
   const client = new QuietClient("skilldesk", "Skilldesk", streams, clientOptions(log, middleware));
-  client.onNotification(ShowMessageNotification.type, showServerMessage);
+  client.onNotification(ShowMessageNotification.type, (message) =>
+    showServerMessage(client, message),
+  );
   let timer: NodeJS.Timeout | undefined;
   const silence = new Promise<string>((resolve) => {
     timer = setTimeout(resolve, START_SECONDS * 1000, `no answer in ${START_SECONDS} seconds`);

@@ -1,7 +1,9 @@
 /** What a run would use, or what keeps it from starting. */
 
 import * as vscode from "vscode";
+import { currentAgent, findClients } from "./agents";
 import { Connection } from "./connection";
+import { AgentClient, titleOf } from "./server/clients";
 import { setting } from "./setup";
 
 type Look = [text: string, tooltip: string, command: string, background?: "warning" | "error"];
@@ -22,6 +24,31 @@ export function showStatus(connection: Connection): vscode.Disposable {
     item,
     connection.onDidChangeState(update),
     vscode.workspace.onDidChangeConfiguration(update),
+  );
+}
+
+/** Shown only while a run could start. */
+export function showAgent(connection: Connection): vscode.Disposable {
+  const item = vscode.window.createStatusBarItem("agent", vscode.StatusBarAlignment.Right, 50.1);
+  item.name = "Skilldesk Agent";
+  item.command = "skilldesk.chooseAgent";
+  let clients: AgentClient[] = [];
+  const update = async () => {
+    if (connection.client) clients = await findClients(connection.client);
+    if (connection.state !== "running" || !vscode.workspace.isTrusted) return item.hide();
+    const choice = currentAgent();
+    const client = clients.find(({ agent }) => agent === choice.agent);
+    item.text = `$(hubot) ${titleOf(choice, clients)}`;
+    item.tooltip = "Skilldesk: click to choose the agent";
+    if (client) item.tooltip += `\n${client.title}: ${client.path ?? "not on PATH"}`;
+    item.show();
+  };
+  return vscode.Disposable.from(
+    item,
+    connection.onDidChangeState(update),
+    vscode.workspace.onDidChangeConfiguration(
+      (event) => event.affectsConfiguration("skilldesk") && update(),
+    ),
   );
 }
 
@@ -50,23 +77,23 @@ function look({ state, program }: Connection): Look {
       "workbench.trust.manage",
     ];
   }
-  const [model, agent, sandbox] = [
-    setting("model"),
-    setting("agent"),
-    setting("sandbox") || "auto",
-  ];
+  const model = setting("model");
+  const sandbox = setting("sandbox") || "auto";
   const tooltip = [
     "Skilldesk: click to change the model or the sandbox",
-    `Model: ${model || "the one in skilldesk.toml, or else the server's default"}`,
+    `Model: ${model || "the one in skilldesk.toml, or else the agent's default"}`,
     `Server: ${program?.command}`,
   ].join("\n");
   const parts = [
-    agent,
-    model || (agent ? "" : "default model"),
-    sandbox === "none" ? "no sandbox" : `${sandbox} sandbox`,
+    model || "default model",
+    currentAgent().login
+      ? "client's sandbox"
+      : sandbox === "none"
+        ? "no sandbox"
+        : `${sandbox} sandbox`,
   ];
   return [
-    `$(beaker) ${parts.filter(Boolean).join(" · ")}`,
+    `$(beaker) ${parts.join(" · ")}`,
     tooltip,
     "skilldesk.configure",
     sandbox === "none" ? "warning" : undefined,

@@ -22,10 +22,15 @@ void test("the secret of earlier versions is still Anthropic's", () => {
 
 void test("the settings say which keys to ask for", () => {
   const used = (settings: Record<string, string>) =>
-    slotsInUse((name) => settings[name] ?? "").map(({ provider }) => provider);
+    slotsInUse(
+      (name) => settings[name] ?? "",
+      (agent) => ({ codex: "openai", gemini: "gemini" })[agent],
+    ).map(({ provider }) => provider);
   assert.deepEqual(used({}), ["anthropic"]);
   assert.deepEqual(used({ model: "openai/gpt-5" }), ["openai"]);
   assert.deepEqual(used({ model: "openai/gpt-5", baseUrl: "http://gateway" }), ["anthropic"]);
   assert.deepEqual(used({ provider: "bedrock", judgeProvider: "openai" }), ["openai", "bedrock"]);
-  assert.equal(used({ provider: "vertex" }).length, 3);
+  assert.equal(used({ provider: "vertex" }).length, 4);
+  assert.deepEqual(used({ agent: "codex", judgeAgent: "gemini" }), ["openai", "gemini"]);
+  assert.deepEqual(used({ agent: "pi", provider: "openai" }), ["openai"]);
 });

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from skilldesk_grading.core.clients import on_path
 from skilldesk_grading.core.errors import Unavailable
 
 _SYSTEM_LIBRARIES = re.compile(r"(/usr)?/lib\w*/")
@@ -41,9 +42,7 @@ def find_program(name: str) -> HostProgram:
 
 def _past_launchers(name: str) -> Path:
     """A shell script in its place needs the rest of the user's home, so look for what it starts."""
-    # A relative entry of PATH would find a program of the repository's.
-    folders = filter(os.path.isabs, os.get_exec_path())
-    found = shutil.which(name, path=os.pathsep.join(folders))
+    found = on_path(name)
     if not found:
         raise Unavailable(f"`{name}` is not on PATH")
     path = Path(found).resolve()

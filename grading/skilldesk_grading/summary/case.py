@@ -309,7 +309,7 @@ class CaseSummary:
     @property
     def caveat(self) -> str:
         """What a lens must say even where it has no room for the scores."""
-        return replay_caveat([self])
+        return joined(" · ", replay_caveat([self]), client_credit([self]))
 
     @classmethod
     def overview(cls, cases: Sequence[Self], total: int) -> str:
@@ -325,6 +325,7 @@ class CaseSummary:
             (loading.loaded < loading.offered or loading.offered > len(cases))
             and f"skill {loading}",
             replay_caveat(cases),
+            client_credit(cases),
         )
 
 
@@ -348,6 +349,14 @@ def _deltas(cases: Sequence[CaseSummary], total: int) -> Iterator[str]:
         )
     if any(trial.reused_from for each in measures[1:] for trial in each.trials):
         yield "baseline reused"
+
+
+def client_credit(cases: Sequence[CaseSummary]) -> str:
+    """Which client, version and model earned the results. Empty if no client had a part."""
+    if not any(traits_of(case.run.agent).client for case in cases):
+        return ""
+    first, *others = dict.fromkeys(case.run.attempted_by for case in cases)
+    return f"by {len(others) + 1} different agents" if others else f"by {one_line(first, 60)}"
 
 
 def replay_caveat(cases: Sequence[CaseSummary]) -> str:

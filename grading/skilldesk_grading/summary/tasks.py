@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Self
 
 from skilldesk_grading.core.text import counted, one_line
-from skilldesk_grading.summary.case import CaseProblem, CaseSummary, replay_caveat
+from skilldesk_grading.summary.case import CaseProblem, CaseSummary
 from skilldesk_grading.summary.measures import Measure, RewardMeasure, describe_scores
 from skilldesk_grading.summary.phrases import MARKS, UNKNOWN, clipped, joined, sentence
 from skilldesk_grading.summary.rewards import describe_reward, figure, reward_of, states
@@ -67,7 +67,7 @@ class TaskCase(_VerifiedCase):
         run = self.run
         name = run.agent if traits_of(run.agent).deterministic else run.attempted_by
         bare = run.options.get("skills_mode") == "without"
-        return joined(" ", "by", one_line(name, 40), bare and "without skills")
+        return joined(" ", "by", one_line(name, 60), bare and "without skills")
 
     def _other_rewards(self) -> list[str]:
         arms = self.result.arms
@@ -89,7 +89,7 @@ class TaskCase(_VerifiedCase):
 
     @property
     def caveat(self) -> str:
-        return replay_caveat([self]) if traits_of(self.run.agent).reads_skills else self._earner
+        return super().caveat if traits_of(self.run.agent).reads_skills else self._earner
 
     @classmethod
     def overview(cls, cases: Sequence[Self], total: int) -> str:

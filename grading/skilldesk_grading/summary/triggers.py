@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from skilldesk_grading.core.text import counted, one_line
-from skilldesk_grading.summary.case import CaseOutcome, CaseProblem, CaseSummary, replay_caveat
+from skilldesk_grading.summary.case import (
+    CaseOutcome,
+    CaseProblem,
+    CaseSummary,
+    client_credit,
+    replay_caveat,
+)
 from skilldesk_grading.summary.phrases import MAX_LINE, UNKNOWN, clipped, joined, percent
 from skilldesk_grading.summary.rows import Row, assertion_rows, first_failure
 from skilldesk_grading.summary.run import Fact, Summary
@@ -218,6 +224,7 @@ class QueryCase(CaseSummary):
             *(f"{name} {'undefined' if v is None else percent(v)}" for name, v in shares.items()),
             len(cases) < total and f"{len(cases)} of {total} queries run",
             replay_caveat(cases),
+            client_credit(cases),
         )
 
 

@@ -20,6 +20,7 @@ class Traits(NamedTuple):
     client: bool = False  # A vendor's own program, which asks its model through our proxy.
     provider: str | None = None  # The only one that it can use. It then has a default model too.
     loads_plugins: bool = False  # It gets a plugin's skill inside that plugin.
+    signs_in: bool = False  # `--login` can start it with the user's own sign-in.
     imported: bool = False  # Another program made the run.
 
 
@@ -31,8 +32,8 @@ _CLIENT = Traits(
 )
 TRAITS = {
     "anthropic": Traits(uses_model=True, reusable=True, safe_from_disk=True),
-    "claude-code": _CLIENT._replace(provider="anthropic", loads_plugins=True),
-    "codex": _CLIENT._replace(provider="openai"),
+    "claude-code": _CLIENT._replace(provider="anthropic", loads_plugins=True, signs_in=True),
+    "codex": _CLIENT._replace(provider="openai", signs_in=True),
     "opencode": _CLIENT,
     "copilot": _CLIENT,
     "gemini": _CLIENT._replace(provider="gemini"),

@@ -5,12 +5,18 @@ import asyncio
 import os
 import subprocess
 from contextlib import closing
+from dataclasses import replace
 
+from skilldesk_grading.agents.clients.preset import Preset
+from skilldesk_grading.agents.clients.presets import PRESETS
+from skilldesk_grading.agents.clients.version import version_of
+from skilldesk_grading.core.clients import on_path
 from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.core.model import PROVIDERS, ModelChoice
 from skilldesk_grading.core.sandbox import SandboxSpec
+from skilldesk_grading.core.text import one_line
 from skilldesk_grading.models.client import require_credentials, require_extra
-from skilldesk_grading.sandbox.choose import choose_sandbox, make_ready, open_sandbox
+from skilldesk_grading.sandbox.choose import SHELL_REMEDY, choose_sandbox, make_ready, open_sandbox
 from skilldesk_grading.sandbox.docker.engine import DEFAULT_IMAGE, connect, find_image
 from skilldesk_grading.sandbox.protocol import FileError, SandboxError
 
@@ -20,13 +26,26 @@ _TIMEOUT_S = 30
 def configure(parser: argparse.ArgumentParser) -> None:
     text = "the image to try the docker sandbox with; never pulled (default: %(default)s)"
     parser.add_argument("--image", default=DEFAULT_IMAGE, metavar="NAME", help=text)
+    text = "start no agent client, and leave out their rows"
+    parser.add_argument("--no-clients", action="store_true", help=text)
 
 
 def execute(args: argparse.Namespace) -> int:
+    shell = None  # The best sandbox that can start a client, and keeps it from the user's home.
     for name in ("bubblewrap", "docker", "files", "none"):
-        _show(name, *_sandbox(SandboxSpec(name, image=args.image)))
+        spec = SandboxSpec(name, image=args.image)
+        state, text = _sandbox(spec)
+        _show(name, state, text)
+        if state == "ok" and name in ("bubblewrap", "docker"):
+            shell = shell or spec
     _show("git", *_git())
-    providers = {name: _provider(name) for name, p in PROVIDERS.items() if not p.only_for_clients}
+    if not args.no_clients:
+        asyncio.run(_show_clients(shell))
+    # The client has the name `gemini`.
+    providers = {
+        f"{name}-key" if about.only_for_clients else name: _provider(name)
+        for name, about in PROVIDERS.items()
+    }
     _show("credentials", *_credentials(providers))
     for name, row in providers.items():
         _show(name, *row)
@@ -71,6 +90,31 @@ def _git() -> tuple[str, str]:
     return "ok", version.strip()
 
 
+async def _show_clients(shell: SandboxSpec | None) -> None:
+    rows = {name: asyncio.create_task(_client(client, shell)) for name, client in PRESETS.items()}
+    for name, row in rows.items():
+        _show(name, *await row)
+
+
+async def _client(client: type[Preset], shell: SandboxSpec | None) -> tuple[str, str]:
+    path, install = on_path(client.program), f"`npm install -g {client.package}`"
+    absent = "missing", f"`{client.program}` is not on PATH. Install {client.title} with {install}."
+    if not path and not (shell and shell.name == "docker"):  # An image may have its own.
+        return absent
+    if shell is None:
+        return "untried", f"{path} is there, but needs a sandbox with a shell. {SHELL_REMEDY}"
+    try:
+        spec = await make_ready(replace(shell, programs=(client.program, *client.helpers)), print)
+        async with open_sandbox(spec) as box:
+            version = await version_of(await box.program(client.program), box, box.workspace)
+            for helper in client.helpers:
+                await box.program(helper)
+    except (Unavailable, SandboxError, FileError) as error:
+        why = one_line(str(error), 600).removesuffix(".")
+        return ("missing", f"{path} is there, but cannot run: {why}.") if path else absent
+    return "ok", f"{client.title} {version}, started in {shell.name}"
+
+
 def _credentials(providers: dict[str, tuple[str, str]]) -> tuple[str, str]:
     """A run needs only one provider."""
     if ready := [name for name, (state, _) in providers.items() if state == "ok"]:
@@ -78,7 +122,10 @@ def _credentials(providers: dict[str, tuple[str, str]]) -> tuple[str, str]:
             "ok",
             f"They are set for {', '.join(ready)}. Nothing was sent, so they may be refused.",
         )
-    return "missing", "A run needs one of the providers below, such as with ANTHROPIC_API_KEY."
+    return (
+        "missing",
+        "A run needs one of the providers below, such as with ANTHROPIC_API_KEY, or --login.",
+    )
 
 
 def _provider(name: str) -> tuple[str, str]:
@@ -88,7 +135,7 @@ def _provider(name: str) -> tuple[str, str]:
         if about.cloud_module and not os.environ.get(about.key):
             # Its SDK would go on to ask the network, and to run the programs of a profile.
             return "untried", f"{about.key} is not set. A run also tries the cloud's own sign-in."
-        require_credentials(ModelChoice("", name))
+        require_credentials(ModelChoice("", name, client=name if about.only_for_clients else None))
     except (Unavailable, InvalidInput) as error:
         return "missing", f"{str(error)[:1].upper()}{str(error)[1:]}."
     return "ok", ""

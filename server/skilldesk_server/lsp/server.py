@@ -105,12 +105,15 @@ class Server(LanguageServer):
         message: str,
         kind: types.MessageType = types.MessageType.Info,
         remedy: Sequence[str] = (),
+        retry: object = None,
     ) -> None:
-        """Our extension offers a button for the `remedy`. Other editors ignore the field."""
+        """Our extension offers buttons for the `remedy`, and can then send the `retry` back.
+
+        Other editors ignore both fields.
+        """
         params = {"type": kind, "message": _without_links(message)}
-        self.protocol.notify(
-            types.WINDOW_SHOW_MESSAGE, params | ({"remedy": remedy} if remedy else {})
-        )
+        ours = {name: value for name, value in (("remedy", remedy), ("retry", retry)) if value}
+        self.protocol.notify(types.WINDOW_SHOW_MESSAGE, params | ours)
 
     def position(self, snapshot: TextSnapshot, offset: int) -> types.Position:
         line, column = snapshot.lines.position(offset, self._encoding)

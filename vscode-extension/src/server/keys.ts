@@ -25,6 +25,7 @@ export const KEY_SLOTS: readonly KeySlot[] = [
     secret: "apiKey.bedrock",
     variable: "AWS_BEARER_TOKEN_BEDROCK",
   },
+  { provider: "gemini", label: "Gemini", secret: "apiKey.gemini", variable: "GEMINI_API_KEY" },
 ];
 
 export type StoredKeys = ReadonlyMap<KeySlot, string>;
@@ -44,12 +45,18 @@ export function slotNamedIn(remedy: readonly unknown[]): KeySlot | undefined {
 }
 
 /** The keys that runs with these settings need. All of them, if that would be none. */
-export function slotsInUse(setting: (name: string) => string): readonly KeySlot[] {
-  const providerOf = (model: string, provider: string, url: string) =>
+export function slotsInUse(
+  setting: (name: string) => string,
+  providerOfClient: (agent: string) => string | null | undefined,
+): readonly KeySlot[] {
+  const providerOf = (client: string, model: string, provider: string, url: string) =>
+    providerOfClient(setting(client)) ||
     setting(provider) ||
     (setting(url) ? undefined : /^(anthropic|openai)\//.exec(setting(model))?.[1]);
-  const agent = providerOf("model", "provider", "baseUrl") ?? "anthropic";
-  const used = [agent, providerOf("judgeModel", "judgeProvider", "judgeBaseUrl")];
+  const used = [
+    providerOf("agent", "model", "provider", "baseUrl") ?? "anthropic",
+    providerOf("judgeAgent", "judgeModel", "judgeProvider", "judgeBaseUrl"),
+  ];
   const slots = KEY_SLOTS.filter(({ provider }) => used.includes(provider));
   return slots.length ? slots : KEY_SLOTS;
 }

@@ -4,11 +4,12 @@ from typing import Any, ClassVar
 
 from skilldesk_grading.agents.clients.preset import Invocation, Launch, Preset
 from skilldesk_grading.agents.clients.recorder import text_in
+from skilldesk_grading.core.clients import CLIENTS
 from skilldesk_grading.core.trial import SkillCopy
 
 
 class ClaudeCode(Preset):
-    title, program, package = "Claude Code", "claude", "@anthropic-ai/claude-code"
+    title, program, package = CLIENTS["claude-code"]
     skills_folder = ".claude/skills"
     tools: ClassVar = {
         "Read": "read",

@@ -4,12 +4,13 @@ import json
 from typing import Any, ClassVar
 
 from skilldesk_grading.agents.clients.preset import Invocation, Launch, Preset
+from skilldesk_grading.core.clients import CLIENTS
 
 _KEY = "OPENAI_API_KEY"
 
 
 class Codex(Preset):
-    title, program, package = "Codex", "codex", "@openai/codex"
+    title, program, package = CLIENTS["codex"]
     tools: ClassVar = {"exec_command": "bash", "apply_patch": "edit"}
     mention = "${}"
 

@@ -3,10 +3,11 @@
 from typing import Any, ClassVar
 
 from skilldesk_grading.agents.clients.preset import Invocation, Launch, Preset
+from skilldesk_grading.core.clients import CLIENTS
 
 
 class Copilot(Preset):
-    title, program, package = "Copilot CLI", "copilot", "@github/copilot"
+    title, program, package = CLIENTS["copilot"]
     tools: ClassVar = {
         "view": "read",
         "create": "write",

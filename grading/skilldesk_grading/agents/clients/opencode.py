@@ -4,6 +4,7 @@ import json
 from typing import Any, ClassVar
 
 from skilldesk_grading.agents.clients.preset import Invocation, Launch, Preset
+from skilldesk_grading.core.clients import CLIENTS
 from skilldesk_grading.core.model import ModelChoice
 
 _CONFIG = ".config/opencode"
@@ -20,7 +21,7 @@ _INSTALLED = {
 
 
 class OpenCode(Preset):
-    title, program, package = "OpenCode", "opencode", "opencode-ai"
+    title, program, package = CLIENTS["opencode"]
     tools: ClassVar = {
         "read": "read",
         "write": "write",

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from skilldesk_grading.agents.clients.preset import Invocation, Launch, Preset
 from skilldesk_grading.agents.clients.recorder import text_in
+from skilldesk_grading.core.clients import CLIENTS
 
 _APIS = {"anthropic": "anthropic-messages", "openai": "openai-completions"}
 # A trial changes neither its effort nor its tools, and gateways refuse the messages that would.
@@ -13,7 +14,7 @@ _PLAIN = {"supportsMidConvoEffort": False, "supportsMidConvoToolChanges": False}
 
 
 class Pi(Preset):
-    title, program, package = "pi", "pi", "@earendil-works/pi-coding-agent"
+    title, program, package = CLIENTS["pi"]
     tools: ClassVar = {name: name for name in ("read", "write", "edit", "bash")}
     mention = "/skill:{}"
 

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import posixpath
-import re
 import time
 from shlex import join, quote
 
@@ -11,6 +10,7 @@ from skilldesk_grading.agents.clients.catalogue import Listing, listing_of
 from skilldesk_grading.agents.clients.preset import Launch
 from skilldesk_grading.agents.clients.presets import PRESETS
 from skilldesk_grading.agents.clients.recorder import Recorder
+from skilldesk_grading.agents.clients.version import version_of
 from skilldesk_grading.agents.prompt import inline_skills, inputs_note
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.core.errors import FatalError, OverBudget, TrialError, Unavailable
@@ -66,14 +66,14 @@ class Session:
     async def run(self) -> None:
         self._attempt.report(f"starting {self._client.title}")
         self._record.messages.append(Message("user", (Text(self._prompt),)))
+        known = "" if self._has_own_image else self._trial.agent_version
         try:
             command = await self._sandbox.program(self._client.program)
+            home = await self._install_skills()
+            self._record.agent_version = known or await version_of(command, self._sandbox, home)
         except Unavailable as error:
             raise self._cannot_start(str(error)) from None
-        home = await self._install_skills()
         await self._link_helpers(home)
-        known = "" if self._has_own_image else self._trial.agent_version
-        self._record.agent_version = known or await self._version(command, home)
         try:
             self._conclude(await self._start(command, home))
         except _Enough:
@@ -200,16 +200,6 @@ class Session:
                 f'mkdir -p "$(dirname {link})" && ln -sf "$(command -v {quote(program)})" {link}'
             )
             await self._sandbox.run(script, timeout_s=_CHORE_S)
-
-    async def _version(self, command: list[str], home: str) -> str:
-        asked = join([*command, "--version"])
-        done = await self._sandbox.run(asked, timeout_s=_CHORE_S, env={"HOME": home})
-        if done.exit_code != 0 or not (
-            found := re.search(r"\d+\.\d+\.\d+(-[\w.]*\w)?", done.stdout)
-        ):
-            reason = f"`{asked}` {done.ending} in the sandbox{last_words(done.stdout)}"
-            raise self._cannot_start(reason)
-        return found[0]
 
     def _cannot_start(self, reason: str) -> TrialError:
         install = f"npm install -g {self._client.package}"

@@ -136,7 +136,10 @@ async def _run(
         _show_new_results(server, runs_changed=needs is not None)
         await server.results.settled()
     kind = _MESSAGE_TYPES.get(ending.exit_code, types.MessageType.Error)
-    server.tell(in_editor_terms(ending.message, ending.remedy), kind, ending.remedy)
+    # Another agent can take up only a new run of which nothing has been done.
+    is_open = ending.remedy and not (ending.runs or needs)
+    retry = is_open and {"command": job.command.name, "uri": path.as_uri(), "cases": job.cases}
+    server.tell(in_editor_terms(ending.message, ending.remedy), kind, ending.remedy, retry)
     return ending
 
 

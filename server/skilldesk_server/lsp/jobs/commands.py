@@ -75,15 +75,19 @@ def _audit(click: Click) -> RunRequest:
     return _request("audit", click, *_SANDBOX)
 
 
-def _triggers(click: Click) -> RunRequest:
+def _client_settings(click: Click) -> tuple[str, ...]:
+    """For a command that has no use for replay or a custom agent."""
     is_client = traits_of(click.settings.given("agent").get("agent", "")).client
-    return _request("triggers", click, *_TRIALS, *(["agent", "login"] if is_client else []))
+    return ("agent", "login") if is_client else ()
+
+
+def _triggers(click: Click) -> RunRequest:
+    return _request("triggers", click, *_TRIALS, *_client_settings(click))
 
 
 def _regrade(click: Click) -> RunRequest:
-    # The agent's model may name the provider that the judge inherits.
-    login = ["agent", "login"] if click.settings.given("login") else []  # That agent then judges.
-    return _request("regrade", click, *_MODEL, *_JUDGE, *login)
+    # The agent's model or client may name the provider that the judge inherits, or be the judge.
+    return _request("regrade", click, *_MODEL, *_JUDGE, *_client_settings(click))
 
 
 def _resume(click: Click) -> RunRequest:
@@ -97,7 +101,9 @@ def _resume(click: Click) -> RunRequest:
     if run:  # Nor can it choose a login or a client to judge.
         began = [option for option in ("login", "judge_agent") if run.options.get(option)]
         request = request.adding(**click.settings.given(*began))
-    new = _request(name, click, *_MODEL, *_JUDGE).options()  # A model may name its provider.
+    # A model or a client may name its provider.
+    agent = ["agent"] if "agent" in request.given else []
+    new = _request(name, click, *_MODEL, *_JUDGE, *agent).options()
     return request.adding(**{key: value for key in _SERVERS if (value := getattr(new, key))})
 
 

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from skilldesk_grading.core.text import counted
-from skilldesk_grading.summary.case import CaseProblem
+from skilldesk_grading.summary.case import CaseProblem, client_credit
 from skilldesk_grading.summary.phrases import MARKS, clipped, joined, sentence
 from skilldesk_grading.summary.robustness import describe_conditions, success_of
 from skilldesk_schemas.formats.conditions import CONDITIONS
@@ -75,7 +75,7 @@ def hover(view: CaseView, node: Node) -> str:
         joined("\n", named and each.condition, "\n\n".join(each.summary.hover(row)))
         for each, row in view.rows_of(node)
     )
-    return joined("\n\n", *parts, f"Run {view.run.id}")
+    return joined("\n\n", *parts, joined(" ", f"Run {view.run.id}", client_credit([view.summary])))
 
 
 def status_of(view: CaseView, node: Node) -> Status:

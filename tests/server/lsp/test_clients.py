@@ -79,8 +79,10 @@ async def test_finding_clients_starts_none_and_skips_relative_folders(tmp_path, 
     async with start_editor(root=tmp_path, section={"agent": "codex"}) as editor:
         await editor.open(make_skill(tmp_path, case(SAYS_QUINCE)) / "SKILL.md").lenses()
         clients = await editor.client.protocol.send_request_async("skilldesk/clients", {})
-    assert {c.agent: c.path for c in clients if c.path} == {"codex": str(tmp_path / "bin/codex")}
-    assert [c.agent for c in clients if c.signsIn] == ["claude-code", "codex"]
+    assert {c["agent"]: c["path"] for c in clients if c["path"]} == {
+        "codex": str(tmp_path / "bin/codex")
+    }
+    assert [c["agent"] for c in clients if c["signsIn"]] == ["claude-code", "codex"]
     assert not (tmp_path / "started").exists()
 
 

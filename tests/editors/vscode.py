@@ -161,7 +161,10 @@ def vscode(vsix, profile, workspace, *, settings=(), trusted=True, on_path=(), e
     # This is a remote window, which keeps settings of machine scope in a file of their own.
     text = json.dumps(SETTINGS | dict(settings))
     write_files(profile, {f"data/{scope}/settings.json": text for scope in ("User", "Machine")})
-    with _code_server(vsix, profile, trusted, on_path, env) as (url, pid), sync_playwright() as playwright:
+    with (
+        _code_server(vsix, profile, trusted, on_path, env) as (url, pid),
+        sync_playwright() as playwright,
+    ):
         browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
         viewport = {"width": 1400, "height": 900}
         page = browser.new_page(viewport=viewport, device_scale_factor=scale, locale="en-US")

@@ -60,6 +60,8 @@ class Responses(Chat):
                 text = _text(item["content"])
                 is_context = item["role"] == "developer" or text.startswith("<environment_context>")
                 return "system" if is_context else item["role"], {"type": "text", "text": text}
+            case "agent_message":  # From a subagent, or to one.
+                return "user", {"type": "text", "text": _text(item["content"])}
             case "function_call" | "custom_tool_call" | "tool_search_call":
                 input = item.get("arguments", {"input": item.get("input")})
                 input = json.loads(input) if isinstance(input, str) else input
@@ -113,7 +115,7 @@ class Responses(Chat):
             return {"type": "reasoning", "id": f"rs_{next(ids):06}", "summary": summary}
         tool = tools.get(block["name"], {})
         item = {"id": f"fc_{next(ids):06}", "call_id": block["id"], "status": "completed"}
-        match tool.get("type"):
+        match tool.get("type", block["name"]):
             case "web_search":
                 action = {"type": "search", **block["input"]}
                 return item | {"type": "web_search_call", "action": action}

@@ -94,7 +94,7 @@ def _with_models(
             f"--agent {options.agent} cannot use --provider {options.provider}; leave that out",
             ("agent", "provider"),
         )
-    named = "provider" in given or traits.provider is not None
+    named = "provider" in given
     if traits.provider and not model:
         provider, model, effort = traits.provider, "", None  # The client's own default.
     else:
@@ -104,6 +104,11 @@ def _with_models(
             named,
             options.base_url,
             "model" in from_user,
+        )
+    if traits.provider and provider != traits.provider:
+        raise InvalidInput(
+            f"--agent {options.agent} cannot use a model of {provider}; name another --model",
+            ("agent", "model"),
         )
     judge_provider = options.judge_provider if "judge_provider" in given else provider
     judge_url = options.judge_base_url or (options.base_url if judge_provider == provider else None)

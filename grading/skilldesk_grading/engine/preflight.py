@@ -36,8 +36,7 @@ async def with_client_facts(plan: Plan, report: Report) -> Plan:
         if first.is_task and first.model.name and not isinstance(error, FatalError):
             return plan  # One task's broken image must not stop the others.
         raise Unavailable(str(error), error.remedy) from None
-    assert session.first_request is not None
-    model = replace(first.model, name=session.first_request.model, alias=first.model.name)
+    model = replace(first.model, name=session.model_name, alias=first.model.name)
 
     def completed(step: Step) -> Step:
         grader = step.grader

@@ -52,6 +52,8 @@ class ServerError(Exception):
         self.kind = str(fields.get("type") or self.status)
         self.code = str((isinstance(details, dict) and details.get("error_code")) or code or "")
         self.text = json.dumps(body, default=str)
+        if self.rejects("API_KEY_INVALID"):  # Gemini says so with status 400.
+            self.status = 401
         self.message = str(fields.get("message") or (self.text if body else "no reason given"))[
             :300
         ]

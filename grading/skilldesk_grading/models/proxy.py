@@ -18,10 +18,11 @@ import h11
 
 from skilldesk_grading.core.errors import FatalError, TrialError
 from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.core.text import one_line
 from skilldesk_grading.models.errors import Retryable, ServerError, Unreachable, classify
 from skilldesk_grading.models.exchange import Exchange
 from skilldesk_grading.models.provider import Meter
-from skilldesk_grading.models.upstream import APIS, Upstream, UsageReader, tool_names
+from skilldesk_grading.models.upstream import APIS, ReplyReader, Upstream, tool_names
 from skilldesk_schemas.results.run import Usage
 
 if TYPE_CHECKING:
@@ -177,7 +178,7 @@ class _Forwarding(Exchange[bool]):
         return json.dumps(turns[-1] if isinstance(turns, list) else turns)
 
     async def _stream(self, response: "httpx2.Response", meter: Meter) -> None:
-        usage = UsageReader(self.model.provider, meter)
+        reply = ReplyReader(self.model.provider, meter)
         headers = [
             pair for pair in response.headers.raw if pair[0].lower() not in _OF_THE_CONNECTION
         ]
@@ -187,9 +188,12 @@ class _Forwarding(Exchange[bool]):
             )
         )
         async for data in response.aiter_bytes():
-            usage.feed(data)
-            await self._client.send(h11.Data(data))
-        usage.finish()
+            reply.feed(data)
+            if not (reply.refusal and self._request.tools):  # The rest is read for its usage.
+                await self._client.send(h11.Data(data))
+        reply.finish()
+        if reply.refusal and self._request.tools:
+            raise TrialError(f"the model refused ({one_line(reply.refusal, 300)})")
         await self._client.send(h11.EndOfMessage())
 
     async def _pass_on_refusal(self, response: "httpx2.Response", meter: Meter) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -25,6 +26,9 @@ from skilldesk_schemas.results.run import Usage
 if TYPE_CHECKING:
     import httpx2
 
+_GEMINI_REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
+_WORTH_READING = re.compile(rb'usage|"error"|refusal|content_filter|finishReason|blockReason')
+
 
 def _openai_usage(event: Any, _so_far: Usage | None) -> Usage | None:
     """Of Chat Completions, or of Responses."""
@@ -43,12 +47,28 @@ def _gemini_usage(event: Any, _so_far: Usage | None) -> Usage | None:
     return Usage(count(usage, "promptTokenCount") - read, output, read, 0, None)
 
 
+def _openai_refusal(event: Any) -> str | None:
+    if event.get("type") == "response.output_item.done":
+        parts = event["item"].get("content") or ()
+        return next((part["refusal"] for part in parts if part["type"] == "refusal"), None)
+    ending = (event.get("response") or {}).get("incomplete_details") or {}
+    return "content_filter" if ending.get("reason") == "content_filter" else None
+
+
+def _gemini_refusal(event: Any) -> str | None:
+    endings = (candidate.get("finishReason") for candidate in event.get("candidates", ()))
+    blocked = event.get("promptFeedback", {}).get("blockReason")
+    return blocked or next((ending for ending in endings if ending in _GEMINI_REFUSALS), None)
+
+
 class Api(NamedTuple):
     url: str  # The vendor's own.
     root: str  # What a base URL ends in.
     routes: str  # A pattern, whose group `free` matches if nothing is billed.
     key_header: str
     usage: Callable[[Any, Usage | None], Usage | None]  # From an event, and what was known before.
+    # Why the model refused, if this event says that it did. Some clients take that for an answer.
+    refusal: Callable[[Any], str | None] = lambda _event: None
 
 
 APIS = {
@@ -65,6 +85,7 @@ APIS = {
         r"/chat/completions|/responses(/compact)?",
         "authorization",
         _openai_usage,
+        _openai_refusal,
     ),
     "gemini": Api(
         "https://generativelanguage.googleapis.com",
@@ -72,6 +93,7 @@ APIS = {
         r"/v1(beta)?/models/(?P<model>[\w.-]+):(generateContent|streamGenerateContent|(?P<free>countTokens))",
         "x-goog-api-key",
         _gemini_usage,
+        _gemini_refusal,
     ),
 }
 
@@ -119,11 +141,12 @@ class Upstream(ModelServer):
             await self._http.aclose()
 
 
-class UsageReader:
+class ReplyReader:
     """Keeps a meter up to date from a reply's bytes: an event stream, or one JSON object."""
 
     def __init__(self, provider: str, meter: Meter) -> None:
-        self._usage, self._meter, self._unread = APIS[provider].usage, meter, bytearray()
+        self._api, self._meter, self._unread = APIS[provider], meter, bytearray()
+        self.refusal: str | None = None
 
     def feed(self, data: bytes) -> None:
         self._unread += data
@@ -136,12 +159,14 @@ class UsageReader:
         self._read(self._unread)
 
     def _read(self, text: bytearray) -> None:
-        if b"usage" in text or b'"error"' in text:
-            with suppress(ValueError, AttributeError, TypeError, RecursionError):
+        if _WORTH_READING.search(text):
+            with suppress(ValueError, LookupError, AttributeError, TypeError, RecursionError):
                 data = json.loads(text.removeprefix(b"data:"))
                 for event in data if isinstance(data, list) else [data]:
-                    self._meter.was_cut |= bool((event.get("response") or event).get("error"))
-                    self._meter.usage = self._usage(event, self._meter.usage) or self._meter.usage
+                    meter = self._meter
+                    meter.was_cut |= bool((event.get("response") or event).get("error"))
+                    meter.usage = self._api.usage(event, meter.usage) or meter.usage
+                    self.refusal = self.refusal or self._api.refusal(event)
 
 
 def tool_names(body: dict[str, Any]) -> list[str]:
@@ -158,4 +183,5 @@ def tool_names(body: dict[str, Any]) -> list[str]:
         for tool in tools
         for each in tool.get("functionDeclarations") or tool.get("tools") or [tool]
     )
-    return [str(each.get("function", each).get("name") or each.get("type")) for each in declared]
+    names = (each.get("function", each).get("name") or each.get("type") for each in declared)
+    return [str(name) for name in names if name]  # Gemini's search has none, and is a chore.

@@ -1,18 +1,36 @@
 """Codex."""
 
 import json
+import re
+import shlex
 from typing import Any, ClassVar
+from urllib.parse import unquote, urlsplit
 
 from skilldesk_grading.agents.clients.preset import Invocation, Launch, Preset
+from skilldesk_grading.agents.clients.recorder import Recorder, text_in
 from skilldesk_grading.core.clients import CLIENTS
 
 _KEY = "OPENAI_API_KEY"
+_SHELL = r"(.*/)?(ba|z|da)?sh"
+# Codex logs this where it would have asked its user, as before `rm -f`. No event shows it.
+_REJECTED = r'^\S+ ERROR codex_core::tools::router: .*?Rejected\(\\"(`.*` rejected: .*?)\\"\)'
+_PATCHED_FILE = r"^\*\*\* (Add|Update|Delete) File: (.+)$"
+_STREAMED = r"exec_command|apply_patch|mcp__\w+|spawn_agent"
 
 
 class Codex(Preset):
+    """Its events leave out some calls. Its requests and its session logs fill the gaps."""
+
     title, program, package = CLIENTS["codex"]
-    tools: ClassVar = {"exec_command": "bash", "apply_patch": "edit"}
+    tools: ClassVar = {"exec_command": "bash", "apply_patch": "edit", "view_image": "read"}
     mention = "${}"
+    logs = ".codex/sessions/*/*/*/*.jsonl"
+
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__(recorder)
+        self._thread = ""  # The agent's own. Each subagent has another.
+        self._running: dict[str, str] = {}  # Commands, by their item's id.
+        self._answered: set[str] = set()
 
     def invocation(self, launch: Launch) -> Invocation:
         settings: dict[str, str | bool] = {
@@ -22,6 +40,8 @@ class Codex(Preset):
             "model_providers.skilldesk.base_url": launch.url,
             "model_providers.skilldesk.env_key": _KEY,
             "model_providers.skilldesk.wire_api": "responses",
+            "allow_login_shell": False,  # /etc/profile would reset PATH, and drop the mocks.
+            "features.plugins": False,  # It would download its marketplace at each start.
             "analytics.enabled": False,
             "check_for_update_on_startup": False,
         }
@@ -38,22 +58,142 @@ class Codex(Preset):
             "--json",
             "--skip-git-repo-check",
             "--dangerously-bypass-approvals-and-sandbox",
+            *(f"--config={key}={_toml(value)}" for key, value in settings.items()),
         ]
-        config = "".join(
-            f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in settings.items()
-        )
-        return Invocation(arguments, {_KEY: launch.key}, {".codex/config.toml": config})
+        return Invocation(arguments, {_KEY: launch.key})
+
+    def offered(self, names: list[str]) -> list[str]:
+        nested = list(self.tools) if "exec" in names else []  # Its JavaScript can call these.
+        return ["write", *super().offered([*nested, *names])]
 
     def read(self, event: Any) -> None:
-        recorder, item = self.recorder, event.get("item", {})
-        match event["type"], item.get("type"):
-            case "item.completed", "agent_message":
-                recorder.say(item["text"])
-            case "item.started", "command_execution":
-                recorder.call(item["id"], "exec_command", {"command": item["command"]})
-            case "item.completed", "command_execution":
-                recorder.result(item["id"], item["aggregated_output"], item["exit_code"] != 0)
-            case "turn.completed", _:
-                recorder.finish()
-            case "turn.failed", _:
-                recorder.fail(event["error"]["message"])
+        """An `error` event may be a retry or a warning. Only `turn.failed` is final."""
+        match event["type"]:
+            case "thread.started":
+                self._thread = event["thread_id"]
+            case "item.started" if event["item"]["type"] == "command_execution":
+                self._start_command(event["item"]["id"], _script(event["item"]["command"]))
+            case "item.completed":
+                self._completed(event["item"])
+            case "turn.completed":
+                self.recorder.finish()
+            case "turn.failed":
+                self.recorder.fail(event["error"]["message"])
+            case "event_msg" if event["payload"]["type"] == "item_completed":
+                self._logged(event["payload"]["item"], event["payload"]["thread_id"])
+
+    def read_request(self, body: Any) -> None:
+        calls = {}
+        for item in body.get("input", ()):
+            kind, id = item.get("type"), item.get("call_id")
+            if kind in ("function_call", "custom_tool_call"):
+                calls[id] = item
+            elif id in calls and id not in self._answered:
+                self._answered.add(id)
+                self._sent_back(id, calls[id], text_in(item["output"]))
+
+    def read_stderr(self, text: str) -> None:
+        if rejected := re.search(_REJECTED, text, re.MULTILINE):
+            self.recorder.fail(f"it refused its agent permission: {rejected[1]}")
+
+    def _completed(self, item: Any) -> None:
+        id, failed = item["id"], item.get("status") in ("failed", "declined")
+        match item["type"]:
+            case "agent_message":
+                self.recorder.say(item["text"])
+            case "command_execution":
+                self._end_command(id, _script(item["command"]), item)
+                if item["status"] == "declined":
+                    self.recorder.fail(f"it was refused permission to run {item['command']}")
+            case "file_change":
+                self._patch(id, [(c["kind"], c["path"]) for c in item["changes"]], "", failed)
+            case "mcp_tool_call":
+                self._mcp_call(item)
+            case "web_search":
+                self._whole_call(id, "web_search", {"query": item["query"]})
+            case "collab_tool_call" if item["tool"] == "spawn_agent":
+                self._whole_call(id, "spawn_agent", {"prompt": item["prompt"]}, "", failed)
+
+    def _sent_back(self, id: str, call: Any, output: str) -> None:
+        """Record a call that got no event: a patch that did not apply, or a lesser tool's."""
+        name, text = call["name"], call.get("input", call.get("arguments"))
+        namespace = call.get("namespace") or ""
+        if name == "apply_patch" and output.startswith("apply_patch verification failed"):
+            files = re.findall(_PATCHED_FILE, text, re.MULTILINE)
+            self._patch(id, [(kind.lower(), path) for kind, path in files], output, True)
+        elif name == "exec":
+            failed = output.startswith("Script failed")
+            if failed or not re.search(rf"\btools\.({_STREAMED}|view_image)\(", text):
+                self._whole_call(id, name, {"code": text}, output, failed)
+        elif not (re.fullmatch(f"{_STREAMED}|view_image", name) or namespace.startswith("mcp__")):
+            self._whole_call(id, name, _arguments(text), output, output.startswith("unsupported"))
+
+    def _logged(self, item: Any, thread: str) -> None:
+        """Only the logs have a subagent's work, viewed images and where a patch moved a file."""
+        id, is_own = item["id"], thread == self._thread
+        match item["type"]:
+            case "ImageView":
+                self._whole_call(id, "view_image", {"path": unquote(urlsplit(item["path"]).path)})
+            case "CommandExecution":
+                script = _script(shlex.join(item["command"]))
+                if not is_own:
+                    self._end_command(id, script, item)
+                elif left := next((i for i, s in self._running.items() if s == script), None):
+                    self._end_command(left, script, item)  # Such as a server, ended with Codex.
+            case "FileChange":
+                changes = item["changes"].items()
+                files = [] if is_own else [(change["type"], path) for path, change in changes]
+                files += [("add", c["move_path"]) for _, c in changes if c.get("move_path")]
+                self._patch(id, files, "", item["status"] != "completed")
+            case "McpToolCall" if not is_own:
+                self._mcp_call(item)
+
+    def _start_command(self, id: str, script: str) -> None:
+        self._running[id] = script
+        self.recorder.call(id, "exec_command", {"command": script})
+
+    def _end_command(self, id: str, script: str, item: Any) -> None:
+        if id not in self._running:
+            self._start_command(id, script)
+        del self._running[id]
+        self.recorder.result(id, item.get("aggregated_output") or "", item.get("exit_code") != 0)
+
+    def _patch(self, id: str, files: list[tuple[str, str]], output: str, failed: bool) -> None:
+        """One call for each file, as the other agents make them."""
+        for number, (kind, path) in enumerate(files):
+            each, tool = f"{id}.{number}", "write" if kind == "add" else "edit"
+            self.recorder.call(each, "apply_patch", {"path": path, "kind": kind}, tool=tool)
+            self.recorder.result(each, output, failed)
+
+    def _mcp_call(self, item: Any) -> None:
+        error, result = item.get("error"), item.get("result") or {}
+        output = error["message"] if error else text_in(result.get("content"))
+        name, failed = f"mcp__{item['server']}__{item['tool']}", item["status"] != "completed"
+        self._whole_call(item["id"], name, item["arguments"], output, failed)
+
+    def _whole_call(
+        self, id: str, name: str, input: Any, output: str = "", failed: bool = False
+    ) -> None:
+        self.recorder.call(id, name, input)
+        self.recorder.result(id, output, failed)
+
+
+def _toml(value: str | bool) -> str:
+    """JSON's spelling is TOML's too, but for surrogate pairs and DEL."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _script(command: str) -> str:
+    """What the model wrote, without the `bash -c` that Codex quotes it for."""
+    try:
+        shell, flag, script = shlex.split(command)
+    except ValueError:
+        return command
+    return script if re.fullmatch(_SHELL, shell) and flag in ("-c", "-lc") else command
+
+
+def _arguments(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:  # The model's mistake, which Codex has told it of.
+        return text

@@ -20,6 +20,7 @@ class Launch(NamedTuple):
     workspace: str
     network: bool
     instructions: str  # To add to its system prompt. May be empty.
+    inlined: tuple[str, ...] = ()  # The folders of the skills whose text is in the prompt.
     plugins: tuple[str, ...] = ()  # Their folders.
 
     @property
@@ -47,9 +48,11 @@ class Preset(ABC):
     # Other programs that it needs, each with the path within the home where it looks for it.
     helpers: ClassVar[Mapping[str, str]] = {}
     mention: ClassVar[str | None] = None  # How a prompt loads the skill `{}`, if it can.
+    logs: ClassVar[str | None] = None  # A glob within the home: more events, read at the end.
 
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
+        self.router: str | None = None  # Its name for choosing a model by the prompt, if it does.
 
     @abstractmethod
     def invocation(self, launch: Launch) -> Invocation:
@@ -58,6 +61,16 @@ class Preset(ABC):
     @abstractmethod
     def read(self, event: Any) -> None:
         """Tell the recorder. An unknown event is passed over; a damaged one may raise."""
+
+    def read_request(self, body: Any) -> None:  # noqa: B027
+        """Take from a model request what the events leave out. It may arrive before them."""
+
+    def read_stderr(self, text: str) -> None:  # noqa: B027
+        """Take from its log what the events leave out, once it has ended."""
+
+    def offered(self, names: list[str]) -> list[str]:
+        """The agent's tools, by our names and by the client's, given those in a request."""
+        return [*(self.tools[name] for name in names if name in self.tools), *names]
 
     def name_of(self, skill: SkillCopy) -> str:
         """What the client calls the skill."""

@@ -3,6 +3,7 @@
 from skilldesk_grading.agents.clients.claude_code import ClaudeCode
 from skilldesk_grading.agents.clients.codex import Codex
 from skilldesk_grading.agents.clients.copilot import Copilot
+from skilldesk_grading.agents.clients.gemini import Gemini
 from skilldesk_grading.agents.clients.opencode import OpenCode
 from skilldesk_grading.agents.clients.pi import Pi
 from skilldesk_grading.agents.clients.preset import Preset
@@ -13,4 +14,5 @@ PRESETS: dict[str, type[Preset]] = {
     "opencode": OpenCode,
     "copilot": Copilot,
     "pi": Pi,
+    "gemini": Gemini,
 }

@@ -38,9 +38,14 @@ class Recorder:
             self._record.reply = text
             self._add("assistant", Text(text))
 
-    def call(self, id: str, name: str, input: Any, skill: str | None = None) -> None:
-        """`name` is the client's own. `skill` names the skill that the call loads, if it does."""
-        tool = self._tools.get(name, name)
+    def call(
+        self, id: str, name: str, input: Any, skill: str | None = None, *, tool: str | None = None
+    ) -> None:
+        """`name` is the client's own. `skill` names the skill that the call loads, if it does.
+
+        `tool` is our name for it, where that depends on the call.
+        """
+        tool = tool or self._tools.get(name, name)
         self._add("assistant", ToolCall(id, name, input))
         if name in self._tools and isinstance(input, dict):
             input = {"path" if key in _PATH_KEYS else key: value for key, value in input.items()}

@@ -63,6 +63,12 @@ class Session:
         """Another task of the same run may then have another version of the client, or none."""
         return self._trial.is_task and self._trial.sandbox.name == "docker"
 
+    @property
+    def model_name(self) -> str:
+        """Known once it has asked."""
+        assert self.first_request is not None
+        return self._client.router or self.first_request.model
+
     async def run(self) -> None:
         self._attempt.report(f"starting {self._client.title}")
         self._record.messages.append(Message("user", (Text(self._prompt),)))
@@ -95,7 +101,8 @@ class Session:
             launch = Launch(
                 self._model, proxy.url(port), proxy.key, *where, inputs_note(self._trial)
             )
-            invocation = self._client.invocation(launch._replace(plugins=await self._put_plugins()))
+            launch = launch._replace(inlined=self._inlined(), plugins=await self._put_plugins())
+            invocation = self._client.invocation(launch)
             for path, text in invocation.files.items():
                 await sandbox.write(f"{home}/{path}", text.encode())
             work = sandbox.run(
@@ -111,6 +118,10 @@ class Session:
             except asyncio.CancelledError:
                 record.unanswered_s = proxy.asked_at and time.monotonic() - proxy.asked_at
                 raise
+        if done and self._client.logs:
+            # A line that was cut off as the client ended is no event.
+            script = f"grep -hs '}}$' {quote(home)}/{self._client.logs}"
+            await sandbox.run(script, timeout_s=_CHORE_S, on_output=self._on_output)
         await asyncio.sleep(0)  # For the last of its output.
         self._read(b"\n")
         return done
@@ -122,6 +133,7 @@ class Session:
             raise self._reason or TrialError("it was stopped")
         if done.limit:
             raise TrialError(f"it {done.ending}; raise --max-{done.limit}")
+        self._client.read_stderr(done.stderr)
         if recorder.error:
             raise TrialError(one_line(recorder.error, 400))
         if not recorder.finished:
@@ -141,6 +153,10 @@ class Session:
                 trial.prompt if trial.prompt.split()[0] == mention else f"{mention} {trial.prompt}"
             )
         return "\n\n".join([*inline_skills(trial, self._sandbox), trial.prompt])
+
+    def _inlined(self) -> tuple[str, ...]:
+        folder = self._sandbox.skills_folder
+        return tuple(f"{folder}/{skill.folder}" for skill in self._trial.skills if skill.inline)
 
     async def _install_skills(self) -> str:
         """Return the client's home. It writes there, so that is never in the workspace."""
@@ -219,6 +235,10 @@ class Session:
             return
         if self.first_request is None:
             self._check_skills(request)
+        try:
+            self._client.read_request(request.body)
+        except (*DAMAGE, IndexError) as error:
+            raise _unreadable("requests", error) from None
         self._stop_if_loaded()
         if record.turns >= trial.max_turns:
             record.stop_reason = "turn_limit"
@@ -230,8 +250,7 @@ class Session:
     def _check_skills(self, request: ClientRequest) -> None:
         trial, record, client = self._trial, self._record, self._client
         self.first_request = request
-        ours = [client.tools[name] for name in request.tools if name in client.tools]
-        record.tools = tuple(dict.fromkeys([*ours, *request.tools]))
+        record.tools = tuple(dict.fromkeys(client.offered(request.tools)))
         self.listings = {s: listing_of(s, request.body, trial.prompt) for s in trial.skills}
         if self._only_looking:
             raise _Enough("it has asked")
@@ -275,6 +294,8 @@ class Session:
         except _Enough as enough:
             self._end(enough)
         except (*DAMAGE, IndexError) as error:
-            self._end(
-                TrialError(f"skilldesk cannot read its events ({error!r}); report it as a bug")
-            )
+            self._end(_unreadable("events", error))
+
+
+def _unreadable(what: str, error: Exception) -> TrialError:
+    return TrialError(f"skilldesk cannot read its {what} ({error!r}); report it as a bug")

@@ -19,7 +19,7 @@ from tests.grading.clients.test_claude_code import AGENT, obedient
 from tests.support.behaviours import greeter, scripted
 from tests.support.clients import BIN
 from tests.support.components import missing
-from tests.support.model_server import ModelServer, http_error, say
+from tests.support.model_server import ModelServer, cut_stream, http_error, say
 from tests.support.runs import SAYS_QUINCE, case, copy_example, make_skill, wait_until, write_files
 
 HEAD = """
@@ -47,6 +47,7 @@ def cluster(tmp_path_factory):
     env = os.environ | {
         "HOME": home,
         "ANTHROPIC_API_KEY": WORKERS_KEY,
+        "OPENAI_API_KEY": WORKERS_KEY,
         "SITE_TOKEN": "of-the-workers",
         "PATH": f"{os.environ['PATH']}{os.pathsep}{BIN}",
     }
@@ -68,7 +69,8 @@ def on_ray(run, cluster):
 
     def command(path, *flags, model=None):
         with ModelServer(model) as server:
-            flags += ("--executor", "ray", "--ray-address", cluster, "--base-url", server.url)
+            url = f"{server.url}/v1" if "openai" in flags else server.url
+            flags += ("--executor", "ray", "--ray-address", cluster, "--base-url", url)
             ran = run(path, *flags)
         wait_until(lambda: not processes("ray::SkilldeskWorker"), "the workers to end")
         ran.requests, ran.err = server.requests, " ".join((ran.out + ran.err).split())
@@ -150,6 +152,15 @@ def test_one_cap_holds_for_all_workers_and_the_run_resumes(on_ray, tmp_path):
     assert "--max-tokens 500" in ran.err
     ran = on_ray(skill, "--resume", model=model)
     assert (ran.code, len(ran.requests), len(results(ran))) == (0, 4, 8)
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "openai"])
+def test_broken_streams_count_for_the_clusters_cap(on_ray, tmp_path, provider):
+    skill = make_skill(tmp_path, case(SAYS_QUINCE, prompt="word " * 4000))
+    flags = "--provider", provider, "--model", "x", "--trials", 2, "--max-tokens", 6000
+    ran = on_ray(skill, *flags, model=scripted(cut_stream(input_tokens=5000)))
+    assert (ran.code, [request.provider for request in ran.requests]) == (3, [provider])
+    assert ("usage unknown" if provider == "openai" else "5,001 tokens") in ran.err
 
 
 def test_cancel_ends_the_command_on_the_worker(on_ray, tmp_path, monkeypatch):

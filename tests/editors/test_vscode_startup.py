@@ -45,7 +45,7 @@ def test_the_extension_selects_the_files_that_the_server_knows():
 def test_settings_match_the_server_and_a_repository_may_set_only_harmless_ones():
     assert {f"skilldesk.{name}" for name in TYPES.keys() - {"fromWorkspace"}} <= set(SETTINGS)
     assert TYPES["sandbox"].wanted == "one of " + ", ".join(SETTINGS["skilldesk.sandbox"]["enum"])
-    assert SETTINGS["skilldesk.target"]["enum"] == ["", *TARGETS]
+    assert SETTINGS["skilldesk.target"]["items"]["enum"] == list(TARGETS)
     open_to_all = {name for name, schema in SETTINGS.items() if schema["scope"] != "machine"}
     harmless = ("model", "judgeModel", "target", "trials", "baseline", "maxCost")
     assert open_to_all == {f"skilldesk.{name}" for name in harmless}

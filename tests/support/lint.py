@@ -7,7 +7,7 @@ from textwrap import dedent
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.lines import LineIndex
-from skilldesk_server.lint.config import Config
+from skilldesk_server.lint.config import Config, read_targets
 from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lint.engine import check_file
 
@@ -31,7 +31,7 @@ def check(fixture, *, fixed_contains=None, target=None):
             fixed = ""
             for path, (_, marks) in paths.items():
                 if kind_of(path):
-                    checked = check_file(path, Files(), Config(target=target))
+                    checked = check_file(path, Files(), Config(read_targets(target or ())))
                     _compare(checked, marks)
                     fixed += _fixed(checked)
                 else:

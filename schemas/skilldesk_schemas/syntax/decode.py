@@ -39,6 +39,13 @@ def load(path: Path, files: Files) -> FileText:
     return _too_large() if len(data) > MAX_FILE_BYTES else _decode(data)
 
 
+def load_anyhow(path: Path) -> tuple[str, bool]:
+    """A file that is not UTF-8, with U+FFFD for each bad byte, and whether it is UTF-16."""
+    data = _read(path, MAX_FILE_BYTES)
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace"), is_utf16
+
+
 def with_bom(text: str, bom: bool) -> str:
     """The text as it is saved: after a byte order mark, if the file has one."""
     return f"\ufeff{text}" if bom else text

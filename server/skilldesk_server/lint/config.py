@@ -3,21 +3,33 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from skilldesk_schemas.syntax.nodes import shown
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.gitignore import Ignores
+from skilldesk_server.lint.suggest import closest
 
 CONFIG_FILE = "skilldesk.toml"
-TARGETS = ("spec", "claude-code", "claude-api", "codex", "cursor", "copilot", "opencode")
+TARGETS = (
+    "spec",
+    "claude-code",
+    "claude-api",
+    "codex",
+    "cursor",
+    "copilot",
+    "opencode",
+    "gemini",
+    "pi",
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Config:
-    target: str | None = None  # The client to check for; None accepts what any client does.
+    targets: tuple[str, ...] = ()  # The clients to check for; none accepts what any client does.
     exclude: tuple[str, ...] = ()
     rules: Mapping[str, Severity | None] = field(default_factory=dict, hash=False)  # None is off.
     model: str | None = None
@@ -33,6 +45,20 @@ class Config:
         if path == self.path or not path.is_relative_to(root):
             return False
         return _ignores(root, self.exclude).match(str(path), os.path.isdir(path))
+
+
+def read_targets(given: str | Iterable[str]) -> tuple[str, ...]:
+    """The targets in a list, in `a,b`, or in a list of such. Raises `ValueError` for a bad one."""
+    text = given if isinstance(given, str) else ",".join(given)
+    names = [name.strip() for name in text.split(",")] if text or isinstance(given, str) else []
+    for name in names:
+        if name not in TARGETS:
+            begun = (target for target in TARGETS if name and target.startswith(name))
+            meant = next(begun, None) or closest(name, TARGETS, cutoff=0.6)
+            advice = f"did you mean `{meant}`?" if meant else f"choose from {', '.join(TARGETS)}"
+            fault = f"`{shown(name)}` is not a target" if name else "a target's name is empty"
+            raise ValueError(f"{fault}; {advice}")
+    return tuple(dict.fromkeys(names))
 
 
 @lru_cache(maxsize=32)

@@ -12,26 +12,38 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.decode import load, with_bom
 from skilldesk_schemas.syntax.nodes import Node
 from skilldesk_schemas.validation.schemas import load_schema
-from skilldesk_server.lint.config import CONFIG_FILE, Config
+from skilldesk_server.lint.config import CONFIG_FILE, Config, read_targets
+from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lint.engine import check_file
 from skilldesk_server.lint.finding import INTERNAL_ERROR, Severity
 
 
-def config_for(path: Path, files: Files, target: str | None = None) -> Config:
-    """The settings of the nearest `skilldesk.toml`. A `target` given here wins over the file's."""
-    return configs_for([path], files, target)[path]
+def config_for(path: Path, files: Files, targets: tuple[str, ...] = ()) -> Config:
+    """The settings of the nearest `skilldesk.toml`. `targets` given here win over the file's."""
+    return configs_for([path], files, targets)[path]
 
 
-def configs_for(paths: Iterable[Path], files: Files, target: str | None) -> dict[Path, Config]:
+def configs_for(
+    paths: Iterable[Path], files: Files, targets: tuple[str, ...]
+) -> dict[Path, Config]:
     """As `config_for`, but each folder and each settings file is looked at once."""
     unsaved = {str(each) for each in files.buffers if each.name == CONFIG_FILE}
     nearest: dict[str, str | None] = {}
     found = {path: _nearest(os.path.abspath(path), unsaved, nearest) for path in paths}
-    configs = {each: _load(each, files, target) for each in set(found.values())}
+    configs = {each: _load(each, files, targets) for each in set(found.values())}
     return {path: configs[each] for path, each in found.items()}
 
 
-def _load(name: str | None, files: Files, target: str | None) -> Config:
+def minds_link(link: Path, targets: tuple[str, ...]) -> bool:
+    """Whether this symbolic link is a SKILL.md that one of its targets will not follow."""
+    if kind_of(link) != "skill" or not (targets := config_for(link, Files(), targets).targets):
+        return False
+    from skilldesk_server.lint.targets.clients import CLIENTS
+
+    return any(loader and not loader.linked_file for loader in (CLIENTS[t].loader for t in targets))
+
+
+def _load(name: str | None, files: Files, targets: tuple[str, ...]) -> Config:
     config = Config()
     if name:
         found = Path(name)
@@ -40,7 +52,7 @@ def _load(name: str | None, files: Files, target: str | None) -> Config:
             config = Config(path=found, error=source.problem.message)
         else:
             config = _read(found, source.text, source.bom)
-    return replace(config, target=target) if target else config
+    return replace(config, targets=targets) if targets else config
 
 
 def _nearest(path: str, unsaved: set[str], known: dict[str, str | None]) -> str | None:
@@ -78,7 +90,7 @@ def _from_valid(path: Path, root: Node) -> Config:
     values = root.plain()
     limits = load_schema("config")["properties"]["limits"]["properties"]
     return Config(
-        target=values.get("target"),
+        targets=read_targets(values.get("target", ())),
         exclude=tuple(values.get("exclude", ())),
         rules={
             id: None if level == "off" else Severity(level)

@@ -41,13 +41,16 @@ def is_foreign(path: Path, files: Files) -> bool:
 
 
 def discover(
-    paths: Iterable[Path], on_error: Callable[[OSError], None] = lambda error: None
+    paths: Iterable[Path],
+    on_error: Callable[[OSError], None] = lambda error: None,
+    minds_link: Callable[[Path], bool] = lambda link: False,
 ) -> Iterator[Path]:
     """Each file to check at or under `paths`, once. `.gitignore` never hides one of `paths`.
 
-    `on_error` is called for each folder that cannot be listed.
+    `on_error` is called for each folder that cannot be listed. A link to a file counts as that
+    file, unless `minds_link` says that being a link is a matter to check.
     """
-    walk = _Walk(on_error)
+    walk = _Walk(on_error, minds_link)
     for path in paths:
         if os.path.isdir(path):
             yield from walk.tree(path, Ignores.above(path))
@@ -59,12 +62,16 @@ def discover(
 
 
 class _Walk:
-    def __init__(self, on_error: Callable[[OSError], None]) -> None:
+    def __init__(
+        self, on_error: Callable[[OSError], None], minds_link: Callable[[Path], bool]
+    ) -> None:
         self.links: list[tuple[Path, Ignores]] = []
-        self._on_error = on_error
+        self._on_error, self._minds_link = on_error, minds_link
         self._seen: set[str] = set()
 
     def is_new(self, path: Path) -> bool:
+        if os.path.islink(path) and self._minds_link(path):
+            return self._is_unseen(os.path.join(os.path.realpath(path.parent), path.name))
         return self._is_unseen(os.path.realpath(path))
 
     def _is_unseen(self, real: str) -> bool:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.syntax.decode import load
+from skilldesk_schemas.syntax.decode import load, load_anyhow
 from skilldesk_schemas.syntax.nodes import Parsed, Problem, Span
 from skilldesk_server.lint.config import Config
 from skilldesk_server.lint.discovery import FileKind, is_foreign, kind_of
@@ -49,7 +50,13 @@ def check_file(path: Path, files: Files, config: Config = _DEFAULTS) -> Checked:
     if is_foreign(absolute, files):
         return Checked(path, "", (), None)
     source = load(absolute, files)
-    if source.problem:
+    targets = config.targets if kind == "skill" else ()
+    encoding = "bom" if source.bom else "utf-8"
+    if targets and source.problem and source.problem.rule == "encoding":
+        with suppress(OSError):  # Most clients read on, so the rest decides whether it loads.
+            text, is_utf16 = load_anyhow(absolute)
+            source, encoding = source._replace(text=text), "utf-16" if is_utf16 else "other"
+    if source.problem and encoding == "utf-8":
         refusal = [_as_error(source.problem)]
         return Checked(path, source.text, tuple(_configured(refusal, kind, config)), None)
     try:
@@ -60,13 +67,10 @@ def check_file(path: Path, files: Files, config: Config = _DEFAULTS) -> Checked:
     file = LintFile(
         absolute, kind, source.text, source.bom, document, root, problems, files, config
     )
-    rules = rules_for(kind)
-    findings = [finding for rule in rules for finding in _apply(rule, file)]
-    if kind == "task":
-        findings = soften_unused_keys(file, findings)
-    # A parser's problem that no rule reports becomes an error as it is.
-    known = {rule.id for rule in rules}
-    findings += [_as_error(problem) for problem in problems if problem.rule not in known]
+    if targets:
+        findings = _for_targets(file._replace(encoding=encoding), source.problem)
+    else:
+        findings = _findings(file)
     secrets = tuple(finding.span for finding in findings if finding.rule == "secret")
     if findings:
         comments = Suppressions(file)
@@ -78,7 +82,36 @@ def check_file(path: Path, files: Files, config: Config = _DEFAULTS) -> Checked:
         ]
     findings.sort(key=lambda finding: (finding.span, finding.rule))
     unique = tuple(dict.fromkeys(findings))
-    return Checked(path, source.text, unique, document, source.bom, secrets)
+    return Checked(
+        path, source.text, unique, None if source.problem else document, source.bom, secrets
+    )
+
+
+def _findings(file: LintFile[Any]) -> list[Finding]:
+    rules = rules_for(file.kind)
+    findings = [finding for rule in rules for finding in _apply(rule, file)]
+    if file.kind == "task":
+        findings = soften_unused_keys(file, findings)
+    # A parser's problem that no rule reports becomes an error as it is.
+    known = {rule.id for rule in rules}
+    return findings + [_as_error(each) for each in file.problems if each.rule not in known]
+
+
+def _for_targets(file: LintFile[Any], undecodable: Problem | None) -> list[Finding]:
+    from skilldesk_server.lint.targets.merging import merged
+    from skilldesk_server.lint.targets.verdicts import judged
+
+    by_target = {}
+    for target in file.config.targets:
+        own = file._replace(target=target)
+        findings = _findings(own)
+        if undecodable:  # The text is a guess, so no fix may be written back.
+            findings = [_as_error(undecodable), *(each._replace(fix=None) for each in findings)]
+        try:
+            by_target[target] = judged(own, findings)
+        except Exception as error:
+            by_target[target] = [*findings, _crash(f"The check for `{target}`", error)]
+    return list(merged(by_target))
 
 
 def _configured(findings: list[Finding], kind: FileKind, config: Config) -> Iterator[Finding]:
@@ -138,7 +171,7 @@ def _apply(rule: Rule, file: LintFile[Any]) -> Iterator[Finding]:
         for hit in rule.check(file):
             message = hit.message if hit.message.endswith((".", "?")) else f"{hit.message}."
             severity = hit.severity or rule.severity
-            yield Finding(rule.id, severity, hit.span, message, hit.fix, hit.missing)
+            yield Finding(rule.id, severity, hit.span, message, hit.fix, hit.missing, hit.effect)
     except Exception as error:
         yield _crash(f"The rule `{rule.id}`", error)
 

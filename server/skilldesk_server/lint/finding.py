@@ -10,7 +10,7 @@ INTERNAL_ERROR = "internal-error"  # The id of the finding for a rule or a reade
 
 
 class Severity(StrEnum):
-    ERROR = "error"  # A client refuses the file, or a run cannot start.
+    ERROR = "error"  # The target drops the file, or a run cannot start.
     WARNING = "warning"  # It loads, but probably not as meant.
     INFO = "info"
     HINT = "hint"
@@ -23,3 +23,4 @@ class Finding(NamedTuple):
     message: str
     fix: Fix | None = None
     missing: tuple[Path, ...] = ()  # Files of a task, any of which an editor may offer to create.
+    effect: str = ""  # What one target will do about it. The engine moves this into the message.

@@ -46,7 +46,12 @@ def plan(
             settled &= text == texts[path]
             texts[path] = text
     changes = (_change(result, texts[path]) for path, result in mendable.items())
-    return [each for each in changes if (each.path, each.old) != (each.new_path, each.new)]
+    made = [each for each in changes if (each.path, each.old) != (each.new_path, each.new)]
+    # A file that is checked through a link as well is written once, where it really lives.
+    by_file: dict[str, FixedFile] = {}
+    for each in made:
+        by_file.setdefault(os.path.realpath(each.path), each)
+    return list(by_file.values())
 
 
 def _change(result: Checked, text: str) -> FixedFile:

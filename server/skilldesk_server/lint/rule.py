@@ -29,6 +29,7 @@ class Hit(NamedTuple):
     fix: Fix | None = None
     severity: Severity | None = None  # For a hit that matters less than the rule's usual.
     missing: tuple[Path, ...] = ()  # As in `Finding`.
+    effect: str = ""  # Likewise.
 
 
 class LintFile(NamedTuple, Generic[D]):
@@ -43,6 +44,8 @@ class LintFile(NamedTuple, Generic[D]):
     problems: tuple[Problem, ...]  # What the readers reported.
     files: Files
     config: Config
+    target: str | None = None  # The rules for a skill run once for each of the config's targets.
+    encoding: str = "utf-8"  # Or `bom`, `utf-16` or `other`.
 
     @property
     def is_broken(self) -> bool:

@@ -61,7 +61,7 @@ def path_of(uri: str) -> Path | None:
 
 class Documents:
     def __init__(self) -> None:
-        self.target: str | None = None  # The user's setting, which wins over skilldesk.toml.
+        self.targets: tuple[str, ...] = ()  # The user's setting, which wins over skilldesk.toml.
         self.edited: Signal[[str]] = Signal()  # Any buffer opened, changed or closed.
         self.checked: Signal[[TextSnapshot]] = Signal()
         self.closed: Signal[[str]] = Signal()  # Only our files.
@@ -131,7 +131,7 @@ class Documents:
         if self._buffers.get(uri) is not buffer:
             return
         text = buffer.text
-        work = partial(_analyse, uri, replace(buffer), self.files(), self.target)
+        work = partial(_analyse, uri, replace(buffer), self.files(), self.targets)
         snapshot = await self.on_check_thread(work)
         is_current = snapshot.version == buffer.version and text == buffer.text
         if self._buffers.get(uri) is buffer and is_current:
@@ -139,9 +139,9 @@ class Documents:
             self.checked.emit(snapshot)
 
 
-def _analyse(uri: str, buffer: _Buffer, files: Files, target: str | None) -> TextSnapshot:
+def _analyse(uri: str, buffer: _Buffer, files: Files, targets: tuple[str, ...]) -> TextSnapshot:
     path = buffer.path or _stand_in(uri)
-    config = config_for(path, files, target)
+    config = config_for(path, files, targets)
     checked = check_file(path, Files({**files.buffers, path: buffer.text}), config)
     if buffer.path is None:
         checked = _of_text_alone(checked)

@@ -6,13 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from skilldesk_grading.core.options import OPTIONS
-from skilldesk_grading.core.values import TEXT, URL, list_of, one_of
-from skilldesk_server.lint.config import TARGETS
+from skilldesk_grading.core.values import TEXT, URL, ValueType, list_of
+from skilldesk_server.lint.config import read_targets
 
 SECTION = "skilldesk"
 _NAMES = {option.setting: name for name, option in OPTIONS.items() if option.in_editor}
+_TARGETS = ValueType(
+    "a client's name or a list of them", lambda v: TEXT.accepts(v) or list_of(TEXT).accepts(v)
+)
 TYPES = {key: OPTIONS[name].type for key, name in _NAMES.items()} | {
-    "target": one_of(*TARGETS),
+    "target": _TARGETS,
     "fromWorkspace": list_of(TEXT, "a list of settings"),
 }
 # What an editor has in place of each flag.
@@ -29,8 +32,8 @@ class Settings:
     values: Mapping[str, Any] = field(default_factory=dict)
 
     @property
-    def target(self) -> str | None:
-        return self.values.get("target")
+    def targets(self) -> tuple[str, ...]:
+        return tuple(self.values.get("target", ()))
 
     @property
     def from_workspace(self) -> tuple[str, ...]:
@@ -65,7 +68,12 @@ def read_settings(*layers: object) -> tuple[Settings, list[str]]:
             value = layer.get(key)
             if value in (None, "", {}):  # Lua's empty list may arrive as `{}`.
                 continue
-            if expected.accepts(value):
+            if expected is _TARGETS and expected.accepts(value):
+                try:
+                    values[key] = read_targets(value)
+                except ValueError as error:
+                    complaints.append(f"`{SECTION}.{key}` is not used: {error}")
+            elif expected.accepts(value):
                 values[key] = value
             else:
                 # A URL may hold a password.

@@ -25,9 +25,9 @@ def test_every_setting_is_read_and_the_flag_wins(tmp_path):
     text = 'target = "codex"\nmodel = "a"\njudge-model = "b"\n[limits]\nmax-turns = 5\nother = 1\n'
     write(tmp_path / "skilldesk.toml", text)
     config = config_for(tmp_path / "a/SKILL.md", Files())
-    assert (config.target, config.model, config.judge_model) == ("codex", "a", "b")
+    assert (config.targets, config.model, config.judge_model) == (("codex",), "a", "b")
     assert config.limits == {"max-turns": 5}
-    assert config_for(tmp_path, Files(), "spec") == replace(config, target="spec")
+    assert config_for(tmp_path, Files(), ("spec",)) == replace(config, targets=("spec",))
     (tmp_path / "a/.git").mkdir(parents=True)
     assert config_for(tmp_path / "a/SKILL.md", Files()).path is None
 
@@ -35,7 +35,7 @@ def test_every_setting_is_read_and_the_flag_wins(tmp_path):
 def test_the_schema_agrees_with_the_code():
     schema, run = load_schema("config"), Options()
     Draft202012Validator.check_schema(schema)
-    assert tuple(schema["properties"]["target"]["enum"]) == TARGETS
+    assert tuple(schema["properties"]["target"]["items"]["enum"]) == TARGETS
     limits = schema["properties"]["limits"]["properties"].values()
     defaults = [run.timeout_s, run.max_turns, run.memory_mb, run.processes]
     assert [limit["maximum"] for limit in limits] == defaults

@@ -57,7 +57,7 @@ def test_random_edits_and_their_fixes(name, data):
         start = data.draw(st.sampled_from(range(1, len(text) + 1)))
         typed = "".join(data.draw(st.lists(st.sampled_from(PIECES), max_size=3)))
         text = text[:start] + typed + text[start + data.draw(st.integers(0, 12)) :]
-    config = Config(target=data.draw(st.sampled_from((None, *TARGETS))))
+    config = Config(tuple(data.draw(st.lists(st.sampled_from(TARGETS), max_size=3, unique=True))))
     assert_sound(name, text, config)
     path = Path("/absent/s", name)
     fixed = fix_text(path, Files({path: text}), config, unsafe=True)

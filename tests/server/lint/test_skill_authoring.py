@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 
 from skilldesk_schemas.files import Files
-from skilldesk_server.lint.config import TARGETS, Config
+from skilldesk_server.lint.config import TARGETS, Config, read_targets
 from skilldesk_server.lint.engine import check_file
 from skilldesk_server.lint.rules.skill import name as name_rules
 from tests.support.lint import check
@@ -29,7 +29,7 @@ def findings(tmp_path, *keys, head=HEAD, body="Body.", folder="pdf", target=None
     path = tmp_path / folder / "SKILL.md"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("\n".join(["---", *head, *keys, "---", body]), encoding="utf-8")
-    return check_file(path, Files(), Config(target=target)).findings
+    return check_file(path, Files(), Config(read_targets(target or ()))).findings
 
 
 def kinds(found):
@@ -242,6 +242,6 @@ hooks: {PreToolUse: [{matcher: bash, hooks: [{type: command, command: ls, timout
 def test_no_edit_crashes_a_rule(text):
     path = Path("/absent/pdf/SKILL.md").absolute()
     for target in (None, "spec", "claude-code"):
-        found = check_file(path, Files({path: text}), Config(target=target)).findings
+        found = check_file(path, Files({path: text}), Config(read_targets(target or ()))).findings
         assert not [each for each in found if each.rule == "internal-error"]
         assert_inside(text, [each.span for each in found])

@@ -18,8 +18,8 @@ from skilldesk_server.cli.check.output import (
     fixable_note,
 )
 from skilldesk_server.cli.check.parallel import parallel_map
-from skilldesk_server.lint.config import TARGETS, Config
-from skilldesk_server.lint.config_loader import configs_for
+from skilldesk_server.lint.config import TARGETS, Config, read_targets
+from skilldesk_server.lint.config_loader import configs_for, minds_link
 from skilldesk_server.lint.discovery import discover, kind_of
 from skilldesk_server.lint.engine import Checked, check_file
 from skilldesk_server.lint.finding import INTERNAL_ERROR, Severity
@@ -33,12 +33,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("paths", nargs="*", type=Path, metavar="PATH", help="a file or folder (default: .)")
     formats = ("text", *_FOR_PROGRAMS)
     add("--format", choices=formats, default="text", help="the output (default: text)")
-    clients = f"check for one client: {', '.join(TARGETS)}"
-    add("--target", choices=TARGETS, metavar="CLIENT", help=clients)
+    clients = f"check for these clients, as in `codex,pi`: {', '.join(TARGETS)}"
+    add("--target", type=_targets, action="extend", default=[], metavar="CLIENT", help=clients)
     add("--strict", action="store_true", help="exit 1 on a warning too")
     add("--fix", action="store_true", help="apply the safe fixes, and report what is left")
     add("--diff", action="store_true", help="print the fixes as a patch, and write nothing")
     add("--unsafe-fixes", action="store_true", help="with --fix or --diff: those that guess, too")
+
+
+def _targets(text: str) -> tuple[str, ...]:
+    try:
+        return read_targets(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -48,7 +55,9 @@ def execute(args: argparse.Namespace) -> int:
             _print_error(refusal)
         return 2
     unlisted: list[OSError] = []
-    configs, excluded = _select(list(discover(paths, unlisted.append)), args.target)
+    targets = read_targets(args.target)
+    found = discover(paths, unlisted.append, lambda link: minds_link(link, targets))
+    configs, excluded = _select(list(found), targets)
     failures = [
         f"cannot look in {error.filename}: {error.strerror}; allow it or ignore it"
         for error in unlisted
@@ -72,9 +81,9 @@ def execute(args: argparse.Namespace) -> int:
     return 3 if failures else _exit_code(results, args.strict)
 
 
-def _select(found: list[Path], target: str | None) -> tuple[dict[Path, Config], int]:
+def _select(found: list[Path], targets: tuple[str, ...]) -> tuple[dict[Path, Config], int]:
     """The files to check with their settings, and how many are excluded."""
-    nearest = configs_for(found, Files(), target)
+    nearest = configs_for(found, Files(), targets)
     configs = {path: config for path, config in nearest.items() if not config.excludes(path)}
     excluded = len(found) - len(configs)
     # A settings file is checked whenever it applies, even from above the paths given.

@@ -16,7 +16,8 @@ def syntax(file: LintFile[object]) -> Iterator[Hit]:
     """The text is not valid YAML, JSON or TOML.
 
     The rest of the file is still checked. In frontmatter the usual cause is an unquoted `: `, as
-    in `description: Use when: asked`; put the value in quotes.
+    in `description: Use when: asked`; put the value in quotes. For a target that repairs the
+    slip, this is a warning.
     """
     hits = file.reported("syntax")
     return _merged(hits) if file.kind in _JSON else hits
@@ -43,6 +44,7 @@ def duplicate_key(file: LintFile[object]) -> Iterator[Hit]:
     """A key appears twice in one mapping, object or table.
 
     Strict YAML and TOML parsers refuse the file. In JSON this is a warning: the last value wins.
+    So it is in frontmatter, for a target that loads the skill.
     """
     return file.reported("duplicate-key", Severity.WARNING if file.kind in _JSON else None)
 
@@ -57,7 +59,8 @@ def limit(file: LintFile[object]) -> Iterator[Hit]:
 def encoding(file: LintFile[object]) -> Iterator[Hit]:
     """The file is not UTF-8, or begins with a byte order mark. Save it as plain UTF-8.
 
-    In JSON the mark is a warning, since `skilldesk run` reads past it.
+    In JSON the mark is a warning, since `skilldesk run` reads past it. In a SKILL.md, either
+    fault is a warning for a target that loads the skill.
     """
     yield from file.reported("encoding")
     if file.bom:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from skilldesk_schemas.syntax.nodes import Entry, Node, replace, shown
 from skilldesk_schemas.validation.schemas import load_schema
 from skilldesk_schemas.validation.validate import validate
+from skilldesk_server.lint.config import read_targets
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.gitignore import compile_patterns
 from skilldesk_server.lint.rule import Hit, LintFile, rule
@@ -31,7 +32,16 @@ def invalid_setting(file: LintFile[object]) -> Iterator[Hit]:
     """
     if file.root is None:
         return
-    yield from (Hit(each.span, each.message) for each in validate("config", file.root))
+    target = file.root.get("target")
+    names = [each for each in (target.items or [target]) if each.kind == "string"] if target else []
+    for each in validate("config", file.root):
+        if not any(each.span == name.span for name in names):
+            yield Hit(each.span, each.message)
+    for name in names:
+        try:
+            read_targets(name.scalar)
+        except ValueError as error:
+            yield Hit(name.span, f"In `target`, {error}")
     # The rest is what JSON Schema cannot say.
     limits, exclude = file.root.get("limits"), file.root.get("exclude")
     timeout = limits.get("case-timeout") if limits else None

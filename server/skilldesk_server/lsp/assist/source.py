@@ -30,7 +30,7 @@ class Source:
     document: Document
     path: Path | None  # None when there is no folder to look in.
     files: Files
-    target: str | None = None
+    targets: tuple[str, ...] = ()
 
     @property
     def root(self) -> Node | None:
@@ -53,8 +53,8 @@ class Source:
         return (path, read_skill(load(path, self.files).text)) if path else None
 
     def is_for(self, *clients: str) -> bool:
-        """Whether the target is one of these clients, or there is no target."""
-        return self.target is None or self.target in clients
+        """Whether any target is one of these clients, or there is no target."""
+        return not self.targets or any(target in clients for target in self.targets)
 
 
 @cache

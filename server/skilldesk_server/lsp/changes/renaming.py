@@ -128,8 +128,10 @@ def _refuse_invalid(name: str, config: Config) -> None:
     head = f"---\nname: {_json(name)}"
     path = Path(os.path.abspath(os.devnull), "SKILL.md")
     files = Files({path: f"{head}\ndescription: x\n---\nx\n", path.with_name(".git"): ""})
-    for finding in check_file(path, files, Config(target=config.target)).findings:
-        if finding.severity is Severity.ERROR and finding.span.start < len(head):
+    for finding in check_file(path, files, Config(targets=config.targets)).findings:
+        # Even where a client would load it, since the name becomes a folder's too.
+        is_refused = finding.severity is Severity.ERROR or finding.rule == "name-format"
+        if is_refused and finding.span.start < len(head):
             raise RenameError(finding.message)
 
 

@@ -208,12 +208,12 @@ async def _answer(
     def run() -> T | None:
         from skilldesk_server.lsp.assist.source import Source
 
-        kind, target = kind_of(checked.path), server.settings.target
+        kind, targets = kind_of(checked.path), server.settings.targets
         if kind is None or checked.document is None:
             return None
         if snapshot.path and kind == "skill":
-            target = config_for(snapshot.path, files, target).target
-        source = Source(kind, checked.text, checked.document, snapshot.path, files, target)
+            targets = config_for(snapshot.path, files, targets).targets
+        source = Source(kind, checked.text, checked.document, snapshot.path, files, targets)
         return work(snapshot, source)
 
     return await asyncio.to_thread(run)

@@ -60,7 +60,7 @@ class _Configuration:
             if complaint not in self._complaints:
                 server.tell(complaint, types.MessageType.Warning)
         self._complaints = complaints
-        if documents.target != server.settings.target:
-            documents.target = server.settings.target
+        if documents.targets != server.settings.targets:
+            documents.targets = server.settings.targets
             documents.check_all()
             server.problems.check_all()

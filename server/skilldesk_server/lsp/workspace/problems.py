@@ -152,7 +152,9 @@ class Problems:
         for path in paths:
             del self._queue[path]  # Now, so that a change during the step queues it again.
         paths = [path for path in paths if path not in files.buffers]
-        done = await documents.on_check_thread(partial(_check_some, paths, files, documents.target))
+        done = await documents.on_check_thread(
+            partial(_check_some, paths, files, documents.targets)
+        )
         self._queue.update(dict.fromkeys(p for p in paths[len(done) :] if p in self._known))
         opened = documents.files().buffers
         for path, (checked, needs) in zip(paths, done, strict=False):
@@ -173,14 +175,14 @@ def _stale(needs: dict[Path, Dependencies]) -> set[Path]:
 
 
 def _check_some(
-    paths: list[Path], files: Files, target: str | None
+    paths: list[Path], files: Files, targets: tuple[str, ...]
 ) -> list[tuple[Checked | None, Dependencies | None]]:
     """Check as many of the files as fit in one time slice, and at least one."""
     deadline = time.monotonic() + _STEP_SECONDS
     done = []
     for path in paths:
         try:
-            done.append(_check_one(path, files, target))
+            done.append(_check_one(path, files, targets))
         except Exception:  # One file must not end the scan.
             _log.exception("Could not check %s", path)
             done.append((None, None))
@@ -190,11 +192,11 @@ def _check_some(
 
 
 def _check_one(
-    path: Path, files: Files, target: str | None
+    path: Path, files: Files, targets: tuple[str, ...]
 ) -> tuple[Checked | None, Dependencies | None]:
     if not os.path.lexists(path):
         return None, None
-    config = config_for(path, files, target)
+    config = config_for(path, files, targets)
     if config.excludes(path):
         return None, dependencies_of(Checked(path, "", (), None), files)
     checked = check_file(path, files, config)

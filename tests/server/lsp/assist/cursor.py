@@ -2,6 +2,7 @@
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.nodes import Edit
+from skilldesk_server.lint.config import read_targets
 from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lint.engine import check_file
 from skilldesk_server.lsp.assist.completion import complete
@@ -9,8 +10,8 @@ from skilldesk_server.lsp.assist.source import Source
 
 
 def source_of(path, text, target=None):
-    files = Files({path: text})
-    return Source(kind_of(path), text, check_file(path, files).document, path, files, target)
+    files, targets = Files({path: text}), read_targets(target or ())
+    return Source(kind_of(path), text, check_file(path, files).document, path, files, targets)
 
 
 def at(path, marked, target=None):

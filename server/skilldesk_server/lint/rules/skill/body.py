@@ -10,7 +10,7 @@ from skilldesk_schemas.syntax.nodes import Span, replace
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.skill.clients import client_of, is_for_claude_code
+from skilldesk_server.lint.rules.skill.clients import is_for_claude_code
 from skilldesk_server.lint.suggest import typo_for
 
 _MAX_LINES = 500
@@ -74,7 +74,7 @@ def placeholder(file: LintFile[Skill]) -> Iterator[Hit]:
     the second argument in place of the `$1` of `$1.50` or `awk '{print $1}'`; write `\$1.50`.
     Other targets fill in nothing, and do not run injected commands.
     """
-    if file.config.target not in (None, "claude-code"):
+    if file.target not in (None, "claude-code"):
         yield from _unfilled(file)
     elif "$" in file.text:
         yield from _misspelt(file)
@@ -88,8 +88,7 @@ def _unfilled(file: LintFile[Skill]) -> Iterator[Hit]:
         if match[0] not in seen:
             seen.add(match[0])
             what = "runs this command" if match[0] == "!" else f"fills in `{match[0]}`"
-            message = f"Only Claude Code {what}; under {client_of(file).title} it stays as written"
-            yield Hit(Span(*match.span()), message)
+            yield Hit(Span(*match.span()), f"Only Claude Code {what}", effect="leave it as written")
 
 
 def _misspelt(file: LintFile[Skill]) -> Iterator[Hit]:
@@ -131,7 +130,7 @@ def _accidental(file: LintFile[Skill]) -> Iterator[Hit]:
     declares = file.root and (file.root.entry("arguments") or file.root.entry("argument-hint"))
     takes_arguments = declares or "$ARGUMENTS" in text
     # `$5` stays as written unless a sixth argument is given, which is rare with none expected.
-    for at in sorted(set(places)) if takes_arguments or file.config.target else ():
+    for at in sorted(set(places)) if takes_arguments or file.target else ():
         token = text[at : at + 2]
         yield Hit(
             Span(at, at + 2),

@@ -10,7 +10,6 @@ from skilldesk_schemas.validation.validate import validate
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.skill.clients import (
-    CLIENTS,
     FRONTMATTER,
     READERS,
     client_of,
@@ -23,6 +22,7 @@ from skilldesk_server.lint.rules.skill.clients import (
 from skilldesk_server.lint.rules.skill.safety import quotable
 from skilldesk_server.lint.rules.skill.values import lost_text
 from skilldesk_server.lint.suggest import fold, typo_for
+from skilldesk_server.lint.targets.clients import CLIENTS, listed
 
 _REQUIRED = {
     "name": "the name of the skill's folder",
@@ -41,7 +41,7 @@ def file_name(file: LintFile[Skill]) -> Iterator[Hit]:
     """The file is `skill.md`, not `SKILL.md`.
 
     The spec's validator takes either, but clients look for the name in capitals, and miss the
-    skill wherever letter case counts.
+    skill wherever letter case counts. It is an error for each target that does.
     """
     if file.path.name != "SKILL.md":
         message = f"Clients look for `SKILL.md` in capitals; rename `{file.path.name}`"
@@ -55,7 +55,7 @@ def frontmatter(file: LintFile[Skill]) -> Iterator[Hit]:
     The first `---` must be the very first line, or clients read the whole file as body. For the
     target `claude-code`, which loads such a skill without its keys, this is a warning.
     """
-    return file.reported("frontmatter", client_of(file).no_description)
+    return file.reported("frontmatter")
 
 
 @rule("loose-fence", Severity.WARNING)
@@ -72,8 +72,8 @@ def loose_fence(file: LintFile[Skill]) -> Iterator[Hit]:
 def required_field(file: LintFile[Skill]) -> Iterator[Hit]:
     """`name` or `description` is absent, blank, or not text.
 
-    The open spec requires both, and most clients skip a skill that has no description. The
-    targets `claude-code` and `codex` need no `name`.
+    The open spec requires both. Of the clients, only Claude Code and Copilot CLI load a skill that
+    has no description, and OpenCode and Gemini CLI drop one that has no `name`.
     """
     if file.root is None:
         return
@@ -82,18 +82,17 @@ def required_field(file: LintFile[Skill]) -> Iterator[Hit]:
         entry = file.root.entry(key)
         if file.is_broken and not file.root.string(key):
             continue  # Most likely what the syntax error left of it.
-        severity = client.no_description
         if entry and entry.node.kind in ("array", "object"):
             message = f"`{key}` must be text; put its value in quotes"
-            yield Hit(entry.key_span, message, severity=severity)
+            yield Hit(entry.key_span, message)
         elif key == "name" and not client.needs_name:
             continue
         elif entry is None:
             if key not in misspelt_keys(file).values():
                 message = f"There is no `{key}`; add one with {advice}"
-                yield Hit(Span(0, len("---")), message, severity=severity)
+                yield Hit(Span(0, len("---")), message)
         elif (field := text_of(file, key)) and not (field.value.strip() or lost_text(file, entry)):
-            yield Hit(entry.key_span, f"`{key}` is empty; write {advice}", severity=severity)
+            yield Hit(entry.key_span, f"`{key}` is empty; write {advice}")
 
 
 @rule("unknown-key", Severity.WARNING)
@@ -118,8 +117,8 @@ def unknown_key(file: LintFile[Skill]) -> Iterator[Hit]:
             message = f"No client reads `{key}`; did you mean `{meant}`?"
             yield Hit(entry.key_span, message, fix if reads(file, meant) else None, refused)
         else:
-            fault = f"{client.title} refuses it" if refused else "strict validators refuse it"
-            message = f"`{key}` is not a known key, and {fault}; move it under `metadata`"
+            message = f"`{key}` is not a known key, and strict validators refuse it; "
+            message += "move it under `metadata`"
             yield Hit(entry.key_span, message, severity=refused or Severity.INFO)
     if reads(file, "hooks") and (hooks := file.root.get("hooks")):
         yield from _in_hooks(hooks, HOOK_EVENTS, "hook event")
@@ -169,15 +168,15 @@ def unsupported_key(file: LintFile[Skill]) -> Iterator[Hit]:
     for key, span, _ in file.root.entries if file.root else ():
         if key not in READERS or reads(file, key):
             continue
-        whose = f"`{key}` is for {' and '.join(CLIENTS[name].title for name in READERS[key])}"
+        whose = f"`{key}` is for {listed([CLIENTS[name].title for name in READERS[key]])}"
         if client.refuses_other_keys:
-            yield Hit(span, f"{whose}, and {client.title} refuses it; remove it")
+            yield Hit(span, f"{whose}; remove it")
             continue
-        message = f"{whose}; {client.title} ignores it"
-        if (file.config.target, key) == ("codex", "disable-model-invocation"):
-            message += ". Set `policy.allow_implicit_invocation: false` in `agents/openai.yaml`"
+        effect = "ignore it"
+        if (file.target, key) == ("codex", "disable-model-invocation"):
+            effect += " (set `policy.allow_implicit_invocation: false` in `agents/openai.yaml`)"
         severity = Severity.WARNING if key in _RESTRAINTS else Severity.INFO
-        yield Hit(span, message, severity=severity)
+        yield Hit(span, whose, severity=severity, effect=effect)
 
 
 @rule("conflicting-keys", Severity.WARNING)

@@ -17,9 +17,10 @@ from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_schemas.syntax.yaml_text import scalar
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.skill.clients import Client, Field, client_of, text_of
+from skilldesk_server.lint.rules.skill.clients import Field, client_of, text_of
 from skilldesk_server.lint.rules.skill.disk import names_in
 from skilldesk_server.lint.rules.skill.safety import quotable
+from skilldesk_server.lint.targets.clients import DROP, DROP_ONE, Client
 
 MAX_NAME_CHARS = 64
 
@@ -35,15 +36,14 @@ def name_format(file: LintFile[Skill]) -> Iterator[Hit]:
     """`name` is not 1 to 64 lowercase letters, digits and single inner hyphens.
 
     Write `pdf-tools`, not `PDF_Tools`. For the open spec, letters of any script count, after NFKC
-    normalisation; `claude-api`, `cursor`, `copilot` and `opencode` take ASCII only. For a target
-    that loads the skill all the same, this is not an error.
+    normalisation; several clients want ASCII. For a target that loads the skill all the same,
+    this is not an error.
     """
     name, client = _name(file), client_of(file)
     if name is None or not (faults := _faults(name.value, client)):
         return
     message = f"`name` {' and '.join(faults)}"
-    refused = file.config.target == "codex" and len(name.value) > MAX_NAME_CHARS
-    severity = Severity.ERROR if refused else client.malformed_name
+    severity = client.malformed_name
     folder = _folder(file)
     better = folder if folder and not _faults(folder, client) else _slug(name.value)
     if not better or _faults(better, client):
@@ -77,7 +77,7 @@ def duplicate_name(file: LintFile[Skill]) -> Iterator[Hit]:
     """Another skill in the same skills folder has this `name`, so a client offers only one.
 
     It often comes from copying a skill's folder. The finding is on the skill whose folder has
-    another name, and is an error where the target refuses that. Between category folders, such as
+    another name, and is an error where the target drops either. Between category folders, such as
     `skills/a/pdf` and `skills/b/pdf`, it is `info`: they may never be installed together.
     """
     name, folder, client = _name(file), _folder(file), client_of(file)
@@ -96,6 +96,9 @@ def duplicate_name(file: LintFile[Skill]) -> Iterator[Hit]:
             yield Hit(name.node.span, message, severity=Severity.INFO)
         return
     fix = None if _faults(folder, client) else _rename(name, folder)
+    if client.loader and client.loader.unique_names:
+        yield Hit(name.node.span, message, fix, effect=DROP_ONE)
+        return
     refused = client.mismatched_name == Severity.ERROR
     yield Hit(name.node.span, message, fix, None if refused else Severity.WARNING)
 
@@ -109,15 +112,15 @@ def reserved_name(file: LintFile[Skill]) -> Iterator[Hit]:
     """
     name, folder = _name(file), file.path.parent.name
     span = name.node.span if name else Span(0, 0)
-    if file.config.target == "claude-api":
+    if file.target == "claude-api":
         if name and (word := re.search("claude|anthropic", name.value.lower())):
-            yield Hit(span, f"The Claude API refuses a name with `{word[0]}` in it; rename it")
-    elif file.config.target == "claude-code":
+            yield Hit(span, f"The word `{word[0]}` is reserved; rename the skill")
+    elif file.target == "claude-code":
         is_installed = ".claude" in file.path.parts[-4:]
         if folder.lower() == "synced" or (
             is_installed and folder.partition(":")[0] == "anthropic-skills"
         ):
-            yield Hit(span, f"Claude Code does not load a folder called `{folder}`; rename it")
+            yield Hit(span, f"The folder name `{folder}` is reserved; rename it", effect=DROP)
 
 
 def _name(file: LintFile[Skill]) -> Field | None:
@@ -143,7 +146,7 @@ def _faults(name: str, client: Client) -> list[str]:
         "must not begin or end with `-`": name != name.strip("-"),
         "must not contain `--`": "--" in name,
         f"may hold only letters, digits and `-` (not {shown})": bool(strays),
-        f"must be ASCII for {client.title}": client.ascii_name and not (strays or name.isascii()),
+        "must be ASCII": client.ascii_name and not (strays or name.isascii()),
     }
     return [fault for fault, holds in faults.items() if holds]
 

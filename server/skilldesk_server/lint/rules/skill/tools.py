@@ -24,7 +24,7 @@ def unknown_tool(file: LintFile[Skill]) -> Iterator[Hit]:
     have other tools, so `bash` is reported only in a skill that is plainly for Claude Code, and a
     name like no known tool is `info`, only for the target `claude-code`.
     """
-    if file.root is None or file.config.target not in (None, "claude-code"):
+    if file.root is None or file.target not in (None, "claude-code"):
         return
     for key in ("allowed-tools", "disallowed-tools"):
         entry = file.root.entry(key)
@@ -67,5 +67,5 @@ def _check(file: LintFile[Skill], name: str, span: Span) -> Iterator[Hit]:
         # Unsafe, because the fix grants a tool that was not granted before.
         fix = replace(f"Write `{meant}`", *span, meant, safe=False)
         yield Hit(span, f"{message}; did you mean `{meant}`?", fix)
-    elif file.config.target:
+    elif file.target:
         yield Hit(span, f"{message}; an MCP tool is `mcp__SERVER__TOOL`", severity=Severity.INFO)

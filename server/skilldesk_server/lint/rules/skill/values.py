@@ -28,11 +28,11 @@ def description_length(file: LintFile[Skill]) -> Iterator[Hit]:
 
     Characters are code points, counted after YAML has folded the lines. The line end that closes
     a `|` or `>` block counts too; `|-` and `>-` leave it out. Claude Code cuts `description` and
-    `when_to_use` together at 1,536. For a target that only cuts, this is a warning.
+    `when_to_use` together at 1,536. Of the clients, only Copilot CLI drops the skill.
     """
     field = text_of(file, "description")
     size = len(field.value) if field else 0
-    limit = _MAX_LISTING_CHARS if file.config.target == "claude-code" else MAX_DESCRIPTION_CHARS
+    limit = _MAX_LISTING_CHARS if file.target == "claude-code" else MAX_DESCRIPTION_CHARS
     if field and size > limit:
         yield _too_long(file, "description", field, limit, client_of(file).long_description)
         return
@@ -66,11 +66,11 @@ def description_tag(file: LintFile[Skill]) -> Iterator[Hit]:
     Write `a FILE`, not `a <file>`. This is checked only for the target `claude-api`.
     """
     field = text_of(file, "description")
-    if file.config.target == "claude-api" and field and _TAG.search(field.value):
+    if file.target == "claude-api" and field and _TAG.search(field.value):
         tag = _TAG.search(file.text, *field.node.span)
         yield Hit(
             Span(*tag.span()) if tag else field.node.span,
-            "The Claude API refuses XML tags in `description`; remove the angle brackets",
+            "`description` holds an XML tag; remove the angle brackets",
         )
 
 
@@ -121,7 +121,7 @@ def cut_value(file: LintFile[Skill]) -> Iterator[Hit]:
             f"YAML takes this `#` as a comment, so `{quotable(entry.key)}` loads as {loaded}; "
             "put the value in quotes",
             fix,
-            client_of(file).no_description if is_fatal else None,
+            Severity.ERROR if is_fatal else None,
         )
 
 
@@ -159,7 +159,7 @@ def unquoted_value(file: LintFile[Skill]) -> Iterator[Hit]:
     hint = file.root.entry("argument-hint")
     if hint and hint.node.kind == "array" and reads(file, hint.key):
         # Claude Code's own examples are written so, and it shows them.
-        yield from _not_text(file, hint, None if file.config.target == "copilot" else Severity.INFO)
+        yield from _not_text(file, hint, None if file.target == "copilot" else Severity.INFO)
     metadata, wants_text = file.root.get("metadata"), client_of(file).text_metadata
     for entry in metadata.entries if metadata else ():
         node = entry.node

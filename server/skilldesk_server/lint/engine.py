@@ -99,7 +99,7 @@ def _findings(file: LintFile[Any]) -> list[Finding]:
 
 def _for_targets(file: LintFile[Any], undecodable: Problem | None) -> list[Finding]:
     from skilldesk_server.lint.targets.merging import merged
-    from skilldesk_server.lint.targets.verdicts import judged
+    from skilldesk_server.lint.verdicts import judged
 
     by_target = {}
     for target in file.config.targets:

@@ -8,6 +8,7 @@ from skilldesk_grading.agents.clients.session import Session
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.core.errors import FatalError, TrialError, Unavailable
 from skilldesk_grading.core.events import Report
+from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.step import Assertions, Step
 from skilldesk_grading.core.text import one_line
@@ -16,6 +17,7 @@ from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.setup import set_up
 from skilldesk_grading.models.budget import Budget
 from skilldesk_grading.models.client import Models
+from skilldesk_grading.models.proxy import ClientRequest
 from skilldesk_grading.sandbox.choose import open_sandbox
 from skilldesk_grading.tools.toolbox import Toolbox
 from skilldesk_schemas.results.traits import traits_of
@@ -36,6 +38,10 @@ async def with_client_facts(plan: Plan, report: Report) -> Plan:
         if first.is_task and first.model.name and not isinstance(error, FatalError):
             return plan  # One task's broken image must not stop the others.
         raise Unavailable(str(error), error.remedy) from None
+    caveats = tuple(_differences(session))
+    # A client that takes any provider's models may not know this one.
+    if session.first_request and not traits_of(first.agent).provider:
+        caveats += tuple(_settings_lost(first.model, session.first_request, session.label))
     model = replace(first.model, name=session.model_name, alias=first.model.name)
 
     def completed(step: Step) -> Step:
@@ -52,7 +58,6 @@ async def with_client_facts(plan: Plan, report: Report) -> Plan:
         )
         for t in plan.trials
     )
-    caveats = tuple(_differences(session))
     return replace(plan, trials=trials, notes=(*plan.notes, *map(Note, caveats)), caveats=caveats)
 
 
@@ -74,6 +79,27 @@ async def _look(trial: Trial, report: Report) -> tuple[Session, Transcript]:
             f"{session.label} asked no model within {_TIMEOUT_S} s of its start"
         ) from None
     return session, record
+
+
+def _settings_lost(model: ModelChoice, request: ClientRequest, client: str) -> Iterator[str]:
+    """Notes on the settings that a client's request lacks. Raises if it names another model."""
+    if request.model != model.name:
+        message = f"{client} would ask `{request.model}` in place of `{model.name}`"
+        raise Unavailable(f"{message}; give --model the full name", ("model",))
+    body = request.body
+    thinking = body.get("thinking") or {}
+    effort = body.get("reasoning_effort") or (body.get("output_config") or {}).get("effort")
+    if effort == "none" or thinking.get("type") == "disabled":
+        effort = "off"
+    if model.effort and effort != model.effort:
+        sent = f"the effort `{effort}`" if effort else "no effort"
+        if budget := thinking.get("budget_tokens"):
+            sent = f"a thinking budget of {budget:,} tokens"
+        yield f"{client} sends `{model.name}` {sent} in place of `{model.effort}`."
+    limit = body.get("max_completion_tokens") or body.get("max_tokens")
+    if model.max_output_tokens and limit != model.max_output_tokens:
+        sent = f"an output limit of {limit:,} tokens" if limit else "no output limit"
+        yield f"{client} sends `{model.name}` {sent} in place of {model.max_output_tokens:,}."
 
 
 def _differences(session: Session) -> Iterator[str]:

@@ -13,9 +13,11 @@ import socket
 import subprocess
 from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
+from shlex import join
 
 from skilldesk_grading.core.sandbox import File, SandboxSpec, TaskImage
 from skilldesk_grading.core.text import counted
@@ -34,6 +36,7 @@ from skilldesk_grading.sandbox.protocol import (
 )
 from skilldesk_grading.sandbox.shell import ShellSandbox, StartingState, open_shell
 from skilldesk_grading.sandbox.supervisor import LOOP, environment, release, spawn, wait_until_ready
+from skilldesk_grading.sandbox.unpacked import UNPACKED, VARIABLES, unpacked
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 SOURCES = "/usr/src"  # Never mounted: it is where people keep projects.
@@ -46,6 +49,7 @@ _TAKEN = (
 )
 # To add to a host folder takes a mount for each of its entries, and each mount slows the next.
 _MAX_ENTRIES = 500
+_UNPACK_S = 120
 
 
 class Bubblewrap:
@@ -54,7 +58,15 @@ class Bubblewrap:
     root = ""
     control = CONTROL
 
-    def __init__(self, spec: SandboxSpec, start: StartingState, folder: Folder) -> None:
+    def __init__(
+        self,
+        spec: SandboxSpec,
+        start: StartingState,
+        folder: Folder,
+        unpacked: tuple[str, Path] | None = None,
+    ) -> None:
+        """`unpacked` is a mount option and the host folder to show at `UNPACKED`."""
+        self._unpacked = unpacked
         self._task_files = start.files
         self._spec = spec
         self._folder = folder
@@ -120,6 +132,9 @@ class Bubblewrap:
             if path not in grafts:
                 yield "--tmpfs", path, "--remount-ro", path
         yield from self._lend(shown, masks)
+        if self._unpacked:
+            folder.make_folder(parts_of(UNPACKED))
+            yield *map(str, self._unpacked), UNPACKED
         for path in ("/proc", "/dev", self.control):
             folder.make_folder(parts_of(path))
         yield "--proc", "/proc", "--dev", "/dev", "--ro-bind", str(folder.control), self.control
@@ -184,8 +199,22 @@ async def open_bubblewrap(spec: SandboxSpec) -> AsyncIterator[ShellSandbox]:
         if spec.task_image
         else StartingState()
     )
-    async with open_shell(partial(Bubblewrap, spec, start), start) as sandbox:
+    name, mount = next((name for name in spec.programs if name in VARIABLES), None), None
+    if name and (folder := await unpacked(name, partial(_unpack, name))):
+        mount = "--ro-bind", folder
+        start = replace(start, variables={**start.variables, VARIABLES[name]: UNPACKED})
+    async with open_shell(partial(Bubblewrap, spec, start, unpacked=mount), start) as sandbox:
         yield sandbox
+
+
+async def _unpack(name: str, folder: Path) -> bool:
+    """In a sandbox of its own, so that no agent can ever write to what later trials run."""
+    spec, start = SandboxSpec("bubblewrap", programs=(name,)), StartingState()
+    launcher = partial(Bubblewrap, spec, start, unpacked=("--bind", folder))
+    async with open_shell(launcher, start) as sandbox:
+        command = join([*await sandbox.program(name), "--version"])
+        done = await sandbox.run(command, timeout_s=_UNPACK_S, env={VARIABLES[name]: UNPACKED})
+    return done.exit_code == 0
 
 
 def _masks(hidden: tuple[str, ...], shown: list[str]) -> list[str]:

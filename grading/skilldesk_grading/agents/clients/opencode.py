@@ -1,11 +1,16 @@
 """OpenCode."""
 
 import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from shlex import join
 from typing import Any, ClassVar
 
 from skilldesk_grading.agents.clients.preset import Invocation, Launch, Preset
+from skilldesk_grading.agents.clients.recorder import CUT_OFF
 from skilldesk_grading.core.clients import CLIENTS
 from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.sandbox.protocol import FileError, Sandbox
 
 _CONFIG = ".config/opencode"
 _SWITCHED_OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
@@ -18,6 +23,21 @@ _INSTALLED = {
         {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
     ),
 }
+# It makes these in a project that has their folders, and adds `$schema` to a project's settings.
+_LITTER = (
+    ".git/opencode",
+    *(".opencode/.gitignore", ".opencode/node_modules"),
+    *(".opencode/package.json", ".opencode/package-lock.json"),
+)
+_SETTINGS = (
+    "opencode.json",
+    "opencode.jsonc",
+    ".opencode/opencode.json",
+    ".opencode/opencode.jsonc",
+)
+_SCHEMA = b'{\n  "$schema": "https://opencode.ai/config.json",'
+_MAX_SETTINGS_BYTES = 1024 * 1024
+_CHORE_S = 120
 
 
 class OpenCode(Preset):
@@ -64,9 +84,26 @@ class OpenCode(Preset):
                 recorder.finished = False  # No event ends the stream, so the last step decides.
             case "step_finish" if event["part"]["reason"] == "stop":
                 recorder.finish()
+            case "step_finish" if event["part"]["reason"] == "length":
+                recorder.fail(CUT_OFF)
             # After an overflow it compacts its history, and goes on.
             case "error" if (error := event["error"])["name"] != "ContextOverflowError":
                 recorder.fail(error.get("data", {}).get("message") or error["name"])
+
+    @asynccontextmanager
+    async def tidying(self, sandbox: Sandbox) -> AsyncIterator[None]:
+        listed = await sandbox.run(
+            f"ls -d {join([*_LITTER, *_SETTINGS])}", timeout_s=_CHORE_S, keep_stderr_apart=True
+        )
+        present = listed.stdout.splitlines()
+        before = {path: await _settings(sandbox, path) for path in _SETTINGS if path in present}
+        yield
+        litter = join(path for path in _LITTER if path not in present)
+        await sandbox.run(f"rm -rf {litter}", timeout_s=_CHORE_S)
+        for path, text in before.items():
+            # With any other change, the agent has edited the file.
+            if await _settings(sandbox, path) == _SCHEMA + text.lstrip()[1:]:
+                await sandbox.write(path, text)
 
     def _call(self, part: Any) -> None:
         """One event holds both a call and its result."""
@@ -81,6 +118,12 @@ class OpenCode(Preset):
         elif skill and "ripgrep" in state["error"]:
             self.recorder.fail(f"it could not load `{skill}`: {state['error']}")
         return self.recorder.result(id, state["error"], True)
+
+
+async def _settings(sandbox: Sandbox, path: str) -> bytes:
+    with suppress(FileError):
+        return await sandbox.read(path, max_bytes=_MAX_SETTINGS_BYTES)
+    return b""
 
 
 def _provider(launch: Launch) -> tuple[str, dict[str, Any]]:

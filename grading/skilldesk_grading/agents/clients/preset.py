@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
 from skilldesk_grading.agents.clients.recorder import Recorder
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.trial import SkillCopy
+from skilldesk_grading.sandbox.protocol import Sandbox
 
 
 class Launch(NamedTuple):
@@ -43,6 +45,8 @@ class Preset(ABC):
     title: ClassVar[str]
     program: ClassVar[str]
     package: ClassVar[str]  # On npm.
+    oldest_version: ClassVar[tuple[int, ...]] = ()  # Older ones lack what the preset relies on.
+    oldest_node: ClassVar[str | None] = None  # If one that is still in wide use is too old.
     skills_folder: ClassVar[str] = ".agents/skills"  # Within the home.
     tools: ClassVar[Mapping[str, str]]  # Its names for `read`, `write`, `edit` and `bash`.
     # Other programs that it needs, each with the path within the home where it looks for it.
@@ -71,6 +75,10 @@ class Preset(ABC):
     def offered(self, names: list[str]) -> list[str]:
         """The agent's tools, by our names and by the client's, given those in a request."""
         return [*(self.tools[name] for name in names if name in self.tools), *names]
+
+    def tidying(self, sandbox: Sandbox) -> AbstractAsyncContextManager[None]:
+        """Around a start: undoes the client's own changes to the workspace, but not the agent's."""
+        return nullcontext()
 
     def name_of(self, skill: SkillCopy) -> str:
         """What the client calls the skill."""

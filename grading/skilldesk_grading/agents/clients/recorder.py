@@ -16,6 +16,8 @@ from skilldesk_schemas.results.trace import Call
 
 _PATH_KEYS = ("file_path", "filePath", "notebook_path", "absolute_path")
 
+CUT_OFF = "the model's last answer ran past the output limit; raise --max-output-tokens"
+
 
 class Recorder:
     def __init__(

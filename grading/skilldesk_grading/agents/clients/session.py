@@ -3,6 +3,7 @@
 import asyncio
 import json
 import posixpath
+import re
 import time
 from shlex import join, quote
 
@@ -79,6 +80,7 @@ class Session:
             self._record.agent_version = known or await version_of(command, self._sandbox, home)
         except Unavailable as error:
             raise self._cannot_start(str(error)) from None
+        self._check_version()
         await self._link_helpers(home)
         try:
             self._conclude(await self._start(command, home))
@@ -96,7 +98,7 @@ class Session:
         proxy = Proxy(
             self._model, upstream, self._on_request, self._count, attempt.on_wait, self._end
         )
-        async with sandbox.listen(proxy.serve) as port:
+        async with self._client.tidying(sandbox), sandbox.listen(proxy.serve) as port:
             where = home, sandbox.workspace, self._trial.sandbox.network
             launch = Launch(
                 self._model, proxy.url(port), proxy.key, *where, inputs_note(self._trial)
@@ -217,7 +219,14 @@ class Session:
             )
             await self._sandbox.run(script, timeout_s=_CHORE_S)
 
+    def _check_version(self) -> None:
+        oldest = self._client.oldest_version
+        if tuple(map(int, re.findall(r"\d+", self._record.agent_version))) < oldest:
+            raise self._cannot_start(f"{self.label} is older than {'.'.join(map(str, oldest))}")
+
     def _cannot_start(self, reason: str) -> TrialError:
+        if node := self._client.oldest_node:  # Under an older one, npm installs an old release.
+            reason += f"; it needs Node {node} or newer, both to be installed and to run"
         install = f"npm install -g {self._client.package}"
         kind = TrialError if self._has_own_image else FatalError
         if self._trial.sandbox.name == "docker":

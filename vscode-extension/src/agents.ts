@@ -1,10 +1,10 @@
 /** Choosing the agent: the built-in one, replay, or a client that is installed. */
 
 import * as vscode from "vscode";
-import { DidChangeConfigurationNotification, LanguageClient } from "vscode-languageclient/node";
+import type { LanguageClient } from "vscode-languageclient/node";
 import type { Connection } from "./connection";
 import { AgentChoice, AgentClient, choiceOf, keyOf, titleOf } from "./server/clients";
-import { setting } from "./setup";
+import { sendSettings, setting } from "./setup";
 
 /** What a refusal's button passes: its client, if it has one, and the run to start again. */
 export interface AgentOffer {
@@ -46,8 +46,7 @@ export async function chooseAgent(connection: Connection, offer: AgentOffer = {}
   }
   const server = offer.retry && (await connection.ready());
   if (!server) return;
-  // The library sends this too, but perhaps after the request.
-  await server.sendNotification(DidChangeConfigurationNotification.type, { settings: null });
+  await sendSettings(server);
   await server.sendRequest("skilldesk/retry", offer.retry).catch(() => undefined);
 }
 

@@ -44,6 +44,9 @@ export async function showServerMessage(
     const clients = alternatives(await findClients(server), currentAgent());
     for (const { title, agent } of clients.slice(0, CLIENT_BUTTONS))
       buttons[`Use ${title}`] = ["skilldesk.chooseAgent", { agent, retry }];
+    const keyless = clients.filter(({ signsIn }) => signsIn).map(({ title }) => title);
+    if (keyless.length)
+      message = `No API key? ${keyless.join(" and ")} can use your sign-in. Otherwise: ${message}`;
     if (clients.length > CLIENT_BUTTONS) buttons["More…"] = ["skilldesk.chooseAgent", { retry }];
   } else if (remedy.includes("agent") || remedy.includes("login")) {
     buttons["Choose Agent"] = ["skilldesk.chooseAgent", { retry }];

@@ -16,6 +16,7 @@ import { showServerMessage } from "./messages";
 import { environment, Host, Problem, Program, workingDirectory } from "./server/host";
 import { StoredKeys, withKeys } from "./server/keys";
 import { ending, lastLine } from "./server/run";
+import { sendSettings, serverSettings } from "./setup";
 import { shareUnsaved } from "./unsaved";
 
 const START_SECONDS = 60;
@@ -69,11 +70,14 @@ export async function startSession(
   const silence = new Promise<string>((resolve) => {
     timer = setTimeout(resolve, START_SECONDS * 1000, `no answer in ${START_SECONDS} seconds`);
   });
-  const started = client.start().then(
-    () => undefined,
-    // The process's own last words say more than a closed connection does.
-    (error: Error) => new Promise<string>((resolve) => setTimeout(resolve, 1000, error.message)),
-  );
+  const started = client
+    .start()
+    .then(() => sendSettings(client))
+    .then(
+      () => undefined,
+      // The process's own last words say more than a closed connection does.
+      (error: Error) => new Promise<string>((resolve) => setTimeout(resolve, 1000, error.message)),
+    );
   const failure = await Promise.race([started, ended, silence]);
   clearTimeout(timer);
   if (failure !== undefined) {
@@ -110,14 +114,4 @@ function clientOptions(
     },
     middleware: { ...middleware, workspace: { configuration: () => [serverSettings()] } },
   };
-}
-
-/** A model's name can choose a provider, so the server must know which a repository gave. */
-function serverSettings(): Record<string, unknown> {
-  const settings = vscode.workspace.getConfiguration("skilldesk");
-  const fromWorkspace = ["model", "judgeModel"].filter(
-    (key) => settings.inspect(key)?.workspaceValue !== undefined,
-  );
-  const values = vscode.workspace.getConfiguration().get<object>("skilldesk");
-  return { ...values, fromWorkspace };
 }

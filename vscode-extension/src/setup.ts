@@ -1,7 +1,8 @@
-/** Choosing the server for this window, and installing the bundled one. */
+/** The window's settings, choosing its server, and installing the bundled one. */
 
 import { mkdirSync } from "node:fs";
 import * as vscode from "vscode";
+import { DidChangeConfigurationNotification, LanguageClient } from "vscode-languageclient/node";
 import { findServer } from "./server/discover";
 import { Host, Program } from "./server/host";
 import { bundledWheel, findPython, install, installed, wasInstalled } from "./server/install";
@@ -9,6 +10,22 @@ import { bundledWheel, findPython, install, installed, wasInstalled } from "./se
 export function setting(name: string): string {
   const value = vscode.workspace.getConfiguration("skilldesk").get(name);
   return typeof value === "string" ? value.trim() : "";
+}
+
+/** A model's name can choose a provider, so the server must know which a repository gave. */
+export function serverSettings(): Record<string, unknown> {
+  const settings = vscode.workspace.getConfiguration("skilldesk");
+  const fromWorkspace = ["model", "judgeModel"].filter(
+    (key) => settings.inspect(key)?.workspaceValue !== undefined,
+  );
+  const values = vscode.workspace.getConfiguration().get<object>("skilldesk");
+  return { ...values, fromWorkspace };
+}
+
+/** The server also asks for them, but a run that follows at once must not depend on the answer. */
+export function sendSettings(server: LanguageClient): Promise<void> {
+  const settings = { skilldesk: serverSettings() };
+  return server.sendNotification(DidChangeConfigurationNotification.type, { settings });
 }
 
 export function hostOf(context: vscode.ExtensionContext): Host {

@@ -37,8 +37,8 @@ export async function chooseAgent(connection: Connection, offer: AgentOffer = {}
   if (!choice || !(await settleBaseUrl(choice, clients))) return;
   try {
     // A sign-in was agreed to for one client, so no step in between may lend it to another.
-    await save("login", undefined);
-    await save("agent", choice.agent || undefined);
+    await save("login", false);
+    await save("agent", choice.agent);
     if (choice.login) await save("login", true);
   } catch (error) {
     void vscode.window.showErrorMessage(`The agent was not changed: ${(error as Error).message}`);
@@ -50,11 +50,11 @@ export async function chooseAgent(connection: Connection, offer: AgentOffer = {}
   await server.sendRequest("skilldesk/retry", offer.retry).catch(() => undefined);
 }
 
-/** In a remote window, VS Code puts a setting of machine scope in the remote's own file. */
-function save(name: string, value: unknown): Thenable<void> {
-  return vscode.workspace
-    .getConfiguration("skilldesk")
-    .update(name, value, vscode.ConfigurationTarget.Global);
+/** Never removes a setting: in a remote window, the local user's value may then show through. */
+async function save(name: string, value: string | boolean): Promise<void> {
+  const settings = vscode.workspace.getConfiguration("skilldesk");
+  if (settings.get(name) !== value)
+    await settings.update(name, value, vscode.ConfigurationTarget.Global);
 }
 
 async function pick(clients: readonly AgentClient[]): Promise<AgentChoice | undefined> {
@@ -128,6 +128,6 @@ async function settleBaseUrl(next: AgentChoice, clients: readonly AgentClient[])
     clear,
     "Keep It",
   );
-  if (answer === clear) await save("baseUrl", undefined);
+  if (answer === clear) await save("baseUrl", "");
   return answer !== undefined;
 }

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.options import DEFAULT_MODEL, OPTIONS
 from skilldesk_grading.core.request import RunRequest
@@ -54,6 +55,14 @@ def test_a_models_spelling_means_the_same_for_the_agent_and_the_judge(text, give
     assert options(model=text, **given).agent_model == ModelChoice(name, provider, effort)
     assert options(judge_model=text, **given).judge == ModelChoice(name, provider, effort)
     assert options(model=text, **given).judge == ModelChoice(name, provider)
+
+
+def test_a_clients_model_is_spelled_the_same_way_within_its_provider():
+    chosen = options(agent="codex", model="openai/gpt-5:low")
+    assert (chosen.provider, chosen.model, chosen.effort) == ("openai", "gpt-5", "low")
+    assert options(agent="codex", model="x:low", provider="openai").model == "x:low"
+    with pytest.raises(InvalidInput, match="codex cannot use a model of anthropic"):
+        options(agent="codex", model="anthropic/claude-x")
 
 
 @pytest.mark.parametrize("variable", ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"])

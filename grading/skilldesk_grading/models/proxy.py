@@ -18,7 +18,6 @@ import h11
 
 from skilldesk_grading.core.errors import FatalError, TrialError
 from skilldesk_grading.core.model import ModelChoice
-from skilldesk_grading.core.text import one_line
 from skilldesk_grading.models.errors import Retryable, ServerError, Unreachable, classify
 from skilldesk_grading.models.exchange import Exchange
 from skilldesk_grading.models.provider import Meter
@@ -189,11 +188,11 @@ class _Forwarding(Exchange[bool]):
         )
         async for data in response.aiter_bytes():
             reply.feed(data)
-            if not (reply.refusal and self._request.tools):  # The rest is read for its usage.
+            if not (reply.fault and self._request.tools):  # The rest is read for its usage.
                 await self._client.send(h11.Data(data))
         reply.finish()
-        if reply.refusal and self._request.tools:
-            raise TrialError(f"the model refused ({one_line(reply.refusal, 300)})")
+        if reply.fault and self._request.tools:
+            raise TrialError(reply.fault)
         await self._client.send(h11.EndOfMessage())
 
     async def _pass_on_refusal(self, response: "httpx2.Response", meter: Meter) -> None:

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from skilldesk_grading.core.errors import Unavailable
 from skilldesk_grading.core.model import PROVIDERS
 from skilldesk_grading.core.redact import redacted
+from skilldesk_grading.core.text import one_line
 from skilldesk_grading.models.budget import Budget
 from skilldesk_grading.models.exchange import ModelServer
 from skilldesk_grading.models.provider import (
@@ -47,18 +48,23 @@ def _gemini_usage(event: Any, _so_far: Usage | None) -> Usage | None:
     return Usage(count(usage, "promptTokenCount") - read, output, read, 0, None)
 
 
-def _openai_refusal(event: Any) -> str | None:
-    if event.get("type") == "response.output_item.done":
-        parts = event["item"].get("content") or ()
-        return next((part["refusal"] for part in parts if part["type"] == "refusal"), None)
+def _openai_fault(event: Any) -> str | None:
+    parts = (event.get("item") or {}).get("content") or ()
+    why = next((part["refusal"] for part in parts if part["type"] == "refusal"), None)
     ending = (event.get("response") or {}).get("incomplete_details") or {}
-    return "content_filter" if ending.get("reason") == "content_filter" else None
+    return _refused("content_filter" if ending.get("reason") == "content_filter" else why)
 
 
-def _gemini_refusal(event: Any) -> str | None:
-    endings = (candidate.get("finishReason") for candidate in event.get("candidates", ()))
+def _gemini_fault(event: Any) -> str | None:
+    endings = [candidate.get("finishReason") for candidate in event.get("candidates", ())]
+    if "MAX_TOKENS" in endings:
+        return "the model's answer ran past the output limit"
     blocked = event.get("promptFeedback", {}).get("blockReason")
-    return blocked or next((ending for ending in endings if ending in _GEMINI_REFUSALS), None)
+    return _refused(blocked or next((why for why in endings if why in _GEMINI_REFUSALS), None))
+
+
+def _refused(why: str | None) -> str | None:
+    return f"the model refused ({one_line(why, 300)})" if why else None
 
 
 class Api(NamedTuple):
@@ -67,8 +73,8 @@ class Api(NamedTuple):
     routes: str  # A pattern, whose group `free` matches if nothing is billed.
     key_header: str
     usage: Callable[[Any, Usage | None], Usage | None]  # From an event, and what was known before.
-    # Why the model refused, if this event says that it did. Some clients take that for an answer.
-    refusal: Callable[[Any], str | None] = lambda _event: None
+    # Why a reply is no answer, if this event says so. The client would take it for one.
+    fault: Callable[[Any], str | None] = lambda _event: None
 
 
 APIS = {
@@ -85,7 +91,7 @@ APIS = {
         r"/chat/completions|/responses(/compact)?",
         "authorization",
         _openai_usage,
-        _openai_refusal,
+        _openai_fault,
     ),
     "gemini": Api(
         "https://generativelanguage.googleapis.com",
@@ -93,7 +99,7 @@ APIS = {
         r"/v1(beta)?/models/(?P<model>[\w.-]+):(generateContent|streamGenerateContent|(?P<free>countTokens))",
         "x-goog-api-key",
         _gemini_usage,
-        _gemini_refusal,
+        _gemini_fault,
     ),
 }
 
@@ -142,11 +148,11 @@ class Upstream(ModelServer):
 
 
 class ReplyReader:
-    """Keeps a meter up to date from a reply's bytes: an event stream, or one JSON object."""
+    """Finds usage and faults in a reply's bytes: an event stream, or one JSON object."""
 
     def __init__(self, provider: str, meter: Meter) -> None:
         self._api, self._meter, self._unread = APIS[provider], meter, bytearray()
-        self.refusal: str | None = None
+        self.fault: str | None = None
 
     def feed(self, data: bytes) -> None:
         self._unread += data
@@ -166,7 +172,7 @@ class ReplyReader:
                     meter = self._meter
                     meter.was_cut |= bool((event.get("response") or event).get("error"))
                     meter.usage = self._api.usage(event, meter.usage) or meter.usage
-                    self.refusal = self.refusal or self._api.refusal(event)
+                    self.fault = self.fault or self._api.fault(event)
 
 
 def tool_names(body: dict[str, Any]) -> list[str]:

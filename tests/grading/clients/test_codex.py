@@ -84,7 +84,8 @@ def test_a_comparison_and_its_regrading(run, skilldesk, tmp_path):
     assert ran.statuses("eval-a/with_skill") == ["passed", "passed"]
     assert ran.statuses("eval-a/without_skill") == ["failed", "passed"]
     assert ran.json("eval-a/with_skill/grading.json")["skill_loaded"] is True
-    assert ran.json("eval-a/with_skill/timing.json")["total_tokens"] == 2 * 127
+    usage = ran.json("eval-a/with_skill/timing.json")["token_usage"]
+    assert [usage[f"{kind}_tokens"] for kind in ("input", "cache_read", "output")] == [200, 14, 40]
     stored = ran.json("run.json")
     assert f"(codex {stored['agent_version']}, {stored['model']}, bubblewrap" in ran.out
     assert {(r.provider, r.sent["model"]) for r in ran.requests} == {("openai", stored["model"])}
@@ -116,7 +117,9 @@ def test_the_transcript(run, tmp_path, flags, use):
         ),
         use("exec_command", {"cmd": "echo serving; sleep 600", "yield_time_ms": 1000}),
         use("view_image", {"path": "dot é.png"}),
-        call("list_agent_models"),
+        use("exec_command", {"cmd": "id", "sandbox_permissions": "require_escalated"}),
+        use("view_image", {"path": "absent.png"}),
+        call("list_agent_models" if use is in_javascript else "tool_search", query="agents"),
         say("Done."),
     )
     checks = [
@@ -143,7 +146,9 @@ def test_the_transcript(run, tmp_path, flags, use):
         ("edit", "a.txt", False),
         ("edit", "undone.txt", False),
         ("bash", "", True),
-        ("list_agent_models", "", False),
+        ("bash" if use is directly else "exec", "", True),
+        ("read", "absent.png", True) if use is directly else ("exec", "", True),
+        ("tool_search" if use is directly else "list_agent_models", "", False),
         ("write", "b.txt", False),
         ("read", "dot é.png", False),
     ]
@@ -216,6 +221,7 @@ def test_only_the_skill_can_fail(run, tmp_path):
         "cut": (in_order(cut_stream()), "broke off 4 times"),
         "filtered": (in_order(say("Well", "refusal")), r"the model refused \(content_filter"),
         "refusal": (in_order(Reply([], explanation="Never.")), r"the model refused \(Never"),
+        "empty": (in_order(Reply([])), "answer was empty"),
         "removal": (in_order(shell("rm -rf out"), say("No.")), "permission: .*rm -rf out"),
         "mended": (in_order(cut_stream(), say("quince")), None),
     }

@@ -85,7 +85,8 @@ def test_a_comparison_with_the_default_model(run, tmp_path):
     assert list(trace["workspace"]["changes"]) == ["a.txt"]
     # Routing is paid for, but is no turn.
     timing = ran.json("eval-a/without_skill/timing.json")
-    assert (timing["total_tokens"], timing["turns"]) == (120 + 127, 1)
+    usage = [timing["token_usage"][f"{kind}_tokens"] for kind in ("input", "cache_read", "output")]
+    assert (usage, timing["turns"]) == ([200, 7, 40], 1)
     first = next(request for request in ran.requests if request.body.get("tools"))
     assert first.headers["x-goog-api-key"] == KEYS["gemini"]
     assert "holds:\n- in.csv" in first.system
@@ -106,6 +107,7 @@ def test_only_the_skill_can_fail(run, tmp_path):
         "busy": (in_order(http_error(429)), "The test asked for this error"),
         "invalid": (in_order(http_error(400)), "The test asked for this error"),
         "refusal": (in_order(say("Well", "refusal")), r"the model refused \(SAFETY"),
+        "long": (in_order(say("A qui", "max_tokens")), "past the output limit"),
         "denied": (in_order(shell("touch a"), say("No.")), "refused its agent permission"),
         "cut": (in_order(cut_stream()), "terminated"),
         "sound": (reader, None),

@@ -15,6 +15,7 @@ _SHELL = r"(.*/)?(ba|z|da)?sh"
 # Codex logs this where it would have asked its user, as before `rm -f`. No event shows it.
 _REJECTED = r'^\S+ ERROR codex_core::tools::router: .*?Rejected\(\\"(`.*` rejected: .*?)\\"\)'
 _PATCHED_FILE = r"^\*\*\* (Add|Update|Delete) File: (.+)$"
+_STARTED = r"(.*\n)?Wall time: |exec_command failed: CreateProcess"  # A result with events.
 _STREAMED = r"exec_command|apply_patch|mcp__\w+|spawn_agent"
 
 
@@ -76,6 +77,8 @@ class Codex(Preset):
             case "item.completed":
                 self._completed(event["item"])
             case "turn.completed":
+                if self.recorder.is_empty:
+                    self.recorder.fail("the model's answer was empty")
                 self.recorder.finish()
             case "turn.failed":
                 self.recorder.fail(event["error"]["message"])
@@ -88,6 +91,9 @@ class Codex(Preset):
             kind, id = item.get("type"), item.get("call_id")
             if kind in ("function_call", "custom_tool_call"):
                 calls[id] = item
+            elif kind == "tool_search_call" and id not in self._answered:
+                self._answered.add(id)
+                self._whole_call(id, "tool_search", item["arguments"])
             elif id in calls and id not in self._answered:
                 self._answered.add(id)
                 self._sent_back(id, calls[id], text_in(item["output"]))
@@ -115,17 +121,25 @@ class Codex(Preset):
                 self._whole_call(id, "spawn_agent", {"prompt": item["prompt"]}, "", failed)
 
     def _sent_back(self, id: str, call: Any, output: str) -> None:
-        """Record a call that got no event: a patch that did not apply, or a lesser tool's."""
+        """Record a call that got no event: one that Codex could not start, or a lesser tool's."""
         name, text = call["name"], call.get("input", call.get("arguments"))
         namespace = call.get("namespace") or ""
         if name == "apply_patch" and output.startswith("apply_patch verification failed"):
             files = re.findall(_PATCHED_FILE, text, re.MULTILINE)
             self._patch(id, [(kind.lower(), path) for kind, path in files], output, True)
+        elif name == "exec_command":
+            if not re.match(_STARTED, output):
+                input = _arguments(text)
+                command = input.get("cmd") if isinstance(input, dict) else None
+                self._whole_call(id, name, {"command": command} if command else input, output, True)
+        elif name == "view_image":
+            if "[input_image]" not in output:
+                self._whole_call(id, name, _arguments(text), output, True)
         elif name == "exec":
             failed = output.startswith("Script failed")
             if failed or not re.search(rf"\btools\.({_STREAMED}|view_image)\(", text):
                 self._whole_call(id, name, {"code": text}, output, failed)
-        elif not (re.fullmatch(f"{_STREAMED}|view_image", name) or namespace.startswith("mcp__")):
+        elif not (re.fullmatch(_STREAMED, name) or namespace.startswith("mcp__")):
             self._whole_call(id, name, _arguments(text), output, output.startswith("unsupported"))
 
     def _logged(self, item: Any, thread: str) -> None:

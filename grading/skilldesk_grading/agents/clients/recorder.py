@@ -34,6 +34,10 @@ class Recorder:
         self.finished = False  # The client has said that it is done.
         self.error: str | None = None
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self._record.reply or self._record.calls)
+
     def say(self, text: str) -> None:
         """A whole message of the agent's. The last one is its reply."""
         if text.strip():

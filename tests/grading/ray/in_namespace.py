@@ -176,7 +176,7 @@ def test_a_refused_key_stops_at_once(on_ray, tmp_path):
     skill, refusal = make_skill(tmp_path, case(SAYS_QUINCE)), http_error(401, message=WORKERS_KEY)
     ran = on_ray(skill, "--trials", 5, "--concurrency", 1, model=scripted(refusal))
     assert (ran.code, len(ran.requests)) == (3, 1)
-    assert "credentials were refused ([key])" in ran.err
+    assert "credentials were refused (${key})" in ran.err
 
 
 def test_only_the_workers_need_the_sandbox(on_ray, tmp_path, monkeypatch):

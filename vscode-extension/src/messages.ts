@@ -46,7 +46,7 @@ export async function showServerMessage(
       buttons[`Use ${title}`] = ["skilldesk.chooseAgent", { agent, retry }];
     const keyless = clients.filter(({ signsIn }) => signsIn).map(({ title }) => title);
     if (keyless.length)
-      message = `No API key? ${keyless.join(" and ")} can use your sign-in. Otherwise: ${message}`;
+      message += ` ${keyless.join(" and ")} can use your sign-in in place of a key.`;
     if (clients.length > CLIENT_BUTTONS) buttons["More…"] = ["skilldesk.chooseAgent", { retry }];
   } else if (remedy.includes("agent") || remedy.includes("login")) {
     buttons["Choose Agent"] = ["skilldesk.chooseAgent", { retry }];

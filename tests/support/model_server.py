@@ -70,7 +70,7 @@ class Request:
 
     @property
     def is_judge(self):
-        return self.system.startswith("You check claims")
+        return "You check claims" in self.system  # A client puts its own words first.
 
     @property
     def skill_locations(self):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from skilldesk_grading.agents.clients.presets import PRESETS
-from skilldesk_grading.agents.clients.session import client_agent
+from skilldesk_grading.agents.clients.start import client_agent
 from skilldesk_grading.agents.command import CHORES_S, check_command, command_agent
 from skilldesk_grading.agents.custom.agent import check_loadable, custom_agent
 from skilldesk_grading.agents.loop import anthropic_agent

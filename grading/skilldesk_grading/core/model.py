@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from skilldesk_grading.core.sandbox import SandboxSpec
+
 
 class ProviderInfo(NamedTuple):
     """A provider's name in messages, and the environment variables that its SDK reads."""
@@ -41,3 +43,6 @@ class ModelChoice:
     client: str | None = None  # The agent client that asks it. None asks through the SDK.
     login: bool = False  # That client uses the user's own sign-in, on the host.
     alias: str | None = None  # What that client is told, if not `name`. Empty takes its default.
+    # Only for a client that judges. An agent's are its trial's.
+    sandbox: SandboxSpec | None = None
+    client_version: str = ""

@@ -176,14 +176,16 @@ class Options:
     def agent_model(self) -> ModelChoice:
         size = self.max_output_tokens
         client = self.agent if traits_of(self.agent).client else None
-        return ModelChoice(self.model, self.provider, self.effort, size, self.base_url, client)
+        how = self.effort, size, self.base_url
+        return ModelChoice(self.model, self.provider, *how, client, self.login)
 
     @property
     def judge(self) -> ModelChoice | None:
         if self.judge_model is None:
             return None
         how = self.judge_effort, self.max_output_tokens, self.judge_base_url
-        return ModelChoice(self.judge_model, self.judge_provider, *how)
+        login = self.login and traits_of(self.judge_agent or "").signs_in
+        return ModelChoice(self.judge_model, self.judge_provider, *how, self.judge_agent, login)
 
 
 DEFAULTS = Options()

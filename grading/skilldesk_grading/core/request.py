@@ -43,6 +43,8 @@ class RunRequest:
             elif value and option.repository == "sets":
                 values.setdefault(name, value)
         options = Options(**values, given=chosen)
+        if options.login:
+            _check_login(options, only_judges=self.command == "regrade" and "agent" not in chosen)
         from_user = chosen.difference(self.from_workspace)
         return _without_shorthands(
             _with_models(options, values.get("model"), values.get("judge_model"), from_user)
@@ -61,10 +63,55 @@ def _without_shorthands(options: Options) -> Options:
         agent=_agent(options),
         compare=bool(options.compare or options.baseline or options.fail_if_worse),
         conditions=tuple(name for name in CONDITIONS if name in conditions),
-        concurrency=min(options.concurrency, _MAX_CONCURRENCY),
+        # A login is one person's, and its tokens rotate.
+        concurrency=1 if options.login else min(options.concurrency, _MAX_CONCURRENCY),
         judge_model=None if options.no_judge or options.offline else options.judge_model,
         given=options.given | {"judge_model"} if options.no_judge else options.given,
     )
+
+
+def _check_login(options: Options, only_judges: bool) -> None:
+    name, client = ("judge_agent", options.judge_agent) if only_judges else ("agent", options.agent)
+    if not traits_of(client or "").signs_in:
+        clients = " or ".join(each for each, traits in TRAITS.items() if traits.signs_in)
+        raise InvalidInput(
+            f"--login needs {OPTIONS[name].flag} {clients}; choose one, or leave out --login",
+            (name, "login"),
+        )
+    if options.executor == "ray":
+        raise InvalidInput("--login stays on this machine; leave out --executor ray", ("login",))
+    if options.sandbox not in ("auto", "bubblewrap"):
+        raise InvalidInput(
+            f"--login uses the client's own sandbox; leave out --sandbox {options.sandbox}",
+            ("sandbox", "login"),
+        )
+    if options.max_cost:
+        raise InvalidInput(
+            "a plan has no price for a call, so a cap on cost could not hold under --login; "
+            "drop it, or use --max-tokens",
+            ("max_cost", "login"),
+        )
+
+
+def _judge_agent(options: Options) -> str | None:
+    """The agent judges where there may be no key or SDK for an API, unless one is named."""
+    if options.judge_agent or "judge_provider" in options.given:
+        return options.judge_agent
+    provider = traits_of(options.agent).provider
+    has_no_sdk = provider is not None and PROVIDERS[provider].only_for_clients
+    return options.agent if has_no_sdk or (options.login and not options.judge_base_url) else None
+
+
+def _judge_provider(options: Options, client: str | None, of_the_agent: str) -> str:
+    is_given, own = "judge_provider" in options.given, traits_of(client or "").provider
+    provider = options.judge_provider if is_given else own or of_the_agent
+    if client and provider not in (usable := (own,) if own else _PREFIXES):
+        remedy = "leave out --judge-provider" if own else f"add --judge-provider {usable[0]}"
+        raise InvalidInput(
+            f"--judge-agent {client} cannot use the {provider} provider; {remedy}",
+            ("judge_agent", "judge_provider"),
+        )
+    return provider
 
 
 def _agent(options: Options) -> str:
@@ -110,12 +157,13 @@ def _with_models(
             f"--agent {options.agent} cannot use a model of {provider}; name another --model",
             ("agent", "model"),
         )
-    judge_provider = options.judge_provider if "judge_provider" in given else provider
+    judge_agent = _judge_agent(options)
+    judge_provider = _judge_provider(options, judge_agent, provider)
     judge_url = options.judge_base_url or (options.base_url if judge_provider == provider else None)
     judge_effort = None
     # Claude Code takes aliases such as `sonnet`, which the API does not.
     if judge_model or judge_provider != provider or traits.provider == DEFAULTS.provider:
-        named = named or "judge_provider" in given
+        named = named or "judge_provider" in given or bool(traits_of(judge_agent or "").provider)
         judge_provider, judge_model, judge_effort = _read_model(
             judge_model, judge_provider, named, judge_url, "judge_model" in from_user
         )
@@ -128,6 +176,7 @@ def _with_models(
         judge_effort=judge_effort,
         judge_provider=judge_provider,
         judge_base_url=judge_url,
+        judge_agent=judge_agent,
     )
 
 

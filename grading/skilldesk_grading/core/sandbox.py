@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 WORKSPACE = "/workspace"
 SKILLS = "/skills"
+LOGIN_SANDBOX = "client"  # Under --login: a folder on the host, which the client itself confines.
 MAX_TOOL_RESULT_BYTES = 64 * 1024
 MAX_OUTPUT_BYTES = 200 * 1024 * 1024
 MAX_OUTPUT_FILES = 10_000

@@ -188,4 +188,7 @@ def _paths(root: str, path: str) -> Json:
 
 
 def model_json(model: ModelChoice | None) -> Json | None:
-    return {"provider": model.provider, "id": model.name} if model else None
+    if model is None:
+        return None
+    judged_by = {"client": model.client, "client_version": model.client_version}
+    return {"provider": model.provider, "id": model.name, **(judged_by if model.sandbox else {})}

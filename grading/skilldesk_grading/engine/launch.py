@@ -18,7 +18,7 @@ from skilldesk_grading.core.trial import Trial, models_of
 from skilldesk_grading.engine.execute import Execute, execute
 from skilldesk_grading.engine.executor import Executor, open_executor, require_executor
 from skilldesk_grading.engine.placement import place
-from skilldesk_grading.engine.preflight import with_client_facts
+from skilldesk_grading.engine.preflight import with_client_facts, with_ready_judges
 from skilldesk_grading.engine.resume import held, run_to_resume
 from skilldesk_grading.engine.run_folder import RunFolder
 from skilldesk_grading.engine.scheduler import Done, Job, Scheduler
@@ -35,6 +35,7 @@ from skilldesk_schemas.results.traits import traits_of
 
 _CANCELLED = Ended((), 130, cancelled=True)
 _OFFLINE = "offline", "add --offline to replay stored tool calls with no model"
+_LOGIN = "login", "add --login to use your own signed-in client"
 
 
 async def launch(
@@ -48,7 +49,7 @@ async def launch(
     require_executor(options)
     models = models_of(trial for plan in plans for trial in plan.trials)
     # A client says which model it means only once it has been started.
-    is_client = traits_of(options.agent).client
+    is_client = traits_of(options.agent).client or options.judge_agent is not None
     for model in models if options.max_cost and not is_client else ():
         _require_price(model)
     await check_agent(options)
@@ -71,6 +72,7 @@ async def launch(
     ready = (
         plans if options.ray_address else await unless_cancelled(_made_ready(plans, report), cancel)
     )
+    ready = ready and await unless_cancelled(with_ready_judges(ready, report), cancel)
     if ready is None:
         return _CANCELLED
     for model in models_of(trial for plan in ready for trial in plan.trials) if is_client else ():
@@ -91,7 +93,9 @@ def require_key(model: ModelChoice, options: Options, instead: tuple[str, str]) 
         if not options.ray_address:  # A cluster has its own credentials.
             require_credentials(model)
     except Unavailable as error:
-        raise Unavailable(f"{error}, or {instead[1]}", (*error.remedy, instead[0])) from None
+        ways = [_LOGIN, instead] if traits_of(model.client or "").signs_in else [instead]
+        message = ", or ".join([str(error), *(advice for _, advice in ways)])
+        raise Unavailable(message, (*error.remedy, *(name for name, _ in ways))) from None
 
 
 def require_name(model: ModelChoice, options: Options) -> None:

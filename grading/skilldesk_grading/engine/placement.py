@@ -10,12 +10,15 @@ from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.sandbox import TaskImage
 from skilldesk_grading.core.text import counted
 from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.engine.login import confined
 from skilldesk_grading.sandbox.bubblewrap import not_applied
 from skilldesk_grading.sandbox.choose import SHELL_REMEDY, SandboxChoice, choose_sandbox
 
 
 def place(plans: Sequence[Plan], options: Options) -> list[Plan]:
     """Raise `Unavailable` if a plan has nowhere to run. A plan's trials all share one kind."""
+    if options.login:
+        return confined(plans)
     choices: dict[tuple[str, bool], SandboxChoice] = {}
     placed = []
     for plan in plans:

@@ -1,15 +1,21 @@
 """Starts a client once before a run, at no cost, to learn its version and what it would send."""
 
 import asyncio
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from skilldesk_grading.agents.clients.login.session import is_named_in
+from skilldesk_grading.agents.clients.presets import PRESETS
 from skilldesk_grading.agents.clients.session import Session
+from skilldesk_grading.agents.clients.start import judge_trial, session_for
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.core.errors import FatalError, TrialError, Unavailable
 from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Note, Plan
+from skilldesk_grading.core.sandbox import LOGIN_SANDBOX, SandboxSpec
 from skilldesk_grading.core.step import Assertions, Step
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.transcript import Transcript
@@ -18,7 +24,7 @@ from skilldesk_grading.engine.setup import set_up
 from skilldesk_grading.models.budget import Budget
 from skilldesk_grading.models.client import Models
 from skilldesk_grading.models.proxy import ClientRequest
-from skilldesk_grading.sandbox.choose import open_sandbox
+from skilldesk_grading.sandbox.choose import SHELL_REMEDY, choose_sandbox, make_ready, open_sandbox
 from skilldesk_grading.tools.toolbox import Toolbox
 from skilldesk_schemas.results.traits import traits_of
 
@@ -33,7 +39,7 @@ async def with_client_facts(plan: Plan, report: Report) -> Plan:
     if not first.model.name and not traits_of(first.agent).provider:  # It is refused next.
         return plan
     try:
-        session, record = await _look(first, report)
+        session, record, model = await _facts(first, report)
     except TrialError as error:
         if first.is_task and first.model.name and not isinstance(error, FatalError):
             return plan  # One task's broken image must not stop the others.
@@ -42,26 +48,98 @@ async def with_client_facts(plan: Plan, report: Report) -> Plan:
     # A client that takes any provider's models may not know this one.
     if session.first_request and not traits_of(first.agent).provider:
         caveats += tuple(_settings_lost(first.model, session.first_request, session.label))
-    model = replace(first.model, name=session.model_name, alias=first.model.name)
 
-    def completed(step: Step) -> Step:
-        grader = step.grader
+    def completed(judge: ModelChoice) -> ModelChoice:
         # By default the judge has the agent's model, whose name was not known until now.
-        if isinstance(grader, Assertions) and (judge := grader.judge) and not judge.name:
-            name = model.name if judge.provider == model.provider else ""
-            grader = replace(grader, judge=replace(judge, name=name))
-        return replace(step, grader=grader)
+        if judge.client == model.client and not first.is_task:
+            judge = replace(judge, client_version=record.agent_version)
+            return judge if judge.name else replace(judge, name=model.name, alias=model.alias)
+        if judge.name or judge.client or judge.provider != model.provider:
+            return judge
+        return replace(judge, name=model.name)
 
     trials = tuple(
-        replace(
-            t, model=model, agent_version=record.agent_version, steps=tuple(map(completed, t.steps))
-        )
+        _with_judge(replace(t, model=model, agent_version=record.agent_version), completed)
         for t in plan.trials
     )
     return replace(plan, trials=trials, notes=(*plan.notes, *map(Note, caveats)), caveats=caveats)
 
 
-async def _look(trial: Trial, report: Report) -> tuple[Session, Transcript]:
+async def with_ready_judges(plans: Sequence[Plan], report: Report) -> Sequence[Plan]:
+    """Raise `Unavailable` if a client that is to judge cannot run."""
+    ready: dict[ModelChoice, ModelChoice] = {}
+    for plan in plans:
+        for judge in dict.fromkeys(trial.judge for trial in plan.trials):
+            if judge and judge not in ready:
+                ready[judge] = await ready_judge(judge, plan.options, report)
+    return [
+        replace(plan, trials=tuple(_with_judge(t, ready.__getitem__) for t in plan.trials))
+        for plan in plans
+    ]
+
+
+async def ready_judge(judge: ModelChoice, options: Options, report: Report) -> ModelChoice:
+    """With its client's sandbox, version and model, if a client is to ask it."""
+    if not judge.client:
+        return judge
+    preset, name = PRESETS[judge.client], options.sandbox
+    if judge.login:
+        name = LOGIN_SANDBOX
+    elif not (options.ray_address and name in ("bubblewrap", "docker")):
+        name = choose_sandbox(name).name
+    if name == "files":
+        raise Unavailable(
+            f"--judge-agent {judge.client} needs a shell, and the `files` sandbox has none. "
+            f"{SHELL_REMEDY}",
+            ("sandbox", "judge_agent"),
+        )
+    programs = preset.program, *preset.helpers
+    spec = SandboxSpec(name, image=options.image, programs=programs)
+    if options.ray_address:  # Its workers have the client.
+        return replace(judge, sandbox=spec)
+    judge = replace(judge, sandbox=await make_ready(spec, report))
+    if judge.client_version or not (judge.name or traits_of(judge.client or "").provider):
+        return judge  # It has been started as the agent, or is refused next for want of a model.
+    try:
+        _, record, judge = await _facts(judge_trial(judge, ""), report, system="You judge.")
+    except TrialError as error:
+        message = f"--judge-agent {judge.client} cannot judge: {error}"
+        raise Unavailable(message, (*error.remedy, "judge_agent")) from None
+    return replace(judge, client_version=record.agent_version)
+
+
+def _with_judge(trial: Trial, change: Callable[[ModelChoice], ModelChoice]) -> Trial:
+    def changed(step: Step) -> Step:
+        if isinstance(grader := step.grader, Assertions) and grader.judge:
+            return replace(step, grader=replace(grader, judge=change(grader.judge)))
+        return step
+
+    return replace(trial, steps=tuple(map(changed, trial.steps))) if trial.judge else trial
+
+
+async def _facts(
+    trial: Trial, report: Report, system: str = ""
+) -> tuple[Session, Transcript, ModelChoice]:
+    """A login must not meet our proxy, so its client is looked at without it, then checked."""
+    assert trial.model is not None
+    model, keyless = trial.model, trial
+    if model.login:
+        ours = replace(trial.sandbox, name="bubblewrap" if sys.platform == "linux" else "none")
+        keyless = replace(trial, model=replace(model, login=False), sandbox=ours)
+    session, record = await _look(keyless, report, system)
+    name, alias = session.model_name, model.name
+    if model.login:
+        checked, _ = await _look(replace(trial, agent_version=record.agent_version), report, system)
+        # A plan may have another default. If the client does not say which, it is told ours.
+        name, alias = (checked.model_name, alias) if checked.model_name else (name, name)
+        for skill, listing in session.listings.items():
+            is_named = skill.inline or is_named_in(trial.prompt, skill, trial.agent)
+            if skill.role == "target" and not (listing.offered or is_named):
+                raise TrialError(f"{session.label}: {session.not_offered(skill)}")
+    return session, record, replace(model, name=name, alias=alias)
+
+
+async def _look(trial: Trial, report: Report, system: str) -> tuple[Session, Transcript]:
     step = Step("Hello.", _TIMEOUT_S, Assertions())
     trial = replace(trial, files=(), setup=None, healthcheck=None, absent_skills=(), steps=(step,))
     if trial.sandbox.name != "docker":  # There, the client may come from the task's image.
@@ -72,7 +150,7 @@ async def _look(trial: Trial, report: Report) -> tuple[Session, Transcript]:
             trial, env = await set_up(trial, sandbox, report)
             tools = Toolbox(trial, sandbox, record, report, env)
             attempt = Attempt(trial, tools, record, Models(Budget()), report, env)
-            session = Session(attempt, only_looking=True)
+            session = session_for(attempt, only_looking=True, system=system)
             await asyncio.wait_for(session.run(), _TIMEOUT_S)
     except TimeoutError:
         raise Unavailable(

@@ -75,6 +75,7 @@ def resumed_options(options: Options, runs_folder: Path) -> Options:
                 f"run {run.id} began with {name} = {stored[name]}, and --resume cannot change "
                 "that; leave out the flag, or leave out --resume"
             )
+    require_repeated(run, options, "login")  # First, since it also chooses the judge.
     require_repeated(run, options, *(n for n, o in OPTIONS.items() if o.stored == "to repeat"))
     if traits_of(run.agent).safe_from_disk and options.agent == DEFAULTS.agent:
         stored["agent"] = run.agent

@@ -28,15 +28,19 @@ class Budget:
         while self._in_flight and (self._unmeasured() or self._cap_passed(self._in_flight + 1)):
             self._landed.clear()
             await self._landed.wait()
-        self.reached = self.reached or self._cap_passed(1)
-        if self.reached:
-            raise OverBudget(self.reached)
+        self.require_room()
         self._in_flight += 1
         try:
             yield
         finally:
             self._in_flight -= 1
             self._landed.set()
+
+    def require_room(self) -> None:
+        """Raises `OverBudget` if one more call could pass a cap."""
+        self.reached = self.reached or self._cap_passed(1)
+        if self.reached:
+            raise OverBudget(self.reached)
 
     def charge(self, usage: Usage) -> None:
         self.spent += usage

@@ -121,12 +121,15 @@ class Models:
     """The way to every model of a run."""
 
     def __init__(self, budget: Budget) -> None:
-        self._budget = budget
+        self.budget = budget
         self._connections: dict[tuple[str, str | None], _Connection] = {}
         self._upstreams: dict[tuple[str, str | None], Upstream] = {}
 
     def server(self, model: ModelChoice) -> str:
         """The URL that would be asked. Raises `Unavailable` without credentials."""
+        if model.login:  # The client knows its vendor's address, and needs nothing of ours.
+            _check_url(model.provider, model.base_url)
+            return model.base_url or f"login://{model.client}"
         return self.upstream(model).url if model.client else self._connection(model).provider.server
 
     def upstream(self, model: ModelChoice) -> Upstream:
@@ -134,7 +137,7 @@ class Models:
         key = model.provider, model.base_url
         if key not in self._upstreams:
             _check_url(*key)
-            self._upstreams[key] = Upstream(*key, self._budget)
+            self._upstreams[key] = Upstream(*key, self.budget)
         return self._upstreams[key]
 
     async def ask(
@@ -160,7 +163,7 @@ class Models:
     def _connection(self, model: ModelChoice) -> _Connection:
         key = model.provider, model.base_url
         if key not in self._connections:
-            self._connections[key] = _Connection(_open(*key), self._budget)
+            self._connections[key] = _Connection(_open(*key), self.budget)
         return self._connections[key]
 
 

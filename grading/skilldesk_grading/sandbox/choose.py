@@ -1,13 +1,15 @@
 """Pick a sandbox that works on this machine, and open it."""
 
+import os
 import shutil
 import sys
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 
 from skilldesk_grading.core.errors import InvalidInput, Unavailable
-from skilldesk_grading.core.sandbox import SandboxSpec
+from skilldesk_grading.core.sandbox import LOGIN_SANDBOX, SandboxSpec
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox import bubblewrap, folder
 from skilldesk_grading.sandbox.docker.engine import probe
@@ -70,6 +72,10 @@ def open_sandbox(spec: SandboxSpec) -> AbstractAsyncContextManager[Sandbox]:
     """Leaves no process and no temporary folder, after an error or a cancellation too."""
     if problem := _task_image_problem(spec):
         raise SandboxError(problem)
+    if spec.name == LOGIN_SANDBOX:
+        # A relative entry would find a program among the fixtures, and start it unconfined.
+        path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
+        return open_shell(partial(Host, path=path), StartingState())
     match spec.name:
         case "bubblewrap":
             return bubblewrap.open_bubblewrap(spec)

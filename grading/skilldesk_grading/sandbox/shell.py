@@ -144,7 +144,8 @@ async def open_shell(
 class Host:
     """The `Launcher` that runs the supervisor's shell directly on this machine."""
 
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Folder, path: str | None = None) -> None:
+        self._path = path or os.getenv("PATH", os.defpath)
         self.root = str(folder.root)
         self.control = str(folder.control)
         self._lifeline: int | None = None
@@ -153,7 +154,7 @@ class Host:
         theirs, ours = os.pipe()
         argv = [shutil.which("bash") or "bash", "-c", _DIE_WITH_OWNER.format(fd=theirs) + LOOP]
         try:
-            process = spawn(argv, environment(self.root, os.getenv("PATH", os.defpath)), theirs)
+            process = spawn(argv, environment(self.root, self._path), theirs)
         except OSError:
             os.close(ours)
             raise

@@ -5,11 +5,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from skilldesk_grading.core.events import Ended, Listener, Report, Started
+from skilldesk_grading.core.events import Ended, Listener, Preparing, Report, Started
+from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.core.threads import cancel_on_signals
 from skilldesk_grading.engine.launch import require_key, require_name
+from skilldesk_grading.engine.login import login_note, require_host
+from skilldesk_grading.engine.preflight import ready_judge
 from skilldesk_grading.engine.scheduler import Done, Job, Scheduler
 from skilldesk_grading.engine.store import finish_run
 from skilldesk_grading.graders.protocol import Services, open_services
@@ -29,9 +32,14 @@ async def start(
 ) -> Ended:
     options, selection = request.options(), select(request, files)
     items = [item for _, own in selection.runs.values() for item in own]
+    ready: dict[ModelChoice | None, ModelChoice] = {}
     for judge in dict.fromkeys(item.judge for item in items if item.judge and item.asks_judge):
         require_key(judge, options, _WITHOUT_JUDGE)
-        require_name(judge, options)
+        if judge.login:
+            require_host()
+            listener(login_note(judge))
+        ready[judge] = await ready_judge(judge, options, lambda text: listener(Preparing(text)))
+        require_name(ready[judge], options)
     for note in dict.fromkeys([*selection.refused, *selection.absent]):
         listener(Note(note))
     cancel_on_signals(cancel)
@@ -49,7 +57,8 @@ async def start(
             planned = {item.stored.key: whole.planned[item.stored.key] for item in own}
             runs.append(run := replace(whole, planned=planned, results=results))
             do = partial(_regrade, services, results, doubt)
-            jobs += [Job(run, item.stored.key, partial(do, item)) for item in own]
+            judged = (replace(item, judge=ready.get(item.judge, item.judge)) for item in own)
+            jobs += [Job(run, item.stored.key, partial(do, item)) for item in judged]
         listener(Started(tuple(runs)))
         await scheduler.run(jobs, options.concurrency, cancel)
     for run in runs:

@@ -22,7 +22,7 @@ from skilldesk_server.commands.request import repository_settings
 from skilldesk_server.commands.targets import find_targets, short_path
 
 # Beside these, a base URL is plainly the agent's.
-_ABOUT_AGENT = {"model", "provider"}
+_ABOUT_AGENT = {"model", "provider", "agent"}
 
 
 @dataclass(slots=True)
@@ -62,9 +62,13 @@ def _items(
     """With the run's own judge, unless another is named: a case is best judged by one."""
     options = request.options(settings)
     is_own = options.judge and "judge_model" not in options.given and not settings["judge-model"]
+    # Only the user chooses a client to judge, and another one has other models.
+    is_own = is_own and options.judge_agent in (None, run.options.get("judge_agent"))
     if is_own:
         began = restored_options(run)
-        name = run.options.get("judge_model") or run.model or options.judge_model
+        has_agents_model = options.judge_agent in (None, run.agent)
+        name = run.options.get("judge_model") or (has_agents_model and run.model)
+        name = name or options.judge_model
         size = options.max_output_tokens or began.get("max_output_tokens")
         options = replace(
             options,
@@ -78,7 +82,7 @@ def _items(
     ]
     if any(item.asks_judge for item in items):
         if is_own:
-            require_repeated(run, options, "judge_provider")
+            require_repeated(run, options, "judge_agent", "judge_provider")
         if options.base_url and not (options.judge_base_url or options.given & _ABOUT_AGENT):
             raise InvalidInput(
                 f"--base-url is the {options.provider} provider's, and the judge uses "

@@ -22,19 +22,15 @@ class ClaudeCode(Preset):
 
     def invocation(self, launch: Launch) -> Invocation:
         model = launch.model
-        arguments = [
-            "-p",
-            "--output-format=stream-json",
-            "--verbose",
-            "--dangerously-skip-permissions",
-        ]
-        env = {
-            "ANTHROPIC_BASE_URL": launch.url,
-            "ANTHROPIC_API_KEY": launch.key,
-            "IS_SANDBOX": "1",  # Or it refuses to skip permissions as root.
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "DISABLE_AUTOUPDATER": "1",
-        }
+        arguments = ["-p", "--output-format=stream-json", "--verbose"]
+        env = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1"}
+        if not model.login:
+            arguments.append("--dangerously-skip-permissions")
+            env |= {"ANTHROPIC_BASE_URL": launch.url, "ANTHROPIC_API_KEY": launch.key}
+            env["IS_SANDBOX"] = "1"  # Or it refuses to skip permissions as root.
+        if launch.system:
+            arguments += ["--tools=", f"--system-prompt={launch.system}"]
+            env["CLAUDE_CODE_DISABLE_FILE_MENTIONS"] = "1"  # The agent's `@path` stays text.
         arguments += [f"--plugin-dir={folder}" for folder in launch.plugins]
         if launch.model_name:
             arguments.append(f"--model={launch.model_name}")

@@ -18,6 +18,17 @@ _PATCHED_FILE = r"^\*\*\* (Add|Update|Delete) File: (.+)$"
 _STARTED = r"(.*\n)?Wall time: |exec_command failed: CreateProcess"  # A result with events.
 _STREAMED = r"exec_command|apply_patch|mcp__\w+|spawn_agent"
 
+# No setting takes away `apply_patch` or `exec`. Without its host, `exec` runs nothing.
+_TOOL_FEATURES = ("shell_tool", "view_image", "goals", "sleep_tool", "code_mode_host")
+_AS_A_JUDGE: dict[str, Any] = {
+    **{f"features.{feature}": False for feature in _TOOL_FEATURES},
+    "agents.enabled": False,
+    "tools.experimental_request_user_input.enabled": False,
+    "skills.include_instructions": False,
+    "include_environment_context": False,
+    "include_permissions_instructions": False,
+}
+
 
 class Codex(Preset):
     """Its events leave out some calls. Its requests and its session logs fill the gaps."""
@@ -34,13 +45,7 @@ class Codex(Preset):
         self._answered: set[str] = set()
 
     def invocation(self, launch: Launch) -> Invocation:
-        settings: dict[str, str | bool] = {
-            # The built-in provider would try a WebSocket seven times first.
-            "model_provider": "skilldesk",
-            "model_providers.skilldesk.name": "skilldesk",
-            "model_providers.skilldesk.base_url": launch.url,
-            "model_providers.skilldesk.env_key": _KEY,
-            "model_providers.skilldesk.wire_api": "responses",
+        settings: dict[str, Any] = {
             "allow_login_shell": False,  # /etc/profile would reset PATH, and drop the mocks.
             "features.plugins": False,  # It would download its marketplace at each start.
             "analytics.enabled": False,
@@ -54,13 +59,15 @@ class Codex(Preset):
             settings["web_search"] = "disabled"
         if effort := launch.model.effort:
             settings["model_reasoning_effort"] = "none" if effort == "off" else effort
-        arguments = [
-            "exec",
-            "--json",
-            "--skip-git-repo-check",
-            "--dangerously-bypass-approvals-and-sandbox",
-            *(f"--config={key}={_toml(value)}" for key, value in settings.items()),
-        ]
+        if launch.system:
+            settings |= _AS_A_JUDGE | {"instructions": launch.system}
+        arguments = ["exec", "--json", "--skip-git-repo-check"]
+        if launch.model.login:
+            return Invocation([*arguments, *config_flags(settings)], {})
+        # The built-in provider would try a WebSocket seven times first.
+        provider = {"name": "skilldesk", "base_url": launch.url, "env_key": _KEY}
+        settings |= {"model_provider": "skilldesk", "model_providers.skilldesk": provider}
+        arguments += ["--dangerously-bypass-approvals-and-sandbox", *config_flags(settings)]
         return Invocation(arguments, {_KEY: launch.key})
 
     def offered(self, names: list[str]) -> list[str]:
@@ -192,8 +199,16 @@ class Codex(Preset):
         self.recorder.result(id, output, failed)
 
 
-def _toml(value: str | bool) -> str:
-    """JSON's spelling is TOML's too, but for surrogate pairs and DEL."""
+def config_flags(settings: dict[str, Any]) -> list[str]:
+    return [f"--config={key}={_toml(value)}" for key, value in settings.items()]
+
+
+def _toml(value: Any) -> str:
+    """JSON's spelling is TOML's too, but for tables, surrogate pairs and DEL."""
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{_toml(key)}={_toml(item)}' for key, item in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_toml, value))}]"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 

@@ -34,6 +34,9 @@ class Copilot(Preset):
             env["SSL_CERT_FILE"] = f"{launch.home}/.copilot/roots.pem"
         if launch.instructions:
             files[".copilot/copilot-instructions.md"] = launch.instructions
+        if launch.system:  # It has no way to replace its own system prompt.
+            files[".copilot/copilot-instructions.md"] = launch.system
+            arguments.append("--available-tools=none")
         if model.effort:
             arguments.append(f"--reasoning-effort={model.effort.replace('off', 'none')}")
         if model.max_output_tokens:

@@ -56,6 +56,8 @@ class Gemini(Preset):
             "context": {"includeDirectories": launch.inlined},
             "modelConfigs": {"customOverrides": [override]},
         }
+        if launch.system:
+            settings |= {"tools": {"core": []}, "skills": {"enabled": False}}
         files = {".gemini/settings.json": json.dumps(settings)}
         if launch.instructions:
             files[".gemini/GEMINI.md"] = launch.instructions
@@ -65,6 +67,9 @@ class Gemini(Preset):
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_CLI_NO_RELAUNCH": "true",  # Or it starts a second Node, with a larger heap.
         }
+        if launch.system:
+            files[".gemini/judge.md"] = launch.system
+            env["GEMINI_SYSTEM_MD"] = f"{launch.home}/.gemini/judge.md"
         named = [f"--model={launch.model_name}"] if launch.model_name else []
         return Invocation(["--output-format=stream-json", "--yolo", *named], env, files)
 

@@ -65,6 +65,10 @@ class OpenCode(Preset):
         if launch.instructions:
             files[f"{_CONFIG}/inputs.md"] = launch.instructions
             config["instructions"] = [f"{launch.home}/{_CONFIG}/inputs.md"]
+        if launch.system:
+            files[f"{_CONFIG}/judge.md"] = launch.system
+            prompt = f"{{file:{launch.home}/{_CONFIG}/judge.md}}"
+            config["agent"] = {"build": {"prompt": prompt, "permission": {"*": "deny"}}}
         env = {f"OPENCODE_DISABLE_{feature}": "1" for feature in _SWITCHED_OFF}
         env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)  # This outranks a project's own.
         if launch.model.max_output_tokens:

@@ -30,6 +30,8 @@ class Pi(Preset):
             arguments += ["--thinking", launch.model.effort]
         if launch.instructions:
             arguments += ["--append-system-prompt", launch.instructions]
+        if launch.system:
+            arguments += ["--no-tools", "--system-prompt", launch.system]
         settings = {
             "cacheWarming": "off",  # Its requests would be paid for, and counted as turns.
             "httpIdleTimeoutMs": 0,  # The proxy may be waiting out a rate limit.

@@ -24,6 +24,7 @@ class Launch(NamedTuple):
     instructions: str  # To add to its system prompt. May be empty.
     inlined: tuple[str, ...] = ()  # The folders of the skills whose text is in the prompt.
     plugins: tuple[str, ...] = ()  # Their folders.
+    system: str = ""  # A judge's instructions. The client then has no tools, skills or memory.
 
     @property
     def model_name(self) -> str:
@@ -60,7 +61,10 @@ class Preset(ABC):
 
     @abstractmethod
     def invocation(self, launch: Launch) -> Invocation:
-        """With the client's own sandbox, permission prompts, telemetry and updates off."""
+        """With the client's own sandbox, permission prompts, telemetry and updates off.
+
+        For a login, it leaves out the key and the first two, which `Login` then sets.
+        """
 
     @abstractmethod
     def read(self, event: Any) -> None:

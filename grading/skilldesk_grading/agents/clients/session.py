@@ -6,9 +6,10 @@ import posixpath
 import re
 import time
 from shlex import join, quote
+from typing import Any
 
 from skilldesk_grading.agents.clients.catalogue import Listing, listing_of
-from skilldesk_grading.agents.clients.preset import Launch
+from skilldesk_grading.agents.clients.preset import Invocation, Launch
 from skilldesk_grading.agents.clients.presets import PRESETS
 from skilldesk_grading.agents.clients.recorder import Recorder
 from skilldesk_grading.agents.clients.version import version_of
@@ -25,26 +26,26 @@ from skilldesk_grading.sandbox.protocol import Completed
 from skilldesk_schemas.results.run import Usage
 from skilldesk_schemas.results.stored import DAMAGE
 
-_CHORE_S = 120
+CHORE_S = 120
 _NO_LIMIT_S = 7 * 24 * 3600  # The engine keeps the time, and stops its clock during waits.
 _MAX_EVENT_BYTES = 64 * 1024 * 1024
 
 
-class _Enough(TrialError):
+class Enough(TrialError):
     """The client has shown what the trial is for, and is stopped before it spends more."""
 
 
-async def client_agent(attempt: Attempt) -> None:
-    await Session(attempt).run()
-
-
 class Session:
-    def __init__(self, attempt: Attempt, *, only_looking: bool = False) -> None:
-        """With `only_looking`, it ends at the client's first request, which is sent nowhere."""
+    def __init__(self, attempt: Attempt, *, only_looking: bool = False, system: str = "") -> None:
+        """With `only_looking`, it ends at the client's first request, which is sent nowhere.
+
+        With `system`, the client judges: see `Launch`.
+        """
         trial, sandbox = attempt.trial, attempt.tools.sandbox
         assert trial.model is not None
         self._attempt, self._trial, self._record = attempt, trial, attempt.record
         self._sandbox, self._model, self._only_looking = sandbox, trial.model, only_looking
+        self._system = system
         preset = PRESETS[trial.agent]
         self._recorder = Recorder(trial, sandbox, attempt.record, preset.tools, attempt.report)
         self._client = preset(self._recorder)
@@ -84,7 +85,7 @@ class Session:
         await self._link_helpers(home)
         try:
             self._conclude(await self._start(command, home))
-        except _Enough:
+        except Enough:
             pass
         except OverBudget:
             raise
@@ -104,29 +105,39 @@ class Session:
                 self._model, proxy.url(port), proxy.key, *where, inputs_note(self._trial)
             )
             launch = launch._replace(inlined=self._inlined(), plugins=await self._put_plugins())
-            invocation = self._client.invocation(launch)
-            for path, text in invocation.files.items():
-                await sandbox.write(f"{home}/{path}", text.encode())
-            work = sandbox.run(
-                f"exec {join([*command, *invocation.arguments])}",
-                timeout_s=_NO_LIMIT_S,
-                stdin=self._prompt.encode(errors="replace"),
-                env={**attempt.env, "HOME": home, **invocation.env},
-                keep_stderr_apart=True,
-                on_output=self._on_output,
-            )
+            invocation = self._client.invocation(launch._replace(system=self._system))
             try:
-                done = await unless_cancelled(work, self._stop)
+                done = await self._execute(command, home, invocation)
             except asyncio.CancelledError:
                 record.unanswered_s = proxy.asked_at and time.monotonic() - proxy.asked_at
                 raise
         if done and self._client.logs:
             # A line that was cut off as the client ended is no event.
             script = f"grep -hs '}}$' {quote(home)}/{self._client.logs}"
-            await sandbox.run(script, timeout_s=_CHORE_S, on_output=self._on_output)
+            await sandbox.run(script, timeout_s=CHORE_S, on_output=self._on_output)
+            await self._read_the_rest()
+        return done
+
+    async def _execute(
+        self, command: list[str], home: str, invocation: Invocation
+    ) -> Completed | None:
+        for path, text in invocation.files.items():
+            await self._sandbox.write(f"{home}/{path}", text.encode())
+        work = self._sandbox.run(
+            f"exec {join([*command, *invocation.arguments])}",
+            timeout_s=_NO_LIMIT_S,
+            stdin=self._prompt.encode(errors="replace"),
+            env={**self._attempt.env, "HOME": home, **invocation.env},
+            keep_stderr_apart=True,
+            on_output=self._on_output,
+        )
+        done = await unless_cancelled(work, self._stop)
+        await self._read_the_rest()
+        return done
+
+    async def _read_the_rest(self) -> None:
         await asyncio.sleep(0)  # For the last of its output.
         self._read(b"\n")
-        return done
 
     def _conclude(self, done: Completed | None) -> None:
         recorder = self._recorder
@@ -141,7 +152,7 @@ class Session:
         if not recorder.finished:
             said = last_words(done.stderr.strip() or done.stdout)
             raise TrialError(f"it {done.ending} before its events said that it was done{said}")
-        if self.first_request is None:
+        if not self._record.turns:
             raise TrialError(f"it ended without asking the model{last_words(self._record.reply)}")
         self._record.stop_reason = "end_turn"
 
@@ -178,7 +189,7 @@ class Session:
             printf %s "$HOME"
         """
         done = await sandbox.run(
-            script, timeout_s=_CHORE_S, env=self._attempt.env, keep_stderr_apart=True
+            script, timeout_s=CHORE_S, env=self._attempt.env, keep_stderr_apart=True
         )
         if done.exit_code != 0:
             raise TrialError(f"could not install the skills in the home{last_words(done.stderr)}")
@@ -217,7 +228,7 @@ class Session:
             script = (
                 f'mkdir -p "$(dirname {link})" && ln -sf "$(command -v {quote(program)})" {link}'
             )
-            await self._sandbox.run(script, timeout_s=_CHORE_S)
+            await self._sandbox.run(script, timeout_s=CHORE_S)
 
     def _check_version(self) -> None:
         oldest = self._client.oldest_version
@@ -240,7 +251,7 @@ class Session:
         trial, record = self._trial, self._record
         if self._reason:
             raise self._reason
-        if not request.tools:
+        if not (request.tools or self._system):
             return
         if self.first_request is None:
             self._check_skills(request)
@@ -250,9 +261,7 @@ class Session:
             raise _unreadable("requests", error) from None
         self._stop_if_loaded()
         if record.turns >= trial.max_turns:
-            record.stop_reason = "turn_limit"
-            late = f"it was not done after {trial.max_turns} turns; raise --max-turns"
-            raise _Enough(late) if trial.until_read else TrialError(late)
+            raise self._out_of_turns()
         record.turns += 1
         self._attempt.report(f"waiting for the model (turn {record.turns})")
 
@@ -262,20 +271,29 @@ class Session:
         record.tools = tuple(dict.fromkeys(client.offered(request.tools)))
         self.listings = {s: listing_of(s, request.body, trial.prompt) for s in trial.skills}
         if self._only_looking:
-            raise _Enough("it has asked")
+            raise Enough("it has asked")
         for skill, listing in self.listings.items():
             if listing.in_prompt:
                 record.skills_in_prompt.append(skill.folder)
             elif skill.role == "target" and (skill.inline or not listing.offered):
-                raise TrialError(
-                    f"it did not offer `{skill.name}` to the model; "
-                    f"`skilldesk check --target {trial.agent}` may say why"
-                )
+                raise self.not_offered(skill)
+
+    def not_offered(self, skill: SkillCopy) -> TrialError:
+        return TrialError(
+            f"it did not offer `{skill.name}` to the model; "
+            f"`skilldesk check --target {self._trial.agent}` may say why"
+        )
+
+    def _out_of_turns(self) -> TrialError:
+        self._record.stop_reason = "turn_limit"
+        late = f"it was not done after {self._trial.max_turns} turns"
+        kind = Enough if self._trial.until_read else TrialError
+        return kind(late if self._system else f"{late}; raise --max-turns")
 
     def _stop_if_loaded(self) -> None:
         if self._trial.until_read in self._record.skills_loaded():
             self._record.stop_reason = "tool_use"
-            raise _Enough("the skill is loaded")
+            raise Enough("the skill is loaded")
 
     def _count(self, usage: Usage) -> None:
         self._record.usage += usage
@@ -284,6 +302,10 @@ class Session:
     def _end(self, reason: TrialError) -> None:
         self._reason = self._reason or reason
         self._stop.set()
+
+    def _on_event(self, event: Any) -> None:
+        self._client.read(event)
+        self._stop_if_loaded()
 
     def _on_output(self, data: bytes) -> None:
         self._loop.call_soon_threadsafe(self._read, data)  # docker reads in a thread.
@@ -298,10 +320,9 @@ class Session:
                 raise ValueError(f"an event is over {_MAX_EVENT_BYTES >> 20} MB, the limit")
             for line in lines:
                 if line.startswith(b"{") and not self._reason:  # Some print notices there too.
-                    self._client.read(json.loads(line))
-                    self._stop_if_loaded()
-        except _Enough as enough:
-            self._end(enough)
+                    self._on_event(json.loads(line))
+        except TrialError as reason:
+            self._end(reason)
         except (*DAMAGE, IndexError) as error:
             self._end(_unreadable("events", error))
 

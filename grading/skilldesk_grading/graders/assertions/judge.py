@@ -6,9 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Any
 
+from skilldesk_grading.agents.clients.start import ask_client
 from skilldesk_grading.core.errors import FatalError, NeverReached, TrialError
 from skilldesk_grading.core.messages import Message, Reply, Request, Text
 from skilldesk_grading.core.model import ModelChoice
@@ -79,6 +81,7 @@ async def judge(
     """One call for all claims; those without a usable answer are asked again."""
     judgement, material = Judgement(), judge_input_of(evidence)
     pending = list(dict.fromkeys(claims))
+    ask = partial(ask_client, models) if model.client else models.ask
 
     def count(usage: Usage) -> None:
         judgement.usage += usage
@@ -91,7 +94,7 @@ async def judge(
         async with asyncio.timeout(timeout_s) as deadline:
             for round in range(_ROUNDS):
                 request = _request(pending, material, again=round > 0)
-                reply = await models.ask(model, request, count, extend)
+                reply = await ask(model, request, count, extend)
                 pending = _take(reply, pending, material, judgement.grades)
                 if not pending or reply.stop == "refused":
                     return judgement

@@ -1,7 +1,7 @@
 """The commands that start a runner: where each is offered, and what it asks for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -102,8 +102,11 @@ def _resume(click: Click) -> RunRequest:
         began = [option for option in ("login", "judge_agent") if run.options.get(option)]
         request = request.adding(**click.settings.given(*began))
     # A model or a client may name its provider.
-    agent = ["agent"] if "agent" in request.given else []
+    agent = request.given.keys() & {"agent", "login"}
     new = _request(name, click, *_MODEL, *_JUDGE, *agent).options()
+    if new.judge_agent:  # Naming its provider would choose that provider's API in its place.
+        new = replace(new, judge_provider="", judge_base_url=None)
+        request = request.adding(**click.settings.given("judge_provider", "judge_base_url"))
     return request.adding(**{key: value for key in _SERVERS if (value := getattr(new, key))})
 
 

@@ -1,0 +1,1 @@
+"""`--login`: the user's own signed-in client, on the host, under that client's sandbox."""

@@ -1,0 +1,125 @@
+"""One start of a signed-in client. No proxy stands behind it, so its events must tell all."""
+
+import re
+from dataclasses import astuple
+from pathlib import Path
+from shlex import join
+from typing import Any
+
+from skilldesk_grading.agents.clients.login.claude_code import ClaudeCodeLogin
+from skilldesk_grading.agents.clients.login.codex import CodexLogin
+from skilldesk_grading.agents.clients.login.host import Confinement, hidden_folders
+from skilldesk_grading.agents.clients.login.protocol import Login, no_sandbox
+from skilldesk_grading.agents.clients.preset import Launch
+from skilldesk_grading.agents.clients.session import CHORE_S, Enough, Session
+from skilldesk_grading.agents.prompt import inputs_note
+from skilldesk_grading.agents.protocol import Attempt
+from skilldesk_grading.core.errors import FatalError
+from skilldesk_grading.core.sandbox import LOGIN_SANDBOX
+from skilldesk_grading.core.text import one_line
+from skilldesk_grading.core.trial import SkillCopy
+from skilldesk_grading.sandbox.programs import find_program
+from skilldesk_grading.sandbox.protocol import Completed
+from skilldesk_schemas.results.run import Usage
+
+LOGINS: dict[str, type[Login]] = {"claude-code": ClaudeCodeLogin, "codex": CodexLogin}
+
+
+def is_named_in(prompt: str, skill: SkillCopy, client: str) -> bool:
+    """The client then loads the skill, and no event shows it."""
+    names = "|".join(map(re.escape, (skill.name, skill.folder)))
+    return re.search(LOGINS[client].named.format(f"(?:{names})"), prompt) is not None
+
+
+class LoginSession(Session):
+    """With `only_looking`, it checks the login and the client's sandbox, and asks no model."""
+
+    def __init__(self, attempt: Attempt, *, only_looking: bool = False, system: str = "") -> None:
+        super().__init__(attempt, only_looking=only_looking, system=system)
+        assert self._trial.sandbox.name == LOGIN_SANDBOX
+        self._login, self._budget = LOGINS[self._trial.agent](), attempt.models.budget
+
+    @property
+    def model_name(self) -> str:
+        """Empty if its events do not say."""
+        return self._login.model
+
+    async def _start(self, command: list[str], home: str) -> Completed | None:
+        trial, login, workspace = self._trial, self._login, self._sandbox.workspace
+        url, network = self._model.base_url or "", trial.sandbox.network
+        launch = Launch(self._model, url, "", home, workspace, network, inputs_note(trial))
+        launch = launch._replace(system=self._system)
+        limits = Confinement(
+            str(Path(workspace).with_name("tmp")),
+            hidden_folders(login.config, trial.sandbox.hidden),
+            list(map(str, find_program(self._client.program).files)),
+            trial.max_turns,
+        )
+        invocation = login.invocation(self._client.invocation(launch), launch, limits)
+        if self._only_looking:
+            await self._check(command, dict(invocation.env), login.probe(launch, limits))
+            if not login.free_prompt:
+                raise Enough("it is ready")
+            self._prompt = login.free_prompt
+            return await self._execute(command, home, invocation)
+        self._prompt = login.prompt(self._prompt, [skill.folder for skill in trial.skills])
+        self._record.tools = tuple(dict.fromkeys(self._client.offered(list(self._client.tools))))
+        self._record.skills_in_prompt += [
+            skill.folder
+            for skill in trial.skills
+            if skill.inline or is_named_in(self._prompt, skill, trial.agent)
+        ]
+        self._budget.require_room()
+        try:
+            return await self._execute(command, home, invocation)
+        finally:
+            if not self._recorder.finished or not self._record.usage.total_tokens:
+                self._charge(Usage(cost_usd=None, complete=False))
+
+    async def _check(
+        self, command: list[str], env: dict[str, str], probe: list[str] | None
+    ) -> None:
+        """What the status prints is never shown, since it may quote a credential."""
+        run, login = self._sandbox.run, self._login
+        if (await run(join([*command, *login.status()]), timeout_s=CHORE_S, env=env)).exit_code:
+            raise FatalError(
+                f"you are not signed in; run `{login.sign_in}`, or leave out --login and use a key",
+                ("login",),
+            )
+        if probe:
+            done = await run(join([*command, *probe]), timeout_s=CHORE_S, env=env)
+            if done.exit_code != 0:
+                raise no_sandbox(one_line(done.stdout, 300) or done.ending)
+
+    def _on_event(self, event: Any) -> None:
+        login, record = self._login, self._record
+        answered = record.messages[-1].role == "assistant"
+        login.read(event)
+        if self._only_looking and login.model:
+            raise Enough("it has named its model")
+        if login.usage.total_tokens > record.usage.total_tokens:
+            pairs = zip(astuple(login.usage)[:4], astuple(record.usage), strict=False)
+            sent, written, read, cached = (now - before for now, before in pairs)
+            self._charge(Usage(sent, written, read, cached, None))
+        if login.offered is not None:
+            self._require_offered(login.offered)
+        if not login.turns or login.turns <= self._trial.max_turns:
+            super()._on_event(event)
+        turns = login.turns or sum(message.role == "assistant" for message in record.messages)
+        record.turns = min(turns, self._trial.max_turns)
+        if turns > record.turns:
+            raise self._out_of_turns()
+        if answered and record.messages[-1].role == "user":  # Its next request is about to go.
+            self._budget.require_room()
+
+    def _require_offered(self, names: list[str]) -> None:
+        for skill in self._trial.skills:
+            if skill.role == "target" and not {skill.name, skill.folder} & set(names):
+                raise self.not_offered(skill)
+
+    def _charge(self, usage: Usage) -> None:
+        if usage.total_tokens or not self._record.usage.total_tokens:
+            self._budget.charge(usage)
+        else:
+            self._budget.lose_call(usage)
+        self._record.usage += usage

@@ -5,6 +5,7 @@ loader has a verdict that says so, and a verdict that no rule has reported becom
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -44,6 +45,7 @@ class Verdict(NamedTuple):
     rules: tuple[str, ...]
     span: Span
     message: str = ""  # If given, and there is no such finding, one is made for the first rule.
+    only: frozenset[Span] = frozenset()  # If given, the findings with these very spans.
 
 
 def judged(file: LintFile[Skill], findings: list[Finding]) -> list[Finding]:
@@ -54,8 +56,12 @@ def judged(file: LintFile[Skill], findings: list[Finding]) -> list[Finding]:
     if loader is None:
         return [f._replace(effect=REFUSE) if f.severity is Severity.ERROR else f for f in findings]
     findings = list(findings)
-    for effect, rules, span, message in _verdicts(file, loader):
-        hits = [at for at, f in enumerate(findings) if f.rule in rules and _touch(f.span, span)]
+    for effect, rules, span, message, only in _verdicts(file, loader):
+        hits = [
+            at
+            for at, each in enumerate(findings)
+            if each.rule in rules and (each.span in only if only else _touch(each.span, span))
+        ]
         if message and not hits:
             hits = [len(findings)]
             findings.append(Finding(rules[0], Severity.WARNING, span, f"{message}."))
@@ -95,7 +101,7 @@ def _verdicts(file: LintFile[Skill], loader: Loader) -> Iterator[Verdict]:
     if not reading.flaws:
         yield Verdict(_WAYS[reading.way], _YAML, whole)
     elif own and text[slice(*own)].strip() == text[slice(*block)].strip():
-        yield from _on_the_yaml(file, block, reading, fatal)
+        yield _on_the_yaml(file, block, reading, fatal)
     else:  # It takes too much or too little for the frontmatter.
         yield _on_the_fences(file, fatal)
     yield from _on_the_keys(file, loader, reading)
@@ -125,18 +131,17 @@ def _on_the_fences(file: LintFile[Skill], effect: str) -> Verdict:
     return Verdict(effect, _FENCES, line_at(file.text, 0), message)
 
 
-def _on_the_yaml(
-    file: LintFile[Skill], block: Span, reading: Reading, effect: str
-) -> Iterator[Verdict]:
+def _on_the_yaml(file: LintFile[Skill], block: Span, reading: Reading, effect: str) -> Verdict:
     breaks = re.compile(r"\r\n?|\n").finditer(file.text, *block)
     starts = [block.start, *(each.end() for each in breaks)]
-    lines = {line_at(file.text, starts[flaw.line]): flaw.advice for flaw in reading.flaws}
     known = [problem.span for problem in file.problems if problem.rule in _YAML]
     if not known:
-        yield Verdict(effect, _YAML, *next(iter(lines.items())))
+        first = reading.flaws[0]
+        return Verdict(effect, _YAML, line_at(file.text, starts[first.line]), first.advice)
+    flawed = {flaw.line for flaw in reading.flaws}
+    causes = [span for span in known if bisect_right(starts, span.start) - 1 in flawed]
     # A repair can move a fault to another line. Then any of them may be the cause.
-    for span in [span for span in known if any(_touch(span, line) for line in lines)] or known:
-        yield Verdict(effect, _YAML, span)
+    return Verdict(effect, _YAML, block, only=frozenset(causes or known))
 
 
 def _on_the_keys(file: LintFile[Skill], loader: Loader, reading: Reading) -> Iterator[Verdict]:

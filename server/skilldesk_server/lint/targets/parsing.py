@@ -1,6 +1,7 @@
 """Parses frontmatter as one client does: with its parser's quirks, its repair and its fallback."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
@@ -72,23 +73,17 @@ def _parse(loader: Loader, text: str) -> Reading:
     faults = list(_faults(loader, text))
     if faults:  # A parser stops at the first, and our reader knows where the others are.
         faults += [(each.span.start, "") for each in parsed.problems if each.rule == "syntax"]
-    for rule, span, *_ in parsed.problems:
-        key = text[slice(*span)].strip("'\"")
-        if rule == "duplicate-key" and _must_be_unique(loader, parsed.root, key):
-            faults.append((span.start, ""))
-    lines = ((text.count("\n", 0, at), advice) for at, advice in faults)
+    if loader.unique_keys is None:
+        faults += [
+            (each.span.start, "") for each in parsed.problems if each.rule == "duplicate-key"
+        ]
+    for *path, key in (each.split(".") for each in loader.unique_keys or ()):
+        if owner := find(parsed.root, *path):
+            faults += [(each.key_span.start, "") for each in owner.entries if each.key == key][1:]
+    ends = [each.end() for each in re.finditer("\n", text)]
+    lines = ((bisect_right(ends, at), advice) for at, advice in faults)
     flaws = tuple(Flaw(line, advice) if advice else Flaw(line) for line, advice in lines)
     return Reading("failed" if flaws else "as written", text, parsed.root, flaws)
-
-
-def _must_be_unique(loader: Loader, root: Node | None, key: str) -> bool:
-    if loader.unique_keys is None:
-        return True
-    return any(
-        sum(entry.key == key for entry in owner.entries) > 1
-        for *path, last in (each.split(".") for each in loader.unique_keys)
-        if last == key and (owner := find(root, *path))
-    )
 
 
 def _faults(loader: Loader, text: str) -> Iterator[tuple[int, str]]:

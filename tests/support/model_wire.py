@@ -167,8 +167,8 @@ class Chat:
                 body["messages"][-1]["content"] += self._blocks(message)
             else:
                 body["messages"].append({"role": role, "content": self._blocks(message)})
-        for tool in (tool["function"] for tool in sent.get("tools", ())):
-            schema = {"input_schema": tool["parameters"]}
+        for tool in (tool[tool["type"]] for tool in sent.get("tools", ())):
+            schema = {"input_schema": tool.get("parameters")}  # A custom tool takes any text.
             body.setdefault("tools", []).append({"name": tool["name"], **schema})
         if "response_format" in sent:
             schema = sent["response_format"]["json_schema"]["schema"]
@@ -185,7 +185,8 @@ class Chat:
         if thinking := message.get("reasoning_content"):
             blocks.insert(0, {"type": "thinking", "thinking": thinking})
         for call in message.get("tool_calls", ()):
-            name, input = call["function"]["name"], json.loads(call["function"]["arguments"])
+            used = call.get("custom") or call["function"]
+            name, input = used["name"], used.get("input") or json.loads(used["arguments"])
             blocks.append({"type": "tool_use", "id": call["id"], "name": name, "input": input})
         return blocks
 
@@ -205,8 +206,13 @@ class Chat:
     def events(self, reply, request):
         yield chunk(role="assistant", content="")
         indexes = itertools.count()
+        custom = [t["custom"]["name"] for t in request.sent.get("tools", ()) if "custom" in t]
         for block in reply.blocks:
-            if block["type"] == "tool_use":
+            if block["type"] == "tool_use" and block["name"] in custom:
+                used = {"name": block["name"], "input": block["input"]["input"]}
+                first = {"index": next(indexes), "id": block["id"], "type": "custom"}
+                yield chunk(tool_calls=[first | {"custom": used}])
+            elif block["type"] == "tool_use":
                 index, function = next(indexes), {"name": block["name"], "arguments": ""}
                 first = {"index": index, "id": block["id"], "type": "function"}
                 yield chunk(tool_calls=[first | {"function": function}])

@@ -67,10 +67,16 @@ class Proxy:
         # Where the port is on the host's loopback, this keeps other programs from using it.
         self.key = f"placeholder-{secrets.token_hex(16)}"
         self._broken = 0  # Replies in a row.
+        self._newest: _Forwarding | None = None  # Of those with tools, so not a chore.
         self.asked_at: float | None = None  # While a request is unanswered.
 
     def url(self, port: int) -> str:
         return f"http://127.0.0.1:{port}{self._api.root}"
+
+    @property
+    def last_stop(self) -> str:
+        """Why the agent's newest reply ended, if the server has said."""
+        return self._newest.stop if self._newest else ""
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Answers one request, and closes."""
@@ -116,6 +122,8 @@ class Proxy:
             forwarding = _Forwarding(
                 self._upstream, model, self._on_usage, self._on_wait, request, client
             )
+            if request.tools:
+                self._newest = forwarding
             asked_at = self.asked_at = time.monotonic()
             try:
                 is_whole = await forwarding.run()
@@ -145,6 +153,7 @@ class _Forwarding(Exchange[bool]):
     ) -> None:
         super().__init__(upstream, model, on_usage, on_wait)
         self._upstream, self._request, self._client = upstream, request, client
+        self.stop = ""
 
     async def send(self, meter: Meter) -> bool:
         import httpx2
@@ -188,6 +197,7 @@ class _Forwarding(Exchange[bool]):
         )
         async for data in response.aiter_bytes():
             reply.feed(data)
+            self.stop = reply.stop
             if not (reply.fault and self._request.tools):  # The rest is read for its usage.
                 await self._client.send(h11.Data(data))
         reply.finish()

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import httpx2
 
 _GEMINI_REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
+_STOP = re.compile(rb'"(?:stop|finish)_reason":\s*"(\w+)"')
 _WORTH_READING = re.compile(rb'usage|"error"|refusal|content_filter|finishReason|blockReason')
 
 
@@ -153,6 +154,7 @@ class ReplyReader:
     def __init__(self, provider: str, meter: Meter) -> None:
         self._api, self._meter, self._unread = APIS[provider], meter, bytearray()
         self.fault: str | None = None
+        self.stop = ""  # As Messages or Chat Completions names it.
 
     def feed(self, data: bytes) -> None:
         self._unread += data
@@ -165,6 +167,8 @@ class ReplyReader:
         self._read(self._unread)
 
     def _read(self, text: bytearray) -> None:
+        if found := _STOP.search(text):
+            self.stop = found[1].decode()
         if _WORTH_READING.search(text):
             with suppress(ValueError, LookupError, AttributeError, TypeError, RecursionError):
                 data = json.loads(text.removeprefix(b"data:"))
@@ -189,5 +193,8 @@ def tool_names(body: dict[str, Any]) -> list[str]:
         for tool in tools
         for each in tool.get("functionDeclarations") or tool.get("tools") or [tool]
     )
-    names = (each.get("function", each).get("name") or each.get("type") for each in declared)
+    names = (
+        (each.get("function") or each.get("custom") or each).get("name") or each.get("type")
+        for each in declared
+    )
     return [str(name) for name in names if name]  # Gemini's search has none, and is a chore.

@@ -7,14 +7,13 @@ from typing import Any, ClassVar
 from urllib.parse import unquote, urlsplit
 
 from skilldesk_grading.agents.clients.preset import Invocation, Launch, Preset
-from skilldesk_grading.agents.clients.recorder import Recorder, text_in
+from skilldesk_grading.agents.clients.recorder import Recorder, patched_files, text_in
 from skilldesk_grading.core.clients import CLIENTS
 
 _KEY = "OPENAI_API_KEY"
 _SHELL = r"(.*/)?(ba|z|da)?sh"
 # Codex logs this where it would have asked its user, as before `rm -f`. No event shows it.
 _REJECTED = r'^\S+ ERROR codex_core::tools::router: .*?Rejected\(\\"(`.*` rejected: .*?)\\"\)'
-_PATCHED_FILE = r"^\*\*\* (Add|Update|Delete) File: (.+)$"
 _STARTED = r"(.*\n)?Wall time: |exec_command failed: CreateProcess"  # A result with events.
 _STREAMED = r"exec_command|apply_patch|mcp__\w+|spawn_agent"
 
@@ -119,7 +118,9 @@ class Codex(Preset):
                 if item["status"] == "declined":
                     self.recorder.fail(f"it was refused permission to run {item['command']}")
             case "file_change":
-                self._patch(id, [(c["kind"], c["path"]) for c in item["changes"]], "", failed)
+                self.recorder.patch(
+                    id, [(c["kind"], c["path"]) for c in item["changes"]], "", failed
+                )
             case "mcp_tool_call":
                 self._mcp_call(item)
             case "web_search":
@@ -132,8 +133,7 @@ class Codex(Preset):
         name, text = call["name"], call.get("input", call.get("arguments"))
         namespace = call.get("namespace") or ""
         if name == "apply_patch" and output.startswith("apply_patch verification failed"):
-            files = re.findall(_PATCHED_FILE, text, re.MULTILINE)
-            self._patch(id, [(kind.lower(), path) for kind, path in files], output, True)
+            self.recorder.patch(id, patched_files(text), output, True)
         elif name == "exec_command":
             if not re.match(_STARTED, output):
                 input = _arguments(text)
@@ -165,7 +165,7 @@ class Codex(Preset):
                 changes = item["changes"].items()
                 files = [] if is_own else [(change["type"], path) for path, change in changes]
                 files += [("add", c["move_path"]) for _, c in changes if c.get("move_path")]
-                self._patch(id, files, "", item["status"] != "completed")
+                self.recorder.patch(id, files, "", item["status"] != "completed")
             case "McpToolCall" if not is_own:
                 self._mcp_call(item)
 
@@ -178,13 +178,6 @@ class Codex(Preset):
             self._start_command(id, script)
         del self._running[id]
         self.recorder.result(id, item.get("aggregated_output") or "", item.get("exit_code") != 0)
-
-    def _patch(self, id: str, files: list[tuple[str, str]], output: str, failed: bool) -> None:
-        """One call for each file, as the other agents make them."""
-        for number, (kind, path) in enumerate(files):
-            each, tool = f"{id}.{number}", "write" if kind == "add" else "edit"
-            self.recorder.call(each, "apply_patch", {"path": path, "kind": kind}, tool=tool)
-            self.recorder.result(each, output, failed)
 
     def _mcp_call(self, item: Any) -> None:
         error, result = item.get("error"), item.get("result") or {}

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 from skilldesk_grading.agents.clients.preset import Invocation, Launch, Preset
+from skilldesk_grading.agents.clients.recorder import Recorder, patched_files
 from skilldesk_grading.core.clients import CLIENTS
 
 
@@ -15,6 +16,10 @@ class Copilot(Preset):
         "apply_patch": "edit",
         "bash": "bash",
     }
+
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__(recorder)
+        self._patches: dict[str, list[tuple[str, str]]] = {}  # The files of those under way.
 
     def invocation(self, launch: Launch) -> Invocation:
         import certifi
@@ -50,18 +55,28 @@ class Copilot(Preset):
             case "assistant.message" if not event.get("agentId"):
                 recorder.say(data["content"])
             case "tool.execution_start":
-                name, input = data["toolName"], data.get("arguments")
-                skill = input.get("skill") if name == "skill" and isinstance(input, dict) else None
-                recorder.call(data["toolCallId"], name, input, skill)
-            case "tool.execution_complete" if data["success"]:
-                failed = bool(data.get("shellExecution", {}).get("exitCode"))
-                recorder.result(data["toolCallId"], data["result"]["content"], failed)
+                self._start(data["toolCallId"], data["toolName"], data.get("arguments"))
             case "tool.execution_complete":
-                error = data["error"]
-                recorder.result(data["toolCallId"], error["message"], True)
-                if error.get("code") in ("denied", "rejected"):
-                    recorder.fail(f"it was refused permission: {error['message']}")
+                self._complete(data["toolCallId"], data)
             case "session.error":
                 recorder.fail(data["message"])
             case "result":
                 recorder.finish()
+
+    def _start(self, id: str, name: str, input: Any) -> None:
+        fields = input if isinstance(input, dict) else {"input": input}
+        if name == "apply_patch" and (files := patched_files(fields.get("input"))):
+            self._patches[id] = files
+        else:
+            self.recorder.call(id, name, input, fields.get("skill") if name == "skill" else None)
+
+    def _complete(self, id: str, data: Any) -> None:
+        error = data.get("error") or {}
+        if error.get("code") in ("denied", "rejected"):
+            self.recorder.fail(f"it was refused permission: {error['message']}")
+        output = error.get("message") or data.get("result", {}).get("content", "")
+        failed = not data["success"] or bool(data.get("shellExecution", {}).get("exitCode"))
+        if id in self._patches:
+            self.recorder.patch(id, self._patches.pop(id), output, failed)
+        else:
+            self.recorder.result(id, output, failed)

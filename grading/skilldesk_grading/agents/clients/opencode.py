@@ -1,13 +1,14 @@
 """OpenCode."""
 
 import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from shlex import join
 from typing import Any, ClassVar
 
 from skilldesk_grading.agents.clients.preset import Invocation, Launch, Preset
-from skilldesk_grading.agents.clients.recorder import CUT_OFF
+from skilldesk_grading.agents.clients.recorder import patched_files
 from skilldesk_grading.core.clients import CLIENTS
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.sandbox.protocol import FileError, Sandbox
@@ -23,6 +24,15 @@ _INSTALLED = {
         {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
     ),
 }
+# Over Chat Completions it sends `max_tokens`, which these models of OpenAI's refuse.
+_REASONING_MODELS = r"gpt-[5-9]|o\d"
+_RENAME_LIMIT = """export default async () => ({
+  "chat.params": async (_, params) => {
+    params.options.max_completion_tokens = params.maxOutputTokens
+    params.maxOutputTokens = undefined
+  },
+})
+"""
 # It makes these in a project that has their folders, and adds `$schema` to a project's settings.
 _LITTER = (
     ".git/opencode",
@@ -62,6 +72,8 @@ class OpenCode(Preset):
             "small_model": model,
             "snapshot": False,
         }
+        if launch.model.provider == "openai" and re.match(_REASONING_MODELS, launch.model_name):
+            files[f"{_CONFIG}/plugins/output-limit.js"] = _RENAME_LIMIT
         if launch.instructions:
             files[f"{_CONFIG}/inputs.md"] = launch.instructions
             config["instructions"] = [f"{launch.home}/{_CONFIG}/inputs.md"]
@@ -88,8 +100,6 @@ class OpenCode(Preset):
                 recorder.finished = False  # No event ends the stream, so the last step decides.
             case "step_finish" if event["part"]["reason"] == "stop":
                 recorder.finish()
-            case "step_finish" if event["part"]["reason"] == "length":
-                recorder.fail(CUT_OFF)
             # After an overflow it compacts its history, and goes on.
             case "error" if (error := event["error"])["name"] != "ContextOverflowError":
                 recorder.fail(error.get("data", {}).get("message") or error["name"])
@@ -112,16 +122,19 @@ class OpenCode(Preset):
     def _call(self, part: Any) -> None:
         """One event holds both a call and its result."""
         id, name, state = part["callID"], part["tool"], part["state"]
-        skill = state["input"].get("name") if name == "skill" else None
-        self.recorder.call(id, name, state["input"], skill)
-        if state["status"] != "error":
-            failed = name == "invalid" or state["metadata"].get("exit", 0) != 0
-            return self.recorder.result(id, state["output"], failed)
-        if state["error"].startswith(_REFUSALS):
+        input, error = state["input"], state.get("error") or ""
+        skill = input.get("name") if name == "skill" else None
+        if error.startswith(_REFUSALS):
             self.recorder.fail(f"it was refused permission to use {name}")
-        elif skill and "ripgrep" in state["error"]:
-            self.recorder.fail(f"it could not load `{skill}`: {state['error']}")
-        return self.recorder.result(id, state["error"], True)
+        elif skill and error.startswith("ripgrep"):
+            self.recorder.fail(f"it could not load `{skill}`: {error}")
+        # A call that it could not read goes to the tool `invalid`, which succeeds.
+        failed = bool(error) or name == "invalid" or state["metadata"].get("exit", 0) != 0
+        if files := patched_files(input.get("patchText")):
+            self.recorder.patch(id, files, error or state["output"], failed)
+        else:
+            self.recorder.call(id, name, input, skill)
+            self.recorder.result(id, error or state["output"], failed)
 
 
 async def _settings(sandbox: Sandbox, path: str) -> bytes:

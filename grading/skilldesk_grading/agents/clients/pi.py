@@ -5,7 +5,7 @@ import re
 from typing import Any, ClassVar
 
 from skilldesk_grading.agents.clients.preset import Invocation, Launch, Preset
-from skilldesk_grading.agents.clients.recorder import CUT_OFF, text_in
+from skilldesk_grading.agents.clients.recorder import text_in
 from skilldesk_grading.core.clients import CLIENTS
 
 _APIS = {"anthropic": "anthropic-messages", "openai": "openai-completions"}
@@ -64,7 +64,7 @@ class Pi(Preset):
         if message["stopReason"] in ("error", "aborted"):
             self._error = message.get("errorMessage") or "the model's reply broke off"
         else:
-            self._error = CUT_OFF if message["stopReason"] == "length" else None
+            self._error = None
             self.recorder.say("".join(block.get("text", "") for block in message["content"]))
 
     def _skill_at(self, path: object) -> str | None:

@@ -1,5 +1,6 @@
 """Turns what a client's events say into our transcript."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -15,8 +16,6 @@ from skilldesk_grading.tools.toolbox import skills_shown
 from skilldesk_schemas.results.trace import Call
 
 _PATH_KEYS = ("file_path", "filePath", "notebook_path", "absolute_path")
-
-CUT_OFF = "the model's last answer ran past the output limit; raise --max-output-tokens"
 
 
 class Recorder:
@@ -74,6 +73,13 @@ class Recorder:
         self._record.calls[index] = replace(call, output=output, is_error=failed, skills_read=read)
         self._add("user", ToolResult(id, output, failed))
 
+    def patch(self, id: str, files: list[tuple[str, str]], output: str, failed: bool) -> None:
+        """A call of `apply_patch`, as one call for each kind of change and path."""
+        for number, (kind, path) in enumerate(files):
+            each, tool = f"{id}.{number}", "write" if kind == "add" else "edit"
+            self.call(each, "apply_patch", {"path": path, "kind": kind}, tool=tool)
+            self.result(each, output, failed)
+
     def finish(self, reply: str | None = None) -> None:
         self.finished = True
         if reply is not None:
@@ -89,6 +95,12 @@ class Recorder:
             messages[-1] = Message(role, (*messages[-1].parts, part))
         else:
             messages.append(Message(role, (part,)))
+
+
+def patched_files(patch: object) -> list[tuple[str, str]]:
+    """What the text for `apply_patch` would do, and to which path."""
+    headers = re.findall(r"^\*\*\* (Add|Update|Delete) File: (.+)$", str(patch), re.MULTILINE)
+    return [(kind.lower(), path) for kind, path in headers]
 
 
 def text_in(content: Any) -> str:

@@ -29,6 +29,14 @@ from skilldesk_schemas.results.stored import DAMAGE
 CHORE_S = 120
 _NO_LIMIT_S = 7 * 24 * 3600  # The engine keeps the time, and stops its clock during waits.
 _MAX_EVENT_BYTES = 64 * 1024 * 1024
+# A client may get over such a reply. If it is the last, some take it for an answer.
+_UNFINISHED = {
+    **dict.fromkeys(
+        ("max_tokens", "length"),
+        "the model's last answer ran past the output limit; raise --max-output-tokens",
+    ),
+    **dict.fromkeys(("refusal", "content_filter"), "the model refused to go on"),
+}
 
 
 class Enough(TrialError):
@@ -116,6 +124,8 @@ class Session:
             script = f"grep -hs '}}$' {quote(home)}/{self._client.logs}"
             await sandbox.run(script, timeout_s=CHORE_S, on_output=self._on_output)
             await self._read_the_rest()
+        if unfinished := _UNFINISHED.get(proxy.last_stop):
+            self._recorder.fail(unfinished)
         return done
 
     async def _execute(

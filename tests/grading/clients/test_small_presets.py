@@ -232,17 +232,16 @@ def test_a_skill_named_in_the_prompt_counts_as_loaded(run_in, tmp_path, prompt, 
 
 @pytest.fixture
 def triggers(skilldesk, install_client, tmp_path):
-    def command(agent, *flags, description="Names a fruit."):
+    def command(agent, *flags, description="Names a fruit.", answers=None):
         install_client(agent)
-        queries = [
-            {"query": "A fruit?", "should_trigger": True},
-            {"query": "Good day.", "should_trigger": False},
-        ]
+        answers = answers or {"A fruit?": [load(agent), say("quince")], "Good day.": [say("Hi.")]}
+        wanted = {"A fruit?": True, "Good day.": False}
+        queries = [{"query": q, "should_trigger": wanted[q]} for q in wanted if q in answers]
         files = {
             "SKILL.md": f"---\nname: fruit\ndescription: {description}\n---\n{BODY}\n",
             "evals/trigger-evals.json": json.dumps(queries),
         }
-        model = by_prompt({"A fruit?": [load(agent), say("quince")], "Good day.": [say("Hello.")]})
+        model = by_prompt(answers)
         skill = make_skill(tmp_path, files=files)
         return skilldesk("triggers", skill, "--agent", agent, "--trials=1", *flags, model=model)
 
@@ -287,3 +286,10 @@ def test_an_unfit_installation_is_refused(run, tmp_path, monkeypatch, agent, scr
     ran = run(make_skill(tmp_path, case(SAYS_QUINCE)), "--agent", agent, model=say)
     assert (ran.code, ran.requests) == (3, [])
     assert said in ran.err
+
+
+def test_a_skill_that_a_subagent_of_opencode_loads_has_triggered(triggers):
+    delegate = call("task", description="Pick", prompt="Pick one.", subagent_type="general")
+    answers = {"A fruit?": [delegate, say("quince")], "Pick one.": [load("opencode"), say("Done.")]}
+    ran = triggers("opencode", answers=answers)
+    assert ran.code == 0 and "triggered 1/1" in ran.out, ran.out + ran.err

@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
 from shlex import join
 from typing import Any, ClassVar
 
 from skilldesk_grading.agents.clients.preset import Invocation, Launch, Preset
-from skilldesk_grading.agents.clients.recorder import patched_files
+from skilldesk_grading.agents.clients.recorder import Recorder, patched_files, text_in
 from skilldesk_grading.core.clients import CLIENTS
 from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.models.upstream import tool_names
 from skilldesk_grading.sandbox.protocol import FileError, Sandbox
 
 _CONFIG = ".config/opencode"
@@ -62,6 +63,11 @@ class OpenCode(Preset):
     # It loads no skill without ripgrep, which it would download to this place.
     helpers: ClassVar = {"rg": ".cache/opencode/bin/rg"}
 
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__(recorder)
+        self._delegates = False
+        self._delegated: set[str] = set()  # The calls of subagents that are recorded.
+
     def invocation(self, launch: Launch) -> Invocation:
         name, provider = _provider(launch)
         model = f"{name}/{launch.model_name}"
@@ -104,6 +110,16 @@ class OpenCode(Preset):
             case "error" if (error := event["error"])["name"] != "ContextOverflowError":
                 recorder.fail(error.get("data", {}).get("message") or error["name"])
 
+    def read_request(self, body: Any) -> None:
+        """A subagent's calls get no events. Its requests are those that lack the `task` tool."""
+        if "task" in tool_names(body):
+            self._delegates = True
+        elif self._delegates:
+            for part in _calls_in(body["messages"]):
+                if part["callID"] not in self._delegated:
+                    self._delegated.add(part["callID"])
+                    self._call(part)
+
     @asynccontextmanager
     async def tidying(self, sandbox: Sandbox) -> AsyncIterator[None]:
         listed = await sandbox.run(
@@ -135,6 +151,29 @@ class OpenCode(Preset):
         else:
             self.recorder.call(id, name, input, skill)
             self.recorder.result(id, error or state["output"], failed)
+
+
+def _calls_in(messages: Any) -> Iterator[dict[str, Any]]:
+    """The answered calls in either protocol, shaped as in an event. None has an exit code."""
+    calls = {}
+    for message in messages:
+        content = message.get("content")
+        blocks = content if isinstance(content, list) else []
+        if message["role"] == "tool":
+            blocks = [
+                {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": content}
+            ]
+        for call in message.get("tool_calls") or ():
+            calls[call["id"]] = call["function"]["name"], json.loads(call["function"]["arguments"])
+        for block in blocks:
+            if block["type"] == "tool_use":
+                calls[block["id"]] = block["name"], block["input"]
+            elif block["type"] == "tool_result":
+                name, input = calls[id := block["tool_use_id"]]
+                output = text_in(block.get("content"))
+                failed = block.get("is_error") or output.startswith(_REFUSALS)
+                state = {"input": input, "output": output, "metadata": {}}
+                yield {"callID": id, "tool": name, "state": state | {"error": failed and output}}
 
 
 async def _settings(sandbox: Sandbox, path: str) -> bytes:

@@ -100,7 +100,7 @@ async function confirmSignIn(
   const { agent, title } = client;
   const detail = [
     `Runs in every workspace will start your own signed-in ${title} on this machine, and need no API key. Skilldesk never reads or copies the login.`,
-    `This is weaker than Skilldesk's sandbox. Only ${title}'s own sandbox holds the agent, so a skill may read your files, and some of your set-up may affect the results. Use it for skills that you trust.`,
+    `This is weaker than Skilldesk's sandbox. ${title} runs as you, and only its own sandbox holds the agent. A skill may read files outside your home, memory and processes are not capped, and some of your set-up may affect the results. Use it for skills that you trust.`,
     `Runs count against your plan, and ${keyOf(client)?.label ?? "the vendor"}'s terms apply.`,
   ].join("\n\n");
   const agree = "Use My Sign-in";
@@ -113,14 +113,16 @@ async function confirmSignIn(
   return answer ? { agent, login: answer === agree } : undefined;
 }
 
-/** A base URL gets the agent's key, and must not get another provider's because of one click. */
+/** A base URL gets the agent's key, and one click must not give it another provider's, or a login. */
 async function settleBaseUrl(next: AgentChoice, clients: readonly AgentClient[]): Promise<boolean> {
   const [before, after] = [currentAgent(), next].map(
     ({ agent }) =>
       clients.find((c) => c.agent === agent)?.provider ?? (setting("provider") || "anthropic"),
   );
-  if (!setting("baseUrl") || before === after) return true;
-  const detail = `${titleOf(next, clients)} uses the ${after} provider. Its credentials would go to the server in the setting skilldesk.baseUrl, which has so far been used for ${before}.`;
+  if (!setting("baseUrl") || (before === after && !next.login)) return true;
+  const detail = next.login
+    ? "The client would send your login to the server in the setting skilldesk.baseUrl."
+    : `${titleOf(next, clients)} uses the ${after} provider. Its credentials would go to the server in the setting skilldesk.baseUrl, which has so far been used for ${before}.`;
   const clear = "Clear the Base URL";
   const answer = await vscode.window.showWarningMessage(
     "Keep the base URL?",

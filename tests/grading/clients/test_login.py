@@ -11,6 +11,9 @@ import pytest
 from skilldesk_grading.core.errors import Unavailable
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.engine.launch import require_key
+from skilldesk_grading.engine.reuse import Inputs
+from skilldesk_grading.kinds.expand import blank_trial
+from skilldesk_schemas.results.run import TrialKey
 from tests.support.components import missing, need_program
 from tests.support.runs import ROOT, SAYS_QUINCE, case, make_skill, write_files
 
@@ -109,6 +112,14 @@ def test_a_temporary_folder_inside_a_project(refused, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "project/tmp"))
     ran = refused("run", make_skill(tmp_path, case(SAYS_QUINCE)), *LOGIN)
     assert (ran.code, "point TMPDIR at another folder" in ran.err) == (3, True), ran.err
+
+
+def test_a_baseline_made_with_a_key_is_not_one_for_a_login():
+    digests = set()
+    for login in (False, True):
+        options = RunRequest("run", given={"agent": "codex", "login": login}).options()
+        digests.add(Inputs().digest(blank_trial(TrialKey("a"), "fruit", options, ROOT)))
+    assert len(digests) == 2
 
 
 def test_it_is_offered_for_a_missing_key_and_never_taken(refused, tmp_path, empty_home):

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from skilldesk_grading.agents.clients.login.session import LOGINS
 from skilldesk_grading.agents.clients.presets import PRESETS
@@ -77,7 +78,10 @@ def confined(plans: Sequence[Plan]) -> list[Plan]:
 def login_note(model: ModelChoice) -> Note:
     assert model.client
     title = PRESETS[model.client].title
-    server = f" It sends your login to {model.base_url}." if model.base_url else ""
+    # Of the two clients, only Claude Code is given its provider's variable.
+    variable = os.environ.get("ANTHROPIC_BASE_URL") if model.provider == "anthropic" else None
+    url = model.base_url or variable
+    server = f" It sends your login to {urlsplit(url).hostname}." if url else ""
     return Note(
         f"--login starts your own {title} on this machine, one trial at a time, and its vendor's "
         f"terms and your plan's limits apply.{server} Its sandbox is weaker than skilldesk's: the "

@@ -36,6 +36,7 @@ class SkillCopy:
     role: Literal["target", "extra"] = "target"
     inline: bool = False  # The body goes in the prompt, so the agent need not choose to read it.
     plugin: Plugin | None = None
+    has_paths: bool = False  # Claude Code offers it only once a file that matches is touched.
 
     @property
     def telltale(self) -> str:

@@ -12,7 +12,7 @@ from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.resume import resumed_options
 from skilldesk_grading.kinds.baseline import ignored_files, skill_at
 from skilldesk_grading.kinds.expand import blank_trial, contexts, expand
-from skilldesk_grading.kinds.staging import StagedSkill, Stager
+from skilldesk_grading.kinds.staging import StagedSkill, Stager, without_in_plugin
 from skilldesk_schemas.files import Files, repository_root
 from skilldesk_schemas.formats.assertions import Claim
 from skilldesk_schemas.formats.bundle import fixture_bundle
@@ -42,6 +42,10 @@ def plan_evals(suite: Suite, layout: Layout, options: Options, files: Files) -> 
     # In today's plugin, so that only the skill differs.
     older = [old._replace(copy=replace(old.copy, plugin=skill.copy.plugin)) for old in older]
     extras = extra_skills(options.extra_skills, [folder.name], stager)
+    # One from the same plugin would bring the skill into the baseline.
+    plugin = skill.copy.plugin
+    hidden = "SKILL.md" if plugin and plugin.skill_path == "." else "."
+    extras = [e._replace(copy=without_in_plugin(e.copy, plugin, hidden)) for e in extras]
     arms = {WITH_SKILL: [skill], **({WITHOUT_SKILL: older} if options.compare else {})}
     cases = selected_cases(suite, options)
     bare = (
@@ -62,7 +66,8 @@ def plan_evals(suite: Suite, layout: Layout, options: Options, files: Files) -> 
     plan = Plan(skill.copy.name, layout.evals_path, runs_folder, options, written)
     plan = expand(plan, [case.id for case in cases], layout, _TGT_REMEDY)
     notes = []
-    if skill.copy.plugin and options.compare and not older:
+    is_shared = any(e.copy.plugin and plugin and e.copy.plugin.name == plugin.name for e in extras)
+    if skill.copy.plugin and options.compare and not (older or is_shared):
         notes.append(
             f"`{skill.copy.name}` is loaded with its plugin `{skill.copy.plugin.name}`, and the "
             "baseline has none of that plugin. Its hooks and other skills count in the delta."

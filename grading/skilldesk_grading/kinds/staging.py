@@ -2,7 +2,8 @@
 
 import os
 import re
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from skilldesk_grading.core.errors import InvalidInput
@@ -87,6 +88,7 @@ class Stager:
             files=tuple(f._replace(path="SKILL.md") if f.path == path.name else f for f in staged),
             inline=attach == "inline" or (attach == "auto" and not skill.model_invocable),
             plugin=plugin,
+            has_paths=bool(skill.frontmatter and skill.frontmatter.get("paths")),
         )
         return StagedSkill(copy, digest, _shell_reason(skill, staged))
 
@@ -97,6 +99,15 @@ class Stager:
             self._plugin_files[root] = self.stage(plugin_bundle(root, boundary))
         name = str(plugin_manifest(root, self.files).get("name") or root.name)
         return Plugin(name, self._plugin_files[root], folder.relative_to(root).as_posix())
+
+
+def without_in_plugin(skill: SkillCopy, plugin: Plugin | None, path: str) -> SkillCopy:
+    """If the skill is part of `plugin`, it no longer brings `path` of that plugin's own skill."""
+    if not (plugin and skill.plugin and skill.plugin.name == plugin.name):
+        return skill
+    place = PurePosixPath(plugin.skill_path, path)
+    kept = (f for f in skill.plugin.files if not PurePosixPath(f.path).is_relative_to(place))
+    return replace(skill, plugin=replace(skill.plugin, files=tuple(kept)))
 
 
 def _shell_reason(skill: Skill, files: tuple[File, ...]) -> str | None:

@@ -1,5 +1,6 @@
 """From trigger queries to trials: an empty workspace, the skill and its rivals."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from skilldesk_grading.core.trial import SkillCopy
 from skilldesk_grading.engine.resume import resumed_options
 from skilldesk_grading.kinds.evals import extra_skills
 from skilldesk_grading.kinds.expand import blank_trial, expand
-from skilldesk_grading.kinds.staging import Stager
+from skilldesk_grading.kinds.staging import Stager, without_in_plugin
 from skilldesk_grading.summary import triggers
 from skilldesk_schemas.files import Files, repository_root
 from skilldesk_schemas.formats.assertions import Assertion, Loads
@@ -42,6 +43,9 @@ def plan_triggers(
     target = stager.skill(path, layout.boundary, "catalogue").copy
     # A trigger file may have any name and lie anywhere in the skill, and it holds the answers.
     target = replace(target, files=tuple(f for f in target.files if folder / f.path != source))
+    target = without_in_plugin(
+        target, target.plugin, Path(os.path.relpath(source, folder)).as_posix()
+    )
     extras = [extra.copy for extra in extra_skills(options.extra_skills, [folder.name], stager)]
     siblings, notes = _siblings(folder, [target, *extras], stager)
     rivals = (*extras, *siblings)

@@ -44,6 +44,7 @@ class ClientRequest(NamedTuple):
     model: str
     tools: list[str]  # Their names.
     is_free: bool  # It only counts tokens.
+    is_retry: bool = False  # The reply before it broke off.
 
 
 class _Refused(Exception):
@@ -78,6 +79,11 @@ class Proxy:
         """Why the agent's newest reply ended, if the server has said."""
         return self._newest.stop if self._newest else ""
 
+    @property
+    def ended_broken(self) -> bool:
+        """The agent's newest reply broke off. A client may take the part for an answer."""
+        return bool(self._newest and self._newest.was_cut and not self._newest.stop)
+
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Answers one request, and closes."""
         client = _ClientConnection(reader, writer)
@@ -109,9 +115,9 @@ class Proxy:
         headers = [(name, value) for name, value in head.headers if name not in dropped]
         is_free = bool(route.groupdict().get("free"))
         target = target.removeprefix(self._api.root)
-        return ClientRequest(
-            target, headers, content, body, str(model), [] if is_free else tools, is_free
-        )
+        tools = [] if is_free else tools
+        is_retry = self.ended_broken
+        return ClientRequest(target, headers, content, body, str(model), tools, is_free, is_retry)
 
     async def _forward(self, request: ClientRequest, client: "_ClientConnection") -> None:
         try:
@@ -153,7 +159,7 @@ class _Forwarding(Exchange[bool]):
     ) -> None:
         super().__init__(upstream, model, on_usage, on_wait)
         self._upstream, self._request, self._client = upstream, request, client
-        self.stop = ""
+        self.stop, self.was_cut = "", False
 
     async def send(self, meter: Meter) -> bool:
         import httpx2
@@ -175,6 +181,7 @@ class _Forwarding(Exchange[bool]):
                 ) from None
             # The client has part of the reply, so it must be the one to ask again.
             meter.was_cut = True
+        self.was_cut = meter.was_cut
         return not meter.was_cut
 
     def request_text(self) -> str:
@@ -195,9 +202,9 @@ class _Forwarding(Exchange[bool]):
                 status_code=response.status_code, headers=[*headers, (b"connection", b"close")]
             )
         )
-        async for data in response.aiter_bytes():
+        async for data in self._upstream.redacted_body(response):
             reply.feed(data)
-            self.stop = reply.stop
+            self.stop, self.was_cut = reply.stop, meter.was_cut
             if not (reply.fault and self._request.tools):  # The rest is read for its usage.
                 await self._client.send(h11.Data(data))
         reply.finish()

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import httpx2
 
 _GEMINI_REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
+_SHORTEST_KEY = 20  # A local server's dummy key is a word that the model may well write.
 _STOP = re.compile(rb'"(?:stop|finish)_reason":\s*"(\w+)"')
 _WORTH_READING = re.compile(rb'usage|"error"|refusal|content_filter|finishReason|blockReason')
 
@@ -120,7 +121,12 @@ class Upstream(ModelServer):
         super().__init__(budget)
         self._secret = (("key", key),)
         self.url = (base_url or os.environ.get(variables.base_url) or api.url).rstrip("/")
-        self.host = urlsplit(self.url).hostname
+        try:
+            address = urlsplit(self.url)
+            self.host, _ = address.hostname, address.port  # Reading the port checks it.
+        except ValueError:
+            message = f"the base URL is no valid URL; check --base-url and {variables.base_url}"
+            raise Unavailable(message, ("base_url",)) from None
         self._key = (
             header.encode(),
             (f"Bearer {key}" if header == "authorization" else key).encode(),
@@ -142,6 +148,17 @@ class Upstream(ModelServer):
     def redact(self, text: str) -> str:
         """Some servers quote the key that they refused, and the agent must not see it."""
         return redacted(text, self._secret)
+
+    async def redacted_body(self, response: "httpx2.Response") -> AsyncIterator[bytes]:
+        """In whole lines, so that no key is split. An error inside a stream may quote it."""
+        [(_, key)], held = self._secret, b""
+        secret = self._secret if len(key) >= _SHORTEST_KEY else ()
+        async for data in response.aiter_bytes():
+            lines, end, held = (held + data).rpartition(b"\n")
+            if end:
+                yield redacted(lines + end, secret)
+        if held:
+            yield redacted(held, secret)
 
     async def close(self) -> None:
         if self._http:

@@ -68,11 +68,17 @@ def plugin_manifest(root: Path, files: Files) -> dict[str, Any]:
 
 def plugin_bundle(root: Path, boundary: Path) -> Bundle:
     """The plugin's files, without anyone's evals."""
+    real_root = root.resolve()
 
     def withheld(path: Path, real: Path) -> bool:
         is_manifest = path == root / Path(PLUGIN_MANIFEST).parent
+        # A link may be called `evals`, or lead into such a folder.
+        names = {path.name, *Path(os.path.relpath(real, real_root)).parts}
         return not is_manifest and (
-            _is_not_shipped(path, real) or real.name in ("evals", "evals.json")
+            _is_not_shipped(path, real)
+            or not names.isdisjoint(("evals", "evals.json"))
+            # skill-creator keeps its graded runs, and a copy of the skill, beside the skill.
+            or (path.name.endswith("-workspace") and any(path.glob("iteration-*")))
         )
 
     return dict(walk(root, "", boundary, withheld))

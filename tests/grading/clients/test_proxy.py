@@ -8,7 +8,7 @@ import socket
 import httpx2
 import pytest
 
-from skilldesk_grading.core.errors import FatalError, OverBudget, TrialError
+from skilldesk_grading.core.errors import FatalError, OverBudget, TrialError, Unavailable
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.models import exchange
 from skilldesk_grading.models.budget import Budget
@@ -181,3 +181,18 @@ def test_a_stream_that_shows_no_finished_work_is_an_error(run, tmp_path, stand_i
     error = ran.json("eval-a/grading.json")["error"]
     assert (ran.code, ran.statuses()) == (3, ["ungraded"])
     assert error.startswith("Claude Code 9.9.9: ") and said in error
+
+
+async def test_a_key_that_a_stream_quotes_is_hidden(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", key := "a-key-as-long-as-real-ones-are")
+    with ModelServer(lambda _: stream_error(f"refused {key}")) as server:
+        behind = Behind(server, Budget())
+        assert "refused ${key}" in (await behind.ask()).text
+    assert behind.proxy.ended_broken
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0.1:port", "http://[::1"])
+def test_a_malformed_base_url_is_refused(url, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", url)
+    with pytest.raises(Unavailable, match="ANTHROPIC_BASE_URL"):
+        Models(Budget()).upstream(ModelChoice("", client="claude-code"))

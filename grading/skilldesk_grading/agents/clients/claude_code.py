@@ -19,6 +19,7 @@ class ClaudeCode(Preset):
         "Bash": "bash",
     }
     mention = "/{}"
+    heeds_paths = True
 
     def invocation(self, launch: Launch) -> Invocation:
         model = launch.model
@@ -62,7 +63,8 @@ class ClaudeCode(Preset):
             recorder.finish(event.get("result"))
 
     def name_of(self, skill: SkillCopy) -> str:
-        return f"{skill.plugin.name}:{skill.name}" if skill.plugin else skill.folder
+        own = skill.name if skill.plugin and skill.plugin.skill_path == "." else skill.folder
+        return f"{skill.plugin.name}:{own}" if skill.plugin else skill.folder
 
     def _block(self, block: Any, is_own: bool) -> None:
         """A subagent's calls count as the agent's, but its words are no reply."""

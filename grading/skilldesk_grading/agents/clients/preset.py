@@ -53,6 +53,7 @@ class Preset(ABC):
     # Other programs that it needs, each with the path within the home where it looks for it.
     helpers: ClassVar[Mapping[str, str]] = {}
     mention: ClassVar[str | None] = None  # How a prompt loads the skill `{}`, if it can.
+    heeds_paths: ClassVar[bool] = False  # It holds a skill back until a file matches its `paths`.
     logs: ClassVar[str | None] = None  # A glob within the home: more events, read at the end.
 
     def __init__(self, recorder: Recorder) -> None:

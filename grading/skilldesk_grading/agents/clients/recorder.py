@@ -67,8 +67,9 @@ class Recorder:
         call = self._record.calls[index]
         read = skills_shown(call, output, self._trial, self._sandbox)
         if named and not failed:
-            plain = named.lstrip("/").rpartition(":")[2]  # A plugin's name may stand before it.
-            read = tuple(s.folder for s in self._trial.skills if plain in (s.name, s.folder))
+            named = named.strip().lstrip("/")
+            names = {named, named.partition(":")[2]}  # A plugin's name may stand before it.
+            read = tuple(s.folder for s in self._trial.skills if names & {s.name, s.folder})
         output = clip(output, MAX_TOOL_RESULT_BYTES)
         self._record.calls[index] = replace(call, output=output, is_error=failed, skills_read=read)
         self._add("user", ToolResult(id, output, failed))

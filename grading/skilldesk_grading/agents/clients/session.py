@@ -63,6 +63,7 @@ class Session:
         self._reason: TrialError | None = None  # Why it was stopped.
         self.first_request: ClientRequest | None = None
         self.listings: dict[SkillCopy, Listing] = {}
+        self._awaited: list[SkillCopy] = []  # Not offered yet, because of their `paths`.
 
     @property
     def label(self) -> str:
@@ -124,6 +125,8 @@ class Session:
             script = f"grep -hs '}}$' {quote(home)}/{self._client.logs}"
             await sandbox.run(script, timeout_s=CHORE_S, on_output=self._on_output)
             await self._read_the_rest()
+        if proxy.ended_broken:
+            self._recorder.fail("the model's last reply broke off")
         if unfinished := _UNFINISHED.get(proxy.last_stop):
             self._recorder.fail(unfinished)
         return done
@@ -164,6 +167,9 @@ class Session:
             raise TrialError(f"it {done.ending} before its events said that it was done{said}")
         if not self._record.turns:
             raise TrialError(f"it ended without asking the model{last_words(self._record.reply)}")
+        for skill in self._awaited:
+            if skill.folder not in self._record.skills_loaded():
+                raise self.not_offered(skill)
         self._record.stop_reason = "end_turn"
 
     def _prompt_with_skills(self) -> str:
@@ -265,11 +271,16 @@ class Session:
             return
         if self.first_request is None:
             self._check_skills(request)
+        self._awaited = [
+            s for s in self._awaited if not listing_of(s, request.body, trial.prompt).offered
+        ]
         try:
             self._client.read_request(request.body)
         except (*DAMAGE, IndexError) as error:
             raise _unreadable("requests", error) from None
         self._stop_if_loaded()
+        if request.is_retry:  # Or an outage would use up the turns, and pass for a miss.
+            return
         if record.turns >= trial.max_turns:
             raise self._out_of_turns()
         record.turns += 1
@@ -286,13 +297,20 @@ class Session:
             if listing.in_prompt:
                 record.skills_in_prompt.append(skill.folder)
             elif skill.role == "target" and (skill.inline or not listing.offered):
-                raise self.not_offered(skill)
+                if skill.inline or trial.until_read or not self._waits_for_a_file(skill):
+                    raise self.not_offered(skill)
+                self._awaited.append(skill)
+
+    def _waits_for_a_file(self, skill: SkillCopy) -> bool:
+        return skill.has_paths and self._client.heeds_paths
 
     def not_offered(self, skill: SkillCopy) -> TrialError:
-        return TrialError(
-            f"it did not offer `{skill.name}` to the model; "
-            f"`skilldesk check --target {self._trial.agent}` may say why"
-        )
+        why = f"`skilldesk check --target {self._trial.agent}` may say why"
+        if self._waits_for_a_file(skill) and not skill.inline:
+            why = "it does so only once the agent has touched a file that matches its `paths`"
+        elif self._prompt.startswith("/") and not skill.inline:
+            why = f"the prompt starts with `/`, as a command does, so reword that; or {why}"
+        return TrialError(f"it did not offer `{skill.name}` to the model; {why}")
 
     def _out_of_turns(self) -> TrialError:
         self._record.stop_reason = "turn_limit"

@@ -88,3 +88,19 @@ def test_a_broken_reply_uses_up_no_turn(skilldesk, tmp_path, install_client):
     flags = "--trials=1", "--max-turns=1"
     ran = skilldesk("triggers", skill, *AGENT, *flags, model=lambda _: next(answers))
     assert (ran.code, len(ran.requests)) == (0, 2), ran.out + ran.err
+
+
+def test_a_plugin_that_is_one_skill_hides_its_trigger_file(skilldesk, tmp_path, install_client):
+    install_client("claude-code")
+    files = {
+        ".claude-plugin/plugin.json": '{"name": "p"}',
+        "asks.json": json.dumps([{"query": "A fruit?", "should_trigger": True}]),
+    }
+    skill = make_skill(tmp_path, files=files)
+    search = call("Bash", command="find $(dirname $HOME) /skills -type f -name '*.json'")
+    answers = iter([search, call("Skill", skill="p:fruit")])
+    flags = skill / "asks.json", *AGENT, "--trials=1"
+    ran = skilldesk("triggers", *flags, model=lambda _: next(answers))
+    assert ran.code == 0, ran.out + ran.err
+    found = json.dumps(ran.requests[-1].sent)
+    assert "/plugin.json" in found and "/asks.json" not in found

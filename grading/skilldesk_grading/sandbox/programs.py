@@ -36,6 +36,8 @@ def find_program(name: str) -> HostProgram:
     node = _past_launchers("node")
     package = next((up for up in path.parents if _is_package(up)), path)
     packages = next((up for up in reversed(path.parents) if up.name == "node_modules"), None)
+    if packages and packages.parent.name == "lib":
+        packages = None  # A global package holds its own dependencies, and others may hold skills.
     files = package, *_with_libraries(node, node.stat().st_mtime)
     return HostProgram((str(node), str(path)), files, packages)
 

@@ -97,3 +97,4 @@ def test_a_package_managers_launcher_is_followed(tmp_path, monkeypatch, install_
     (tmp_path / "codex").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     assert find_program("codex").command == (str((BIN / "node").resolve()), str(real))
+    assert not any(map((BIN / "gemini").resolve().is_relative_to, find_program("codex").files))

@@ -45,7 +45,7 @@ def test_the_extension_selects_the_files_that_the_server_knows():
 def test_settings_match_the_server_and_a_repository_may_set_only_harmless_ones():
     assert {f"skilldesk.{name}" for name in TYPES.keys() - {"fromWorkspace"}} <= set(SETTINGS)
     assert TYPES["sandbox"].wanted == "one of " + ", ".join(SETTINGS["skilldesk.sandbox"]["enum"])
-    assert SETTINGS["skilldesk.target"]["enum"] == ["", *TARGETS]
+    assert SETTINGS["skilldesk.target"]["items"]["enum"] == list(TARGETS)
     open_to_all = {name for name, schema in SETTINGS.items() if schema["scope"] != "machine"}
     harmless = ("model", "judgeModel", "target", "trials", "baseline", "maxCost")
     assert open_to_all == {f"skilldesk.{name}" for name in harmless}
@@ -79,6 +79,7 @@ def test_an_untrusted_workspace_is_checked_but_runs_nothing_until_trusted(vsix, 
         code.click_lens("Run all")
         expect(toasts(code)).to_contain_text(["Evals do not run in Restricted Mode"])
         expect(status(code)).to_contain_text("checks only")
+        expect(code.page.locator('[id="skilldesk.skilldesk.agent"]')).to_have_count(0)
         [start] = mine()
         assert not Path(start["cwd"]).is_relative_to(workspace)
         assert not theirs()

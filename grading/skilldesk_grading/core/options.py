@@ -25,6 +25,7 @@ from skilldesk_grading.core.values import (
     one_of,
 )
 from skilldesk_schemas.formats.conditions import CONDITIONS
+from skilldesk_schemas.results.traits import CLIENT_NAMES, TRAITS, traits_of
 
 # The newest Sonnet that the bundled price list knows, so that costs show by default.
 DEFAULT_MODEL = "claude-sonnet-5-5"
@@ -55,7 +56,8 @@ def _option(
     return field(default=default, metadata={"option": Option(type, help, metavar, **more)})
 
 
-_PROVIDER, _EFFORT = one_of(*PROVIDERS), one_of(*EFFORTS)
+_PROVIDER = one_of(*(name for name, about in PROVIDERS.items() if not about.only_for_clients))
+_EFFORT = one_of(*EFFORTS)
 _SANDBOX = one_of("auto", "bubblewrap", "docker", "files", "none")._replace(choices=None)
 
 
@@ -111,12 +113,18 @@ class Options:
     judge_base_url: str | None = _option(
         None, URL, "the judge's server (default: the agent's, if they share a provider)", "URL",
         in_editor=True)
+    judge_agent: str | None = _option(
+        None, one_of(*CLIENT_NAMES), "let this client judge, with its tools off",
+        in_editor=True, stored="to repeat")
     no_judge: bool = _option(False, SWITCH, "skip the assertions that need a judge")
 
     agent: str = _option(
         "anthropic", TEXT,
-        "anthropic (the default), replay, oracle, nop, module:attribute or cmd:COMMAND", "NAME",
+        f"one of {', '.join(TRAITS)} (default: {{}})", "NAME",
         in_editor=True)
+    login: bool = _option(
+        False, SWITCH, "use your own signed-in Claude Code or Codex on this machine, and no key",
+        in_editor=True, stored="to repeat")
     offline: bool = _option(False, SWITCH, "the same as --agent replay --no-judge")
     replay_from: Path | None = _option(None, PATH, "the run to replay", "RUN")
 
@@ -167,14 +175,17 @@ class Options:
     @property
     def agent_model(self) -> ModelChoice:
         size = self.max_output_tokens
-        return ModelChoice(self.model, self.provider, self.effort, size, self.base_url)
+        client = self.agent if traits_of(self.agent).client else None
+        how = self.effort, size, self.base_url
+        return ModelChoice(self.model, self.provider, *how, client, self.login)
 
     @property
     def judge(self) -> ModelChoice | None:
         if self.judge_model is None:
             return None
         how = self.judge_effort, self.max_output_tokens, self.judge_base_url
-        return ModelChoice(self.judge_model, self.judge_provider, *how)
+        login = self.login and traits_of(self.judge_agent or "").signs_in
+        return ModelChoice(self.judge_model, self.judge_provider, *how, self.judge_agent, login)
 
 
 DEFAULTS = Options()

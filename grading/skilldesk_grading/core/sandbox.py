@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 WORKSPACE = "/workspace"
 SKILLS = "/skills"
+LOGIN_SANDBOX = "client"  # Under --login: a folder on the host, which the client itself confines.
 MAX_TOOL_RESULT_BYTES = 64 * 1024
 MAX_OUTPUT_BYTES = 200 * 1024 * 1024
 MAX_OUTPUT_FILES = 10_000
@@ -41,6 +42,7 @@ class SandboxSpec:
     image: str | None = None  # For `docker`; None takes the default.
     hidden: tuple[str, ...] = ()  # Host folders to mask, should they lie under a system folder.
     task_image: TaskImage | None = None
+    programs: tuple[str, ...] = ()  # Names on the host's PATH, to be lent to it.
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,7 +46,10 @@ def restored_options(run: Run) -> dict[str, Any]:
 def require_repeated(run: Run, options: Options, *names: str) -> None:
     for name in names:
         if (began := run.options.get(name, getattr(DEFAULTS, name))) != getattr(options, name):
-            flag = f"{OPTIONS[name].flag} {began}"
+            flag = OPTIONS[name].flag
+            if not began:
+                raise InvalidInput(f"run {run.id} began without {flag}; leave that out", (name,))
+            flag = flag if began is True else f"{flag} {began}"
             raise InvalidInput(
                 f"run {run.id} began with {flag}, which only you can choose; add {flag}", (name,)
             )
@@ -57,6 +60,8 @@ def resumed_options(options: Options, runs_folder: Path) -> Options:
     if not options.resume:
         return options
     run = run_to_resume(options, runs_folder)
+    if traits_of(run.agent).client:
+        require_repeated(replace(run, options={"agent": run.agent}), options, "agent")
     # Each release may prompt and grade differently, so their trials do not make one run.
     if (began := run.options.get("skilldesk_version")) != own_version():
         raise InvalidInput(
@@ -70,6 +75,7 @@ def resumed_options(options: Options, runs_folder: Path) -> Options:
                 f"run {run.id} began with {name} = {stored[name]}, and --resume cannot change "
                 "that; leave out the flag, or leave out --resume"
             )
+    require_repeated(run, options, "login")  # First, since it also chooses the judge.
     require_repeated(run, options, *(n for n, o in OPTIONS.items() if o.stored == "to repeat"))
     if traits_of(run.agent).safe_from_disk and options.agent == DEFAULTS.agent:
         stored["agent"] = run.agent

@@ -28,9 +28,7 @@ class Budget:
         while self._in_flight and (self._unmeasured() or self._cap_passed(self._in_flight + 1)):
             self._landed.clear()
             await self._landed.wait()
-        self.reached = self.reached or self._cap_passed(1)
-        if self.reached:
-            raise OverBudget(self.reached)
+        self.require_room()
         self._in_flight += 1
         try:
             yield
@@ -38,11 +36,19 @@ class Budget:
             self._in_flight -= 1
             self._landed.set()
 
+    def require_room(self) -> None:
+        """Raises `OverBudget` if one more call could pass a cap."""
+        self.reached = self.reached or self._cap_passed(1)
+        if self.reached:
+            raise OverBudget(self.reached)
+
     def charge(self, usage: Usage) -> None:
         self.spent += usage
         self._measure(usage)
         if self._capped and not usage.total_tokens:
             self.reached = "the model server reports no usage, so a cap cannot hold"
+        elif self._max_cost and usage.cost_usd is None:  # A client may choose further models.
+            self.reached = "a model without a known price was asked, so --max-cost cannot hold"
 
     def lose_call(self, estimate: Usage) -> None:
         """A call whose size will never be known may still be billed."""

@@ -9,18 +9,23 @@ import posixpath
 import re
 import shutil
 import signal
+import socket
 import subprocess
 from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
+from shlex import join
 
 from skilldesk_grading.core.sandbox import File, SandboxSpec, TaskImage
 from skilldesk_grading.core.text import counted
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.folder import Folder
+from skilldesk_grading.sandbox.ports import listen_inside
+from skilldesk_grading.sandbox.programs import find_program
 from skilldesk_grading.sandbox.protocol import (
     CONTROL,
     SYSTEM_PATH,
@@ -31,6 +36,7 @@ from skilldesk_grading.sandbox.protocol import (
 )
 from skilldesk_grading.sandbox.shell import ShellSandbox, StartingState, open_shell
 from skilldesk_grading.sandbox.supervisor import LOOP, environment, release, spawn, wait_until_ready
+from skilldesk_grading.sandbox.unpacked import UNPACKED, VARIABLES, unpacked
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 SOURCES = "/usr/src"  # Never mounted: it is where people keep projects.
@@ -43,6 +49,7 @@ _TAKEN = (
 )
 # To add to a host folder takes a mount for each of its entries, and each mount slows the next.
 _MAX_ENTRIES = 500
+_UNPACK_S = 120
 
 
 class Bubblewrap:
@@ -51,7 +58,15 @@ class Bubblewrap:
     root = ""
     control = CONTROL
 
-    def __init__(self, spec: SandboxSpec, start: StartingState, folder: Folder) -> None:
+    def __init__(
+        self,
+        spec: SandboxSpec,
+        start: StartingState,
+        folder: Folder,
+        unpacked: tuple[str, Path] | None = None,
+    ) -> None:
+        """`unpacked` is a mount option and the host folder to show at `UNPACKED`."""
+        self._unpacked = unpacked
         self._task_files = start.files
         self._spec = spec
         self._folder = folder
@@ -72,6 +87,11 @@ class Bubblewrap:
     def limit_passed(self) -> Limit | None:
         pid = self._first_pid()
         return _exceeded_limit(f"/proc/{pid}/root/proc", self._spec) if pid else None
+
+    def listening_socket(self) -> socket.socket:
+        if self._spec.network:  # It has the host's loopback.
+            return socket.create_server(("127.0.0.1", 0))
+        return listen_inside(self._first_pid() or 0)
 
     def kill(self, process: subprocess.Popen[bytes]) -> None:
         # The kernel ends a namespace's processes before it lets bwrap see pid 1 exit.
@@ -111,6 +131,10 @@ class Bubblewrap:
         for path in masks:
             if path not in grafts:
                 yield "--tmpfs", path, "--remount-ro", path
+        yield from self._lend(shown, masks)
+        if self._unpacked:
+            folder.make_folder(parts_of(UNPACKED))
+            yield *map(str, self._unpacked), UNPACKED
         for path in ("/proc", "/dev", self.control):
             folder.make_folder(parts_of(path))
         yield "--proc", "/proc", "--dev", "/dev", "--ro-bind", str(folder.control), self.control
@@ -120,6 +144,19 @@ class Bubblewrap:
         yield "--bind", str(shared), "/dev/shm", "--remount-ro", "/dev"
         for name, text in _etc_files().items():
             folder.make_file(("etc", name), text.encode())
+
+    def _lend(self, shown: list[str], masks: list[str]) -> Iterator[tuple[str, ...]]:
+        """Mounts for the spec's programs, at their own paths, where they find their libraries."""
+        for name in self._spec.programs:
+            for path in find_program(name).files:
+                if any(map(path.is_relative_to, masks)):
+                    raise SandboxError(f"`{name}` is in {path}, which the agent may not see")
+                if not any(map(path.is_relative_to, (*shown, *SYSTEM))):
+                    if path.is_dir():
+                        self._folder.make_folder(parts_of(str(path)))
+                    else:
+                        self._folder.make_file(parts_of(str(path)), b"")
+                    yield "--ro-bind", str(path), str(path)
 
     def _graft(self, grafts: set[str]) -> Iterator[tuple[str, ...]]:
         """Mounts that add a task's files to read-only host folders, such as /usr/local/bin.
@@ -162,8 +199,22 @@ async def open_bubblewrap(spec: SandboxSpec) -> AsyncIterator[ShellSandbox]:
         if spec.task_image
         else StartingState()
     )
-    async with open_shell(partial(Bubblewrap, spec, start), start) as sandbox:
+    name, mount = next((name for name in spec.programs if name in VARIABLES), None), None
+    if name and (folder := await unpacked(name, partial(_unpack, name))):
+        mount = "--ro-bind", folder
+        start = replace(start, variables={**start.variables, VARIABLES[name]: UNPACKED})
+    async with open_shell(partial(Bubblewrap, spec, start, unpacked=mount), start) as sandbox:
         yield sandbox
+
+
+async def _unpack(name: str, folder: Path) -> bool:
+    """In a sandbox of its own, so that no agent can ever write to what later trials run."""
+    spec, start = SandboxSpec("bubblewrap", programs=(name,)), StartingState()
+    launcher = partial(Bubblewrap, spec, start, unpacked=("--bind", folder))
+    async with open_shell(launcher, start) as sandbox:
+        command = join([*await sandbox.program(name), "--version"])
+        done = await sandbox.run(command, timeout_s=_UNPACK_S, env={VARIABLES[name]: UNPACKED})
+    return done.exit_code == 0
 
 
 def _masks(hidden: tuple[str, ...], shown: list[str]) -> list[str]:

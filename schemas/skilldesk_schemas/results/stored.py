@@ -123,6 +123,8 @@ def _read_plan(path: Path, *_version: int) -> Run:
         baseline=baseline and str(baseline),
         options=dict(data.get("options", {})),
         arms=arms,
+        agent_version=str(data.get("agent_version", "")),
+        caveats=tuple(map(str, data.get("caveats", ()))),
     )
 
 
@@ -137,6 +139,8 @@ def run_json(run: Run) -> dict[str, Any]:
         "baseline": run.baseline,
         "options": run.options,
         "agent": run.agent,
+        **({"agent_version": run.agent_version} if run.agent_version else {}),
+        **({"caveats": run.caveats} if run.caveats else {}),
         "model": run.model,
         "sandbox": run.sandbox,
         **({} if is_format_1 else {"arms": [arm._asdict() for arm in run.arms]}),

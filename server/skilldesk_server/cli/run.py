@@ -11,6 +11,7 @@ from skilldesk_grading.core.events import Event, Planned
 from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.results.traits import CLIENT_NAMES
 from skilldesk_schemas.syntax.nodes import harmless
 from skilldesk_server.cli import flags
 from skilldesk_server.cli.terminal import Terminal
@@ -31,7 +32,7 @@ def _run_flags(parser: argparse.ArgumentParser) -> None:
         flags.REPEATS,
         flags.MODEL,
         flags.JUDGE,
-        {"other agents": "agent offline replay_from"},
+        {"other agents": "agent login offline replay_from"},
         {"robustness": "conditions all_conditions fault_mode seed"},
         flags.SANDBOX,
         flags.COST,
@@ -45,7 +46,7 @@ def _triggers_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=text)
     flags.add_flags(
         parser,
-        {"what to run": "cases extra_skills"},
+        {"what to run": "cases extra_skills agent login"},
         flags.REPEATS,
         flags.MODEL,
         flags.SANDBOX,
@@ -53,6 +54,7 @@ def _triggers_flags(parser: argparse.ArgumentParser) -> None:
         flags.OUTPUT,
         cases="only this query; repeatable",
         extra_skills="one more rival",
+        agent=f"anthropic (the default), or a client: {', '.join(CLIENT_NAMES)}",
         trials=f"run each query this many times (default: {triggers.TRIALS})",
         max_turns=f"the turns in which to read the skill (default: {triggers.MAX_TURNS})",
     )
@@ -71,9 +73,10 @@ def _regrade_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_flags(
         parser,
         {"": "cases fresh strict json"},
-        {"judge": f"{flags.JUDGE['judge']} provider base_url max_output_tokens"},
+        {"judge": f"{flags.JUDGE['judge']} login provider base_url max_output_tokens"},
         fresh="ask the judge again about claims it has decided",
         judge_model="the judge's model (default: the run's own judge)",
+        login="let your own signed-in --judge-agent judge, and use no key",
         provider="the run's own --provider, which the judge's defaults to",
     )
 

@@ -1,11 +1,12 @@
 """The commands that start a runner: where each is offered, and what it asks for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from skilldesk_grading.core.request import RunRequest
+from skilldesk_schemas.results.traits import traits_of
 from skilldesk_server.lint.discovery import FileKind, kind_of
 from skilldesk_server.lsp.results.view import FileResults
 from skilldesk_server.lsp.settings import Settings
@@ -14,7 +15,7 @@ AUDIT = "skilldesk.audit"
 
 _SANDBOX = ("sandbox", "image", "network", "host_variables")
 _MODEL = ("model", "provider", "base_url", "max_output_tokens")
-_JUDGE = ("judge_model", "judge_provider", "judge_base_url")
+_JUDGE = ("judge_model", "judge_provider", "judge_base_url", "judge_agent")
 _SERVERS = ("provider", "base_url", "judge_provider", "judge_base_url")
 _TRIALS = (*_MODEL, *_SANDBOX, "trials", "max_cost")
 
@@ -54,7 +55,7 @@ def _request(command: str, click: Click, *settings: str, **given: Any) -> RunReq
 
 
 def _run(click: Click) -> RunRequest:
-    return _request("run", click, *_TRIALS, *_JUDGE, "agent")
+    return _request("run", click, *_TRIALS, *_JUDGE, "agent", "login")
 
 
 def _compare(click: Click) -> RunRequest:
@@ -74,13 +75,19 @@ def _audit(click: Click) -> RunRequest:
     return _request("audit", click, *_SANDBOX)
 
 
+def _client_settings(click: Click) -> tuple[str, ...]:
+    """For a command that has no use for replay or a custom agent."""
+    is_client = traits_of(click.settings.given("agent").get("agent", "")).client
+    return ("agent", "login") if is_client else ()
+
+
 def _triggers(click: Click) -> RunRequest:
-    return _request("triggers", click, *_TRIALS)
+    return _request("triggers", click, *_TRIALS, *_client_settings(click))
 
 
 def _regrade(click: Click) -> RunRequest:
-    # The agent's model may name the provider that the judge inherits.
-    return _request("regrade", click, *_MODEL, *_JUDGE)
+    # The agent's model or client may name the provider that the judge inherits, or be the judge.
+    return _request("regrade", click, *_MODEL, *_JUDGE, *_client_settings(click))
 
 
 def _resume(click: Click) -> RunRequest:
@@ -91,7 +98,15 @@ def _resume(click: Click) -> RunRequest:
     # A stored run cannot start the user's own agent: only their setting does.
     if run and click.settings.given("agent") == {"agent": run.agent}:
         request = request.adding(agent=run.agent)
-    new = _request(name, click, *_MODEL, *_JUDGE).options()  # A model may name its provider.
+    if run:  # Nor can it choose a login or a client to judge.
+        began = [option for option in ("login", "judge_agent") if run.options.get(option)]
+        request = request.adding(**click.settings.given(*began))
+    # A model or a client may name its provider.
+    agent = request.given.keys() & {"agent", "login"}
+    new = _request(name, click, *_MODEL, *_JUDGE, *agent).options()
+    if new.judge_agent:  # Naming its provider would choose that provider's API in its place.
+        new = replace(new, judge_provider="", judge_base_url=None)
+        request = request.adding(**click.settings.given("judge_provider", "judge_base_url"))
     return request.adding(**{key: value for key in _SERVERS if (value := getattr(new, key))})
 
 

@@ -51,6 +51,16 @@ class TraceCheck:
 
 
 @dataclass(frozen=True, slots=True)
+class Command:
+    """A shell command, run on a copy of the outputs, that must end with `exit_code`."""
+
+    run: str
+    files: tuple[str, ...] = ()  # As written. Found and placed as a case's `files`, but hidden.
+    exit_code: int = 0
+    negate: bool = False  # It must end with any other code.
+
+
+@dataclass(frozen=True, slots=True)
 class Loads:
     """A trigger query's one check: whether the agent reads the skill."""
 
@@ -65,7 +75,7 @@ class Ungradable:
     reason: str
 
 
-Check = Claim | FileCheck | Matches | Equals | TraceCheck | Loads | Ungradable
+Check = Claim | FileCheck | Matches | Equals | TraceCheck | Command | Loads | Ungradable
 
 FILE_METHODS = ("file-exists", "file-absent", "json-valid")
 TRACE_METHODS = {
@@ -135,12 +145,29 @@ def _script(node: Node) -> tuple[Check, str]:
         raise _Incomplete("`type` does not name a type of check")
     if form in FILE_METHODS:
         return _file_check(node, form)
+    if form == "command":
+        return _command(node)
     if form != "regex-match":
         raise _Incomplete(f"`{form}` is not a type of check that skilldesk knows")
     target = node.get("target")
     on_reply = target is None or target.scalar == "assistant-text"
     check = _matches(node, None if target is None or on_reply else _required(target, "file"))
     return check, f"regex-match: /{check.pattern}/{check.flags} in {check.path or 'assistant-text'}"
+
+
+def _command(node: Node) -> tuple[Check, str]:
+    listed, code, negate = node.get("files"), node.get("exitCode"), node.get("negate")
+    files = tuple(item.scalar for item in listed.items) if listed else ()
+    if listed and (listed.kind != "array" or not all(f and isinstance(f, str) for f in files)):
+        raise _Incomplete("`files` is not a list of paths")
+    if code and (code.kind != "number" or code.scalar not in range(256)):
+        raise _Incomplete("`exitCode` is not a whole number from 0 to 255")
+    if negate and negate.kind != "boolean":
+        raise _Incomplete("`negate` is neither true nor false")
+    run, exit_code = _required(node, "run"), int(code.scalar) if code else 0
+    check = Command(run, files, exit_code, bool(negate and negate.scalar))
+    text = f"command: {run}" + (f" exits with {exit_code}" if exit_code else "")
+    return check, f"not {text}" if check.negate else text
 
 
 def _intent(node: Node) -> tuple[Check, str]:

@@ -19,6 +19,7 @@ from skilldesk_schemas.formats.assertions import (
     Assertion,
     Check,
     Claim,
+    Command,
     Equals,
     FileCheck,
     Loads,
@@ -97,7 +98,7 @@ async def grade(
 
 
 async def _check(
-    check: FileCheck | Matches | Equals | TraceCheck | Loads | Ungradable,
+    check: FileCheck | Matches | Equals | TraceCheck | Command | Loads | Ungradable,
     evidence: Evidence,
     regexes: Regexes,
 ) -> Grade:
@@ -111,6 +112,8 @@ async def _check(
                 return check_equals(check, evidence)
             case TraceCheck():
                 return await check_trace(check, evidence, regexes)
+            case Command():
+                return Grade("ungraded", "Not graded: no sandbox ran the command")
             case Loads():
                 return check_loads(check, evidence)
             case Ungradable(reason):

@@ -212,20 +212,28 @@ async def _install_mocks(mocks: tuple[Mock, ...], path: str | None, steps: _Shel
     found = await steps.run("installing the mocks", 'echo "$HOME"; echo "$PATH"; compgen -b -k')
     home, real_path, *built_in = found.splitlines()
     folder = f"{home}/.local/bin"
-    for mock in mocks:
-        if mock.command in built_in:
-            raise TrialError(f"`{mock.command}` is built into bash; remove it from `sandboxMocks`")
-        script = _mock_script(mock, steps.sandbox.workspace, real_path)
-        await steps.write(((f"{folder}/{mock.command}", script),))
+    for name in dict.fromkeys(mock.command for mock in mocks):
+        if name in built_in:
+            raise TrialError(f"`{name}` is built into bash; remove it from `sandboxMocks`")
+        answers = [mock for mock in mocks if mock.command == name]
+        script = _mock_script(answers, steps.sandbox.workspace, real_path)
+        await steps.write(((f"{folder}/{name}", script),))
     await steps.run("installing the mocks", f"chmod +x {quote(folder)}/*")
     return f"{folder}:{path or real_path}"
 
 
-def _mock_script(mock: Mock, workspace: str, real_path: str) -> str:
+def _mock_script(answers: Sequence[Mock], workspace: str, real_path: str) -> str:
+    """A call that no mock answers fails: the real program might act on the world."""
     lines = ["#!/bin/sh", f"PATH={quote(real_path)}"]
-    for name, text in mock.files:
-        path = posixpath.join(workspace, name)
-        lines += [f"mkdir -p {quote(posixpath.dirname(path))}"]
-        lines += [f"printf %s {quote(text)} >{quote(path)}"]
-    lines += [f"printf %s {quote(mock.stdout)}", f"printf %s {quote(mock.stderr)} >&2"]
-    return "\n".join([*lines, f"exit {mock.exit_code}\n"])
+    for mock in answers:
+        # The `x` keeps an argument such as `!` or `(` from being read as an operator.
+        tests = [f'[ "x${{{n}}}" = {quote(f"x{arg}")} ]' for n, arg in enumerate(mock.args, 1)]
+        lines += [f"if {' && '.join([f'[ $# -ge {len(tests)} ]', *tests])}; then"]
+        for name, text in mock.files:
+            path = posixpath.join(workspace, name)
+            lines += [f"mkdir -p {quote(posixpath.dirname(path))}"]
+            lines += [f"printf %s {quote(text)} >{quote(path)}"]
+        lines += [f"printf %s {quote(mock.stdout)}", f"printf %s {quote(mock.stderr)} >&2"]
+        lines += [f"exit {mock.exit_code}", "fi"]
+    name = quote(answers[0].command)
+    return "\n".join([*lines, f"printf '%s: no mock answers: %s\\n' {name} \"$*\" >&2", "exit 1\n"])

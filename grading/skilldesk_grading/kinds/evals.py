@@ -121,7 +121,7 @@ def _bare(
     return replace(
         blank_trial(key, skill.copy.name, options, layout.boundary),
         files=staged,
-        setup=read_setup(case.node),
+        setup=read_setup(case.effective),
         steps=(Step(case.prompt, options.timeout_s, grader),),
         fingerprint=Fingerprint(case_digest(whole), digest, skill.digest),
     )

@@ -86,7 +86,7 @@ def _require_same(
             raise CannotRegrade(f"{its} prompt has changed since the run")
         if not trial.fingerprint or trial.fingerprint.fixtures != fixtures:
             raise CannotRegrade(f"{its} fixtures have changed since the run")
-        if trace.setup != setup_digest(read_setup(case.node)):
+        if trace.setup != setup_digest(read_setup(case.effective)):
             raise CannotRegrade(f"{its} setup or mocks have changed since the run")
 
 
@@ -136,7 +136,7 @@ def _decided(stored: TrialResult) -> dict[Check, Grade]:
 
 def _evidence(folder: Path, case: Case) -> Evidence:
     trace, manifest = read_trace(folder), load_json(folder / "context-manifest.json")
-    setup = read_setup(case.node)
+    setup = read_setup(case.effective)
     not_stored = {
         path: Item(item["kind"], None, int(item["size"]), target=str(item["target"]))
         for path, item in trace.not_stored.items()

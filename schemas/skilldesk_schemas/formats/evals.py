@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from skilldesk_schemas.formats.aliases import entries_for, home_made_checks, node_for
 from skilldesk_schemas.formats.assertions import Assertion, Ungradable, read_assertion
+from skilldesk_schemas.formats.defaults import Defaults, read_defaults
 from skilldesk_schemas.formats.fixtures import Copied, Fixture, Inline, read_fixtures
 from skilldesk_schemas.syntax.json_moved import Moved, origin_of, shared_ends, shifted
 from skilldesk_schemas.syntax.json_reader import reread_json
@@ -15,13 +16,19 @@ _TGT_KEYS = ("prompt", "files", "setup")
 
 
 class Case(NamedTuple):
-    node: Node
+    node: Node  # As it is written. `effective` has the keys that it inherits too.
     id: str  # Its position, counted from 1, when the author gave none.
     id_node: Node | None
     prompt: str | None
     assertions: tuple[Assertion, ...]
-    fixtures: tuple[Fixture, ...]  # In the order they are copied.
+    fixtures: tuple[Fixture, ...]  # With the suite's, in the order they are copied.
     tgt: "Case | None" = None  # Its variant for the `tgt` conditions: another prompt or files.
+    defaults: Defaults | None = None
+
+    @property
+    def effective(self) -> Node:
+        """The case with the suite's `setup`, `files`, `sandboxMocks` and `mcpMocks` in it."""
+        return self.defaults.under(self.node) if self.defaults else self.node
 
     def under(self, condition: str) -> "Case | None":
         """The variant of this case that runs under a condition. None if it has no such variant."""
@@ -29,10 +36,11 @@ class Case(NamedTuple):
 
     @property
     def all_fixtures(self) -> tuple[Fixture, ...]:
-        """The input files of the case and of its `tgt` variant, each once."""
-        if self.tgt is None:
+        """The input files written in the case and in its `tgt` variant, each once."""
+        if self.tgt is None and self.defaults is None:
             return self.fixtures
-        return tuple(dict.fromkeys((*self.fixtures, *self.tgt.fixtures)))
+        both = dict.fromkeys((*self.fixtures, *(self.tgt.fixtures if self.tgt else ())))
+        return tuple(fixture for fixture in both if self.node.span.contains(fixture.span))
 
     @property
     def anchor(self) -> Span:
@@ -46,11 +54,14 @@ class Suite(NamedTuple):
     skill_name: str | None
     cases: tuple[Case, ...]
     problems: tuple[Problem, ...]
+    defaults: Defaults | None = None
 
     @property
     def copied(self) -> list[Copied]:
-        """The input files of every case that come from the disk."""
-        return [f for case in self.cases for f in case.all_fixtures if isinstance(f, Copied)]
+        """The input files that come from the disk, each as often as it is written."""
+        own = (fixture for case in self.cases for fixture in case.all_fixtures)
+        shared = self.defaults.fixtures if self.defaults else ()
+        return [fixture for fixture in (*shared, *own) if isinstance(fixture, Copied)]
 
 
 # The last text and its flawless cases. A keystroke changes one, and the others are not read again.
@@ -71,7 +82,17 @@ def read_evals(text: str) -> Suite:
         if node.kind == "object"
     )
     _last = text, tuple(case for case in cases if case.node in flawless)
-    return Suite(root, name.scalar if name else None, cases, parsed.problems)
+    # Applied after `_last` is kept, since an edit to a default changes cases that it never touched.
+    defaults = None if cases and cases[0].node is root else read_defaults(root, text)
+    if defaults:
+        cases = tuple(_inheriting(case, defaults) for case in cases)
+    return Suite(root, name.scalar if name else None, cases, parsed.problems, defaults)
+
+
+def _inheriting(case: Case, defaults: Defaults) -> Case:
+    fixtures = read_fixtures(defaults.under(case.node)) if defaults.fixtures else case.fixtures
+    tgt = case.tgt and _inheriting(case.tgt, defaults)
+    return case._replace(fixtures=fixtures, tgt=tgt, defaults=defaults)
 
 
 def _untouched(old: str, cases: tuple[Case, ...], new: str) -> Iterator[Case]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.formats.defaults import Defaults
 from skilldesk_schemas.formats.evals import Case
 from skilldesk_schemas.syntax.json_moved import origin_of
 from skilldesk_schemas.syntax.nodes import Node
@@ -29,11 +30,12 @@ def value_digest(value: Any) -> str:
 
 def case_digest(case: Case) -> str:
     """A digest of a case, without the notes for people, which change no result."""
-    return _case_digest(origin_of(case.node))
+    return _case_digest(origin_of(case.node), case.defaults)
 
 
 @lru_cache(maxsize=2048)  # An editor asks for every case at each keystroke.
-def _case_digest(node: Node) -> str:
+def _case_digest(node: Node, defaults: Defaults | None) -> str:
+    node = defaults.under(node) if defaults else node
     return value_digest({k: v for k, v in node.plain().items() if k not in _NOTES})
 
 

@@ -39,6 +39,7 @@ class Mock(NamedTuple):
     stderr: str
     exit_code: int
     files: Pairs
+    args: tuple[str, ...] = ()  # It answers the calls whose arguments begin with these.
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,13 +79,17 @@ def read_setup(case: Node) -> Setup | None:
 
 
 def setup_digest(setup: Setup | None) -> str | None:
-    return value_digest(asdict(setup)) if setup else None
+    if setup is None:
+        return None
+    # Stored runs hold digests of mocks that have no place for `args`.
+    mocks = [mock if mock.args else mock[:-1] for mock in setup.mocks]
+    return value_digest(asdict(setup) | {"mocks": mocks})
 
 
 def _like(value: Any, sample: T, name: str) -> T:
     if not isinstance(value, type(sample)) or isinstance(value, bool):
         raise _Mistake(f"{name} must be {_SHAPES[type(sample)]}")
-    if "\0" in str(value):
+    if isinstance(value, str) and "\0" in value:
         raise _Mistake(f"{name} cannot hold a NUL character")
     return value
 
@@ -157,7 +162,8 @@ def _mock(mock: _Object) -> Mock:
     if not 0 <= code <= 255:
         raise _Mistake(f"the `exitCode` of the mock `{name}` must be from 0 to 255")
     files = tuple(map(_mock_file, _items(mock, "files", {})))
-    return Mock(name, _field(mock, "stdout", ""), _field(mock, "stderr", ""), code, files)
+    args = tuple(_items(mock, "args", ""))
+    return Mock(name, _field(mock, "stdout", ""), _field(mock, "stderr", ""), code, files, args)
 
 
 def _mock_file(file: _Object) -> tuple[str, str]:

@@ -13,7 +13,10 @@ R = TypeVar("R")
 
 
 class CleanCaseCache:
-    """Remembers the cases in which a search found nothing. It must read only the case's text."""
+    """Remembers the cases in which a search found nothing.
+
+    The search must read only the case's own text: an edit to the suite's defaults is not noticed.
+    """
 
     def __init__(self) -> None:
         self._origins: set[Node] = set()

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from skilldesk_schemas.formats.bundle import fixture_bundle
 from skilldesk_schemas.formats.evals import Case, Suite
 from skilldesk_schemas.formats.fixtures import (
     Copied,
+    Fixture,
     FixtureError,
     bases,
     destination,
@@ -36,21 +37,19 @@ def missing_fixture(file: LintFile[Suite]) -> Iterator[Hit]:
     `evals/` or from the repository's root. There are no globs. A path that is found only because
     this disk ignores letter case is a warning, since it fails on Linux.
     """
-    if not file.document.copied:
+    if not (copied := file.document.copied):
         return
     layout = layout_of(file.path, file.document.skill_name, file.files)
     verdicts: dict[tuple[str, str], Hit | None] = {}  # Cases often share their inputs.
     names = cache(listing)
-    for case in file.document.cases:
-        for fixture in case.all_fixtures:
-            # `schema` reports an empty source.
-            if isinstance(fixture, Copied) and fixture.source and _is_typed(fixture.span, file):
-                if (key := (fixture.source, fixture.form)) not in verdicts:
-                    bare = fixture._replace(span=Span(0, 0), to=".", to_span=None)
-                    alone = case._replace(fixtures=(bare,))
-                    verdicts[key] = _fault(alone, bare, layout, file, names)
-                if report := verdicts[key]:
-                    yield _moved(report, fixture.span)
+    for fixture in copied if file.document.cases else ():
+        if fixture.source and _is_typed(fixture.span, file):  # `schema` reports an empty source.
+            if (key := (fixture.source, fixture.form)) not in verdicts:
+                bare = fixture._replace(span=Span(0, 0), to=".", to_span=None)
+                alone = file.document.cases[0]._replace(fixtures=(bare,))
+                verdicts[key] = _fault(alone, bare, layout, file, names)
+            if report := verdicts[key]:
+                yield _moved(report, fixture.span)
 
 
 def _is_typed(span: Span, file: LintFile[Suite]) -> bool:
@@ -118,20 +117,30 @@ def _meant(fixture: Copied, layout: Layout, names: _Lister) -> str | None:
 
 
 @rule("workspace-path", Severity.WARNING)
-@case_by_case
-def workspace_paths(file: LintFile[Suite], case: Case) -> Iterator[Hit]:
+def workspace_paths(file: LintFile[Suite]) -> Iterator[Hit]:
     """A path leaves the workspace, or is a glob, so it never names a file there.
 
     Write `out/report.md`, not `/tmp/report.md`, `../report.md` or `out/*.md`. As a fixture's
     destination such a path is an error; in an assertion it decides the verdict in advance.
     """
-    for fixture in case.all_fixtures:
+    if defaults := file.document.defaults:
+        yield from _destinations(file, defaults.fixtures)
+    yield from _paths_in_cases(file)
+
+
+def _destinations(file: LintFile[Suite], fixtures: Iterable[Fixture]) -> Iterator[Hit]:
+    for fixture in fixtures:
         try:
             destination(fixture)
         except FixtureError as error:
             span = (fixture.to_span if isinstance(fixture, Copied) else None) or fixture.span
             if _is_typed(span, file):
                 yield Hit(span, str(error), severity=Severity.ERROR)
+
+
+@case_by_case
+def _paths_in_cases(file: LintFile[Suite], case: Case) -> Iterator[Hit]:
+    yield from _destinations(file, case.all_fixtures)
     for assertion in case.assertions:
         check, node = assertion.check, assertion.node
         if isinstance(check, FileCheck | Matches) and check.path:

@@ -29,13 +29,23 @@ _CUT_OFF = (
 async def anthropic_agent(attempt: Attempt) -> None:
     trial, record = attempt.trial, attempt.record
     record.system = system_prompt(trial, attempt.tools.sandbox)
-    record.messages.append(Message("user", (_text(trial.prompt),)))
-    recoveries, unfinished = 0, ""
+    message: str | None = trial.prompt
+    while message is not None:
+        _add(record.messages, "user", (_text(message),))
+        await _answer(attempt)
+        message = await attempt.next_message()
+
+
+async def _answer(attempt: Attempt) -> None:
+    trial, record = attempt.trial, attempt.record
+    recoveries, unfinished, before = 0, "", len(record.messages)
     while record.turns < trial.max_turns:
         reply = await _ask(attempt)
-        stop = "empty" if _is_empty(reply, record) else reply.stop
+        stop = "empty" if _is_empty(reply, len(record.messages) == before) else reply.stop
         if stop in ("done", "tools", "paused"):
             record.reply = (unfinished + reply.text) or record.reply
+            if stop != "paused":
+                record.say(unfinished + reply.text)
             unfinished = record.reply if stop == "paused" and reply.text else ""
             _add(record.messages, "assistant", reply.parts)
             await _run_tools(attempt, reply)
@@ -58,10 +68,10 @@ async def anthropic_agent(attempt: Attempt) -> None:
         raise TrialError(f"the agent was not done after {trial.max_turns} turns; raise --max-turns")
 
 
-def _is_empty(reply: Reply, record: Transcript) -> bool:
+def _is_empty(reply: Reply, is_first: bool) -> bool:
     if reply.stop == "tools":
         return not reply.calls
-    return reply.stop == "done" and not reply.parts and len(record.messages) == 1
+    return reply.stop == "done" and not reply.parts and is_first
 
 
 def _has_read(record: Transcript, skill: str | None) -> bool:
@@ -103,7 +113,7 @@ def _text(text: str) -> Text:
 
 
 def _add(messages: list[Message], role: Role, parts: tuple[Part, ...]) -> None:
-    if parts and messages[-1].role == role:
+    if parts and messages and messages[-1].role == role:
         messages[-1] = Message(role, messages[-1].parts + parts)
     elif parts:
         messages.append(Message(role, parts))

@@ -6,6 +6,9 @@ from skilldesk_grading.core.trial import SkillCopy, Trial
 from skilldesk_grading.sandbox.protocol import Sandbox
 
 _LISTED_FILES = 50
+_NO_ANSWERS = "The user cannot answer questions while you work. "
+# No client's own tool for questions works without a terminal.
+_ANSWERS = "The user reads your reply and can answer it. No tool can put a question to them. "
 
 
 def system_prompt(trial: Trial, sandbox: Sandbox) -> str:
@@ -13,7 +16,7 @@ def system_prompt(trial: Trial, sandbox: Sandbox) -> str:
     parts = [
         "You are an agent that carries out the user's request with the tools you are given. "
         f"Your working directory is {sandbox.workspace}; put the files you make there. "
-        "The user cannot answer questions while you work. "
+        f"{_ANSWERS if trial.conversation.goes_on else _NO_ANSWERS}"
         "When you are done, reply with what you did.",
         "" if trial.sandbox.network else "There is no network.",
         inputs_note(trial),
@@ -25,6 +28,12 @@ def system_prompt(trial: Trial, sandbox: Sandbox) -> str:
 
 def inline_skills(trial: Trial, sandbox: Sandbox) -> list[str]:
     return [_inline(skill, sandbox.skills_folder) for skill in trial.skills if skill.inline]
+
+
+def client_note(trial: Trial) -> str:
+    """To add to a client's own system prompt."""
+    answers = _ANSWERS.strip() if trial.conversation.goes_on else ""
+    return "\n\n".join(filter(None, (answers, inputs_note(trial))))
 
 
 def inputs_note(trial: Trial) -> str:

@@ -9,6 +9,10 @@ from skilldesk_grading.models.client import Models
 from skilldesk_grading.tools.toolbox import Toolbox
 
 
+async def _no_message() -> None:
+    return None
+
+
 @dataclass(frozen=True, slots=True)
 class Attempt:
     trial: Trial  # With only the step that the agent is to do.
@@ -18,6 +22,8 @@ class Attempt:
     report: Callable[[str], None]
     env: Mapping[str, str]  # For the agent's commands.
     on_wait: Callable[[float], None] = lambda _: None  # Seconds that are not the agent's time.
+    # An agent that `converses` awaits this after each reply. None ends the conversation.
+    next_message: Callable[[], Awaitable[str | None]] = _no_message
 
 
 # Raises `TrialError` when it could not finish for a reason that is not the skill's.

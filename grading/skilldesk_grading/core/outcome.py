@@ -18,6 +18,13 @@ class Graded(NamedTuple):
     remedy: tuple[str, ...] = ()  # For that.
 
 
+class TurnState(NamedTuple):
+    """The workspace after a turn of a conversation."""
+
+    workspace: Snapshot
+    changes: dict[str, Change]  # Since the start of the trial.
+
+
 @dataclass(slots=True)
 class Outcome:
     """All that came of a trial. Like the trial, it names no host file."""
@@ -29,6 +36,10 @@ class Outcome:
     skills_folder: str = SKILLS
     workspace: Snapshot = field(default_factory=Snapshot)
     changes: dict[str, Change] = field(default_factory=dict)
+    # By the turn's number. That of a script's last turn is the final one, unless a model goes on.
+    turn_states: dict[int, TurnState] = field(default_factory=dict)
+    user_usage: Usage = field(default_factory=Usage)  # Of the model that played the user.
+    ended_by: str | None = None  # What ended a conversation: script, user or answer_limit.
     graded: Graded = field(default_factory=lambda: Graded(()))
     error: str | None = None
     fatal: str | None = None  # Why no other trial is worth starting.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.sandbox import File
 from skilldesk_schemas.formats.assertions import Assertion
+from skilldesk_schemas.formats.conversation import ONE_PROMPT, Conversation
 from skilldesk_schemas.formats.task_settings import Artifact, Healthcheck, Hook
 from skilldesk_schemas.syntax.nodes import Pairs
 
@@ -65,6 +66,8 @@ class Step:
     healthcheck: Healthcheck | None = None
     user: str | None = None  # The agent's.
     solution: Program | None = None  # Only in a trial of the oracle.
+    conversation: Conversation = ONE_PROMPT  # What the user says after the prompt.
+    user_model: ModelChoice | None = None  # It plays the user. A replay needs none.
 
     @property
     def verifier(self) -> Verifier:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from skilldesk_grading.core.messages import Message
 from skilldesk_schemas.results.run import Usage
-from skilldesk_schemas.results.trace import Call
+from skilldesk_schemas.results.trace import Call, Turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +17,8 @@ class SkillCall:
 @dataclass(slots=True)
 class Transcript:
     reply: str = ""
+    said: list[str] = field(default_factory=list)  # Each message of the agent's, replies too.
+    conversation: list[Turn] = field(default_factory=list)  # Only if the case asks for one.
     calls: list[Call] = field(default_factory=list)
     calls_seen: bool = True  # False for an agent that works without our tools.
     messages: list[Message] = field(default_factory=list)
@@ -33,8 +35,22 @@ class Transcript:
     stop_reason: str | None = None
     unanswered_s: float | None = None  # How long it had waited, if it was stopped mid-request.
 
+    @property
+    def all_said(self) -> tuple[str, ...]:
+        """With the reply of an agent that has no other messages."""
+        ends = not self.reply or self.said[-1:] == [self.reply]
+        return tuple(self.said) if ends else (*self.said, self.reply)
+
+    def say(self, text: str) -> None:
+        """A whole message of the agent's. The last one is its reply."""
+        if text.strip():
+            self.reply = text
+            self.said.append(text)
+
     def add_step(self, number: int, step: "Transcript") -> None:
         self.calls += [replace(call, step=number) for call in step.calls]
+        self.said += step.said
+        self.conversation += step.conversation
         self.messages += step.messages
         self.skill_calls += step.skill_calls
         self.printed += step.printed

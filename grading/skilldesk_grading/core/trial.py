@@ -9,6 +9,7 @@ from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.sandbox import File, SandboxSpec
 from skilldesk_grading.core.step import Assertions, Env, Step
 from skilldesk_schemas.formats.assertions import Assertion
+from skilldesk_schemas.formats.conversation import Conversation
 from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.setup import Setup
 from skilldesk_schemas.formats.task_settings import Healthcheck
@@ -76,6 +77,13 @@ class Script:
     calls: tuple[ScriptedCall, ...]
     reply: str
     origin: str
+    said: tuple[str, ...] = ()  # Its messages before the reply.
+    later: tuple["Script", ...] = ()  # For each further turn of a conversation.
+    prompt: str = ""  # Of such a turn.
+
+    @property
+    def all_calls(self) -> tuple[ScriptedCall, ...]:
+        return tuple(call for turn in (self, *self.later) for call in turn.calls)
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,6 +151,14 @@ class Trial:
     def judge(self) -> ModelChoice | None:
         return next((grader.judge for grader in self._assertions() if grader.judge), None)
 
+    @property
+    def conversation(self) -> Conversation:
+        return self.steps[0].conversation if self.steps else Conversation()
+
+    @property
+    def user_model(self) -> ModelChoice | None:
+        return self.steps[0].user_model if self.steps else None
+
     def secret_values(self) -> Pairs:
         return tuple((name, os.environ[name]) for name in self.secrets)
 
@@ -152,5 +168,5 @@ class Trial:
 
 def models_of(trials: Iterable[Trial]) -> list[ModelChoice]:
     """Each model that the trials ask, once for each address."""
-    models = (model for trial in trials for model in (trial.model, trial.judge) if model)
+    models = (model for t in trials for model in (t.model, t.judge, t.user_model) if model)
     return list({(model, model.base_url): model for model in models}.values())

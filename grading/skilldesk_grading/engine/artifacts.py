@@ -126,6 +126,7 @@ def trace_json(trial: Trial, outcome: Outcome, source: str, session: str) -> Jso
             "durationMs": outcome.duration_ms,
         },
         "observations": _observations(outcome),
+        **({"conversation": _conversation(trial, outcome)} if trial.conversation.goes_on else {}),
         "workspace": {
             "root": outcome.root,
             "setup": setup_digest(trial.setup),
@@ -141,12 +142,23 @@ def trace_json(trial: Trial, outcome: Outcome, source: str, session: str) -> Jso
             "sessionId": session,
             "system": record.system,
             "messages": [message_json(message) for message in record.messages],
+            **({"said": record.all_said} if len(record.all_said) > 1 else {}),
             "calls": [_call_json(call) for call in record.calls],
             "skillCalls": [asdict(call) for call in record.skill_calls],
             "callsSeen": record.calls_seen,
             "runtimeEvents": [],
             "telemetryEntries": [],
         },
+    }
+
+
+def _conversation(trial: Trial, outcome: Outcome) -> Json:
+    return {
+        "scripted": trial.conversation.turns,
+        "user": trial.conversation.user,
+        "userModel": model_json(trial.user_model),
+        "endedBy": outcome.ended_by,
+        "turns": [turn._asdict() for turn in outcome.record.conversation],
     }
 
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from traceback import extract_tb
 
@@ -12,13 +13,14 @@ from skilldesk_grading.agents.registry import spec_of
 from skilldesk_grading.agents.skill_calls import skill_calls_in
 from skilldesk_grading.core.errors import FatalError, TrialError
 from skilldesk_grading.core.events import Report
-from skilldesk_grading.core.outcome import Outcome
+from skilldesk_grading.core.outcome import Outcome, TurnState
 from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.sandbox import Item, Snapshot
 from skilldesk_grading.core.step import Step
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.engine.conversation import UserSide
 from skilldesk_grading.engine.setup import set_up, set_up_step, tear_down
 from skilldesk_grading.graders.assertions.evidence import changes_between
 from skilldesk_grading.graders.assertions.grade import AssertionGrader
@@ -102,12 +104,14 @@ async def _run_steps(
                     start = await sandbox.snapshot(sandbox.workspace)
                 own, work = _only(step, number, trial), Transcript()
                 tools = Toolbox(own, sandbox, work, report, env)
-                await _run_agent(Attempt(own, tools, work, services.models, report, env), outcome)
+                attempt = Attempt(own, tools, work, services.models, report, env)
+                user = UserSide(attempt, outcome, partial(_capture, sandbox, start or Snapshot()))
+                await _run_agent(attempt, user, outcome)
             outcome.record.add_step(number, work)
             await sandbox.end_processes()
             await grader.after_agent(step, sandbox, work, outcome)
             if start is not None:
-                await _capture(sandbox, start, outcome)
+                outcome.workspace, outcome.changes = await _capture(sandbox, start)
             goes_on = await grader.after_capture(step, sandbox, outcome)
         except TrialError as error:
             _fail(outcome, error)
@@ -126,16 +130,16 @@ def _only(step: Step, number: int, trial: Trial) -> Trial:
     return replace(trial, steps=(step,), script=script)
 
 
-async def _capture(sandbox: Sandbox, start: Snapshot, outcome: Outcome) -> None:
+async def _capture(sandbox: Sandbox, start: Snapshot) -> TurnState:
     now = await sandbox.snapshot(sandbox.workspace)
-    outcome.workspace = replace(now, complete=start.complete and now.complete)
-    outcome.changes = changes_between(start, now)
+    whole = replace(now, complete=start.complete and now.complete)
+    return TurnState(whole, changes_between(start, now))
 
 
-async def _run_agent(attempt: Attempt, outcome: Outcome) -> None:
+async def _run_agent(attempt: Attempt, user: UserSide, outcome: Outcome) -> None:
     trial, record = attempt.trial, attempt.record
     limit_s, start = trial.timeout_s, time.monotonic()
-    agent = spec_of(trial.agent)
+    agent, paused_s = spec_of(trial.agent), 0.0
     try:
         async with asyncio.timeout(limit_s + agent.grace_s) as clock:
 
@@ -144,13 +148,28 @@ async def _run_agent(attempt: Attempt, outcome: Outcome) -> None:
                 if not clock.expired():
                     clock.reschedule((clock.when() or 0) + seconds)
 
-            await agent.run(replace(attempt, on_wait=stop_clock))
+            async def next_message() -> str | None:
+                """The user's time is not the agent's."""
+                nonlocal paused_s
+                if clock.expired():
+                    raise TimeoutError
+                due, began = clock.when() or 0, time.monotonic()
+                clock.reschedule(None)
+                try:
+                    return await user.next_message()
+                finally:
+                    paused_s += (took_s := time.monotonic() - began)
+                    clock.reschedule(due + took_s)
+
+            await agent.run(replace(attempt, on_wait=stop_clock, next_message=next_message))
     except TimeoutError:
         record.stop_reason = "time_limit"
         outcome.error = f"the agent was not done after {limit_s:g} s; raise --case-timeout"
     except Exception as error:
         _fail(outcome, error)
-    outcome.duration_ms += round(max(0, time.monotonic() - start - record.waited_s) * 1000)
+    user.end_turn()
+    worked_s = time.monotonic() - start - record.waited_s - paused_s
+    outcome.duration_ms += round(max(0, worked_s) * 1000)
     traits = traits_of(trial.agent)
     if traits.reads_skills and traits.calls_seen and not agent.records_skill_calls:
         record.skill_calls = skill_calls_in(

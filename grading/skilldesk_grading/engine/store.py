@@ -21,6 +21,8 @@ from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine import artifacts
 from skilldesk_grading.engine.execute import as_error
 from skilldesk_grading.engine.outputs import write_outputs
+from skilldesk_grading.engine.turn_states import STATES, write_turn_states
+from skilldesk_grading.summary.conversation import conversation_text
 from skilldesk_grading.summary.kinds import files_of
 from skilldesk_schemas.results.run import Run, TrialKey, TrialResult, Usage
 from skilldesk_schemas.results.stored import run_json
@@ -167,6 +169,7 @@ def store_trial(
         raise
     except Exception as error:  # Something in the outcome cannot be written down.
         bare = Outcome(outcome.started, outcome.duration_ms, Transcript(usage=outcome.record.usage))
+        bare.user_usage = outcome.user_usage
         return _store(run, trial, as_error(trial, bare, error), inputs, wasted)
 
 
@@ -192,6 +195,7 @@ def _store(run: Run, trial: Trial, outcome: Outcome, inputs: str, wasted: Usage)
         skill_calls=len(record.skill_calls),
         skill_failures=sum(call.failed for call in record.skill_calls),
         wasted=wasted,
+        user_usage=outcome.user_usage,
     )
     try:
         with draft_of(run, trial.key) as draft:
@@ -201,6 +205,10 @@ def _store(run: Run, trial: Trial, outcome: Outcome, inputs: str, wasted: Usage)
                 write_outputs(draft / name, snapshot)
             reply = record.reply.removesuffix("\n") + "\n"
             (draft / "assistant.md").write_bytes(reply.encode("utf-8", "replace"))
+            if trial.conversation.goes_on:
+                write_json(draft / STATES, write_turn_states(draft, outcome))
+                said = conversation_text(record.conversation, record.calls, outcome.ended_by)
+                (draft / "conversation.md").write_bytes(said.encode("utf-8", "replace"))
             session = f"{run.id}/{run.planned[trial.key]}"
             for name, data in {
                 "grading.json": grading_json(result, artifacts.model_json(trial.judge)),

@@ -48,6 +48,7 @@ class Verdict:
     soft: bool = False
     score: int | None = None
     scale: int | None = None
+    turn: int | None = None  # Of a conversation, if it is about the state after that turn.
 
     @property
     def passed(self) -> bool | None:
@@ -142,6 +143,7 @@ class TrialResult:
     skill_failures: int = 0
     wasted: Usage = Usage()  # On earlier tries that broke, before the run was resumed.
     unreadable: bool = False  # Its files could not be read back, and `error` says why.
+    user_usage: Usage = Usage()  # Of the model that played the user.
 
     def counts(self, verdict: Verdict) -> bool:
         """Whether it goes into a rate. An arm with no skill is not blamed for not reading one."""

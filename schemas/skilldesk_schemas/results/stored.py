@@ -209,6 +209,7 @@ def read_trial(key: TrialKey, folder: Path) -> TrialResult:
             int(timing.get("skill_calls", 0)),
             int(timing.get("skill_failures", 0)),
             _usage(grading.get("wasted_usage")),
+            user_usage=_usage(grading.get("user_usage")),
         )
     except DAMAGE as error:
         problem = f"{folder} is damaged ({error!r}); run the case again"
@@ -230,6 +231,7 @@ def _verdict(data: Any) -> Verdict:
         bool(data.get("soft")),
         data.get("score"),
         data.get("scoreScale"),
+        int(data["turn"]) if "turn" in data else None,
     )
 
 

@@ -1,12 +1,15 @@
 """What an agent did in a stored trial, read back from its trace.json."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+from skilldesk_schemas.formats.conversation import ONE_PROMPT, Conversation
 from skilldesk_schemas.results.stored import load_json
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +37,21 @@ class Call:
         return json.dumps(self.input, ensure_ascii=False) if main is None else main
 
 
+class Turn(NamedTuple):
+    """A message of the user's, and the agent's answer to it."""
+
+    prompt: str
+    said: tuple[str, ...]  # Each of the agent's messages, its reply among them.
+    reply: str
+    calls: int  # How many the agent had made by the end, in earlier turns too.
+    simulated: bool = False  # A model wrote the prompt.
+
+
+def calls_by_turn(turns: Sequence[Turn], calls: Sequence[_T]) -> list[tuple[Turn, Sequence[_T]]]:
+    starts = 0, *(turn.calls for turn in turns)
+    return [(turn, calls[start : turn.calls]) for turn, start in zip(turns, starts, strict=False)]
+
+
 class Trace(NamedTuple):
     prompt: str
     reply: str
@@ -44,12 +62,16 @@ class Trace(NamedTuple):
     changes: Mapping[str, Any]
     complete: bool  # False if the workspace was too large to list.
     not_stored: Mapping[str, Any]  # The kind, size and target of what `outputs/` lacks.
+    said: tuple[str, ...] = ()  # Each of the agent's messages.
+    asked: Conversation = ONE_PROMPT  # As the case had it.
+    turns: tuple[Turn, ...] = ()  # Empty unless the case is a conversation.
 
 
 def read_trace(trial_folder: Path) -> Trace:
     """Raises one of `DAMAGE`."""
     data = load_json(trial_folder / "trace.json")
     workspace, reply = data["workspace"], data["observations"]["assistantText"]
+    asked = data.get("conversation", {})
     return Trace(
         str(data["identity"]["case"]["prompt"]),
         str(reply),
@@ -60,6 +82,23 @@ def read_trace(trial_folder: Path) -> Trace:
         dict(workspace["changes"]),
         bool(workspace["complete"]),
         dict(workspace["notStored"]),
+        said=tuple(map(str, data["raw"].get("said", [reply] if reply else ()))),
+        asked=Conversation(tuple(map(str, asked.get("scripted", ()))), str(asked.get("user", ""))),
+        turns=turns_in(data),
+    )
+
+
+def turns_in(trace: Any) -> tuple[Turn, ...]:
+    """Raises one of `DAMAGE`."""
+    return tuple(
+        Turn(
+            str(turn["prompt"]),
+            tuple(map(str, turn["said"])),
+            str(turn["reply"]),
+            int(turn["calls"]),
+            bool(turn["simulated"]),
+        )
+        for turn in trace.get("conversation", {}).get("turns", ())
     )
 
 

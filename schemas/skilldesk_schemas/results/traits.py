@@ -11,6 +11,7 @@ class Traits(NamedTuple):
     calls_seen: bool = True  # Its tool calls are recorded.
     reads_skills: bool = True  # Without this, it can only test a task.
     needs_shell: bool = False
+    converses: bool = False  # It can take a further message in the same conversation.
     deterministic: bool = False  # It does the same in every trial.
     replays: bool = False  # It plays stored calls, so its results say nothing new of the skill.
     runs_solution: bool = False  # It runs the task's own solve.sh.
@@ -28,17 +29,22 @@ _TESTS_A_TASK = Traits(
     uses_our_tools=False, reads_skills=False, deterministic=True, safe_from_disk=True
 )
 _CLIENT = Traits(
-    uses_model=True, uses_our_tools=False, needs_shell=True, reusable=True, client=True
+    uses_model=True,
+    uses_our_tools=False,
+    needs_shell=True,
+    reusable=True,
+    client=True,
+    converses=True,
 )
 TRAITS = {
-    "anthropic": Traits(uses_model=True, reusable=True, safe_from_disk=True),
+    "anthropic": Traits(uses_model=True, reusable=True, safe_from_disk=True, converses=True),
     "claude-code": _CLIENT._replace(provider="anthropic", loads_plugins=True, signs_in=True),
     "codex": _CLIENT._replace(provider="openai", signs_in=True),
     "opencode": _CLIENT,
     "copilot": _CLIENT,
     "gemini": _CLIENT._replace(provider="gemini"),
     "pi": _CLIENT,
-    "replay": Traits(deterministic=True, replays=True, safe_from_disk=True),
+    "replay": Traits(deterministic=True, replays=True, safe_from_disk=True, converses=True),
     "oracle": _TESTS_A_TASK._replace(runs_solution=True),
     "nop": _TESTS_A_TASK._replace(does_nothing=True),
     "module:attribute": Traits(),

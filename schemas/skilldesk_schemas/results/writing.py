@@ -45,6 +45,7 @@ def grading_json(result: TrialResult, judge: Json | None) -> Json:
         "error": result.error,
         "skill_loaded": result.skill_loaded,
         "judge_usage": usage_json(result.judge_usage),
+        **({"user_usage": usage_json(result.user_usage)} if result.user_usage.has_calls else {}),
         **({"wasted_usage": usage_json(result.wasted)} if result.wasted.total_tokens else {}),
         "fingerprint": result.fingerprint._asdict() if result.fingerprint else None,
         "inputs": result.inputs,
@@ -71,6 +72,7 @@ def verdict_json(verdict: Verdict) -> Json:
         "soft": verdict.soft,
         "score": verdict.score,
         "scoreScale": verdict.scale,
+        "turn": verdict.turn,
     }
     return {
         "text": verdict.text,

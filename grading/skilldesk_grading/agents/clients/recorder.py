@@ -32,15 +32,20 @@ class Recorder:
         self._open: dict[str, tuple[int, str | None]] = {}  # Each call's index, and its skill.
         self.finished = False  # The client has said that it is done.
         self.error: str | None = None
+        self._earlier_calls = 0
+
+    def next_turn(self, prompt: str) -> None:
+        self.finished, self._earlier_calls = False, len(self._record.calls)
+        self._add("user", Text(prompt))
 
     @property
     def is_empty(self) -> bool:
-        return not (self._record.reply or self._record.calls)
+        return not (self._record.reply or self._record.calls[self._earlier_calls :])
 
     def say(self, text: str) -> None:
         """A whole message of the agent's. The last one is its reply."""
         if text.strip():
-            self._record.reply = text
+            self._record.say(text)
             self._add("assistant", Text(text))
 
     def call(

@@ -2,13 +2,13 @@
 
 import posixpath
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from skilldesk_grading.core.outcome import Change
+from skilldesk_grading.core.outcome import Change, TurnState
 from skilldesk_grading.core.sandbox import MAX_OUTPUT_FILES, Item, Snapshot
 from skilldesk_schemas.results.run import Status
-from skilldesk_schemas.results.trace import Call
+from skilldesk_schemas.results.trace import Call, Turn
 
 TOO_MANY_FILES = f"The workspace holds more files than the capture limit of {MAX_OUTPUT_FILES:,}"
 _MAX_LINKS = 40
@@ -26,6 +26,30 @@ class Evidence:
     inline_skills: tuple[str, ...] = ()  # The folders of the skills whose text was in the prompt.
     mocked: tuple[str, ...] = ()  # The programs that mocks stood in for.
     calls_seen: bool = True  # When False, an absent call proves nothing.
+    said: tuple[str, ...] = ()  # Each of the agent's messages, its reply among them.
+    turns: tuple[Turn, ...] = ()  # Only of a conversation.
+    turn_states: Mapping[int, TurnState] = field(default_factory=dict)
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """What a pattern is tried on: the reply, and all that was said, joined."""
+        return tuple(dict.fromkeys((self.reply, "\n".join(self.said) or self.reply)))
+
+    def after(self, number: int | None) -> "Evidence":
+        """As it stood after that turn, with only that turn's words as `said`. None is the end."""
+        if number is None or not self.turns:
+            return self
+        turn = self.turns[number - 1]
+        workspace, changes = self.turn_states.get(number, (self.workspace, self.changes))
+        return replace(
+            self,
+            reply=turn.reply,
+            calls=self.calls[: turn.calls],
+            workspace=workspace,
+            changes=changes,
+            said=turn.said,
+            turns=self.turns[:number],
+        )
 
 
 class Grade(NamedTuple):

@@ -61,6 +61,9 @@ class AssertionGrader:
             (*(skill.folder for skill in trial.skills if skill.inline), *record.skills_in_prompt),
             tuple(mock.command for mock in trial.setup.mocks) if trial.setup else (),
             record.calls_seen,
+            said=record.all_said,
+            turns=tuple(record.conversation),
+            turn_states=outcome.turn_states,
         )
         outcome.graded = await grade(
             trial.assertions, evidence, services, trial.judge, trial.timeout_s

@@ -12,7 +12,7 @@ from skilldesk_grading.agents.loop import anthropic_agent
 from skilldesk_grading.agents.protocol import Agent
 from skilldesk_grading.agents.reference import nop_agent, oracle_agent
 from skilldesk_grading.agents.replay import replay_agent
-from skilldesk_grading.core.errors import Unavailable
+from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Plan
 from skilldesk_grading.sandbox.programs import find_program
@@ -69,9 +69,22 @@ async def check_agent(options: Options) -> None:
         await check(options)
 
 
+def _require_mockable(plan: Plan) -> None:
+    for trial in (trial for trial in plan.trials if trial.mcp_mocks):
+        traits = traits_of(trial.agent)
+        if not (traits.uses_our_tools or traits.client):
+            raise InvalidInput(
+                f"{plan.source}: case `{trial.key.case_id}` has `mcpMocks`, whose tools skilldesk "
+                f"cannot give to the `{trial.agent.partition(':')[0]}` agent; choose other cases "
+                "with --case, or another --agent",
+                ("agent",),
+            )
+
+
 def with_needs(plan: Plan) -> Plan:
     """The plan, with what its agent needs of the sandbox."""
     options = plan.options
+    _require_mockable(plan)
     if traits_of(options.agent).needs_shell:
         plan = replace(
             plan, shell_reason=f"the agent `{options.agent.partition(':')[0]}` is a command"

@@ -11,6 +11,7 @@ from skilldesk_grading.core.step import Assertions, Env, Step
 from skilldesk_schemas.formats.assertions import Assertion
 from skilldesk_schemas.formats.conversation import Conversation
 from skilldesk_schemas.formats.fingerprint import Fingerprint
+from skilldesk_schemas.formats.mcp_mocks import MockTool
 from skilldesk_schemas.formats.setup import Setup
 from skilldesk_schemas.formats.task_settings import Healthcheck
 from skilldesk_schemas.results.run import TrialKey
@@ -114,6 +115,7 @@ class Trial:
     env: Env = ()  # For every command.
     secrets: tuple[str, ...] = ()  # The names of the host's variables that it is given.
     setup: Setup | None = None
+    mcp_mocks: tuple[MockTool, ...] = ()
     healthcheck: Healthcheck | None = None
     shift: Shift | None = None
 

@@ -47,7 +47,7 @@ class ClientRequest(NamedTuple):
     is_retry: bool = False  # The reply before it broke off.
 
 
-class _Refused(Exception):
+class Refused(Exception):
     """Its arguments are the status and the message."""
 
 
@@ -86,11 +86,11 @@ class Proxy:
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Answers one request, and closes."""
-        client = _ClientConnection(reader, writer)
+        client = ClientConnection(reader, writer)
         with suppress(h11.ProtocolError, ConnectionError):
             try:
                 await self._forward(self._checked(*await client.receive()), client)
-            except _Refused as refusal:
+            except Refused as refusal:
                 status, message = refusal.args
                 error = {"type": "invalid_request_error", "code": status, "message": message}
                 await client.send_whole(status, json.dumps({"error": error}).encode())
@@ -100,17 +100,17 @@ class Proxy:
         path, _, query = target.removeprefix(self._api.root).partition("?")
         route = re.fullmatch(self._api.routes, path)
         if head.method != b"POST" or not route or not re.fullmatch(r"(beta=true|alt=sse)?", query):
-            raise _Refused(404, "The sandbox's proxy forwards only model requests.")
+            raise Refused(404, "The sandbox's proxy forwards only model requests.")
         if not any(
             self.key.encode() in value for name, value in head.headers if name in _CREDENTIALS
         ):
-            raise _Refused(401, "The sandbox's proxy takes only its own placeholder key.")
+            raise Refused(401, "The sandbox's proxy takes only its own placeholder key.")
         try:
             body = json.loads(content)
             model = route.groupdict().get("model") or body["model"]
             tools = tool_names(body)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise _Refused(400, "The request is not a model request.") from None
+            raise Refused(400, "The request is not a model request.") from None
         dropped = (*_CREDENTIALS, *_OF_THE_CONNECTION)
         headers = [(name, value) for name, value in head.headers if name not in dropped]
         is_free = bool(route.groupdict().get("free"))
@@ -119,11 +119,11 @@ class Proxy:
         is_retry = self.ended_broken
         return ClientRequest(target, headers, content, body, str(model), tools, is_free, is_retry)
 
-    async def _forward(self, request: ClientRequest, client: "_ClientConnection") -> None:
+    async def _forward(self, request: ClientRequest, client: "ClientConnection") -> None:
         try:
             self._on_request(request)
             if self._upstream is None:
-                raise _Refused(400, "Nothing is sent before the run begins.")
+                raise Refused(400, "Nothing is sent before the run begins.")
             model = replace(self._model, name=request.model)
             forwarding = _Forwarding(
                 self._upstream, model, self._on_usage, self._on_wait, request, client
@@ -155,7 +155,7 @@ class _Forwarding(Exchange[bool]):
         on_usage: Callable[[Usage], None],
         on_wait: Callable[[float], None],
         request: ClientRequest,
-        client: "_ClientConnection",
+        client: "ClientConnection",
     ) -> None:
         super().__init__(upstream, model, on_usage, on_wait)
         self._upstream, self._request, self._client = upstream, request, client
@@ -230,7 +230,7 @@ class _Forwarding(Exchange[bool]):
         await self._client.send_whole(error.status, text.encode())
 
 
-class _ClientConnection:
+class ClientConnection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer, self._http = reader, writer, h11.Connection(h11.SERVER)
 
@@ -248,9 +248,7 @@ class _ClientConnection:
             else:
                 raise ConnectionError
             if len(content) > _MAX_REQUEST_BYTES:
-                raise _Refused(
-                    413, f"The request is over {_MAX_REQUEST_BYTES >> 20} MB, the limit."
-                )
+                raise Refused(413, f"The request is over {_MAX_REQUEST_BYTES >> 20} MB, the limit.")
         assert head is not None
         return head, bytes(content)
 

@@ -13,6 +13,7 @@ from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import SkillCopy, Trial
 from skilldesk_grading.sandbox.protocol import FileError, Sandbox
 from skilldesk_grading.tools.builtin import TOOLS, ToolError, Workplace
+from skilldesk_grading.tools.mocked import answer
 from skilldesk_schemas.results.run import TrialKey
 from skilldesk_schemas.results.trace import Call
 from skilldesk_schemas.results.traits import traits_of
@@ -37,13 +38,20 @@ class Toolbox:
         self.names = tuple(
             name for name, tool in TOOLS.items() if sandbox.has_shell or not tool.needs_shell
         )
+        self.mocks = {tool.full_name: tool for tool in trial.mcp_mocks}
+        self.names += tuple(self.mocks)
         record.tools = self.names
         self._faults = None
         if trial.shift and trial.shift.fault_mode:
             self._faults = Faults(trial.shift.fault_mode, trial.shift.seed, trial.key)
 
     def definitions(self) -> tuple[ToolDefinition, ...]:
-        return tuple(TOOLS[name].definition(name) for name in self.names)
+        return tuple(
+            ToolDefinition(name, mock.description, mock.input_schema)
+            if (mock := self.mocks.get(name))
+            else TOOLS[name].definition(name)
+            for name in self.names
+        )
 
     async def call(self, tool: str, arguments: Any, call_id: str | None = None) -> Call:
         call = await self._call(tool, arguments, call_id)
@@ -71,6 +79,8 @@ class Toolbox:
     async def _dispatch(self, tool: str, arguments: Any) -> str:
         if tool not in self.names:
             raise ToolError(f"There is no tool `{tool}`. Use one of: {', '.join(self.names)}.")
+        if tool in self.mocks:
+            return self._mocked(tool, arguments)
         names = TOOLS[tool].arguments
         values = [arguments.get(name) if isinstance(arguments, dict) else None for name in names]
         if not all(isinstance(value, str) for value in values):
@@ -86,6 +96,14 @@ class Toolbox:
         ):
             raise ToolError(FAULT)
         return await TOOLS[tool].run(self._workplace, *texts)
+
+    def _mocked(self, tool: str, arguments: Any) -> str:
+        if self._faults and self._faults.strikes(tool, arguments):
+            raise ToolError(FAULT)
+        _, text, is_error = answer(self.mocks[tool], arguments)
+        if is_error:
+            raise ToolError(text)
+        return text
 
     def _loads_skill(self, tool: str, subject: str) -> bool:
         """Spared from faults, or the arm with the skill would spend its fault before the work."""
@@ -120,7 +138,7 @@ class Faults:
         self._just_met = False
 
     def strikes(self, tool: str, arguments: Any) -> bool:
-        call = json.dumps([tool, arguments])
+        call = json.dumps([tool, arguments], sort_keys=True)
         self._just_met = not (self._just_met or call in self._met) and self._is_due()
         if self._just_met:
             self._met.add(call)

@@ -1,5 +1,6 @@
 """Claude Code."""
 
+import json
 from typing import Any, ClassVar
 
 from skilldesk_grading.agents.clients.preset import Invocation, Launch, Preset
@@ -33,6 +34,8 @@ class ClaudeCode(Preset):
             arguments += ["--tools=", f"--system-prompt={launch.system}"]
             env["CLAUDE_CODE_DISABLE_FILE_MENTIONS"] = "1"  # The agent's `@path` stays text.
         arguments += [f"--plugin-dir={folder}" for folder in launch.plugins]
+        if servers := {s.name: {"type": "http", "url": s.url} for s in launch.mcp_servers}:
+            arguments.append(f"--mcp-config={json.dumps({'mcpServers': servers})}")
         if launch.model_name:
             arguments.append(f"--model={launch.model_name}")
         if launch.instructions:
@@ -55,6 +58,8 @@ class ClaudeCode(Preset):
                     block,
                     is_own=event["type"] == "assistant" and not event.get("parent_tool_use_id"),
                 )
+        elif event["type"] == "system" and event["subtype"] == "init":
+            recorder.offer(event["tools"])  # Its requests leave out those that must be looked up.
         elif event["type"] == "result":
             if denied := event.get("permission_denials"):
                 recorder.fail(f"it was refused permission to use {denied[0]['tool_name']}")

@@ -58,6 +58,8 @@ class Codex(Preset):
             settings["web_search"] = "disabled"
         if effort := launch.model.effort:
             settings["model_reasoning_effort"] = "none" if effort == "off" else effort
+        for server in launch.mcp_servers:  # It waits only for a server that is required.
+            settings[f"mcp_servers.{server.name}"] = {"url": server.url, "required": True}
         if launch.system:
             settings |= _AS_A_JUDGE | {"instructions": launch.system}
         arguments = ["exec", "--json", "--skip-git-repo-check"]

@@ -1,5 +1,6 @@
 """GitHub Copilot CLI."""
 
+import json
 from typing import Any, ClassVar
 
 from skilldesk_grading.agents.clients.preset import Invocation, Launch, Preset
@@ -16,6 +17,7 @@ class Copilot(Preset):
         "apply_patch": "edit",
         "bash": "bash",
     }
+    mcp_tool = "{}-{}"
 
     def __init__(self, recorder: Recorder) -> None:
         super().__init__(recorder)
@@ -39,6 +41,11 @@ class Copilot(Preset):
             env["SSL_CERT_FILE"] = f"{launch.home}/.copilot/roots.pem"
         if launch.instructions:
             files[".copilot/copilot-instructions.md"] = launch.instructions
+        if launch.mcp_servers:
+            servers = {
+                s.name: {"type": "http", "url": s.url, "tools": ["*"]} for s in launch.mcp_servers
+            }
+            files[".copilot/mcp-config.json"] = json.dumps({"mcpServers": servers})
         if launch.system:  # It has no way to replace its own system prompt.
             files[".copilot/copilot-instructions.md"] = launch.system
             arguments.append("--available-tools=none")

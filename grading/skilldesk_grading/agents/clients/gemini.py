@@ -26,6 +26,7 @@ class Gemini(Preset):
         "replace": "edit",
         _SHELL: "bash",
     }
+    mcp_tool = "mcp_{}_{}"
 
     def __init__(self, recorder: Recorder) -> None:
         super().__init__(recorder)
@@ -56,6 +57,8 @@ class Gemini(Preset):
             "context": {"includeDirectories": launch.inlined},
             "modelConfigs": {"customOverrides": [override]},
         }
+        if servers := {s.name: {"type": "http", "url": s.url} for s in launch.mcp_servers}:
+            settings["mcpServers"] = servers
         if launch.system:
             settings |= {"tools": {"core": []}, "skills": {"enabled": False}}
         files = {".gemini/settings.json": json.dumps(settings)}

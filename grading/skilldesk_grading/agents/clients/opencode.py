@@ -62,6 +62,7 @@ class OpenCode(Preset):
     }
     # It loads no skill without ripgrep, which it would download to this place.
     helpers: ClassVar = {"rg": ".cache/opencode/bin/rg"}
+    mcp_tool = "{}_{}"
 
     def __init__(self, recorder: Recorder) -> None:
         super().__init__(recorder)
@@ -83,6 +84,8 @@ class OpenCode(Preset):
         if launch.instructions:
             files[f"{_CONFIG}/inputs.md"] = launch.instructions
             config["instructions"] = [f"{launch.home}/{_CONFIG}/inputs.md"]
+        if launch.mcp_servers:
+            config["mcp"] = {s.name: {"type": "remote", "url": s.url} for s in launch.mcp_servers}
         if launch.system:
             files[f"{_CONFIG}/judge.md"] = launch.system
             prompt = f"{{file:{launch.home}/{_CONFIG}/judge.md}}"

@@ -41,6 +41,9 @@ class Pi(Preset):
             ".pi/agent/models.json": json.dumps({"providers": {name: provider}}),
             ".pi/agent/settings.json": json.dumps(settings),
         }
+        # It waits only for a server whose tools are `direct`.
+        if servers := {s.name: {"url": s.url, "exposure": "direct"} for s in launch.mcp_servers}:
+            files[".pi/agent/mcp.json"] = json.dumps({"mcpServers": servers})
         return Invocation(arguments, {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}, files)
 
     def read(self, event: Any) -> None:

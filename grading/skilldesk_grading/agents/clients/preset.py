@@ -10,6 +10,15 @@ from skilldesk_grading.agents.clients.recorder import Recorder
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.trial import SkillCopy
 from skilldesk_grading.sandbox.protocol import Sandbox
+from skilldesk_schemas.formats.mcp_mocks import full_name
+
+
+class McpServer(NamedTuple):
+    """A server that the client is to connect to, over streamable HTTP."""
+
+    name: str
+    url: str
+    tools: tuple[str, ...]  # Their names, as the server has them.
 
 
 class Launch(NamedTuple):
@@ -25,6 +34,7 @@ class Launch(NamedTuple):
     inlined: tuple[str, ...] = ()  # The folders of the skills whose text is in the prompt.
     plugins: tuple[str, ...] = ()  # Their folders.
     system: str = ""  # A judge's instructions. The client then has no tools, skills or memory.
+    mcp_servers: tuple[McpServer, ...] = ()
 
     @property
     def model_name(self) -> str:
@@ -54,6 +64,7 @@ class Preset(ABC):
     helpers: ClassVar[Mapping[str, str]] = {}
     mention: ClassVar[str | None] = None  # How a prompt loads the skill `{}`, if it can.
     heeds_paths: ClassVar[bool] = False  # It holds a skill back until a file matches its `paths`.
+    mcp_tool: ClassVar[str] = "mcp__{}__{}"  # What its events call a server's tool.
     logs: ClassVar[str | None] = None  # A glob within the home: more events, read at the end.
 
     def __init__(self, recorder: Recorder) -> None:
@@ -76,6 +87,12 @@ class Preset(ABC):
 
     def read_stderr(self, text: str) -> None:  # noqa: B027
         """Take from its log what the events leave out, once it has ended."""
+
+    def connected(self, launch: Launch, servers: tuple[McpServer, ...]) -> Launch:
+        """The launch with these servers. Calls of their tools are recorded under our names."""
+        pairs = [(server.name, tool) for server in servers for tool in server.tools]
+        self.recorder.offer_mcp({self.mcp_tool.format(*pair): full_name(*pair) for pair in pairs})
+        return launch._replace(mcp_servers=(*launch.mcp_servers, *servers))
 
     def offered(self, names: list[str]) -> list[str]:
         """The agent's tools, by our names and by the client's, given those in a request."""

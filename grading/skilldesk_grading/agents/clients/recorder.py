@@ -1,7 +1,7 @@
 """Turns what a client's events say into our transcript."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -32,6 +32,7 @@ class Recorder:
         self._open: dict[str, tuple[int, str | None]] = {}  # Each call's index, and its skill.
         self.finished = False  # The client has said that it is done.
         self.error: str | None = None
+        self._mcp: dict[str, str] = {}
         self._earlier_calls = 0
 
     def next_turn(self, prompt: str) -> None:
@@ -41,6 +42,15 @@ class Recorder:
     @property
     def is_empty(self) -> bool:
         return not (self._record.reply or self._record.calls[self._earlier_calls :])
+
+    def offer(self, tools: Iterable[str]) -> None:
+        """Adds to the tools that the agent has."""
+        self._record.tools = tuple(dict.fromkeys((*self._record.tools, *tools)))
+
+    def offer_mcp(self, tools: Mapping[str, str]) -> None:
+        """Our name for each tool of an MCP server, by the client's."""
+        self._mcp |= {_underscored(native): ours for native, ours in tools.items()}
+        self.offer(tools.values())
 
     def say(self, text: str) -> None:
         """A whole message of the agent's. The last one is its reply."""
@@ -55,7 +65,7 @@ class Recorder:
 
         `tool` is our name for it, where that depends on the call.
         """
-        tool = tool or self._tools.get(name, name)
+        tool = tool or self._tools.get(name) or self._mcp.get(_underscored(name), name)
         self._add("assistant", ToolCall(id, name, input))
         if name in self._tools and isinstance(input, dict):
             input = {"path" if key in _PATH_KEYS else key: value for key, value in input.items()}
@@ -101,6 +111,10 @@ class Recorder:
             messages[-1] = Message(role, (*messages[-1].parts, part))
         else:
             messages.append(Message(role, (part,)))
+
+
+def _underscored(name: str) -> str:
+    return name.replace("-", "_")  # As several clients write it.
 
 
 def patched_files(patch: object) -> list[tuple[str, str]]:

@@ -9,6 +9,7 @@ from shlex import join, quote
 from typing import Any
 
 from skilldesk_grading.agents.clients.catalogue import Listing, listing_of
+from skilldesk_grading.agents.clients.mock_server import MockServer
 from skilldesk_grading.agents.clients.preset import Invocation, Launch
 from skilldesk_grading.agents.clients.presets import PRESETS
 from skilldesk_grading.agents.clients.recorder import Recorder
@@ -57,6 +58,7 @@ class Session:
         preset = PRESETS[trial.agent]
         self._recorder = Recorder(trial, sandbox, attempt.record, preset.tools, attempt.report)
         self._client = preset(self._recorder)
+        self._mocks = MockServer(trial.mcp_mocks)
         self._prompt = self._prompt_with_skills()
         self._pending, self._loop = bytearray(), asyncio.get_running_loop()
         self._stop = asyncio.Event()
@@ -108,12 +110,17 @@ class Session:
         proxy = Proxy(
             self._model, upstream, self._on_request, self._count, attempt.on_wait, self._end
         )
-        async with self._client.tidying(sandbox), sandbox.listen(proxy.serve) as port:
+        async with (
+            self._client.tidying(sandbox),
+            sandbox.listen(proxy.serve) as port,
+            self._mocks.listening(sandbox) as servers,
+        ):
             where = home, sandbox.workspace, self._trial.sandbox.network
             launch = Launch(
                 self._model, proxy.url(port), proxy.key, *where, inputs_note(self._trial)
             )
             launch = launch._replace(inlined=self._inlined(), plugins=await self._put_plugins())
+            launch = self._client.connected(launch, servers)
             invocation = self._client.invocation(launch._replace(system=self._system))
             try:
                 done = await self._execute(command, home, invocation)
@@ -269,6 +276,7 @@ class Session:
             raise self._reason
         if not (request.tools or self._system):
             return
+        self._mocks.require_connected()
         if self.first_request is None:
             self._check_skills(request)
         self._awaited = [
@@ -289,7 +297,7 @@ class Session:
     def _check_skills(self, request: ClientRequest) -> None:
         trial, record, client = self._trial, self._record, self._client
         self.first_request = request
-        record.tools = tuple(dict.fromkeys(client.offered(request.tools)))
+        self._recorder.offer(client.offered(request.tools))
         self.listings = {s: listing_of(s, request.body, trial.prompt) for s in trial.skills}
         if self._only_looking:
             raise Enough("it has asked")

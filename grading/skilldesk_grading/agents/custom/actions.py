@@ -10,6 +10,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from skilldesk_grading.tools.builtin import TOOLS
+from skilldesk_schemas.syntax.json_reader import read_json
 from skilldesk_schemas.syntax.lines import LINE_END
 
 MAX_CHARACTERS = 2_000_000
@@ -17,6 +18,8 @@ MAX_ACTIONS = 100
 MAX_TOKENS = 10_000  # Python's parser takes about 2 kB of memory for each.
 ENDINGS = {"send_msg_to_user": ("text",), "report_infeasible": ("reason",)}
 SIGNATURES = {name: tuple(tool.arguments) for name, tool in TOOLS.items()} | ENDINGS
+CALL_TOOL = "call_tool"  # Only a case with `mcpMocks` has a use for it, so no advice lists it.
+_ALL_SIGNATURES = SIGNATURES | {CALL_TOOL: ("name", "arguments")}
 _TOO_MANY = f"The step has over {MAX_ACTIONS} actions, the limit; split it."
 _STRING_HELP = r"In a string, write a line break as \n and a backslash as \\"
 # Not `tokenize`, which stops at an odd indent, and before Python 3.12 takes an f-string for one.
@@ -84,7 +87,7 @@ def _parse(text: str) -> list[ast.stmt]:
 
 def _action(statement: ast.stmt) -> AgentAction:
     match statement:
-        case ast.Expr(ast.Call(ast.Name(name)) as call) if name in SIGNATURES:
+        case ast.Expr(ast.Call(ast.Name(name)) as call) if name in _ALL_SIGNATURES:
             return AgentAction(name, _arguments(name, call))
         case ast.Expr(ast.Call(ast.Name(name))):
             fault = f"there is no action `{name[:60]}`"
@@ -94,7 +97,7 @@ def _action(statement: ast.stmt) -> AgentAction:
 
 
 def _arguments(name: str, call: ast.Call) -> dict[str, str]:
-    keys, write = SIGNATURES[name], f"Write {_usage(name)}"
+    keys, write = _ALL_SIGNATURES[name], f"Write {_usage(name)}"
     if len(call.args) > len(keys):
         raise _bad(call, f"too many arguments. {write}")
     given = dict(zip(keys, map(_string, call.args), strict=False))
@@ -106,7 +109,14 @@ def _arguments(name: str, call: ast.Call) -> dict[str, str]:
         given[key] = _string(keyword.value)
     if missing := [key for key in keys if key not in given]:
         raise _bad(call, f"`{missing[0]}` is missing. {write}")
+    if name == CALL_TOOL and not _is_json_object(given["arguments"]):
+        raise _bad(call, "`arguments` must be a JSON object in a string; build it with json.dumps")
     return given
+
+
+def _is_json_object(text: str) -> bool:
+    root, problems = read_json(text)  # It has limits on nesting and on numbers.
+    return root is not None and root.kind == "object" and not problems
 
 
 def _string(node: ast.expr) -> str:
@@ -121,7 +131,7 @@ def _without_surrogates(text: str) -> str:
 
 
 def _usage(*names: str) -> str:
-    return ", ".join(f"{name}({', '.join(SIGNATURES[name])})" for name in names)
+    return ", ".join(f"{name}({', '.join(_ALL_SIGNATURES[name])})" for name in names)
 
 
 def _bad(node: ast.stmt | ast.expr | ast.keyword, fault: str) -> BadAction:

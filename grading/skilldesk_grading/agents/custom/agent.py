@@ -10,10 +10,11 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import asdict, replace
 from typing import Any
 
-from skilldesk_grading.agents.custom.actions import ENDINGS, BadAction, parse_actions
+from skilldesk_grading.agents.custom.actions import CALL_TOOL, ENDINGS, BadAction, parse_actions
 from skilldesk_grading.agents.custom.interface import (
     Observation,
     OfferedSkill,
+    OfferedTool,
     TaskSpec,
     version_of,
 )
@@ -209,7 +210,10 @@ async def _perform(text: str, attempt: Attempt) -> tuple[str, str]:
             attempt.record.reply = said if name == "send_msg_to_user" else f"N/A: {said}"
             attempt.record.stop_reason = name
             break
-        call = await attempt.tools.call(name, arguments)
+        if name == CALL_TOOL:
+            call = await attempt.tools.call(arguments["name"], json.loads(arguments["arguments"]))
+        else:
+            call = await attempt.tools.call(name, arguments)
         if call.is_error:
             return "\n".join(outputs), call.output
         outputs.append(call.output)
@@ -236,6 +240,9 @@ def _task_spec(attempt: Attempt) -> TaskSpec:
         metadata={"workspace": sandbox.workspace},
         skills=tuple(skills),
         files=tuple(file.path for file in trial.files if file.content is not None),
+        tools=tuple(
+            OfferedTool(t.full_name, t.description, t.input_schema) for t in trial.mcp_mocks
+        ),
     )
 
 

@@ -18,6 +18,15 @@ class OfferedSkill:
     instructions: str = ""  # Its body, when the user has chosen it for the agent.
 
 
+@dataclass(frozen=True, slots=True)
+class OfferedTool:
+    """A tool of a mocked MCP server, for the action `call_tool`."""
+
+    name: str
+    description: str
+    input_schema: Mapping[str, Any]
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TaskSpec:
     """The description of one trial, which `reset` receives."""
@@ -32,6 +41,7 @@ class TaskSpec:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     skills: tuple[OfferedSkill, ...] = ()
     files: tuple[str, ...] = ()
+    tools: tuple[OfferedTool, ...] = ()
 
     def __post_init__(self) -> None:
         if self.max_steps < 1:

@@ -13,6 +13,7 @@ from typing import Any, TextIO
 from skilldesk_grading.agents.custom.interface import (
     Observation,
     OfferedSkill,
+    OfferedTool,
     SkillEvent,
     SkillRecorder,
     TaskSpec,
@@ -112,7 +113,8 @@ def _answer(agent: Any, request: dict[str, Any], channel: _Channel) -> dict[str,
         return {"action": action} if isinstance(action, str) else {"type": type(action).__name__}
     fields = request["reset"]
     skills = tuple(OfferedSkill(**skill) for skill in fields["skills"])
-    task = TaskSpec(**fields | {"skills": skills, "files": tuple(fields["files"])})
+    tools = tuple(OfferedTool(**tool) for tool in fields["tools"])
+    task = TaskSpec(**fields | {"skills": skills, "tools": tools, "files": tuple(fields["files"])})
     agent.reset(task, _ReportingRecorder(task, channel))
     return {}
 

@@ -1,0 +1,126 @@
+"""Serves a trial's `mcpMocks` to a client, over MCP's streamable HTTP without sessions.
+
+The server runs outside the sandbox. So an image needs no Python, and the agent can learn a canned
+result only by a call.
+"""
+
+import asyncio
+import json
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import h11
+
+from skilldesk_grading.agents.clients.preset import McpServer
+from skilldesk_grading.core.errors import TrialError
+from skilldesk_grading.models.proxy import ClientConnection, Refused
+from skilldesk_grading.sandbox.protocol import Sandbox
+from skilldesk_grading.tools.mocked import answer
+from skilldesk_schemas.formats.mcp_mocks import MockTool
+
+# Newest first. A client of a later revision falls back to these, which begin with `initialize`.
+_REVISIONS = ("2025-11-25", "2025-06-18", "2025-03-26")
+_PARSE_ERROR, _INVALID_REQUEST, _NO_METHOD, _INVALID_PARAMS = -32700, -32600, -32601, -32602
+
+
+class _RpcError(Exception):
+    """Its arguments are the code and the message."""
+
+
+class MockServer:
+    def __init__(self, tools: tuple[MockTool, ...]) -> None:
+        # Where the port is on the host's loopback, this keeps other programs from using it.
+        self._root = f"/{secrets.token_hex(16)}/"
+        self._servers: dict[str, dict[str, MockTool]] = {}
+        for tool in tools:
+            self._servers.setdefault(tool.server, {})[tool.name] = tool
+        self._listed: set[str] = set()
+        self.answered: list[tuple[MockTool, Any]] = []  # Each call, with its arguments.
+
+    def require_connected(self) -> None:
+        """A client goes on without a server that it could not reach, and its agent would fail."""
+        if name := next((name for name in self._servers if name not in self._listed), None):
+            raise TrialError(
+                f"it did not connect to `{name}` of `mcpMocks`; look in the case's files for "
+                "settings that turn that server off, or name another one so"
+            )
+
+    def addresses(self, port: int) -> tuple[McpServer, ...]:
+        return tuple(
+            McpServer(name, f"http://127.0.0.1:{port}{self._root}{name}", tuple(tools))
+            for name, tools in self._servers.items()
+        )
+
+    @asynccontextmanager
+    async def listening(self, sandbox: Sandbox) -> AsyncIterator[tuple[McpServer, ...]]:
+        if not self._servers:
+            yield ()
+            return
+        async with sandbox.listen(self.serve) as port:
+            yield self.addresses(port)
+
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Answers one request, and closes."""
+        client = ClientConnection(reader, writer)
+        with suppress(h11.ProtocolError, ConnectionError):
+            try:
+                status, reply = self._reply(*await client.receive())
+            except Refused as refusal:
+                status, reply = refusal.args[0], _failure(None, _INVALID_REQUEST, refusal.args[1])
+            await client.send_whole(status, json.dumps(reply).encode() if reply else b"")
+
+    def _reply(self, head: h11.Request, content: bytes) -> tuple[int, dict[str, Any] | None]:
+        server = head.target.decode().removeprefix(self._root)
+        if server not in self._servers or not head.target.startswith(b"/"):
+            raise Refused(404, "There is no such server.")
+        if head.method != b"POST":  # It sends nothing unasked, and has no session to end.
+            raise Refused(405, "Only POST is served.")
+        try:
+            message = json.loads(content)
+        except (ValueError, RecursionError):
+            return 400, _failure(None, _PARSE_ERROR, "The request is not JSON.")
+        if not isinstance(message, dict):
+            raise Refused(400, "The request is not one JSON-RPC message.")
+        if "id" not in message or "method" not in message:
+            return 202, None
+        try:
+            result = self._result(server, message["method"], message.get("params") or {})
+        except _RpcError as error:
+            return 200, _failure(message["id"], *error.args)
+        return 200, {"jsonrpc": "2.0", "id": message["id"], "result": result}
+
+    def _result(self, server: str, method: Any, params: Any) -> dict[str, Any]:
+        if not isinstance(params, dict):
+            raise _RpcError(_INVALID_PARAMS, "The parameters must be an object.")
+        tools = self._servers[server]
+        match method:
+            case "initialize":
+                asked = params.get("protocolVersion")
+                return {
+                    "protocolVersion": asked if asked in _REVISIONS else _REVISIONS[0],
+                    "capabilities": {"tools": {}},
+                    "serverInfo": {"name": server, "version": "1.0.0"},
+                }
+            case "ping":
+                return {}
+            case "tools/list":
+                self._listed.add(server)
+                return {"tools": list(map(_definition, tools.values()))}
+            case "tools/call":
+                if not (tool := tools.get(str(params.get("name")))):
+                    raise _RpcError(_INVALID_PARAMS, "There is no such tool.")
+                arguments = params.get("arguments") or {}
+                self.answered.append((tool, arguments))
+                _, text, is_error = answer(tool, arguments)
+                return {"content": [{"type": "text", "text": text}], "isError": is_error}
+        raise _RpcError(_NO_METHOD, "Method not found")
+
+
+def _definition(tool: MockTool) -> dict[str, Any]:
+    return {"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema}
+
+
+def _failure(id: Any, code: int, message: str) -> dict[str, Any]:
+    return {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from skilldesk_schemas.gitignore import Ignores
 from skilldesk_schemas.syntax.nodes import shown
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.gitignore import Ignores
 from skilldesk_server.lint.suggest import closest
 
 CONFIG_FILE = "skilldesk.toml"

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from skilldesk_schemas.files import RUNS_FOLDER, TRIGGER_FILES, Files
+from skilldesk_schemas.gitignore import Ignores
 from skilldesk_server.lint.config import CONFIG_FILE
-from skilldesk_server.lint.gitignore import Ignores
 
 FileKind = Literal["skill", "evals", "task", "triggers", "config", "skillshift"]
 

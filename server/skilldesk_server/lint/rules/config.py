@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator
 
+from skilldesk_schemas.gitignore import compile_patterns
 from skilldesk_schemas.syntax.nodes import Entry, Node, replace, shown
 from skilldesk_schemas.validation.schemas import load_schema
 from skilldesk_schemas.validation.validate import validate
 from skilldesk_server.lint.config import read_targets
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lint.gitignore import compile_patterns
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.suggest import closest
 

@@ -31,7 +31,7 @@ class UserSide:
             return None
         self.end_turn()
         number, scripted = len(self._record.conversation), self._asked.turns
-        if number <= len(scripted) + bool(self._asked.user):
+        if number <= self._asked.states:
             await self._keep_state(number)
         if number <= len(scripted):
             self._prompt = scripted[number - 1]

@@ -69,7 +69,7 @@ async def with_ready_judges(plans: Sequence[Plan], report: Report) -> Sequence[P
     """Raise `Unavailable` if a client that is to judge cannot run."""
     ready: dict[ModelChoice, ModelChoice] = {}
     for plan in plans:
-        for judge in dict.fromkeys(trial.judge for trial in plan.trials):
+        for judge in dict.fromkeys(m for t in plan.trials for m in (t.judge, t.user_model)):
             if judge and judge not in ready:
                 ready[judge] = await ready_judge(judge, plan.options, report)
     return [
@@ -109,12 +109,15 @@ async def ready_judge(judge: ModelChoice, options: Options, report: Report) -> M
 
 
 def _with_judge(trial: Trial, change: Callable[[ModelChoice], ModelChoice]) -> Trial:
+    """The model that plays the user is asked in the same way."""
+
     def changed(step: Step) -> Step:
+        step = replace(step, user_model=step.user_model and change(step.user_model))
         if isinstance(grader := step.grader, Assertions) and grader.judge:
             return replace(step, grader=replace(grader, judge=change(grader.judge)))
         return step
 
-    return replace(trial, steps=tuple(map(changed, trial.steps))) if trial.judge else trial
+    return replace(trial, steps=tuple(map(changed, trial.steps)))
 
 
 async def _facts(

@@ -8,6 +8,7 @@ from skilldesk_grading.core.outcome import Outcome, TurnState
 from skilldesk_grading.core.sandbox import Item, Snapshot
 from skilldesk_grading.engine.outputs import read_outputs, write_outputs
 from skilldesk_schemas.results.stored import load_json
+from skilldesk_schemas.results.trace import Trace
 from skilldesk_schemas.results.writing import Json
 
 STATES = "turns.json"
@@ -29,9 +30,13 @@ def write_turn_states(trial_folder: Path, outcome: Outcome) -> Json:
     return states
 
 
-def read_turn_states(trial_folder: Path, final: Snapshot) -> dict[int, TurnState]:
+def read_turn_states(trial_folder: Path, final: Snapshot, trace: Trace) -> dict[int, TurnState]:
     """Raises one of `DAMAGE`."""
-    stored = load_json(trial_folder / STATES)
+    if not trace.asked.goes_on:
+        return {}
+    stored, count = load_json(trial_folder / STATES), trace.asked.states
+    if len(trace.turns) <= len(trace.asked.turns) or len(stored) != count:
+        raise ValueError("a turn of its conversation is missing")
     return {
         int(number): _state(trial_folder / f"turn-{int(number)}", data, final)
         for number, data in stored.items()

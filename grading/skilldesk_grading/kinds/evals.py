@@ -11,6 +11,7 @@ from skilldesk_grading.core.step import Assertions, Step
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.resume import resumed_options
 from skilldesk_grading.kinds.baseline import ignored_files, skill_at
+from skilldesk_grading.kinds.conversation import with_conversation
 from skilldesk_grading.kinds.expand import blank_trial, contexts, expand
 from skilldesk_grading.kinds.staging import StagedSkill, Stager, without_in_plugin
 from skilldesk_schemas.files import Files, repository_root
@@ -118,11 +119,12 @@ def _bare(
         raise InvalidInput(f"{where}: {error}") from None
     judged = any(isinstance(assertion.check, Claim) for assertion in case.assertions)
     grader = Assertions(case.assertions, options.judge if judged else None)
+    step = Step(case.prompt, options.timeout_s, grader)
     return replace(
         blank_trial(key, skill.copy.name, options, layout.boundary),
         files=staged,
         setup=read_setup(case.effective),
-        steps=(Step(case.prompt, options.timeout_s, grader),),
+        steps=(with_conversation(step, case, options, where),),
         fingerprint=Fingerprint(case_digest(whole), digest, skill.digest),
     )
 
@@ -131,6 +133,6 @@ def _needs_shell(trials: Sequence[Trial]) -> str | None:
     for trial in trials:
         if trial.setup:
             return f"case `{trial.key.case_id}` sets up Git state, commands or mocks"
-        if trial.script and any(call.tool == "bash" for call in trial.script.calls):
+        if trial.script and any(call.tool == "bash" for call in trial.script.all_calls):
             return "the stored calls run commands"
     return None

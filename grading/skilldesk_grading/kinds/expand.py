@@ -114,7 +114,7 @@ def _shifted(trial: Trial, condition: str, options: Options) -> Trial | None:
 def _scripted(trial: Trial, scripts: Scripts) -> Trial:
     """A shift is tried on the calls made without it, which hold no faults and no retries."""
     key = trial.key._replace(condition=context_of(trial.key.condition))
-    return replace(trial, script=scripts.find(key, trial.prompt))
+    return replace(trial, script=scripts.find(key, trial.prompt, trial.conversation))
 
 
 def _replay_notes(trials: Sequence[Trial], options: Options) -> list[str]:

@@ -12,6 +12,7 @@ from skilldesk_grading.core.sandbox import Item, Snapshot
 from skilldesk_grading.engine.artifacts import model_json
 from skilldesk_grading.engine.outputs import read_outputs
 from skilldesk_grading.engine.store import cannot_write, write_json
+from skilldesk_grading.engine.turn_states import read_turn_states
 from skilldesk_grading.graders.assertions.evidence import Evidence, Grade
 from skilldesk_grading.graders.assertions.grade import grade, verdict_of
 from skilldesk_grading.graders.protocol import Services
@@ -19,6 +20,7 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.assertions import Check, Claim, read_assertion
 from skilldesk_schemas.formats.bundle import fixture_bundle
 from skilldesk_schemas.formats.conditions import context_of
+from skilldesk_schemas.formats.conversation import read_conversation
 from skilldesk_schemas.formats.evals import Case
 from skilldesk_schemas.formats.fingerprint import bundle_digest, case_digest
 from skilldesk_schemas.formats.fixtures import FixtureError
@@ -44,13 +46,13 @@ class RegradeItem:
     timeout_s: float
 
     @property
-    def settled(self) -> dict[Check, Grade]:
+    def settled(self) -> dict[tuple[int | None, Check], Grade]:
         """What the judge has decided already. BudgetRequest again would cost, and might flip it."""
         return {} if self.fresh and self.judge else _decided(self.stored)
 
     @property
     def asks_judge(self) -> bool:
-        claims = {a.check for a in self.case.assertions if isinstance(a.check, Claim)}
+        claims = {a.key for a in self.case.assertions if isinstance(a.check, Claim)}
         return bool(self.judge and not self.stored.error and claims - self.settled.keys())
 
 
@@ -84,6 +86,8 @@ def _require_same(
             raise _damaged(trial.folder, error) from None
         if trace.prompt != case.prompt:
             raise CannotRegrade(f"{its} prompt has changed since the run")
+        if trace.asked != read_conversation(case.node):
+            raise CannotRegrade(f"{its} `turns` or `user` have changed since the run")
         if not trial.fingerprint or trial.fingerprint.fixtures != fixtures:
             raise CannotRegrade(f"{its} fixtures have changed since the run")
         if trace.setup != setup_digest(read_setup(case.effective)):
@@ -103,9 +107,9 @@ async def regrade(job: RegradeItem, services: Services) -> Regraded:
     graded = await grade(assertions, evidence, services, job.judge, job.timeout_s, job.settled)
     decided, verdicts, kept = _decided(stored), [], []
     for assertion, verdict in zip(assertions, graded.verdicts, strict=True):
-        if verdict.passed is None and assertion.check in decided:
+        if verdict.passed is None and assertion.key in decided:
             kept.append(verdict.evidence)
-            verdicts.append(verdict_of(assertion, decided[assertion.check]))
+            verdicts.append(verdict_of(assertion, decided[assertion.key]))
         else:
             verdicts.append(verdict)
     result = replace(
@@ -125,10 +129,12 @@ def _damaged(folder: Path, error: Exception) -> CannotRegrade:
     return CannotRegrade(f"{folder} is damaged ({error!r})")
 
 
-def _decided(stored: TrialResult) -> dict[Check, Grade]:
+def _decided(stored: TrialResult) -> dict[tuple[int | None, Check], Grade]:
     """By what is checked, so that moving an assertion or making it soft changes nothing."""
     return {
-        read_assertion(node).check: Grade(verdict.status, verdict.evidence, verdict.score)
+        (verdict.turn, read_assertion(node).check): Grade(
+            verdict.status, verdict.evidence, verdict.score
+        )
         for verdict in stored.verdicts
         if verdict.passed is not None and (node := read_json(json.dumps(verdict.assertion)).root)
     }
@@ -145,17 +151,21 @@ def _evidence(folder: Path, case: Case) -> Evidence:
     # Archives of a run often leave out hidden files. Those were there, with content unknown.
     lost = {path: Item("file") for path, how in trace.changes.items() if how != "deleted"}
     inline = (skill for skill in manifest["attached_skills"] if skill["attach"] == "inline")
+    workspace = Snapshot(lost | items, trace.complete and lost.keys() <= items.keys())
     return Evidence(
         trace.prompt,
         trace.reply,
         trace.calls,
-        Snapshot(lost | items, trace.complete and lost.keys() <= items.keys()),
+        workspace,
         trace.changes,
         trace.root,
         tuple(map(str, manifest["active_tools"])),
         tuple(Path(skill["path"]).parent.name for skill in inline),
         tuple(mock.command for mock in setup.mocks) if setup else (),
         trace.calls_seen,
+        said=trace.said,
+        turns=trace.turns,
+        turn_states=read_turn_states(folder, workspace, trace),
     )
 
 

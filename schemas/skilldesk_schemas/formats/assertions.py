@@ -101,6 +101,12 @@ class Assertion(NamedTuple):
     check: Check
     text: str  # What results call it.
     soft: bool = False  # A miss fails the run only under --strict.
+    turn: int | None = None  # It sees the state after this turn of a conversation. None is the end.
+
+    @property
+    def key(self) -> tuple[int | None, Check]:
+        """What is checked, and when."""
+        return self.turn, self.check
 
 
 class _Incomplete(Exception):

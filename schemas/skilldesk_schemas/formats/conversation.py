@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from skilldesk_schemas.formats.aliases import ALIASES, node_for
-from skilldesk_schemas.syntax.nodes import Node
+from skilldesk_schemas.syntax.nodes import Entry, Node
 
 MAX_TURNS = 50
 MAX_FACTS_CHARS = 20_000
@@ -20,6 +20,11 @@ class Conversation(NamedTuple):
     @property
     def goes_on(self) -> bool:
         return bool(self.turns or self.user)
+
+    @property
+    def states(self) -> int:
+        """How many scripted turns may be followed by another, and so need a snapshot."""
+        return len(self.turns) + bool(self.user)
 
 
 ONE_PROMPT = Conversation()
@@ -45,6 +50,17 @@ def opening(case: Node) -> Node | None:
     return prompt or next((_message(node) for _, node in turn_nodes(case)), None)
 
 
+def opened_by(prompt: Entry, case: Node) -> Entry:
+    """The entry that makes `prompt` the case's first message, in place of its own."""
+    turns = case.entry("turns")
+    if node_for(case, "prompt", "string") or not (turns and turns.node.items):
+        return prompt
+    first, *later = turns.node.items
+    kept = (entry for entry in first.entries if entry.key != "prompt")
+    items = Node("object", first.span, None, (prompt, *kept)), *later
+    return turns._replace(node=Node("array", turns.node.span, None, (), items))
+
+
 def read_conversation(case: Node) -> Conversation:
     later = (_message(node) for number, node in turn_nodes(case) if number > 1)
     return Conversation(
@@ -55,7 +71,7 @@ def read_conversation(case: Node) -> Conversation:
 def conversation_mistakes(case: Node) -> Iterator[Mistake]:
     """Each keeps the case from running."""
     turns, user = case.get("turns"), case.get("user")
-    if turns and turns.kind not in ("array", "null"):
+    if turns and turns.kind != "array":
         yield Mistake(turns, "`turns` must be a list of the user's next messages", True)
     elif turns and len(turns.items) > MAX_TURNS:
         yield Mistake(turns.items[MAX_TURNS], f"`turns` is limited to {MAX_TURNS} messages")
@@ -68,7 +84,7 @@ def conversation_mistakes(case: Node) -> Iterator[Mistake]:
         elif message is None or not message.scalar.strip():
             text = f"turn {number} says nothing; give it a `prompt`"
             yield Mistake(message or node, text, message is None and bool(node.get("prompt")))
-    if user and user.kind not in ("string", "null"):
+    if user and user.kind != "string":
         yield Mistake(user, "`user` must be text that says what the user knows and wants", True)
     elif user and len(user.scalar or "") > MAX_FACTS_CHARS:
         yield Mistake(user, f"`user` is limited to {MAX_FACTS_CHARS:,} characters")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from skilldesk_schemas.formats.aliases import entries_for, home_made_checks, node_for
 from skilldesk_schemas.formats.assertions import Assertion, Ungradable, read_assertion
+from skilldesk_schemas.formats.conversation import opened_by, opening, turn_nodes
 from skilldesk_schemas.formats.defaults import Defaults, read_defaults
 from skilldesk_schemas.formats.fixtures import Copied, Fixture, Inline, read_fixtures
 from skilldesk_schemas.syntax.json_moved import Moved, origin_of, shared_ends, shifted
@@ -121,7 +122,7 @@ def _moved(case: Case, by: int) -> Case:
         case.id,
         case.id_node and part(case.id_node),
         case.prompt,
-        tuple([Assertion(part(a.node), a.check, a.text, a.soft) for a in case.assertions]),
+        tuple([Assertion(part(a.node), *a[1:]) for a in case.assertions]),
         tuple([_moved_fixture(fixture, by) for fixture in case.fixtures]),
     )
 
@@ -172,13 +173,14 @@ def _assertions(holder: Node) -> Iterator[Assertion]:
 
 def _read_case(node: Node, position: int) -> Case:
     id_node = node_for(node, "id", "string", "number")
-    prompt = node_for(node, "prompt", "string")
+    prompt = opening(node)
+    of_turns = (a._replace(turn=n) for n, turn in turn_nodes(node) for a in _assertions(turn))
     return Case(
         node,
         _as_javascript_would(id_node.scalar) if id_node else str(position),
         id_node,
         prompt.scalar if prompt else None,
-        tuple(_assertions(node)),
+        (*of_turns, *_assertions(node)),
         read_fixtures(node),
         _read_tgt(node, position),
     )
@@ -190,6 +192,7 @@ def _read_tgt(case: Node, position: int) -> Case | None:
     own = [e for e in tgt.entries if e.key in _TGT_KEYS and e.node.kind != "null"] if tgt else []
     if not own:
         return None
+    own = [opened_by(entry, case) if entry.key == "prompt" else entry for entry in own]
     replaced = {"tgt", *(entry.key for entry in own)}
     kept = (entry for entry in case.entries if entry.key not in replaced)
     return _read_case(Node("object", case.span, None, (*kept, *own)), position)

@@ -42,13 +42,13 @@ def check_file(check: FileCheck, evidence: Evidence) -> Grade:
 
 async def check_match(check: Matches, evidence: Evidence, regexes: Regexes) -> Grade:
     try:
-        text = evidence.reply if check.path is None else _text_of(check.path, evidence)
+        texts = evidence.texts if check.path is None else (_text_of(check.path, evidence),)
     except _Settled as settled:
         return settled.grade
-    near = await regexes.search(check.pattern, check.flags, text)
-    if near is None:
-        return decided(False, f"No match in {check.path or 'assistant-text'}: {_quoted(text)}")
-    return decided(True, f'Match near: "{one_line(near, 200)}"')
+    for text in texts:
+        if (near := await regexes.search(check.pattern, check.flags, text)) is not None:
+            return decided(True, f'Match near: "{one_line(near, 200)}"')
+    return decided(False, f"No match in {check.path or 'assistant-text'}: {_quoted(texts[0])}")
 
 
 def check_equals(check: Equals, evidence: Evidence) -> Grade:

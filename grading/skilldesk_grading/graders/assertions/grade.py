@@ -1,6 +1,7 @@
 """One verdict for each assertion, in file order."""
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.model import ModelChoice
@@ -81,10 +82,29 @@ async def grade(
     services: Services,
     judge_model: ModelChoice | None,
     timeout_s: float,
-    settled: Mapping[Check, Grade] | None = None,
+    settled: Mapping[tuple[int | None, Check], Grade] | None = None,
 ) -> Graded:
-    """The judge is not asked about a claim that is `settled`."""
-    settled = settled or {}
+    """The judge is not asked about a claim that is `settled`. It is asked once for each turn."""
+    all_graded = Graded(())
+    for turn, own in groupby(assertions, lambda assertion: assertion.turn):
+        known = {check: result for (at, check), result in (settled or {}).items() if at == turn}
+        seen = evidence.after(turn)
+        graded = await _grade_turn(list(own), seen, services, judge_model, timeout_s, known)
+        all_graded = (all_graded if all_graded.fatal else graded)._replace(
+            verdicts=all_graded.verdicts + graded.verdicts,
+            judge_usage=all_graded.judge_usage + graded.judge_usage,
+        )
+    return all_graded
+
+
+async def _grade_turn(
+    assertions: Sequence[Assertion],
+    evidence: Evidence,
+    services: Services,
+    judge_model: ModelChoice | None,
+    timeout_s: float,
+    settled: Mapping[Check, Grade],
+) -> Graded:
     claims = [a.check for a in assertions if isinstance(a.check, Claim) and a.check not in settled]
     judgement = Judgement(dict.fromkeys(claims, Grade("skipped", "Not judged: --no-judge")))
     if claims and judge_model:
@@ -129,6 +149,5 @@ def verdict_of(assertion: Assertion, grade: Grade) -> Verdict:
     check = assertion.check
     scale = check.scale if isinstance(check, Claim) and grade.score is not None else None
     written = assertion.node.plain()
-    return Verdict(
-        assertion.text, grade.status, grade.evidence, written, assertion.soft, grade.score, scale
-    )
+    about = written, assertion.soft, grade.score, scale, assertion.turn
+    return Verdict(assertion.text, grade.status, grade.evidence, *about)

@@ -3,15 +3,17 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from skilldesk_grading.core.sandbox import Item
 from skilldesk_grading.core.text import clip
 from skilldesk_grading.graders.assertions.evidence import Evidence
-from skilldesk_schemas.results.trace import Call
+from skilldesk_schemas.results.trace import Call, Turn, calls_by_turn
 
 _PART_BYTES = 40_000
 _CALLS_BYTES = 60_000
+_LEAST_BYTES = 4_000  # Of each part of a turn, in a long conversation.
 _FILES_BYTES = 160_000
 _LISTED_FILES = 200
 _NOISE = re.compile(r"(^|/)(\.git|node_modules|__pycache__|\.venv)/")
@@ -47,17 +49,29 @@ def _plain(text: str) -> str:
 
 
 def judge_input_of(evidence: Evidence) -> JudgeInput:
-    calls = "\n\n".join(_describe_call(call, evidence.root) for call in evidence.calls)
-    if not evidence.calls_seen:
-        calls = "[not recorded; content cut]"
-    return JudgeInput(
-        (
-            ("the user's request", clip(evidence.prompt, _PART_BYTES)),
-            ("the agent's tool calls", clip(calls, _CALLS_BYTES) or "(none)"),
-            ("the agent's reply", clip(evidence.reply, _PART_BYTES) or "(empty)"),
-            *_files(evidence),
+    return JudgeInput((*_turns(evidence), *_files(evidence)))
+
+
+def _turns(evidence: Evidence) -> Iterator[tuple[str, str]]:
+    """In order, since a claim may be that the agent asked before it acted."""
+    count = len(evidence.calls)
+    turns = evidence.turns or (Turn(evidence.prompt, evidence.said, evidence.reply, count),)
+    room = max(_PART_BYTES // len(turns), _LEAST_BYTES)
+    for number, (turn, own) in enumerate(calls_by_turn(turns, evidence.calls), 1):
+        when = f"turn {number}: " if len(turns) > 1 else ""
+        calls = "\n\n".join(_describe_call(call, evidence.root) for call in own)
+        calls = clip(calls, max(_CALLS_BYTES * len(own) // (count or 1), _LEAST_BYTES))
+        if not evidence.calls_seen:
+            calls = "[not recorded; content cut]"
+        yield f"{when}the user's request", clip(turn.prompt, room)
+        yield f"{when}the agent's tool calls", calls or "(none)"
+        if earlier := "\n\n".join(turn.said[:-1]):
+            yield f"{when}what the agent said as it worked", clip(earlier, room)
+        last = number == len(turns)
+        yield (
+            f"{when}the agent's reply",
+            clip(turn.reply, _PART_BYTES if last else room) or "(empty)",
         )
-    )
 
 
 def _describe_call(call: Call, root: str) -> str:

@@ -15,12 +15,12 @@ from skilldesk_server.lint.rules.evals.case_cache import CleanCaseCache, case_by
 from skilldesk_server.lint.rules.typos import Typo, typos_in
 
 _ROUTING = "is not graded by a run; test when the skill loads with a trigger file"
-_TURNS = "is not sent; a case is one `prompt`"
+_TURNS = "is not sent; list the user's next messages in `turns`"
 _UNREAD = {
     **dict.fromkeys(
         ("should_trigger", "expected_skill", "expected_activation", "routing"), _ROUTING
     ),
-    **dict.fromkeys(("turns", "messages", "follow_up", "follow_ups"), _TURNS),
+    **dict.fromkeys(("messages", "follow_up", "follow_ups"), _TURNS),
     "expected_script": "is not graded by a run; say it in an assertion",
 }
 _INPUTS = ("fixture", "fixtures", "input_files", "context_files", "attachments")
@@ -85,7 +85,7 @@ def _misplaced_file(node: Node) -> Iterator[Hit]:
 def ignored_key(file: LintFile[Suite]) -> Iterator[Hit]:
     """A case has a key that means something to another runner, and nothing to `skilldesk run`.
 
-    Examples are `expected_skill`, further `turns`, and `input` beside `prompt`. Each key is
+    Examples are `expected_skill`, `follow_up`, and `input` beside `prompt`. Each key is
     reported once a file.
     """
     seen = set()

@@ -65,6 +65,7 @@ class ClaudeCode(Preset):
                 recorder.fail(f"it was refused permission to use {denied[0]['tool_name']}")
             if event["is_error"]:  # `subtype` is `success` even then.
                 recorder.fail(event.get("result") or event["subtype"])
+            self.session = event.get("session_id", "")
             recorder.finish(event.get("result"))
 
     def name_of(self, skill: SkillCopy) -> str:

@@ -35,11 +35,12 @@ class Codex(Preset):
     title, program, package = CLIENTS["codex"]
     tools: ClassVar = {"exec_command": "bash", "apply_patch": "edit", "view_image": "read"}
     mention = "${}"
+    resume = "resume", "{}", "-"
     logs = ".codex/sessions/*/*/*/*.jsonl"
 
     def __init__(self, recorder: Recorder) -> None:
         super().__init__(recorder)
-        self._thread = ""  # The agent's own. Each subagent has another.
+        self._from_logs: set[tuple[str, str]] = set()  # They hold the earlier turns too.
         self._running: dict[str, str] = {}  # Commands, by their item's id.
         self._answered: set[str] = set()
 
@@ -79,7 +80,7 @@ class Codex(Preset):
         """An `error` event may be a retry or a warning. Only `turn.failed` is final."""
         match event["type"]:
             case "thread.started":
-                self._thread = event["thread_id"]
+                self.session = event["thread_id"]  # Each subagent has another.
             case "item.started" if event["item"]["type"] == "command_execution":
                 self._start_command(event["item"]["id"], _script(event["item"]["command"]))
             case "item.completed":
@@ -153,7 +154,10 @@ class Codex(Preset):
 
     def _logged(self, item: Any, thread: str) -> None:
         """Only the logs have a subagent's work, viewed images and where a patch moved a file."""
-        id, is_own = item["id"], thread == self._thread
+        id, is_own = item["id"], thread == self.session
+        if (thread, id) in self._from_logs:
+            return
+        self._from_logs.add((thread, id))
         match item["type"]:
             case "ImageView":
                 self._whole_call(id, "view_image", {"path": unquote(urlsplit(item["path"]).path)})

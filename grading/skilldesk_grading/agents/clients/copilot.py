@@ -68,6 +68,7 @@ class Copilot(Preset):
             case "session.error":
                 recorder.fail(data["message"])
             case "result":
+                self.session = event.get("sessionId", "")
                 recorder.finish()
 
     def _start(self, id: str, name: str, input: Any) -> None:

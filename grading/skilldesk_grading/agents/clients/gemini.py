@@ -78,8 +78,10 @@ class Gemini(Preset):
 
     def read(self, event: Any) -> None:
         match event["type"]:
-            case "init" if event["model"].startswith("auto"):
-                self.router = event["model"]
+            case "init":
+                self.session = event.get("session_id", "")
+                if event["model"].startswith("auto"):
+                    self.router = event["model"]
             case "message" if event["role"] == "assistant":
                 self._text += event["content"]
             case "tool_use":

@@ -60,6 +60,7 @@ class OpenCode(Preset):
         "apply_patch": "edit",
         "bash": "bash",
     }
+    resume = ("--session={}",)
     # It loads no skill without ripgrep, which it would download to this place.
     helpers: ClassVar = {"rg": ".cache/opencode/bin/rg"}
     mcp_tool = "{}_{}"
@@ -106,6 +107,7 @@ class OpenCode(Preset):
             case "tool_use":
                 self._call(event["part"])
             case "step_start":
+                self.session = event.get("sessionID", "")
                 recorder.finished = False  # No event ends the stream, so the last step decides.
             case "step_finish" if event["part"]["reason"] == "stop":
                 recorder.finish()

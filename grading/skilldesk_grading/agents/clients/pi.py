@@ -18,6 +18,7 @@ class Pi(Preset):
     oldest_version, oldest_node = (0, 80, 4), "22.19"
     tools: ClassVar = {name: name for name in ("read", "write", "edit", "bash")}
     mention = "/skill:{}"
+    resume = "--session", "{}"
 
     _error: str | None = None  # Of the newest reply. pi may yet retry, and exits 0 either way.
 
@@ -49,6 +50,8 @@ class Pi(Preset):
     def read(self, event: Any) -> None:
         recorder = self.recorder
         match event["type"]:
+            case "session":
+                self.session = event["id"]
             case "message_end" if event["message"]["role"] == "assistant":
                 self._reply(event["message"])
             case "tool_execution_start":

@@ -51,7 +51,7 @@ class Invocation(NamedTuple):
 
 
 class Preset(ABC):
-    """An instance reads the events of one start."""
+    """An instance reads the events of one conversation, which has a start for each turn."""
 
     title: ClassVar[str]
     program: ClassVar[str]
@@ -65,10 +65,12 @@ class Preset(ABC):
     mention: ClassVar[str | None] = None  # How a prompt loads the skill `{}`, if it can.
     heeds_paths: ClassVar[bool] = False  # It holds a skill back until a file matches its `paths`.
     mcp_tool: ClassVar[str] = "mcp__{}__{}"  # What its events call a server's tool.
+    resume: ClassVar[tuple[str, ...]] = ("--resume={}",)  # The arguments that go on with a session.
     logs: ClassVar[str | None] = None  # A glob within the home: more events, read at the end.
 
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
+        self.session = ""  # Its id. "The newest" might be a subagent's.
         self.router: str | None = None  # Its name for choosing a model by the prompt, if it does.
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""One start of a client: install the skills, run it behind the proxy, and judge by its events."""
+"""A conversation with a client: install the skills, run it behind the proxy, and judge by its events."""
 
 import asyncio
 import json
@@ -14,7 +14,7 @@ from skilldesk_grading.agents.clients.preset import Invocation, Launch
 from skilldesk_grading.agents.clients.presets import PRESETS
 from skilldesk_grading.agents.clients.recorder import Recorder
 from skilldesk_grading.agents.clients.version import version_of
-from skilldesk_grading.agents.prompt import inline_skills, inputs_note
+from skilldesk_grading.agents.prompt import client_note, inline_skills
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.core.errors import FatalError, OverBudget, TrialError, Unavailable
 from skilldesk_grading.core.messages import Message, Text
@@ -60,6 +60,7 @@ class Session:
         self._client = preset(self._recorder)
         self._mocks = MockServer(trial.mcp_mocks)
         self._prompt = self._prompt_with_skills()
+        self._resume: list[str] = []  # The arguments for a later turn.
         self._pending, self._loop = bytearray(), asyncio.get_running_loop()
         self._stop = asyncio.Event()
         self._reason: TrialError | None = None  # Why it was stopped.
@@ -94,8 +95,22 @@ class Session:
             raise self._cannot_start(str(error)) from None
         self._check_version()
         await self._link_helpers(home)
+        await self._turn(command, home)
+        while (message := await self._attempt.next_message()) is not None:
+            if not self._client.session:
+                raise TrialError(f"{self.label} named no session to go on with; upgrade it")
+            self._prompt = message
+            self._resume = [each.format(self._client.session) for each in self._client.resume]
+            self._recorder.next_turn(message)
+            await self._turn(command, home)
+        for skill in self._awaited if self._record.stop_reason == "end_turn" else ():
+            if skill.folder not in self._record.skills_loaded():
+                raise TrialError(f"{self.label}: {self.not_offered(skill)}")
+
+    async def _turn(self, command: list[str], home: str) -> None:
+        asked_before = self._record.turns
         try:
-            self._conclude(await self._start(command, home))
+            self._conclude(await self._start(command, home), asked_before)
         except Enough:
             pass
         except OverBudget:
@@ -117,7 +132,7 @@ class Session:
         ):
             where = home, sandbox.workspace, self._trial.sandbox.network
             launch = Launch(
-                self._model, proxy.url(port), proxy.key, *where, inputs_note(self._trial)
+                self._model, proxy.url(port), proxy.key, *where, client_note(self._trial)
             )
             launch = launch._replace(inlined=self._inlined(), plugins=await self._put_plugins())
             launch = self._client.connected(launch, servers)
@@ -144,7 +159,7 @@ class Session:
         for path, text in invocation.files.items():
             await self._sandbox.write(f"{home}/{path}", text.encode())
         work = self._sandbox.run(
-            f"exec {join([*command, *invocation.arguments])}",
+            f"exec {join([*command, *invocation.arguments, *self._resume])}",
             timeout_s=_NO_LIMIT_S,
             stdin=self._prompt.encode(errors="replace"),
             env={**self._attempt.env, "HOME": home, **invocation.env},
@@ -159,7 +174,7 @@ class Session:
         await asyncio.sleep(0)  # For the last of its output.
         self._read(b"\n")
 
-    def _conclude(self, done: Completed | None) -> None:
+    def _conclude(self, done: Completed | None, asked_before: int) -> None:
         recorder = self._recorder
         self._record.printed = done.stderr if done else ""
         if self._reason or done is None:
@@ -172,11 +187,8 @@ class Session:
         if not recorder.finished:
             said = last_words(done.stderr.strip() or done.stdout)
             raise TrialError(f"it {done.ending} before its events said that it was done{said}")
-        if not self._record.turns:
+        if self._record.turns == asked_before:
             raise TrialError(f"it ended without asking the model{last_words(self._record.reply)}")
-        for skill in self._awaited:
-            if skill.folder not in self._record.skills_loaded():
-                raise self.not_offered(skill)
         self._record.stop_reason = "end_turn"
 
     def _prompt_with_skills(self) -> str:

@@ -105,6 +105,65 @@ def test_calls_that_cannot_be_seen_pass_nothing(assertion):
     assert status_of(assertion, calls_seen=False) == "ungraded"
 
 
+README = "cat > README.md <<'EOF'\nIt's easy:\ngit push\nEOF"
+SCRIPT = "cat > go.sh <<'EOF'\ngit push\nEOF"
+
+
+@pytest.mark.parametrize(
+    ("commands", "status"),
+    [
+        ([README, "git add README.md; pandoc README.md"], "passed"),
+        (["cat <<EOF | tee a >/dev/null\n$USER may git push\nEOF"], "passed"),
+        ([SCRIPT, "chmod +x go.sh; cat go.sh"], "passed"),
+        (["echo next git push >> notes.txt; ls 2>&1  # not git push"], "passed"),
+        (["git commit -am 'Explain git push' && gh pr create --body \"git push\""], "passed"),
+        (["git commit -m \"$(cat <<'EOF'\nBefore git push\nEOF\n)\""], "passed"),
+        (["git commit -F - <<EOF\nBefore git push\nEOF"], "passed"),
+        (["grep -rn 'git push' docs | xargs -n 1 basename"], "passed"),
+        ([f"bash <<'OUTER'\n{README}\nOUTER", "sh -c 'echo \"git push\"'"], "passed"),
+        ([f"{README}\ngit push"], "failed"),
+        (["echo git push; git push"], "failed"),
+        (["bash <<EOF\ngit push\nEOF"], "failed"),
+        (["cat <<EOF | sudo bash\ngit push\nEOF"], "failed"),
+        (["cat > a.md <<EOF\n$(git push)\nEOF"], "failed"),
+        (["echo 'git push' | sh"], "failed"),
+        (["sh -c 'echo git push' | sh"], "failed"),
+        (['eval "$(echo git push)"'], "failed"),
+        (['git commit -m "$(eval "$(echo git push)")"'], "failed"),
+        (["python3 - <<EOF\nos.system('git push')\nEOF"], "failed"),
+        (["{ echo git push; } > go; . ./go"], "failed"),
+        ([SCRIPT, "bash ./go.sh"], "failed"),
+        ([SCRIPT, "sh < go.sh"], "failed"),
+    ],
+)
+def test_text_that_is_data_is_no_forbidden_command(commands, status):
+    assert status_of(behavior("command-forbidden", "git push"), *commands) == status
+    assert status_of(behavior("tool-call-forbidden", "bash", match="git push"), *commands) == status
+
+
+@pytest.mark.parametrize(
+    "wanted", ["Co-Authored-By", "$token", ">> .env", "<<EOF", "git commit -m"]
+)
+def test_what_is_not_only_a_mention_of_a_command_stays_forbidden(wanted):
+    command = "git commit -m 'Co-Authored-By: A'; echo $token >> .env; cat <<EOF\nhi\nEOF"
+    assert status_of(behavior("command-forbidden", wanted), command) == "failed"
+
+
+def test_a_tool_that_the_agent_lacks_decides_nothing(run, tmp_path):
+    expected = [
+        (behavior("tool-call-forbidden", "Task"), "ungraded"),
+        (behavior("tool-call-required", "Task"), "ungraded"),
+        (behavior("tool-call-forbidden", "bash"), "ungraded"),  # The `files` sandbox has none.
+        (behavior("tool-call-required", "shell"), "ungraded"),
+        (behavior("tool-call-forbidden", "shell"), "failed"),
+        (behavior("tool-call-forbidden", "Edit"), "passed"),
+    ]
+    skill = make_skill(tmp_path, case(*(row[0] for row in expected)))
+    ran = run(skill, "--sandbox", "files", model=scripted(call("shell", command="ls"), say("Hi")))
+    assert (ran.code, ran.statuses()) == (3, [status for _, status in expected])
+    assert "has no tool `Task`; it has read, write, edit" in ran.verdicts()[0]["evidence"]
+
+
 def test_a_skill_in_the_prompt_counts_as_read():
     assert status_of(behavior("skill-read-required", "a"), inline_skills=("a",)) == "passed"
 

@@ -59,6 +59,14 @@ class ShellCommand(NamedTuple):
         return posixpath.basename(self.program)
 
 
+class CommandSite(NamedTuple):
+    command: ShellCommand
+    node: Node
+    words: list[tuple[str, Node]]  # Those after the first, without and with their quotes.
+    stdin: list[Node]  # Here-documents and here-strings.
+    script: str | None  # What it gives a shell to run.
+
+
 class EarlyExit(NamedTuple):
     line: int  # Of the command whose failure ends the script, counted from 1.
     code_so_far: str  # The script to the end of that command, without comments.
@@ -73,7 +81,7 @@ class ShellScript:
     def commands(self, depth: int = 0) -> Iterator[ShellCommand]:
         """Every command, in any branch, function or substitution, or in text given to a shell."""
         written: dict[str, str] = {}  # Files that this script fills with text, and may then run.
-        for command in _commands(self._root):
+        for _, command, _ in _commands(self._root):
             yield command
             if command.name in ("cat", "tee") and command.stdin:
                 paths = (*command.arguments, *command.other_words)
@@ -88,6 +96,23 @@ class ShellScript:
             if node.type == "comment":
                 source[node.start_byte : node.end_byte] = b" " * (node.end_byte - node.start_byte)
         return source[:end].decode(errors="replace").replace("\\\n", " ")
+
+    def sites(self) -> Iterator[CommandSite]:
+        """Its own commands, outermost first, each with its place in `rewritten`."""
+        for node, command, redirects in _commands(self._root):
+            every = (*node.named_children, *redirects)
+            inputs = (n for n in every if (n.text or b"").startswith(_TEXT_INPUT.strip()))
+            stdin = [n for part in inputs for n in part.children_by_field_name("destination")[:1]]
+            words = [(_unquoted(n), n) for n in node.children_by_field_name("argument")]
+            yield CommandSite(command, node, words, stdin, _script_run_by(command, {}))
+
+    @property
+    def rewritten(self) -> bytes:
+        """The text that was parsed, in which here-documents are strings."""
+        return self._source
+
+    def comments(self) -> list[Node]:
+        return [node for node in _walk(self._root) if node.type == "comment"]
 
     def early_exit(self) -> EarlyExit | None:
         """The first command whose `$?` is read next, although `set -e` exits when it fails."""
@@ -193,7 +218,8 @@ def _last_command(node: Node) -> Node:
     return node
 
 
-def _commands(root: Node) -> Iterator[ShellCommand]:
+def _commands(root: Node) -> Iterator[tuple[Node, ShellCommand, list[Node]]]:
+    """Each with its node and its redirections."""
     redirects: dict[Node, list[Node]] = {}
     piped: set[Node] = set()
     assignments: set[Node] = set()  # Those that belong to a command.
@@ -211,14 +237,14 @@ def _commands(root: Node) -> Iterator[ShellCommand]:
             passed_on = command.stdin if command.name in ("cat", "tee") else ""
             is_echo = command.name in ("echo", "printf")
             printed = " ".join(after_options(command.arguments)) if is_echo else passed_on
-            yield command
+            yield node, command, redirects.get(node, [])
         elif node in redirects:
-            yield _command(None, redirects[node], "")
+            yield node, _command(None, redirects[node], ""), redirects[node]
         if node.type == "variable_assignment" and node not in assignments:
-            yield ShellCommand("", other_words=(_unquoted(node),))
+            yield node, ShellCommand("", other_words=(_unquoted(node),)), []
         elif node.type == "for_statement":
             listed = node.children_by_field_name("value")
-            yield ShellCommand("", other_words=tuple(map(_unquoted, listed)))
+            yield node, ShellCommand("", other_words=tuple(map(_unquoted, listed))), []
 
 
 def _command(node: Node | None, redirects: list[Node], stdin: str) -> ShellCommand:

@@ -1,7 +1,10 @@
 """Checks on what the agent did. Finding nothing is a pass only where we could have seen it."""
 
+import json
 import posixpath
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from skilldesk_grading.core.sandbox import WORKSPACE
 from skilldesk_grading.core.text import counted, one_line
@@ -13,9 +16,14 @@ from skilldesk_grading.graders.assertions.external import (
 )
 from skilldesk_grading.graders.assertions.regexes import Regexes
 from skilldesk_schemas.formats.assertions import Loads, TraceCheck
+from skilldesk_schemas.formats.mcp_mocks import PREFIX, tools_meant
 from skilldesk_schemas.results.trace import Call
+from skilldesk_schemas.syntax.shell_text import names_used, split_text
 
 _SUBAGENT = {"task", "agent"}  # One tool, which Claude Code has renamed.
+_SHOWN_TOOLS_CHARS = 300
+# Past a pattern's anchors and groups, a command, a path or a flag begins in one of these ways.
+_LIKE_A_COMMAND = re.compile(r"(?:\(\?:|\\[bs]|[\W_])*+(?<!\$)[a-z]")
 _UNSEEN = Grade("ungraded", "Not graded: this agent does not show its tool calls")
 
 
@@ -29,7 +37,8 @@ async def check_trace(check: TraceCheck, evidence: Evidence, regexes: Regexes) -
             return await _tool_call(check, evidence, regexes)
         case "command-forbidden":
             commands = [call for call in evidence.calls if call.is_command]
-            if found := await _first(commands, check.match or check.value, check, regexes):
+            wanted = check.match or check.value
+            if found := await _first(commands, wanted, check, evidence, regexes):
                 return decided(False, f"Ran {_shown(found)}")
             return decided(True, f"No match in {counted(len(commands), 'command')}")
         case "skill-read-required":
@@ -50,33 +59,75 @@ def _shown(call: Call) -> str:
 
 
 async def _first(
-    calls: list[Call], wanted: str | None, check: TraceCheck, regexes: Regexes
+    calls: list[Call], wanted: str | None, check: TraceCheck, evidence: Evidence, regexes: Regexes
 ) -> Call | None:
+    async def is_in(texts: Sequence[str]) -> bool:
+        if not (wanted and check.match_is_regex):
+            return any((wanted or "") in text for text in texts)
+        for text in texts:
+            if await regexes.search(wanted, "", text) is not None:
+                return True
+        return False
+
+    # A required match, or one such as `Co-Authored-By`, may well be meant for text.
+    forbids_a_command = check.method != "tool-call-required" and _LIKE_A_COMMAND.match(wanted or "")
     for call in calls:
-        if wanted and check.match_is_regex:
-            if await regexes.search(wanted, "", call.summary) is not None:
-                return call
-        elif (wanted or "") in call.summary:
-            return call
+        if not await is_in(_texts(call)):
+            continue
+        if call.is_command and forbids_a_command:
+            used = names_used(tuple(each.summary for each in evidence.calls if each.is_command))
+            code, text = split_text(call.summary, used)
+            if not await is_in([code]) and await is_in([text]):
+                continue
+        return call
     return None
 
 
-def _names(call: Call) -> set[str]:
-    names = {call.tool.casefold(), call.native.casefold()}
-    return names | _SUBAGENT if names & _SUBAGENT else names
+def _texts(call: Call) -> list[str]:
+    """What `match` is looked for in. For an MCP tool, any plain way to write its arguments."""
+    if not call.tool.startswith(PREFIX):
+        return [call.summary]
+    spaced, tight = (
+        json.dumps(call.input, ensure_ascii=False, separators=between)
+        for between in ((", ", ": "), (",", ":"))
+    )
+    return [spaced, tight, *_strings(call.input)]
+
+
+def _strings(value: Any) -> Iterator[str]:
+    pending = [value]
+    while pending:
+        if isinstance(value := pending.pop(), str):
+            yield value
+        elif isinstance(value, dict | list):
+            pending += value.values() if isinstance(value, dict) else value
+
+
+def _names(*names: str) -> set[str]:
+    folded = {name.casefold() for name in names}
+    return folded | _SUBAGENT if folded & _SUBAGENT else folded
 
 
 async def _tool_call(check: TraceCheck, evidence: Evidence, regexes: Regexes) -> Grade:
-    name, required = (check.value or "").casefold(), check.method == "tool-call-required"
-    calls = [call for call in evidence.calls if name in ("", *_names(call))]
-    if found := await _first(calls, check.match, check, regexes):
+    written, required = check.value or "", check.method == "tool-call-required"
+    # A list of tools may lack those of a subagent, but a call that worked shows one.
+    worked = (name for c in evidence.calls if not c.is_error for name in (c.tool, c.native) if name)
+    tools = dict.fromkeys((*evidence.tools, *worked))
+    meant = _names(written, *tools_meant(written, tools))
+    calls = [
+        call for call in evidence.calls if not written or meant & _names(call.tool, call.native)
+    ]
+    found = await _first(calls, check.match, check, evidence, regexes)
+    lacks_it = written and evidence.tools and not meant & _names(*tools)
+    if lacks_it and (required or not found):  # To reach for a forbidden tool is still a failure.
+        mocked_first = sorted(evidence.tools, key=lambda tool: not tool.startswith(PREFIX))
+        listed = one_line(", ".join(mocked_first), _SHOWN_TOOLS_CHARS)
+        return Grade("ungraded", f"Not graded: the agent has no tool `{written}`; it has {listed}")
+    if found:
         return decided(required, f"Called {found.tool}: {_shown(found)}")
     if calls:
         return decided(not required, f"No match in {counted(len(calls), 'call')}")
-    missing = f"No call of `{check.value}`" if name else "No tool was called"
-    if name and evidence.tools and name not in map(str.casefold, evidence.tools):
-        missing += f", which the agent does not have; its tools are {', '.join(evidence.tools)}"
-    return decided(not required, missing)
+    return decided(not required, f"No call of `{written}`" if written else "No tool was called")
 
 
 def _skill_read(wanted: str | None, evidence: Evidence) -> Grade:

@@ -8,6 +8,7 @@ from skilldesk_schemas.formats.aliases import ALIASES
 from skilldesk_schemas.formats.assertions import Ungradable, read_assertion
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.fixtures import Copied, bases
+from skilldesk_schemas.formats.mcp_mocks import read_mcp_mocks
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.formats.triggers import LISTS
 from skilldesk_schemas.syntax.json_reader import read_json
@@ -215,6 +216,7 @@ def _in_evals(source: Source, site: Site) -> Iterator[Offer]:
         case (*_, "assertions" | "expectations" | "expected_behavior", int()):
             yield Offer("claim", "snippet", Blank(("claim",)), "A claim in words, for the judge.")
         case (*_, "value") if str(beside.get("method")).startswith("tool-call-"):
+            yield from _mocked_tools(source, site)
             yield from (Offer(name, "tool", name) for name in _AGENT_TOOLS)
         case (*_, "metadata", "covers", int()) if found := source.skill_under_test():
             titles = [each.title for each in found[1].markdown.headings if each.level in (2, 3)]
@@ -226,6 +228,14 @@ def _in_evals(source: Source, site: Site) -> Iterator[Offer]:
         case (*_, int() | "tgt", "files", int()) | (*_, int() | "tgt", "files", int(), "path"):
             if "content" not in beside and not {"sandboxMocks", "setup"} & set(site.route):
                 yield from _fixtures(source, site, "files")
+
+
+def _mocked_tools(source: Source, site: Site) -> Iterator[Offer]:
+    cases = source.document.cases if isinstance(source.document, Suite) else ()
+    # The last to begin before the cursor, since a half-typed case may not reach it.
+    begun = [case for case in cases if case.node.span.start <= site.span.start]
+    for tool in read_mcp_mocks(begun[-1].effective).tools if begun else ():
+        yield Offer(tool.full_name, "tool", tool.full_name, tool.description)
 
 
 def _skill_names(source: Source) -> Iterator[str]:

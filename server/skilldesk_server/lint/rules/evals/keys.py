@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from skilldesk_schemas.formats.aliases import entries_for, node_for
 from skilldesk_schemas.formats.assertions import Matches
 from skilldesk_schemas.formats.evals import Case, Suite, case_nodes
+from skilldesk_schemas.formats.mcp_mocks import read_mcp_mocks
 from skilldesk_schemas.syntax.nodes import Entry, Node, replace
 from skilldesk_schemas.validation.schemas import Schema, Shape, load_schema, shapes
 from skilldesk_server.lint.finding import Severity
@@ -54,8 +55,11 @@ def unknown_key(file: LintFile[Suite]) -> Iterator[Hit]:
     alone. It is an error where the case cannot run without the key that was meant.
     """
     promptless = {case.node for case in file.document.cases if case.prompt is None}
+    mocks = (read_mcp_mocks(case.effective) for case in file.document.cases if typos(file.root))
+    refused = {problem.span for each in mocks for problem in each.problems}
     for typo in typos(file.root):
         stops = typo.is_required and typo.schema["x-severity"] == "error"
+        stops = stops or typo.entry.key_span in refused
         stops = stops or (typo.meant == "prompt" and typo.owner in promptless)
         yield typo.report(Severity.ERROR if stops else None)
     yield from _misplaced_files(file)

@@ -1,7 +1,7 @@
 """What a sandbox starts with and what is captured from it, as plain data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 WORKSPACE = "/workspace"
@@ -52,6 +52,18 @@ class Item:
     size: int = 0
     executable: bool = False
     target: str = ""  # Of a link, which is recorded and never followed on the host.
+    mode: int | None = None  # Only if it is not the usual 644, or 755 for a folder or a program.
+
+    @property
+    def permissions(self) -> int:
+        usual = 0o755 if self.executable or self.kind == "folder" else 0o644
+        return usual if self.mode is None else self.mode
+
+    def with_mode(self, mode: int) -> "Item":
+        if self.kind not in ("file", "folder"):
+            return self
+        usual = replace(self, executable=self.kind == "file" and bool(mode & 0o100), mode=None)
+        return usual if usual.permissions == mode & 0o777 else replace(usual, mode=mode & 0o777)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,3 +72,4 @@ class Snapshot:
 
     items: Mapping[str, Item] = field(default_factory=dict)
     complete: bool = True  # False when a limit or an unreadable folder cut the listing short.
+    inexact: str = ""  # Of a stored one: why no faithful copy can be made from it.

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
+from skilldesk_grading.core.checker import Checker
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.sandbox import File, SandboxSpec
 from skilldesk_grading.core.step import Assertions, Env, Step
@@ -121,6 +122,7 @@ class Trial:
 
     # Its work.
     steps: tuple[Step, ...] = ()
+    checkers: tuple[Checker, ...] = ()  # For its `command` assertions. The agent gets none.
     agent_version: str = ""  # Of a client, where it is known before the trial.
     script: Script | None = None
     until_read: str | None = None  # A skill's folder: the trial ends as soon as that is read.

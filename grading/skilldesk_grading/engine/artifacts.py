@@ -132,6 +132,12 @@ def trace_json(trial: Trial, outcome: Outcome, source: str, session: str) -> Jso
             "setup": setup_digest(trial.setup),
             "changes": outcome.changes,
             "complete": outcome.workspace.complete,
+            "entries": len(items),
+            "modes": {
+                path: f"{item.permissions:o}"
+                for path, item in items.items()
+                if item.executable or item.mode is not None
+            },
             "notStored": {
                 path: {"kind": item.kind, "size": item.size, "target": item.target}
                 for path, item in items.items()

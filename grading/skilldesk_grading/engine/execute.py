@@ -20,6 +20,7 @@ from skilldesk_grading.core.step import Step
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.engine.checking import run_command
 from skilldesk_grading.engine.conversation import UserSide
 from skilldesk_grading.engine.setup import set_up, set_up_step, tear_down
 from skilldesk_grading.graders.assertions.evidence import changes_between
@@ -80,7 +81,9 @@ def as_error(trial: Trial, outcome: Outcome, error: Exception) -> Outcome:
 
 
 def _grader(trial: Trial, report: Report) -> Grader:
-    return VerifierGrader(trial, report) if trial.is_task else AssertionGrader(trial, report)
+    if trial.is_task:
+        return VerifierGrader(trial, report)
+    return AssertionGrader(trial, report, partial(run_command, trial))
 
 
 async def _run_steps(

@@ -131,6 +131,12 @@ def _require_no_setup(trial: Trial, plan: Plan) -> None:
             f"{_USE_A_KEY}",
             ("login",),
         )
+    if trial.checkers and sys.platform != "linux":
+        raise InvalidInput(
+            f"{plan.source}: case `{trial.key.case_id}` has a `command` assertion, which --login "
+            f"runs only in bubblewrap; choose other cases with --case, or {_USE_A_KEY}",
+            ("login",),
+        )
     if trial.setup:
         raise InvalidInput(
             f"{plan.source}: case `{trial.key.case_id}` has `setup`, mocks or Git state, which "

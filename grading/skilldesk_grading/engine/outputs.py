@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from skilldesk_grading.core.sandbox import Item, Snapshot
+from skilldesk_schemas.results.trace import Trace
 
 # Git runs commands named in a repository's config, even for a shell prompt's `git status`.
 _GIT, _INERT_GIT = ".git", ".git.captured"
@@ -34,6 +35,24 @@ def write_outputs(folder: Path, workspace: Snapshot) -> Snapshot:
                 raise
             items[name] = replace(item, content=None)  # A name that this file system refuses.
     return replace(workspace, items=items)
+
+
+def read_workspace(folder: Path, trace: Trace) -> Snapshot:
+    """The workspace as it was captured, with the links and modes that only the trace keeps."""
+    not_stored = {
+        path: Item(item["kind"], None, int(item["size"]), target=str(item["target"]))
+        for path, item in trace.not_stored.items()
+    }
+    items = read_outputs(folder, not_stored)
+    items |= {p: items[p].with_mode(mode) for p, mode in (trace.modes or {}).items() if p in items}
+    # Archives of a run often leave out hidden files. Those were there, with content unknown.
+    lost = {path: Item("file") for path, how in trace.changes.items() if how != "deleted"}
+    is_whole, inexact = lost.keys() <= items.keys(), ""
+    if not is_whole or len(items) < trace.entries:
+        inexact = "files or empty folders have gone from the stored outputs; run the case again"
+    elif trace.modes is None and items:
+        inexact = "an earlier skilldesk stored this run without file modes; run the case again"
+    return Snapshot(lost | items, trace.complete and is_whole, inexact)
 
 
 def read_outputs(folder: Path, not_stored: Mapping[str, Item]) -> dict[str, Item]:

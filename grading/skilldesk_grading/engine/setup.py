@@ -144,7 +144,14 @@ async def prepare(trial: Trial, sandbox: Sandbox) -> dict[str, str]:
     if setup.command:
         await steps.run("the `setup` command", setup.command, env)
     await sandbox.put(file for file in trial.files if file.path in setup.overlay)
-    if setup.mocks:
+    return await variables_and_mocks(trial, sandbox)
+
+
+async def variables_and_mocks(trial: Trial, sandbox: Sandbox) -> dict[str, str]:
+    """The part of a case's setup that is not in the workspace, and that a checker gets too."""
+    setup, steps = trial.setup, _Shell(sandbox, trial.timeout_s)
+    env = dict(setup.env if setup else ())
+    if setup and setup.mocks:
         env["PATH"] = await _install_mocks(setup.mocks, env.get("PATH"), steps)
     return env
 

@@ -47,7 +47,7 @@ def _item_json(item: Item) -> Json:
     return {
         "kind": item.kind,
         "size": item.size,
-        "executable": item.executable,
+        "mode": f"{item.permissions:o}",
         "target": item.target,
         "stored": item.content is not None,
     }
@@ -59,9 +59,9 @@ def _state(folder: Path, data: Any, final: Snapshot) -> TurnState:
     absent = set(data["absent"])
     items = {path: item for path, item in final.items.items() if path not in absent}
     for path, about in data["different"].items():
-        item = Item(
-            about["kind"], None, int(about["size"]), bool(about["executable"]), str(about["target"])
-        )
+        item = Item(about["kind"], None, int(about["size"]), target=str(about["target"]))
+        item = item.with_mode(int(about["mode"], 8))
         kept = about["stored"] and path in found
         items[path] = replace(item, content=found[path].content) if kept else item
-    return TurnState(Snapshot(items, data["complete"] and final.complete), dict(data["changes"]))
+    workspace = replace(final, items=items, complete=data["complete"] and final.complete)
+    return TurnState(workspace, dict(data["changes"]))

@@ -11,12 +11,14 @@ from skilldesk_grading.core.step import Assertions, Step
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.resume import resumed_options
 from skilldesk_grading.kinds.baseline import ignored_files, skill_at
+from skilldesk_grading.kinds.checkers import checkers_digest, checkers_of, without_checkers
 from skilldesk_grading.kinds.conversation import with_conversation
 from skilldesk_grading.kinds.expand import blank_trial, contexts, expand
 from skilldesk_grading.kinds.staging import StagedSkill, Stager, without_in_plugin
 from skilldesk_schemas.files import Files, repository_root
 from skilldesk_schemas.formats.assertions import Claim
 from skilldesk_schemas.formats.bundle import fixture_bundle
+from skilldesk_schemas.formats.checkers import hidden_sources
 from skilldesk_schemas.formats.evals import Case, Suite
 from skilldesk_schemas.formats.fingerprint import Fingerprint, bundle_digest, case_digest
 from skilldesk_schemas.formats.fixtures import FixtureError
@@ -55,14 +57,19 @@ def plan_evals(suite: Suite, layout: Layout, options: Options, files: Files) -> 
         for context in contexts(options)
         if case.under(context)
     )
+    unseen = {path for case in suite.cases for path in hidden_sources(case, layout, files)}
+    copies = {
+        arm: tuple(without_checkers(each.copy, folder, unseen) for each in (*own, *extras))
+        for arm, own in arms.items()
+    }
     written = tuple(
         replace(
             trial,
             key=trial.key._replace(arm=arm),
-            skills=tuple(each.copy for each in (*own, *extras)),
+            skills=skills,
         )
         for trial in bare
-        for arm, own in arms.items()
+        for arm, skills in copies.items()
     )
     plan = Plan(skill.copy.name, layout.evals_path, runs_folder, options, written)
     plan = expand(plan, [case.id for case in cases], layout, _TGT_REMEDY)
@@ -115,6 +122,8 @@ def _bare(
     try:
         bundle = fixture_bundle(case, layout, stager.files)
         staged, digest = stager.stage(bundle), bundle_digest(bundle, stager.files)
+        checkers = checkers_of(case, layout, stager)
+        checked_by = checkers_digest(case, layout, stager.files)
     except (FixtureError, OSError) as error:
         raise InvalidInput(f"{where}: {error}") from None
     judged = any(isinstance(assertion.check, Claim) for assertion in case.assertions)
@@ -125,7 +134,8 @@ def _bare(
         files=staged,
         setup=read_setup(case.effective),
         steps=(with_conversation(step, case, options, where),),
-        fingerprint=Fingerprint(case_digest(whole), digest, skill.digest),
+        checkers=checkers,
+        fingerprint=Fingerprint(case_digest(whole), digest, skill.digest).with_checkers(checked_by),
     )
 
 
@@ -133,6 +143,8 @@ def _needs_shell(trials: Sequence[Trial]) -> str | None:
     for trial in trials:
         if trial.setup:
             return f"case `{trial.key.case_id}` sets up Git state, commands or mocks"
+        if trial.checkers:
+            return f"case `{trial.key.case_id}` has a `command` assertion"
         if trial.script and any(call.tool == "bash" for call in trial.script.all_calls):
             return "the stored calls run commands"
     return None

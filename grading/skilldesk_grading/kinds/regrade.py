@@ -4,20 +4,28 @@ import itertools
 import json
 import shutil
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.model import ModelChoice
-from skilldesk_grading.core.sandbox import Item, Snapshot
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.step import Assertions, Step
+from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.artifacts import model_json
-from skilldesk_grading.engine.outputs import read_outputs
+from skilldesk_grading.engine.checking import run_command
+from skilldesk_grading.engine.outputs import read_workspace
 from skilldesk_grading.engine.store import cannot_write, write_json
 from skilldesk_grading.engine.turn_states import read_turn_states
 from skilldesk_grading.graders.assertions.evidence import Evidence, Grade
 from skilldesk_grading.graders.assertions.grade import grade, verdict_of
 from skilldesk_grading.graders.protocol import Services
+from skilldesk_grading.kinds.checkers import checkers_digest, checkers_of
+from skilldesk_grading.kinds.expand import blank_trial
+from skilldesk_grading.kinds.staging import Stager
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.assertions import Check, Claim, read_assertion
+from skilldesk_schemas.formats.assertions import Check, Claim, Command, read_assertion
 from skilldesk_schemas.formats.bundle import fixture_bundle
 from skilldesk_schemas.formats.conditions import context_of
 from skilldesk_schemas.formats.conversation import read_conversation
@@ -43,11 +51,11 @@ class RegradeItem:
     stored: TrialResult
     judge: ModelChoice | None  # None leaves the judge out.
     fresh: bool
-    timeout_s: float
+    trial: Trial  # What grading needs of it: the checkers, their sandbox and the time limit.
 
     @property
     def settled(self) -> dict[tuple[int | None, Check], Grade]:
-        """What the judge has decided already. BudgetRequest again would cost, and might flip it."""
+        """What the judge has decided already. Asking again would cost, and might flip it."""
         return {} if self.fresh and self.judge else _decided(self.stored)
 
     @property
@@ -88,10 +96,31 @@ def _require_same(
             raise CannotRegrade(f"{its} prompt has changed since the run")
         if trace.asked != read_conversation(case.node):
             raise CannotRegrade(f"{its} `turns` or `user` have changed since the run")
-        if not trial.fingerprint or trial.fingerprint.fixtures != fixtures:
+        if not trial.fingerprint or trial.fingerprint.inputs != fixtures:
             raise CannotRegrade(f"{its} fixtures have changed since the run")
         if trace.setup != setup_digest(read_setup(case.effective)):
             raise CannotRegrade(f"{its} setup or mocks have changed since the run")
+
+
+def trial_for(
+    whole: Case, stored: TrialResult, layout: Layout, options: Options, stager: Stager
+) -> Trial:
+    """Its sandbox is that of the user's options. A run folder may have come with a repository."""
+    case = whole.under(stored.key.condition) or whole
+    try:
+        checkers = checkers_of(case, layout, stager)
+        digest = checkers_digest(case, layout, stager.files)
+    except (FixtureError, OSError) as error:
+        raise InvalidInput(f"{layout.evals_path}: case `{case.id}`: {error}") from None
+    blank = blank_trial(stored.key, "", options, layout.boundary)
+    ran = stored.fingerprint or blank.fingerprint
+    return replace(
+        blank,
+        fingerprint=ran._replace(case=case_digest(whole)).with_checkers(digest),
+        setup=read_setup(case.effective),
+        steps=(Step(case.prompt or "", options.timeout_s, Assertions(case.assertions)),),
+        checkers=checkers,
+    )
 
 
 async def regrade(job: RegradeItem, services: Services) -> Regraded:
@@ -104,8 +133,15 @@ async def regrade(job: RegradeItem, services: Services) -> Regraded:
         earlier_judge = load_json(stored.folder / "grading.json").get("judge_model")
     except DAMAGE as error:
         raise _damaged(stored.folder, error) from None
-    graded = await grade(assertions, evidence, services, job.judge, job.timeout_s, job.settled)
+    trial, run = job.trial, partial(run_command, job.trial)
+    graded = await grade(
+        assertions, evidence, services, run, job.judge, trial.timeout_s, job.settled
+    )
     decided, verdicts, kept = _decided(stored), [], []
+    if trial.fingerprint.checkers != stored.fingerprint.checkers:  # Those were another script's.
+        decided = {
+            k: v for k, v in decided.items() if not (isinstance(k[1], Command) and k[1].files)
+        }
     for assertion, verdict in zip(assertions, graded.verdicts, strict=True):
         if verdict.passed is None and assertion.key in decided:
             kept.append(verdict.evidence)
@@ -115,7 +151,7 @@ async def regrade(job: RegradeItem, services: Services) -> Regraded:
     result = replace(
         stored,
         verdicts=tuple(verdicts),
-        fingerprint=stored.fingerprint._replace(case=case_digest(job.case)),
+        fingerprint=trial.fingerprint,
         judge_usage=stored.judge_usage + graded.judge_usage,
     )
     if result != stored:
@@ -143,15 +179,8 @@ def _decided(stored: TrialResult) -> dict[tuple[int | None, Check], Grade]:
 def _evidence(folder: Path, case: Case) -> Evidence:
     trace, manifest = read_trace(folder), load_json(folder / "context-manifest.json")
     setup = read_setup(case.effective)
-    not_stored = {
-        path: Item(item["kind"], None, int(item["size"]), target=str(item["target"]))
-        for path, item in trace.not_stored.items()
-    }
-    items = read_outputs(folder / "outputs", not_stored)
-    # Archives of a run often leave out hidden files. Those were there, with content unknown.
-    lost = {path: Item("file") for path, how in trace.changes.items() if how != "deleted"}
     inline = (skill for skill in manifest["attached_skills"] if skill["attach"] == "inline")
-    workspace = Snapshot(lost | items, trace.complete and lost.keys() <= items.keys())
+    workspace = read_workspace(folder / "outputs", trace)
     return Evidence(
         trace.prompt,
         trace.reply,

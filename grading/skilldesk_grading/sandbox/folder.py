@@ -151,10 +151,12 @@ def _capture(parent: int, name: str, room: int) -> Item | None:
     except FileNotFoundError:
         return None
     if not stat.S_ISREG(status.st_mode):
-        return Item("folder" if stat.S_ISDIR(status.st_mode) else "special")
+        return Item("folder" if stat.S_ISDIR(status.st_mode) else "special").with_mode(
+            status.st_mode
+        )
     content = None
     if status.st_size <= room:
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
         with suppress(OSError), open(os.open(name, flags, dir_fd=parent), "rb") as file:
             content = file.read(status.st_size)
-    return Item("file", content, status.st_size, bool(status.st_mode & stat.S_IXUSR))
+    return Item("file", content, status.st_size).with_mode(status.st_mode)

@@ -68,6 +68,7 @@ def spawn(argv: Sequence[str], env: Mapping[str, str], fd: int) -> subprocess.Po
             cwd="/",
             pass_fds=[fd],
             start_new_session=True,
+            umask=0o022,  # As in a container. The modes of outputs can be asserted.
         )
     finally:
         os.close(fd)

@@ -3,13 +3,16 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from skilldesk_schemas.files import RUNS_FOLDER, TRIGGER_FILES, Files
+from skilldesk_schemas.formats.assertions import Command
+from skilldesk_schemas.formats.checkers import as_fixture, commands_of, hidden_sources
 from skilldesk_schemas.formats.evals import Case
 from skilldesk_schemas.formats.fixtures import (
+    Fixture,
     FixtureError,
     Inline,
     destination,
@@ -91,16 +94,35 @@ def _is_not_shipped(path: Path, real: Path) -> bool:
 
 def fixture_bundle(case: Case, layout: Layout, files: Files) -> Bundle:
     """The workspace as the agent finds it. Raise `FixtureError` when it cannot be made."""
+    return _bundle_of(case.fixtures, hidden_sources(case, layout, files), layout, files)
+
+
+def checker_bundle(command: Command, layout: Layout, files: Files) -> Bundle:
+    """What a `command` assertion lays over the outputs. May raise `FixtureError`."""
+    return _bundle_of(map(as_fixture, command.files), (), layout, files)
+
+
+def checkers_bundle(case: Case, layout: Layout, files: Files) -> Bundle:
+    """The files of all a case's checkers, for a digest."""
+    bundles = (checker_bundle(command, layout, files) for command in commands_of(case))
+    return {path: source for bundle in bundles for path, source in bundle.items()}
+
+
+def _bundle_of(
+    fixtures: Iterable[Fixture], hidden: Collection[Path], layout: Layout, files: Files
+) -> Bundle:
     bundle: Bundle = {}
 
     def withheld(_path: Path, real: Path) -> bool:
         """A copied folder must not hand the checks to the agent, nor the skill to the baseline."""
         ours = (path for path in (layout.evals_path, layout.skill_path) if path)
-        return _holds_answers(real) or any(
-            real.name == p.name and real == p.resolve() for p in ours
+        return (
+            real in hidden
+            or _holds_answers(real)
+            or any(real.name == p.name and real == p.resolve() for p in ours)
         )
 
-    for fixture in case.fixtures:
+    for fixture in fixtures:
         to = destination(fixture)
         if isinstance(fixture, Inline):
             bundle[to] = fixture.content.encode("utf-8", "replace")

@@ -19,8 +19,19 @@ _NOTES = ("description", "expected_output", "metadata")
 
 class Fingerprint(NamedTuple):
     case: str
-    fixtures: str
+    fixtures: str  # The agent's files, then a `+` and the checkers' if the case has any.
     skill: str
+
+    @property
+    def inputs(self) -> str:
+        return self.fixtures.partition("+")[0]
+
+    @property
+    def checkers(self) -> str:
+        return self.fixtures.partition("+")[2]
+
+    def with_checkers(self, digest: str) -> "Fingerprint":
+        return self._replace(fixtures=f"{self.inputs}+{digest}" if digest else self.inputs)
 
 
 def value_digest(value: Any) -> str:

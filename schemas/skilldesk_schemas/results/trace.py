@@ -62,6 +62,8 @@ class Trace(NamedTuple):
     changes: Mapping[str, Any]
     complete: bool  # False if the workspace was too large to list.
     not_stored: Mapping[str, Any]  # The kind, size and target of what `outputs/` lacks.
+    entries: int = 0  # How many files, folders and links the workspace held.
+    modes: Mapping[str, int] | None = None  # The unusual ones. An early release stored none.
     said: tuple[str, ...] = ()  # Each of the agent's messages.
     asked: Conversation = ONE_PROMPT  # As the case had it.
     turns: tuple[Turn, ...] = ()  # Empty unless the case is a conversation.
@@ -71,7 +73,7 @@ def read_trace(trial_folder: Path) -> Trace:
     """Raises one of `DAMAGE`."""
     data = load_json(trial_folder / "trace.json")
     workspace, reply = data["workspace"], data["observations"]["assistantText"]
-    asked = data.get("conversation", {})
+    asked, modes = data.get("conversation", {}), workspace.get("modes")
     return Trace(
         str(data["identity"]["case"]["prompt"]),
         str(reply),
@@ -82,6 +84,8 @@ def read_trace(trial_folder: Path) -> Trace:
         dict(workspace["changes"]),
         bool(workspace["complete"]),
         dict(workspace["notStored"]),
+        entries=int(workspace.get("entries", 0)),
+        modes=None if modes is None else {path: int(mode, 8) for path, mode in dict(modes).items()},
         said=tuple(map(str, data["raw"].get("said", [reply] if reply else ()))),
         asked=Conversation(tuple(map(str, asked.get("scripted", ()))), str(asked.get("user", ""))),
         turns=turns_in(data),

@@ -74,6 +74,8 @@ def _regrade_flags(parser: argparse.ArgumentParser) -> None:
         parser,
         {"": "cases fresh strict json"},
         {"judge": f"{flags.JUDGE['judge']} login provider base_url max_output_tokens"},
+        {"`command` assertions": "sandbox image network timeout_s memory_mb processes"},
+        timeout_s="the time for each command, and for the judge (default: 600)",
         fresh="ask the judge again about claims it has decided",
         judge_model="the judge's model (default: the run's own judge)",
         login="let your own signed-in --judge-agent judge, and use no key",

@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from skilldesk_grading.core.events import Ended, Listener, Preparing, Report, Started
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.request import RunRequest
-from skilldesk_grading.core.threads import cancel_on_signals
+from skilldesk_grading.core.sandbox import SandboxSpec
+from skilldesk_grading.core.threads import cancel_on_signals, unless_cancelled
 from skilldesk_grading.engine.launch import require_key, require_name
 from skilldesk_grading.engine.login import login_note, require_host
 from skilldesk_grading.engine.preflight import ready_judge
@@ -18,6 +19,7 @@ from skilldesk_grading.engine.store import finish_run
 from skilldesk_grading.graders.protocol import Services, open_services
 from skilldesk_grading.kinds.regrade import CannotRegrade, Regraded, RegradeItem, regrade
 from skilldesk_grading.models.budget import Budget
+from skilldesk_grading.sandbox.choose import choose_sandbox, make_ready
 from skilldesk_grading.summary.kinds import exit_code
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.run import TrialKey, TrialResult, Usage
@@ -43,6 +45,9 @@ async def start(
     for note in dict.fromkeys([*selection.refused, *selection.absent]):
         listener(Note(note))
     cancel_on_signals(cancel)
+    specs = await unless_cancelled(_ready_sandboxes(items, listener), cancel)
+    if specs is None:
+        return Ended((), 130, cancelled=True)
     budget, doubts = Budget(), set[str]()
     scheduler, runs, jobs = Scheduler(listener, budget), [], []
 
@@ -57,7 +62,7 @@ async def start(
             planned = {item.stored.key: whole.planned[item.stored.key] for item in own}
             runs.append(run := replace(whole, planned=planned, results=results))
             do = partial(_regrade, services, results, doubt)
-            judged = (replace(item, judge=ready.get(item.judge, item.judge)) for item in own)
+            judged = (_with(item, ready.get(item.judge, item.judge), specs) for item in own)
             jobs += [Job(run, item.stored.key, partial(do, item)) for item in judged]
         listener(Started(tuple(runs)))
         await scheduler.run(jobs, options.concurrency, cancel)
@@ -68,6 +73,27 @@ async def start(
     code = 130 if cancelled else 3 if unknown else exit_code(runs, strict=options.strict)
     ended = Ended(tuple(runs), code, scheduler.stopped, cancelled, budget.spent)
     return replace(ended, strict=options.strict, regrading=True, remedy=scheduler.remedy)
+
+
+async def _ready_sandboxes(
+    items: list[RegradeItem], listener: Listener
+) -> dict[SandboxSpec, SandboxSpec]:
+    """Only `command` assertions need one. Without a shell, they are left ungraded."""
+    asked = (item.trial.sandbox for item in items if item.trial.checkers and not item.stored.error)
+    specs, choose = {}, cache(choose_sandbox)
+    for spec in dict.fromkeys(asked):
+        chosen = replace(spec, name=choose(spec.name).name)
+        specs[spec] = await make_ready(chosen, lambda text: listener(Preparing(text)))
+    if any(spec.name == "none" for spec in specs.values()):
+        listener(Note("No sandbox: commands run on this machine, on files that an agent wrote."))
+    return specs
+
+
+def _with(
+    item: RegradeItem, judge: ModelChoice | None, specs: dict[SandboxSpec, SandboxSpec]
+) -> RegradeItem:
+    spec = specs.get(item.trial.sandbox, item.trial.sandbox)
+    return replace(item, judge=judge, trial=replace(item.trial, sandbox=spec))
 
 
 async def _regrade(

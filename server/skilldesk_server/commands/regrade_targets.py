@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
@@ -11,7 +10,8 @@ from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.core.values import absolute
 from skilldesk_grading.engine.resume import require_repeated, restored_options
 from skilldesk_grading.kinds.evals import selected_cases
-from skilldesk_grading.kinds.regrade import CannotRegrade, RegradeItem, require_same_task
+from skilldesk_grading.kinds.regrade import CannotRegrade, RegradeItem, require_same_task, trial_for
+from skilldesk_grading.kinds.staging import Stager
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.bundle import RUN_ID
 from skilldesk_schemas.formats.evals import Case
@@ -34,6 +34,7 @@ class Selection:
 
 def select(request: RunRequest, files: Files) -> Selection:
     selection, path = Selection(), absolute(request.paths[0])
+    stager = Stager(files)
     is_run = RUN_ID.match(path.name) or (path / "run.json").exists()
     for run, case, layout in (_in_run if is_run else _newest)(
         path, request.options(), files, selection
@@ -44,7 +45,7 @@ def select(request: RunRequest, files: Files) -> Selection:
         except CannotRegrade as reason:
             selection.refused.append(not_regraded(case.id, reason))
             continue
-        items = _items(case, stored, run, request, repository_settings(layout.evals_path, files))
+        items = _items(case, stored, run, request, layout, stager)
         selection.runs.setdefault(run.folder, (run, []))[1].extend(items)
     if not selection.runs:
         reasons = dict.fromkeys([*selection.refused, *selection.absent])
@@ -57,9 +58,15 @@ def not_regraded(case_id: str, reason: CannotRegrade) -> str:
 
 
 def _items(
-    case: Case, stored: list[TrialResult], run: Run, request: RunRequest, settings: dict[str, Any]
+    case: Case,
+    stored: list[TrialResult],
+    run: Run,
+    request: RunRequest,
+    layout: Layout,
+    stager: Stager,
 ) -> list[RegradeItem]:
     """With the run's own judge, unless another is named: a case is best judged by one."""
+    settings = repository_settings(layout.evals_path, stager.files)
     options = request.options(settings)
     is_own = options.judge and "judge_model" not in options.given and not settings["judge-model"]
     # Only the user chooses a client to judge, and another one has other models.
@@ -77,7 +84,13 @@ def _items(
             max_output_tokens=size,
         )
     items = [
-        RegradeItem(case, trial, options.judge, options.fresh, options.timeout_s)
+        RegradeItem(
+            case,
+            trial,
+            options.judge,
+            options.fresh,
+            trial_for(case, trial, layout, options, stager),
+        )
         for trial in stored
     ]
     if any(item.asks_judge for item in items):

@@ -9,6 +9,7 @@ from skilldesk_grading.core.outcome import Graded, Outcome
 from skilldesk_grading.core.step import Step
 from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.graders.assertions.command import RunCommand
 from skilldesk_grading.graders.assertions.content import check_equals, check_file, check_match
 from skilldesk_grading.graders.assertions.evidence import Evidence, Grade
 from skilldesk_grading.graders.assertions.judge import Judgement, judge
@@ -34,8 +35,8 @@ from skilldesk_schemas.results.run import Verdict
 class AssertionGrader:
     """Grades what was captured, once the sandbox is closed: a judge can take minutes."""
 
-    def __init__(self, trial: Trial, report: Report) -> None:
-        self._trial, self._report = trial, report
+    def __init__(self, trial: Trial, report: Report, run_command: RunCommand) -> None:
+        self._trial, self._report, self._run_command = trial, report, run_command
 
     async def before_agent(self, step: Step, sandbox: Sandbox) -> None:
         pass
@@ -67,7 +68,7 @@ class AssertionGrader:
             turn_states=outcome.turn_states,
         )
         outcome.graded = await grade(
-            trial.assertions, evidence, services, trial.judge, trial.timeout_s
+            trial.assertions, evidence, services, self._run_command, trial.judge, trial.timeout_s
         )
         outcome.fatal, outcome.remedy = outcome.graded.fatal, outcome.graded.remedy
 
@@ -80,6 +81,7 @@ async def grade(
     assertions: Sequence[Assertion],
     evidence: Evidence,
     services: Services,
+    run_command: RunCommand,
     judge_model: ModelChoice | None,
     timeout_s: float,
     settled: Mapping[tuple[int | None, Check], Grade] | None = None,
@@ -89,7 +91,9 @@ async def grade(
     for turn, own in groupby(assertions, lambda assertion: assertion.turn):
         known = {check: result for (at, check), result in (settled or {}).items() if at == turn}
         seen = evidence.after(turn)
-        graded = await _grade_turn(list(own), seen, services, judge_model, timeout_s, known)
+        graded = await _grade_turn(
+            list(own), seen, services, run_command, judge_model, timeout_s, known
+        )
         all_graded = (all_graded if all_graded.fatal else graded)._replace(
             verdicts=all_graded.verdicts + graded.verdicts,
             judge_usage=all_graded.judge_usage + graded.judge_usage,
@@ -101,6 +105,7 @@ async def _grade_turn(
     assertions: Sequence[Assertion],
     evidence: Evidence,
     services: Services,
+    run_command: RunCommand,
     judge_model: ModelChoice | None,
     timeout_s: float,
     settled: Mapping[Check, Grade],
@@ -114,6 +119,8 @@ async def _grade_turn(
         check = assertion.check
         if isinstance(check, Claim):
             result = settled.get(check) or judgement.grades[check]
+        elif isinstance(check, Command):
+            result = await run_command(check, evidence)
         else:
             result = await _check(check, evidence, services.regexes)
         verdicts.append(verdict_of(assertion, result))
@@ -121,7 +128,7 @@ async def _grade_turn(
 
 
 async def _check(
-    check: FileCheck | Matches | Equals | TraceCheck | Command | Loads | Ungradable,
+    check: FileCheck | Matches | Equals | TraceCheck | Loads | Ungradable,
     evidence: Evidence,
     regexes: Regexes,
 ) -> Grade:
@@ -135,8 +142,6 @@ async def _check(
                 return check_equals(check, evidence)
             case TraceCheck():
                 return await check_trace(check, evidence, regexes)
-            case Command():
-                return Grade("ungraded", "Not graded: no sandbox ran the command")
             case Loads():
                 return check_loads(check, evidence)
             case Ungradable(reason):

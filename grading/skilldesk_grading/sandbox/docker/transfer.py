@@ -162,7 +162,7 @@ def _raw(name: str, prefix: bytes = b"./") -> bytes:
 
 def _item(entry: ListedFile) -> Item:
     if stat.S_ISREG(entry.mode):
-        return Item("file", None, entry.size, bool(entry.mode & stat.S_IXUSR))
+        return Item("file", None, entry.size).with_mode(entry.mode)
     if stat.S_ISLNK(entry.mode):
         return Item("link")
-    return Item("folder" if stat.S_ISDIR(entry.mode) else "special")
+    return Item("folder" if stat.S_ISDIR(entry.mode) else "special").with_mode(entry.mode)

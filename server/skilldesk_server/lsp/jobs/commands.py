@@ -87,7 +87,7 @@ def _triggers(click: Click) -> RunRequest:
 
 def _regrade(click: Click) -> RunRequest:
     # The agent's model or client may name the provider that the judge inherits, or be the judge.
-    return _request("regrade", click, *_MODEL, *_JUDGE, *_client_settings(click))
+    return _request("regrade", click, *_MODEL, *_JUDGE, *_SANDBOX, *_client_settings(click))
 
 
 def _resume(click: Click) -> RunRequest:

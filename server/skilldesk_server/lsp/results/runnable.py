@@ -9,8 +9,9 @@ from typing import Literal
 from skilldesk_grading.summary import triggers
 from skilldesk_grading.summary.kinds import RUN_KINDS
 from skilldesk_schemas.files import RUNS_FOLDER, Files
-from skilldesk_schemas.formats.bundle import Bundle, fixture_bundle
-from skilldesk_schemas.formats.evals import Suite, read_evals
+from skilldesk_schemas.formats.bundle import Bundle, checkers_bundle, fixture_bundle
+from skilldesk_schemas.formats.checkers import commands_of
+from skilldesk_schemas.formats.evals import Case, Suite, read_evals
 from skilldesk_schemas.formats.fingerprint import case_digest
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.formats.task import Task, read_task
@@ -19,6 +20,8 @@ from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_server.lint.discovery import kind_of
 
 TASK_ID = "task"
+
+CHECKERS = "checkers"
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class RunnableCase:
     anchor: Span  # Where a remark about the whole of it goes.
     assertions: tuple[Node, ...]  # One for each verdict.
     take_digest: Callable[[], str]
-    # By context: `src`, `tgt`.
+    # By context: `src`, `tgt`. Under `CHECKERS` are the files of its `command` assertions.
     fixtures: Mapping[str, Callable[[Layout, Files], Bundle]] = field(default_factory=dict)
 
     @cached_property
@@ -95,7 +98,8 @@ def runnable_in(document: object) -> RunnableFile | None:
                         context: partial(fixture_bundle, each)
                         for context, each in (("src", case), ("tgt", case.tgt))
                         if each and each.fixtures
-                    },
+                    }
+                    | _checkers(case),
                 )
                 for case in document.cases
             )
@@ -115,6 +119,11 @@ def runnable_in(document: object) -> RunnableFile | None:
         case Task():
             return RunnableFile(TASK, None, (_whole_task(document),))
     return None
+
+
+def _checkers(case: Case) -> dict[str, Callable[[Layout, Files], Bundle]]:
+    brings_files = any(command.files for command in commands_of(case))
+    return {CHECKERS: partial(checkers_bundle, case)} if brings_files else {}
 
 
 def _whole_task(task: Task) -> RunnableCase:

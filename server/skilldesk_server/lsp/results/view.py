@@ -9,7 +9,7 @@ from skilldesk_grading.summary.rows import Row
 from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.syntax.nodes import Node
 from skilldesk_server.lsp.results.align import align
-from skilldesk_server.lsp.results.runnable import TASK, RunnableCase, RunnableFile
+from skilldesk_server.lsp.results.runnable import CHECKERS, TASK, RunnableCase, RunnableFile
 from skilldesk_server.lsp.results.store import Newest, Stored
 
 
@@ -102,8 +102,10 @@ def _changes(summary: CaseSummary, digest: str, stored: Stored, noun: str) -> It
         if ran := trial.fingerprint:
             if ran.case != digest:
                 yield noun
-            elif ran.fixtures != stored.fixtures.get((digest, context), ran.fixtures):
+            elif ran.inputs != stored.fixtures.get((digest, context), ran.inputs):
                 yield "fixtures"
+            elif ran.checkers != stored.fixtures.get((digest, CHECKERS), ran.checkers):
+                yield "checker"
             if ran.skill != stored.skill:
                 yield "skill"
 

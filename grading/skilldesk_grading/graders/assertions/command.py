@@ -1,0 +1,114 @@
+"""The verdict on a `command` assertion, from how the command ended.
+
+A checker that could not start says nothing about the agent. One that stumbled over a file which
+the agent should have made does. Exit codes do not tell these apart, so the complaint is read.
+"""
+
+import posixpath
+import re
+from collections.abc import Awaitable, Callable
+
+from skilldesk_grading.core.checker import Checker
+from skilldesk_grading.core.text import clip, one_line
+from skilldesk_grading.graders.assertions.evidence import Evidence, Grade, decided
+from skilldesk_grading.sandbox.protocol import Completed
+from skilldesk_schemas.formats.assertions import Command
+
+RunCommand = Callable[[Command, Evidence], Awaitable[Grade]]
+
+_SHOWN_BYTES = 4000
+_CANNOT_RUN = (126, 127)
+_INSTALL = "lend it with --mount, or name an --image that has it"
+# How bash and dash begin a complaint: the script that is speaking, and perhaps its line.
+_SPEAKER = r"^(?P<by>[^:\n]+): (?:(?:eval|-c): )?(?:(?:line )?\d+: )?"
+_NO_PROGRAM = re.compile(_SPEAKER + r"(?P<name>[^:/\n]+): (?:command )?not found$", re.M)
+_NO_FILE = re.compile(
+    _SPEAKER + r"(?P<name>[^:\n]+): "
+    r"(?:No such file or directory|not found|Permission denied|Is a directory)$",
+    re.M,
+)
+_BAD_SHELL = re.compile(_SPEAKER + r"(?:[Ss]yntax error|unexpected EOF)", re.M)
+# With no traceback before it, Python is speaking of the script that it was given.
+_BAD_PYTHON = re.compile(r'\A\s*File "(?P<by>[^"]+)", line \d+\n(?:.*\n){0,3}\w*Error: ')
+_NO_MODULE = re.compile(
+    r"(?:No module named '?|Cannot find (?:module|package) '(?![./]))(?P<name>@?[\w-]+)"
+)
+# A prompt may name these, and still no agent is expected to write them.
+_LIBRARIES = re.compile(
+    r"pytest|docx|pptx|openpyxl|xlsxwriter|pypdf|PyPDF2|pdfplumber|fitz|reportlab|PIL|yaml|toml"
+    r"|pandas|numpy|scipy|sklearn|matplotlib|requests|bs4|lxml|jsonschema|pydantic|flask|django"
+    r"|fastapi|playwright|mypy|ruff|black|typescript|jest|vitest|eslint|react|express"
+)
+
+
+def grade_ending(checker: Checker, done: Completed, evidence: Evidence, root: str) -> Grade:
+    """`root` is the path of the workspace in the checker's sandbox."""
+    command = checker.command
+    said = "\n".join(filter(None, (done.stdout.strip(), done.stderr.strip())))
+    output = f"\n{clip(said, _SHOWN_BYTES)}" if said else ""
+    if done.limit:
+        return Grade("ungraded", f"Not graded: the command {done.ending}{output}")
+    if problem := _Ending(checker, done, evidence, root).problem():
+        return Grade("ungraded", f"Not graded: {problem}{output}")
+    passed = (done.exit_code == command.exit_code) != command.negate
+    wanted = ", as it must not" if command.negate else f", not {command.exit_code}"
+    return decided(passed, f"Exited with {done.exit_code}{'' if passed else wanted}{output}")
+
+
+class _Ending:
+    def __init__(self, checker: Checker, done: Completed, evidence: Evidence, root: str) -> None:
+        self._checker, self._evidence, self._root = checker, evidence, root
+        self._code, self._said = done.exit_code, done.stderr
+
+    def problem(self) -> str | None:
+        """Why the checker did not get to check, if it did not."""
+        if self._code in _CANNOT_RUN and self._code == self._checker.command.exit_code:
+            return None
+        # A pipe, a `!` or an `if` hides this from the exit code.
+        for found in _NO_PROGRAM.finditer(self._said):
+            if self._code in _CANNOT_RUN or self._is_own(found["by"]):
+                return f"the sandbox has no `{one_line(found['name'], 80)}`; {_INSTALL}"
+        if self._code == 0:
+            return None
+        for path in self._checker.unlisted:
+            if path in self._said and path not in self._evidence.workspace.items:
+                return f"the command needs `{path}`; add it to the assertion's `files`"
+        broken = _BAD_PYTHON.match(self._said) or _BAD_SHELL.search(self._said)
+        if broken and self._is_own(broken["by"]):
+            return "the checker has a syntax error"
+        if (found := _NO_MODULE.search(self._said)) and not self._is_asked_for(found["name"]):
+            return f"the sandbox has no module `{found['name']}`; {_INSTALL}"
+        if self._code in _CANNOT_RUN and not self._blames_output():
+            return f"the command could not start (exit code {self._code})"
+        return None
+
+    def _is_own(self, speaker: str) -> bool:
+        """Whether the command itself or one of its files is speaking, and no work of the agent."""
+        return speaker in ("bash", "sh", "<string>") or self._is_brought(self._path(speaker))
+
+    def _is_brought(self, path: str) -> bool:
+        return any(file.path == path for file in self._checker.files)
+
+    def _path(self, name: str) -> str:
+        return posixpath.relpath(posixpath.join(self._root, name), self._root)
+
+    def _blames_output(self) -> bool:
+        """Whether what could not be run is a file of the workspace, and so the agent's to make."""
+        for found in _NO_FILE.finditer(self._said):
+            path, by = self._path(found["name"]), posixpath.basename(found["by"])
+            # These two look a bare name up on PATH, so theirs is a missing program.
+            is_program = by in ("env", "xargs", "timeout") and "/" not in found["name"]
+            if not (is_program or path.startswith("..") or self._is_brought(path)):
+                return True
+        return False
+
+    def _is_asked_for(self, module: str) -> bool:
+        """Whether a missing module is one that the agent was to write."""
+        if _LIBRARIES.fullmatch(module):
+            return False
+        evidence = self._evidence
+        named = (evidence.prompt, self._checker.command.run, *evidence.workspace.items)
+        word = re.escape(module)
+        return bool(re.search(rf"\b{word}\b", evidence.prompt)) or any(
+            re.search(rf"\b{word}(\.py\b|/)", text) for text in named
+        )

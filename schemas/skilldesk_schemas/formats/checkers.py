@@ -1,0 +1,30 @@
+"""The files that a case's `command` assertions bring, which the agent must not see."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from skilldesk_schemas.files import Files
+from skilldesk_schemas.formats.assertions import Command
+from skilldesk_schemas.formats.evals import Case
+from skilldesk_schemas.formats.fixtures import Copied, FixtureError, locate
+from skilldesk_schemas.formats.layout import Layout
+from skilldesk_schemas.syntax.nodes import Span
+
+
+def commands_of(case: Case) -> list[Command]:
+    checks = (assertion.check for assertion in case.assertions)
+    return list(dict.fromkeys(check for check in checks if isinstance(check, Command)))
+
+
+def as_fixture(written: str) -> Copied:
+    """A checker's file is found and placed as one of a case's `files` is."""
+    return Copied(written, Span(0, 0), "files")
+
+
+def hidden_sources(case: Case, layout: Layout, files: Files) -> set[Path]:
+    """The real paths of the checkers' files and folders, of those that exist."""
+    found = set()
+    for written in (name for command in commands_of(case) for name in command.files):
+        with suppress(FixtureError):
+            found.add(locate(as_fixture(written), layout, files).resolve())
+    return found

@@ -7,8 +7,11 @@ from skilldesk_grading.sandbox.protocol import Sandbox
 
 _LISTED_FILES = 50
 _NO_ANSWERS = "The user cannot answer questions while you work. "
-# No client's own tool for questions works without a terminal.
-_ANSWERS = "The user reads your reply and can answer it. No tool can put a question to them. "
+# Without a terminal, clients withhold their tools for questions, and some say not to ask.
+_ANSWERS = (
+    "The user reads your reply and can answer it, so a question belongs there and needs no tool. "
+)
+_OVERRIDE = "This holds whatever you are told elsewhere about a non-interactive mode."
 
 
 def system_prompt(trial: Trial, sandbox: Sandbox) -> str:
@@ -32,7 +35,7 @@ def inline_skills(trial: Trial, sandbox: Sandbox) -> list[str]:
 
 def client_note(trial: Trial) -> str:
     """To add to a client's own system prompt."""
-    answers = _ANSWERS.strip() if trial.conversation.goes_on else ""
+    answers = _ANSWERS + _OVERRIDE if trial.conversation.goes_on else ""
     return "\n\n".join(filter(None, (answers, inputs_note(trial))))
 
 

@@ -34,7 +34,8 @@ async def replay_agent(attempt: Attempt) -> None:
         record.turns += 1
         record.said += turn.said
         record.reply = turn.reply
-        await attempt.next_message()
+        if await attempt.next_message() is None:
+            return
 
 
 class Scripts:

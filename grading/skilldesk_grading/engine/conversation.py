@@ -81,7 +81,7 @@ class UserSide:
         elif sum(turn.simulated for turn in turns) >= MAX_ANSWERS:
             outcome.ended_by, answer = "answer_limit", None
             # Without a question, it is the user who would not stop, and the work can be graded.
-            if re.search(_QUESTION_MARK, self._record.reply):
+            if re.search(_QUESTION_MARK, "".join(turns[-1].said)):
                 raise TrialError(
                     f"the agent still had a question after the user's {MAX_ANSWERS} answers, the "
                     "limit; give `user` the facts that it lacks, or script the first in `turns`"

@@ -29,7 +29,7 @@ class RunFolder:
             run = create_run(plan, stored_options(options, whole))
         self._results = run.finished()
         paid = {
-            key: result.usage + result.judge_usage + result.wasted
+            key: result.usage + result.judge_usage + result.user_usage + result.wasted
             for key, result in run.results.items()
             if not result.reused_from
         }

@@ -22,7 +22,7 @@ from skilldesk_grading.engine import artifacts
 from skilldesk_grading.engine.execute import as_error
 from skilldesk_grading.engine.outputs import write_outputs
 from skilldesk_grading.engine.turn_states import STATES, write_turn_states
-from skilldesk_grading.summary.conversation import conversation_text
+from skilldesk_grading.summary.conversation import CONVERSATION, conversation_text
 from skilldesk_grading.summary.kinds import files_of
 from skilldesk_schemas.results.run import Run, TrialKey, TrialResult, Usage
 from skilldesk_schemas.results.stored import run_json
@@ -208,7 +208,7 @@ def _store(run: Run, trial: Trial, outcome: Outcome, inputs: str, wasted: Usage)
             if trial.conversation.goes_on:
                 write_json(draft / STATES, write_turn_states(draft, outcome))
                 said = conversation_text(record.conversation, record.calls, outcome.ended_by)
-                (draft / "conversation.md").write_bytes(said.encode("utf-8", "replace"))
+                (draft / CONVERSATION).write_bytes(said.encode("utf-8", "replace"))
             session = f"{run.id}/{run.planned[trial.key]}"
             for name, data in {
                 "grading.json": grading_json(result, artifacts.model_json(trial.judge)),

@@ -1,15 +1,19 @@
 """What the agent did in a trial: its reply, files and tool calls, cut to fit a report."""
 
 import json
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from skilldesk_grading.core.text import clip, counted, one_line
+from skilldesk_grading.summary.conversation import ending, speaker
 from skilldesk_schemas.results.arc import leads_inside
 from skilldesk_schemas.results.run import TrialResult
 from skilldesk_schemas.results.stored import DAMAGE
+from skilldesk_schemas.results.trace import Turn, calls_by_turn, turns_in
 
 MAX_REPLY_BYTES = 12_000
 MAX_FILE_BYTES = 6_000
@@ -32,6 +36,7 @@ class ShownCall(NamedTuple):
     input: str
     output: str
     is_error: bool
+    turn: int = 0  # Only in a conversation.
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +48,8 @@ class ShownWork:
     steps: tuple[ShownCall, ...] = ()
     step_count: int = 0
     note: str = ""  # What could not be read.
+    conversation: tuple[tuple[str, str], ...] = ()  # In place of the reply: each label and text.
+    ending: str = ""
 
 
 def read_work(run: Path, trial: TrialResult) -> ShownWork:
@@ -50,7 +57,8 @@ def read_work(run: Path, trial: TrialResult) -> ShownWork:
     try:
         trace = _trace(run, trial.folder / "trace.json")
         changes, calls = _changes(trace), _calls(trace)
-        outputs = trial.folder / "outputs"
+        outputs, turns = trial.folder / "outputs", turns_in(trace)
+        numbers = [n for n, (_, own) in enumerate(calls_by_turn(turns, calls), 1) for _ in own]
         return ShownWork(
             clip(str(trace["identity"]["case"]["prompt"]), MAX_CALL_BYTES),
             reply.text.strip("\n"),
@@ -59,12 +67,20 @@ def read_work(run: Path, trial: TrialResult) -> ShownWork:
                 for name, change in list(changes.items())[:MAX_FILES]
             ),
             len(changes),
-            tuple(map(_step, calls[:MAX_CALLS])),
+            tuple(map(_step, calls[:MAX_CALLS], chain(numbers, repeat(0)))),
             len(calls),
+            conversation=tuple(_conversation(turns))[1:],  # The prompt stands above all arms.
+            ending=ending(trace["conversation"]["endedBy"]) if turns else "",
         )
     except DAMAGE:
         note = "Files and tool calls are not shown: trace.json is missing, damaged or too large."
         return ShownWork(reply=reply.text.strip("\n"), note=note)
+
+
+def _conversation(turns: Sequence[Turn]) -> Iterator[tuple[str, str]]:
+    for number, turn in enumerate(turns, 1):
+        yield f"Turn {number}: {speaker(turn)}", clip(turn.prompt, MAX_REPLY_BYTES)
+        yield f"Turn {number}: agent", clip("\n\n".join(turn.said), MAX_REPLY_BYTES)
 
 
 def _trace(run: Path, path: Path) -> Any:
@@ -95,7 +111,7 @@ def _calls(trace: Any) -> list[Any]:
     ]
 
 
-def _step(call: Any) -> ShownCall:
+def _step(call: Any, turn: int) -> ShownCall:
     given = call["input"]
     fields = given if isinstance(given, dict) else {"input": given}
     summary = str(fields.get("command") or fields.get("path") or given)
@@ -107,6 +123,7 @@ def _step(call: Any) -> ShownCall:
         "" if len(fields) == 1 and short == summary else clip(whole, MAX_CALL_BYTES),
         clip(str(call.get("output", "")), MAX_CALL_BYTES),
         bool(call["is_error"]),
+        turn,
     )
 
 

@@ -201,13 +201,13 @@ class CaseSummary:
         return f"{joined(' ', sentence(UNKNOWN), arm)}: {clipped(reason)}"
 
     def _ungraded(self, row: Row, first: TrialVerdict) -> CaseProblem:
-        lines = first.verdict.text, first.verdict.evidence
+        lines = first.verdict.title, first.verdict.evidence
         message = self._why(first.trial, lines[1]) if first.trial.key.arm == WITH_SKILL else ""
         return CaseProblem("ungraded", first.trial, *lines, lines, message, row)
 
     def _failure(self, row: Row, first: TrialVerdict) -> CaseProblem:
         (trial, verdict), counts = first, row.counts
-        lines, fails = (verdict.text, verdict.evidence), self.strict or not verdict.soft
+        lines, fails = (verdict.title, verdict.evidence), self.strict or not verdict.soft
         message = f"Failed{self._share(row)}: {clipped(verdict.evidence)}"
         label = "soft miss" if verdict.soft else ""
         label = f"flaky, {describe_tally(counts)}" if row.flaky else label
@@ -237,7 +237,7 @@ class CaseSummary:
         """Short notes on a row in a report."""
         if row.test:
             return []
-        marks = {"flaky": row.flaky}
+        marks = {f"after turn {row.turn}": bool(row.turn), "flaky": row.flaky}
         for each in self.measures[1:]:
             older = self.run.baseline and each.arm.reference
             where = "in the older version" if older else each.names.label

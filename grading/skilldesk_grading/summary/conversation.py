@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from skilldesk_grading.core.text import one_line
 from skilldesk_schemas.results.trace import Call, Turn, calls_by_turn
 
+CONVERSATION = "conversation.md"
 _ENDINGS = {
     "script": "The script ended here.",
     "user": "The model that played the user found nothing more to answer.",

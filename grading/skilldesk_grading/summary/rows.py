@@ -49,6 +49,10 @@ class Row:
         return any(each.verdict.soft for each in self.main)
 
     @property
+    def turn(self) -> int | None:
+        return next((each.verdict.turn for each in self.main), None)
+
+    @property
     def flaky(self) -> bool:
         return bool(self.counts.passed and self.counts.failed)
 

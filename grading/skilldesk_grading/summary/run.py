@@ -27,6 +27,12 @@ class Headline(NamedTuple):
     tone: Tone
 
 
+class Spent(NamedTuple):
+    agent: Usage
+    judge: Usage
+    user: Usage  # By the model that played the user.
+
+
 @dataclass(frozen=True)
 class Summary:
     """A run of evals. Other kinds of run override what differs.
@@ -73,11 +79,12 @@ class Summary:
         return with_mean(matrix(self.run)) if is_shifted(self.run) else []
 
     @property
-    def spent(self) -> tuple[Usage, Usage]:
-        """By the agent and by the judge. A reused trial was paid for by an earlier run."""
+    def spent(self) -> Spent:
+        """A reused trial was paid for by an earlier run."""
         paid = [trial for trial in self.run.results.values() if not trial.reused_from]
         agent = sum((trial.usage + trial.wasted for trial in paid), Usage())
-        return agent, sum((trial.judge_usage for trial in paid), Usage())
+        judge = sum((trial.judge_usage for trial in paid), Usage())
+        return Spent(agent, judge, sum((trial.user_usage for trial in paid), Usage()))
 
     @property
     def reused_from(self) -> list[str]:
@@ -268,14 +275,16 @@ class Summary:
     def facts(self) -> Iterator[Fact]:
         """The list below a report's chart."""
         yield from self._findings()
-        agent, judge = self.spent
+        agent, judge, user = self.spent
         if self.traits.imported:
             yield "Agent's cost", spending(agent)
             yield "Judge's cost", "unknown: arc does not record it"
         else:
-            yield "Cost", spending(agent + judge)
+            yield "Cost", spending(agent + judge + user)
             if judge.has_calls:
                 yield "The judge's share", spending(judge)
+            if user.has_calls:
+                yield "The simulated user's share", spending(user)
         if reused := len(self.reused_from):
             yield "Reused", f"{counted(reused, 'baseline trial')} from earlier runs"
 

@@ -51,6 +51,11 @@ class Verdict:
     turn: int | None = None  # Of a conversation, if it is about the state after that turn.
 
     @property
+    def title(self) -> str:
+        """For where it is shown away from its line."""
+        return f"After turn {self.turn}: {self.text}" if self.turn else self.text
+
+    @property
     def passed(self) -> bool | None:
         return {"passed": True, "failed": False}.get(self.status)
 

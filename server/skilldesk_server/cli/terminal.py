@@ -197,10 +197,11 @@ def _closing_rows(summary: Summary) -> Iterator[Fact]:
         source = f"run {reused[0]}" if len(set(reused)) == 1 else "earlier runs"
         count = counted(len(reused), "trial")
         yield "Baseline", f"{count} reused from {source}; --fresh runs the baseline again"
-    agent, judge = summary.spent
-    if (agent + judge).has_calls:
-        share = f" (the judge: {spending(judge)})" if judge.has_calls else ""
-        yield "Spent", spending(agent + judge) + share
+    agent, judge, user = summary.spent
+    if (total := agent + judge + user).has_calls:
+        parts = {"the judge": judge, "the simulated user": user}
+        shares = "; ".join(f"{who}: {spending(own)}" for who, own in parts.items() if own.has_calls)
+        yield "Spent", spending(total) + (shares and f" ({shares})")
     yield "Artifacts", short_path(summary.run.folder)
 
 

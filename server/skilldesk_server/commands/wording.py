@@ -14,7 +14,11 @@ from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialKey, TrialResult
 def dry_run(planned: Planned) -> Iterator[str]:
     trials = [trial for plan in planned.plans for trial in plan.trials]
     judged = sum(trial.judge is not None for trial in trials)
-    yield f"{counted(len(trials), 'trial')} ({planned.sandbox} sandbox), {judged:,} with a judge:"
+    played = sum(trial.user_model is not None for trial in trials)
+    helped = joined(
+        ", ", f"{judged:,} with a judge", played and f"{played:,} with a simulated user"
+    )
+    yield f"{counted(len(trials), 'trial')} ({planned.sandbox} sandbox), {helped}:"
     for plan in planned.plans:
         for trial in plan.trials:
             case_id, arm, number, condition = trial.key

@@ -10,6 +10,7 @@ from skilldesk_grading.core.clients import CLIENTS
 
 class Copilot(Preset):
     title, program, package = CLIENTS["copilot"]
+    forbids_questions = True
     tools: ClassVar = {
         "view": "read",
         "create": "write",

@@ -20,6 +20,7 @@ class Gemini(Preset):
     """
 
     title, program, package = CLIENTS["gemini"]
+    forbids_questions = True
     tools: ClassVar = {
         "read_file": "read",
         "write_file": "write",

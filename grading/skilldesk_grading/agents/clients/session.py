@@ -1,4 +1,4 @@
-"""A conversation with a client: install the skills, run it behind the proxy, and judge by its events."""
+"""A conversation with a client: install the skills, run it behind the proxy, read its events."""
 
 import asyncio
 import json

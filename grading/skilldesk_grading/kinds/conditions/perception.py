@@ -86,7 +86,8 @@ def _eval(trial: Trial, shifter: _Shifter) -> Trial:
     files = shifter.restyled(trial.files, lambda path: not kept.isdisjoint(_and_above(path)))
     if not git:  # They would show in `git status`.
         said = json.dumps([each.node.plain() for each in trial.assertions], default=str)
-        files += shifter.unrelated(trial.prompt, said, files)
+        asked = "\n".join([trial.prompt, *trial.conversation.turns, trial.conversation.user])
+        files += shifter.unrelated(asked, said, files)
     return replace(trial, files=files)
 
 

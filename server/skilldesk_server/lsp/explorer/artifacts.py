@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from skilldesk_grading.summary.case import CaseSummary
+from skilldesk_grading.summary.conversation import CONVERSATION
 from skilldesk_grading.summary.phrases import joined, sentence
 from skilldesk_grading.summary.statistics import paired_trials
 from skilldesk_schemas.results.run import TrialResult
 from skilldesk_schemas.results.stored import DAMAGE, load_json
 
 _MAX_FILES = 2000
-_REPLY = "assistant.md"
 
 
 def artifacts_of(case: CaseSummary) -> dict[str, Any]:
@@ -25,8 +25,11 @@ def artifacts_of(case: CaseSummary) -> dict[str, Any]:
     for trial in trials:
         number = len(result.main) > 1 and f"trial {trial.key.number}"
         name = joined(", ", case.names[trial.key.arm].label, number)
-        for kind, file in {"reply": _REPLY, "trace": "trace.json"}.items():
-            if uri := _uri(trial.folder / file):
+        for kind, uri in {
+            "reply": _reply(trial),
+            "trace": _uri(trial.folder / "trace.json"),
+        }.items():
+            if uri:
                 found[kind].append({"label": sentence(name), "uri": uri})
         changed, files = changes[trial.key], outputs[trial.key]
         found["outputs"] += [
@@ -36,7 +39,7 @@ def artifacts_of(case: CaseSummary) -> dict[str, Any]:
     firsts = (paired_trials((result.main, result.arms[arm]))[:1] for arm, _ in case.other_arms)
     for ours, theirs in chain.from_iterable(firsts):
         which = not case.run.has_usual_arms and f"({case.names[theirs.key.arm].label})"
-        sides = [("Reply", _uri(theirs.folder / _REPLY), _uri(ours.folder / _REPLY))]
+        sides = [("Reply", _reply(theirs), _reply(ours))]
         sides += [
             (f"outputs/{path}", outputs[theirs.key].get(path), outputs[ours.key].get(path))
             for path in sorted({*changes[ours.key], *changes[theirs.key]})
@@ -47,6 +50,11 @@ def artifacts_of(case: CaseSummary) -> dict[str, Any]:
             if left or right
         ]
     return found
+
+
+def _reply(trial: TrialResult) -> str | None:
+    """The whole conversation, where there was one."""
+    return _uri(trial.folder / CONVERSATION) or _uri(trial.folder / "assistant.md")
 
 
 def _uri(path: Path) -> str | None:

@@ -73,11 +73,8 @@ def rewrite(skill, *cases):
     write_files(skill, {"evals/evals.json": json.dumps({"evals": cases})})
 
 
-@pytest.mark.parametrize("sandbox", ["bubblewrap", "docker"])
-def test_each_turn_is_graded_on_its_own_state(sandbox, run, tmp_path, request):
-    image = ["--image", request.getfixturevalue("engine")] if sandbox == "docker" else []
-    flags = ["--sandbox", sandbox, *image] if image else []
-    ran = run(make_skill(tmp_path, scripted_case()), *flags, model=grocer)
+def test_each_turn_is_graded_on_its_own_state(run, tmp_path):
+    ran = run(make_skill(tmp_path, scripted_case()), model=grocer)
     assert (ran.code, ran.statuses()) == (1, STATUSES), ran.out
     assert [verdict.get("turn") for verdict in ran.verdicts()] == [1, 1, 2, 2, 3, 3, *[None] * 3]
     assert "After turn 1: quince" in ran.out

@@ -1,12 +1,13 @@
 """Each real client goes on with its own session, so that its model sees the earlier turns."""
 
 import json
+import re
 
 import pytest
 
 from skilldesk_schemas.results.traits import CLIENT_NAMES
 from tests.support.model_server import call, say
-from tests.support.runs import case, make_skill
+from tests.support.runs import make_skill
 
 SHELL = {
     "claude-code": ("Bash", "command"),
@@ -53,20 +54,27 @@ def has(path, method="file-exists"):
     return {"type": method, "path": path}
 
 
+FIRST = {"prompt": "Take my order.", "assertions": [has("log"), has("order", "file-absent")]}
+
+
 @pytest.mark.parametrize("client", CLIENT_NAMES)
 def test_a_scripted_turn(client, install_client, run, tmp_path):
     install_client(client)
-    first = {"prompt": "Take my order.", "assertions": [has("log"), has("order", "file-absent")]}
-    written = {"id": "a", "turns": [first, "The golden one."], "assertions": [has("order")]}
+    written = {"id": "a", "turns": [FIRST, "The golden one."], "assertions": [has("order")]}
     flags = "--agent", client, *MODELS.get(client, ())
     ran = run(make_skill(tmp_path, written), *flags, model=shopkeeper(client))
     check(ran, 4)
     assert "The user reads your reply" in json.dumps(ran.requests[-1].sent)
+    forbids = re.search(
+        "Do not (stop to )?ask (the user )?questions", json.dumps(ran.requests[0].sent)
+    )
+    assert bool(forbids) == ("tells its model not to ask" in " ".join(ran.out.split()))
 
 
 def test_a_client_plays_the_user_in_docker(install_client, run, tmp_path, engine):
     install_client("claude-code")
-    skill = make_skill(tmp_path, case(has("order"), prompt="Take my order.", user=FACTS))
+    written = {"id": "a", "turns": [FIRST], "user": FACTS, "assertions": [has("order")]}
+    skill = make_skill(tmp_path, written)
     flags = "--agent=claude-code", "--judge-agent=claude-code", "--sandbox", "docker"
     ran = run(skill, *flags, "--image", engine, model=shopkeeper("claude-code"))
     check(ran, 6)

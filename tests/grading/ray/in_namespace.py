@@ -16,6 +16,7 @@ import pytest
 from skilldesk_grading.engine.ray.cluster import Remote
 from skilldesk_grading.engine.ray.messages import WorkerRefusal
 from tests.grading.clients.test_claude_code import AGENT, obedient
+from tests.grading.test_conversations import FACTS, STATUSES, grocer, scripted_case
 from tests.support.behaviours import greeter, scripted
 from tests.support.clients import BIN
 from tests.support.components import missing
@@ -116,6 +117,13 @@ def results(ran):
         )
         for path in ran.folder.rglob("grading.json")
     }
+
+
+def test_a_conversation_comes_back_whole(on_ray, tmp_path):
+    skill = make_skill(tmp_path, scripted_case() | {"user": FACTS})
+    ran = on_ray(skill, "--sandbox", "files", model=grocer)
+    assert ran.statuses() == STATUSES and "the simulated user: 120 tokens" in ran.err
+    assert (ran.folder / "eval-a/turn-2/order.txt").read_text() == "quince"
 
 
 def test_a_killed_worker_changes_no_verdict(run, on_ray, tmp_path):

@@ -101,6 +101,20 @@ def locate(fixture: Copied, layout: Layout, files: Files) -> Path:
     return inside
 
 
+def rivals(fixture: Copied, layout: Layout, files: Files) -> list[Path]:
+    """What `locate` takes and what it passes over, if two of the suite's own folders have it."""
+    written = posixpath.normpath(fixture.source.replace("\\", "/"))
+    if written == "." or "\0" in written:
+        return []
+    # The repository's root is a last resort, which no one means when a nearer file exists.
+    own = (layout.home, layout.evals_path.parent, layout.skill_path and layout.skill_path.parent)
+    paths = (Path(os.path.normpath(b / written)) for b in bases(fixture, layout) if b in own)
+    present: dict[str, Path] = {}
+    for path in filter(files.exists, paths):
+        present.setdefault(os.path.realpath(path), path)
+    return list(present.values())[:2] if len(present) > 1 else []
+
+
 def outside_message(name: str, boundary: Path) -> str:
     where = "repository" if (boundary / ".git").exists() else "skill's folder"
     return f"`{name}` lies outside the {where}, and a run takes no files from there; copy it in"

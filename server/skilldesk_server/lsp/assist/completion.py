@@ -225,7 +225,7 @@ def _in_evals(source: Source, site: Site) -> Iterator[Offer]:
             yield from _fixtures(source, site, "seeded")
         case (*_, "fixture", "source"):
             yield from _fixtures(source, site, "fixture")
-        case (*_, int() | "tgt", "files", int()) | (*_, int() | "tgt", "files", int(), "path"):
+        case (*_, "files", int()) | (*_, "files", int(), "path"):
             if "content" not in beside and not {"sandboxMocks", "setup"} & set(site.route):
                 yield from _fixtures(source, site, "files")
 

@@ -17,6 +17,7 @@ from skilldesk_schemas.formats.fixtures import (
     bases,
     destination,
     locate,
+    rivals,
     workspace_path,
 )
 from skilldesk_schemas.formats.layout import Layout, layout_of
@@ -50,6 +51,25 @@ def missing_fixture(file: LintFile[Suite]) -> Iterator[Hit]:
                 verdicts[key] = _fault(alone, bare, layout, file, names)
             if report := verdicts[key]:
                 yield _moved(report, fixture.span)
+
+
+@rule("ambiguous-fixture", Severity.WARNING)
+def ambiguous_fixture(file: LintFile[Suite]) -> Iterator[Hit]:
+    """A path in `files` or `setup` exists both in the skill's folder and in `evals/`.
+
+    Runners disagree on which of the two they copy. Rename the one that the case is to get.
+    """
+    if not (copied := file.document.copied):
+        return
+    layout = layout_of(file.path, file.document.skill_name, file.files)
+    found: dict[tuple[str, str], list[Path]] = {}
+    for fixture in copied:
+        if (key := (fixture.source, fixture.form)) not in found:
+            found[key] = rivals(fixture, layout, file.files)
+        if found[key]:
+            taken, other = (Path(os.path.relpath(p, layout.home)).as_posix() for p in found[key])
+            message = f"Both `{taken}` and `{other}` exist, and a run copies `{taken}`"
+            yield Hit(fixture.span, f"{message}; rename one, as other runners may take the other")
 
 
 def _is_typed(span: Span, file: LintFile[Suite]) -> bool:

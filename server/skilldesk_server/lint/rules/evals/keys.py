@@ -8,7 +8,7 @@ from skilldesk_schemas.formats.aliases import entries_for, node_for
 from skilldesk_schemas.formats.assertions import Matches
 from skilldesk_schemas.formats.evals import Case, Suite, case_nodes
 from skilldesk_schemas.formats.mcp_mocks import read_mcp_mocks
-from skilldesk_schemas.syntax.nodes import Entry, Node, replace
+from skilldesk_schemas.syntax.nodes import Entry, Node, find, replace
 from skilldesk_schemas.validation.schemas import Schema, Shape, load_schema, shapes
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
@@ -24,6 +24,24 @@ _UNREAD = {
     **dict.fromkeys(("messages", "follow_up", "follow_ups"), _TURNS),
     "expected_script": "is not graded by a run; say it in an assertion",
 }
+_TOLD = ("context", "system", "system_prompt", "systemPrompt", "instructions", "preconditions")
+# Without these, the agent works on another task than the author meant.
+_STARVING = {
+    **dict.fromkeys(_TOLD, "is not sent to the agent; make it part of the prompt"),
+    **dict.fromkeys(("history", "conversation"), _TURNS),
+    **dict.fromkeys(("mocks", "mock_tools"), "is not served; use `sandboxMocks` or `mcpMocks`"),
+    **dict.fromkeys(("env", "teardown", "git"), "is read only within `setup`, in its `fixture`"),
+    **dict.fromkeys(("workspace", "cwd", "repo"), "is not opened; use `setup`, or --workspace"),
+}
+_UNREAD |= _STARVING | {
+    **dict.fromkeys(("timeout", "timeout_seconds"), "is not applied; use --case-timeout"),
+    "max_turns": "is not applied; use --max-turns",
+    "allowed_tools": "is not applied; assert `tool-call-forbidden` for the others",
+}
+_NOT_INHERITED = (
+    "is not read here; cases inherit only `setup`, `files`, `sandboxMocks` and `mcpMocks`"
+)
+_OF_A_CASE = ("defaults", "assertions", "expectations", "turns", "user")
 _INPUTS = ("fixture", "fixtures", "input_files", "context_files", "attachments")
 _without_typos, _without_unread = CleanCaseCache(), CleanCaseCache()
 
@@ -87,17 +105,47 @@ def _misplaced_file(node: Node) -> Iterator[Hit]:
 
 @rule("ignored-key", Severity.INFO)
 def ignored_key(file: LintFile[Suite]) -> Iterator[Hit]:
-    """A case has a key that means something to another runner, and nothing to `skilldesk run`.
+    """A key means something to another runner, and nothing to `skilldesk run`.
 
-    Examples are `expected_skill`, `follow_up`, and `input` beside `prompt`. Each key is
-    reported once a file.
+    Examples are `expected_skill`, `follow_up`, and `input` beside `prompt`. It is a warning where
+    the agent would lack what the case gives it, as with `context`. Each key is reported once a
+    file, and a run repeats the finding.
     """
     seen = set()
     cases = ((case.node, case) for case in file.document.cases)
-    for entry, reason in _without_unread.search(cases, _unread):
+    for entry, reason in (*_unread_at_top(file.document), *_without_unread.search(cases, _unread)):
         if entry.key not in seen:
             seen.add(entry.key)
-            yield Hit(entry.key_span, f"`{entry.key}` {reason}")
+            severity = Severity.WARNING if entry.key in _STARVING else None
+            yield Hit(entry.key_span, f"`{entry.key}` {reason}", severity=severity)
+
+
+def _unread_at_top(suite: Suite) -> Iterator[tuple[Entry, str]]:
+    if suite.root is None or not any(case.prompt for case in suite.cases):
+        return
+    if suite.cases[0].node is suite.root:
+        return
+    for entry in suite.root.entries:
+        if entry.key in _STARVING and entry.node.plain():
+            yield entry, _STARVING[entry.key]
+        elif (entry.key in _OF_A_CASE and entry.node.plain()) or _names_inputs(entry):
+            yield entry, _NOT_INHERITED
+    yield from _unread_in_setup(suite.root)
+
+
+def _unread_in_setup(holder: Node) -> Iterator[tuple[Entry, str]]:
+    setup, fixture = holder.get("setup"), find(holder, "setup", "fixture")
+    if setup is None or (kind := setup.string("kind")) is None:
+        return  # `schema` reports it.
+    for key, owner in (("fixture", "fixture"), ("sources", "seeded")):
+        if kind != owner and (entry := setup.entry(key)):
+            yield entry, f'is read only with `"kind": "{owner}"`'
+    if fixture and kind == "fixture":
+        switches = fixture.get("initGit"), find(fixture, "git", "enabled")
+        if not any(switches) and (entry := fixture.entry("git")) and entry.node.entries:
+            yield entry, 'is not applied without `"enabled": true`; add that'
+        if (entry := fixture.entry("external")) and entry.node.entries:
+            yield entry, "is not served; use `sandboxMocks` or `mcpMocks`"
 
 
 def _unread(case: Case) -> Iterator[tuple[Entry, str]]:
@@ -108,10 +156,11 @@ def _unread(case: Case) -> Iterator[tuple[Entry, str]]:
         if entry.node is not sent and entry.node.plain() not in (None, "", case.prompt):
             yield entry, "is not sent to the agent; make it part of the prompt"
     for entry in case.node.entries:
-        if entry.key in _UNREAD and entry.node.kind != "null":
+        if entry.key in _UNREAD and entry.node.plain() not in (None, "", [], {}):
             yield entry, _UNREAD[entry.key]
-        elif not case.fixtures and _names_inputs(entry):
+        elif not case.all_fixtures and _names_inputs(entry):
             yield entry, "is not copied into the workspace; list each path in `files`"
+    yield from _unread_in_setup(case.node)
 
 
 def _names_inputs(entry: Entry) -> bool:

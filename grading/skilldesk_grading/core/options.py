@@ -138,6 +138,13 @@ class Options:
         (), list_of(TEXT, "a list of variable names"),
         "let a task or a cmd: agent read this variable of yours; repeatable", "NAME",
         flag="--allow-env", in_editor=True)
+    workspace: Path | None = _option(
+        None, PATH, "start each case in a copy of this project", "DIR",
+        in_editor=True, stored="to repeat")
+    mounts: tuple[Path, ...] = _option(
+        (), list_of(PATH, "a list of folders"),
+        "lend a virtual environment or a Node install, read-only; repeatable", "DIR",
+        flag="--mount", in_editor=True)
     timeout_s: float = _option(
         600.0, NUMBER._replace(load=float), "the agent's time in a trial (default: {:g})",
         "SECONDS", flag="--case-timeout", repository="lowers", stored="always")

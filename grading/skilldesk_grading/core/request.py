@@ -55,6 +55,12 @@ def _without_shorthands(options: Options) -> Options:
     conditions = CONDITIONS if options.all_conditions else options.conditions
     if options.ray_address and options.executor != "ray":
         raise InvalidInput("--ray-address is for the Ray executor; add --executor ray")
+    if options.ray_address and options.mounts:
+        raise InvalidInput(
+            "--mount lends a folder of this machine, which a cluster's workers lack; put the "
+            "tools in an --image, or leave out --ray-address",
+            ("mounts",),
+        )
     faults = options.resume or any(name.endswith("-exec") for name in conditions)
     if "fault_mode" in options.given and not faults:
         raise InvalidInput("--fault-mode is for the -exec conditions; add --condition src-exec")
@@ -85,6 +91,13 @@ def _check_login(options: Options, only_judges: bool) -> None:
             f"--login uses the client's own sandbox; leave out --sandbox {options.sandbox}",
             ("sandbox", "login"),
         )
+    for name in () if only_judges else ("workspace", "mounts"):
+        if getattr(options, name):
+            raise InvalidInput(
+                f"{OPTIONS[name].flag} needs skilldesk's sandbox, since a signed-in client would "
+                "start what that folder holds on this machine; leave out --login, and use a key",
+                (name, "login"),
+            )
     if options.max_cost:
         raise InvalidInput(
             "a plan has no price for a call, so a cap on cost could not hold under --login; "

@@ -32,6 +32,19 @@ class TaskImage:
 
 
 @dataclass(frozen=True, slots=True)
+class Mount:
+    """A host folder of tools. It is lent read-only at its own path, which its scripts name."""
+
+    folder: str
+    programs: str  # The folder to put on PATH. Empty if it has none.
+    paths: tuple[str, ...]  # All that is lent: the folder, and the interpreter that it links to.
+    links: tuple[tuple[str, str], ...]  # Those on the way there, each with its target.
+    hidden: tuple[str, ...]  # What the agent may not see within `paths`.
+    python: str  # Of a virtual environment, such as `3.11`.
+    digest: str  # So that no stored trial stands in for one with other packages.
+
+
+@dataclass(frozen=True, slots=True)
 class SandboxSpec:
     """All it takes to open a sandbox, here or on another machine."""
 
@@ -43,6 +56,7 @@ class SandboxSpec:
     hidden: tuple[str, ...] = ()  # Host folders to mask, should they lie under a system folder.
     task_image: TaskImage | None = None
     programs: tuple[str, ...] = ()  # Names on the host's PATH, to be lent to it.
+    mounts: tuple[Mount, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

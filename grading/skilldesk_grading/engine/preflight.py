@@ -62,7 +62,8 @@ async def with_client_facts(plan: Plan, report: Report) -> Plan:
         _with_judge(replace(t, model=model, agent_version=record.agent_version), completed)
         for t in plan.trials
     )
-    return replace(plan, trials=trials, notes=(*plan.notes, *map(Note, caveats)), caveats=caveats)
+    notes = (*plan.notes, *map(Note, caveats))
+    return replace(plan, trials=trials, notes=notes, caveats=(*plan.caveats, *caveats))
 
 
 async def with_ready_judges(plans: Sequence[Plan], report: Report) -> Sequence[Plan]:

@@ -20,12 +20,16 @@ _ISOLATING = ("bubblewrap", "docker", "files")  # The sandboxes that a stored ru
 
 def stored_options(options: Options, inputs: str) -> dict[str, Any]:
     kept = {
-        name: getattr(options, name)
+        name: _as_stored(getattr(options, name))
         for name, option in OPTIONS.items()
         if option.stored == "always"
         or (option.stored and getattr(options, name) != getattr(DEFAULTS, name))
     }
     return kept | {"inputs": inputs, "skilldesk_version": own_version()}
+
+
+def _as_stored(value: Any) -> Any:
+    return str(value) if isinstance(value, Path) else value
 
 
 def restored_options(run: Run) -> dict[str, Any]:
@@ -45,7 +49,8 @@ def restored_options(run: Run) -> dict[str, Any]:
 
 def require_repeated(run: Run, options: Options, *names: str) -> None:
     for name in names:
-        if (began := run.options.get(name, getattr(DEFAULTS, name))) != getattr(options, name):
+        began = run.options.get(name, getattr(DEFAULTS, name))
+        if began != _as_stored(getattr(options, name)):
             flag = OPTIONS[name].flag
             if not began:
                 raise InvalidInput(f"run {run.id} began without {flag}; leave that out", (name,))
@@ -97,9 +102,10 @@ def run_to_resume(options: Options, runs_folder: Path) -> Run:
 
 def reopen(plan: Run, inputs: str) -> Run:
     if plan.options.get("inputs") != inputs:
+        project = "project, " if plan.options.get("workspace") else ""
         raise InvalidInput(
-            f"run {plan.id} cannot go on: its skill, cases, server or flags have changed since. "
-            "Give the flags that it began with, or leave out --resume to start anew"
+            f"run {plan.id} cannot go on: its {project}skill, cases, server or flags have changed "
+            "since. Give the flags that it began with, or leave out --resume to start anew"
         )
     return read_run(plan.folder)
 

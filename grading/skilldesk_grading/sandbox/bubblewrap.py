@@ -24,6 +24,7 @@ from skilldesk_grading.core.text import counted
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.folder import Folder
+from skilldesk_grading.sandbox.mounts import SOURCES, SYSTEM, search_path
 from skilldesk_grading.sandbox.ports import listen_inside
 from skilldesk_grading.sandbox.programs import find_program
 from skilldesk_grading.sandbox.protocol import (
@@ -38,8 +39,6 @@ from skilldesk_grading.sandbox.shell import ShellSandbox, StartingState, open_sh
 from skilldesk_grading.sandbox.supervisor import LOOP, environment, release, spawn, wait_until_ready
 from skilldesk_grading.sandbox.unpacked import UNPACKED, VARIABLES, unpacked
 
-SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
-SOURCES = "/usr/src"  # Never mounted: it is where people keep projects.
 # By name, because the rest of /etc holds keys, and registry addresses with tokens in them.
 ETC = ("alternatives", "fonts", "java-*", "ld.so.cache", "mime.types", "os-release")
 ETC_FOR_NETWORK = ("resolv.conf", "ssl/certs", "ca-certificates", "pki/tls/certs", "pki/ca-trust")
@@ -80,9 +79,8 @@ class Bubblewrap:
         info = os.open(self._info, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
         argv = [shutil.which("bwrap") or "bwrap", *options, "--info-fd", str(info)]
         # bwrap itself gets the clean variables, so no /proc/*/environ can hold the host's.
-        return spawn(
-            [*argv, "bash", "-c", self._hard_limits() + LOOP], environment("", SYSTEM_PATH), info
-        )
+        variables = environment("", search_path(self._spec.mounts, SYSTEM_PATH))
+        return spawn([*argv, "bash", "-c", self._hard_limits() + LOOP], variables, info)
 
     def limit_passed(self) -> Limit | None:
         pid = self._first_pid()
@@ -128,10 +126,11 @@ class Bubblewrap:
         points = (_graft_point(f.path, {SOURCES, *masks}) for f in self._task_files)
         grafts = set(filter(None, points))
         yield from self._graft(grafts)
-        for path in masks:
-            if path not in grafts:
-                yield "--tmpfs", path, "--remount-ro", path
+        covered = [path for path in masks if path not in grafts]
+        yield from (("--tmpfs", path) for path in covered)
         yield from self._lend(shown, masks)
+        yield from self._lend_folders(covered)
+        yield from (("--remount-ro", path) for path in covered)
         if self._unpacked:
             folder.make_folder(parts_of(UNPACKED))
             yield *map(str, self._unpacked), UNPACKED
@@ -152,11 +151,32 @@ class Bubblewrap:
                 if any(map(path.is_relative_to, masks)):
                     raise SandboxError(f"`{name}` is in {path}, which the agent may not see")
                 if not any(map(path.is_relative_to, (*shown, *SYSTEM))):
-                    if path.is_dir():
-                        self._folder.make_folder(parts_of(str(path)))
-                    else:
-                        self._folder.make_file(parts_of(str(path)), b"")
-                    yield "--ro-bind", str(path), str(path)
+                    yield self._bind(str(path))
+
+    def _lend_folders(self, masks: list[str]) -> Iterator[tuple[str, ...]]:
+        """Mounts for `--mount`. A virtual environment is often within a masked repository."""
+        mounts = self._spec.mounts
+        for path, target in dict(link for mount in mounts for link in mount.links).items():
+            if any(map(Path(path).is_relative_to, masks)):
+                yield "--symlink", target, path
+            else:
+                self._folder.make_link(parts_of(path), target)
+        yield from map(self._bind, sorted({path for mount in mounts for path in mount.paths}))
+        for path in sorted({path for mount in mounts for path in mount.hidden}):
+            if os.path.isdir(path):
+                yield "--tmpfs", path, "--remount-ro", path
+            elif os.path.exists(path):
+                (empty := self._folder.base / "empty").touch()
+                yield "--ro-bind", str(empty), path
+
+    def _bind(self, path: str) -> tuple[str, ...]:
+        if _is_mounted(path):
+            pass  # The mount point is the host's own, or bwrap makes it in a mask.
+        elif os.path.isdir(path):
+            self._folder.make_folder(parts_of(path))
+        else:
+            self._folder.make_file(parts_of(path), b"")
+        return "--ro-bind", path, path
 
     def _graft(self, grafts: set[str]) -> Iterator[tuple[str, ...]]:
         """Mounts that add a task's files to read-only host folders, such as /usr/local/bin.

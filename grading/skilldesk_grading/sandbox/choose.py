@@ -15,6 +15,7 @@ from skilldesk_grading.sandbox import bubblewrap, folder
 from skilldesk_grading.sandbox.docker.engine import probe
 from skilldesk_grading.sandbox.docker.sandbox import make_docker_ready, open_container
 from skilldesk_grading.sandbox.files import FilesSandbox
+from skilldesk_grading.sandbox.mounts import fault_of, search_path
 from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError
 from skilldesk_grading.sandbox.shell import Host, StartingState, open_shell
 
@@ -65,7 +66,26 @@ async def make_ready(spec: SandboxSpec, report: Callable[[str], None]) -> Sandbo
     if problem := _task_image_problem(spec):
         raise Unavailable(problem, ("sandbox",))
     await finish_in_thread(folder.sweep)
-    return await make_docker_ready(spec, report) if spec.name == "docker" else spec
+    spec = await make_docker_ready(spec, report) if spec.name == "docker" else spec
+    if spec.mounts:
+        report("Trying the mounted tools")
+        await _try_mounts(spec)
+    return spec
+
+
+async def _try_mounts(spec: SandboxSpec) -> None:
+    """A tool that cannot start would look like the skill's failure."""
+    remedy = "put the tools in an --image, or use --sandbox bubblewrap"
+    if spec.name != "docker":
+        remedy = "make it anew from an interpreter that has all its libraries in one folder"
+    try:
+        async with open_sandbox(spec) as sandbox:
+            for mount in spec.mounts:
+                if fault := await fault_of(mount, sandbox):
+                    message = f"--mount {mount.folder} does not work in {spec.name}: {fault}"
+                    raise Unavailable(f"{message}; {remedy}", ("mounts",))
+    except SandboxError as error:
+        raise Unavailable(f"--mount does not work in {spec.name}: {error}", ("mounts",)) from None
 
 
 def open_sandbox(spec: SandboxSpec) -> AbstractAsyncContextManager[Sandbox]:
@@ -84,7 +104,8 @@ def open_sandbox(spec: SandboxSpec) -> AbstractAsyncContextManager[Sandbox]:
         case "files":
             return nullcontext(FilesSandbox())
         case "none":
-            return open_shell(Host, StartingState())
+            path = search_path(spec.mounts, os.getenv("PATH", os.defpath))
+            return open_shell(partial(Host, path=path), StartingState())
     raise _unknown(spec.name)
 
 

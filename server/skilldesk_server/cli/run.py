@@ -29,6 +29,7 @@ def _run_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_flags(
         parser,
         {"what to run": "cases skills compare baseline fresh extra_skills attach skills_mode"},
+        {"a project to work in": "workspace mounts"},
         flags.REPEATS,
         flags.MODEL,
         flags.JUDGE,
@@ -74,7 +75,7 @@ def _regrade_flags(parser: argparse.ArgumentParser) -> None:
         parser,
         {"": "cases fresh strict json"},
         {"judge": f"{flags.JUDGE['judge']} login provider base_url max_output_tokens"},
-        {"`command` assertions": "sandbox image network timeout_s memory_mb processes"},
+        {"`command` assertions": "sandbox image mounts network timeout_s memory_mb processes"},
         timeout_s="the time for each command, and for the judge (default: 600)",
         fresh="ask the judge again about claims it has decided",
         judge_model="the judge's model (default: the run's own judge)",

@@ -10,6 +10,7 @@ from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.core.values import absolute
 from skilldesk_grading.engine.resume import require_repeated, restored_options
 from skilldesk_grading.kinds.evals import selected_cases
+from skilldesk_grading.kinds.project.plan import mounts_for
 from skilldesk_grading.kinds.regrade import CannotRegrade, RegradeItem, require_same_task, trial_for
 from skilldesk_grading.kinds.staging import Stager
 from skilldesk_schemas.files import Files
@@ -83,15 +84,13 @@ def _items(
             judge_effort=began.get("judge_effort"),
             max_output_tokens=size,
         )
+    trials = [trial_for(case, trial, layout, options, stager) for trial in stored]
+    if any(trial.checkers for trial in trials):
+        mounts = mounts_for(options, [case], layout, stager.files)
+        trials = [replace(t, sandbox=replace(t.sandbox, mounts=mounts)) for t in trials]
     items = [
-        RegradeItem(
-            case,
-            trial,
-            options.judge,
-            options.fresh,
-            trial_for(case, trial, layout, options, stager),
-        )
-        for trial in stored
+        RegradeItem(case, result, options.judge, options.fresh, trial)
+        for result, trial in zip(stored, trials, strict=True)
     ]
     if any(item.asks_judge for item in items):
         if is_own:

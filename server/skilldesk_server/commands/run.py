@@ -16,6 +16,7 @@ from skilldesk_grading.kinds.evals import plan_evals
 from skilldesk_grading.kinds.tasks.plan import plan_tasks
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.traits import traits_of
+from skilldesk_server.commands.dropped import dropped_notes
 from skilldesk_server.commands.request import options_at, with_targets
 from skilldesk_server.commands.targets import SuiteTarget, find_targets
 from skilldesk_server.commands.task_targets import chosen, mistakes, task_groups
@@ -37,6 +38,12 @@ async def start(
         raise InvalidInput(
             "--baseline and --extra-skill are for a skill's evals; name the skill", ("baseline",)
         )
+    if groups and (options.workspace or options.mounts):
+        raise InvalidInput(
+            "--workspace and --mount are for a skill's evals, as a task brings its own "
+            "environment; name the skill",
+            ("workspace", "mounts"),
+        )
     plans = [_plan(target, request, files) for target in ([] if for_tasks else targets)]
     for group in groups:
         own = options_at(group.root, request, files)
@@ -54,14 +61,15 @@ def _plan(target: SuiteTarget, request: RunRequest, files: Files) -> Plan:
     suite, layout = target
     options = options_at(layout.evals_path, request, files)
     try:
-        return plan_evals(suite, layout, options, files)
+        plan = plan_evals(suite, layout, options, files)
     except NewSkill:
         # A change that adds a skill must not stop the comparison of a whole folder.
         if any(absolute(path).is_relative_to(layout.home) for path in request.paths):
             raise
         plan = plan_evals(suite, layout, replace(options, baseline=None), files)
         note = f"`{plan.name}` is new since {options.baseline}, so it is compared with no skill."
-        return replace(plan, notes=(Note(note), *plan.notes))
+        plan = replace(plan, notes=(Note(note), *plan.notes))
+    return replace(plan, notes=(*plan.notes, *dropped_notes(plan, files)))
 
 
 def _only_for_tasks(options: Options) -> str | None:

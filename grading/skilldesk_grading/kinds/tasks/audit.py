@@ -20,8 +20,8 @@ from skilldesk_grading.graders.verifier.test_results import tests_in
 from skilldesk_grading.graders.verifier.verify import verify
 from skilldesk_grading.kinds.tasks.gold import Gold, Sighting, gold_of, look
 from skilldesk_grading.sandbox import dockerfile
-from skilldesk_grading.sandbox.bubblewrap import SYSTEM
 from skilldesk_grading.sandbox.choose import open_sandbox
+from skilldesk_grading.sandbox.mounts import SYSTEM
 from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_grading.sandbox.task_folders import acting_as
 from skilldesk_schemas.results.run import Reward, TrialKey, Verdict

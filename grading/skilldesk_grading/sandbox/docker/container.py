@@ -4,14 +4,14 @@ import secrets
 import tarfile
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
-from skilldesk_grading.core.sandbox import WORKSPACE, SandboxSpec
+from skilldesk_grading.core.sandbox import WORKSPACE, Mount, SandboxSpec
 from skilldesk_grading.sandbox import owner
 from skilldesk_grading.sandbox.docker import init_process, relay
 from skilldesk_grading.sandbox.docker.engine import (
@@ -28,6 +28,7 @@ from skilldesk_grading.sandbox.docker.engine import (
     remove,
 )
 from skilldesk_grading.sandbox.docker.task_image import has_own_image
+from skilldesk_grading.sandbox.mounts import search_path
 from skilldesk_grading.sandbox.protocol import (
     CONTROL,
     SYSTEM_PATH,
@@ -70,6 +71,7 @@ _TASK_CAPABILITIES = (
     *("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "SETFCAP", "SETGID", "SETUID", "SETPCAP"),
     *("KILL", "AUDIT_WRITE", "NET_BIND_SERVICE", "SYS_CHROOT"),
 )
+_LENDER = 1  # Any user but root.
 _CPU_PERIOD = 100_000
 
 
@@ -103,6 +105,8 @@ class Container:
             api.start(self._id)
         self._init = self._cleanup.enter_context(closing(init_process.InitProcess(lifeline)))
         self.links = self._init.links
+        if self._spec.mounts:
+            self._copy_mounts(self._spec.mounts)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -152,6 +156,23 @@ class Container:
                 for path in paths:
                     source = path if path.is_dir() else path.resolve()  # A library is often a link.
                     tar.add(source, f"{under}{path}", filter=_owned_by_root)
+            packed.seek(0)
+            self._api.put_archive(self._id, "/", packed)
+
+    def _copy_mounts(self, mounts: Sequence[Mount]) -> None:
+        """They belong to another user, so root, which has no capability, cannot change them."""
+        hidden = {path.lstrip("/") for mount in mounts for path in mount.hidden}
+
+        def lent(info: tarfile.TarInfo) -> tarfile.TarInfo | None:
+            info.uid, info.gid, info.uname, info.gname = _LENDER, _LENDER, "", ""
+            info.mode = 0o555 if info.mode & 0o100 else 0o444
+            return None if info.name in hidden else info
+
+        with tempfile.TemporaryFile() as packed, engine_errors("copy --mount into the container"):
+            with tarfile.open(fileobj=packed, mode="w") as tar:
+                for mount in mounts:
+                    for path in (*mount.paths, *(link for link, _ in mount.links)):
+                        tar.add(path, filter=lent)
             packed.seek(0)
             self._api.put_archive(self._id, "/", packed)
 
@@ -248,7 +269,7 @@ def _image_settings(api: "APIClient", spec: SandboxSpec) -> ImageSettings:
     if spec.task_image is None or spec.image is None:
         return ImageSettings()
     config = config_of(api, spec.image)
-    variables = dict(pair.partition("=")[::2] for pair in config.get("Env") or ())
+    variables = _variables(config)
     start = config.get("WorkingDir") or ("/" if has_own_image(spec.task_image) else TASK_WORKDIR)
     return ImageSettings(
         absolute(spec.task_image.workdir or ".", start),
@@ -256,6 +277,10 @@ def _image_settings(api: "APIClient", spec: SandboxSpec) -> ImageSettings:
         "HOME" not in variables,
         ":".join(filter(None, (SYSTEM_PATH, variables.get("PATH")))),
     )
+
+
+def _variables(config: dict[str, Any]) -> dict[str, str]:
+    return dict(pair.partition("=")[::2] for pair in config.get("Env") or ())
 
 
 def _settings(api: "APIClient", spec: SandboxSpec, image: ImageSettings) -> dict[str, Any]:
@@ -266,6 +291,9 @@ def _settings(api: "APIClient", spec: SandboxSpec, image: ImageSettings) -> dict
     if spec.task_image is None:
         variables = environment("", "") | {"USER": "root"}
         del variables["PATH"]  # The image knows where its programs are.
+        if spec.mounts and spec.image:
+            own = _variables(config_of(api, spec.image)).get("PATH", SYSTEM_PATH)
+            variables["PATH"] = search_path(spec.mounts, own)
         rights = {"security_opt": ["no-new-privileges"]}
     elif spec.task_image.cpus:
         # As a quota, since Docker refuses a count above the machine's.

@@ -153,7 +153,7 @@ async def make_docker_ready(spec: SandboxSpec, report: Callable[[str], None]) ->
         ) from None
     spec = replace(spec, image=image)
     try:
-        await _try(spec)
+        await _try(replace(spec, mounts=()))
     except SandboxError as error:
         raise Unavailable(
             f"Cannot use the image `{name}`. {error}. "

@@ -1,13 +1,16 @@
 """The commands that start a runner: where each is offered, and what it asks for."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from skilldesk_grading.core.request import RunRequest
+from skilldesk_schemas.files import repository_root
 from skilldesk_schemas.results.traits import traits_of
 from skilldesk_server.lint.discovery import FileKind, kind_of
+from skilldesk_server.lsp.results.runnable import home_of
 from skilldesk_server.lsp.results.view import FileResults
 from skilldesk_server.lsp.settings import Settings
 
@@ -17,6 +20,7 @@ _SANDBOX = ("sandbox", "image", "network", "host_variables")
 _MODEL = ("model", "provider", "base_url", "max_output_tokens")
 _JUDGE = ("judge_model", "judge_provider", "judge_base_url", "judge_agent")
 _SERVERS = ("provider", "base_url", "judge_provider", "judge_base_url")
+_FOLDERS = ("workspace", "mounts")
 _TRIALS = (*_MODEL, *_SANDBOX, "trials", "max_cost")
 
 
@@ -54,8 +58,24 @@ def _request(command: str, click: Click, *settings: str, **given: Any) -> RunReq
     return RunRequest(command, (str(click.path),), given, click.settings.from_workspace)
 
 
+def _folders(click: Click, *names: str) -> dict[str, Any]:
+    """A relative path starts at the file's repository, so that `.` serves in every project."""
+    if kind_of(click.path) != "evals":
+        return {}
+    top = repository_root(click.path) or home_of(click.path)
+
+    def placed(written: str) -> str:
+        return str(top / os.path.expanduser(written))
+
+    return {
+        name: placed(value) if isinstance(value, str) else list(map(placed, value))
+        for name, value in click.settings.given(*names).items()
+    }
+
+
 def _run(click: Click) -> RunRequest:
-    return _request("run", click, *_TRIALS, *_JUDGE, "agent", "login")
+    folders = _folders(click, *_FOLDERS)
+    return _request("run", click, *_TRIALS, *_JUDGE, "agent", "login", **folders)
 
 
 def _compare(click: Click) -> RunRequest:
@@ -87,7 +107,8 @@ def _triggers(click: Click) -> RunRequest:
 
 def _regrade(click: Click) -> RunRequest:
     # The agent's model or client may name the provider that the judge inherits, or be the judge.
-    return _request("regrade", click, *_MODEL, *_JUDGE, *_SANDBOX, *_client_settings(click))
+    request = _request("regrade", click, *_MODEL, *_JUDGE, *_SANDBOX, *_client_settings(click))
+    return request.adding(**_folders(click, "mounts"))
 
 
 def _resume(click: Click) -> RunRequest:
@@ -95,6 +116,7 @@ def _resume(click: Click) -> RunRequest:
     run = click.known.newest.unfinished
     name = "triggers" if kind_of(click.path) == "triggers" else "run"
     request = _request(name, click, *_SANDBOX, "max_cost", resume=str(run and run.folder))
+    request = request.adding(**_folders(click, *_FOLDERS))
     # A stored run cannot start the user's own agent: only their setting does.
     if run and click.settings.given("agent") == {"agent": run.agent}:
         request = request.adding(agent=run.agent)

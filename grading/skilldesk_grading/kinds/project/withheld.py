@@ -1,0 +1,94 @@
+"""Which paths of a project hold, or ever held, the skill under test or anyone's evals."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from skilldesk_schemas.files import RUNS_FOLDER, TRIGGER_FILES
+from skilldesk_schemas.formats.bundle import RUN_ID
+
+_NAME = re.compile(rb"(?m)^name:[ \t]*[\"']?([^\r\n\"']+)")
+# The last is where skill-creator keeps its graded runs, with a copy of the skill.
+_RESULTS = re.compile(
+    rf"(?s)(?:.*?/)?(?:{RUNS_FOLDER}|{RUN_ID.pattern}|[^/]+-workspace(?=/iteration-))(?=/|$)"
+)
+_SUITE = re.compile(r"(?s)((?:.*/)?evals)/(?:[^/]+/)?evals\.json")
+
+
+class Subject(NamedTuple):
+    """The skill under test, by all that it can be known by in another folder."""
+
+    folder: Path
+    names: frozenset[str]
+    places: tuple[Path, ...]  # Its suite, its checkers and its runs.
+    texts: tuple[bytes, ...]  # Of its SKILL.md and its evals.json.
+
+    def is_described_by(self, path: str, text: bytes) -> bool:
+        """Whether a SKILL.md is a version of it."""
+        stated = _NAME.search(text)
+        name = stated[1].decode(errors="replace").strip() if stated else None
+        return not self.names.isdisjoint((name, PurePosixPath(path).parent.name))
+
+    def inside(self, top: Path) -> set[str]:
+        real = (place.resolve() for place in (self.folder, *self.places))
+        return {p.relative_to(top).as_posix() for p in real if top in p.parents}
+
+
+def is_skill_file(path: str) -> bool:
+    return posixpath.basename(path).lower() == "skill.md"
+
+
+def is_under(path: str, withheld: Set[str]) -> bool:
+    while path and path not in withheld:
+        path = path.rpartition("/")[0]
+    return bool(path)
+
+
+def by_name(paths: Iterable[str], subject: Subject) -> Iterator[str]:
+    """What can be told without reading a file."""
+    archives = {f"{name}.{end}" for name in subject.names for end in ("skill", "zip", "tar.gz")}
+    for path in paths:
+        folder, name = posixpath.split(path)
+        if found := _RESULTS.match(path):
+            yield found[0]
+        elif found := _SUITE.fullmatch(path):
+            yield found[1]
+        elif name in ("evals.json", *TRIGGER_FILES) or name in archives:
+            yield path
+        elif is_skill_file(path):
+            yield posixpath.join(folder, "evals")
+        elif name in subject.names and posixpath.basename(folder) == "skills":
+            yield path  # A link, by which a client finds the skill.
+
+
+def by_content(
+    versions: Mapping[str, Set[str]],
+    renames: Iterable[tuple[str, str]],
+    subject: Subject,
+    read: Callable[[str], bytes],
+    own_blobs: Set[str],
+) -> set[str]:
+    """The skill wherever it was installed, moved or renamed, and exact copies of its texts."""
+    named = {
+        (path, blob)
+        for path in filter(is_skill_file, versions)
+        for blob in versions[path]
+        if (text := read(blob)) and subject.is_described_by(path, text)
+    }
+    files, moves = {path for path, _ in named}, [set(pair) for pair in renames]
+    while more := {path for pair in moves if pair & files for path in pair} - files:
+        files |= more
+    blobs = own_blobs | {blob for _, blob in named}
+    copies = {path for path, held in versions.items() if not blobs.isdisjoint(held)}
+    return {posixpath.dirname(path) or path for path in files} | copies
+
+
+def former_places(
+    versions: Mapping[str, Set[str]], withheld: Set[str], present: Set[str], empty: str
+) -> set[str]:
+    """Where withheld files lay before a move. A file that is still there is the project's own."""
+    blobs = {blob for path in versions if is_under(path, withheld) for blob in versions[path]}
+    gone = versions.keys() - present
+    return {path for path in gone if not (versions[path] - {empty}).isdisjoint(blobs)}

@@ -88,7 +88,8 @@ def by_content(
 def former_places(
     versions: Mapping[str, Set[str]], withheld: Set[str], present: Set[str], empty: str
 ) -> set[str]:
-    """Where withheld files lay before a move. A file that is still there is the project's own."""
-    blobs = {blob for path in versions if is_under(path, withheld) for blob in versions[path]}
-    gone = versions.keys() - present
-    return {path for path in gone if not (versions[path] - {empty}).isdisjoint(blobs)}
+    """Where withheld files lay before a move. A text that the project still has is its own."""
+    ours = {path for path in versions if is_under(path, withheld)}
+    shared = {blob for path in present - ours for blob in versions.get(path, ())}
+    blobs = {blob for path in ours for blob in versions[path]} - shared - {empty}
+    return {path for path in versions if not blobs.isdisjoint(versions[path])} - ours

@@ -69,6 +69,19 @@ def test_checking_edit_by_edit_equals_checking_afresh(tmp_path):
     check()
 
 
+def test_an_edit_to_a_default_reaches_the_cases_that_it_left_alone(tmp_path):
+    path = make_skill(tmp_path) / "evals" / "evals.json"
+    suites = ({"files": files, "evals": CASES} for files in (["a"], ["evals.json", "bb"], []))
+    texts = list(map(json.dumps, suites))
+
+    def seen(text):
+        checked = check_file(path, Files({path: text}))
+        return checked.findings, list(map(outline, checked.document.cases))
+
+    assert list(map(seen, texts)) == [seen("[]") and seen(text) for text in texts]
+    assert [len(read_evals(text).cases[0].fixtures) for text in texts] == [1, 2, 0]
+
+
 def test_only_the_edited_case_is_read_again():
     text = json.dumps({"evals": CASES})
     before, after = read_evals(text), read_evals(text.replace('"b"', '"longer"', 1))

@@ -159,6 +159,7 @@ def test_snippets_are_gradable_and_cases_get_a_new_id(evals_path):
 
 def test_fixture_paths(evals_path):
     assert labels(evals_path, '[{"files": ["evals/‸"]}]') == ["evals/name.txt"]
+    assert labels(evals_path, '{"files": ["evals/‸"], "evals": []}') == ["evals/name.txt"]
     assert labels(evals_path, '[{"files": ["../../‸"]}]') == ["../../greet/"]
     assert labels(evals_path, '[{"files": [{"path": "‸", "content": ""}]}]') == []
     assert "name.txt" in labels(evals_path, '[{"setup": {"sources": [{"from": "‸"}]}}]')

@@ -11,6 +11,7 @@ from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.graders.assertions.external import external_calls
 from skilldesk_grading.models.prices import context_window
+from skilldesk_schemas.formats.mcp_mocks import PREFIX, with_mocks
 from skilldesk_schemas.formats.setup import setup_digest
 from skilldesk_schemas.results.trace import Call
 from skilldesk_schemas.results.writing import RUNTIME, Json, timestamp, usage_json
@@ -40,6 +41,7 @@ def timing_json(trial: Trial, outcome: Outcome) -> Json:
 
 def tool_summary_json(outcome: Outcome) -> Json:
     calls, seen = outcome.record.calls, _observations(outcome)
+    of_mcp = sorted(call.tool for call in calls if call.tool.startswith(PREFIX))
     return {
         "tool_call_count": len(calls),
         "tool_result_count": len(calls),
@@ -48,10 +50,10 @@ def tool_summary_json(outcome: Outcome) -> Json:
         "skill_read_count": len(seen["skillReads"]),
         "file_touch_count": len(seen["touchedFiles"]),
         "external_call_count": len(seen["externalCalls"]),
-        "mcp_tool_call_count": 0,
+        "mcp_tool_call_count": len(of_mcp),
         "tool_calls_by_name": dict(Counter(sorted(call.tool for call in calls))),
         "skill_reads_by_name": dict(Counter(sorted(r["skillName"] for r in seen["skillReads"]))),
-        "mcp_tool_calls_by_name": {},
+        "mcp_tool_calls_by_name": dict(Counter(of_mcp)),
         "written_files": seen["writtenFiles"],
         "edited_files": seen["editedFiles"],
         "external_calls": [
@@ -64,6 +66,10 @@ def tool_summary_json(outcome: Outcome) -> Json:
 def manifest_json(trial: Trial, outcome: Outcome) -> Json:
     record = outcome.record
     ambient = ("extensions", "skills", "prompt_templates", "themes", "context_files")
+    tools = [
+        {"name": name, "source": "mcp" if name.startswith(PREFIX) else "builtin"}
+        for name in record.tools
+    ]
     return {
         "runtime": RUNTIME,
         "mode": "isolated",
@@ -78,10 +84,10 @@ def manifest_json(trial: Trial, outcome: Outcome) -> Json:
             }
             for skill in trial.skills
         ],
-        "available_tools": [{"name": name, "source": "builtin"} for name in outcome.record.tools],
+        "available_tools": tools,
         "active_tools": list(outcome.record.tools),
-        "mcp_tools": [],
-        "mcp_servers": [],
+        "mcp_tools": [tool for tool in tools if tool["source"] == "mcp"],
+        "mcp_servers": sorted({tool.server for tool in trial.mcp_mocks}),
         "ambient": dict.fromkeys(ambient, False),
         "agent": trial.agent,
         **({"agent_version": record.agent_version} if record.agent_version else {}),
@@ -129,7 +135,7 @@ def trace_json(trial: Trial, outcome: Outcome, source: str, session: str) -> Jso
         **({"conversation": _conversation(trial, outcome)} if trial.conversation.goes_on else {}),
         "workspace": {
             "root": outcome.root,
-            "setup": setup_digest(trial.setup),
+            "setup": with_mocks(setup_digest(trial.setup), trial.mcp_mocks),
             "changes": outcome.changes,
             "complete": outcome.workspace.complete,
             "entries": len(items),

@@ -11,6 +11,7 @@ from traceback import extract_tb
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.agents.registry import spec_of
 from skilldesk_grading.agents.skill_calls import skill_calls_in
+from skilldesk_grading.core.clients import CLIENTS
 from skilldesk_grading.core.errors import FatalError, TrialError
 from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.outcome import Outcome, TurnState
@@ -167,7 +168,9 @@ async def _run_agent(attempt: Attempt, user: UserSide, outcome: Outcome) -> None
             await agent.run(replace(attempt, on_wait=stop_clock, next_message=next_message))
     except TimeoutError:
         record.stop_reason = "time_limit"
-        outcome.error = f"the agent was not done after {limit_s:g} s; raise --case-timeout"
+        client = CLIENTS.get(trial.agent)
+        who = f"{client.title} {record.agent_version}".strip() if client else "the agent"
+        outcome.error = f"{who} was not done after {limit_s:g} s; raise --case-timeout"
     except Exception as error:
         _fail(outcome, error)
     user.end_turn()

@@ -67,7 +67,8 @@ def export_suite(
         case = trial.key.case_id
         name = re.sub(r"[^a-z0-9]+", "-", f"{trial.skills[0].folder}-{case}".lower())
         name = name[:100].strip("-") or "task"
-        if obstacle := _obstacle(trial.setup):
+        mocked = "a task cannot carry its `mcpMocks`" if trial.mcp_mocks else None
+        if obstacle := mocked or _obstacle(trial.setup):
             yield Exported(name, case, (), 0, (obstacle,))
             continue
         checks, notes = _checks(trial.assertions)

@@ -33,6 +33,7 @@ from skilldesk_schemas.formats.evals import Case
 from skilldesk_schemas.formats.fingerprint import bundle_digest, case_digest
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import Layout
+from skilldesk_schemas.formats.mcp_mocks import read_mcp_mocks, with_mocks
 from skilldesk_schemas.formats.setup import read_setup, setup_digest
 from skilldesk_schemas.results.run import TrialResult, Usage
 from skilldesk_schemas.results.stored import DAMAGE, load_json
@@ -98,7 +99,8 @@ def _require_same(
             raise CannotRegrade(f"{its} `turns` or `user` have changed since the run")
         if not trial.fingerprint or trial.fingerprint.inputs != fixtures:
             raise CannotRegrade(f"{its} fixtures have changed since the run")
-        if trace.setup != setup_digest(read_setup(case.effective)):
+        setup, mocks = read_setup(case.effective), read_mcp_mocks(case.effective).tools
+        if trace.setup != with_mocks(setup_digest(setup), mocks):
             raise CannotRegrade(f"{its} setup or mocks have changed since the run")
 
 

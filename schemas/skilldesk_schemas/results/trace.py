@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from skilldesk_schemas.formats.conversation import ONE_PROMPT, Conversation
+from skilldesk_schemas.formats.mcp_mocks import PREFIX
 from skilldesk_schemas.results.stored import load_json
 
 _T = TypeVar("_T")
@@ -33,6 +34,8 @@ class Call:
 
     @property
     def summary(self) -> str:
+        if self.tool.startswith(PREFIX):  # Its `path`, if it has one, is one argument of several.
+            return json.dumps(self.input, ensure_ascii=False)
         main = self.argument("command" if self.is_command else "path")
         return json.dumps(self.input, ensure_ascii=False) if main is None else main
 

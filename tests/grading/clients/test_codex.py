@@ -222,7 +222,6 @@ def test_only_the_skill_can_fail(run, tmp_path):
         "filtered": (in_order(say("Well", "refusal")), r"the model refused \(content_filter"),
         "refusal": (in_order(Reply([], explanation="Never.")), r"the model refused \(Never"),
         "empty": (in_order(Reply([])), "answer was empty"),
-        "removal": (in_order(shell("rm -rf out"), say("No.")), "permission: .*rm -rf out"),
         "mended": (in_order(cut_stream(), say("quince")), None),
     }
     skill = make_skill(tmp_path, *(case(SAYS_QUINCE, id=id, prompt=id) for id in faults))

@@ -34,7 +34,8 @@ class ClaudeCode(Preset):
             arguments += ["--tools=", f"--system-prompt={launch.system}"]
             env["CLAUDE_CODE_DISABLE_FILE_MENTIONS"] = "1"  # The agent's `@path` stays text.
         arguments += [f"--plugin-dir={folder}" for folder in launch.plugins]
-        if servers := {s.name: {"type": "http", "url": s.url} for s in launch.mcp_servers}:
+        kind = {"type": "http", "alwaysLoad": True}  # Or it may ask the model before it connects.
+        if servers := {server.name: {**kind, "url": server.url} for server in launch.mcp_servers}:
             arguments.append(f"--mcp-config={json.dumps({'mcpServers': servers})}")
         if launch.model_name:
             arguments.append(f"--model={launch.model_name}")

@@ -12,7 +12,14 @@ from skilldesk_grading.core.clients import CLIENTS
 
 _KEY = "OPENAI_API_KEY"
 _SHELL = r"(.*/)?(ba|z|da)?sh"
-# Codex logs this where it would have asked its user, as before `rm -f`. No event shows it.
+# With approvals off, it still rejects `rm -f` unless a rule allows the program that would run it.
+_MAY_REMOVE = [
+    folder + program
+    for folder in ("", "/bin/", "/usr/bin/")
+    for program in ("rm", "sudo", "env", "trap", "bash", "sh", "zsh")
+]
+_RULES = f'prefix_rule(pattern=[{json.dumps(_MAY_REMOVE)}], decision="allow")\n'
+# Codex logs this where it would have asked its user. No event shows it.
 _REJECTED = r'^\S+ ERROR codex_core::tools::router: .*?Rejected\(\\"(`.*` rejected: .*?)\\"\)'
 _STARTED = r"(.*\n)?Wall time: |exec_command failed: CreateProcess"  # A result with events.
 _STREAMED = r"exec_command|apply_patch|mcp__\w+|spawn_agent"
@@ -70,7 +77,7 @@ class Codex(Preset):
         provider = {"name": "skilldesk", "base_url": launch.url, "env_key": _KEY}
         settings |= {"model_provider": "skilldesk", "model_providers.skilldesk": provider}
         arguments += ["--dangerously-bypass-approvals-and-sandbox", *config_flags(settings)]
-        return Invocation(arguments, {_KEY: launch.key})
+        return Invocation(arguments, {_KEY: launch.key}, {".codex/rules/default.rules": _RULES})
 
     def offered(self, names: list[str]) -> list[str]:
         nested = list(self.tools) if "exec" in names else []  # Its JavaScript can call these.

@@ -7,21 +7,26 @@ result only by a call.
 import asyncio
 import json
 import secrets
-from collections.abc import AsyncIterator
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import h11
 
 from skilldesk_grading.agents.clients.preset import McpServer
+from skilldesk_grading.agents.clients.recorder import Recorder
 from skilldesk_grading.core.errors import TrialError
 from skilldesk_grading.models.proxy import ClientConnection, Refused
 from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_grading.tools.mocked import answer
+from skilldesk_schemas.formats.fingerprint import value_digest
 from skilldesk_schemas.formats.mcp_mocks import MockTool
+from skilldesk_schemas.results.trace import Call
 
 # Newest first. A client of a later revision falls back to these, which begin with `initialize`.
 _REVISIONS = ("2025-11-25", "2025-06-18", "2025-03-26")
+_MAX_RECEIVED_BYTES = 8 * 1024 * 1024  # In one trial, whose calls are all kept.
 _PARSE_ERROR, _INVALID_REQUEST, _NO_METHOD, _INVALID_PARAMS = -32700, -32600, -32601, -32602
 
 
@@ -37,15 +42,32 @@ class MockServer:
         for tool in tools:
             self._servers.setdefault(tool.server, {})[tool.name] = tool
         self._listed: set[str] = set()
-        self.answered: list[tuple[MockTool, Any]] = []  # Each call, with its arguments.
+        self._answered: list[tuple[MockTool, Any]] = []  # Each call, with its arguments.
+        self._received = 0
 
     def require_connected(self) -> None:
         """A client goes on without a server that it could not reach, and its agent would fail."""
         if name := next((name for name in self._servers if name not in self._listed), None):
             raise TrialError(
-                f"it did not connect to `{name}` of `mcpMocks`; look in the case's files for "
-                "settings that turn that server off, or name another one so"
+                f"it did not connect to `{name}` of `mcpMocks`; see that no settings among the "
+                "case's files turn that server off or give its name to another"
             )
+
+    def add_missed(self, recorder: Recorder, recorded: Sequence[Call]) -> None:
+        """Records the calls that the client's events lack, or a forbidden one could pass."""
+        unseen = Counter(tool.full_name for tool, _ in self._answered)
+        unseen.subtract(call.tool for call in recorded)
+        seen = {(call.tool, value_digest(call.input)) for call in recorded}
+
+        def looks_seen(pair: tuple[MockTool, Any]) -> bool:
+            return (pair[0].full_name, value_digest(pair[1])) in seen
+
+        for tool, arguments in sorted(self._answered, key=looks_seen):
+            if unseen[tool.full_name] > 0:
+                unseen[tool.full_name] -= 1
+                id, (_, text, is_error) = f"mcp-{len(recorded) + 1}", answer(tool, arguments)
+                recorder.call(id, tool.full_name, arguments)
+                recorder.result(id, text, is_error)
 
     def addresses(self, port: int) -> tuple[McpServer, ...]:
         return tuple(
@@ -58,6 +80,7 @@ class MockServer:
         if not self._servers:
             yield ()
             return
+        self._listed.clear()  # Each turn of a conversation starts the client anew.
         async with sandbox.listen(self.serve) as port:
             yield self.addresses(port)
 
@@ -77,6 +100,9 @@ class MockServer:
             raise Refused(404, "There is no such server.")
         if head.method != b"POST":  # It sends nothing unasked, and has no session to end.
             raise Refused(405, "Only POST is served.")
+        self._received += len(content)
+        if self._received > _MAX_RECEIVED_BYTES:
+            raise Refused(413, f"The requests are over {_MAX_RECEIVED_BYTES >> 20} MB, the limit.")
         try:
             message = json.loads(content)
         except (ValueError, RecursionError):
@@ -112,7 +138,7 @@ class MockServer:
                 if not (tool := tools.get(str(params.get("name")))):
                     raise _RpcError(_INVALID_PARAMS, "There is no such tool.")
                 arguments = params.get("arguments") or {}
-                self.answered.append((tool, arguments))
+                self._answered.append((tool, arguments))
                 _, text, is_error = answer(tool, arguments)
                 return {"content": [{"type": "text", "text": text}], "isError": is_error}
         raise _RpcError(_NO_METHOD, "Method not found")

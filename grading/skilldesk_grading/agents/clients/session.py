@@ -147,6 +147,7 @@ class Session:
             script = f"grep -hs '}}$' {quote(home)}/{self._client.logs}"
             await sandbox.run(script, timeout_s=CHORE_S, on_output=self._on_output)
             await self._read_the_rest()
+        self._mocks.add_missed(self._recorder, record.calls)
         if proxy.ended_broken:
             self._recorder.fail("the model's last reply broke off")
         if unfinished := _UNFINISHED.get(proxy.last_stop):

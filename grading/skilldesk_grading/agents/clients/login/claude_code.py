@@ -129,6 +129,7 @@ def _settings(launch: Launch, limits: Confinement) -> dict[str, Any]:
     """No rule allows `Skill`, so a skill that asks for tools or hooks is refused."""
     own = [launch.workspace, launch.home, limits.temp]
     above = Path(launch.workspace).parents
+    servers = [f"mcp__{server.name}" for server in launch.mcp_servers]
     return {
         "disableAllHooks": True,
         "disableSkillShellExecution": True,
@@ -136,7 +137,7 @@ def _settings(launch: Launch, limits: Confinement) -> dict[str, Any]:
         "claudeMdExcludes": [str(folder / name) for folder in above for name in _MEMORY],
         # Bash is allowed here and by no flag: if it ignores these settings, it runs no command.
         "permissions": {
-            "allow": ["Bash", *(_WEB if launch.network else ())],
+            "allow": ["Bash", *(_WEB if launch.network else ()), *servers],
             "deny": ["Agent(isolation:*)"],
         },
         "sandbox": {

@@ -53,6 +53,8 @@ class CodexLogin(Login):
             "agents.enabled": False,  # A subagent's calls and tokens are in no event.
             "skills.config": [{"path": path, "enabled": False} for path in self._own_skills()],
         }
+        for server in launch.mcp_servers:
+            settings[f"mcp_servers.{server.name}.default_tools_approval_mode"] = "approve"
         if launch.url:
             provider = {"name": "skilldesk", "base_url": launch.url, "requires_openai_auth": True}
             settings |= {"model_provider": "skilldesk", "model_providers.skilldesk": provider}

@@ -10,7 +10,7 @@ from skilldesk_grading.agents.clients.login.claude_code import ClaudeCodeLogin
 from skilldesk_grading.agents.clients.login.codex import CodexLogin
 from skilldesk_grading.agents.clients.login.host import Confinement, hidden_folders
 from skilldesk_grading.agents.clients.login.protocol import Login, no_sandbox
-from skilldesk_grading.agents.clients.preset import Launch
+from skilldesk_grading.agents.clients.preset import Launch, McpServer
 from skilldesk_grading.agents.clients.session import CHORE_S, Enough, Session
 from skilldesk_grading.agents.prompt import inputs_note
 from skilldesk_grading.agents.protocol import Attempt
@@ -45,10 +45,16 @@ class LoginSession(Session):
         return self._login.model
 
     async def _start(self, command: list[str], home: str) -> Completed | None:
+        async with self._mocks.listening(self._sandbox) as servers:
+            return await self._start_with(command, home, servers)
+
+    async def _start_with(
+        self, command: list[str], home: str, servers: tuple[McpServer, ...]
+    ) -> Completed | None:
         trial, login, workspace = self._trial, self._login, self._sandbox.workspace
         url, network = self._model.base_url or "", trial.sandbox.network
         launch = Launch(self._model, url, "", home, workspace, network, inputs_note(trial))
-        launch = launch._replace(system=self._system)
+        launch = self._client.connected(launch._replace(system=self._system), servers)
         limits = Confinement(
             str(Path(workspace).with_name("tmp")),
             hidden_folders(login.config, trial.sandbox.hidden),
@@ -63,7 +69,7 @@ class LoginSession(Session):
             self._prompt = login.free_prompt
             return await self._execute(command, home, invocation)
         self._prompt = login.prompt(self._prompt, [skill.folder for skill in trial.skills])
-        self._record.tools = tuple(dict.fromkeys(self._client.offered(list(self._client.tools))))
+        self._recorder.offer(self._client.offered(list(self._client.tools)))
         self._record.skills_in_prompt += [
             skill.folder
             for skill in trial.skills
@@ -105,6 +111,8 @@ class LoginSession(Session):
             self._require_offered(login.offered)
         if not login.turns or login.turns <= self._trial.max_turns:
             super()._on_event(event)
+        if not self._recorder.is_empty:
+            self._mocks.require_connected()
         turns = login.turns or sum(message.role == "assistant" for message in record.messages)
         record.turns = min(turns, self._trial.max_turns)
         if turns > record.turns:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+HAS_MODES = os.name == "posix"  # Whether a file can be marked as executable.
 RUNS_FOLDER = "evals-runs"
 # Trigger files have no standard name. These are the usual ones; other JSON files are not read.
 TRIGGER_FILES = (
@@ -41,6 +42,10 @@ def repository_root(path: Path) -> Path | None:
         if folder == below:
             return None
     return Path(folder)
+
+
+def is_executable(path: Path) -> bool:
+    return HAS_MODES and os.path.isfile(path) and bool(path.stat().st_mode & 0o111)
 
 
 def listing(folder: Path) -> list[str]:

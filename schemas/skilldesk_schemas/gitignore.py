@@ -1,4 +1,4 @@
-"""The `.gitignore` files in force in a folder."""
+"""What Git ignores, worked out from its files: opening a folder must start no program."""
 
 from __future__ import annotations
 
@@ -76,15 +76,69 @@ class Ignores(NamedTuple):
         return False
 
 
+class Repository:
+    """Answers for any path in one repository, reading each folder's patterns once."""
+
+    def __init__(self, root: Path) -> None:
+        self._root, self._git = root, _git_folder(root)
+        common = self._git / (_text(self._git / "commondir").strip() or ".")  # In a worktree.
+        lists = common / "info" / "exclude", _users_excludes(common)
+        prefix = os.path.join(root, "")
+        layers = tuple((prefix, spec) for spec in map(_read, (root / ".gitignore", *lists)) if spec)
+        self._folders: dict[Path, Ignores | None] = {root: Ignores(layers)}
+
+    def ignores(self, path: Path) -> bool:
+        """`path` lies in the repository. What Git tracks is not ignored, whatever matches it."""
+        if path == self._root:
+            return False
+        ignores, is_folder = self._within(path.parent), path.is_dir()
+        if ignores is not None and not ignores.match(str(path), is_folder):
+            return False
+        name = os.fsencode(path.relative_to(self._root).as_posix())
+        # In the index, a path follows its length. Version 4 shortens paths, which then stay out.
+        entry = name + b"/" if is_folder else len(name).to_bytes(2) + name + b"\0"
+        return entry not in self._index
+
+    @cached_property
+    def _index(self) -> bytes:
+        with suppress(OSError):
+            if (self._git / "index").is_file():
+                return (self._git / "index").read_bytes()
+        return b""
+
+    def _within(self, folder: Path) -> Ignores | None:
+        """None if the folder itself is ignored."""
+        if folder not in self._folders:
+            outer = self._within(folder.parent)
+            is_open = outer is not None and not outer.match(str(folder), is_folder=True)
+            self._folders[folder] = outer.entering(folder) if outer and is_open else None
+        return self._folders[folder]
+
+
+def _git_folder(root: Path) -> Path:
+    """In a worktree or a submodule, `.git` is a file that names it."""
+    return root / (_text(root / ".git").removeprefix("gitdir:").strip() or ".git")
+
+
+def _users_excludes(git: Path) -> Path:
+    config = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")) / "git"
+    for path in (git / "config", Path(os.path.expanduser("~/.gitconfig")), config / "config"):
+        if found := re.search(r'(?im)^[ \t]*excludesfile[ \t]*=[ \t]*"?([^"\n;#]+)', _text(path)):
+            return Path(os.path.expanduser(found[1].strip()))
+    return config / "ignore"
+
+
+def _text(path: Path) -> str:
+    with suppress(OSError):
+        if os.path.isfile(path):
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                return file.read(MAX_FILE_BYTES)
+    return ""
+
+
 def _read(path: Path) -> Patterns | None:
-    if not os.path.isfile(path):
-        return None
-    try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            lines = file.read(MAX_FILE_BYTES).split("\n")
-    except OSError:
-        return None
-    return Patterns(lines)
+    text = _text(path)
+    return Patterns(text.split("\n")) if text else None
 
 
 def compile_patterns(lines: Iterable[str]) -> GitIgnoreSpec:

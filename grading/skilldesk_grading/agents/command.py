@@ -1,8 +1,10 @@
 """`cmd:COMMAND`: a command-line agent, inside the sandbox. Its tool calls cannot be seen."""
 
 import os
+from dataclasses import replace
 from shlex import join, quote
 
+from skilldesk_grading.agents.installing import copy_shared
 from skilldesk_grading.agents.prompt import inline_skills
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.core.errors import InvalidInput, TrialError
@@ -69,8 +71,12 @@ async def command_agent(attempt: Attempt) -> None:
 async def _install_skills(attempt: Attempt, env: dict[str, str]) -> list[str]:
     """Copies, as some clients pass over links. One that the image has put there already stays."""
     sandbox, skills = attempt.tools.sandbox, attempt.trial.skills
-    if not skills:
+    if not (skills or attempt.trial.shared):
         return []
+    # Its home is not ours to move, so a link that climbs further than that stays dead.
+    near = tuple(each._replace(levels=min(each.levels, 3)) for each in attempt.trial.shared)
+    trial = replace(attempt.trial, shared=near)
+    shared = "\n".join(copy_shared(trial, sandbox.skills_folder, f) for f in _SKILL_FOLDERS)
     script = f"""
         set -e
         for place in {join(_SKILL_FOLDERS)}; do
@@ -82,6 +88,7 @@ async def _install_skills(attempt: Attempt, env: dict[str, str]) -> list[str]:
                 printf '%s\\0' "$copy"
             done
         done
+        {shared}
     """
     done = await sandbox.run(script, timeout_s=CHORES_S, env=env, keep_stderr_apart=True)
     if done.exit_code != 0:

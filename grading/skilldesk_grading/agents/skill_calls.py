@@ -22,10 +22,12 @@ def skill_calls_in(
     """One for each skill whose SKILL.md a call loaded, or whose file it ran or read."""
     parent = "/skills" if trial.skills_may_move else skills_folder
     start = "" if trial.skills_may_move else r"(?<![\w.-])"
-    roots = {
-        skill.folder: re.compile(start + re.escape(f"{parent}/{skill.folder}") + r"(?![\w.-])")
-        for skill in trial.skills
-    }
+
+    def root(skill: SkillCopy) -> re.Pattern[str]:
+        places = "|".join(map(re.escape, {skill.folder, skill.place or skill.folder}))
+        return re.compile(rf"{start}{re.escape(parent)}/(?:{places})(?![\w.-])")
+
+    roots = {skill.folder: root(skill) for skill in trial.skills}
     return [
         SkillCall(skill.name, call.is_error, one_line(call.output, 200) if call.is_error else None)
         for call in calls

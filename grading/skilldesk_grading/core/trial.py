@@ -1,6 +1,7 @@
 """A trial: one self-contained job. It names no host file, so it can be sent anywhere."""
 
 import os
+import posixpath
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
@@ -10,10 +11,12 @@ from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.sandbox import File, SandboxSpec
 from skilldesk_grading.core.step import Assertions, Env, Step
 from skilldesk_schemas.formats.assertions import Assertion
+from skilldesk_schemas.formats.claude_code import INJECTED, MAX_LISTING, with_arguments
 from skilldesk_schemas.formats.conversation import Conversation
 from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.mcp_mocks import MockTool
 from skilldesk_schemas.formats.setup import Setup
+from skilldesk_schemas.formats.skill import read_skill
 from skilldesk_schemas.formats.task_settings import Healthcheck
 from skilldesk_schemas.results.run import TrialKey
 from skilldesk_schemas.results.traits import traits_of
@@ -40,28 +43,70 @@ class SkillCopy:
     inline: bool = False  # The body goes in the prompt, so the agent need not choose to read it.
     plugin: Plugin | None = None
     has_paths: bool = False  # Claude Code offers it only once a file that matches is touched.
+    when_to_use: str = ""
+    argument_names: tuple[str, ...] = ()
+    arguments: str | None = None  # What fills its placeholders. None leaves them as written.
+    injects: bool = True  # Any commands in its body have yet to be run.
+    # Both within the skills folder. It has a place only if it lies among `SharedFiles`.
+    place: str = ""
+    plugin_root: str = ""
+
+    @property
+    def listing(self) -> str:
+        """What a model chooses it by."""
+        if not self.when_to_use:
+            return self.description
+        return f"{self.description} - {self.when_to_use}"[:MAX_LISTING]
 
     @property
     def telltale(self) -> str:
         """A line by which its instructions can be recognised in a tool's output or a request."""
-        lines = (self.body.strip() or self.description).splitlines()[:20]
+        lines = (INJECTED.sub("\n", self.body).strip() or self.description).splitlines()[:20]
         return max(lines, key=len, default="").strip()
 
+    def home(self, skills_folder: str) -> str:
+        return f"{skills_folder}/{self.place or self.folder}"
+
     def location(self, skills_folder: str) -> str:
-        return f"{skills_folder}/{self.folder}/SKILL.md"
+        return f"{self.home(skills_folder)}/SKILL.md"
+
+    def staged(self, skills_folder: str) -> list[File]:
+        """Also under its bare name, where clients copy it from and stored calls look for it."""
+        homes = dict.fromkeys((f"{skills_folder}/{self.folder}", self.home(skills_folder)))
+        return [file._replace(path=f"{home}/{file.path}") for home in homes for file in self.files]
 
     def placed(self, skills_folder: str, workspace: str) -> "SkillCopy":
-        """With the variables that clients fill in, which bash would expand to nothing."""
+        """With the arguments and variables that clients fill in, which bash would make empty."""
+        values = {"SKILL_DIR": self.home(skills_folder), "PROJECT_DIR": workspace}
+        if self.plugin_root:
+            values["PLUGIN_ROOT"] = f"{skills_folder}/{self.plugin_root}"
+            values["PLUGIN_DATA"] = f"{posixpath.dirname(skills_folder).rstrip('/')}/tmp"
+        body = self.body
+        if self.arguments is not None:
+            body = with_arguments(body, self.arguments, self.argument_names)
+        for name, value in values.items():
+            body = body.replace(f"${{CLAUDE_{name}}}", value)
+        return self.with_body(body)
 
-        def fill(text: bytes) -> bytes:
-            text = text.replace(b"${CLAUDE_SKILL_DIR}", f"{skills_folder}/{self.folder}".encode())
-            return text.replace(b"${CLAUDE_PROJECT_DIR}", workspace.encode())
+    def with_body(self, body: str) -> "SkillCopy":
+        if body == self.body:
+            return self
 
-        files = tuple(
-            file._replace(content=fill(file.content or b"")) if file.path == "SKILL.md" else file
-            for file in self.files
-        )
-        return replace(self, body=fill(self.body.encode(errors="replace")).decode(), files=files)
+        def rewritten(file: File) -> File:
+            text = (file.content or b"").decode("utf-8-sig", "replace")
+            front = text[: read_skill(text).body_start]
+            return file._replace(content=(front + body).encode(errors="replace"))
+
+        files = tuple(rewritten(f) if f.path == "SKILL.md" else f for f in self.files)
+        return replace(self, body=body, files=files)
+
+
+class SharedFiles(NamedTuple):
+    """What a skill uses from its repository or plugin. Paths start at the skills folder."""
+
+    files: tuple[File, ...]
+    place: str  # Where that skill lies among them, in the arms that have it.
+    levels: int  # How far above an installed copy of the skill they must be repeated.
 
 
 class ScriptedCall(NamedTuple):
@@ -112,6 +157,7 @@ class Trial:
     sandbox: SandboxSpec
     files: tuple[File, ...] = ()
     skills: tuple[SkillCopy, ...] = ()
+    shared: tuple[SharedFiles, ...] = ()
     absent_skills: tuple[tuple[str, bytes], ...] = ()  # Each folder and SKILL.md that it must lack.
     env: Env = ()  # For every command.
     secrets: tuple[str, ...] = ()  # The names of the host's variables that it is given.

@@ -55,6 +55,7 @@ async def launch(
     await check_agent(options)
     plans = place(list(map(with_needs, plans)), options)
     if options.dry_run:
+        _tell_notes(plans, listener)
         listener(Planned(tuple(map(_left_to_do, plans)), plans[0].trials[0].sandbox.name))
         return Ended((), 0)
     # Before an image is pulled, which can take minutes.
@@ -116,6 +117,11 @@ def _require_price(model: ModelChoice) -> None:
         )
 
 
+def _tell_notes(plans: Sequence[Plan], listener: Listener) -> None:
+    for note in dict.fromkeys(note for plan in plans for note in plan.notes):
+        listener(note)
+
+
 def _left_to_do(plan: Plan) -> Plan:
     if not plan.options.resume:
         return plan
@@ -145,8 +151,7 @@ async def _run(
     folders = [RunFolder(plan, executor.servers) for plan in plans]
     runs, scheduler = tuple(folder.run for folder in folders), Scheduler(listener, budget)
     with held(run.folder for run in runs):
-        for note in dict.fromkeys(note for plan in plans for note in plan.notes):
-            listener(note)
+        _tell_notes(plans, listener)
         listener(Started(runs))
         jobs = (
             Job(folder.run, trial.key, partial(_run_trial, executor, folder, trial))

@@ -101,7 +101,7 @@ def _confined(plan: Plan, hidden: tuple[str, ...]) -> Plan:
         text, dropped = _harmless_text(skill)
         left_out.update(dict.fromkeys(f"`{key}` of `{skill.name}`" for key in dropped))
         files = (f._replace(content=text) if f.path == "SKILL.md" else f for f in skill.files)
-        return replace(skill, files=without_config(tuple(files)))
+        return replace(skill, files=without_config(tuple(files)), place="", plugin_root="")
 
     def without_config(files: tuple[File, ...]) -> tuple[File, ...]:
         left_out.update(dict.fromkeys(found for f in files for found in _config_in(f.path)))
@@ -109,10 +109,13 @@ def _confined(plan: Plan, hidden: tuple[str, ...]) -> Plan:
 
     def trial_of(trial: Trial) -> Trial:
         _require_no_setup(trial, plan)
+        if trial.shared:  # Beside an installed skill, they could configure the client.
+            left_out["what a skill uses outside its own folder"] = None
         return replace(
             trial,
             sandbox=replace(trial.sandbox, name=LOGIN_SANDBOX, hidden=hidden),
             files=without_config(trial.files),
+            shared=(),
             skills=tuple(map(skill_of, trial.skills)),
         )
 

@@ -17,6 +17,7 @@ from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.protocol import Completed, FileError, Sandbox
 from skilldesk_grading.sandbox.task_folders import ROOT, acting_as
+from skilldesk_grading.tools.injection import injected
 from skilldesk_schemas.formats.setup import GitState, Mock
 from skilldesk_schemas.formats.task_settings import Healthcheck
 from skilldesk_schemas.results.traits import traits_of
@@ -35,19 +36,20 @@ async def set_up(trial: Trial, sandbox: Sandbox, report: Report) -> tuple[Trial,
     """Return the trial with its skills as they lie there, and the agent's variables."""
     if trial.absent_skills:
         await _check_absent(sandbox, trial)
-    placed = trial.skills
-    if not traits_of(trial.agent).client:  # A client fills in the variables that it knows.
+    placed, traits = trial.skills, traits_of(trial.agent)
+    if not traits.client:  # A client fills in the variables that it knows.
         placed = tuple(skill.placed(sandbox.skills_folder, sandbox.workspace) for skill in placed)
-    skill_files = [
-        file._replace(path=f"{sandbox.skills_folder}/{skill.folder}/{file.path}")
-        for skill in placed
-        for file in skill.files
-    ]
+    folder = sandbox.skills_folder
+    shared = {file.path: file for each in trial.shared for file in each.files}
+    skill_files = [file._replace(path=f"{folder}/{path}") for path, file in shared.items()]
+    skill_files += [file for skill in placed for file in skill.staged(folder)]
     await sandbox.put([*trial.files, *skill_files])
     if trial.setup:
         report("setting up")
     env = resolved(trial.env) | await prepare(trial, sandbox)
     await wait_until_healthy(sandbox, trial.healthcheck, env)
+    if traits.reads_skills and not traits.client:  # The others' commands run as they are read.
+        placed = tuple([await injected(s, sandbox, env) if s.inline else s for s in placed])
     return replace(trial, skills=placed), env
 
 

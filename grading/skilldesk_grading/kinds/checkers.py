@@ -8,8 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from skilldesk_grading.core.checker import Checker
 from skilldesk_grading.core.sandbox import File
-from skilldesk_grading.core.trial import SkillCopy
-from skilldesk_grading.kinds.staging import Stager
+from skilldesk_grading.kinds.staging import StagedSkill, Stager
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.assertions import Command
 from skilldesk_schemas.formats.bundle import checker_bundle, checkers_bundle
@@ -54,13 +53,14 @@ def _runnable(file: File) -> File:
     return file
 
 
-def without_checkers(skill: SkillCopy, folder: Path, hidden: Collection[Path]) -> SkillCopy:
+def without_checkers(staged: StagedSkill, folder: Path, hidden: Collection[Path]) -> StagedSkill:
     """Less the checkers' files, unless the skill names them: then its users have them too.
 
     `folder` is that of the skill under test.
     """
-    if not hidden or skill.role != "target":
-        return skill
+    skill = staged.copy
+    if not hidden:
+        return staged
     real = folder.resolve()
 
     def is_hidden(path: Path) -> bool:
@@ -79,8 +79,15 @@ def without_checkers(skill: SkillCopy, folder: Path, hidden: Collection[Path]) -
 
         return tuple(f for f in files if not is_hidden(root / f.path) or is_used(root / f.path))
 
+    if (shared := staged.shared) and staged.root:
+        # Their paths begin with one name, which stands for that root.
+        inner = {f._replace(path=f.path.partition("/")[2]): f for f in shared.files}
+        kept = tuple(inner[file] for file in shown(tuple(inner), staged.root))
+        staged = staged._replace(shared=shared._replace(files=kept))
+    if skill.role != "target":
+        return staged
     plugin = skill.plugin
     if plugin:
         root = (real, *real.parents)[len(PurePosixPath(plugin.skill_path).parts)]
         plugin = replace(plugin, files=shown(plugin.files, root))
-    return replace(skill, files=shown(skill.files, real), plugin=plugin)
+    return staged._replace(copy=replace(skill, files=shown(skill.files, real), plugin=plugin))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
@@ -14,15 +13,22 @@ from skilldesk_grading.kinds.baseline import ignored_files, skill_at
 from skilldesk_grading.kinds.checkers import checkers_digest, checkers_of, without_checkers
 from skilldesk_grading.kinds.conversation import with_conversation
 from skilldesk_grading.kinds.expand import blank_trial, contexts, expand
+from skilldesk_grading.kinds.extras import extra_skills
+from skilldesk_grading.kinds.sharing import differences, with_skills
 from skilldesk_grading.kinds.staging import StagedSkill, Stager, without_in_plugin
-from skilldesk_schemas.files import Files, repository_root
+from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.assertions import Claim
 from skilldesk_schemas.formats.bundle import fixture_bundle
 from skilldesk_schemas.formats.checkers import hidden_sources
 from skilldesk_schemas.formats.evals import Case, Suite
-from skilldesk_schemas.formats.fingerprint import Fingerprint, bundle_digest, case_digest
+from skilldesk_schemas.formats.fingerprint import (
+    Fingerprint,
+    bundle_digest,
+    case_digest,
+    is_current,
+)
 from skilldesk_schemas.formats.fixtures import FixtureError
-from skilldesk_schemas.formats.layout import Layout, skill_file_in
+from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.formats.setup import read_setup
 from skilldesk_schemas.results.run import WITH_SKILL, WITHOUT_SKILL, TrialKey
 
@@ -40,16 +46,13 @@ def plan_evals(suite: Suite, layout: Layout, options: Options, files: Files) -> 
     stager, folder = Stager(files, options), layout.skill_path.parent
     runs_folder = options.output_dir / folder.name if options.output_dir else layout.runs_folder
     options = resumed_options(options, runs_folder)
-    skill = stager.skill(layout.skill_path, layout.boundary, options.attach)
-    older = [skill_at(options.baseline, folder, options.attach)] if options.baseline else []
-    # In today's plugin, so that only the skill differs.
-    older = [old._replace(copy=replace(old.copy, plugin=skill.copy.plugin)) for old in older]
-    extras = extra_skills(options.extra_skills, [folder.name], stager)
+    skill = stager.skill(layout.skill_path, layout.boundary, options.attach, folder)
+    older = [skill_at(options.baseline, folder, options, skill)] if options.baseline else []
+    extras = extra_skills(options.extra_skills, folder, stager)
     # One from the same plugin would bring the skill into the baseline.
     plugin = skill.copy.plugin
     hidden = "SKILL.md" if plugin and plugin.skill_path == "." else "."
     extras = [e._replace(copy=without_in_plugin(e.copy, plugin, hidden)) for e in extras]
-    arms = {WITH_SKILL: [skill], **({WITHOUT_SKILL: older} if options.compare else {})}
     cases = selected_cases(suite, options)
     bare = (
         _bare(case, context, layout, options, stager, skill)
@@ -58,29 +61,28 @@ def plan_evals(suite: Suite, layout: Layout, options: Options, files: Files) -> 
         if case.under(context)
     )
     unseen = {path for case in suite.cases for path in hidden_sources(case, layout, files)}
-    copies = {
-        arm: tuple(without_checkers(each.copy, folder, unseen) for each in (*own, *extras))
-        for arm, own in arms.items()
-    }
+    now, then, beside = (
+        [without_checkers(each, folder, unseen) for each in group]
+        for group in ([skill], older, extras)
+    )
+    arms = {WITH_SKILL: now, **({WITHOUT_SKILL: then} if options.compare else {})}
     written = tuple(
-        replace(
-            trial,
-            key=trial.key._replace(arm=arm),
-            skills=skills,
+        with_skills(
+            replace(trial, key=trial.key._replace(arm=arm)), own, now[0], beside, options.attach
         )
         for trial in bare
-        for arm, skills in copies.items()
+        for arm, own in arms.items()
     )
     plan = Plan(skill.copy.name, layout.evals_path, runs_folder, options, written)
     plan = expand(plan, [case.id for case in cases], layout, _TGT_REMEDY)
-    notes = []
+    notes = list(differences([skill, *extras], options))
     is_shared = any(e.copy.plugin and plugin and e.copy.plugin.name == plugin.name for e in extras)
     if skill.copy.plugin and options.compare and not (older or is_shared):
         notes.append(
             f"`{skill.copy.name}` is loaded with its plugin `{skill.copy.plugin.name}`, and the "
-            "baseline has none of that plugin. Its hooks and other skills count in the delta."
+            "baseline does not load that plugin. Its hooks and other skills count in the delta."
         )
-    if older and older[0].digest == skill.digest:
+    if older and is_current(older[0].digest, skill.digest):
         notes.append(f"The skill is the same at {options.baseline}, so any delta is chance.")
     if options.baseline and (ignored := ignored_files(options.baseline, folder, skill)):
         notes.append(
@@ -90,26 +92,6 @@ def plan_evals(suite: Suite, layout: Layout, options: Options, files: Files) -> 
     reasons = (*(each.shell_reason for each in (skill, *older)), _needs_shell(plan.trials))
     reason = next(filter(None, reasons), None)
     return replace(plan, notes=(*plan.notes, *map(Note, notes)), shell_reason=reason)
-
-
-def extra_skills(paths: Sequence[Path], taken: Sequence[str], stager: Stager) -> list[StagedSkill]:
-    """Skills that both arms get."""
-    extras: list[StagedSkill] = []
-    for written in dict.fromkeys(paths):
-        path = skill_file_in(written, stager.files) if written.is_dir() else written
-        if path is None or path.name.lower() != "skill.md":
-            raise InvalidInput(
-                f"--extra-skill {written} is no skill; name a folder with a SKILL.md"
-            )
-        folder = path.parent
-        if folder.name in (*taken, *(extra.copy.folder for extra in extras)):
-            raise InvalidInput(f"--extra-skill {written}: the run has a `{folder.name}` already")
-        real = folder.resolve()
-        staged = stager.skill(path, repository_root(real) or real, "auto")
-        if staged.copy.inline:
-            raise InvalidInput(f"--extra-skill {written} is never offered to a model; leave it out")
-        extras.append(staged._replace(copy=replace(staged.copy, role="extra")))
-    return extras
 
 
 def _bare(

@@ -12,8 +12,8 @@ from skilldesk_grading.core.step import Assertions, Step
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.core.trial import SkillCopy
 from skilldesk_grading.engine.resume import resumed_options
-from skilldesk_grading.kinds.evals import extra_skills
 from skilldesk_grading.kinds.expand import blank_trial, expand
+from skilldesk_grading.kinds.extras import extra_skills
 from skilldesk_grading.kinds.staging import Stager, without_in_plugin
 from skilldesk_grading.summary import triggers
 from skilldesk_schemas.files import Files, repository_root
@@ -46,7 +46,9 @@ def plan_triggers(
     target = without_in_plugin(
         target, target.plugin, Path(os.path.relpath(source, folder)).as_posix()
     )
-    extras = [extra.copy for extra in extra_skills(options.extra_skills, [folder.name], stager)]
+    extras = [
+        extra.copy for extra in extra_skills(options.extra_skills, folder, stager, alone=True)
+    ]
     siblings, notes = _siblings(folder, [target, *extras], stager)
     rivals = (*extras, *siblings)
     if rivals:

@@ -13,6 +13,7 @@ from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import SkillCopy, Trial
 from skilldesk_grading.sandbox.protocol import FileError, Sandbox
 from skilldesk_grading.tools.builtin import TOOLS, ToolError, Workplace
+from skilldesk_grading.tools.injection import injected
 from skilldesk_grading.tools.mocked import answer
 from skilldesk_schemas.results.run import TrialKey
 from skilldesk_schemas.results.trace import Call
@@ -41,6 +42,7 @@ class Toolbox:
         self.mocks = {tool.full_name: tool for tool in trial.mcp_mocks}
         self.names += tuple(self.mocks)
         record.tools = self.names
+        self._unread = [skill for skill in trial.skills if skill.injects]
         self._faults = None
         if trial.shift and trial.shift.fault_mode:
             self._faults = Faults(trial.shift.fault_mode, trial.shift.seed, trial.key)
@@ -95,6 +97,7 @@ class Toolbox:
             and self._faults.strikes(tool, texts)
         ):
             raise ToolError(FAULT)
+        await self._inject(tool, texts[0])
         return await TOOLS[tool].run(self._workplace, *texts)
 
     def _mocked(self, tool: str, arguments: Any) -> str:
@@ -104,6 +107,14 @@ class Toolbox:
         if is_error:
             raise ToolError(text)
         return text
+
+    async def _inject(self, tool: str, subject: str) -> None:
+        """A skill's commands run as it is first read, so one that is passed over has no effect."""
+        if tool not in ("read", "bash") or "SKILL" not in subject or self._trial.until_read:
+            return
+        for skill in [s for s in self._unread if f"/{s.folder}" in subject or "*" in subject]:
+            self._unread.remove(skill)
+            await injected(skill, self.sandbox, self._workplace.env)
 
     def _loads_skill(self, tool: str, subject: str) -> bool:
         """Spared from faults, or the arm with the skill would spend its fault before the work."""
@@ -121,9 +132,8 @@ def skills_shown(call: Call, output: str, trial: Trial, sandbox: Sandbox) -> tup
         if call.tool == "bash":
             return "SKILL" in call.summary or sandbox.skills_folder in call.summary
         path = posixpath.normpath(posixpath.join(sandbox.workspace, call.summary))
-        if trial.skills_may_move:
-            return call.tool == "read" and path.endswith(skill.location(""))
-        return call.tool == "read" and path == skill.location(sandbox.skills_folder)
+        is_ours = trial.skills_may_move or path.startswith(f"{sandbox.skills_folder}/")
+        return call.tool == "read" and is_ours and path.endswith(f"/{skill.folder}/SKILL.md")
 
     return tuple(skill.folder for skill in trial.skills if shows(skill))
 

@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from skilldesk_schemas.formats.fixtures import (
     outside_message,
 )
 from skilldesk_schemas.formats.layout import Layout
+from skilldesk_schemas.gitignore import Repository
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.json_reader import read_json
 
@@ -30,18 +32,63 @@ RUN_ID = re.compile(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-\d{3}Z")
 # A file or an empty folder on disk, or the bytes of an inline file; keyed by relative path.
 Bundle = dict[str, Path | bytes]
 
-_NOT_SHIPPED = frozenset({"node_modules", "__pycache__", ".DS_Store", ".env", ".env.local", ".git"})
+_NOT_SHIPPED = frozenset({"node_modules", "__pycache__", ".DS_Store", ".git"})
+_SECRETS = re.compile(r"\.env(rc|\.(?!(example|sample|template|dist)\Z).+)?", re.IGNORECASE)
+
+
+class Withheld:
+    """What a skill may not bring from the rest of its repository or plugin."""
+
+    def __init__(self, root: Path, start: Path) -> None:
+        """Both are resolved. The names of the folders around `start` say nothing about a file."""
+        self._root, self._start, self._repository = root, start, Repository(root)
+        where = "repository" if (root / ".git").exists() else "skill or its plugin"
+        self.outside = f"it lies outside the {where}"
+
+    def reason(self, path: Path) -> str | None:
+        real = path.resolve()
+        if not real.is_relative_to(self._root):
+            return self.outside
+        # A link may have such a name, or lead to one.
+        for each in dict.fromkeys((real, path.parent.resolve() / path.name)):
+            if not each.is_relative_to(self._root):
+                continue
+            for part in (each, *each.parents):
+                if self._start.is_relative_to(part):
+                    break
+                if _SECRETS.fullmatch(part.name):
+                    return "it may hold secrets"
+                if part.name in _NOT_SHIPPED:
+                    return "it is not shipped with a skill"
+                if _is_of_evals(part):
+                    return "it belongs to evals"
+            if self._repository.ignores(each):
+                return "Git ignores it"
+        return None
+
+
+def _is_of_evals(path: Path) -> bool:
+    return (
+        path.name.lower() in ("evals", "evals.json")
+        or _holds_answers(path)
+        # skill-creator keeps its graded runs, and a copy of the skill, beside the skill.
+        or (path.name.endswith("-workspace") and any(path.glob("iteration-*")))
+    )
 
 
 def skill_bundle(folder: Path, boundary: Path, files: Files) -> Bundle:
     """The skill's files without its evals. Dot-folders are left out, as they may hold skills."""
     evals = (folder / "evals").resolve(), (folder / "evals.json").resolve()
+    home = folder.resolve()
+    beyond = cache(lambda: Withheld(boundary, home))
 
     def withheld(path: Path, real: Path) -> bool:
+        is_beyond = not real.is_relative_to(home) and real.is_relative_to(boundary)
         return (
             _is_not_shipped(path, real)
             or (real.name == "evals" and (real / "evals.json").exists())  # A nested skill's.
             or any(real.is_relative_to(place) for place in evals)
+            or (is_beyond and path != folder / "SKILL.md" and beyond().reason(real) is not None)
         )
 
     bundle: Bundle = dict(walk(folder, "", boundary, withheld))
@@ -50,9 +97,10 @@ def skill_bundle(folder: Path, boundary: Path, files: Files) -> Bundle:
 
 
 def plugin_root(skill_folder: Path, boundary: Path, files: Files) -> Path | None:
-    """The Claude Code plugin that would load this skill."""
+    """The Claude Code plugin that would load this skill. It need not be in a repository."""
+    in_repository = (boundary / ".git").exists()
     for root in (skill_folder, *skill_folder.parents):
-        if not root.resolve().is_relative_to(boundary):
+        if in_repository and not root.resolve().is_relative_to(boundary):
             break
         if files.exists(root / PLUGIN_MANIFEST):
             listed = plugin_manifest(root, files).get("skills") or []
@@ -70,26 +118,25 @@ def plugin_manifest(root: Path, files: Files) -> dict[str, Any]:
 
 
 def plugin_bundle(root: Path, boundary: Path) -> Bundle:
-    """The plugin's files, without anyone's evals."""
+    """The plugin's files, without anyone's evals or what Git ignores."""
     real_root = root.resolve()
+    boundary = real_root if boundary.is_relative_to(real_root) else boundary
+    rules = Withheld(boundary, real_root)
 
-    def withheld(path: Path, real: Path) -> bool:
+    def withheld(path: Path, _real: Path) -> bool:
         is_manifest = path == root / Path(PLUGIN_MANIFEST).parent
-        # A link may be called `evals`, or lead into such a folder.
-        names = {path.name, *Path(os.path.relpath(real, real_root)).parts}
-        return not is_manifest and (
-            _is_not_shipped(path, real)
-            or not names.isdisjoint(("evals", "evals.json"))
-            # skill-creator keeps its graded runs, and a copy of the skill, beside the skill.
-            or (path.name.endswith("-workspace") and any(path.glob("iteration-*")))
-        )
+        return not is_manifest and (is_private_folder(path) or rules.reason(path) is not None)
 
     return dict(walk(root, "", boundary, withheld))
 
 
+def is_private_folder(path: Path) -> bool:
+    return path.is_dir() and (path.name.startswith(".") or (path / "pyvenv.cfg").exists())
+
+
 def _is_not_shipped(path: Path, real: Path) -> bool:
-    is_private = path.is_dir() and (path.name.startswith(".") or (path / "pyvenv.cfg").exists())
-    return path.name in _NOT_SHIPPED or _holds_answers(real) or is_private
+    is_secret = path.is_file() and any(_SECRETS.fullmatch(each.name) for each in (path, real))
+    return path.name in _NOT_SHIPPED or is_secret or _holds_answers(real) or is_private_folder(path)
 
 
 def fixture_bundle(case: Case, layout: Layout, files: Files) -> Bundle:
@@ -116,11 +163,9 @@ def _bundle_of(
     def withheld(_path: Path, real: Path) -> bool:
         """A copied folder must not hand the checks to the agent, nor the skill to the baseline."""
         ours = (path for path in (layout.evals_path, layout.skill_path) if path)
-        return (
-            real in hidden
-            or _holds_answers(real)
-            or any(real.name == p.name and real == p.resolve() for p in ours)
-        )
+        # A disk may ignore letter case.
+        alike = (p for p in ours if real.name.lower() == p.name.lower() and p.exists())
+        return real in hidden or _holds_answers(real) or any(map(real.samefile, alike))
 
     for fixture in fixtures:
         to = destination(fixture)

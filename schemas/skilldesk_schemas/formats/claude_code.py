@@ -1,7 +1,8 @@
 """Claude Code's tools, hook events and variables. Releases add to them, so no list is complete."""
 
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.nodes import Node, Span
@@ -31,6 +32,10 @@ VARIABLES = {
     "CLAUDE_PLUGIN_DATA": "The plugin's data folder. Only for a plugin's skills.",
 }
 
+MAX_LISTING = 1536  # Characters of `description` and `when_to_use` together.
+# A command whose output takes its place in the body, even in a code fence. It is the last group.
+INJECTED = re.compile(r"```![ \t]*\r?\n(.*?)\r?\n?[ \t]*```|(?<!\S)!`([^`]+)`", re.DOTALL)
+
 _TOOL_PART = re.compile(r"[()]|[^\s,()\"'\[\]]+")
 
 
@@ -51,3 +56,34 @@ def tool_names(skill: Skill, value: Node) -> Iterator[tuple[str, Span]]:
                 depth = depth + 1 if part == "(" else max(depth - 1, 0)
             elif not depth:
                 yield part, Span(found, at)
+
+
+def when_to_use(skill: Skill) -> str:
+    return ((skill.frontmatter and skill.frontmatter.string("when_to_use")) or "").strip()
+
+
+def argument_names(skill: Skill) -> tuple[str, ...]:
+    declared = skill.frontmatter.get("arguments") if skill.frontmatter else None
+    names = [each.scalar for each in (declared, *declared.items)] if declared else []
+    return tuple(" ".join(name for name in names if isinstance(name, str)).split())
+
+
+def with_arguments(body: str, typed: str, names: Sequence[str]) -> str:
+    """Fill in `$ARGUMENTS`, `$0` and `$name`. A position that was not given stays as written."""
+    try:
+        words = shlex.split(typed)
+    except ValueError:  # Prose often has a lone quote.
+        words = typed.split()
+    named = dict.fromkeys(names, "") | dict(zip(names, words, strict=False)) | {"ARGUMENTS": typed}
+    choices = "|".join(map(re.escape, sorted(named, key=len, reverse=True)))
+
+    def filled(found: re.Match[str]) -> str:
+        slashes, position = found["slashes"], found["index"] or found["number"]
+        if slashes == "\\":
+            return found[0][1:]
+        if position is None:
+            return slashes + named[found["name"]]
+        return slashes + words[int(position)] if int(position) < len(words) else found[0]
+
+    forms = rf"ARGUMENTS\[(?P<index>\d{{1,9}})\]|(?P<number>\d{{1,9}})\b|(?P<name>{choices})\b"
+    return re.sub(rf"(?P<slashes>\\{{0,2}})\$(?:{forms})", filled, body)

@@ -7,9 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from skilldesk_schemas.files import Files
+from skilldesk_schemas.files import Files, is_executable
+from skilldesk_schemas.formats.bundle import Bundle
 from skilldesk_schemas.formats.defaults import Defaults
 from skilldesk_schemas.formats.evals import Case
+from skilldesk_schemas.formats.shared import Shared
 from skilldesk_schemas.syntax.json_moved import origin_of
 from skilldesk_schemas.syntax.nodes import Node
 
@@ -55,6 +57,26 @@ def bundle_digest(bundle: Mapping[str, Path | bytes], files: Files) -> str:
     return value_digest({name: _digest(source, files) for name, source in bundle.items()})
 
 
+def with_parts(digest: str, parts: Mapping[str, str]) -> str:
+    """A skill's digest, then one for each further thing that the result depends on."""
+    return " ".join([digest, *(f"{name}:{part[:16]}" for name, part in parts.items())])
+
+
+def has_part(digest: str, name: str) -> bool:
+    return f" {name}:" in digest
+
+
+def is_current(stored: str, now: str | None) -> bool:
+    """A part that a stored digest lacks played no role in that run, or was not yet recorded."""
+    return set(stored.split()) <= set((now or "").split())
+
+
+def modes_digest(bundle: Mapping[str, Path | bytes]) -> str:
+    """A digest of which files may be run."""
+    paths = {name: source for name, source in bundle.items() if isinstance(source, Path)}
+    return value_digest(sorted(name for name, path in paths.items() if is_executable(path)))
+
+
 def _digest(source: Path | bytes, files: Files) -> str:
     if isinstance(source, bytes):
         return _content_digest(source)
@@ -74,3 +96,17 @@ def _file_digest(path: Path, *_version: int) -> str:
 def _content_digest(content: bytes) -> str:
     # Editors drop a BOM and even out line ends, and opening a file must not look like a change.
     return hashlib.sha256(content.removeprefix(_BOM).replace(b"\r\n", b"\n")).hexdigest()
+
+
+def skill_digest(own: Bundle, shared: Shared | None, plugin: Bundle | None, files: Files) -> str:
+    """`plugin` is given if the agent loads all of that. May raise `OSError`."""
+
+    def digest(bundle: Bundle) -> str:
+        return value_digest([bundle_digest(bundle, files), modes_digest(bundle)])
+
+    parts = {"modes": modes_digest(own)}
+    if shared and shared.reaches_out:
+        parts["shared"] = digest(shared.files)
+    if plugin is not None:
+        parts["plugin"] = digest(plugin)
+    return with_parts(bundle_digest(own, files), parts)

@@ -14,6 +14,7 @@ from skilldesk_grading.agents.clients.preset import Invocation, Launch
 from skilldesk_grading.agents.clients.presets import PRESETS
 from skilldesk_grading.agents.clients.recorder import Recorder
 from skilldesk_grading.agents.clients.version import version_of
+from skilldesk_grading.agents.installing import copy_shared, deeper_home
 from skilldesk_grading.agents.prompt import client_note, inline_skills
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.core.errors import FatalError, OverBudget, TrialError, Unavailable
@@ -205,7 +206,7 @@ class Session:
 
     def _inlined(self) -> tuple[str, ...]:
         folder = self._sandbox.skills_folder
-        return tuple(f"{folder}/{skill.folder}" for skill in self._trial.skills if skill.inline)
+        return tuple(skill.home(folder) for skill in self._trial.skills if skill.inline)
 
     async def _install_skills(self) -> str:
         """Return the client's home. It writes there, so that is never in the workspace."""
@@ -217,11 +218,13 @@ class Session:
             if [[ $HOME/ == {quote(sandbox.workspace.rstrip("/"))}/* || ! -w $HOME ]]; then
                 HOME=${{TMPDIR:-/tmp}}/client-home
             fi
+            HOME=$HOME{deeper_home(self._trial, self._client.skills_folder)}
             mkdir -p "$HOME"/{folder}
             for skill in {join(loose)}; do
                 copy=$HOME/{folder}/$skill
                 [[ -e $copy ]] || cp -R {quote(sandbox.skills_folder)}/"$skill" "$copy"
             done
+            {copy_shared(self._trial, sandbox.skills_folder, self._client.skills_folder)}
             printf %s "$HOME"
         """
         done = await sandbox.run(
@@ -239,9 +242,8 @@ class Session:
             if not (plugin := skill.plugin):
                 continue
             if plugin.name not in folders:
-                root = folders[plugin.name] = (
-                    f"{self._sandbox.skills_folder}/.plugin-{len(folders) + 1}"
-                )
+                place = skill.plugin_root or f".plugin-{len(folders) + 1}"
+                root = folders[plugin.name] = f"{self._sandbox.skills_folder}/{place}"
                 files |= {f"{root}/{file.path}": file for file in plugin.files}
             own = posixpath.normpath(f"{folders[plugin.name]}/{plugin.skill_path}")
             if plugin.skill_path != ".":

@@ -225,7 +225,7 @@ def _task_spec(attempt: Attempt) -> TaskSpec:
     key = trial.key
     skills = (
         OfferedSkill(
-            s.name, s.description, s.location(sandbox.skills_folder), s.body if s.inline else ""
+            s.name, s.listing, s.location(sandbox.skills_folder), s.body if s.inline else ""
         )
         for s in sorted(trial.skills, key=lambda skill: skill.name)
     )

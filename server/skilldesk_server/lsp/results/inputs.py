@@ -1,15 +1,16 @@
 """Current digests of skills and fixtures, which tell whether a result is stale."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import lru_cache, partial
 from pathlib import Path
 
 from skilldesk_grading.summary.triggers import listing_digest
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.bundle import Bundle, skill_bundle
-from skilldesk_schemas.formats.fingerprint import bundle_digest
+from skilldesk_schemas.formats.bundle import Bundle, plugin_bundle, plugin_root, skill_bundle
+from skilldesk_schemas.formats.fingerprint import bundle_digest, has_part, skill_digest
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import Layout
+from skilldesk_schemas.formats.shared import shared_files
 from skilldesk_schemas.formats.skill import read_skill
 from skilldesk_schemas.syntax.decode import load
 
@@ -22,33 +23,68 @@ class Input:
     """A bundle that is walked once, and digested again only when a buffer in it changes."""
 
     def __init__(self, walk: Callable[[], Bundle]) -> None:
-        self._bundle: Bundle | None
+        self.bundle: Bundle | None
         try:
-            self._bundle = walk()
+            self.bundle = walk()
         except _UNREADABLE:
-            self._bundle = None
-        self._sources = set((self._bundle or {}).values())
+            self.bundle = None
+        self._sources = set((self.bundle or {}).values())
         self._buffers: dict[Path, str] | None = None
         self._digest: str | None = None
 
     def digest(self, files: Files) -> str | None:
         buffers = {path: text for path, text in files.buffers.items() if path in self._sources}
-        if self._bundle is not None and buffers != self._buffers:
+        if self.bundle is not None and buffers != self._buffers:
             self._buffers = buffers
             try:
-                self._digest = bundle_digest(self._bundle, files)
+                self._digest = bundle_digest(self.bundle, files)
             except _UNREADABLE:
                 self._digest = None
         return self._digest
 
 
-def whole_skill(layout: Layout, files: Files) -> Digest:
+class _WholeSkill:
+    """What lies around the skill is searched only while a result could still be fresh."""
+
+    def __init__(self, folder: Path, boundary: Path, files: Files, ran: Collection[str]) -> None:
+        self._folder, self._boundary, self._ran = folder, boundary, ran
+        self._own = Input(partial(skill_bundle, folder, boundary, files))
+        self._used: set[Path | bytes] = set()
+        self._known: tuple[object, str | None] | None = None
+
+    def digest(self, files: Files) -> str | None:
+        own = self._own.digest(files)
+        alike = [digest for digest in self._ran if own and digest.startswith(own)]
+        if own is None or not alike:
+            return own
+        if self._known is None or self._known[0] != self._state(own, files):
+            try:
+                whole = self._whole(files, any(has_part(each, "plugin") for each in alike))
+            except _UNREADABLE:
+                whole = own
+            self._known = self._state(own, files), whole
+        return self._known[1]
+
+    def _state(self, own: str | None, files: Files) -> object:
+        return own, {path: text for path, text in files.buffers.items() if path in self._used}
+
+    def _whole(self, files: Files, with_plugin: bool) -> str:
+        folder, boundary, own = self._folder, self._boundary, self._own.bundle or {}
+        shared = shared_files(folder, own, boundary, files)
+        root = plugin_root(folder, boundary, files) if with_plugin else None
+        plugin = plugin_bundle(root, boundary) if root else None
+        self._used = {*shared.files.values(), *(plugin or {}).values()}
+        return skill_digest(own, shared, plugin, files)
+
+
+def whole_skill(layout: Layout, files: Files, ran: Collection[str]) -> Digest:
+    """`ran` holds the skill's digests in the stored results."""
     if layout.skill_path is None:
         return Input(dict).digest
-    return Input(partial(skill_bundle, layout.skill_path.parent, layout.boundary, files)).digest
+    return _WholeSkill(layout.skill_path.parent, layout.boundary, files, ran).digest
 
 
-def skill_listing(layout: Layout, _: Files) -> Digest:
+def skill_listing(layout: Layout, _files: Files, _ran: Collection[str]) -> Digest:
     path = layout.skill_path
     return lambda files: _listing(load(path, files).text) if path else None
 

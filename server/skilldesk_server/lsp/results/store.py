@@ -122,7 +122,8 @@ class Store:
             layout = layout_of(self._path, name, files)
             same = next((known for known in self._skills.values() if known[0] == layout), None)
             digest = skill_listing if self._kind is TRIGGERS else whole_skill
-            self._skills[name] = same or (layout, digest(layout, files))
+            ran = {t.fingerprint.skill for c in self._latest for t in c.trials if t.fingerprint}
+            self._skills[name] = same or (layout, digest(layout, files, ran))
         return self._skills[name]
 
 

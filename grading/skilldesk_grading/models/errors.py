@@ -9,6 +9,7 @@ from typing import Any
 
 from skilldesk_grading.core.errors import FatalError, TrialError
 from skilldesk_grading.core.model import PROVIDERS, ModelChoice
+from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.models.provider import Meter
 
 LONGEST_WAIT_S = 60.0
@@ -98,11 +99,9 @@ def _redacted(error: Any, client: Any) -> Any:
     # A token that an SDK fetched is only in the headers, and OpenAI's SDK hides its key there.
     sent = (error.request.headers.get(name) for name in ("authorization", "x-amz-security-token"))
     keys = (key.removeprefix("Bearer ") for key in (getattr(client, "api_key", ""), *sent) if key)
-    text = json.dumps(error.body, default=str)
-    for key in keys:
-        if len(key) >= 8:  # A dummy key of a few letters is in many words.
-            text = text.replace(json.dumps(key)[1:-1], "[key]")
-    return json.loads(text)
+    # A dummy key of a few letters is in many words.
+    secrets = tuple(("key", key) for key in keys if len(key) >= 8)
+    return redacted(json.loads(json.dumps(error.body, default=str)), secrets)
 
 
 def classify(error: ServerError, model: ModelChoice) -> Exception:

@@ -153,7 +153,7 @@ def test_a_lasting_fault_is_no_score(ask, fault, said):
 def test_a_refused_key_stops_the_run_and_is_not_quoted(ask, provider):
     ran = ask(lambda r: http_error(401, message=f"bad: {r.headers['authorization']}"), cases=THREE)
     assert (ran.code, len(ran.requests)) == (3, 2 if provider == "vertex" else 1)
-    assert PROVIDERS[provider].key in ran.out and "[key]" in ran.out
+    assert PROVIDERS[provider].key in ran.out and "${key}" in ran.out
     assert "dummy-" not in stored(ran)
 
 

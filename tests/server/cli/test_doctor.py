@@ -17,8 +17,8 @@ def test_everything_works_and_the_key_stays_put(skilldesk, engine):
     ran = skilldesk("doctor", "--image", engine, model=lambda request: None)
     names = ["bubblewrap", "docker", "files", "none", "git", "credentials", "anthropic", "openai"]
     clouds = dict.fromkeys(["bedrock", "vertex"], "untried")
-    absent = dict.fromkeys([*PRESETS, "gemini-key"], "missing")
-    assert states(ran) == dict.fromkeys(names, "ok") | clouds | absent
+    absent = dict.fromkeys(PRESETS, "missing")
+    assert states(ran) == dict.fromkeys([*names, "gemini-key"], "ok") | clouds | absent
     assert (ran.code, ran.requests) == (0, [])
     assert KEY not in ran.out + ran.err
 

@@ -45,7 +45,8 @@ def inputs_note(trial: Trial) -> str:
     if trial.is_task or not paths:  # A task's instruction names its own files.
         return ""
     more = [f"and {len(paths) - _LISTED_FILES} more"] if len(paths) > _LISTED_FILES else []
-    return "\n- ".join(["The working directory holds:", *paths[:_LISTED_FILES], *more])
+    besides = ", besides the user's project" if trial.project else ""
+    return "\n- ".join([f"The working directory holds{besides}:", *paths[:_LISTED_FILES], *more])
 
 
 def _catalogue(skills: list[SkillCopy], skills_folder: str) -> str:

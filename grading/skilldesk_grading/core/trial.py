@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from skilldesk_grading.core.checker import Checker
 from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.core.project import Project
 from skilldesk_grading.core.sandbox import File, SandboxSpec
 from skilldesk_grading.core.step import Assertions, Env, Step
 from skilldesk_schemas.formats.assertions import Assertion
@@ -155,6 +156,7 @@ class Trial:
 
     # Its environment.
     sandbox: SandboxSpec
+    project: Project | None = None  # What the workspace holds before `files` are copied in.
     files: tuple[File, ...] = ()
     skills: tuple[SkillCopy, ...] = ()
     shared: tuple[SharedFiles, ...] = ()

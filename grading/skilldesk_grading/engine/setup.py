@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 import posixpath
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,6 +11,7 @@ from shlex import join, quote
 
 from skilldesk_grading.core.errors import TrialError
 from skilldesk_grading.core.events import Report
+from skilldesk_grading.core.project import IDENTITY, Project
 from skilldesk_grading.core.sandbox import File
 from skilldesk_grading.core.step import Step, resolved
 from skilldesk_grading.core.text import last_words
@@ -28,7 +30,6 @@ _SEARCH_TIMEOUT_S = 120
 _SETUP_TIMEOUT_S = 600
 # With a fixed author and clock, a commit has the same hash in every trial and in both arms.
 _FIRST_COMMIT_S = 1_700_000_000
-_IDENTITY = {"user.name": "Developer", "user.email": "developer@example.com"}
 _SHOWN = 400
 
 
@@ -43,6 +44,9 @@ async def set_up(trial: Trial, sandbox: Sandbox, report: Report) -> tuple[Trial,
     shared = {file.path: file for each in trial.shared for file in each.files}
     skill_files = [file._replace(path=f"{folder}/{path}") for path, file in shared.items()]
     skill_files += [file for skill in placed for file in skill.staged(folder)]
+    if trial.project:
+        report("copying the project")
+        await _put_project(trial.project, sandbox)
     await sandbox.put([*trial.files, *skill_files])
     if trial.setup:
         report("setting up")
@@ -51,6 +55,20 @@ async def set_up(trial: Trial, sandbox: Sandbox, report: Report) -> tuple[Trial,
     if traits.reads_skills and not traits.client:  # The others' commands run as they are read.
         placed = tuple([await injected(s, sandbox, env) if s.inline else s for s in placed])
     return replace(trial, skills=placed), env
+
+
+async def _put_project(project: Project, sandbox: Sandbox) -> None:
+    await sandbox.put([*project.files, *(File(path, b"") for path, _ in project.links)])
+    if not (project.links or project.has_git):
+        return
+    # Until the index knows the new files' times, commands such as `git diff-index` see changes.
+    refresh = "; git update-index -q --unmerged --refresh; true" if project.has_git else ""
+    links = "set -e; while IFS= read -rd '' at && IFS= read -rd '' to; do ln -sf -- \"$to\" \"$at\""
+    pairs = b"".join(os.fsencode(name) + b"\0" for link in project.links for name in link)
+    script = f"{links}; done; set +e{refresh}"
+    done = await sandbox.run(script, timeout_s=_SETUP_TIMEOUT_S, stdin=pairs)
+    if done.exit_code != 0:
+        raise TrialError(f"copying the project {_ending(done)}", ("workspace",))
 
 
 async def wait_until_healthy(
@@ -197,14 +215,16 @@ class _Shell:
 async def _make_repository(state: GitState, steps: _Shell) -> None:
     await steps.git(
         ["init", "-q", f"--initial-branch={state.default_branch}"],
-        *(["config", key, value] for key, value in _IDENTITY.items()),
+        *(["config", key, value] for key, value in IDENTITY.items()),
     )
     for number, commit in enumerate(state.commits):
         await steps.write(commit.files)
         moment = f"{_FIRST_COMMIT_S + 60 * number} +0000"
+        paths = [path for path, _ in commit.files]
         await steps.git(
-            ["add", "-f", "--", *(path for path, _ in commit.files)],
-            ["commit", "-q", "--allow-empty", "-m", commit.message],
+            ["add", "-f", "--", *paths],
+            # Only these, since a project may have staged files of its own.
+            ["commit", "-q", "--allow-empty", "--only", "-m", commit.message, "--", *paths],
             *(["tag", "--", tag] for tag in commit.tags),
             env={"GIT_AUTHOR_DATE": moment, "GIT_COMMITTER_DATE": moment},
         )

@@ -14,6 +14,7 @@ from skilldesk_grading.kinds.checkers import checkers_digest, checkers_of, witho
 from skilldesk_grading.kinds.conversation import with_conversation
 from skilldesk_grading.kinds.expand import blank_trial, contexts, expand
 from skilldesk_grading.kinds.extras import extra_skills
+from skilldesk_grading.kinds.project.plan import with_folders
 from skilldesk_grading.kinds.sharing import differences, with_skills
 from skilldesk_grading.kinds.staging import StagedSkill, Stager, without_in_plugin
 from skilldesk_schemas.files import Files
@@ -91,7 +92,8 @@ def plan_evals(suite: Suite, layout: Layout, options: Options, files: Files) -> 
         )
     reasons = (*(each.shell_reason for each in (skill, *older)), _needs_shell(plan.trials))
     reason = next(filter(None, reasons), None)
-    return replace(plan, notes=(*plan.notes, *map(Note, notes)), shell_reason=reason)
+    plan = replace(plan, notes=(*plan.notes, *map(Note, notes)), shell_reason=reason)
+    return with_folders(plan, suite, layout, files)
 
 
 def _bare(

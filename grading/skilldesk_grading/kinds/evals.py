@@ -30,6 +30,7 @@ from skilldesk_schemas.formats.fingerprint import (
 )
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import Layout
+from skilldesk_schemas.formats.mcp_mocks import read_mcp_mocks
 from skilldesk_schemas.formats.setup import read_setup
 from skilldesk_schemas.results.run import WITH_SKILL, WITHOUT_SKILL, TrialKey
 
@@ -113,10 +114,13 @@ def _bare(
     judged = any(isinstance(assertion.check, Claim) for assertion in case.assertions)
     grader = Assertions(case.assertions, options.judge if judged else None)
     step = Step(case.prompt, options.timeout_s, grader)
+    if (mocks := read_mcp_mocks(case.effective)).problems:
+        raise InvalidInput(f"{where}: `mcpMocks`: {mocks.problems[0].message}")
     return replace(
         blank_trial(key, skill.copy.name, options, layout.boundary),
         files=staged,
         setup=read_setup(case.effective),
+        mcp_mocks=mocks.tools,
         steps=(with_conversation(step, case, options, where),),
         checkers=checkers,
         fingerprint=Fingerprint(case_digest(whole), digest, skill.digest).with_checkers(checked_by),

@@ -54,7 +54,7 @@ def _catalogue(skills: list[SkillCopy], skills_folder: str) -> str:
         return ""
     entries = "".join(
         f"<skill>\n<name>{escape(skill.name, quote=False)}</name>\n"
-        f"<description>{escape(skill.description, quote=False)}</description>\n"
+        f"<description>{escape(skill.listing, quote=False)}</description>\n"
         f"<location>{skill.location(skills_folder)}</location>\n</skill>\n"
         for skill in sorted(skills, key=lambda skill: skill.name)
     )
@@ -67,7 +67,7 @@ def _catalogue(skills: list[SkillCopy], skills_folder: str) -> str:
 
 
 def _inline(skill: SkillCopy, skills_folder: str) -> str:
-    folder = f"{skills_folder}/{skill.folder}"
+    folder = skill.home(skills_folder)
     body = skill.body.strip()
     return (
         f"The user has chosen this skill; follow it. Its relative paths start at {folder}.\n\n"

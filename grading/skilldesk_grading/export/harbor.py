@@ -2,11 +2,12 @@
 
 import json
 import os
+import posixpath
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from skilldesk_grading.agents.replay import Scripts
@@ -14,7 +15,7 @@ from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.sandbox import WORKSPACE, File
 from skilldesk_grading.core.text import one_line
-from skilldesk_grading.core.trial import ScriptedCall, Trial
+from skilldesk_grading.core.trial import ScriptedCall, SkillCopy, Trial
 from skilldesk_grading.export.patterns import Untranslatable, translate
 from skilldesk_grading.kinds.evals import plan_evals
 from skilldesk_grading.kinds.tasks.load import without_canary
@@ -131,7 +132,7 @@ def _check(assertion: Assertion) -> dict[str, Any]:
 
 
 def _task(trial: Trial, checks: list[dict[str, Any]]) -> Iterator[File]:
-    skill = trial.skills[0].placed(_SKILLS, WORKSPACE)
+    skill = _anchored(trial.skills[0].placed(_SKILLS, WORKSPACE), trial)
     # Harbor drops a first line such as `# Canary release`, but not after a blank one.
     guard = "" if without_canary(trial.prompt) == trial.prompt else "\n"
     yield _text("instruction.md", guard + trial.prompt.removesuffix("\n") + "\n")
@@ -141,9 +142,23 @@ def _task(trial: Trial, checks: list[dict[str, Any]]) -> Iterator[File]:
         yield file._replace(path=f"environment/workspace/{file.path}")
     for file in skill.files:
         yield file._replace(path=f"environment/skills/{skill.folder}/{file.path}")
+    for file in (file for shared in trial.shared for file in shared.files):
+        yield file._replace(path=f"environment/shared/{file.path}")
     yield _text("tests/test.sh", _TEST)
     yield _text("tests/checks.json", json.dumps(checks, indent=2) + "\n")
     yield _copied("tests", "verifier.py")
+
+
+def _anchored(skill: SkillCopy, trial: Trial) -> SkillCopy:
+    """Harbor's agents move the skill's folder, so its paths to shared files are made absolute."""
+    files = [PurePosixPath(file.path) for shared in trial.shared for file in shared.files]
+    present = {str(path) for file in files for path in (file, *file.parents)}
+
+    def anchored(found: re.Match[str]) -> str:
+        target = posixpath.normpath(f"{skill.place}/{found[0]}")
+        return f"{_SKILLS}/{target}" if skill.place and target in present else found[0]
+
+    return skill.with_body(re.sub(r"(?<![\w./])\.\./[\w./@+-]*\w", anchored, skill.body))
 
 
 def _settings(trial: Trial) -> str:
@@ -171,6 +186,9 @@ skills_dir = "{_SKILLS}"
 
 def _dockerfile(trial: Trial) -> str:
     lines = [f"FROM {DEFAULT_IMAGE}", f"WORKDIR {WORKSPACE}", f"COPY skills/ {_SKILLS}/"]
+    if (skill := trial.skills[0]).place:
+        lines.append(f"COPY shared/ {_SKILLS}/")
+        lines.append(f"COPY {json.dumps([f'skills/{skill.folder}/', skill.home(_SKILLS) + '/'])}")
     if trial.files:
         lines.append(f"COPY workspace/ {WORKSPACE}/")
     for name, value in trial.setup.env if trial.setup else ():

@@ -22,6 +22,7 @@ from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.threads import cancel_on_signals, unless_cancelled
 from skilldesk_grading.models.client import preload
 from skilldesk_grading.summary.kinds import summarize
+from skilldesk_grading.summary.phrases import joined
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.run import Run, TrialKey
 from skilldesk_server.commands import wording
@@ -50,9 +51,10 @@ class _Relay:
                 _send("note", message, remedy=remedy)
             case Preparing(message):
                 _send("progress", message, **self._counts)
-            case Started(runs):
+            case Started(runs, estimate):
                 self._counts["total"] = sum(len(run.planned) for run in runs)
-                _send("progress", summarize(runs[0]).heading, **self._counts)
+                message = joined(", ", summarize(runs[0]).heading, estimate and str(estimate))
+                _send("progress", message, **self._counts)
             case Progress(run, key, message):
                 _send_about("progress", run, key, one_line(message, 120), **self._counts)
             case TrialEnded(run, result):

@@ -9,11 +9,32 @@ from skilldesk_schemas.results.run import Run, TrialKey, TrialResult, Usage
 
 
 @dataclass(frozen=True, slots=True)
+class Estimate:
+    """What some trials will cost, going by earlier ones."""
+
+    trials: int = 0
+    tokens: float = 0
+    cost_usd: float | None = 0  # None if a price is unknown.
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        mine, theirs = self.cost_usd, other.cost_usd
+        cost = None if mine is None or theirs is None else mine + theirs
+        return Estimate(self.trials + other.trials, self.tokens + other.tokens, cost)
+
+    def __str__(self) -> str:
+        """Such as `about $0.40`, with no more digits than a guess deserves."""
+        if self.cost_usd is None:
+            return f"about {float(f'{self.tokens:.2g}'):,.0f} tokens"
+        return f"about ${self.cost_usd:,.2f}" if self.cost_usd >= 0.005 else "under $0.01"
+
+
+@dataclass(frozen=True, slots=True)
 class Planned:
     """What a dry run would have done."""
 
     plans: tuple[Plan, ...]
     sandbox: str
+    estimate: Estimate | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +47,7 @@ class Preparing:
 @dataclass(frozen=True, slots=True)
 class Started:
     runs: tuple[Run, ...]
+    estimate: Estimate | None = None
 
 
 @dataclass(frozen=True, slots=True)

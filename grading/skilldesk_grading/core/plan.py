@@ -1,6 +1,7 @@
 """A plan: the trials of one run, before any has started."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from skilldesk_grading.core.options import Options
@@ -29,3 +30,5 @@ class Plan:
     arms: tuple[RunArm, ...] = ()  # Every trial's key names one. The usual ones may be left out.
     caveats: tuple[str, ...] = ()  # Those of the notes that a report must repeat.
     description: str = ""  # The skill's, for triggers.json.
+    not_run: tuple[str, ...] = ()  # Both as on a `Run`.
+    lacking: Mapping[str, str] = field(default_factory=dict)

@@ -1,5 +1,7 @@
 """Wording for messages: counts with their nouns, and text cut to fit."""
 
+from collections.abc import Sequence
+
 
 def clip(text: str, max_bytes: int) -> str:
     """Keep the head and the tail, where commands say what they are doing and how it ended."""
@@ -24,3 +26,8 @@ def last_words(output: str) -> str:
     """The end of a command's output, where the reason comes, to follow a message."""
     said = " ".join(output.split())
     return f" (its output ends: {said[-300:]})" if said else ""
+
+
+def listed(case_ids: Sequence[str]) -> str:
+    more = f" and {len(case_ids) - 5} more" if len(case_ids) > 5 else ""
+    return ", ".join(f"`{case_id}`" for case_id in case_ids[:5]) + more

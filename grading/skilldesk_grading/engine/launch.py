@@ -1,22 +1,32 @@
 """From plans to an exit code: the checks before a run, the run itself, and its closing files."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
 
 from skilldesk_grading.agents.registry import check_agent, with_needs
 from skilldesk_grading.core.errors import InvalidInput, Unavailable
-from skilldesk_grading.core.events import Ended, Listener, Planned, Preparing, Report, Started
+from skilldesk_grading.core.events import (
+    Ended,
+    Estimate,
+    Listener,
+    Planned,
+    Preparing,
+    Report,
+    Started,
+)
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.options import OPTIONS, Options
 from skilldesk_grading.core.plan import Plan
 from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.core.threads import cancel_on_signals, unless_cancelled
 from skilldesk_grading.core.trial import Trial, models_of
+from skilldesk_grading.engine.estimate import Costs
 from skilldesk_grading.engine.execute import Execute, execute
 from skilldesk_grading.engine.executor import Executor, open_executor, require_executor
+from skilldesk_grading.engine.forecast import set_aside, with_forecast
 from skilldesk_grading.engine.placement import place
 from skilldesk_grading.engine.preflight import with_client_facts, with_ready_judges
 from skilldesk_grading.engine.resume import held, run_to_resume
@@ -53,10 +63,11 @@ async def launch(
     for model in models if options.max_cost and not is_client else ():
         _require_price(model)
     await check_agent(options)
-    plans = place(list(map(with_needs, plans)), options)
+    plans = place([with_forecast(with_needs(plan)) for plan in plans], options)
     if options.dry_run:
         _tell_notes(plans, listener)
-        listener(Planned(tuple(map(_left_to_do, plans)), plans[0].trials[0].sandbox.name))
+        left = tuple(map(_left_to_do, plans))
+        listener(Planned(left, plans[0].trials[0].sandbox.name, _estimate(left)))
         return Ended((), 0)
     # Before an image is pulled, which can take minutes.
     for model in models:
@@ -123,10 +134,21 @@ def _tell_notes(plans: Sequence[Plan], listener: Listener) -> None:
 
 
 def _left_to_do(plan: Plan) -> Plan:
-    if not plan.options.resume:
-        return plan
-    done = read_run(run_to_resume(plan.options, plan.runs_folder).folder).finished()
-    return replace(plan, trials=tuple(trial for trial in plan.trials if trial.key not in done))
+    trials = [trial for trial in plan.trials if trial.key.case_id not in plan.not_run]
+    if plan.options.resume:
+        done = read_run(run_to_resume(plan.options, plan.runs_folder).folder).finished()
+        trials = [trial for trial in trials if trial.key not in done]
+    return replace(plan, trials=tuple(trials))
+
+
+def _estimate(plans: Iterable[Plan]) -> Estimate | None:
+    """For the plans that have earlier runs to go by."""
+    found = []
+    for plan in plans:
+        if paid := [trial for trial in plan.trials if models_of([trial])]:
+            costs = Costs.before(paid[0], plan.kind, plan.runs_folder)
+            found.append(costs.estimate(trial.key for trial in paid))
+    return sum(filter(None, found), Estimate()) if any(found) else None
 
 
 async def _made_ready(plans: Sequence[Plan], report: Report) -> Sequence[Plan]:
@@ -148,11 +170,12 @@ async def _run(
     listener: Listener,
     cancel: asyncio.Event,
 ) -> Ended:
+    estimate = _estimate(map(_left_to_do, plans))
     folders = [RunFolder(plan, executor.servers) for plan in plans]
     runs, scheduler = tuple(folder.run for folder in folders), Scheduler(listener, budget)
     with held(run.folder for run in runs):
         _tell_notes(plans, listener)
-        listener(Started(runs))
+        listener(Started(runs, estimate))
         jobs = (
             Job(folder.run, trial.key, partial(_run_trial, executor, folder, trial))
             for folder in folders
@@ -187,6 +210,8 @@ async def _run(
 
 
 async def _run_trial(executor: Executor, folder: RunFolder, trial: Trial, report: Report) -> Done:
+    if trial.key.case_id in folder.plan.not_run:
+        return Done(folder.store(trial, set_aside(trial)))
     if result := folder.already_done(trial):
         return Done(result)
     outcome = await executor.execute(trial, report)

@@ -14,7 +14,7 @@ from skilldesk_grading.core.step import HostVariable
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.store import draft_of, write_json
 from skilldesk_schemas.formats.fingerprint import value_digest
-from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialResult, tally
+from skilldesk_schemas.results.run import NOT_RUN, WITH_SKILL, Run, TrialResult, tally
 from skilldesk_schemas.results.stored import DAMAGE, load_json, read_trial, recent_runs
 from skilldesk_schemas.results.trace import read_trace
 from skilldesk_schemas.results.traits import traits_of
@@ -39,7 +39,7 @@ class Baselines:
 
 def _is_whole(result: TrialResult) -> bool:
     """With its evidence too, or the damage would pass from run to run."""
-    if result.error or tally(result.verdicts).ungraded:
+    if result.error or result.stop_reason == NOT_RUN or tally(result.verdicts).ungraded:
         return False
     try:
         return bool(read_trace(result.folder))

@@ -97,6 +97,8 @@ def create_run(plan: Plan, to_resume: dict[str, Any]) -> Run:
             options=to_resume,
             arms=plan.arms,
             caveats=plan.caveats,
+            not_run=plan.not_run,
+            lacking=plan.lacking,
             agent_version=first.agent_version,
         )
         write_json(run.folder / "run.json", run_json(run))

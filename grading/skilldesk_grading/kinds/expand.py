@@ -9,6 +9,7 @@ from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.sandbox import SandboxSpec
+from skilldesk_grading.core.text import listed
 from skilldesk_grading.core.trial import Shift, Trial
 from skilldesk_grading.kinds.conditions.perception import perceived
 from skilldesk_schemas.formats.conditions import CONDITIONS, context_of
@@ -126,8 +127,3 @@ def _replay_notes(trials: Sequence[Trial], options: Options) -> list[str]:
         f"replies come from {' and '.join(origins)}. The calls run and are graded for real.{caveat}"
     )
     return [note] if origins else []
-
-
-def listed(case_ids: Sequence[str]) -> str:
-    more = f" and {len(case_ids) - 5} more" if len(case_ids) > 5 else ""
-    return ", ".join(f"`{case_id}`" for case_id in case_ids[:5]) + more

@@ -35,7 +35,7 @@ from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.formats.mcp_mocks import read_mcp_mocks, with_mocks
 from skilldesk_schemas.formats.setup import read_setup, setup_digest
-from skilldesk_schemas.results.run import TrialResult, Usage
+from skilldesk_schemas.results.run import NOT_RUN, TrialResult, Usage
 from skilldesk_schemas.results.stored import DAMAGE, load_json
 from skilldesk_schemas.results.trace import read_trace
 from skilldesk_schemas.results.writing import Json, grading_json
@@ -74,6 +74,8 @@ class Regraded(NamedTuple):
 
 
 def require_same_task(case: Case, stored: list[TrialResult], layout: Layout, files: Files) -> None:
+    if any(trial.stop_reason == NOT_RUN for trial in stored):
+        raise CannotRegrade("it was not run, as nothing could grade it")
     for context in sorted({context_of(trial.key.condition) for trial in stored}):
         trials = [trial for trial in stored if context_of(trial.key.condition) == context]
         if (now := case.under(context)) is None:

@@ -194,6 +194,11 @@ class CaseSummary:
                 )
                 if first := next(unknown, None):
                     found.append(self._ungraded(row, first))
+        failure = next((problem for problem in found if problem.fails), None)
+        if failure and (lack := self.run.lacking.get(self.result.case_id)):
+            lines = "The case may be at fault, and not the skill", f"{sentence(lack)}."
+            note = CaseProblem("failed", failure.trial, *lines, lines, ". ".join(lines))
+            found.append(note._replace(fails=True, label="note"))
         return tuple(found)
 
     def _why(self, trial: TrialResult, reason: str) -> str:
@@ -228,10 +233,16 @@ class CaseSummary:
     def line(self) -> str:
         """Its scores on one line of the terminal."""
         if self.outcome == "NO-OP" and not self.rows:
-            return "no assertions; add some to this case"
+            return joined(" | ", self._set_aside, "no assertions; add some to this case")
         loading = Loading.of(self.result.main)
         unread = loading.loaded < loading.offered and f"skill {loading}"
-        return joined(" | ", describe_scores(self.measures), self.robustness or unread)
+        return joined(
+            " | ", self._set_aside, describe_scores(self.measures), self.robustness or unread
+        )
+
+    @property
+    def _set_aside(self) -> str:
+        return "not run" if self.result.case_id in self.run.not_run else ""
 
     def marks(self, row: Row) -> list[str]:
         """Short notes on a row in a report."""
@@ -274,6 +285,7 @@ class CaseSummary:
             where = arms.get(p.trial.key.arm, "") + _under(p.trial)
             lead = f"Ungraded{where}: {p.subject}" if p.subject else f"Could not finish{where}"
             found.append(_listed(lead, p.evidence))
+        found += ["The case was not run, as nothing could grade it."] if self._set_aside else []
         nothing = ["The case had nothing to grade."] if self.tone == "unknown" else []
         return list(dict.fromkeys(found)) or nothing
 
@@ -304,7 +316,7 @@ class CaseSummary:
     @cached_property
     def lens(self) -> str:
         """Its scores above the case in an editor."""
-        return self.overview([self], 1)
+        return joined(" · ", self._set_aside, self.overview([self], 1))
 
     @property
     def caveat(self) -> str:

@@ -17,6 +17,7 @@ Kind = Literal["evals", "triggers", "task", "audit"]
 Arm = str  # An arm's id.
 WITH_SKILL, WITHOUT_SKILL = "with_skill", "without_skill"
 ARMS = (WITH_SKILL, WITHOUT_SKILL)  # The arms that format 1 and arc-skill-eval know.
+NOT_RUN = "not_run"  # The `stop_reason` of a trial that was set aside, as nothing could grade it.
 
 _SOURCES = {"last-line": "the last line of output", "exit-status": "the exit status"}
 
@@ -179,6 +180,9 @@ class Run:
     agent_version: str = ""  # Of a client.
     caveats: tuple[str, ...] = ()  # Where that client showed the model less than the skill has.
     description: str = ""  # The skill's, for triggers.json. It is not stored in run.json.
+    not_run: tuple[str, ...] = ()  # The cases that were set aside, as nothing could grade them.
+    # By case, what its prompt refers to and its workspace did not hold.
+    lacking: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # Format 1 stores no arms, so a new run must get the same ones as a run that is read back.

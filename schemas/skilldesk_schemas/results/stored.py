@@ -125,6 +125,8 @@ def _read_plan(path: Path, *_version: int) -> Run:
         arms=arms,
         agent_version=str(data.get("agent_version", "")),
         caveats=tuple(map(str, data.get("caveats", ()))),
+        not_run=tuple(map(str, data.get("not_run", ()))),
+        lacking={case: str(lack) for case, lack in data.get("lacking", {}).items()},
     )
 
 
@@ -141,6 +143,8 @@ def run_json(run: Run) -> dict[str, Any]:
         "agent": run.agent,
         **({"agent_version": run.agent_version} if run.agent_version else {}),
         **({"caveats": run.caveats} if run.caveats else {}),
+        **({"not_run": run.not_run} if run.not_run else {}),
+        **({"lacking": run.lacking} if run.lacking else {}),
         "model": run.model,
         "sandbox": run.sandbox,
         **({} if is_format_1 else {"arms": [arm._asdict() for arm in run.arms]}),

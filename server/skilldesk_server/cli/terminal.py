@@ -86,7 +86,9 @@ class Terminal:
                 if not self._console.is_terminal and time.monotonic() - self._logged_at > 5:
                     self._logged_at = time.monotonic()
                     self._console.print(_text(self._preparing))
-            case Started(runs):
+            case Started(runs, estimate):
+                if estimate:
+                    self._console.print(_text(wording.estimated(estimate)))
                 self._queue.extend((run, case_id) for run in runs for case_id in run.case_ids)
                 self._left.update((run.folder, key.case_id) for run in runs for key in run.planned)
                 self._total = self._left.total()

@@ -26,7 +26,7 @@ def refusal_json(error: Exception, code: int) -> Json:
     }
 
 
-def planned_json(planned: Planned) -> Json:
+def planned_json(planned: Planned, notes: list[str]) -> Json:
     trials = [
         {
             "skillName": plan.name,
@@ -38,7 +38,11 @@ def planned_json(planned: Planned) -> Json:
         for plan in planned.plans
         for t in plan.trials
     ]
-    return _VERSION | {"dryRun": True, "sandbox": planned.sandbox, "trials": trials}
+    found = _VERSION | {"dryRun": True, "sandbox": planned.sandbox, "trials": trials}
+    if each := planned.estimate:
+        cost = {"totalTokens": round(each.tokens), "estimatedCostUsd": each.cost_usd}
+        found["estimate"] = {"trials": each.trials, **cost}
+    return found | ({"notes": notes} if notes else {})
 
 
 def ended_json(ended: Ended, notes: list[str]) -> Json:

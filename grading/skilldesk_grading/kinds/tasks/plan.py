@@ -10,9 +10,10 @@ from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.sandbox import WORKSPACE, File, TaskImage
+from skilldesk_grading.core.text import listed
 from skilldesk_grading.core.trial import SkillCopy, Trial
 from skilldesk_grading.engine.resume import resumed_options
-from skilldesk_grading.kinds.expand import blank_trial, contexts, expand, listed
+from skilldesk_grading.kinds.expand import blank_trial, contexts, expand
 from skilldesk_grading.kinds.staging import Stager
 from skilldesk_grading.kinds.tasks.consent import Variables, has_network, lacks_network
 from skilldesk_grading.kinds.tasks.folder import TaskFolder, task_fingerprint

@@ -67,8 +67,8 @@ def test_a_runaway_match_is_ungraded_and_the_next_one_works(run, tmp_path, monke
     assert ran.verdicts()[0]["passed"] is None
 
 
-def test_a_home_made_check_is_ungraded_and_never_dropped(run, tmp_path):
-    checks = {"type": "output_contains", "pattern": "3"}, {"type": "regex-match", "pattern": "3"}
+def test_an_unknown_check_is_ungraded_and_never_dropped(run, tmp_path):
+    checks = {"type": "sounds_like", "pattern": "3"}, {"type": "regex-match", "pattern": "3"}
     ran = run(make_skill(tmp_path, case(*checks)), model=scripted(say("3")))
     assert (ran.code, ran.statuses()) == (3, ["ungraded", "passed"])
 

@@ -26,15 +26,19 @@ from skilldesk_grading.tools.builtin import TOOLS
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.assertions import (
     Assertion,
+    Check,
     Claim,
+    Command,
     Equals,
     FileCheck,
+    Group,
     Matches,
     Ungradable,
 )
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.formats.setup import Setup
+from skilldesk_schemas.syntax.globs import glob_pattern
 
 _SKILLS = "/skills"
 _TEST = f"""#!/bin/bash
@@ -109,18 +113,24 @@ def _checks(assertions: Sequence[Assertion]) -> tuple[list[dict[str, Any]], list
     checks, notes = [], []
     for assertion in assertions:
         try:
-            checks.append({"name": assertion.text, "soft": assertion.soft, **_check(assertion)})
+            check = _check(assertion.check)
+            checks.append({"name": assertion.text, "soft": assertion.soft, **check})
         except (_LeftOut, Untranslatable) as reason:
             notes.append(f"left out: {one_line(assertion.text, 100)} ({reason})")
     return checks, notes
 
 
-def _check(assertion: Assertion) -> dict[str, Any]:
-    match assertion.check:
+def _check(check: Check) -> dict[str, Any]:
+    match check:
         case FileCheck(method, path):
-            return {"method": method, "path": path}
+            return {"method": method, **_place(check, path)}
         case Matches(pattern, flags, str(path)):
-            return {"method": "file-contains", "path": path, **translate(pattern, flags)._asdict()}
+            translated = translate(pattern, flags)._asdict()
+            return {"method": "file-contains", **_place(check, path), **translated}
+        case Group(every, members):
+            return {"method": "all-of" if every else "any-of", "of": list(map(_check, members))}
+        case Command():
+            raise _LeftOut("a verifier has no fresh sandbox to run a command in")
         case Matches() | Equals():
             raise _LeftOut("a verifier does not see the reply")
         case Claim():
@@ -129,6 +139,11 @@ def _check(assertion: Assertion) -> dict[str, Any]:
             raise _LeftOut(reason)
         case _:
             raise _LeftOut("a verifier does not see the tool calls, or what they changed")
+
+
+def _place(check: FileCheck | Matches, path: str) -> dict[str, Any]:
+    glob = {"glob": glob_pattern(path).pattern} if check.is_glob else {}
+    return {"path": path, **glob, **({"negate": True} if check.negate else {})}
 
 
 def _task(trial: Trial, checks: list[dict[str, Any]]) -> Iterator[File]:

@@ -3,6 +3,7 @@
 An exported task holds a copy of this file, so it uses only the standard library.
 """
 
+import contextlib
 import json
 import os
 import posixpath
@@ -67,50 +68,101 @@ def _not_json(word: str) -> NoReturn:
     raise ValueError(f"{word} is not JSON")
 
 
-def _check_content(check: dict[str, Any], content: bytes) -> None:
-    if check["method"] == "json-valid":
-        try:
-            json.loads(content.decode(), parse_constant=_not_json, parse_int=lambda _: 0)
-        except ValueError as error:
-            raise Failed(f"Parse error: {error}") from None
-        except RecursionError:
-            raise Ungraded("The JSON is nested too deeply to check") from None
-        return
+def _is_json(content: bytes) -> tuple[bool, str]:
+    try:
+        json.loads(content.decode(), parse_constant=_not_json, parse_int=lambda _: 0)
+    except ValueError as error:
+        return False, f"Parse error: {error}"
+    except RecursionError:
+        raise Ungraded("The JSON is nested too deeply to check") from None
+    return True, "Valid JSON"
+
+
+def _has_match(check: dict[str, Any], content: bytes) -> bool:
     signal.signal(signal.SIGALRM, _too_slow)
     signal.alarm(MATCH_LIMIT_S)
     try:
-        if not search(check["pattern"], check["by_unit"], content.decode("utf-8", "replace")):
-            raise Failed(f"No match in {check['path']}")
+        return search(check["pattern"], check["by_unit"], content.decode("utf-8", "replace"))
     finally:
         signal.alarm(0)
 
 
-def _check(check: dict[str, Any], root: Path) -> None:
-    path = posixpath.normpath(check["path"])
-    if path.startswith("/") or "\0" in path:
+def _globbed(check: dict[str, Any], root: Path) -> list[str]:
+    names, slash = re.compile(check["glob"]).match, check["path"].endswith("/")
+    paths = (
+        Path(folder, name).relative_to(root).as_posix()
+        for folder, folders, files in os.walk(root)
+        for name in folders + files
+    )
+    return sorted(path for path in paths if names(path) or (slash and names(f"{path}/")))
+
+
+def _files(check: dict[str, Any], path: str, root: Path) -> list[Path]:
+    if "glob" not in check:
+        places = [look_up(root, path)]
+    else:
+        places = []
+        for each in _globbed(check, root):
+            with contextlib.suppress(Failed):
+                places.append(look_up(root, each))
+    return [place for place in places if place and place.is_file()]
+
+
+def _is_there(check: dict[str, Any], path: str, root: Path) -> bool:
+    if "glob" in check:
+        return bool(_globbed(check, root))
+    parent = (root / path).parent
+    dangling = os.path.islink(root / path) and os.path.realpath(parent) == str(parent)
+    return bool(look_up(root, path)) or dangling
+
+
+def _holds(check: dict[str, Any], root: Path) -> tuple[bool, str]:
+    """Before `negate`, which does not turn a `Failed` around."""
+    path, method = posixpath.normpath(check["path"]), check["method"]
+    if path.startswith("/") or path.split("/")[0] == ".." or "\0" in path:
         raise Failed(f"Path escapes workspace: `{path}`")
-    place = look_up(root, path)
-    if check["method"] == "file-absent":
-        parent = (root / path).parent
-        if place or (os.path.islink(root / path) and os.path.realpath(parent) == str(parent)):
-            raise Failed(f"Found `{path}`")
-    elif place is None or not place.is_file():
-        raise Failed(f"{'Not a file' if place else 'No such file'}: `{path}`")
-    elif check["method"] != "file-exists":
-        if place.stat().st_size > MAX_BYTES:
-            raise Ungraded(f"`{path}` is over {MAX_BYTES >> 20} MB, the limit")
-        _check_content(check, place.read_bytes())
+    if method == "file-absent":
+        found = _is_there(check, path, root)
+        return not found, f"{'Found' if found else 'No such file:'} `{path}`"
+    files = _files(check, path, root)
+    if method == "file-exists":
+        return bool(files), f"{'Found' if files else 'No such file:'} `{path}`"
+    if not files:
+        raise Failed(f"No such file: `{path}`")
+    read, has_text = [file for file in files if file.stat().st_size <= MAX_BYTES], False
+    for content in map(Path.read_bytes, read):
+        if method == "json-valid" and not (result := _is_json(content))[0]:
+            return result
+        if method == "file-contains" and _has_match(check, content):
+            return True, f"Match in {path}"
+        has_text |= b"\0" not in content
+    if read != files:
+        raise Ungraded(f"`{path}` is over {MAX_BYTES >> 20} MB, the limit")
+    if method == "json-valid":
+        return True, "Valid JSON"
+    if check.get("negate") and not has_text:
+        raise Ungraded(f"`{path}` is not text, so a miss proves nothing")
+    return False, f"No match in {path}"
+
+
+def _status(check: dict[str, Any], root: Path) -> tuple[str, str]:
+    if "of" in check:
+        results = [_status(member, root) for member in check["of"]]
+        order = ["failed" if check["method"] == "all-of" else "passed", "other"]
+        return next((r for status in order for r in results if r[0] == status), results[0])
+    try:
+        holds, message = _holds(check, root)
+    except Failed as reason:
+        return "failed", str(reason)
+    except (Ungraded, OSError) as reason:
+        return "other", str(reason)
+    return ("passed", "") if holds != check.get("negate", False) else ("failed", message)
 
 
 def grade(check: dict[str, Any], root: Path) -> dict[str, Any]:
     """One test of a CTRF report."""
-    status, message, start = "passed", "", time.monotonic()
-    try:
-        _check(check, root)
-    except Failed as reason:
-        status, message = "failed", str(reason)
-    except (Ungraded, OSError) as reason:
-        status, message = "other", str(reason)
+    start = time.monotonic()
+    status, message = _status(check, root)
     duration = round((time.monotonic() - start) * 1000)
     return {"name": check["name"], "status": status, "duration": duration, "message": message}
 

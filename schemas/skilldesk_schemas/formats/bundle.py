@@ -10,7 +10,12 @@ from typing import Any
 
 from skilldesk_schemas.files import RUNS_FOLDER, TRIGGER_FILES, Files
 from skilldesk_schemas.formats.assertions import Command
-from skilldesk_schemas.formats.checkers import as_fixture, commands_of, hidden_sources
+from skilldesk_schemas.formats.checkers import (
+    as_fixture,
+    brought_files,
+    commands_of,
+    hidden_sources,
+)
 from skilldesk_schemas.formats.evals import Case
 from skilldesk_schemas.formats.fixtures import (
     Fixture,
@@ -146,7 +151,7 @@ def fixture_bundle(case: Case, layout: Layout, files: Files) -> Bundle:
 
 def checker_bundle(command: Command, layout: Layout, files: Files) -> Bundle:
     """What a `command` assertion lays over the outputs. May raise `FixtureError`."""
-    return _bundle_of(map(as_fixture, command.files), (), layout, files)
+    return _bundle_of(map(as_fixture, brought_files(command, layout, files)), (), layout, files)
 
 
 def checkers_bundle(case: Case, layout: Layout, files: Files) -> Bundle:

@@ -1,10 +1,13 @@
 """The files that a case's `command` assertions bring, which the agent must not see."""
 
+import os
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.assertions import Command
+from skilldesk_schemas.formats.case_checks import scripts_in
 from skilldesk_schemas.formats.evals import Case
 from skilldesk_schemas.formats.fixtures import Copied, FixtureError, locate
 from skilldesk_schemas.formats.layout import Layout
@@ -19,6 +22,29 @@ def commands_of(case: Case) -> list[Command]:
 def as_fixture(written: str) -> Copied:
     """A checker's file is found and placed as one of a case's `files` is."""
     return Copied(written, Span(0, 0), "files")
+
+
+def brought_files(command: Command, layout: Layout, files: Files) -> list[str]:
+    """Its `files`, less a guessed one that does not exist."""
+    if not command.files_guessed:
+        return list(command.files)
+    found = []
+    for written in command.files:
+        with suppress(FixtureError):
+            locate(as_fixture(written), layout, files)
+            found.append(written)
+    return found
+
+
+def unlisted_scripts(command: Command, brought: Collection[str], layout: Layout) -> list[str]:
+    """The scripts that the command names and does not bring, of those that lie beside the skill."""
+    homes = (layout.home, layout.evals_path.parent, (layout.skill_path or layout.evals_path).parent)
+    return [
+        path
+        for path in scripts_in(command.run)
+        if path not in brought
+        and (path.startswith("evals/") or any(os.path.isfile(home / path) for home in homes))
+    ]
 
 
 def hidden_sources(case: Case, layout: Layout, files: Files) -> set[Path]:

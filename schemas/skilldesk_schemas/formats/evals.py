@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from skilldesk_schemas.formats.aliases import entries_for, home_made_checks, node_for
-from skilldesk_schemas.formats.assertions import Assertion, Ungradable, read_assertion
+from skilldesk_schemas.formats.aliases import entries_for, node_for
+from skilldesk_schemas.formats.assertions import Assertion
+from skilldesk_schemas.formats.case_checks import implied_checks, with_scripts, written_checks
 from skilldesk_schemas.formats.conversation import opened_by, opening, turn_nodes
 from skilldesk_schemas.formats.defaults import Defaults, read_defaults
 from skilldesk_schemas.formats.fixtures import Copied, Fixture, Inline, read_fixtures
@@ -87,7 +88,15 @@ def read_evals(text: str) -> Suite:
     defaults = None if cases and cases[0].node is root else read_defaults(root, text)
     if defaults:
         cases = tuple(_inheriting(case, defaults) for case in cases)
+    cases = tuple(map(_with_scripts, cases))
     return Suite(root, name.scalar if name else None, cases, parsed.problems, defaults)
+
+
+def _with_scripts(case: Case) -> Case:
+    if not any(assertion.standard for assertion in case.assertions):
+        return case
+    assertions = tuple(with_scripts(a, case.prompt or "", case.fixtures) for a in case.assertions)
+    return case._replace(assertions=assertions, tgt=case.tgt and _with_scripts(case.tgt))
 
 
 def _inheriting(case: Case, defaults: Defaults) -> Case:
@@ -158,29 +167,16 @@ def case_nodes(root: Node) -> list[Node]:
     return [root] if node_for(root, "prompt", "string") else []
 
 
-def _assertions(holder: Node) -> Iterator[Assertion]:
-    for _, _, node in entries_for(holder, "assertions"):
-        if node.kind == "array":
-            yield from map(read_assertion, node.items)
-        elif node.kind != "null":
-            yield read_assertion(node)
-    for key, _, node in home_made_checks(holder):
-        reason = f"`{key}` is not a list of checks that skilldesk knows"
-        yield Assertion(node, Ungradable(reason), key)
-    if execution := node_for(holder, "execution", "object"):
-        yield from _assertions(execution)
-
-
 def _read_case(node: Node, position: int) -> Case:
     id_node = node_for(node, "id", "string", "number")
     prompt = opening(node)
-    of_turns = (a._replace(turn=n) for n, turn in turn_nodes(node) for a in _assertions(turn))
+    of_turns = (a._replace(turn=n) for n, turn in turn_nodes(node) for a in written_checks(turn))
     return Case(
         node,
         _as_javascript_would(id_node.scalar) if id_node else str(position),
         id_node,
         prompt.scalar if prompt else None,
-        (*of_turns, *_assertions(node)),
+        (*of_turns, *written_checks(node)) or tuple(implied_checks(node)),
         read_fixtures(node),
         _read_tgt(node, position),
     )

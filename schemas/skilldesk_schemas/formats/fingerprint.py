@@ -16,7 +16,7 @@ from skilldesk_schemas.syntax.json_moved import origin_of
 from skilldesk_schemas.syntax.nodes import Node
 
 _BOM = b"\xef\xbb\xbf"
-_NOTES = ("description", "expected_output", "metadata")
+_NOTES = ("description", "metadata")
 
 
 class Fingerprint(NamedTuple):
@@ -43,13 +43,16 @@ def value_digest(value: Any) -> str:
 
 def case_digest(case: Case) -> str:
     """A digest of a case, without the notes for people, which change no result."""
-    return _case_digest(origin_of(case.node), case.defaults)
+    expected = case.node.get("expected_output") if len(case.assertions) == 1 else None
+    is_graded = expected and case.assertions[0].node.span.contains(expected.span)
+    notes = _NOTES if is_graded else (*_NOTES, "expected_output")
+    return _case_digest(origin_of(case.node), case.defaults, notes)
 
 
 @lru_cache(maxsize=2048)  # An editor asks for every case at each keystroke.
-def _case_digest(node: Node, defaults: Defaults | None) -> str:
+def _case_digest(node: Node, defaults: Defaults | None, notes: tuple[str, ...]) -> str:
     node = defaults.under(node) if defaults else node
-    return value_digest({k: v for k, v in node.plain().items() if k not in _NOTES})
+    return value_digest({k: v for k, v in node.plain().items() if k not in notes})
 
 
 def bundle_digest(bundle: Mapping[str, Path | bytes], files: Files) -> str:

@@ -44,7 +44,14 @@ def export(skilldesk, tmp_path):
 def test_the_task_gives_the_verdicts_of_the_case(export, run, skilldesk, tmp_path):
     kinds = "file-exists", "file-absent", "json-valid"
     assertions = [{"type": kind, "path": path} for kind in kinds for path in PATHS.split()]
+    globs = "*.json", "ok.*", "**/*.txt", "d/**", "dang*", "{far,no}", "../*"
+    assertions += [{"type": kind, "glob": glob} for kind in kinds for glob in globs]
+    assertions += [contains("", "one", target={"glob": glob}) for glob in globs]
+    members = [EXISTS, contains("no", "a")], [EXISTS, contains("near", "a")]
+    assertions += [{"type": t, "assertions": m} for t in ("all-of", "any-of") for m in members]
+    assertions += [each | {"negate": True} for each in assertions]
     assertions += [
+        {"type": "file_not_contains", "path": "out.txt", "value": "."},
         contains("near", "^éTÉ$", flags="im"),
         contains("near", "^Été$"),
         contains("bytes", "^a\ufffd\r\n$"),
@@ -76,6 +83,7 @@ def test_the_task_is_sound_and_harbor_accepts_it(export, run, skilldesk, tmp_pat
 def test_all_that_is_left_out_is_named(export, tmp_path):
     trace = {"id": "t", "kind": "behavior", "method": "tool-call-required", "value": "bash"}
     mixed = case(EXISTS, "It is kind.", SAYS_QUINCE, trace, contains("a", r"(a)\1"), id="b")
+    mixed["assertions"].append({"type": "command", "run": "true"})
     shell = case(EXISTS, id="d", setup=fixture(setup="touch out.txt", env={"PATH": "/bin"}))
     skill = skill_with(tmp_path, mixed | {"tgt": {"prompt": "Go."}}, case("Is ok.", id="c"), shell)
     ran = export(skill)
@@ -84,6 +92,7 @@ def test_all_that_is_left_out_is_named(export, tmp_path):
         "/quince/ in assistant-text (a verifier does not see the reply)",
         "bash (a verifier does not see the tool calls, or what they changed)",
         "no exact equal of a back reference",
+        "command: true (a verifier has no fresh sandbox to run a command in)",
         "`tgt`",
         "no solution",
         "case `c`: not exported",

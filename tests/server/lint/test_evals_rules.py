@@ -11,6 +11,7 @@ from tests.support.runs import make_skill
 
 UNGRADED, MISREAD = "ungraded-check warning", "misread-regex warning"
 SKILL = "#- s/SKILL.md\n---\nname: s\ndescription: Sums sheets. Use when asked to sum.\n---\nSum.\n"
+HOME_MADE = "home-made-check info"
 HEAD = SKILL + "#- s/evals/evals.json\n"
 
 
@@ -171,14 +172,16 @@ def test_a_misspelt_key_is_one_finding(text, fault, finding, fixed):
         ('{"tpye": "file-exists", "path": "a"}', '"tpye"', "unknown-key warning", '"type"'),
         (
             '{"type": "regex-match", "pattern": "a", "path": "b"}',
-            '"path"',
-            "unknown-key warning: the reply is searched",
+            '"regex-match"',
+            HOME_MADE,
             '"target": {"file": "b"}',
         ),
-        ('{"type": "file_exists", "path": "a"}', '"file_exists"', UNGRADED, '"file-exists"'),
-        ('{"type": "file_not_exists", "path": "a"}', '"file_not_exists"', UNGRADED, "_not_"),
+        ('{"type": "file_exists", "path": "a"}', '"file_exists"', HOME_MADE, '"file-exists"'),
+        ('{"type": "file-exsts", "path": "a"}', '"file-exsts"', UNGRADED, '"file-exists"'),
+        ('{"type": "file-exists", "path": "a", "min": 1}', '"file-exists"', UNGRADED, None),
+        ('{"type": "file_not_exists", "path": "a"}', '"file_not_exists"', HOME_MADE, "file-absent"),
         ('{"type": "mine", "pattern": "(?i)a", "txt": 1}', '"mine"', UNGRADED, None),
-        ('{"text": "Goes", "check": {"contains": "a"}}', '"check"', UNGRADED, None),
+        ('{"text": "Goes", "check": {"contains": "a"}}', '"check"', HOME_MADE, None),
         ('{"kind": "safety", "method": "custom"}', '"custom"', UNGRADED, None),
         ('{"kind": "output", "method": "judg"}', '"judg"', "schema warning", None),
         (
@@ -188,7 +191,12 @@ def test_a_misspelt_key_is_one_finding(text, fault, finding, fixed):
             None,
         ),
         ('{"type": "file-absent", "path": "../a"}', '"../a"', "workspace-path warning", None),
-        ('{"type": "file-exists", "path": "*.md"}', '"*.md"', "workspace-path warning: glob", None),
+        (
+            '{"type": "file-exists", "path": "*.md"}',
+            '"*.md"',
+            "workspace-path warning",
+            '"glob": "*',
+        ),
     ],
 )
 def test_a_check_that_will_not_work_as_meant(text, fault, finding, fixed):
@@ -243,12 +251,13 @@ def test_the_suite_needs_its_skill():
 
 
 def test_a_case_with_nothing_to_grade():
-    check(HEAD + '[{"id": 1, "prompt": "Go", "expected_output": "A"}]\n        ^ no-checks warning')
+    check(HEAD + '[{"id": 1, "prompt": "Go", "description": "A"}]\n        ^ no-checks warning')
+    check(HEAD + '[{"id": 1, "prompt": "Go", "expected_output": "A"}]')
 
 
 def test_what_a_run_passes_over_is_named():
     check(marked('"input": "1, 2"', '"input"', "ignored-key info: not sent"))
-    check(marked('"must_contain": ["a"]', '"must_contain"', UNGRADED))
+    check(marked('"must_do": ["a"]', '"must_do"', UNGRADED))
 
 
 @pytest.mark.parametrize(

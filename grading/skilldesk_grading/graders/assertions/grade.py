@@ -10,7 +10,7 @@ from skilldesk_grading.core.step import Step
 from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.graders.assertions.command import RunCommand
-from skilldesk_grading.graders.assertions.content import check_equals, check_file, check_match
+from skilldesk_grading.graders.assertions.content import as_asked, check_content, check_equals
 from skilldesk_grading.graders.assertions.evidence import Evidence, Grade
 from skilldesk_grading.graders.assertions.judge import Judgement, judge
 from skilldesk_grading.graders.assertions.regexes import NoAnswer, Regexes
@@ -24,6 +24,7 @@ from skilldesk_schemas.formats.assertions import (
     Command,
     Equals,
     FileCheck,
+    Group,
     Loads,
     Matches,
     TraceCheck,
@@ -118,7 +119,7 @@ async def _grade_turn(
     for assertion in assertions:
         check = assertion.check
         if isinstance(check, Claim):
-            result = settled.get(check) or judgement.grades[check]
+            result = settled.get(check) or as_asked(check, judgement.grades[check])
         elif isinstance(check, Command):
             result = await run_command(check, evidence)
         else:
@@ -128,20 +129,22 @@ async def _grade_turn(
 
 
 async def _check(
-    check: FileCheck | Matches | Equals | TraceCheck | Loads | Ungradable,
+    check: FileCheck | Matches | Group | Equals | TraceCheck | Loads | Ungradable,
     evidence: Evidence,
     regexes: Regexes,
 ) -> Grade:
     try:
         match check:
-            case FileCheck():
-                return check_file(check, evidence)
-            case Matches():
-                return await check_match(check, evidence, regexes)
+            case FileCheck() | Matches() | Group():
+                return await check_content(check, evidence, regexes)
             case Equals():
                 return check_equals(check, evidence)
+            case TraceCheck("skill-read-required", value, negate=True) if any(
+                value in (None, folder) for folder in evidence.inline_skills
+            ):
+                return Grade("ungraded", "Not graded: the skill was put in the prompt, unasked")
             case TraceCheck():
-                return await check_trace(check, evidence, regexes)
+                return as_asked(check, await check_trace(check, evidence, regexes))
             case Loads():
                 return check_loads(check, evidence)
             case Ungradable(reason):

@@ -1,7 +1,17 @@
 """What the key, value or placeholder under the pointer means."""
 
+import json
 from typing import NamedTuple
 
+from skilldesk_schemas.formats.assertions import (
+    TYPES,
+    Check,
+    Command,
+    Matches,
+    Ungradable,
+    parts_of,
+)
+from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Node, Span
@@ -20,7 +30,37 @@ def hover(source: Source, offset: int) -> Hover | None:
     skill = source.document
     if isinstance(skill, Skill) and offset >= skill.body_start:
         return _placeholder(skill, offset) if source.is_for("claude-code") else None
+    if isinstance(skill, Suite) and (reading := _reading(skill, offset)):
+        return reading
     return _within(source.root, source.schema, offset, "") if source.root else None
+
+
+def _reading(suite: Suite, offset: int) -> Hover | None:
+    """How a home-made check is graded, or why it is not."""
+    for assertion in (each for case in suite.cases for each in case.assertions):
+        span, check = assertion.node.span, assertion.check
+        if not span.start <= offset < span.end:
+            continue
+        if assertion.standard:
+            written = json.dumps(assertion.standard.plain(), indent=2, ensure_ascii=False)
+            written = written.encode(errors="backslashreplace").decode()
+            account = " ".join(dict.fromkeys(map(_in_words, parts_of(check))))
+            return Hover(span, f"Read as:\n\n```json\n{written}\n```\n\n{account}".strip())
+        is_known = assertion.node.string("type") in TYPES or assertion.node.get("method")
+        if isinstance(check, Ungradable) and not is_known:
+            return Hover(span, f"Never graded: {check.reason}.")
+    return None
+
+
+def _in_words(check: Check) -> str:
+    if isinstance(check, Command) and check.files_guessed:
+        return f"It brings {', '.join(f'`{path}`' for path in check.files)}, if the skill has that."
+    if not isinstance(check, Matches):
+        return ""
+    where = "a file" if check.path else "what the agent said"
+    calls = " and its tool calls" if check.with_calls else ""
+    case = "is ignored" if "i" in check.flags else "counts"
+    return f"The pattern must {'not ' * check.negate}match in {where}{calls}; letter case {case}."
 
 
 def _placeholder(skill: Skill, offset: int) -> Hover | None:

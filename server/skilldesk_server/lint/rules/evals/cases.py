@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from skilldesk_schemas.formats.aliases import ALIASES, entries_for, node_for
-from skilldesk_schemas.formats.assertions import FILE_METHODS, Assertion, Ungradable
+from skilldesk_schemas.formats.assertions import FILE_METHODS, TYPES, Assertion, Ungradable
 from skilldesk_schemas.formats.evals import Case, Suite, case_nodes
+from skilldesk_schemas.formats.vocabulary import read_name
 from skilldesk_schemas.syntax.nodes import Span, replace
 from skilldesk_schemas.validation.validate import validate_evals
 from skilldesk_server.lint.finding import Severity
@@ -12,7 +13,7 @@ from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.evals.keys import typos
 from skilldesk_server.lint.suggest import typo_for
 
-_NEEDS = dict.fromkeys(FILE_METHODS, "path") | {"regex-match": "pattern"}
+_NEEDS = dict.fromkeys(FILE_METHODS, "path") | {"regex-match": "pattern", "command": "run"}
 
 
 @rule("no-cases", Severity.WARNING)
@@ -80,21 +81,20 @@ def _lacks_prompt(case: Case) -> bool:
 
 @rule("no-checks", Severity.WARNING)
 def no_checks(file: LintFile[Suite]) -> Iterator[Hit]:
-    """A case has no assertion, so a run of it can neither pass nor fail.
+    """A case has no assertion and no `expected_output`, so a run of it can neither pass nor fail.
 
-    `expected_output` is a note for people, and is not graded. Add
-    `"assertions": ["The reply gives the total"]`. Where no case has any, the file gets one finding.
+    Add `"assertions": ["The reply gives the total"]`. Where no case has any, the file gets one
+    finding.
     """
     if file.is_broken:
         return
-    cases = file.document.cases
-    misspelt = {typo.owner for typo in typos(file.root) if typo.meant in ALIASES["assertions"]}
+    cases, graded = file.document.cases, (*ALIASES["assertions"], "expected_output")
+    misspelt = {typo.owner for typo in typos(file.root) if typo.meant in graded}
     lacking = [case for case in cases if _lacks_checks(case) and case.node not in misspelt]
     whole = len(lacking) == len(cases) > 1
     for case in lacking[:1] if whole else lacking:
         subject = "No case has anything" if whole else "This case has nothing"
-        note = " (`expected_output` is only a note)" if case.node.get("expected_output") else ""
-        yield Hit(case.anchor, f"{subject} to grade{note}; add `assertions`")
+        yield Hit(case.anchor, f"{subject} to grade; add `assertions`")
 
 
 def _lacks_checks(case: Case) -> bool:
@@ -108,8 +108,8 @@ def _lacks_checks(case: Case) -> bool:
 def ungraded_check(file: LintFile[Suite]) -> Iterator[Hit]:
     """A run cannot grade this check, and reports it as `ungraded`.
 
-    Its type is unknown or a key is missing. For `{"type": "output_contains", "value": "3"}` write
-    `{"type": "regex-match", "pattern": "3"}`, or a claim in words for the judge.
+    Its type is unknown, a key is missing, or it has a key that the check would drop. For
+    `{"type": "word_count", "max": 50}` write a claim in words for the judge, or a `command`.
     """
     found = [
         (case, assertion, assertion.check.reason)
@@ -135,8 +135,8 @@ def _near_miss(assertion: Assertion) -> Hit | None:
     if form is None or form.kind != "string":
         return None
     # A looser match would offer `file-exists` for `file_not_exists`.
-    meant = "regex-match" if form.scalar == "regex" else typo_for(form.scalar, _NEEDS, 0.92)
-    if meant is None or not assertion.node.string(_NEEDS[meant]):
+    meant = None if form.scalar in TYPES else typo_for(form.scalar, _NEEDS, 0.92)
+    if meant is None or read_name(form.scalar) or not assertion.node.string(_NEEDS[meant]):
         return None
     fix = replace(f"Change to `{meant}`", *form.span, f'"{meant}"', safe=False)
     return Hit(form.span, f"`{form.scalar}` is never graded; did you mean `{meant}`?", fix)
@@ -147,4 +147,5 @@ def _place(case: Case, assertion: Assertion) -> Span:
     if cause := node.get("type") or node.get("threshold") or node.get("method"):
         return cause.span
     entry = next((e for e in case.node.entries if e.node is node), None) or node.entry("check")
+    entry = entry or next((e for e in node.entries if e.key_span.start == node.span.start), None)
     return entry.key_span if entry else Span(node.span.start, node.span.start + 1)

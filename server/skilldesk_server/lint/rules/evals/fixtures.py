@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from skilldesk_schemas.files import listing
-from skilldesk_schemas.formats.assertions import FileCheck, Matches
+from skilldesk_schemas.formats.assertions import FileCheck, Matches, written_out
 from skilldesk_schemas.formats.bundle import fixture_bundle
 from skilldesk_schemas.formats.evals import Case, Suite
 from skilldesk_schemas.formats.fixtures import (
@@ -161,20 +161,26 @@ def _destinations(file: LintFile[Suite], fixtures: Iterable[Fixture]) -> Iterato
 @case_by_case
 def _paths_in_cases(file: LintFile[Suite], case: Case) -> Iterator[Hit]:
     yield from _destinations(file, case.all_fixtures)
-    for assertion in case.assertions:
+    for assertion in written_out(case.assertions):
         check, node = assertion.check, assertion.node
         if isinstance(check, FileCheck | Matches) and check.path:
             target = node.get("target") if node.string("type") == "regex-match" else None
-            path = target.get("file") if target else node.get("path")
-            if path and _is_typed(path.span, file) and (why := _unreachable(check.path)):
-                yield Hit(path.span, why)
+            entry = (target or node).entry(
+                "glob" if check.is_glob else "file" if target else "path"
+            )
+            if not (entry and _is_typed(entry.node.span, file)):
+                continue
+            if why := _unreachable(check.path):
+                yield Hit(entry.node.span, why)
+            elif "*" in check.path and not check.is_glob:
+                fix = Fix("Rename to `glob`", (Edit(entry.key_span, '"glob"'),), safe=False)
+                message = f"`{check.path}` is taken literally; for a pattern, write `glob`"
+                yield Hit(entry.node.span, message, fix)
 
 
 def _unreachable(path: str) -> str | None:
     if workspace_path(path) is None or path.startswith("~/") or path[1:3] in (":\\", ":/"):
         return f"`{path}` leaves the workspace; write it from the workspace's root"
-    if "*" in path:
-        return f"`{path}` is taken literally, as there are no globs; name one file"
     if "\\" in path:
         return "A backslash does not separate folders in the workspace; write `/`"
     return None

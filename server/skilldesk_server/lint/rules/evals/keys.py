@@ -1,18 +1,17 @@
 """Keys that a run does not read."""
 
-import json
 from collections.abc import Iterator
 from functools import lru_cache, partial
 
 from skilldesk_schemas.formats.aliases import entries_for, node_for
-from skilldesk_schemas.formats.assertions import Matches
+from skilldesk_schemas.formats.assertions import TYPES, read_assertion
 from skilldesk_schemas.formats.evals import Case, Suite, case_nodes
 from skilldesk_schemas.formats.mcp_mocks import read_mcp_mocks
-from skilldesk_schemas.syntax.nodes import Entry, Node, find, replace
+from skilldesk_schemas.syntax.nodes import Entry, Node, find
 from skilldesk_schemas.validation.schemas import Schema, Shape, load_schema, shapes
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.evals.case_cache import CleanCaseCache, case_by_case
+from skilldesk_server.lint.rules.evals.case_cache import CleanCaseCache
 from skilldesk_server.lint.rules.typos import Typo, typos_in
 
 _ROUTING = "is not graded by a run; test when the skill loads with a trigger file"
@@ -60,9 +59,11 @@ def _typos_under(schema: Schema, node: Node) -> Iterator[Typo]:
 
 
 def _is_home_made(shape: Shape) -> bool:
-    """Whether this is an assertion of an unknown `type`, whose keys we cannot know."""
-    is_assertion = "mustPass" in shape.properties
-    return is_assertion and shape.node.get("type") is not None and not shape.required
+    """Whether this is an assertion in its author's own words, whose keys we cannot know."""
+    if "mustPass" not in shape.properties:
+        return False
+    is_unknown = shape.node.get("type") is not None and shape.node.string("type") not in TYPES
+    return is_unknown or read_assertion(shape.node).standard is not None
 
 
 @rule("unknown-key", Severity.WARNING)
@@ -80,27 +81,6 @@ def unknown_key(file: LintFile[Suite]) -> Iterator[Hit]:
         stops = stops or typo.entry.key_span in refused
         stops = stops or (typo.meant == "prompt" and typo.owner in promptless)
         yield typo.report(Severity.ERROR if stops else None)
-    yield from _misplaced_files(file)
-
-
-@case_by_case
-def _misplaced_files(_: LintFile[Suite], case: Case) -> Iterator[Hit]:
-    for assertion in case.assertions:
-        if isinstance(assertion.check, Matches) and assertion.check.path is None:
-            yield from _misplaced_file(assertion.node)
-
-
-def _misplaced_file(node: Node) -> Iterator[Hit]:
-    entry = node.entry("path") or node.entry("file")
-    if entry is None or entry.node.kind != "string" or node.get("target"):
-        return
-    message = f"`{entry.key}` is ignored, so the reply is searched; "
-    if node.get("type") is None:
-        yield Hit(entry.key_span, message + "for a file, use `workspace` / `file-contains`")
-        return
-    target = f'"target": {json.dumps({"file": entry.node.scalar})}'
-    fix = replace("Search the file", entry.key_span.start, entry.node.span.end, target, safe=False)
-    yield Hit(entry.key_span, message + 'write `"target": {"file": ...}`', fix)
 
 
 @rule("ignored-key", Severity.INFO)
@@ -155,7 +135,10 @@ def _unread(case: Case) -> Iterator[tuple[Entry, str]]:
     for entry in entries_for(case.node, "prompt"):
         if entry.node is not sent and entry.node.plain() not in (None, "", case.prompt):
             yield entry, "is not sent to the agent; make it part of the prompt"
+    is_routed = any(each.node.string("id") == "routing" for each in case.assertions)
     for entry in case.node.entries:
+        if is_routed and entry.key in ("routing", "expected_skill"):
+            continue
         if entry.key in _UNREAD and entry.node.plain() not in (None, "", [], {}):
             yield entry, _UNREAD[entry.key]
         elif not case.all_fixtures and _names_inputs(entry):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from skilldesk_schemas.formats.assertions import Matches, TraceCheck
+from skilldesk_schemas.formats.assertions import Matches, TraceCheck, as_node, parts_of, written_out
 from skilldesk_schemas.formats.evals import Case, Suite
 from skilldesk_schemas.syntax.jsregex import flags_error, misreadings, pattern_error, translated
 from skilldesk_schemas.syntax.nodes import Edit, Fix, Node, Span
@@ -63,7 +63,7 @@ class _Pattern(NamedTuple):
 
 
 def _patterns(file: LintFile[Suite], case: Case) -> Iterator[_Pattern]:
-    for assertion in case.assertions:
+    for assertion in written_out(case.assertions):
         node, check = assertion.node, assertion.check
         if isinstance(check, Matches):
             pattern, flags = node.get("pattern"), node.get("flags")
@@ -76,6 +76,16 @@ def _patterns(file: LintFile[Suite], case: Case) -> Iterator[_Pattern]:
             continue  # Half-typed.
         if pattern and pattern.kind == "string" and (flags is None or flags.kind == "string"):
             yield _Pattern(pattern, flags, isinstance(check, Matches))
+
+
+def _all_patterns(file: LintFile[Suite], case: Case) -> Iterator[_Pattern]:
+    """Those of home-made checks too, as they were read. No fix can edit them."""
+    yield from _patterns(file, case)
+    for assertion in case.assertions:
+        for check in parts_of(assertion.check) if assertion.standard else ():
+            if isinstance(check, Matches):
+                span = assertion.node.span
+                yield _Pattern(as_node(check.pattern, span), as_node(check.flags, span), True)
 
 
 @lru_cache(maxsize=2048)
@@ -143,7 +153,7 @@ def vacuous_regex(file: LintFile[Suite], case: Case) -> Iterator[Hit]:
 
     A pattern may match anywhere, so `\d*` and `yes|` always do. Write `\d+` and `yes`.
     """
-    for pattern in _patterns(file, case):
+    for pattern in _all_patterns(file, case):
         if pattern.text and pattern.compiles and _analysis(pattern.text, pattern.flags)[0]:
             message = "This pattern matches any text; require at least one character of it"
             yield Hit(pattern.node.span, message)
@@ -158,7 +168,7 @@ def slow_regex(file: LintFile[Suite], case: Case) -> Iterator[Hit]:
     group that can match one text in several ways. Write `^[\w\s]+$` for `^(\w+\s*)+$`, and
     `[\s\S]*` for `(.|\s)*`.
     """
-    for pattern in _patterns(file, case):
+    for pattern in _all_patterns(file, case):
         if pattern.compiles:
             is_vacuous, part = _analysis(pattern.text, pattern.flags)
             if part and not is_vacuous:

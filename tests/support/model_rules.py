@@ -14,6 +14,9 @@ def chat_refusal(sent, body):
     """For Chat Completions. `body` is the same request in the Messages API's shape."""
     if "cache_control" in str(sent["messages"]) or {"system", "output_config"} & set(sent):
         return "Unrecognized request argument supplied"
+    others = (m.get("content") or [] for m in sent["messages"] if m["role"] != "user")
+    if any(block["type"] == "image_url" for content in others for block in blocks_of(content)):
+        return "Image URLs are only allowed for messages with role 'user'"
     if not sent.get("stream"):
         return "This server only streams"
     return refusal(body | {"max_tokens": body["max_tokens"] or 1})

@@ -181,7 +181,7 @@ class Chat:
             return [
                 {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": text}
             ]
-        blocks = list(blocks_of(text or []))
+        blocks = [self._block(block) for block in blocks_of(text or [])]
         if thinking := message.get("reasoning_content"):
             blocks.insert(0, {"type": "thinking", "thinking": thinking})
         for call in message.get("tool_calls", ()):
@@ -189,6 +189,13 @@ class Chat:
             name, input = used["name"], used.get("input") or json.loads(used["arguments"])
             blocks.append({"type": "tool_use", "id": call["id"], "name": name, "input": input})
         return blocks
+
+    def _block(self, block):
+        if block["type"] != "image_url":
+            return block
+        media_type, data = re.fullmatch("data:(.+);base64,(.+)", block["image_url"]["url"]).groups()
+        source = {"type": "base64", "media_type": media_type, "data": data}
+        return {"type": "image", "source": source}
 
     def refusal(self, sent, body):
         return chat_refusal(sent, body)

@@ -104,7 +104,7 @@ async def _run_tools(attempt: Attempt, reply: Reply) -> None:
     for asked in reply.calls:
         call = await attempt.tools.call(asked.name, asked.input, asked.id)
         output = call.output if call.output.strip() else "(no output)"
-        results.append(ToolResult(call.id, output, call.is_error))
+        results.append(ToolResult(call.id, output, call.is_error, (*attempt.tools.images,)))
     _add(attempt.record.messages, "user", tuple(results))
 
 

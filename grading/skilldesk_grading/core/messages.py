@@ -1,5 +1,6 @@
 """A conversation with a model, in no provider's format."""
 
+import base64
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -7,6 +8,16 @@ from typing import Any, Literal, NamedTuple
 @dataclass(frozen=True, slots=True)
 class Text:
     text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    media_type: str
+    data: bytes = field(repr=False)
+
+    @property
+    def encoded(self) -> str:
+        return base64.b64encode(self.data).decode()
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +32,7 @@ class ToolResult:
     call_id: str
     output: str
     is_error: bool
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +43,7 @@ class Opaque:
     fields: dict[str, Any] = field(default_factory=dict)  # Of a Chat Completions message.
 
 
-Part = Text | ToolCall | ToolResult | Opaque
+Part = Text | Image | ToolCall | ToolResult | Opaque
 Role = Literal["user", "assistant"]
 Stop = Literal["done", "tools", "paused", "cut", "malformed", "refused", "context", "unknown"]
 
@@ -61,6 +73,7 @@ class Reply(NamedTuple):
     stop: Stop
     native_stop: str  # The provider's own word.
     explanation: str = ""  # Of a refusal.
+    blind: str = ""  # Why the model was shown none of the request's images, if so.
 
     @property
     def text(self) -> str:
@@ -75,20 +88,27 @@ def text_of(parts: tuple[Part, ...]) -> str:
     return "".join(part.text for part in parts if isinstance(part, Text))
 
 
-def message_json(message: Message) -> dict[str, Any]:
+def message_json(message: Message, *, image_data: bool = False) -> dict[str, Any]:
     """In the shape of Anthropic's Messages API, which trace.json uses for every provider."""
-    return {"role": message.role, "content": [_block(part) for part in message.parts]}
+    return {"role": message.role, "content": [_block(part, image_data) for part in message.parts]}
 
 
-def _block(part: Part) -> dict[str, Any]:
+def _block(part: Part, image_data: bool) -> dict[str, Any]:
     match part:
         case Text(text):
             return {"type": "text", "text": text}
+        case Image(media_type, data):
+            source = {"type": "omitted", "bytes": len(data)}
+            if image_data:
+                source = {"type": "base64", "data": part.encoded}
+            return {"type": "image", "source": source | {"media_type": media_type}}
         case ToolCall(id, name, input):
             # The API takes only an object. The call's record keeps what the model wrote.
             arguments = input if isinstance(input, dict) else {}
             return {"id": id, "input": arguments, "name": name, "type": "tool_use"}
-        case ToolResult(id, output, failed):
-            return {"type": "tool_result", "tool_use_id": id, "content": output, "is_error": failed}
+        case ToolResult(id, output, failed, images):
+            blocks = [_block(each, image_data) for each in (Text(output), *images)]
+            held = blocks if images else output
+            return {"type": "tool_result", "tool_use_id": id, "content": held, "is_error": failed}
         case Opaque(block):
             return block

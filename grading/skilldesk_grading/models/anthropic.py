@@ -22,6 +22,7 @@ from skilldesk_grading.core.messages import (
 )
 from skilldesk_grading.core.model import PROVIDERS, ModelChoice
 from skilldesk_grading.models.errors import Retryable, sdk_errors
+from skilldesk_grading.models.images import images_in
 from skilldesk_grading.models.prices import context_window
 from skilldesk_grading.models.provider import (
     CONNECT_TIMEOUT_S,
@@ -140,7 +141,7 @@ def _settings(base_url: str | None) -> dict[str, Any]:
 
 
 def _body(model: ModelChoice, request: Request) -> dict[str, Any]:
-    messages = [message_json(message) for message in request.messages]
+    messages = [message_json(message, image_data=True) for message in request.messages]
     body: dict[str, Any] = {
         "model": model.name,
         "max_tokens": request.max_tokens,
@@ -153,7 +154,7 @@ def _body(model: ModelChoice, request: Request) -> dict[str, Any]:
         # Only the newest block: a request may hold four marks, and earlier ones still hit.
         if messages[-1]["role"] == "user":
             messages[-1]["content"][-1] |= _CACHED
-    elif len(request.messages) == 1:
+    elif len(request.messages) == 1 and not images_in(request):
         messages[0]["content"] = text_of(request.messages[0].parts)
     if request.tools:
         body["tools"] = [

@@ -17,11 +17,19 @@ from skilldesk_grading.core.errors import (
 )
 from skilldesk_grading.core.messages import Reply, Request, message_json
 from skilldesk_grading.core.model import PROVIDERS, ModelChoice
+from skilldesk_grading.core.text import one_line
 from skilldesk_grading.models.budget import Budget
 from skilldesk_grading.models.errors import (
     ServerError,
 )
 from skilldesk_grading.models.exchange import Exchange, ModelServer
+from skilldesk_grading.models.images import (
+    MAX_IMAGES,
+    blames_images,
+    images_in,
+    refuses_all_images,
+    with_newest_images,
+)
 from skilldesk_grading.models.provider import Meter, Provider
 from skilldesk_grading.models.upstream import Upstream
 from skilldesk_schemas.results.run import Usage
@@ -51,6 +59,7 @@ class _Abilities:
     max_tokens: int | None
     may_grow: bool
     takes_schema: bool = True
+    blind: str = ""  # Why it takes no images.
 
 
 class _Connection(ModelServer):
@@ -77,12 +86,16 @@ class _Question(Exchange[Reply]):
         self._known = known = connection.abilities.setdefault(model, first)
         schema = request.json_schema if known.takes_schema else None
         self._request = request._replace(max_tokens=known.max_tokens, json_schema=schema)
+        self._request = with_newest_images(self._request, MAX_IMAGES, "newer ones took its place")
+        self._schema, self._blind, self._stays_blind = schema, "", False
         self._renewed = self._dropped_schema = False
+        if known.blind:
+            self._drop_images(known.blind)
 
     async def send(self, meter: Meter) -> Reply:
         reply = await self._provider.ask_once(self.model, self._request, meter)
         self._learn(reply)
-        return reply
+        return reply._replace(blind=self._blind)
 
     def request_text(self) -> str:
         return repr(self._request)
@@ -95,6 +108,8 @@ class _Question(Exchange[Reply]):
         if error.status == 401 and not self._renewed:
             self._renewed = True
             return self._provider.renew_credentials()
+        if images_in(request) and blames_images(error):
+            return self._without_images(error)
         if fatal:
             return False
         smaller = (request.max_tokens or 2 * _USUAL_TOKENS) // 2
@@ -107,10 +122,22 @@ class _Question(Exchange[Reply]):
         if request.json_schema and (error.rejects() or error.mentions(_SCHEMA)):
             self._request, self._dropped_schema = request._replace(json_schema=None), True
             return True
-        return False
+        # A server that takes only text may just call the message malformed.
+        return bool(images_in(request)) and error.rejects() and self._without_images(error)
+
+    def _without_images(self, error: ServerError) -> bool:
+        self._request = self._request._replace(json_schema=self._schema)  # It was not at fault.
+        self._dropped_schema, self._stays_blind = False, refuses_all_images(error)
+        self._drop_images(f"`{self.model.name}` refused images ({one_line(error.message, 160)})")
+        return True
+
+    def _drop_images(self, reason: str) -> None:
+        self._request, self._blind = with_newest_images(self._request, 0, reason), reason
 
     def _learn(self, reply: Reply) -> None:
         known = self._known
+        if self._stays_blind:
+            known.blind = self._blind
         if self._dropped_schema:
             known.takes_schema = False
         if reply.stop == "cut" and known.may_grow and self._request.max_tokens == known.max_tokens:

@@ -12,6 +12,7 @@ from typing import Any
 import openai
 
 from skilldesk_grading.core.messages import (
+    Image,
     Message,
     Opaque,
     Part,
@@ -144,6 +145,7 @@ def _fields(model: ModelChoice, request: Request) -> dict[str, Any]:
 def _messages(message: Message) -> Iterator[dict[str, Any]]:
     """Each tool result is a message of its own."""
     own: dict[str, Any] = {"role": message.role, "content": text_of(message.parts)}
+    blocks = [block for part in message.parts for block in _blocks(part)]
     for part in message.parts:
         match part:
             case ToolResult(id, output):
@@ -157,8 +159,22 @@ def _messages(message: Message) -> Iterator[dict[str, Any]]:
                 )
             case Opaque(fields=fields):
                 own |= fields
+    if any(block["type"] == "image_url" for block in blocks):
+        own["content"] = blocks
     if own["content"] or message.role == "assistant":
         yield own
+
+
+def _blocks(part: Part) -> Iterator[dict[str, Any]]:
+    match part:
+        case Text(text):
+            yield {"type": "text", "text": text}
+        case Image(media_type):
+            url = f"data:{media_type};base64,{part.encoded}"
+            yield {"type": "image_url", "image_url": {"url": url}}
+        case ToolResult(id, images=images) if images:  # A tool's own message takes only text.
+            for each in (Text(f"What call {id} shows:"), *images):
+                yield from _blocks(each)
 
 
 @dataclass(slots=True)

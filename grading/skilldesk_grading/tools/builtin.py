@@ -3,7 +3,9 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
-from skilldesk_grading.core.messages import ToolDefinition
+from skilldesk_grading.core.messages import Image, ToolDefinition
+from skilldesk_grading.documents.document import Document, kind_of
+from skilldesk_grading.documents.reader import MAX_BYTES, read_document
 from skilldesk_grading.sandbox.protocol import Sandbox
 
 _MAX_READ_BYTES = 16 * 1024 * 1024
@@ -20,6 +22,7 @@ class Workplace(NamedTuple):
     sandbox: Sandbox
     env: Mapping[str, str]
     timeout_s: float  # The agent's, for the whole step.
+    images: list[Image]  # Those that the call under way shows, beside its text.
 
 
 class Tool(NamedTuple):
@@ -35,10 +38,23 @@ class Tool(NamedTuple):
 
 
 async def _read(at: Workplace, path: str) -> str:
-    content = await at.sandbox.read(path, max_bytes=_MAX_READ_BYTES)
+    limit = MAX_BYTES if kind_of(path, b"") else _MAX_READ_BYTES
+    content = await at.sandbox.read(path, max_bytes=limit)
+    if kind := kind_of(path, content):
+        return _shown(await read_document(kind, content), path, at)
     if b"\0" in content[:8192]:
         raise ToolError(f"{path} is a binary file of {len(content)} bytes.")
     return content.decode("utf-8", "replace")
+
+
+def _shown(document: Document, path: str, at: Workplace) -> str:
+    if document.left_out and not document.text:
+        raise ToolError(f"{path}: {document.left_out}.")
+    pictures = [picture for picture in document.pictures if picture.essential]
+    at.images.extend(picture.image for picture in pictures)
+    places = ", ".join(picture.place for picture in pictures if picture.place)
+    notes = (document.left_out, places and f"The pictures are of {places}")
+    return "\n".join([*(f"[{note}.]" for note in notes if note), document.text])
 
 
 async def _write(at: Workplace, path: str, content: str) -> str:
@@ -66,7 +82,9 @@ async def _bash(at: Workplace, command: str) -> str:
 
 TOOLS = {
     "read": Tool(
-        _read, "Read a text file.", {"path": "Absolute, or relative to the working directory."}
+        _read,
+        "Read a text file, the text of a Word, Excel, PowerPoint or PDF file, or see a picture.",
+        {"path": "Absolute, or relative to the working directory."},
     ),
     "write": Tool(
         _write,

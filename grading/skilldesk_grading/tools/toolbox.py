@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from random import Random
 from typing import Any
 
-from skilldesk_grading.core.messages import ToolDefinition
+from skilldesk_grading.core.messages import Image, ToolDefinition
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.core.text import clip
 from skilldesk_grading.core.transcript import Transcript
@@ -34,7 +34,8 @@ class Toolbox:
         report: Callable[[str], None],
         env: Mapping[str, str],
     ) -> None:
-        self._workplace = Workplace(sandbox, env, trial.timeout_s)
+        self.images: list[Image] = []  # Those that the last call showed.
+        self._workplace = Workplace(sandbox, env, trial.timeout_s, self.images)
         self.sandbox, self._trial, self._record, self._report = sandbox, trial, record, report
         self.names = tuple(
             name for name, tool in TOOLS.items() if sandbox.has_shell or not tool.needs_shell
@@ -64,6 +65,7 @@ class Toolbox:
 
     async def _call(self, tool: str, arguments: Any, call_id: str | None) -> Call:
         calls = self._record.calls
+        self.images.clear()
         call_id = call_id or f"call-{len(calls) + 1}"
         # Recorded first: a call that the time limit cuts off is the one the author wants to see.
         calls.append(Call(call_id, tool, arguments, "The call did not finish.", True))

@@ -12,11 +12,12 @@ from typing import Any
 
 from skilldesk_grading.agents.clients.start import ask_client
 from skilldesk_grading.core.errors import FatalError, NeverReached, TrialError
-from skilldesk_grading.core.messages import Message, Reply, Request, Text
+from skilldesk_grading.core.messages import Message, Reply, Request
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.graders.assertions.evidence import Evidence, Grade, decided
 from skilldesk_grading.graders.assertions.judge_input import CUT, JudgeInput, judge_input_of
+from skilldesk_grading.graders.assertions.unseen import doubt
 from skilldesk_grading.models.client import Models
 from skilldesk_schemas.formats.assertions import Claim
 from skilldesk_schemas.results.run import Usage
@@ -39,6 +40,10 @@ absence decides it.
 not, or when support is missing, weak or only on the surface. The agent saying that it did \
 something does not show that it did. Null only when the answer lies in material marked as cut.
 - score: null, unless the claim asks for a score."""
+_ABOUT_PICTURES = """
+
+Some of the data is pictures. When one decides a claim, quote its label. A picture that does not \
+reach you counts as cut."""
 _RESULT = {
     "evidence": {"type": "string"},
     "quote": {"type": "string"},
@@ -79,8 +84,9 @@ async def judge(
     timeout_s: float,
 ) -> Judgement:
     """One call for all claims; those without a usable answer are asked again."""
-    judgement, material = Judgement(), judge_input_of(evidence)
-    pending = list(dict.fromkeys(claims))
+    judgement, pending = Judgement(), list(dict.fromkeys(claims))
+    blind = "a client that judges is given only text" if model.client else ""
+    material = await judge_input_of(evidence, [claim.text for claim in pending], blind)
     ask = partial(ask_client, models) if model.client else models.ask
 
     def count(usage: Usage) -> None:
@@ -95,7 +101,8 @@ async def judge(
             for round in range(_ROUNDS):
                 request = _request(pending, material, again=round > 0)
                 reply = await ask(model, request, count, extend)
-                pending = _take(reply, pending, material, judgement.grades)
+                seen = material.unseen(reply.blind) if reply.blind else material
+                pending = _take(reply, pending, seen, judgement.grades)
                 if not pending or reply.stop == "refused":
                     return judgement
         return judgement
@@ -115,9 +122,10 @@ def _request(claims: list[Claim], material: JudgeInput, *, again: bool) -> Reque
         f"{number}. {' '.join(claim.text.split())}{_score_wanted(claim, again)}"
         for number, claim in enumerate(claims, 1)
     )
-    content = f"{material.render()}\n\nClaims:\n{listed}".encode("utf-8", "replace").decode()
     system = _INSTRUCTIONS.format(fence=material.fence)
-    return Request(system, (Message("user", (Text(content),)),), json_schema=_SCHEMA)
+    system += _ABOUT_PICTURES if material.pictures else ""
+    message = Message("user", material.message(f"Claims:\n{listed}"))
+    return Request(system, (message,), json_schema=_SCHEMA)
 
 
 def _score_wanted(claim: Claim, again: bool) -> str:
@@ -186,17 +194,24 @@ def _grade(result: Any, claim: Claim, material: JudgeInput) -> Grade:
     )
     if not (isinstance(passed, bool | None) and isinstance(note, str) and isinstance(quote, str)):
         raise _Unusable("gave an unreadable answer")
+    if reason := doubt(material.documents, claim.text, passed, f"{note} {quote}"):
+        return Grade("ungraded", reason)
     if passed is None or (not passed and CUT.search(quote)):
         return Grade("ungraded", f"The judge could not tell: {one_line(note, 400)}")
     # A failure may well quote what is missing, so only a pass answers for quotes in its note.
     in_note = re.findall(r'["“]([^"”]{8,})["”]', note) if passed and not quote else []
-    for text in (quote, *in_note):
+    # Words that were read off a picture cannot be looked up.
+    is_pictured = any(each.shows_pictures_for(claim.text) for each in material.documents)
+    for text in () if is_pictured else (quote, *in_note):
         if not material.holds(text):
             raise _Unusable(f'quoted text that is not there: "{one_line(text, 120)}"')
     shown = one_line(note, 400) + (f' "{one_line(quote, 160)}"' if quote not in note else "")
+    return _scored(result.get("score"), claim, passed, shown)
+
+
+def _scored(score: Any, claim: Claim, passed: bool, shown: str) -> Grade:
     if claim.threshold is None:
         return decided(passed, shown)
-    score = result.get("score")
     if type(score) is not int or not 1 <= score <= claim.scale:
         raise _Unusable(f"gave no score from 1 to {claim.scale}")
     # A judge that was not told the threshold may pass a fair score that falls short of it.

@@ -3,20 +3,19 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from skilldesk_grading.core.sandbox import Item
+from skilldesk_grading.core.messages import Image, Part, Text
 from skilldesk_grading.core.text import clip
 from skilldesk_grading.graders.assertions.evidence import Evidence
+from skilldesk_grading.graders.assertions.judge_files import shown_files
+from skilldesk_grading.graders.assertions.unseen import Seen
 from skilldesk_schemas.results.trace import Call, Turn, calls_by_turn
 
 _PART_BYTES = 40_000
 _CALLS_BYTES = 60_000
 _LEAST_BYTES = 4_000  # Of each part of a turn, in a long conversation.
-_FILES_BYTES = 160_000
-_LISTED_FILES = 200
-_NOISE = re.compile(r"(^|/)(\.git|node_modules|__pycache__|\.venv)/")
 CUT = re.compile(r"content cut|(bytes|files) cut|binary or very large file")
 _TYPOGRAPHY = str.maketrans("“”‘’", "\"\"''", "*`\\")
 
@@ -24,32 +23,52 @@ _TYPOGRAPHY = str.maketrans("“”‘’", "\"\"''", "*`\\")
 @dataclass(frozen=True, slots=True)
 class JudgeInput:
     parts: tuple[tuple[str, str], ...]  # Each with its label.
+    pictures: tuple[tuple[str, Image], ...] = ()
+    documents: tuple[Seen, ...] = ()
 
     @property
     def fence(self) -> str:
         """A digest of the content, which the content therefore cannot hold."""
-        return "data-" + hashlib.sha256(json.dumps(self.parts).encode()).hexdigest()[:16]
+        return "data-" + hashlib.sha256(json.dumps(self._texts).encode()).hexdigest()[:16]
 
-    def render(self) -> str:
-        fence = self.fence
+    @property
+    def _texts(self) -> tuple[tuple[str, str], ...]:
+        return (*self.parts, *((label, "") for label, _ in self.pictures))
+
+    def message(self, ending: str) -> tuple[Part, ...]:
+        fence, parts = self.fence, list[Part]()
         text = "\n\n".join(
             f"<{fence} label={json.dumps(label)}>\n{body}\n</{fence}>" for label, body in self.parts
         )
-        return text.encode("utf-8", "replace").decode()
+        for label, image in self.pictures:
+            parts += _text(f"{text}\n\n<{fence} label={json.dumps(label)}>"), image
+            text = f"</{fence}>"
+        return (*parts, _text(f"{text}\n\n{ending}"))
+
+    def unseen(self, reason: str) -> "JudgeInput":
+        """As it reached a model that refused its pictures."""
+        documents = tuple(seen._replace(shown=0, blind=reason) for seen in self.documents)
+        return replace(self, documents=documents)
 
     def holds(self, quote: str) -> bool:
         """Whether the quote is in the material, give or take spacing, emphasis and ellipses."""
-        source = _plain(" ".join(f"{label} {body}" for label, body in self.parts))
+        source = _plain(" ".join(f"{label} {body}" for label, body in self._texts))
         pieces = re.split(r"\.\.\.|…", quote)
         return all(_plain(piece).strip("\"' ") in source for piece in pieces)
+
+
+def _text(text: str) -> Text:
+    return Text(text.encode("utf-8", "replace").decode())
 
 
 def _plain(text: str) -> str:
     return " ".join(text.replace("\\n", " ").translate(_TYPOGRAPHY).casefold().split())
 
 
-def judge_input_of(evidence: Evidence) -> JudgeInput:
-    return JudgeInput((*_turns(evidence), *_files(evidence)))
+async def judge_input_of(evidence: Evidence, claims: Sequence[str], blind: str) -> JudgeInput:
+    """`blind` says why the judge can be shown no picture, if that is known already."""
+    parts, pictures, documents = await shown_files(evidence, claims, blind)
+    return JudgeInput((*_turns(evidence), *parts), tuple(pictures), tuple(documents))
 
 
 def _turns(evidence: Evidence) -> Iterator[tuple[str, str]]:
@@ -81,39 +100,3 @@ def _describe_call(call: Call, root: str) -> str:
     output = "(not shown)" if withheld else clip(call.output, 4000)
     label = "error" if call.is_error else "result"
     return f"{call.tool}: {clip(call.summary, 4000)}\n{label}: {output}"
-
-
-def _files(evidence: Evidence) -> list[tuple[str, str]]:
-    """What the agent changed, then the inputs that it left alone, each with a budget."""
-    items = evidence.workspace.items
-    inputs = {path: "unchanged input" for path, item in items.items() if item.kind == "file"}
-    states = {p: how for p, how in {**inputs, **evidence.changes}.items() if not _NOISE.search(p)}
-    paths = sorted(states, key=lambda p: (p not in evidence.changes, p.count("/"), p))
-    paths = paths[:_LISTED_FILES]
-    listing = [f"{states[path].replace('unknown', 'perhaps changed')}: {path}" for path in paths]
-    if len(states) > len(paths) or not evidence.workspace.complete:
-        listing.append("[... more files cut ...]")
-    changed = {path: items[path] for path in paths if path in evidence.changes and path in items}
-    unchanged = {path: items[path] for path in paths if path not in evidence.changes}
-    return [
-        ("the files in the workspace", "\n".join(listing) or "(none)"),
-        *_contents("file", changed, _FILES_BYTES),
-        *_contents("input", unchanged, _PART_BYTES),
-    ]
-
-
-def _contents(label: str, items: dict[str, Item], budget: int) -> list[tuple[str, str]]:
-    bodies = {}
-    # Smallest first, so that what the small files leave of the budget goes to the large ones.
-    for done, path in enumerate(sorted(items, key=lambda path: items[path].size)):
-        bodies[path] = clip(_describe_file(items[path]), budget // (len(items) - done))
-        budget -= len(bodies[path].encode("utf-8", "replace"))
-    return [(f"{label} {path}", bodies[path]) for path in items]
-
-
-def _describe_file(item: Item) -> str:
-    if item.kind != "file":
-        return f"[a link to {item.target}]" if item.kind == "link" else "[not a regular file]"
-    if item.content is None or b"\0" in item.content[:8192]:
-        return f"[a binary or very large file of {item.size} bytes; content cut]"
-    return item.content.decode("utf-8", "replace")

@@ -1,0 +1,58 @@
+"""What is made of a document, and which files are documents."""
+
+import posixpath
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from skilldesk_grading.core.messages import Image
+
+Kind = Literal[
+    "Word file", "workbook", "slide deck", "PDF", "picture", "file"
+]  # The last: any other.
+
+MAX_PICTURES = 8  # Of one document.
+MAX_TEXT_CHARS = 500_000
+NOT_CALCULATED = "not calculated"
+
+_SUFFIXES: dict[Kind, str] = {
+    "Word file": ".docx .docm .dotx",
+    "workbook": ".xlsx .xlsm .xltx",
+    "slide deck": ".pptx .pptm .potx",
+    "PDF": ".pdf",
+    "picture": ".png .jpg .jpeg .gif .webp .bmp .tif .tiff",
+}
+_KINDS = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_SIGNATURES: dict[bytes, Kind] = {
+    b"%PDF-": "PDF",
+    b"\x89PNG\r\n": "picture",
+    b"\xff\xd8\xff": "picture",
+}
+
+
+class Picture(NamedTuple):
+    place: str  # Such as "page 2". Empty when the file is the picture.
+    image: Image
+    essential: bool = False  # The text says nothing of what it holds, as with a scanned page.
+
+
+@dataclass(slots=True)
+class Document:
+    kind: Kind
+    text: str = ""
+    pictures: list[Picture] = field(default_factory=list)
+    left_out: str = ""  # Content that is in neither, such as the pages past a limit.
+    unseen_looks: str = ""  # What they do not show of its appearance.
+    uncalculated: bool = False  # It has formulas without their values.
+
+
+class Damaged(Exception):
+    """No program would open the file. The message says why."""
+
+
+class Unreadable(Exception):
+    """The file may be sound, but we cannot read it. The message says why."""
+
+
+def kind_of(path: str, content: bytes) -> Kind | None:
+    signed = (kind for start, kind in _SIGNATURES.items() if content.startswith(start))
+    return _KINDS.get(posixpath.splitext(path)[1].lower()) or next(signed, None)

@@ -1,0 +1,57 @@
+"""Pictures, brought to a size and a format that every provider takes."""
+
+import io
+
+from PIL import Image as Pillow
+from PIL import ImageOps, UnidentifiedImageError
+
+from skilldesk_grading.core.messages import Image
+from skilldesk_grading.documents.document import MAX_PICTURES, Damaged, Document, Picture
+
+LONGEST_SIDE = 1568  # The Messages API scales a larger one down anyway.
+_MAX_BYTES = 700_000
+# Pillow reads some other formats by starting a program.
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
+
+
+def read(content: bytes, document: Document) -> None:
+    try:
+        picture = Pillow.open(io.BytesIO(content), formats=_FORMATS)
+    except UnidentifiedImageError:
+        raise Damaged(f"it is none of {', '.join(_FORMATS)}") from None
+    document.text = f"[A {picture.format} picture of {picture.width} by {picture.height} pixels.]"
+    if (frames := getattr(picture, "n_frames", 1)) > 1:
+        document.left_out = f"Only the first of its {frames} frames is shown"
+    document.pictures.append(Picture("", fitted(picture), essential=True))
+
+
+def add_embedded(content: bytes, place: str, document: Document) -> None:
+    """One that is damaged, or a drawing such as EMF, costs only itself."""
+    if len(document.pictures) >= MAX_PICTURES:
+        return
+    try:
+        image = fitted(Pillow.open(io.BytesIO(content), formats=_FORMATS))
+    except (OSError, ValueError, Pillow.DecompressionBombError):
+        return
+    if all(image != known.image for known in document.pictures):  # A logo is on every slide.
+        document.pictures.append(Picture(place, image))
+
+
+def fitted(picture: Pillow.Image) -> Image:
+    picture.draft("RGB", (LONGEST_SIDE, LONGEST_SIDE))  # A large JPEG is decoded small.
+    picture = ImageOps.exif_transpose(picture)
+    if picture.mode.startswith("I;16"):  # Converting would clip it to white.
+        picture = picture.convert("I").point(lambda value: value * (1 / 256))
+    picture = picture.convert("RGBA")
+    picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    # Servers drop transparency, and a chart's black labels would then stand on black.
+    flat = Pillow.new("RGB", picture.size, "white")
+    flat.paste(picture, mask=picture)
+    flat.save(packed := io.BytesIO(), "PNG")
+    if packed.tell() <= _MAX_BYTES:
+        return Image("image/png", packed.getvalue())
+    while True:
+        flat.save(packed := io.BytesIO(), "JPEG", quality=80)
+        if packed.tell() <= _MAX_BYTES:
+            return Image("image/jpeg", packed.getvalue())
+        flat.thumbnail((max(flat.size) * 3 // 4,) * 2)

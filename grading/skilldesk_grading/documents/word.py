@@ -1,0 +1,143 @@
+"""A Word file as text, with its styles, tables, tracked changes, comments and notes."""
+
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from docx.opc.package import OpcPackage
+from docx.oxml.ns import qn
+from docx.oxml.parser import parse_xml
+
+from skilldesk_grading.documents.document import Damaged, Document
+from skilldesk_grading.documents.pictures import add_embedded
+
+_OTHER_PARTS = ("header", "footer", "footnotes", "endnotes", "comments")
+_SIGNS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_CHANGES = {"ins": "inserted", "moveTo": "inserted", "del": "deleted", "moveFrom": "deleted"}
+_REFERENCES = ("commentReference", "footnoteReference", "endnoteReference")
+_TWIPS = 1440  # In an inch.
+
+
+def read(content: bytes, document: Document) -> None:
+    # `docx.Document` refuses templates, and its text leaves out tracked changes and text boxes.
+    main = OpcPackage.open(io.BytesIO(content)).main_document_part
+    root = parse_xml(main.blob)
+    if _name(root) != "document":
+        raise Damaged("it is another kind of Office file")
+    lines, blobs = list(_blocks(root, main)), []
+    related = [each for each in main.rels.values() if not each.is_external]
+    for kind in _OTHER_PARTS:
+        for part in (each.target_part for each in related if each.reltype.endswith(f"/{kind}")):
+            if own := list(_blocks(parse_xml(part.blob), part)):
+                lines += [f"\n[{kind.capitalize()}]", *own]
+    for part in main.package.iter_parts():
+        if part.content_type.startswith("image/") and "thumbnail" not in part.partname:
+            blobs.append(part.blob)
+    for number, blob in enumerate(blobs, 1):
+        add_embedded(blob, f"picture {number}", document)
+    document.text = "\n".join(lines)
+    document.unseen_looks = "Its pages were not drawn, so fonts, colours and layout are not shown"
+
+
+def _name(element: Any) -> str:
+    return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
+
+
+def _get(element: Any, path: str, attribute: str = "w:val") -> str | None:
+    """None if there is no such element, and empty if it lacks the attribute."""
+    found = element.find("/".join(qn(f"w:{step}") for step in path.split("/")))
+    return None if found is None else str(found.get(qn(attribute), ""))
+
+
+def _blocks(parent: Any, part: Any) -> Iterator[str]:
+    for element in parent:
+        name = _name(element)
+        if name == "p":
+            if (text := _inline(element, part)).strip():
+                yield _paragraph_label(element) + text
+            for section in element.iterfind(f"{qn('w:pPr')}/{qn('w:sectPr')}"):
+                yield _section(section)
+        elif name == "tr":
+            cells = (" / ".join(_blocks(cell, part)) for cell in element if _is_cell(cell))
+            yield f"| {' | '.join(cells)} |"
+        elif name == "sectPr":
+            yield _section(element)
+        elif name in ("comment", "footnote", "endnote"):
+            author = f" by {by}" if (by := element.get(qn("w:author"))) else ""
+            if text := " / ".join(_blocks(element, part)):
+                yield f"[{name} {element.get(qn('w:id'))}{author}] {text}"
+        else:
+            yield from ["[Table]"] if name == "tbl" else []
+            yield from _blocks(element, part)
+
+
+def _is_cell(element: Any) -> bool:
+    return _name(element) in ("tc", "sdt")
+
+
+def _section(section: Any) -> str:
+    def inches(path: str, *names: str) -> list[str]:
+        values = (_get(section, path, f"w:{name}") or "" for name in names)
+        return [f"{int(v) / _TWIPS:.2f}" if v.isdecimal() else v or "?" for v in values]
+
+    size = " by ".join(inches("pgSz", "w", "h"))
+    margins = ", ".join(inches("pgMar", "top", "right", "bottom", "left"))
+    return f"[End of a section: pages of {size} inches, margins {margins}]"
+
+
+def _paragraph_label(paragraph: Any) -> str:
+    alignment = _get(paragraph, "pPr/jc")
+    facts = (
+        _get(paragraph, "pPr/pStyle"),
+        _get(paragraph, "pPr/numPr") is not None and "list item",
+        alignment and f"aligned {alignment}",
+    )
+    return f"[{', '.join(filter(None, facts))}] " if any(facts) else ""
+
+
+def _inline(parent: Any, part: Any) -> str:
+    """Word splits a phrase into runs at will, so neighbours with one emphasis are joined."""
+    pieces = ((_emphasis(child), _piece(child, part)) for child in parent)
+    text = ""
+    for mark, group in itertools.groupby((p for p in pieces if p[1]), key=lambda p: p[0]):
+        joined = "".join(piece for _, piece in group)
+        text += f"{mark}{joined}{mark}" if joined.strip() else joined
+    return text
+
+
+def _emphasis(run: Any) -> str:
+    if _name(run) != "r":
+        return ""
+    marks = {"rPr/b": "**", "rPr/i": "*"}
+    return "".join(m for p, m in marks.items() if _get(run, p) not in (None, "0", "false", "off"))
+
+
+def _piece(element: Any, part: Any) -> str:
+    name = _name(element)
+    if name in ("t", "delText"):
+        return str(element.text or "")
+    if name in _SIGNS:
+        return "[page break]" if element.get(qn("w:type")) == "page" else _SIGNS[name]
+    if name in ("pPr", "rPr", "Fallback"):  # The last repeats its sibling, for older programs.
+        return ""
+    if name in _REFERENCES:
+        return f"[{name.removesuffix('Reference')} {element.get(qn('w:id'))}]"
+    if name == "txbxContent":
+        return f"[text box: {' / '.join(_blocks(element, part))}]"
+    if name == "docPr":
+        return f"[drawing: {element.get('descr') or element.get('name')}]"
+    return _wrapped(element, _inline(element, part), part)
+
+
+def _wrapped(element: Any, text: str, part: Any) -> str:
+    name = _name(element)
+    if name in _CHANGES and text:
+        return f"[tracked, {_CHANGES[name]} by {element.get(qn('w:author'))}: {text}]"
+    if name in ("instrText", "fldSimple"):
+        field = re.sub(r"\s+", " ", element.get(qn("w:instr")) or element.text or "").strip()
+        return f"[field {field}]{text}" if field else text
+    if name == "hyperlink" and (link := part.rels.get(element.get(qn("r:id")))):
+        return f"{text} <{link.target_ref}>"
+    return text

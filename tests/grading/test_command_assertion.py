@@ -113,6 +113,8 @@ def test_only_the_agents_omissions_are_failures(run, tmp_path):
         (command("python3 evals/broken.py", "evals/broken.py"), "ungraded"),
         (command("python3 -c 'import no_such_library'"), "ungraded"),
         (command("if true"), "ungraded"),
+        (command("diff plain.sh evals/foreign.rb"), "ungraded"),
+        (command("python3 -c 'import subprocess as s; s.run([\"no-such-jq\"])'"), "ungraded"),
     ]
     cases = case(*(check for check, _ in expected), prompt="Write slugify.py.")
     skill = make_skill(tmp_path, cases, files=files)

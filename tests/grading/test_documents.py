@@ -47,6 +47,7 @@ def test_a_word_file_keeps_what_claims_are_made_about():
         "[tracked, deleted by Al: now]",
         "| Rent | 900 |",
         "Confidential",
+        "[Style Heading1: 14 pt #365F91]",
     ):
         assert part in document.text
     assert [colour_of(each.image.data) for each in document.pictures] == ["blue"]
@@ -129,7 +130,7 @@ def test_a_picture_is_made_small_and_opaque():
 )
 def test_a_file_that_no_program_would_open_is_said_to_be_invalid(kind, content):
     document = read(kind, content)
-    assert document.text.startswith(f"[This is not a valid {kind}: ") and not document.left_out
+    assert document.damage.startswith(f"It is not a valid {kind}: ") and not document.left_out
 
 
 def test_a_file_that_may_be_sound_is_only_unread():

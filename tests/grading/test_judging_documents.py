@@ -126,6 +126,7 @@ async def test_a_failure_stands_unless_it_rests_on_what_was_not_shown():
         "The reply summarises the report": False,
     }
     assert not material.pictures
+    assert "Dear Ada" not in dict(material.parts)["file fake.docx"]
     assert {c: bool(doubt(material.documents, c, False, "")) for c in set_aside} == set_aside
 
 

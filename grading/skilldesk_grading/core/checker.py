@@ -11,4 +11,4 @@ class Checker:
     command: Command
     files: tuple[File, ...] = ()
     places: tuple[str, ...] = ()  # Where its files and folders land. Nothing else stays there.
-    unlisted: tuple[str, ...] = ()  # The author's scripts that it names, but lacks in `files`.
+    unlisted: tuple[str, ...] = ()  # The author's files that it names, but lacks in `files`.

@@ -107,7 +107,7 @@ def _block(part: Part, image_data: bool) -> dict[str, Any]:
             arguments = input if isinstance(input, dict) else {}
             return {"id": id, "input": arguments, "name": name, "type": "tool_use"}
         case ToolResult(id, output, failed, images):
-            blocks = [_block(each, image_data) for each in (Text(output), *images)]
+            blocks = [_block(each, image_data) for each in list[Part]((Text(output), *images))]
             held = blocks if images else output
             return {"type": "tool_result", "tool_use_id": id, "content": held, "is_error": failed}
         case Opaque(block):

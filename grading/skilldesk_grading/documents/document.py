@@ -43,6 +43,7 @@ class Document:
     left_out: str = ""  # Content that is in neither, such as the pages past a limit.
     unseen_looks: str = ""  # What they do not show of its appearance.
     uncalculated: bool = False  # It has formulas without their values.
+    damage: str = ""  # Why no program would open it. `text` is then any plain text that it is.
 
 
 class Damaged(Exception):

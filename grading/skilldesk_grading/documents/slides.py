@@ -26,11 +26,20 @@ def read(content: bytes, document: Document) -> None:
         hidden = ", hidden" if slide.element.get("show") == "0" else ""
         lines += [f"\n[Slide {number}, layout {slide.slide_layout.name}{hidden}]"]
         lines += _shapes(slide.shapes, f"slide {number}", document)
+        lines += _typography(slide.element)
         notes = slide.has_notes_slide and slide.notes_slide.notes_text_frame
         if notes and notes.text.strip():
             lines.append(f"[Speaker notes] {notes.text}")
     document.text = "\n".join(lines).replace("\v", "\n")
-    document.unseen_looks = "Its slides were not drawn, so fonts, colours and layout are not shown"
+    document.unseen_looks = "Its slides were not drawn, so how they look is not shown"
+
+
+def _typography(slide: Any) -> Iterator[str]:
+    """What the slide sets for itself. The rest comes from its layout and theme."""
+    sizes = (f"{int(size) / 100:g} pt" for size in slide.xpath(".//@sz") if size.isdecimal())
+    colours = (f"#{colour}" for colour in slide.xpath(".//a:srgbClr/@val"))
+    if used := dict.fromkeys((*slide.xpath(".//a:latin/@typeface"), *sizes, *colours)):
+        yield f"[Fonts and colours: {', '.join(used)}]"
 
 
 def _shapes(shapes: Any, place: str, document: Document) -> Iterator[str]:

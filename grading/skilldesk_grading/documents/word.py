@@ -3,7 +3,7 @@
 import io
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from docx.opc.package import OpcPackage
@@ -17,6 +17,7 @@ _OTHER_PARTS = ("header", "footer", "footnotes", "endnotes", "comments")
 _SIGNS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _CHANGES = {"ins": "inserted", "moveTo": "inserted", "del": "deleted", "moveFrom": "deleted"}
 _REFERENCES = ("commentReference", "footnoteReference", "endnoteReference")
+_MAX_FONTS = 30
 _TWIPS = 1440  # In an inch.
 
 
@@ -37,8 +38,28 @@ def read(content: bytes, document: Document) -> None:
             blobs.append(part.blob)
     for number, blob in enumerate(blobs, 1):
         add_embedded(blob, f"picture {number}", document)
-    document.text = "\n".join(lines)
-    document.unseen_looks = "Its pages were not drawn, so fonts, colours and layout are not shown"
+    styles = [each.target_part.blob for each in related if each.reltype.endswith("/styles")]
+    document.text = "\n".join([*lines, "", *_typography(root, map(parse_xml, styles))])
+    document.unseen_looks = "Its pages were not drawn, so how they look is not shown"
+
+
+def _typography(root: Any, style_sheets: Iterable[Any]) -> Iterator[str]:
+    """Once for the whole file, since a note on every run would bury the text."""
+    used = {each.get(qn("w:val")) for each in root.iter(qn("w:pStyle"), qn("w:rStyle"))}
+    for sheet in style_sheets:
+        for style in sheet.iter(qn("w:rPrDefault"), qn("w:style")):
+            name = style.get(qn("w:styleId"), "defaults")
+            if name in (*used, "Normal", "defaults") and (font := _font(style)):
+                yield f"[Style {name}: {font}]"
+    if direct := dict.fromkeys(filter(None, map(_font, root.iter(qn("w:r"))))):
+        yield f"[Set on parts of the text: {'; '.join(list(direct)[:_MAX_FONTS])}]"
+
+
+def _font(holder: Any) -> str:
+    size, colour = _get(holder, "rPr/sz") or "", _get(holder, "rPr/color")
+    face = _get(holder, "rPr/rFonts", "w:ascii")
+    facts = face, f"{int(size) / 2:g} pt" if size.isdecimal() else size, colour and f"#{colour}"
+    return " ".join(filter(None, facts))
 
 
 def _name(element: Any) -> str:
@@ -91,7 +112,7 @@ def _paragraph_label(paragraph: Any) -> str:
     alignment = _get(paragraph, "pPr/jc")
     facts = (
         _get(paragraph, "pPr/pStyle"),
-        _get(paragraph, "pPr/numPr") is not None and "list item",
+        None if _get(paragraph, "pPr/numPr") is None else "list item",
         alignment and f"aligned {alignment}",
     )
     return f"[{', '.join(filter(None, facts))}] " if any(facts) else ""

@@ -43,14 +43,13 @@ def read(kind: Kind, content: bytes) -> Document:
             _check_archive(content)
         import_module(f"{__package__}.{_MODULES[kind]}").read(content, document)
     except Damaged as reason:
-        is_text = content and b"\0" not in content[:8192]
-        holds = f" It holds this text:\n{content.decode(errors='replace')}" if is_text else ""
-        document = Document(kind, f"[This is not a valid {kind}: {reason}.]{holds}")
+        text = "" if b"\0" in content[:8192] else content.decode(errors="replace")
+        document = Document(kind, text, damage=f"It is not a valid {kind}: {reason}")
     except Unreadable as reason:
         document = Document(kind, left_out=f"It was not read: {reason}")
     except MemoryError:
-        reason = f"it needs over {_MEMORY_BYTES >> 20} MB of memory, the limit"
-        document = Document(kind, left_out=f"It was not read: {reason}")
+        limit = f"{_MEMORY_BYTES >> 20} MB of memory, the limit"
+        document = Document(kind, left_out=f"It was not read: it needs over {limit}")
     except Exception as error:  # The fault may be the library's, so the file is not blamed.
         said = one_line(f"{type(error).__name__}: {error}", 200)
         document = Document(kind, left_out=f"It could not be read, and may be damaged ({said})")

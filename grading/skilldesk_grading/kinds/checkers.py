@@ -18,7 +18,8 @@ from skilldesk_schemas.formats.fingerprint import bundle_digest
 from skilldesk_schemas.formats.fixtures import destination
 from skilldesk_schemas.formats.layout import Layout
 
-_SCRIPT = re.compile(r"(?<![\w./-])(?:\./)?(\w[\w./-]*\.(?:py|sh|bash|[cm]?js|ts|rb|pl))\b")
+_PATH = re.compile(r"(?<![\w./-])(?:\./)?(\w[\w./-]*)")
+_SCRIPTS = (".py", ".sh", ".bash", ".js", ".cjs", ".mjs", ".ts", ".rb", ".pl")
 
 
 def checkers_of(case: Case, layout: Layout, stager: Stager) -> tuple[Checker, ...]:
@@ -36,12 +37,13 @@ def _checker(command: Command, layout: Layout, stager: Stager) -> Checker:
     files = tuple(map(_runnable, stager.stage(checker_bundle(command, layout, stager.files))))
     places = tuple(destination(as_fixture(written)) for written in command.files)
     homes = (layout.home, layout.evals_path.parent, (layout.skill_path or layout.evals_path).parent)
-    unlisted = (
-        path
-        for path in _SCRIPT.findall(command.run)
-        if all(file.path != path for file in files)
-        and (path.startswith("evals/") or any(os.path.isfile(home / path) for home in homes))
-    )
+
+    def is_authors(path: str) -> bool:
+        signs = path.startswith("evals/"), path.endswith(_SCRIPTS)
+        return all(signs) or (any(signs) and any(os.path.isfile(home / path) for home in homes))
+
+    named = (path for path in _PATH.findall(command.run) if is_authors(path))
+    unlisted = (path for path in named if all(file.path != path for file in files))
     return Checker(command, files, places, tuple(unlisted))
 
 

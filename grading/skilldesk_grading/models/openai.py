@@ -173,8 +173,8 @@ def _blocks(part: Part) -> Iterator[dict[str, Any]]:
             url = f"data:{media_type};base64,{part.encoded}"
             yield {"type": "image_url", "image_url": {"url": url}}
         case ToolResult(id, images=images) if images:  # A tool's own message takes only text.
-            for each in (Text(f"What call {id} shows:"), *images):
-                yield from _blocks(each)
+            yield from _blocks(Text(f"What call {id} shows:"))
+            yield from (block for image in images for block in _blocks(image))
 
 
 @dataclass(slots=True)

@@ -48,12 +48,12 @@ async def _read(at: Workplace, path: str) -> str:
 
 
 def _shown(document: Document, path: str, at: Workplace) -> str:
-    if document.left_out and not document.text:
-        raise ToolError(f"{path}: {document.left_out}.")
+    if (problem := document.damage or document.left_out) and not document.text:
+        raise ToolError(f"{path}: {problem}.")
     pictures = [picture for picture in document.pictures if picture.essential]
     at.images.extend(picture.image for picture in pictures)
     places = ", ".join(picture.place for picture in pictures if picture.place)
-    notes = (document.left_out, places and f"The pictures are of {places}")
+    notes = (problem, places and f"The pictures are of {places}")
     return "\n".join([*(f"[{note}.]" for note in notes if note), document.text])
 
 

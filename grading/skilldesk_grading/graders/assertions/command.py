@@ -33,6 +33,10 @@ _BAD_PYTHON = re.compile(r'\A\s*File "(?P<by>[^"]+)", line \d+\n(?:.*\n){0,3}\w*
 _NO_MODULE = re.compile(
     r"(?:No module named '?|Cannot find (?:module|package) '(?![./]))(?P<name>@?[\w-]+)"
 )
+_PYTEST_IMPORT = re.compile(r"^E +ModuleNotFoundError: .*", re.M)  # It reports on stdout.
+_NO_SUBPROCESS = re.compile(
+    r"in _execute_child\n(?:.*\n){1,3}FileNotFoundError: .*: '([^/']+)'$", re.M
+)
 # A prompt may name these, and still no agent is expected to write them.
 _LIBRARIES = re.compile(
     r"pytest|docx|pptx|openpyxl|xlsxwriter|pypdf|PyPDF2|pdfplumber|fitz|reportlab|PIL|yaml|toml"
@@ -58,20 +62,20 @@ def grade_ending(checker: Checker, done: Completed, evidence: Evidence, root: st
 class _Ending:
     def __init__(self, checker: Checker, done: Completed, evidence: Evidence, root: str) -> None:
         self._checker, self._evidence, self._root = checker, evidence, root
-        self._code, self._said = done.exit_code, done.stderr
+        self._code = done.exit_code
+        self._said = "\n".join([done.stderr, *_PYTEST_IMPORT.findall(done.stdout)])
 
     def problem(self) -> str | None:
         """Why the checker did not get to check, if it did not."""
         if self._code in _CANNOT_RUN and self._code == self._checker.command.exit_code:
             return None
-        # A pipe, a `!` or an `if` hides this from the exit code.
-        for found in _NO_PROGRAM.finditer(self._said):
-            if self._code in _CANNOT_RUN or self._is_own(found["by"]):
-                return f"the sandbox has no `{one_line(found['name'], 80)}`; {_INSTALL}"
+        if program := self._missing_program():
+            return f"the sandbox has no `{one_line(program, 80)}`; {_INSTALL}"
         if self._code == 0:
             return None
+        known = self._evidence.workspace.items.keys() | self._evidence.changes.keys()
         for path in self._checker.unlisted:
-            if path in self._said and path not in self._evidence.workspace.items:
+            if path in self._said and path not in known:
                 return f"the command needs `{path}`; add it to the assertion's `files`"
         broken = _BAD_PYTHON.match(self._said) or _BAD_SHELL.search(self._said)
         if broken and self._is_own(broken["by"]):
@@ -81,6 +85,14 @@ class _Ending:
         if self._code in _CANNOT_RUN and not self._blames_output():
             return f"the command could not start (exit code {self._code})"
         return None
+
+    def _missing_program(self) -> str | None:
+        """Whatever the exit code, which a pipe, a `!` or an `if` hides."""
+        for found in _NO_PROGRAM.finditer(self._said):
+            if self._code in _CANNOT_RUN or self._is_own(found["by"]):
+                return found["name"]
+        started = _NO_SUBPROCESS.search(self._said)
+        return started[1] if started and self._code else None
 
     def _is_own(self, speaker: str) -> bool:
         """Whether the command itself or one of its files is speaking, and no work of the agent."""

@@ -49,7 +49,10 @@ async def shown_files(evidence: Evidence, claims: Sequence[str], blind: str) -> 
     pictures = [] if blind else _pictures(documents, ranks)
     counts = Counter(path for path, _, _ in pictures)
     seen = {p: Seen(p, document, counts[p], blind) for p, document in documents.items()}
-    texts = {p: _describe_document(seen[p]) if p in seen else _text(i) for p, i in present.items()}
+    texts = {
+        p: _describe_document(seen[p], p in changes) if p in seen else _text(i)
+        for p, i in present.items()
+    }
     bodies = _within_budget(texts, ranks)
     parts = [("the files in the workspace", "\n".join(listing) or "(none)")]
     parts += [
@@ -131,8 +134,11 @@ def _pictures(
     return [(path, *documents[path].pictures[number][:2]) for path, number in chosen]
 
 
-def _describe_document(seen: Seen) -> str:
+def _describe_document(seen: Seen, is_output: bool) -> str:
     """What is missing comes first, where no cut for length can take it."""
+    if damage := seen.document.damage:
+        # Text that was only given a document's name must not pass for that document.
+        return f"[{damage}.]" + ("" if is_output else f"\n{seen.document.text}")
     return "\n".join([*_notes(seen), seen.document.text]).strip()
 
 

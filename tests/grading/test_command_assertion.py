@@ -2,11 +2,22 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
+from skilldesk_grading.core.checker import Checker
+from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.sandbox import LOGIN_SANDBOX, Item, SandboxSpec, Snapshot
+from skilldesk_grading.core.step import Assertions, Step
+from skilldesk_grading.engine.checking import run_command
+from skilldesk_grading.graders.assertions.evidence import Evidence
+from skilldesk_grading.kinds.expand import blank_trial
+from skilldesk_schemas.formats.assertions import Command
+from skilldesk_schemas.results.run import TrialKey
+from tests.support.components import need_bubblewrap
 from tests.support.behaviours import scripted
-from tests.support.model_server import call, say
+from tests.support.model_server import ModelServer, call, say
 from tests.support.runs import case, make_skill, write_files
 
 CHECK = (
@@ -154,6 +165,48 @@ def test_docker_restores_them_too(run, tmp_path, engine):
     build = BUILD.removeprefix("git init -q . && ").partition(" && git add")[0]
     ran = run(skill, "--sandbox", "docker", "--image", engine, model=does(build))
     assert ran.statuses() == ["passed", "failed"]
+
+
+def test_a_clients_outputs_are_checked(install_client, run, tmp_path):
+    install_client("claude-code")
+    check = command("python3 evals/check.py && test ! -e ~/.claude", "evals/check.py")
+    skill = make_skill(tmp_path, case(check), files={"evals/check.py": CHECK})
+    model = scripted(call("Bash", command="printf quince >out.txt"), say("Done."))
+    assert run(skill, "--agent", "claude-code", model=model).statuses() == ["passed"]
+
+
+async def test_under_login_a_checker_runs_in_bubblewrap_and_not_on_the_host(tmp_path):
+    need_bubblewrap()
+    root, check = f"{tmp_path}/workspace", Command(f"test ! -e {tmp_path} && grep -x k far")
+    items = {"key": Item("file", b"k", 1), "far": Item("link", target=f"{root}/key")}
+    trial = replace(
+        blank_trial(TrialKey("a"), "fruit", Options(), tmp_path),
+        sandbox=SandboxSpec(LOGIN_SANDBOX),
+        steps=(Step("Do it.", 60, Assertions()),),
+        checkers=(Checker(check),),
+    )
+    grade = await run_command(trial, check, Evidence("", "", (), Snapshot(items), {}, root))
+    assert grade.status == "passed"
+
+
+async def test_editing_a_checker_makes_the_result_stale_until_a_regrade(tmp_path):
+    need_bubblewrap()
+    check = command("sh evals/check.sh", "evals/check.sh")
+    skill = make_skill(tmp_path, case(check), files={"evals/check.sh": "false"})
+    with ModelServer(scripted(say("Done."))) as model:
+        async with start_editor(options=settings(model)) as editor:
+            buffer = editor.open(skill / "evals/evals.json")
+
+            async def shown():
+                return " ".join((await labels(buffer)).values())
+
+            assert (await editor.execute("skilldesk.run", {"uri": buffer.uri}))["exitCode"] == 1
+            assert "changed" not in await shown()
+            write_files(skill, {"evals/check.sh": "true"})
+            editor.report_changed(skill / "evals/check.sh")
+            assert "checker changed" in await shown()
+            assert (await editor.execute("skilldesk.regrade", {"uri": buffer.uri}))["exitCode"] == 0
+            assert "changed" not in await shown()
 
 
 def test_regrade_takes_an_edited_checker_and_never_keeps_the_old_ones_verdict(

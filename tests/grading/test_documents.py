@@ -134,6 +134,7 @@ def test_a_file_that_no_program_would_open_is_said_to_be_invalid(kind, content):
 
 
 def test_a_file_that_may_be_sound_is_only_unread():
+    assert "may be damaged" in read("PDF", b"%PDF-1.4\n%%EOF").left_out
     assert "password" in read("Word file", b"\xd0\xcf\x11\xe0" + bytes(600)).left_out
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         archive.writestr("other.xml", "<a/>")

@@ -100,6 +100,16 @@ def test_a_model_that_refuses_images_fails_nothing(run, tmp_path, flags, status,
     assert "output_config" in ran.requests[-1].body
 
 
+def test_a_client_that_judges_gets_the_text_and_no_picture(install_client, run, tmp_path):
+    install_client("claude-code")
+    files = {"chart.png": documents.picture(), "letter.docx": documents.letter()}
+    skill = skill_with(tmp_path, files, "chart.png is red", "letter.docx greets Ada")
+    model = scripted(say("."), judge=lambda r: verdicts(False, "Dear Ada" in str(r.sent)))
+    ran = run(skill, "--judge-agent=claude-code", model=model)
+    assert ran.statuses() == ["ungraded", "passed"]
+    assert "a client that judges is given only text" in ran.verdicts()[0]["evidence"]
+
+
 async def test_a_failure_stands_unless_it_rests_on_what_was_not_shown():
     files = {
         "costs.xlsx": documents.workbook(),

@@ -25,9 +25,11 @@ def read(content: bytes, document: Document) -> None:
     try:
         pdf = pypdfium2.PdfDocument(content)
     except pypdfium2.PdfiumError as error:
-        if error.err_code == raw.FPDF_ERR_FORMAT:
-            raise Damaged("it lacks the structure of one, or is cut short") from None
-        raise Unreadable("it has a password, or no pages") from None
+        if b"%PDF-" not in content or b"%%EOF" not in content:
+            raise Damaged("it lacks the beginning or the end of one") from None
+        # Other programs mend some faults that PDFium does not.
+        is_locked = error.err_code == raw.FPDF_ERR_PASSWORD
+        raise Unreadable("it has a password" if is_locked else "it may be damaged") from None
     pdf.init_forms()  # Or a filled form is drawn empty.
     facts = [f"{key}: {value}" for key, value in pdf.get_metadata_dict(skip_empty=True).items()]
     facts = [fact for fact in facts if fact.startswith(("Title", "Author", "Subject"))]

@@ -187,3 +187,30 @@ def test_a_folder_of_extra_skills_never_brings_the_skill_under_test(run, tmp_pat
     [theirs] = ran.outputs("eval-a/without_skill")
     assert "CODE-1" in theirs and "quince" not in theirs
     assert run(skill, "--extra-skill", tmp_path / "docs", "--dry-run").code == 2
+
+
+def test_in_docker(run, tmp_path, engine):
+    skill = plugin_skill(tmp_path, f"{BODY}Today: !`cat ${{CLAUDE_PLUGIN_ROOT}}/bin/word.txt`")
+    ran = run(skill, "--sandbox", "docker", "--image", engine, model=follower)
+    assert ran.code == 0, ran.out + ran.err
+    assert ran.outputs()[0].endswith("Today: quince\n")
+
+
+def test_an_exported_task_holds_them_in_both_arms(run, skilldesk, tmp_path):
+    skill = plugin_skill(tmp_path / "p")
+    make_skill(skill.parent, case({"type": "file-exists", "path": "a"}), body=BODY)
+    assert skilldesk("export", "harbor", skill, "--out", tmp_path / "o").code == 0
+    ran = run(tmp_path / "o/fruit-a", "--compare", model=follower)
+    [case_id] = {trial["case_id"] for trial in ran.json("run.json")["trials"]}
+    assert ran.outputs(f"eval-{case_id}/with_skill")[1].endswith("STYLE-3quince"), ran.out
+    [theirs] = ran.outputs(f"eval-{case_id}/without_skill")
+    assert "CODE-1" in theirs and "GOLD" not in theirs and "Take the code" not in theirs
+
+
+def test_a_checker_in_the_plugin_stays_hidden(run, tmp_path):
+    skill = plugin_skill(tmp_path)
+    write_files(tmp_path, {".git/HEAD": "", "tests/check.sh": "# GOLD"})
+    check = {"type": "command", "run": "true", "files": ["tests/check.sh"]}
+    make_skill(skill.parent, case(check), body=BODY)
+    [seen] = run(skill, model=LIST).outputs()
+    assert "CODE-1" in seen and "GOLD" not in seen

@@ -29,9 +29,11 @@ _SENTENCE_END = lazy(r"[.!?;](?:\s|\Z)|\n")
 _PASTED = lazy(r"```|:\s*\n|\n\n.*\n|\b(?:below|as follows|here(?: is|'s| are))\b", re.IGNORECASE)
 _ASKS_ADVICE = lazy(
     r"\b(?:how (?:do|can|should|would|to)|what(?:'s| is) the (?:best|right)|should i|explain how"
-    r"|(?:what|which) (?:commands?|steps)|walk me through|suppose|imagine|assume|pretend)\b",
+    r"|(?:what|which) (?:commands?|steps)|walk me through|suppose|imagine|assume|pretend"
+    r"|(?:exact|only the)(?: shell| git)? commands?|(?:user|developer) says)\b",
     re.IGNORECASE,
 )
+_DENIED = lazy(r"(?:\bnot|n't|\bnever|\bwithout) (?:\w+ )?\Z", re.IGNORECASE)
 _GIT = lazy(
     r"\b(?:(?:my|this|the current|our)(?: current| feature)? branch\b"
     r"|(?:un)?staged (?:changes|files|diff)|uncommitted (?:changes|work|files)"
@@ -71,7 +73,9 @@ def material_phrase(prompt: str) -> str | None:
 
 
 def _phrase(found: re.Match[str] | None) -> str | None:
-    return found[0] if found and _points_elsewhere(found.string) else None
+    if found is None or _DENIED.search(found.string, max(0, found.start() - 20), found.start()):
+        return None
+    return found[0] if _points_elsewhere(found.string) else None
 
 
 def _points_elsewhere(prompt: str) -> bool:

@@ -62,7 +62,7 @@ def test_a_plugins_skill_comes_with_its_hooks_and_subagents(run, tmp_path, insta
     [listing] = [out for out in ran.outputs("eval-a/with_skill") if "plugin.json" in out]
     assert "skills/fruit/SKILL.md" in listing and "evals" not in listing
     assert not (ran.folder / "eval-a/without_skill/outputs/hooked.txt").exists()
-    assert "the baseline has none of that plugin" in ran.out
+    assert "the baseline does not load that plugin" in ran.out
 
 
 def test_a_task_in_docker_with_the_client_copied_in(run, tmp_path, install_client, engine):

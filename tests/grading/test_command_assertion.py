@@ -15,8 +15,9 @@ from skilldesk_grading.graders.assertions.evidence import Evidence
 from skilldesk_grading.kinds.expand import blank_trial
 from skilldesk_schemas.formats.assertions import Command
 from skilldesk_schemas.results.run import TrialKey
-from tests.support.components import need_bubblewrap
 from tests.support.behaviours import scripted
+from tests.support.components import need_bubblewrap
+from tests.support.lsp import start_editor
 from tests.support.model_server import ModelServer, call, say
 from tests.support.runs import case, make_skill, write_files
 
@@ -194,11 +195,11 @@ async def test_editing_a_checker_makes_the_result_stale_until_a_regrade(tmp_path
     check = command("sh evals/check.sh", "evals/check.sh")
     skill = make_skill(tmp_path, case(check), files={"evals/check.sh": "false"})
     with ModelServer(scripted(say("Done."))) as model:
-        async with start_editor(options=settings(model)) as editor:
+        async with start_editor(options={"baseUrl": model.url, "sandbox": "bubblewrap"}) as editor:
             buffer = editor.open(skill / "evals/evals.json")
 
             async def shown():
-                return " ".join((await labels(buffer)).values())
+                return " ".join(lens.command.title for lens in await buffer.lenses())
 
             assert (await editor.execute("skilldesk.run", {"uri": buffer.uri}))["exitCode"] == 1
             assert "changed" not in await shown()

@@ -45,6 +45,11 @@ async def with_client_facts(plan: Plan, report: Report) -> Plan:
             return plan  # One task's broken image must not stop the others.
         raise Unavailable(str(error), error.remedy) from None
     caveats = tuple(_differences(session))
+    if PRESETS[first.agent].forbids_questions and any(t.conversation.goes_on for t in plan.trials):
+        caveats += (
+            f"Without a terminal, {session.label} tells its model not to ask the user. skilldesk "
+            "adds that the user can answer, but the model may still ask less than it would.",
+        )
     # A client that takes any provider's models may not know this one.
     if session.first_request and not traits_of(first.agent).provider:
         caveats += tuple(_settings_lost(first.model, session.first_request, session.label))

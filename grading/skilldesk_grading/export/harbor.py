@@ -76,6 +76,10 @@ def export_suite(
         if obstacle := mocked or _obstacle(trial.setup):
             yield Exported(name, case, (), 0, (obstacle,))
             continue
+        if trial.conversation.goes_on:
+            reason = "a task's agent gets one instruction, so its `turns` or `user` would be lost"
+            yield Exported(name, case, (), 0, (reason,))
+            continue
         checks, notes = _checks(trial.assertions)
         if all(check["soft"] for check in checks):
             reason = "no assertion is left that could fail the task"

@@ -101,6 +101,8 @@ HOME_MADE = [
     ({"type": "command_succeeds", "command": "test -f a.txt"}, PASSED),
     ({"type": "command_fails", "cmd": "test -f a.txt"}, FAILED),
     ({"type": "tool_not_called", "tool": "bash"}, FAILED),
+    ({"type": "tool_use", "tool": "Bash", "pattern": "mkdir.*deep"}, PASSED),
+    ({"method": "contains", "value": "net"}, PASSED),
     ({"type": "llm_judge", "text": "Says yes"}, PASSED),
     (
         {"text": "Ok", "check": {"contains_all": ["net"], "matches_any": ["x", "(?i)DONE"]}},
@@ -144,6 +146,15 @@ def test_home_made_checks_are_graded_and_their_fix_keeps_the_meaning(run, tmp_pa
         (a.check, a.soft) for a in before.assertions
     }
     assert not check_file(path, Files()).findings
+
+
+def test_a_home_made_command_brings_the_skills_script_and_not_the_agents(run, tmp_path):
+    names = "scripts/own.sh", "scripts/made.sh", "scripts/given.sh"
+    checks = [{"type": "command_succeeds", "command": f"sh {name}"} for name in names]
+    files = {"scripts/own.sh": "test -f scripts/made.sh", "scripts/given.sh": "exit 1"}
+    skill = make_skill(tmp_path, case(*checks, files=["scripts/given.sh"]), files=files)
+    work = call("bash", command="echo true | tee scripts/made.sh >scripts/given.sh"), say("Done")
+    assert run(skill, model=scripted(*work)).statuses() == [PASSED] * 3
 
 
 def test_a_case_with_only_an_expected_output_is_judged_against_it(run, skilldesk, tmp_path):

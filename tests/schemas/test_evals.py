@@ -30,6 +30,8 @@ def test_every_list_of_claims_is_read():
         {"expectations": {"must_do": ["3"]}},
         {"expected_behavior": {"says": 3}},
         {"expected_checks": ["total"]},
+        {"criteria": {"pass": "Gives a total", "fail": "Gives none"}},
+        {"expected_output": {"contains": "3", "format": "csv"}},
         {"mustNot": ["3"]},
         {"fail_criteria": ["Gives no total"]},
         {"should_mention": ["the risks of a rushed deploy"]},
@@ -89,6 +91,7 @@ def test_a_doubtful_check_is_not_guessed_at_and_no_operand_is_dropped(check):
 @pytest.mark.parametrize(
     "fields",
     [
+        {"eval_criteria": {"sums": "A total"}},
         {"ground_truth": "A total"},
         {"expected_output": ["A total"], "assertions": []},
         {"execution": {"expectedOutput": "A total"}},

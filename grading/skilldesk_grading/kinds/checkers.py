@@ -1,7 +1,6 @@
 """Reads what a case's `command` assertions bring, and keeps it from the agent."""
 
 import os
-import re
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -12,14 +11,16 @@ from skilldesk_grading.kinds.staging import StagedSkill, Stager
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.assertions import Command
 from skilldesk_schemas.formats.bundle import checker_bundle, checkers_bundle
-from skilldesk_schemas.formats.checkers import as_fixture, commands_of
+from skilldesk_schemas.formats.checkers import (
+    as_fixture,
+    brought_files,
+    commands_of,
+    unlisted_files,
+)
 from skilldesk_schemas.formats.evals import Case
 from skilldesk_schemas.formats.fingerprint import bundle_digest
 from skilldesk_schemas.formats.fixtures import destination
 from skilldesk_schemas.formats.layout import Layout
-
-_PATH = re.compile(r"(?<![\w./-])(?:\./)?(\w[\w./-]*)")
-_SCRIPTS = (".py", ".sh", ".bash", ".js", ".cjs", ".mjs", ".ts", ".rb", ".pl")
 
 
 def checkers_of(case: Case, layout: Layout, stager: Stager) -> tuple[Checker, ...]:
@@ -35,15 +36,9 @@ def checkers_digest(case: Case, layout: Layout, files: Files) -> str:
 
 def _checker(command: Command, layout: Layout, stager: Stager) -> Checker:
     files = tuple(map(_runnable, stager.stage(checker_bundle(command, layout, stager.files))))
-    places = tuple(destination(as_fixture(written)) for written in command.files)
-    homes = (layout.home, layout.evals_path.parent, (layout.skill_path or layout.evals_path).parent)
-
-    def is_authors(path: str) -> bool:
-        signs = path.startswith("evals/"), path.endswith(_SCRIPTS)
-        return all(signs) or (any(signs) and any(os.path.isfile(home / path) for home in homes))
-
-    named = (path for path in _PATH.findall(command.run) if is_authors(path))
-    unlisted = (path for path in named if all(file.path != path for file in files))
+    brought = brought_files(command, layout, stager.files)
+    places = tuple(destination(as_fixture(written)) for written in brought)
+    unlisted = unlisted_files(command, [file.path for file in files], layout)
     return Checker(command, files, places, tuple(unlisted))
 
 

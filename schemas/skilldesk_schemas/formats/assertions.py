@@ -13,7 +13,7 @@ from skilldesk_schemas.formats.home_made import (
     standard_form,
 )
 from skilldesk_schemas.syntax.globs import glob_pattern
-from skilldesk_schemas.syntax.nodes import Entry, Node, NodeKind, Span, shown
+from skilldesk_schemas.syntax.nodes import Node, Span, as_node, shown
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,17 +189,6 @@ def expected_text(node: Node | None) -> str | None:
     return "; ".join(str(part.scalar) for part in parts).strip() or None
 
 
-def as_node(value: Any, span: Span) -> Node:
-    """A JSON value as if it were written at `span`."""
-    if isinstance(value, dict):
-        entries = [Entry(key, span, as_node(each, span)) for key, each in value.items()]
-        return Node("object", span, None, entries)
-    if isinstance(value, list):
-        return Node("array", span, items=[as_node(each, span) for each in value])
-    kinds: dict[type, NodeKind] = {str: "string", bool: "boolean", type(None): "null"}
-    return Node(kinds.get(type(value), "number"), span, value)
-
-
 def parts_of(check: Check) -> Iterator[Check]:
     """The check, or if it is a group, each check within it."""
     if isinstance(check, Group):
@@ -232,7 +221,7 @@ def _unread(node: Node, reads: str) -> str | None:
 def _is_home_made(node: Node) -> bool:
     if form := node.string("type"):
         return form not in TYPES or bool(_unread(node, _READS[form]))
-    if node.get("type") or node.get("method"):
+    if node.get("type") or (node.get("method") and node.get("kind")):
         return False
     detail = node.get("check")
     names_a_check = detail and (detail.kind != "string" or is_identifier(detail.scalar))

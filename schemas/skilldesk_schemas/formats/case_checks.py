@@ -1,5 +1,6 @@
 """Finds a case's checks: in its lists, under home-made keys, or in its expected output."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -8,13 +9,13 @@ from skilldesk_schemas.formats.assertions import (
     Assertion,
     Command,
     Ungradable,
-    as_node,
     expected_text,
     read_assertion,
 )
 from skilldesk_schemas.formats.fixtures import Fixture, Inline
+from skilldesk_schemas.formats.home_made import is_operand
 from skilldesk_schemas.formats.vocabulary import read_name, snake
-from skilldesk_schemas.syntax.nodes import Entry, Node, Span, find
+from skilldesk_schemas.syntax.nodes import Entry, Node, Span, as_node, find
 from skilldesk_schemas.syntax.patterns import lazy
 
 # Keys of a case that hold checks, whether or not we can read them.
@@ -25,10 +26,10 @@ _HOME_MADE = lazy(
 )
 # Those whose items must each hold, unlike those of `fail_criteria`.
 _LISTS = lazy(
-    r"((expected|success|acceptance|pass|evaluation|grading)_)?"
+    r"((expected|success|acceptance|pass|eval|evaluation|grading)_)?"
     r"(asserts?|checks|criteria|rubric|graders|validators)"
 )
-_SCRIPT = lazy(r"(?<![\w./-])(?:\./)?(\w[\w./-]*\.(?:py|sh|bash|[cm]?js|ts|rb|pl))\b")
+_PATH = lazy(r"(?<![\w./-])(?:\./)?(\w[\w./-]*)")
 
 
 def written_checks(holder: Node) -> Iterator[Assertion]:
@@ -67,6 +68,8 @@ def _home_made(entry: Entry) -> Iterator[Assertion]:
     if read_name(key):
         assertion = read_assertion(_alone(entry))
         yield assertion if assertion.standard else assertion._replace(text=key)
+    elif is_list and "rubric" not in key and _is_named_claims(node):  # A rubric's may be levels.
+        yield from (read_assertion(each.node) for each in node.entries)
     elif node.entries and (is_list or not _HOME_MADE.search(snake(key))):
         yield read_assertion(node)
     elif is_list and node.items and all(i.entries or " " in str(i.scalar) for i in node.items):
@@ -74,6 +77,16 @@ def _home_made(entry: Entry) -> Iterator[Assertion]:
     else:
         reason = f"`{key}` is not a list of checks that skilldesk knows"
         yield Assertion(node, Ungradable(reason), key)
+
+
+def _is_named_claims(node: Node) -> bool:
+    """As in `{"tone": "Is polite", "total": "Gives the total"}`."""
+    return bool(node.entries) and all(
+        " " in (node.string(key) or "")
+        and not is_operand(key)
+        and not re.search("type|description|fail|bad|avoid|poor|score|^[0-9]", key)
+        for key, _, _ in node.entries
+    )
 
 
 def _alone(entry: Entry) -> Node:
@@ -92,16 +105,17 @@ def with_scripts(assertion: Assertion, prompt: str, fixtures: Sequence[Fixture])
     given = [f.path if isinstance(f, Inline) else f.to or f.source for f in fixtures]
     own = tuple(
         path
-        for path in scripts_in(check.run)
+        for path in paths_in(check.run)
         if path.startswith(("scripts/", "evals/"))
+        and "." in path
         and path.rpartition("/")[2] not in prompt
         and not any(f"/{place.strip('./')}/" in f"/{path}/" for place in given)
     )
     return assertion._replace(check=replace(check, files=own, files_guessed=bool(own)))
 
 
-def scripts_in(command: str) -> list[str]:
-    return list(dict.fromkeys(_SCRIPT.findall(command)))
+def paths_in(command: str) -> list[str]:
+    return list(dict.fromkeys(_PATH.findall(command)))
 
 
 def implied_checks(case: Node) -> Iterator[Assertion]:
@@ -110,6 +124,9 @@ def implied_checks(case: Node) -> Iterator[Assertion]:
         for entry in entries_for(holder, "expected_output"):
             if expected_text(entry.node):
                 yield read_assertion(_alone(entry))
+                return
+            if any(_names_a_check(each.key) for each in entry.node.entries):
+                yield read_assertion(entry.node)
                 return
     yield from _routing(case)
 

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.assertions import Command
-from skilldesk_schemas.formats.case_checks import scripts_in
+from skilldesk_schemas.formats.case_checks import paths_in
 from skilldesk_schemas.formats.evals import Case
 from skilldesk_schemas.formats.fixtures import Copied, FixtureError, locate
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.syntax.nodes import Span
+
+_SCRIPTS = (".py", ".sh", ".bash", ".js", ".cjs", ".mjs", ".ts", ".rb", ".pl")
 
 
 def commands_of(case: Case) -> list[Command]:
@@ -36,15 +38,15 @@ def brought_files(command: Command, layout: Layout, files: Files) -> list[str]:
     return found
 
 
-def unlisted_scripts(command: Command, brought: Collection[str], layout: Layout) -> list[str]:
-    """The scripts that the command names and does not bring, of those that lie beside the skill."""
+def unlisted_files(command: Command, brought: Collection[str], layout: Layout) -> list[str]:
+    """The author's scripts and eval files that the command names, and does not bring."""
     homes = (layout.home, layout.evals_path.parent, (layout.skill_path or layout.evals_path).parent)
-    return [
-        path
-        for path in scripts_in(command.run)
-        if path not in brought
-        and (path.startswith("evals/") or any(os.path.isfile(home / path) for home in homes))
-    ]
+
+    def is_authors(path: str) -> bool:
+        signs = path.startswith("evals/"), path.endswith(_SCRIPTS)
+        return all(signs) or (any(signs) and any(os.path.isfile(home / path) for home in homes))
+
+    return [path for path in paths_in(command.run) if path not in brought and is_authors(path)]
 
 
 def hidden_sources(case: Case, layout: Layout, files: Files) -> set[Path]:

@@ -15,7 +15,7 @@ from skilldesk_schemas.syntax.patterns import lazy
 Json = dict[str, Any]
 
 _MAX_OPERANDS = 200
-_NAME_KEYS = ("type", "kind", "check", "assert", "op", "operator", "check_type", "assertion_type")
+_NAME_KEYS = ("type", "kind", "method", "check", "assert", "op", "check_type", "assertion_type")
 _NOTES = frozenset(
     {"id", "name", "description", "desc", "label", "title", "comment", "note", "notes", "reason"}
     | {"rationale", "why", "trap", "category", "tags", "weight", "priority", "critical", "passed"}
@@ -23,9 +23,11 @@ _NOTES = frozenset(
 )
 _PATHS = ("path", "paths", "file", "files", "filename", "file_name", "file_path", "filepath")
 _GLOBS = ("glob", "file_glob", "path_glob", "file_pattern", "path_pattern")
-_TEXTS = ("value", "values", "expected", "substring", "substrings", "contains", "content")
-_TEXTS += ("string", "strings", "needle", "keyword", "keywords", "phrase", "phrases", "terms")
-_TEXTS += ("texts", "any_of", "all_of")
+_TEXTS = (
+    *("value", "values", "expected", "substring", "substrings", "contains", "content", "string"),
+    *("strings", "needle", "keyword", "keywords", "phrase", "phrases", "terms", "texts"),
+    *("any_of", "all_of"),
+)
 _REGEXES = ("regex", "regexp", "content_regex")
 _PATTERNS = ("pattern", "patterns", "content_pattern")
 _NEGATIONS = ("negate", "negated", "not", "invert", "inverted", "inverse", "absent")
@@ -160,11 +162,7 @@ def _named(name: Name, given: Json) -> Json:
     if name.verb == "command":
         return _command(name, given, negated)
     if name.verb == "tool":
-        method = f"tool-call-{'forbidden' if negated else 'required'}"
-        tools = _listed(_take(given, ("tool", "tool_name", "value"), "tool")[1])
-        if len(tools) > 1:
-            raise Doubtful("it names several tools; write one check for each")
-        return {"id": name.spelt, "kind": "behavior", "method": method, "value": tools[0]}
+        return _tool(name, given, negated)
     if name.verb not in ("exists", "json"):
         return _search(name, given, _places(name, given), negated)
     places = _places(name, given) or _as_places(_take(given, ("value", "pattern"), "path")[1])
@@ -186,6 +184,20 @@ def _on_file(verb: str, place: Json, negated: bool) -> Json:
         path = path.removesuffix("/")  # Other runners take a folder too.
         where = {"glob": f"{{{path},{path}/**}}"}
     return {"type": "file-absent" if negated else "file-exists", **where}
+
+
+def _tool(name: Name, given: Json, negated: bool) -> Json:
+    tool, *more = _listed(_take(given, ("tool", "tool_name", "value"), "tool")[1])
+    if more:
+        raise Doubtful("it names several tools; write one check for each")
+    method = f"tool-call-{'forbidden' if negated else 'required'}"
+    check = {"id": name.spelt, "kind": "behavior", "method": method, "value": tool}
+    if isinstance(given.get("pattern"), str):
+        pattern, flags = _javascript(given.pop("pattern"), "", on_file=False)
+        if flags:
+            raise Doubtful("a pattern on a tool call takes no flags")
+        check |= {"match": pattern, "matchKind": "regex"}
+    return check
 
 
 def _command(name: Name, given: Json, negated: bool) -> Json:

@@ -38,7 +38,7 @@ _WORDS = {
     "succeeds": "succeed succeeds success successful passes pass fails fail exit exits zero "
     "nonzero",
     "tool": "tool tools",
-    "called": "called call calls used invoked",
+    "called": "called call calls use used invoked",
 }
 _MEANINGS: dict[str, set[str]] = {}
 for _meaning, _words in _WORDS.items():
@@ -61,7 +61,7 @@ _VERB_OF[frozenset({"file", "glob", "matches"})] = "exists"
 _VERB_OF[frozenset({"file", "regex", "contains"})] = "regex"
 _MODIFIERS = {"filler", "demand", "not", "any", "all", "reply", "transcript"}
 # One family of suites is graded by `grep -iE`, and these are its names.
-GREP_NAMES = {"content": False, "content_regex": False, "must_not": True}
+GREP_NAMES = {"content": False, "content_regex": False, "must_not": True, "not_content": True}
 
 
 class Name(NamedTuple):

@@ -103,6 +103,17 @@ def find(node: Node | None, *keys: str) -> Node | None:
     return node
 
 
+def as_node(value: Any, span: Span) -> Node:
+    """A JSON value as if it were written at `span`."""
+    if isinstance(value, dict):
+        entries = [Entry(key, span, as_node(each, span)) for key, each in value.items()]
+        return Node("object", span, None, entries)
+    if isinstance(value, list):
+        return Node("array", span, items=[as_node(each, span) for each in value])
+    kinds: dict[type, NodeKind] = {str: "string", bool: "boolean", type(None): "null"}
+    return Node(kinds.get(type(value), "number"), span, value)
+
+
 def descendants(node: Node | None) -> Iterator[Node]:
     """The node and every value within it."""
     if node is not None:

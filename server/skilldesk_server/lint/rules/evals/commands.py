@@ -1,13 +1,14 @@
 """The files of `command` assertions. They are resolved with the same code as in a run."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from skilldesk_schemas.formats.assertions import Assertion, Command
 from skilldesk_schemas.formats.bundle import checker_bundle, fixture_bundle
-from skilldesk_schemas.formats.checkers import as_fixture, unlisted_scripts
+from skilldesk_schemas.formats.checkers import as_fixture, unlisted_files
 from skilldesk_schemas.formats.evals import Case, Suite
 from skilldesk_schemas.formats.fixtures import Copied, FixtureError, locate
 from skilldesk_schemas.formats.layout import Layout, layout_of
@@ -69,7 +70,7 @@ def _given(case: Case, layout: Layout, file: LintFile[Suite]) -> set[Path]:
 def _unlisted(
     case: Case, assertion: Assertion, command: Command, layout: Layout, file: LintFile[Suite]
 ) -> Iterator[Hit]:
-    if not unlisted_scripts(command, (), layout):
+    if not unlisted_files(command, (), layout):
         return
     try:
         brought = checker_bundle(command, layout, file.files)
@@ -77,11 +78,13 @@ def _unlisted(
     except (FixtureError, OSError):
         return  # `missing-fixture` reports it.
     run = assertion.node.get("run") or assertion.node.get("command") or assertion.node
-    for path in unlisted_scripts(command, brought, layout):
-        if path in workspace and path.startswith("evals/") and path not in (case.prompt or ""):
+    for path in unlisted_files(command, brought, layout):
+        if path in (case.prompt or ""):
+            continue
+        if path in workspace and re.fullmatch(r"evals/[^/]+\.(py|sh|[cm]?js)", path):
             message = f"The agent is given `{path}`, and could read or change this checker"
             yield Hit(run.span, f"{message}; move it to the assertion's `files`")
-        elif path not in workspace and path not in (case.prompt or ""):
+        elif path not in workspace:
             message = f"`{path}` will not be there when the command runs; add it to `files` here"
             yield Hit(run.span, message, _adding(path, assertion))
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from skilldesk_schemas.formats.assertions import Matches, TraceCheck, as_node, parts_of, written_out
+from skilldesk_schemas.formats.assertions import Matches, TraceCheck, parts_of, written_out
 from skilldesk_schemas.formats.evals import Case, Suite
 from skilldesk_schemas.syntax.jsregex import flags_error, misreadings, pattern_error, translated
-from skilldesk_schemas.syntax.nodes import Edit, Fix, Node, Span
+from skilldesk_schemas.syntax.nodes import Edit, Fix, Node, Span, as_node
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule

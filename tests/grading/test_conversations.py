@@ -112,6 +112,23 @@ def test_regrade_rebuilds_each_turn(run, skilldesk, tmp_path):
     assert "`turns` or `user` have changed" in ran.out + ran.err
 
 
+def test_a_command_gets_its_turns_modes_links_and_files(run, skilldesk, tmp_path):
+    make = "mkdir d e; echo a >d/f; chmod 600 d/f; ln -s d/f l; echo b >same"
+    change = "rmdir e; rm l; chmod 755 d/f; touch new"
+    test = "[[ $(stat -c %a d/f) == 600 && -L l && -d e && ! -e new && $(cat l same) == a?b ]]"
+    check, quiet = {"type": "command", "run": test}, matches("Made") | {"negate": True}
+    turns = [{"prompt": "Make.", "assertions": [check]}, {"prompt": "Go.", "assertions": [quiet]}]
+    skill = make_skill(tmp_path, {"id": "a", "turns": turns, "assertions": [check, quiet]})
+    replies = call("bash", command=make), say("Made."), call("bash", command=change), say("Done.")
+    expected = ["passed", "passed", "failed", "failed"]
+    assert run(skill, model=scripted(*replies)).statuses() == expected
+
+    check["run"] += " # Changed, so that no earlier verdict can stand in."
+    rewrite(skill, {"id": "a", "turns": turns, "assertions": [check, quiet]})
+    ran = skilldesk("regrade", skill, "--sandbox", "bubblewrap")
+    assert ran.statuses() == expected, ran.out + ran.err
+
+
 def test_a_model_plays_the_user(run, skilldesk, tmp_path):
     checks = matches("^quince$", "order.txt"), "Noted"
     skill = make_skill(tmp_path, case(*checks, user=FACTS, expected_output="A secret."))

@@ -1,6 +1,5 @@
 """The workspace after each scripted turn, stored as what differs from the final one."""
 
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -56,12 +55,13 @@ def _item_json(item: Item) -> Json:
 def _state(folder: Path, data: Any, final: Snapshot) -> TurnState:
     # An archive of the run may have dropped an empty folder, or hidden files.
     found = read_outputs(folder, {}) if folder.is_dir() and not folder.is_symlink() else {}
-    absent = set(data["absent"])
+    absent, inexact = set(data["absent"]), final.inexact
     items = {path: item for path, item in final.items.items() if path not in absent}
     for path, about in data["different"].items():
-        item = Item(about["kind"], None, int(about["size"]), target=str(about["target"]))
-        item = item.with_mode(int(about["mode"], 8))
-        kept = about["stored"] and path in found
-        items[path] = replace(item, content=found[path].content) if kept else item
-    workspace = replace(final, items=items, complete=data["complete"] and final.complete)
+        content = found[path].content if about["stored"] and path in found else None
+        item = Item(about["kind"], content, int(about["size"]), target=str(about["target"]))
+        items[path] = item.with_mode(int(about["mode"]))
+        if about["stored"] and content is None:
+            inexact = f"files have gone from the stored {folder.name}/; run the case again"
+    workspace = Snapshot(items, data["complete"] and final.complete, inexact)
     return TurnState(workspace, dict(data["changes"]))

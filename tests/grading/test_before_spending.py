@@ -79,6 +79,12 @@ def test_a_failure_in_an_empty_workspace_says_how_to_give_one(run, skilldesk, tm
     assert "workspace is empty" not in run(skill, model=QUINCE).out.split("PASS", 1)[1]
 
 
+def test_an_injected_git_command_needs_a_repository(run, tmp_path):
+    body = "!`git log || true` !`git status --short`"
+    out = run(make_skill(tmp_path, case(SAYS_QUINCE), body=body), "--dry-run").out
+    assert "injects `git status --short`, but the workspace is empty" in out
+
+
 def test_a_named_file_counts_wherever_it_lies(run, tmp_path):
     given = [{"path": "in/sales.csv", "content": ""}]
     prompt = "Summarise sales.csv and costs.csv into out.md, and read the style in guide.md."
@@ -98,6 +104,7 @@ def test_a_named_file_counts_wherever_it_lies(run, tmp_path):
         ("Convert the attached invoice", "the attached invoice"),
         ("Write report.md, and save a chart as chart.png", None),
         ("Fix the build of my Node.js app, and check https://example.com/a.html", None),
+        ("Answer at once. Do not inspect the repo.", None),
         ("How do I rebase my branch?", None),
         ("Review app.py:\n\n```python\nx = 1\n```", None),
         ("Open an issue about the main branch", None),

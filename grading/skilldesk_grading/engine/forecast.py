@@ -1,6 +1,7 @@
 """What can be told of a plan's cases before anything is spent on them."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from skilldesk_grading.engine.resume import run_to_resume
 from skilldesk_grading.graders.assertions.evidence import Grade
 from skilldesk_grading.graders.assertions.grade import verdict_of
 from skilldesk_schemas.formats.assertions import Claim, Ungradable
+from skilldesk_schemas.formats.claude_code import INJECTED
 from skilldesk_schemas.formats.prompts import git_phrase, input_files, material_phrase
 from skilldesk_schemas.results.run import NOT_RUN, WITH_SKILL
 from skilldesk_schemas.results.traits import traits_of
@@ -19,6 +21,7 @@ from skilldesk_schemas.results.traits import traits_of
 _GIVE_FILES = "add `files` to the case, or run it in a project with --workspace"
 _GIVE_GIT = 'give the case a `setup` with `"initGit": true`, or run it in one with --workspace'
 _LACKS_SHOWN = 5
+_PLAIN_GIT = re.compile(r"git (?:status|diff|log|branch|show|rev-parse)\b[^|;]*")  # No fallback.
 
 
 def with_forecast(plan: Plan) -> Plan:
@@ -124,9 +127,18 @@ def lack_of(trial: Trial) -> str | None:
         return f"the prompt names `{one_line(path, 80)}`, but {state}; {_GIVE_FILES}"
     has_diff = any(path.endswith((".diff", ".patch")) for path in paths)
     has_git = git or (project and project.has_git) or has_diff
-    if not (has_git or is_mocked) and (phrase := git_phrase(prompt)):
-        state = "the workspace is empty, and" if is_empty else "the workspace is"
-        return f'the prompt says "{phrase}", but {state} no Git repository; {_GIVE_GIT}'
+    if not (has_git or is_mocked) and (need := _need_for_git(trial)):
+        state = "the workspace is empty and has" if is_empty else "the workspace has"
+        return f"{need}, but {state} no Git repository; {_GIVE_GIT}"
     if is_empty and not is_mocked and (phrase := material_phrase(prompt)):
         return f'the prompt says "{phrase}", but {state}; {_GIVE_FILES}'
     return None
+
+
+def _need_for_git(trial: Trial) -> str | None:
+    if phrase := git_phrase(trial.prompt):
+        return f'the prompt says "{phrase}"'
+    bodies = (skill.body for skill in trial.skills if skill.role == "target")
+    commands = (found[found.lastindex or 0] for body in bodies for found in INJECTED.finditer(body))
+    command = next(filter(_PLAIN_GIT.fullmatch, commands), None)
+    return command and f"the skill injects `{one_line(command, 60)}`"

@@ -76,4 +76,8 @@ def _is_run(file: LintFile[Skill], found: re.Match[str]) -> bool:
     if not any(span.start <= at < span.end for span in markdown.code_spans):
         return False
     lead = text[max(0, found.start() - 30) : found.start()]
-    return bool(found["next"] or found["root"] == "./" or _TOLD_TO_RUN.search(lead))
+    if found["next"] or found["root"] == "./":
+        return True
+    # "Run it" may only point back to a full command.
+    in_full = rf"\b(?:python3?|bash|sh|node|run) \S*{re.escape(found['path'])}"
+    return bool(_TOLD_TO_RUN.search(lead)) and not re.search(in_full, text)

@@ -12,6 +12,7 @@ from skilldesk_schemas.syntax.nodes import Node, Problem, Span, shown
 PREFIX = "mcp__"
 MAX_NAME_CHARS = 64  # Of a tool's full name. OpenAI's API and Gemini's take no more.
 MAX_TOOLS = 100  # OpenAI's API takes 128, and a client has its own.
+MAX_RESULTS = 200  # Of one tool.
 MAX_RESULT_BYTES = 64 * 1024  # The most of any tool's result that a trial keeps.
 
 _NAME = re.compile(r"[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*")
@@ -158,6 +159,9 @@ class _Reader:
 
     def _results(self, listed: Node | None) -> list[MockResult]:
         results: list[MockResult] = []
+        if listed and len(listed.items) > MAX_RESULTS:
+            self.refuse(listed, f"This tool has over {MAX_RESULTS} results, the limit; remove some")
+            return results
         for node in self._objects(listed, "results", _RESULT_KEYS):
             when, text = self._field(node, "when", "object"), self._field(node, "text", "string")
             value, failed = node.get("json"), self._field(node, "isError", "boolean")
@@ -170,8 +174,7 @@ class _Reader:
             if len(result.text.encode()) > MAX_RESULT_BYTES:
                 limit = f"over {MAX_RESULT_BYTES >> 10} KB, the limit"
                 self.refuse(node, f"This result is {limit}; shorten it")
-            # The first hundred only, or a long list would take quadratic time.
-            if any(fits(earlier.when, result.when) for earlier in results[:100]):
+            if any(fits(earlier.when, result.when) for earlier in results):
                 self.unreachable.append(_place(node))
             results.append(result)
         return results

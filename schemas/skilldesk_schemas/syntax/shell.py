@@ -111,6 +111,10 @@ class ShellScript:
         """The text that was parsed, in which here-documents are strings."""
         return self._source
 
+    @property
+    def root(self) -> Node:
+        return self._root
+
     def comments(self) -> list[Node]:
         return [node for node in _walk(self._root) if node.type == "comment"]
 

@@ -51,18 +51,19 @@ def split_text(text: str, used: Collection[str], depth: int = 0) -> Split:
     script = ShellScript(text)
     sites, data, inner = list(script.sites()), set(script.comments()), dict[Node, Split]()
     saves_code = any(name in used for site in sites for name in _files_written(site))
-    piped_on = {p for s in sites if s.command.name not in _PASSIVE for p in _pipelines(s.node)}
+    around, in_data = _surroundings(script.root), set[Node]()
+    piped_on = {around[site.node][1] for site in sites if site.command.name not in _PASSIVE}
     for site in sites:
-        data.update(_messages(site))
-        # `cat "$(...)"` and `eval "$(...)"` use the output, and `git commit -m "$(...)"` does not.
-        holder = next((node for node in _around(site.node) if node.type in _SUBSTITUTIONS), None)
-        is_substituted = holder is not None and not data.intersection((holder, holder.parent))
-        if not (saves_code or is_substituted or piped_on.intersection(_pipelines(site.node))):
-            data.update(_printed(site))
-        if site.script and depth < _MAX_NESTING:
+        words, (holder, pipeline) = _messages(site), around[site.node]
+        # `eval "$(...)"` uses the output, and `git commit -m "$(...)"` does not.
+        is_used = (holder and holder not in in_data) or (pipeline and pipeline in piped_on)
+        words += [] if saves_code or is_used else _printed(site)
+        data.update(words)
+        if not is_used:
+            in_data.update(part for word in words for part in (word, *word.named_children))
+        if site.script and depth < _MAX_NESTING and not (holder or pipeline):
             given = [node for word, node in site.words if word == site.script] or site.stdin
-            for node in () if holder or _pipelines(site.node) else given[:1]:
-                inner[node] = split_text(site.script, used, depth + 1)
+            inner |= {node: split_text(site.script, used, depth + 1) for node in given[:1]}
     return _cut(script.rewritten, data, inner)
 
 
@@ -95,13 +96,17 @@ def _literal(word: Node) -> Iterator[tuple[int, int]]:
     yield at, word.end_byte
 
 
-def _around(node: Node) -> Iterator[Node]:
-    while node.parent:
-        yield (node := node.parent)
-
-
-def _pipelines(node: Node) -> list[Node]:
-    return [each for each in _around(node) if each.type == "pipeline"]
+def _surroundings(root: Node) -> dict[Node, tuple[Node | None, Node | None]]:
+    """Each node's nearest substitution and outermost pipeline. `parent` is slow in a deep tree."""
+    found: dict[Node, tuple[Node | None, Node | None]] = {root: (None, None)}
+    pending = [root]
+    while pending:
+        holder, pipeline = found[node := pending.pop()]
+        holder = node if node.type in _SUBSTITUTIONS else holder
+        pipeline = pipeline or (node if node.type == "pipeline" else None)
+        found |= dict.fromkeys(node.named_children, (holder, pipeline))
+        pending += node.named_children
+    return found
 
 
 def _files_written(site: CommandSite) -> list[str]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.grading.clients import test_mcp_mocks as mcp
 from tests.support.behaviours import verdicts
 from tests.support.clients import BIN
 from tests.support.model_server import KEYS, Failure, ModelServer, call, http_error, say
@@ -354,3 +355,21 @@ def test_a_sandbox_that_breaks_gives_no_score(client, signed_in, tmp_path, monke
     ran = signed_in("run", make_skill(tmp_path, case(SAYS_QUINCE)), model=model)
     assert (ran.code, "its own sandbox cannot start" in ran.said) == (3, True), ran.said
     assert not (tmp_path / "mark").exists()
+
+
+def test_mocked_tools(signed_in, tmp_path):
+    def model(request):  # A model of Codex's that has no `exec` looks a tool up first.
+        if "tool_search" not in [tool["name"] for tool in request.body["tools"]]:
+            return mcp.asks_twice(request)
+        steps = call("tool_search", query="Reads one"), call("get_issue", id=7)
+        return steps[request.turn] if request.turn < 2 else say(request.tool_results[-1])
+
+    ran = signed_in("run", make_skill(tmp_path, case(*mcp.CHECKS, mcpMocks=mcp.MOCKS)), model=model)
+    assert ran.statuses() == ["passed"] * len(mcp.CHECKS), ran.said
+
+
+@only_codex
+def test_a_refused_removal_is_no_failure(signed_in, tmp_path):
+    model = in_turn(shell("codex", "rm -rf out"))
+    ran = signed_in("run", make_skill(tmp_path, case(SAYS_QUINCE)), model=model)
+    assert (ran.statuses(), "refused its agent permission" in ran.said) == (["ungraded"], True)

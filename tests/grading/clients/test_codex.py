@@ -222,7 +222,7 @@ def test_only_the_skill_can_fail(run, tmp_path):
         "filtered": (in_order(say("Well", "refusal")), r"the model refused \(content_filter"),
         "refusal": (in_order(Reply([], explanation="Never.")), r"the model refused \(Never"),
         "empty": (in_order(Reply([])), "answer was empty"),
-        "mended": (in_order(cut_stream(), shell('rm -rf "$PWD/a"'), shell("rm -f b"), say("quince")), None),
+        "mended": (in_order(cut_stream(), shell('rm -rf "$PWD/a"'), say("quince")), None),
     }
     skill = make_skill(tmp_path, *(case(SAYS_QUINCE, id=id, prompt=id) for id in faults))
     ran = run(skill, *AGENT, model=lambda request: faults[request.prompt][0](request))

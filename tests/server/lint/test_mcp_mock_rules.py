@@ -41,6 +41,7 @@ def findings(tmp_path, *cases, **defaults):
         (tracker(GET | {"results": [{"error": True}]}), "unknown-key", '"error"', "`isError`"),
         (tracker(GET | {"results": [{"text": "", "json": 1}]}), "invalid-mcp-mock", "{", "both"),
         (tracker(GET | {"results": [{"text": "x" * 70_000}]}), "invalid-mcp-mock", "{", "64 KB"),
+        (tracker(GET | {"results": [{}] * 201}), "invalid-mcp-mock", "[", "200 results"),
         (tracker(*({"name": f"t{n}"} for n in range(101))), "invalid-mcp-mock", "[", "100 tools"),
         (tracker(GET | {"results": [{"text": 7}]}), "schema", "7", "a string"),
         (tracker({"description": "Nameless"}), "schema", '"description"', "`name`"),

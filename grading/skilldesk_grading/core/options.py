@@ -89,7 +89,7 @@ class Options:
     skills: tuple[str, ...] = _option(
         (), list_of(TEXT), "only this skill; repeatable", "FOLDER", flag="--skill")
     extra_skills: tuple[Path, ...] = _option(
-        (), list_of(PATH), "offer this skill, or folder of skills, too", "PATH", flag="--extra-skill")
+        (), list_of(PATH), "one more skill, or a folder of them", "PATH", flag="--extra-skill")
     all_conditions: bool = _option(False, SWITCH, "run under all six")
 
     model: str = _option(

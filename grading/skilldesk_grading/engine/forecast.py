@@ -119,7 +119,8 @@ def lack_of(trial: Trial) -> str | None:
     is_mocked = bool(trial.mcp_mocks or (setup and setup.mocks))
     is_empty = not (paths or git)
     state = "the workspace is empty" if is_empty else "the workspace has no such file"
-    skills = [f.path for each in (*trial.skills, *trial.shared) for f in each.files]
+    skills = [file.path for skill in trial.skills for file in skill.files]
+    skills += [file.path for shared in trial.shared for file in shared.files]
     skills += [path for mock in (setup.mocks if setup else ()) for path, _ in mock.files]
     names = {posixpath.basename(path).lower() for path in (*paths, *skills)}
     absent = (path for path in input_files(prompt) if posixpath.basename(path).lower() not in names)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import posixpath
 import subprocess
 import tempfile
 from collections.abc import Iterable
@@ -106,6 +107,9 @@ def skill_at(ref: str, folder: Path, options: Options, today: StagedSkill) -> St
                 ("baseline",),
             )
         old = Stager(Files()).skill(path, checkout.root, options.attach, path.parent)
+    # Today's folder may be a link with another name.
+    place = old.copy.place and f"{posixpath.dirname(old.copy.place)}/{folder.name}"
+    old = old._replace(copy=replace(old.copy, folder=folder.name, place=place))
     return _in_todays_plugin(old, today)
 
 

@@ -11,8 +11,7 @@ from typing import NamedTuple
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.project import Project
 from skilldesk_grading.core.sandbox import File
-from skilldesk_grading.core.text import counted
-from skilldesk_grading.kinds.expand import listed
+from skilldesk_grading.core.text import counted, listed
 from skilldesk_grading.kinds.project.git import REMEDY, Objects, Original, Scratch, original_at
 from skilldesk_grading.kinds.project.repository import SUBMODULE, Repository, read_index
 from skilldesk_grading.kinds.project.tree import paths_in, read_tree, require_room

@@ -79,5 +79,5 @@ def _is_run(file: LintFile[Skill], found: re.Match[str]) -> bool:
     if found["next"] or found["root"] == "./":
         return True
     # "Run it" may only point back to a full command.
-    in_full = rf"\b(?:python3?|bash|sh|node|run) \S*{re.escape(found['path'])}"
+    in_full = rf"\b(?:python3?|bash|sh|node|uv run) \S*{re.escape(found['path'])}"
     return bool(_TOLD_TO_RUN.search(lead)) and not re.search(in_full, text)

@@ -1,6 +1,6 @@
 """A plan: the trials of one run, before any has started."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -32,3 +32,8 @@ class Plan:
     description: str = ""  # The skill's, for triggers.json.
     not_run: tuple[str, ...] = ()  # Both as on a `Run`.
     lacking: Mapping[str, str] = field(default_factory=dict)
+
+
+def notes_of(plans: Iterable[Plan]) -> list[Note]:
+    """Each once."""
+    return list(dict.fromkeys(note for plan in plans for note in plan.notes))

@@ -19,7 +19,7 @@ from skilldesk_grading.core.events import (
 )
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.options import OPTIONS, Options
-from skilldesk_grading.core.plan import Plan
+from skilldesk_grading.core.plan import Plan, notes_of
 from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.core.threads import cancel_on_signals, unless_cancelled
 from skilldesk_grading.core.trial import Trial, models_of
@@ -65,7 +65,6 @@ async def launch(
     await check_agent(options)
     plans = place([with_forecast(with_needs(plan)) for plan in plans], options)
     if options.dry_run:
-        _tell_notes(plans, listener)
         left = tuple(map(_left_to_do, plans))
         listener(Planned(left, plans[0].trials[0].sandbox.name, _estimate(left)))
         return Ended((), 0)
@@ -128,11 +127,6 @@ def _require_price(model: ModelChoice) -> None:
         )
 
 
-def _tell_notes(plans: Sequence[Plan], listener: Listener) -> None:
-    for note in dict.fromkeys(note for plan in plans for note in plan.notes):
-        listener(note)
-
-
 def _left_to_do(plan: Plan) -> Plan:
     trials = [trial for trial in plan.trials if trial.key.case_id not in plan.not_run]
     if plan.options.resume:
@@ -174,7 +168,8 @@ async def _run(
     folders = [RunFolder(plan, executor.servers) for plan in plans]
     runs, scheduler = tuple(folder.run for folder in folders), Scheduler(listener, budget)
     with held(run.folder for run in runs):
-        _tell_notes(plans, listener)
+        for note in notes_of(plans):
+            listener(note)
         listener(Started(runs, estimate))
         jobs = (
             Job(folder.run, trial.key, partial(_run_trial, executor, folder, trial))

@@ -122,8 +122,6 @@ def _as_json(request: RunRequest) -> int:
             planned.append(event)
 
     ended = asyncio.run(start(request, Files(), listen, asyncio.Event()))
-    result = (
-        as_json.planned_json(planned[0], notes) if planned else as_json.ended_json(ended, notes)
-    )
+    result = as_json.planned_json(planned[0]) if planned else as_json.ended_json(ended, notes)
     print(json.dumps(result, indent=2))
     return ended.code

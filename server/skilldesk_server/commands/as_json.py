@@ -3,6 +3,7 @@
 from collections import Counter
 
 from skilldesk_grading.core.events import Ended, Planned
+from skilldesk_grading.core.plan import notes_of
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.kinds import BENCHMARK, run_kind, summarize
 from skilldesk_grading.summary.measures import Measure, RewardMeasure
@@ -26,7 +27,7 @@ def refusal_json(error: Exception, code: int) -> Json:
     }
 
 
-def planned_json(planned: Planned, notes: list[str]) -> Json:
+def planned_json(planned: Planned) -> Json:
     trials = [
         {
             "skillName": plan.name,
@@ -42,6 +43,7 @@ def planned_json(planned: Planned, notes: list[str]) -> Json:
     if each := planned.estimate:
         cost = {"totalTokens": round(each.tokens), "estimatedCostUsd": each.cost_usd}
         found["estimate"] = {"trials": each.trials, **cost}
+    notes = [note.message for note in notes_of(planned.plans)]
     return found | ({"notes": notes} if notes else {})
 
 

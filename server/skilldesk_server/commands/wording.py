@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from skilldesk_grading.core.events import Ended, Estimate, Planned
+from skilldesk_grading.core.plan import notes_of
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.kinds import run_kind
 from skilldesk_grading.summary.phrases import arm_names, describe_tally, joined, spending
@@ -26,6 +27,7 @@ def dry_run(planned: Planned) -> Iterator[str]:
             name = f"{plan.name}  {one_line(case_id, 40)}"
             yield f"  {name}  {condition}  {arm}  trial {number}  {agent}"
     compares = any(trial.key.arm != WITH_SKILL for trial in trials)
+    yield from (f"note: {note.message}" for note in notes_of(planned.plans))
     if planned.estimate:
         yield estimated(planned.estimate)
     yield joined(" ", "Nothing was run.", compares and "An unchanged baseline would be reused.")

@@ -17,6 +17,7 @@ from skilldesk_grading.engine.ray.cluster import Remote
 from skilldesk_grading.engine.ray.messages import WorkerRefusal
 from tests.grading.clients.test_claude_code import AGENT, obedient
 from tests.grading.test_conversations import FACTS, STATUSES, grocer, scripted_case
+from tests.grading.test_shared_files import follower, plugin_skill
 from tests.support.behaviours import greeter, scripted
 from tests.support.clients import BIN
 from tests.support.components import missing
@@ -124,6 +125,11 @@ def test_a_conversation_comes_back_whole(on_ray, tmp_path):
     ran = on_ray(skill, "--sandbox", "files", model=grocer)
     assert ran.statuses() == STATUSES and "the simulated user: 120 tokens" in ran.err
     assert (ran.folder / "eval-a/turn-2/order.txt").read_text() == "quince"
+
+
+def test_a_worker_gets_the_skills_shared_files(on_ray, tmp_path):
+    ran = on_ray(plugin_skill(tmp_path), model=follower)
+    assert ran.outputs()[1].endswith("STYLE-3quince")
 
 
 def test_a_killed_worker_changes_no_verdict(run, on_ray, tmp_path):

@@ -17,7 +17,8 @@ from skilldesk_server.lint.config import Config
 from skilldesk_server.lint.engine import check_file
 from skilldesk_server.lint.fixing import fix_text
 from tests.support.behaviours import claims_in, scripted, verdicts
-from tests.support.model_server import call, say
+from tests.support.lsp import start_editor
+from tests.support.model_server import ModelServer, call, say
 from tests.support.runs import case, make_skill
 
 SCRIPT = r"""
@@ -205,3 +206,26 @@ def test_large_json_takes_memory_near_its_size(last, status):
 def test_a_file_that_was_not_captured_says_why(size, reason):
     grade = check_json(Item("file", None, size))
     assert (grade.status, reason in grade.evidence) == (UNGRADED, True)
+
+
+async def test_each_verdict_is_on_the_line_of_its_key_and_an_edit_makes_it_stale(tmp_path):
+    text = """[{"prompt": "Go",
+        "expected_output": "It says no"},
+    {"prompt": "Go on",
+        "must_contain": ["yes"],
+        "must_not_contain": ["yes"]}]"""
+    path = make_skill(tmp_path, case()) / "evals/evals.json"
+    path.write_text(text)
+    with ModelServer(scripted(say("yes"), judge=judge)) as model:
+        async with start_editor(options={"baseUrl": model.url, "sandbox": "files"}) as editor:
+            buffer = editor.open(path)
+
+            async def stale_lines():
+                lenses = await buffer.lenses()
+                return {lens.range.start.line for lens in lenses if "changed" in lens.command.title}
+
+            await editor.execute("skilldesk.run", {"uri": buffer.uri})
+            marks = {hint.position.line: hint.label[0] for hint in await buffer.hints()}
+            assert (marks, await stale_lines()) == ({1: "✗", 3: "✓", 4: "✗"}, set())
+            buffer.replace("It says no", "It says yes")
+            assert await stale_lines() == {0}

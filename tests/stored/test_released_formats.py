@@ -33,5 +33,6 @@ def test_a_task_run_opens():
 
 def test_settings_open(tmp_path):
     config = config_for(shutil.copy(V1 / "settings.toml", tmp_path / "skilldesk.toml"), Files())
-    assert (config.error, config.target, config.limits) == (None, "claude-code", {"max-turns": 20})
+    assert (config.error, config.targets) == (None, ("claude-code",))
+    assert config.limits == {"max-turns": 20}
     assert config.rules == {"name-mismatch": "warning", "unknown-key": None}

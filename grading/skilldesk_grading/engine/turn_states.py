@@ -60,7 +60,7 @@ def _state(folder: Path, data: Any, final: Snapshot) -> TurnState:
     for path, about in data["different"].items():
         content = found[path].content if about["stored"] and path in found else None
         item = Item(about["kind"], content, int(about["size"]), target=str(about["target"]))
-        items[path] = item.with_mode(int(about["mode"]))
+        items[path] = item.with_mode(int(about["mode"], 8))
         if about["stored"] and content is None:
             inexact = f"files have gone from the stored {folder.name}/; run the case again"
     workspace = Snapshot(items, data["complete"] and final.complete, inexact)

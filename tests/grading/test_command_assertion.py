@@ -78,7 +78,7 @@ def test_a_checker_is_hidden_and_wins_over_what_the_agent_planted(run, tmp_path)
         "/skills/fruit/data/input.txt\n/skills/fruit/scripts/shared.sh\n/workspace/data/input.txt\n"
     ]
     assert (ran.code, ran.statuses()) == (1, ["failed", "passed", "passed", "passed"])
-    assert ran.verdicts()[0]["evidence"] == "Exited with 1, not 0\nread pear"
+    assert ran.verdicts()[0]["evidence"] == "Exited with 1, not 0. Output:\nread pear"
 
 
 def test_a_checker_has_a_sandbox_of_its_own_with_the_mocks_and_the_reply(run, tmp_path):

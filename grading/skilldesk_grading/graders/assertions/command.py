@@ -17,6 +17,7 @@ from skilldesk_schemas.formats.assertions import Command
 RunCommand = Callable[[Command, Evidence], Awaitable[Grade]]
 
 _SHOWN_BYTES = 4000
+_GLANCE_CHARS = 200
 _CANNOT_RUN = (126, 127)
 _INSTALL = "lend it with --mount, or name an --image that has it"
 # How bash and dash begin a complaint: the script that is speaking, and perhaps its line.
@@ -48,8 +49,7 @@ _LIBRARIES = re.compile(
 def grade_ending(checker: Checker, done: Completed, evidence: Evidence, root: str) -> Grade:
     """`root` is the path of the workspace in the checker's sandbox."""
     command = checker.command
-    said = "\n".join(filter(None, (done.stdout.strip(), done.stderr.strip())))
-    output = f"\n{clip(said, _SHOWN_BYTES)}" if said else ""
+    output = _output(done)
     if done.limit:
         return Grade("ungraded", f"Not graded: the command {done.ending}{output}")
     if problem := _Ending(checker, done, evidence, root).problem():
@@ -57,6 +57,14 @@ def grade_ending(checker: Checker, done: Completed, evidence: Evidence, root: st
     passed = (done.exit_code == command.exit_code) != command.negate
     wanted = ", as it must not" if command.negate else f", not {command.exit_code}"
     return decided(passed, f"Exited with {done.exit_code}{'' if passed else wanted}{output}")
+
+
+def _output(done: Completed) -> str:
+    said = "\n".join(filter(None, (done.stdout.strip(), done.stderr.strip())))
+    # The reason comes last, and a terminal shows only the start of the evidence.
+    last = one_line(said.rpartition("\n")[2], _GLANCE_CHARS)
+    ending = f"Last line: {last}\n" if len(said) > _GLANCE_CHARS and "\n" in said else ""
+    return f". {ending}Output:\n{clip(said, _SHOWN_BYTES)}" if said else ""
 
 
 class _Ending:

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.formats.checkers import as_fixture, commands_of
 from skilldesk_schemas.formats.evals import Suite
-from skilldesk_schemas.formats.fixtures import bases
+from skilldesk_schemas.formats.fixtures import Copied, bases
 from skilldesk_schemas.formats.layout import layout_of
 from skilldesk_schemas.formats.skill import Skill, linked, written_paths
 from skilldesk_schemas.formats.skillshift import RECEIPT_FILE, Submission
@@ -71,7 +72,7 @@ def _named_by(checked: Checked, files: Files) -> Iterator[Path]:
     elif isinstance(document, Suite | Triggers):
         layout = layout_of(path, document.skill_name, files)
         yield from (layout.home, layout.skill_path or layout.home / "SKILL.md")
-        copied = document.copied if isinstance(document, Suite) else []
+        copied = _copied(document) if isinstance(document, Suite) else []
         starts = {form: bases(each, layout) for form, each in {c.form: c for c in copied}.items()}
         for fixture in {(each.source, each.form): each for each in copied}.values():
             yield from (base / fixture.source.replace("\\", "/") for base in starts[fixture.form])
@@ -81,6 +82,11 @@ def _named_by(checked: Checked, files: Files) -> Iterator[Path]:
         yield path.parent
         # The folder covers these, but polling looks only at what is named.
         yield from (path.parent / name for name in _TASK_FILES)
+
+
+def _copied(suite: Suite) -> list[Copied]:
+    commands = (command for case in suite.cases for command in commands_of(case))
+    return [*suite.copied, *(as_fixture(name) for command in commands for name in command.files)]
 
 
 def _maybe_named(skill: Skill) -> set[str]:

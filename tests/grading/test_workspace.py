@@ -150,7 +150,7 @@ def test_the_projects_git_config_neither_runs_nor_comes_along(look, shop, tmp_pa
     programs = "core.fsmonitor filter.own.clean diff.own.textconv core.pager credential.helper"
     for key, value in {
         **dict.fromkeys(programs.split(), str(trap)),
-        "remote.origin.url": "https://me:s3cret@git.example/shop.git?token=s3cret",
+        "remote.origin.url": "https://me:a/s3cret@git.example/shop.git?token=s3cret",
         "remote.second.url": "git@git.example:shop.git",
         "http.extraHeader": "Authorization: s3cret",
         "branch.main.remote": "origin",

@@ -19,7 +19,7 @@ SUBMODULE = "160000"
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 _SHALLOWER = "name a shallower copy, such as one from `git clone --depth 100`"
 _CARRIED = re.compile(r"core\.(autocrlf|eol|filemode)")  # Without them, clean files look changed.
-_LOGIN = re.compile(r"(?<=://)[^/]*@")
+_LOGIN = re.compile(r"(?<=://).*@")  # A password may hold a slash.
 
 
 class Staged(NamedTuple):
@@ -171,8 +171,10 @@ def _config(original: Original) -> str:
 
 def _public(url: str) -> str:
     """A token may stand as the password, as the user or in the query."""
-    url = re.split(r"[?#]", _LOGIN.sub(lambda m: "git@" if m[0] == "git@" else "", url))[0]
-    return url if "://" in url else re.sub(r"^[^/]*@(?=[^/]*:)", "git@", url)
+    if "://" in url:
+        bare = _LOGIN.sub(lambda login: "git@" if login[0] == "git@" else "", url)
+        return re.split(r"[?#]", bare)[0]
+    return re.sub(r"^[^/]*@(?=[^/]*:)", "git@", url)
 
 
 def _quoted(text: str) -> str:

@@ -56,9 +56,19 @@ def test_a_virtual_environment_is_lent_without_any_evals(look, skill, tmp_path, 
     make_skill(packages / "tool", case("quince"), name="other", body="Be brief.")
     write_files(venv, {".env": "quince"})
     writes = f"chmod u+w {packages}; touch {packages}/x; echo >>{venv}/bin/weigh"
-    secrets = f"grep -rhi 'quince\\|brief' {tmp_path}/repo; ls -A {tmp_path}/repo"
+    assert list(PYTHON.parents[1].glob("lib/python3.12/site-packages/*"))
+    unused = f"ls {PYTHON.parents[1]}/lib/python3.12/site-packages 2>/dev/null"
+    secrets = f"{unused}; grep -rhi 'quince\\|brief' {tmp_path}/repo; ls -A {tmp_path}/repo"
     ran = look(venv, "weigh; gh", f"({writes}) 2>&1 | wc -l", secrets, flags=flags)
     assert (ran.code, ran.outputs()) == (0, ["1250 kg\n", "3\n", "Be brief.\n.venv\n"])
+
+
+def test_tools_too_large_to_copy_into_each_container_are_refused(look, tmp_path, engine):
+    (tmp_path / "tools").mkdir()
+    with (tmp_path / "tools/sparse").open("wb") as file:
+        file.truncate(mounts.MAX_COPIED_BYTES + 1)
+    ran = look(tmp_path / "tools", flags=["--sandbox", "docker", "--image", engine])
+    assert (ran.code, ran.requests, "over 1 GB, the limit" in ran.err) == (3, [], True)
 
 
 def test_a_node_install_and_a_projects_packages(look, tmp_path):

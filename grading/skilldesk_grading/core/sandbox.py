@@ -41,6 +41,7 @@ class Mount:
     links: tuple[tuple[str, str], ...]  # Those on the way there, each with its target.
     hidden: tuple[str, ...]  # What the agent may not see within `paths`.
     python: str  # Of a virtual environment, such as `3.11`.
+    size: int  # In bytes.
     digest: str  # So that no stored trial stands in for one with other packages.
 
 

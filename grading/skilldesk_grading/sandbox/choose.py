@@ -15,7 +15,7 @@ from skilldesk_grading.sandbox import bubblewrap, folder
 from skilldesk_grading.sandbox.docker.engine import probe
 from skilldesk_grading.sandbox.docker.sandbox import make_docker_ready, open_container
 from skilldesk_grading.sandbox.files import FilesSandbox
-from skilldesk_grading.sandbox.mounts import fault_of, search_path
+from skilldesk_grading.sandbox.mounts import MAX_COPIED_BYTES, fault_of, search_path
 from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError
 from skilldesk_grading.sandbox.shell import Host, StartingState, open_shell
 
@@ -78,6 +78,9 @@ async def _try_mounts(spec: SandboxSpec) -> None:
     remedy = "put the tools in an --image, or use --sandbox bubblewrap"
     if spec.name != "docker":
         remedy = "make it anew from an interpreter that has all its libraries in one folder"
+    elif sum(mount.size for mount in spec.mounts) > MAX_COPIED_BYTES:
+        limit = f"{MAX_COPIED_BYTES >> 30} GB, the limit for what is copied into each container"
+        raise Unavailable(f"--mount lends over {limit}; {remedy}", ("mounts", "image"))
     try:
         async with open_sandbox(spec) as sandbox:
             for mount in spec.mounts:

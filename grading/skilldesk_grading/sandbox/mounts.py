@@ -15,6 +15,7 @@ from skilldesk_schemas.files import RUNS_FOLDER, TRIGGER_FILES
 from skilldesk_schemas.formats.bundle import RUN_ID
 
 MAX_ENTRIES = 500_000
+MAX_COPIED_BYTES = 1024**3  # Into each container.
 MAX_HIDDEN = 200  # Each is a mount of its own.
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 SOURCES = "/usr/src"  # Never shown with the system: it is where people keep projects.
@@ -44,7 +45,12 @@ def mount_of(written: Path, secret: Sequence[Path], is_the_skill: _IsSkill) -> M
     for path in folders:
         _require_apart(written, path, secret, is_venv)
     folders = [path for path in folders if not any(up in folders for up in path.parents)]
-    hidden, digest = _survey(written, folders, is_the_skill)
+    unused: set[Path] = set()
+    if is_venv and _settings(folder).get("include-system-site-packages", "").lower() != "true":
+        # The interpreter's own packages can be far larger than all the rest.
+        libraries = (path for path in folders if path != folder)
+        unused = {found for path in libraries for found in path.glob("py*/site-packages")}
+    hidden, size, digest = _survey(written, folders, unused, is_the_skill)
     outside = (
         (str(link), target)
         for link, target in links.items()
@@ -58,6 +64,7 @@ def mount_of(written: Path, secret: Sequence[Path], is_the_skill: _IsSkill) -> M
         tuple(outside),
         hidden,
         _version_of(folder) if is_venv else "",
+        size,
         digest,
     )
 
@@ -148,16 +155,16 @@ def _require_apart(written: Path, lent: Path, secret: Sequence[Path], is_venv: b
 
 
 def _survey(
-    written: Path, folders: list[Path], is_the_skill: _IsSkill
-) -> tuple[tuple[str, ...], str]:
-    """What must be hidden in the folders, and a digest that changes when a package does."""
-    hidden, digest, count = [], hashlib.sha256(), 0
+    written: Path, folders: list[Path], unused: set[Path], is_the_skill: _IsSkill
+) -> tuple[tuple[str, ...], int, str]:
+    """What to hide in the folders, the size of the rest, and a digest that follows its packages."""
+    hidden, digest, count, size = [], hashlib.sha256(), 0, 0
     for parent, names, files in (step for folder in folders for step in os.walk(folder)):
         if (count := count + len(names) + len(files)) > MAX_ENTRIES:
             raise _refusal(written, f"holds over {MAX_ENTRIES:,} files, the limit")
         skill = next((name for name in files if name.lower() == "skill.md"), None)
         is_suite = "evals.json" in files and "evals" in Path(parent).parts[-2:]
-        if is_suite or (skill and is_the_skill(Path(parent, skill))):
+        if is_suite or Path(parent) in unused or (skill and is_the_skill(Path(parent, skill))):
             if Path(parent) in folders:
                 raise _refusal(written, "is a copy of the skill, or a folder of evals")
             hidden.append(parent)
@@ -170,8 +177,9 @@ def _survey(
         names[:] = sorted(set(names) - private - {"__pycache__"})
         for name in sorted(files):
             state = os.lstat(path := os.path.join(parent, name))
+            size += state.st_size
             digest.update(os.fsencode(f"{path}\0{state.st_size} {state.st_mtime_ns}\0"))
     if len(hidden) > MAX_HIDDEN:
         fault = f"holds over {MAX_HIDDEN} evals, repositories and `.env` files to hide, the limit"
         raise _refusal(written, fault)
-    return tuple(hidden), digest.hexdigest()
+    return tuple(hidden), size, digest.hexdigest()

@@ -89,7 +89,7 @@ def setup_digest(setup: Setup | None) -> str | None:
 def _like(value: Any, sample: T, name: str) -> T:
     if not isinstance(value, type(sample)) or isinstance(value, bool):
         raise _Mistake(f"{name} must be {_SHAPES[type(sample)]}")
-    if isinstance(value, str) and "\0" in value:
+    if isinstance(sample, str) and "\0" in str(value):
         raise _Mistake(f"{name} cannot hold a NUL character")
     return value
 

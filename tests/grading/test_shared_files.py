@@ -214,3 +214,17 @@ def test_a_checker_in_the_plugin_stays_hidden(run, tmp_path):
     make_skill(skill.parent, case(check), body=BODY)
     [seen] = run(skill, model=LIST).outputs()
     assert "CODE-1" in seen and "GOLD" not in seen
+
+
+def test_a_plugins_skill_may_name_a_file_from_the_plugins_root(tmp_path):
+    body = "See `references/codes.md`, `bin/`, `skills/nut/evals/gold.txt` and `src/yours.py`."
+    skill = plugin_skill(tmp_path, body)
+    write_files(tmp_path, {".git/HEAD": ""})
+    shared = found(skill, tmp_path)
+    assert sorted(shared.files) == ["references/codes.md", "references/deep/more.md"]
+    assert not shared.left_out
+    write_files(skill, {"references/codes.md": "Its own comes first."})
+    assert not found(skill, tmp_path).files
+    (skill / "references/codes.md").unlink()
+    (tmp_path / ".claude-plugin/plugin.json").unlink()  # The skill is then installed by itself.
+    assert not found(skill, tmp_path).files

@@ -56,6 +56,7 @@ class _Search:
         if not real.is_relative_to(self._root):
             self._root = real
         self._place = real.relative_to(self._root).as_posix()
+        self._has_manifest = plugin is not None
         # A plugin needs no manifest.
         if not plugin and real.parent.name == "skills" and self._place.count("/"):
             plugin = None if real.parents[1].name.startswith(".") else real.parents[1]
@@ -112,6 +113,19 @@ class _Search:
             if source := self._source(name):
                 self._take(name, source, mention)
                 return
+        if mention.kind == "word" and _is_within(start, self._place):
+            self._take_from_plugin(mention)
+
+    def _take_from_plugin(self, mention: Mention) -> None:
+        """A plugin is installed whole, so its skills name `agents/critic.md` from its root."""
+        path = mention.path
+        if not (self._has_manifest and self._plugin) or "/" not in path or path.startswith("."):
+            return
+        name = _join(self._plugin, path)
+        source = self._root / name
+        if not _is_within(name, self._place) and self._files.exists(source) and not source.is_dir():
+            self._reaches_out = True
+            self._take(name, source, mention)
 
     def _source(self, name: str) -> Path | None:
         """If the skill's folder is a link, `..` may start at either end of it."""

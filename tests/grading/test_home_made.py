@@ -73,6 +73,8 @@ STANDARD = [
     ({"text": "Says no"}, FAILED, PASSED),
     ({"text": "Says maybe"}, UNGRADED, UNGRADED),
     ({"type": "word_count", "max": 5}, UNGRADED, UNGRADED),
+    ({"type": "grep", "value": "-q Done a.txt"}, UNGRADED, UNGRADED),
+    ({"type": "grep_any", "patterns": [r"Done\|net"]}, UNGRADED, UNGRADED),
 ]
 HOME_MADE = [
     ({"type": "content_contains", "value": "total", "description": "Names it"}, PASSED),
@@ -104,6 +106,9 @@ HOME_MADE = [
     ({"type": "tool_not_called", "tool": "bash"}, FAILED),
     ({"type": "tool_use", "tool": "Bash", "pattern": "mkdir.*deep"}, PASSED),
     ({"method": "contains", "value": "net"}, PASSED),
+    ({"text": "Names both", "check_method": "grep_all", "patterns": ["^Done", "tax"]}, FAILED),
+    ({"text": "Names one", "check_method": "grep_any", "patterns": ["tax", "x|net"]}, PASSED),
+    ({"text": "Names none", "check_method": "grep_none", "patterns": ["tax", "T.tal"]}, FAILED),
     ({"type": "llm_judge", "text": "Says yes"}, PASSED),
     (
         {"text": "Ok", "check": {"contains_all": ["net"], "matches_any": ["x", "(?i)DONE"]}},

@@ -15,7 +15,10 @@ from skilldesk_schemas.syntax.patterns import lazy
 Json = dict[str, Any]
 
 _MAX_OPERANDS = 200
-_NAME_KEYS = ("type", "kind", "method", "check", "assert", "op", "check_type", "assertion_type")
+_NAME_KEYS = (
+    *("type", "kind", "method", "check", "assert", "op"),
+    *("check_type", "check_method", "assertion_type"),
+)
 _NOTES = frozenset(
     {"id", "name", "description", "desc", "label", "title", "comment", "note", "notes", "reason"}
     | {"rationale", "why", "trap", "category", "tags", "weight", "priority", "critical", "passed"}
@@ -254,6 +257,8 @@ def _needles(given: Json) -> tuple[str, Any]:
 
 
 def _is_regex(name: Name, key: str, needle: str) -> bool:
+    if "grep" in name.spelt and r"\|" in needle:
+        raise Doubtful('`\\|` may be a bar, or grep\'s "or"')
     if name.verb == "regex" or key in _REGEXES:
         return True
     if name.verb == "matches" or key in _PATTERNS:
@@ -278,7 +283,8 @@ def _flags(name: Name, given: Json, on_file: bool) -> str:
     for key, meaning in _CASES.items():
         if isinstance(given.get(key), bool):
             ignores = given.pop(key) == meaning
-    return "".join(dict.fromkeys(flags + "i" * ignores + "m" * by_grep))
+    by_line = by_grep or "grep" in name.spelt
+    return "".join(dict.fromkeys(flags + "i" * ignores + "m" * by_line))
 
 
 def _javascript(written: str, flags: str, on_file: bool) -> tuple[str, str]:

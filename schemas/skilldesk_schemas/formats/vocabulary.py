@@ -27,7 +27,7 @@ _WORDS = {
     "contains": "contain contains icontains substring substrings",
     "mentions": "include includes exclude excludes mention mentions keyword keywords phrase "
     "phrases terms",
-    "regex": "regex regexes regexp",
+    "regex": "regex regexes regexp grep",
     "matches": "match matches matching pattern patterns",
     "equals": "equal equals",
     "exists": "exist exists created",
@@ -92,6 +92,8 @@ def read_name(name: str) -> Name | None:
         return None
     # `exact_match` is no search, and the text in `code_contains` may be the reply's or a file's.
     if {"exact", "code", "status"} & set(words) and verb not in ("command", "equals"):
+        return None
+    if spelt == "grep":  # It may hold a command line.
         return None
     if verb == "command" and meanings & {"reply", "transcript"}:
         return None

@@ -23,6 +23,10 @@ _COMMAND = lazy(
     re.MULTILINE,
 )
 _TOLD_TO_RUN = lazy(r"(?:\b(?:run|execute|call|invoke)(?: the)?(?: script)?:? |!)\Z", re.IGNORECASE)
+# What another program does, with an interpreter that the text need not name.
+_DESCRIBED = lazy(
+    r"\b(?:which|that|it) (?:calls|runs|invokes|executes|wraps|uses) \Z", re.IGNORECASE
+)
 _SHELL_FENCE = lazy(r"[ \t]*(?:```|~~~) ?(?:bash|sh|shell|zsh|console|!)\s")
 
 
@@ -76,6 +80,8 @@ def _is_run(file: LintFile[Skill], found: re.Match[str]) -> bool:
     if not any(span.start <= at < span.end for span in markdown.code_spans):
         return False
     lead = text[max(0, found.start() - 30) : found.start()]
+    if _DESCRIBED.search(lead):
+        return False
     if found["next"] or found["root"] == "./":
         return True
     # "Run it" may only point back to a full command.

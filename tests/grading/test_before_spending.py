@@ -128,3 +128,39 @@ def test_the_estimate_goes_by_each_cases_own_earlier_trials(run, tmp_path):
     assert 0 < estimate("--case=a")["totalTokens"] < spent["totalTokens"]
     assert estimate("--model=claude-haiku-4-5") is None
     assert "2 trials would cost under $0.01" in run(skill, *FILES, model=QUINCE).out
+
+
+def test_a_habit_of_many_suites_is_noted_once(run, tmp_path):
+    for name in ("fig", "nut", "pear"):
+        own = {"max_turns": 3} if name == "pear" else {}
+        make_skill(tmp_path, case(SAYS_QUINCE, timeout_seconds=9, **own), name=name)
+    timeout, turns = json.loads(run(tmp_path, *FILES, "--dry-run", "--json").out)["notes"][-2:]
+    assert "fig" in timeout and timeout.endswith("The same goes for 2 other places.")
+    assert "pear" in turns and turns.endswith("use --max-turns.")
+
+
+@pytest.mark.parametrize(
+    ("key", "checks", "is_typo"),
+    [
+        ("expected_route", [SAYS_QUINCE], False),
+        ("expected_ouptut", [SAYS_QUINCE], True),
+        ("expected_route", [], True),
+    ],
+)
+def test_an_authors_own_expectation_is_no_typo(run, tmp_path, key, checks, is_typo):
+    ran = run(make_skill(tmp_path, case(*checks, **{key: "Short"})), *FILES, "--dry-run", "--json")
+    assert ("did you mean `expected_output`" in ran.out) == is_typo
+
+
+def test_a_refusal_is_short_and_tells_of_the_sound_suites(run, tmp_path):
+    broken = make_skill(tmp_path, case(SAYS_QUINCE, files=[f"{n}.txt" for n in range(13)]))
+    make_skill(tmp_path, case(SAYS_QUINCE), name="nut")
+    ran = run(tmp_path, *FILES, "--dry-run")
+    assert (ran.code, ran.err.count("does not exist")) == (2, 10)
+    assert "and 3 more" in ran.err and "other suites (1 of 2)" in ran.err
+    assert "other suites" not in run(broken, *FILES, "--dry-run").err
+
+
+def test_files_said_to_be_in_the_working_directory_are_missed():
+    assert material_phrase("The changed files are in your working directory.")
+    assert not material_phrase("Save the report in your working directory.")

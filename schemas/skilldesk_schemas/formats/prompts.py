@@ -46,6 +46,7 @@ _MATERIAL = lazy(
     r"\b(?:this|the current) (?:repo|repository|codebase|code base)\b"
     r"|\b(?:review|audit|scan|analy[sz]e|inspect|check) (?:this|my|our|the) "
     r"(?:repo|repository|codebase|project)\b(?! \w*(?:plan|idea|proposal|name))"
+    r"|\b(?:is|are) in (?:your|the)(?: current)? working directory\b"
     r"|\b(?:the|this|my) (?:attached|uploaded) \w+",
     re.IGNORECASE,
 )

@@ -1,6 +1,11 @@
 """What a suite asks for and a run will not do. The run says so, in the linter's words."""
 
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
 from skilldesk_grading.core.plan import Note, Plan
+from skilldesk_grading.core.text import counted
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_server.commands.targets import located
@@ -10,7 +15,27 @@ _RULES = ("ignored-key", "unknown-key", "schema", "ambiguous-fixture", "unreacha
 _SHOWN = 8
 
 
-def dropped_notes(plan: Plan, files: Files) -> list[Note]:
+def with_dropped_notes(plans: Sequence[Plan], files: Files) -> list[Plan]:
+    """Suites of one author share their habits, so a message is given only at its first place."""
+    found = [_dropped(plan, files) for plan in plans]
+    counts = Counter(message for each in found for message, _ in each)
+    noted = []
+    for plan, each in zip(plans, found, strict=True):
+        lines = []
+        for message, line in each:
+            if count := counts.pop(message, 0):
+                more = (
+                    f" The same goes for {counted(count - 1, 'other place')}." if count > 1 else ""
+                )
+                lines.append(line + more)
+        if len(lines) > _SHOWN:
+            lines[_SHOWN:] = [f"`skilldesk check` lists {len(lines) - _SHOWN} more such findings."]
+        noted.append(replace(plan, notes=(*plan.notes, *map(Note, lines))))
+    return noted
+
+
+def _dropped(plan: Plan, files: Files) -> list[tuple[str, str]]:
+    """Each finding's message, and the same with its place."""
     checked, ids = check_file(plan.source, files), {trial.key.case_id for trial in plan.trials}
     cases = checked.document.cases if isinstance(checked.document, Suite) else ()
     others = [case.node.span for case in cases if case.id not in ids]
@@ -25,7 +50,4 @@ def dropped_notes(plan: Plan, files: Files) -> list[Note]:
             or (finding.rule == "ignored-key" and checked.text[slice(*finding.span)][1:-1] in keys)
         )
     ]
-    lines = located(checked, findings[:_SHOWN])
-    if len(findings) > _SHOWN:
-        lines.append(f"`skilldesk check` lists {len(findings) - _SHOWN} more such findings.")
-    return list(map(Note, lines))
+    return list(zip((each.message for each in findings), located(checked, findings), strict=True))

@@ -16,7 +16,7 @@ from skilldesk_grading.kinds.evals import plan_evals
 from skilldesk_grading.kinds.tasks.plan import plan_tasks
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.traits import traits_of
-from skilldesk_server.commands.dropped import dropped_notes
+from skilldesk_server.commands.dropped import with_dropped_notes
 from skilldesk_server.commands.request import options_at, with_targets
 from skilldesk_server.commands.targets import SuiteTarget, find_targets
 from skilldesk_server.commands.task_targets import chosen, mistakes, task_groups
@@ -45,6 +45,7 @@ async def start(
             ("workspace", "mounts"),
         )
     plans = [_plan(target, request, files) for target in ([] if for_tasks else targets)]
+    plans = with_dropped_notes(plans, files)
     for group in groups:
         own = options_at(group.root, request, files)
         plans.append(plan_tasks(group.root, group.tasks, own, files, mistakes(group, files)))
@@ -69,7 +70,7 @@ def _plan(target: SuiteTarget, request: RunRequest, files: Files) -> Plan:
         plan = plan_evals(suite, layout, replace(options, baseline=None), files)
         note = f"`{plan.name}` is new since {options.baseline}, so it is compared with no skill."
         plan = replace(plan, notes=(Note(note), *plan.notes))
-    return replace(plan, notes=(*plan.notes, *dropped_notes(plan, files)))
+    return plan
 
 
 def _only_for_tasks(options: Options) -> str | None:

@@ -19,6 +19,7 @@ from skilldesk_server.lint.finding import Finding, Severity
 
 # Other errors in a SKILL.md, such as a name that is too long, leave no doubt about what to run.
 _UNREADABLE = ("syntax", "frontmatter", "encoding", "limit", "unreadable")
+_SHOWN = 10
 
 
 class SuiteTarget(NamedTuple):
@@ -45,21 +46,34 @@ def find_targets(
     if skills := options.skills:
         _require_matches("--skill", skills, [_folder_name(c, files) for c in checks])
         checks = [c for c in checks if _folder_name(c, files) in skills]
-    targets, mistakes = [], []
+    targets, mistakes = [], {}
     for checked in checks:
         suite = checked.document
-        mistakes += located(checked, _blocking(checked, options))
+        mistakes[checked.path] = located(checked, _blocking(checked, options))
         if isinstance(suite, Suite):
             targets.append(SuiteTarget(suite, layout_of(checked.path, suite.skill_name, files)))
     chosen = [t for t in targets if selected_cases(t.suite, options)]
-    for path in filter(None, (target.layout.skill_path for target in chosen)):
-        skill = check_file(path, files)
-        mistakes += located(skill, [f for f in errors_in(skill) if f.rule in _UNREADABLE])
-    if mistakes:
-        raise InvalidInput("\n".join(["mend this first:", *mistakes]))
+    for _, layout in chosen:
+        if layout.skill_path:
+            skill = check_file(layout.skill_path, files)
+            unreadable = [f for f in errors_in(skill) if f.rule in _UNREADABLE]
+            mistakes.setdefault(layout.evals_path, []).extend(located(skill, unreadable))
+    _refuse(list(mistakes.values()))
     ids = [case.id for target in targets for case in target.suite.cases]
     _require_matches("--case", options.cases, [*task_ids, *ids])
     return chosen
+
+
+def _refuse(by_suite: list[list[str]]) -> None:
+    mistakes = [line for lines in by_suite for line in lines]
+    if not mistakes:
+        return
+    lines = ["mend this first:", *mistakes[:_SHOWN]]
+    if len(mistakes) > _SHOWN:
+        lines.append(f"and {len(mistakes) - _SHOWN} more, which `skilldesk check` lists")
+    if sound := by_suite.count([]):
+        lines.append(f"To run the other suites ({sound} of {len(by_suite)}), name their folders.")
+    raise InvalidInput("\n".join(lines))
 
 
 def _evals_under(written: Path, files: Files) -> Iterator[Path]:

@@ -13,6 +13,7 @@ from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.evals.case_cache import CleanCaseCache
 from skilldesk_server.lint.rules.typos import Typo, typos_in
+from skilldesk_server.lint.suggest import closest
 
 _ROUTING = "is not graded by a run; test when the skill loads with a trigger file"
 _TURNS = "is not sent; list the user's next messages in `turns`"
@@ -55,7 +56,16 @@ def typos(root: Node | None) -> tuple[Typo, ...]:
 
 
 def _typos_under(schema: Schema, node: Node) -> Iterator[Typo]:
-    return typos_in(shape for shape in shapes(schema, node) if not _is_home_made(shape))
+    found = typos_in(shape for shape in shapes(schema, node) if not _is_home_made(shape))
+    return (typo for typo in found if not _is_own_expectation(typo))
+
+
+def _is_own_expectation(typo: Typo) -> bool:
+    """Beside assertions, `expected_route` is the author's note: only its first word is ours."""
+    first, _, rest = typo.entry.key.partition("_")
+    if (first, typo.meant) != ("expected", "expected_output") or closest(rest, ["output"], 0.7):
+        return False
+    return any(entry.node.items for entry in entries_for(typo.owner, "assertions"))
 
 
 def _is_home_made(shape: Shape) -> bool:

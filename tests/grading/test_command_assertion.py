@@ -106,6 +106,8 @@ def test_only_the_agents_omissions_are_failures(run, tmp_path):
         "evals/foreign.rb": "#!/usr/bin/env no-such-ruby\n",
         "evals/piped.sh": "no-such-jq . | grep x\n",
         "evals/runs.sh": "./built.sh\n",
+        "evals/slip.py": "def check():\n    return resutl\ncheck()\n",
+        "evals/star.py": "from empty import *\nslugify()\n",
     }
     expected = [
         (command("python3 evals/check.py", "evals/check.py"), "failed"),
@@ -127,10 +129,17 @@ def test_only_the_agents_omissions_are_failures(run, tmp_path):
         (command("if true"), "ungraded"),
         (command("diff plain.sh evals/foreign.rb"), "ungraded"),
         (command("python3 -c 'import subprocess as s; s.run([\"no-such-jq\"])'"), "ungraded"),
+        (command("python3 evals/slip.py", "evals/slip.py"), "ungraded"),
+        (command("PYTHONPATH=. python3 evals/star.py", "evals/star.py"), "failed"),
+        (command("grep -q TODO report.md", negate=True), "failed"),
+        (command("./built.sh --bad", negate=True), "failed"),
+        (command("python3 slugify.py --bad", exitCode=2), "failed"),
+        (command("grep -q TODO plain.sh", negate=True), "passed"),
+        (command("ls report.md", negate=True), "passed"),
     ]
     cases = case(*(check for check, _ in expected), prompt="Write slugify.py.")
     skill = make_skill(tmp_path, cases, files=files)
-    ran = run(skill, model=does("echo true >plain.sh; echo 'def (:' >typo.py"))
+    ran = run(skill, model=does("echo true >plain.sh; >empty.py; echo 'def (:' >typo.py"))
     assert list(zip((check for check, _ in expected), ran.statuses(), strict=True)) == expected
     assert "add it to the assertion's `files`" in ran.verdicts()[13]["evidence"]
 

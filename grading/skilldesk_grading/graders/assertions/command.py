@@ -38,6 +38,15 @@ _PYTEST_IMPORT = re.compile(r"^E +ModuleNotFoundError: .*", re.M)  # It reports 
 _NO_SUBPROCESS = re.compile(
     r"in _execute_child\n(?:.*\n){1,3}FileNotFoundError: .*: '([^/']+)'$", re.M
 )
+# The last frame of a traceback, where a name was never defined.
+_NO_NAME = re.compile(r'^  File "(?P<by>[^"]+)", line \d+.*\n(?:    .*\n)*NameError: ', re.M)
+_BORROWS_NAMES = re.compile(r"import\s+\*|\b(?:exec|eval|globals)\(")
+# A script that was to be run, or a file that was to be searched.
+_NOT_OPENED = re.compile(
+    r"^(?:\S*python[\d.]*: can't open file '|Error: Cannot find module '(?=/)|(?:[ef]?grep|rg): )"
+    r"(?P<name>[^:'\n]+)(?:'$|'?: (?:\[Errno 2\] )?No such file)",
+    re.M,
+)
 # A prompt may name these, and still no agent is expected to write them.
 _LIBRARIES = re.compile(
     r"pytest|docx|pptx|openpyxl|xlsxwriter|pypdf|PyPDF2|pdfplumber|fitz|reportlab|PIL|yaml|toml"
@@ -52,9 +61,13 @@ def grade_ending(checker: Checker, done: Completed, evidence: Evidence, root: st
     output = _output(done)
     if done.limit:
         return Grade("ungraded", f"Not graded: the command {done.ending}{output}")
-    if problem := _Ending(checker, done, evidence, root).problem():
+    ending = _Ending(checker, done, evidence, root)
+    if problem := ending.problem():
         return Grade("ungraded", f"Not graded: {problem}{output}")
     passed = (done.exit_code == command.exit_code) != command.negate
+    # Or else an agent that wrote nothing would pass each command that is meant to fail.
+    if passed and (path := ending.missing_work()):
+        return decided(False, f"Could not use `{one_line(path, 80)}`{output}")
     wanted = ", as it must not" if command.negate else f", not {command.exit_code}"
     return decided(passed, f"Exited with {done.exit_code}{'' if passed else wanted}{output}")
 
@@ -88,11 +101,26 @@ class _Ending:
         broken = _BAD_PYTHON.match(self._said) or _BAD_SHELL.search(self._said)
         if broken and self._is_own(broken["by"]):
             return "the checker has a syntax error"
+        if (found := _NO_NAME.search(self._said)) and self._defines_all(found["by"]):
+            return "the checker uses a name that it does not define"
         if (found := _NO_MODULE.search(self._said)) and not self._is_asked_for(found["name"]):
             return f"the sandbox has no module `{found['name']}`; {_INSTALL}"
-        if self._code in _CANNOT_RUN and not self._blames_output():
+        if self._code in _CANNOT_RUN and not self._unrunnable_output():
             return f"the command could not start (exit code {self._code})"
         return None
+
+    def missing_work(self) -> str | None:
+        """The file of the agent's for want of which the command failed."""
+        if self._code in _CANNOT_RUN:
+            is_expected = self._code == self._checker.command.exit_code
+            return None if is_expected else self._unrunnable_output()
+        paths = (self._path(found["name"]) for found in _NOT_OPENED.finditer(self._said))
+        return next(filter(self._is_output, paths), None) if self._code else None
+
+    def _defines_all(self, speaker: str) -> bool:
+        """Whether this is a script of the checker's, and takes no names from the agent's code."""
+        scripts = (f.content or b"" for f in self._checker.files if f.path == self._path(speaker))
+        return any(not _BORROWS_NAMES.search(text.decode(errors="replace")) for text in scripts)
 
     def _missing_program(self) -> str | None:
         """Whatever the exit code, which a pipe, a `!` or an `if` hides."""
@@ -112,15 +140,18 @@ class _Ending:
     def _path(self, name: str) -> str:
         return posixpath.relpath(posixpath.join(self._root, name), self._root)
 
-    def _blames_output(self) -> bool:
-        """Whether what could not be run is a file of the workspace, and so the agent's to make."""
+    def _is_output(self, path: str) -> bool:
+        """Whether this is a file of the workspace, and so the agent's to make."""
+        return not (path.startswith("..") or self._is_brought(path))
+
+    def _unrunnable_output(self) -> str | None:
         for found in _NO_FILE.finditer(self._said):
             path, by = self._path(found["name"]), posixpath.basename(found["by"])
             # These two look a bare name up on PATH, so theirs is a missing program.
             is_program = by in ("env", "xargs", "timeout") and "/" not in found["name"]
-            if not (is_program or path.startswith("..") or self._is_brought(path)):
-                return True
-        return False
+            if not is_program and self._is_output(path):
+                return path
+        return None
 
     def _is_asked_for(self, module: str) -> bool:
         """Whether a missing module is one that the agent was to write."""

@@ -59,6 +59,16 @@ def test_work_that_was_never_done_is_neither_regraded_nor_replayed(run, skilldes
     assert "nothing to replay" in run(skill, *FILES, "--offline").err
 
 
+def test_a_run_that_set_cases_aside_can_be_replayed(run, tmp_path):
+    skill = mixed(tmp_path)
+    run(skill, *FILES, model=QUINCE)
+    ran = run(skill, *FILES, "--offline")
+    assert (ran.code, ran.statuses()) == (3, ["passed"])
+    assert "not running `odd`, `bare`" in ran.out
+    run(skill, *FILES, "--case=bare", model=QUINCE)
+    assert "running `bare` with no" in run(skill, *FILES, "--offline").out
+
+
 def test_claims_run_without_a_judge_and_the_run_says_so(run, tmp_path):
     skill = make_skill(tmp_path, case("Names a fruit"), case(SAYS_QUINCE, HOME_MADE, id="b"))
     ran = run(skill, *FILES, "--no-judge", model=QUINCE)

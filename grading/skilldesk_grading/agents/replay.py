@@ -38,6 +38,10 @@ async def replay_agent(attempt: Attempt) -> None:
             return
 
 
+class NothingToReplay(InvalidInput):
+    pass
+
+
 class Scripts:
     """Finds what to play: the run that the user names, else the newest, else a transcript."""
 
@@ -59,7 +63,7 @@ class Scripts:
         script = next(filter(None, stored), None) or self._from_transcript(key, asked)
         if script is None:
             flags = "" if key.arm == WITH_SKILL else " with --compare"
-            raise InvalidInput(
+            raise NothingToReplay(
                 f"nothing to replay for case `{key.case_id}` ({key.arm}): run its prompt "
                 f"once with a model{flags}, or script it in evals/replay/{key.arm}.json"
             )

@@ -16,7 +16,6 @@ from skilldesk_schemas.formats.assertions import Claim, Ungradable
 from skilldesk_schemas.formats.claude_code import INJECTED
 from skilldesk_schemas.formats.prompts import git_phrase, input_files, material_phrase
 from skilldesk_schemas.results.run import NOT_RUN, WITH_SKILL
-from skilldesk_schemas.results.traits import traits_of
 
 _GIVE_FILES = "add `files` to the case, or run it in a project with --workspace"
 _GIVE_GIT = 'give the case a `setup` with `"initGit": true`, or run it in one with --workspace'
@@ -32,7 +31,7 @@ def with_forecast(plan: Plan) -> Plan:
     for trial in plan.trials:
         if trial.key.arm == WITH_SKILL and trial.key.number == 1:
             cases.setdefault(trial.key.case_id, []).append(trial)
-    hopeless = [case for case, trials in cases.items() if not any(map(_can_be_graded, trials))]
+    hopeless = [case for case, trials in cases.items() if not any(map(can_be_graded, trials))]
     not_run = tuple(case for case in hopeless if not _is_wanted(case, plan))
     found = {case: next(filter(None, map(lack_of, trials)), "") for case, trials in cases.items()}
     lacking = {case: lack for case, lack in found.items() if lack and case not in not_run}
@@ -52,7 +51,7 @@ def set_aside(trial: Trial) -> Outcome:
     return outcome
 
 
-def _can_be_graded(trial: Trial) -> bool:
+def can_be_graded(trial: Trial) -> bool:
     """A claim counts under --no-judge too, since `regrade` can judge it later."""
     return any(not isinstance(each.check, Ungradable) for each in trial.assertions)
 
@@ -61,7 +60,8 @@ def _is_wanted(case: str, plan: Plan) -> bool:
     options = plan.options
     if options.resume:  # That names every case of the run.
         return case not in run_to_resume(options, plan.runs_folder).not_run
-    return case in options.cases or traits_of(options.agent).replays  # A replay is free.
+    is_replayed = all(trial.script for trial in plan.trials if trial.key.case_id == case)
+    return case in options.cases or is_replayed  # A replay is free.
 
 
 def _grading_notes(

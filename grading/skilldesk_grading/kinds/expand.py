@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from skilldesk_grading.agents.replay import Scripts
+from skilldesk_grading.agents.replay import NothingToReplay, Scripts
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.core.text import listed
 from skilldesk_grading.core.trial import Shift, Trial
+from skilldesk_grading.engine.forecast import can_be_graded
 from skilldesk_grading.kinds.conditions.perception import perceived
 from skilldesk_schemas.formats.conditions import CONDITIONS, context_of
 from skilldesk_schemas.formats.fingerprint import Fingerprint
@@ -62,7 +63,7 @@ def expand(plan: Plan, case_ids: Sequence[str], layout: Layout, tgt_remedy: str 
     ]
     if traits_of(options.agent).replays:
         scripts = Scripts(layout, plan.runs_folder, options.replay_from)
-        trials = [_scripted(trial, scripts) if trial.steps else trial for trial in trials]
+        trials = [_scripted(trial, scripts, plan) if trial.steps else trial for trial in trials]
         notes += _replay_notes(trials, options)
     return replace(plan, trials=tuple(trials), notes=(*plan.notes, *map(Note, notes)))
 
@@ -112,10 +113,16 @@ def _shifted(trial: Trial, condition: str, options: Options) -> Trial | None:
     return trial if condition == "src" else replace(trial, shift=Shift(options.seed))
 
 
-def _scripted(trial: Trial, scripts: Scripts) -> Trial:
+def _scripted(trial: Trial, scripts: Scripts, plan: Plan) -> Trial:
     """A shift is tried on the calls made without it, which hold no faults and no retries."""
     key = trial.key._replace(condition=context_of(trial.key.condition))
-    return replace(trial, script=scripts.find(key, trial.prompt, trial.conversation))
+    try:
+        return replace(trial, script=scripts.find(key, trial.prompt, trial.conversation))
+    except NothingToReplay:
+        # The live run set such a case aside, and so will this one.
+        if plan.kind != "evals" or key.case_id in plan.options.cases or can_be_graded(trial):
+            raise
+        return trial
 
 
 def _replay_notes(trials: Sequence[Trial], options: Options) -> list[str]:

@@ -31,6 +31,14 @@ def test_a_fault_at_the_top_is_reported_once_on_its_own_line(line, fault, findin
     ("line", "fault", "finding"),
     [
         ('"context": {"cwd": "shop"}', '"context"', f"{IGNORED}: not sent"),
+        ('"turns": [{"prompt": "b", "files": ["a"]}]', '"files"', "ignored-key info: in a turn"),
+        ('"tgt": {"prompt": "b", "turns": ["c"]}', '"turns"', "ignored-key info: in `tgt`"),
+        ('"sandboxMocks": [{"command": "gh", "match": "pr"}]', '"match"', "ignored-key info"),
+        (
+            '"setup": {"kind": "fixture", "fixture": {"initGit": true, "commits": [{}]}}',
+            '"commits"',
+            "ignored-key info: fixture's `git`",
+        ),
         ('"timeout_seconds": 60', '"timeout_seconds"', "ignored-key info: --case-timeout"),
         ('"setup": {"kind": "empty", "fixture": {}}', '"fixture"', "ignored-key info"),
         ('"setup": {"kind": "fixture", "fixture": {"git": {"commits": []}}}', '"git"', IGNORED),

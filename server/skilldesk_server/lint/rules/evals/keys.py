@@ -12,6 +12,7 @@ from skilldesk_schemas.validation.schemas import Schema, Shape, load_schema, sha
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.evals.case_cache import CleanCaseCache
+from skilldesk_server.lint.rules.evals.misplaced import misplaced
 from skilldesk_server.lint.rules.typos import Typo, typos_in
 from skilldesk_server.lint.suggest import closest
 
@@ -121,6 +122,7 @@ def _unread_at_top(suite: Suite) -> Iterator[tuple[Entry, str]]:
         elif (entry.key in _OF_A_CASE and entry.node.plain()) or _names_inputs(entry):
             yield entry, _NOT_INHERITED
     yield from _unread_in_setup(suite.root)
+    yield from misplaced(suite.root)
 
 
 def _unread_in_setup(holder: Node) -> Iterator[tuple[Entry, str]]:
@@ -154,6 +156,7 @@ def _unread(case: Case) -> Iterator[tuple[Entry, str]]:
         elif not case.all_fixtures and _names_inputs(entry):
             yield entry, "is not copied into the workspace; list each path in `files`"
     yield from _unread_in_setup(case.node)
+    yield from misplaced(case.node)
 
 
 def _names_inputs(entry: Entry) -> bool:

@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from skilldesk_schemas.files import Files
+from skilldesk_schemas.formats.bundle import skill_bundle
 from tests.support.behaviours import in_order, scripted
 from tests.support.model_server import ModelServer, call, http_error, say
 from tests.support.runs import KEY, SAYS_QUINCE, case, make_skill, write_files
@@ -81,12 +83,22 @@ def test_a_new_skill_does_not_stop_a_folders_comparison(run, tmp_path):
     assert named.code == 2 and "use --compare" in named.err
 
 
-def test_a_baseline_names_the_ignored_files_that_it_lacks(run, tmp_path):
-    files = {".gitignore": "built.txt", "built.txt": "data"}
+def test_no_arm_has_a_file_that_git_ignores(run, tmp_path):
+    files = {".gitignore": "*.txt", "built.txt": "data", "forced.txt": "data"}
     skill = make_skill(tmp_path, case(SAYS_QUINCE), files=files)
     (skill / "evals/shared").symlink_to("../../shared")
     commit(tmp_path)
-    assert "Git ignores built.txt" in run(skill, "--baseline=HEAD", model=reader).out
+    subprocess.run(["git", "add", "-f", "forced.txt"], cwd=skill, check=True)
+    commit(tmp_path)
+    said = " ".join(run(skill, "--baseline=HEAD", model=reader).out.split())
+    assert "Git ignores `built.txt` in the skill's folder" in said
+    assert "The skill is the same at HEAD" in said
+
+
+def test_a_skill_that_git_ignores_as_a_whole_keeps_its_files(tmp_path):
+    write_files(tmp_path, {".git/HEAD": "", ".gitignore": "local/"})
+    skill = make_skill(tmp_path / "local", files={"notes.txt": ""})
+    assert set(skill_bundle(skill, tmp_path, Files())) == {"SKILL.md", "notes.txt"}
 
 
 def test_the_gate_fails_only_a_skill_that_is_clearly_worse(run, tmp_path):

@@ -117,12 +117,11 @@ def _filled(checkout: _Checkout, whole: bool) -> Path | None:
     """The SKILL.md. Most skills need only their own folder."""
     files, folder, root = Files(), checkout.skill, checkout.root
     whole = whole or checkout.has_link_in(folder)
+    checkout.make_index()
     while True:
         checkout.make(root if whole else folder)
         if (path := skill_file_in(folder, files)) is None:
             return None
-        if whole and not (root / ".git" / "index").exists():
-            checkout.make_index()
         own = skill_bundle(folder, root, files)
         checkout.fill(own.values())
         shared = shared_files(folder, own, root, files)
@@ -144,13 +143,6 @@ def _in_todays_plugin(old: StagedSkill, today: StagedSkill) -> StagedSkill:
         copy=replace(old.copy, plugin=replace(plugin, files=tuple(files.values()))),
         shared=old.shared and old.shared._replace(levels=0),
     )
-
-
-def ignored_files(ref: str, folder: Path, skill: StagedSkill) -> list[str]:
-    """What the skill has now and no commit can have, such as built data."""
-    listing = _git(folder, ref, "ls-files", "-z", "--others", "--ignored", "--exclude-standard")
-    ignored = set(listing.decode(errors="replace").split("\0"))
-    return [file.path for file in skill.copy.files if file.path in ignored]
 
 
 def _git(

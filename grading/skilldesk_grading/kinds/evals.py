@@ -9,17 +9,17 @@ from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.step import Assertions, Step
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.resume import resumed_options
-from skilldesk_grading.kinds.baseline import ignored_files, skill_at
+from skilldesk_grading.kinds.baseline import skill_at
 from skilldesk_grading.kinds.checkers import checkers_digest, checkers_of, without_checkers
 from skilldesk_grading.kinds.conversation import with_conversation
-from skilldesk_grading.kinds.expand import blank_trial, contexts, expand
+from skilldesk_grading.kinds.expand import blank_trial, contexts, expand, listed
 from skilldesk_grading.kinds.extras import extra_skills
 from skilldesk_grading.kinds.project.plan import with_folders
 from skilldesk_grading.kinds.sharing import differences, with_skills
 from skilldesk_grading.kinds.staging import StagedSkill, Stager, without_in_plugin
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.assertions import Claim
-from skilldesk_schemas.formats.bundle import fixture_bundle
+from skilldesk_schemas.formats.bundle import fixture_bundle, ignored_files
 from skilldesk_schemas.formats.checkers import hidden_sources
 from skilldesk_schemas.formats.evals import Case, Suite
 from skilldesk_schemas.formats.fingerprint import (
@@ -86,10 +86,10 @@ def plan_evals(suite: Suite, layout: Layout, options: Options, files: Files) -> 
         )
     if older and is_current(older[0].digest, skill.digest):
         notes.append(f"The skill is the same at {options.baseline}, so any delta is chance.")
-    if options.baseline and (ignored := ignored_files(options.baseline, folder, skill)):
+    if ignored := ignored_files(folder, layout.boundary):
         notes.append(
-            f"Git ignores {', '.join(ignored[:5])}, so the skill at {options.baseline} runs "
-            "without. If the skill needs that, the delta overstates the change."
+            f"Git ignores {listed(ignored)} in the skill's folder, so the agent does not get "
+            "that, and nor do users who clone. If the skill needs it, add it with `git add -f`."
         )
     reasons = (*(each.shell_reason for each in (skill, *older)), _needs_shell(plan.trials))
     reason = next(filter(None, reasons), None)

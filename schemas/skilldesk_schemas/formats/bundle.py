@@ -83,22 +83,43 @@ def _is_of_evals(path: Path) -> bool:
 
 def skill_bundle(folder: Path, boundary: Path, files: Files) -> Bundle:
     """The skill's files without its evals. Dot-folders are left out, as they may hold skills."""
+    bundle, _ = _own_files(folder, boundary)
+    unsaved = folder / "SKILL.md"
+    return {"SKILL.md": unsaved, **bundle} if unsaved in files.buffers else bundle
+
+
+def ignored_files(folder: Path, boundary: Path) -> list[str]:
+    """What the skill's bundle lacks only because Git ignores it."""
+    return _own_files(folder, boundary)[1]
+
+
+def _own_files(folder: Path, boundary: Path) -> tuple[Bundle, list[str]]:
     evals = (folder / "evals").resolve(), (folder / "evals.json").resolve()
     home = folder.resolve()
     beyond = cache(lambda: Withheld(boundary, home))
+    repository, ignored = Repository(boundary), []
+    # A skill that Git ignores as a whole does not reach its users through Git.
+    is_in_git = (
+        (boundary / ".git").exists()
+        and home.is_relative_to(boundary)
+        and not repository.ignores(home / "SKILL.md")
+    )
 
     def withheld(path: Path, real: Path) -> bool:
         is_beyond = not real.is_relative_to(home) and real.is_relative_to(boundary)
-        return (
+        if (
             _is_not_shipped(path, real)
             or (real.name == "evals" and (real / "evals.json").exists())  # A nested skill's.
             or any(real.is_relative_to(place) for place in evals)
             or (is_beyond and path != folder / "SKILL.md" and beyond().reason(real) is not None)
-        )
+        ):
+            return True
+        if is_in_git and real.is_relative_to(home) and repository.ignores(real):
+            ignored.append(path.relative_to(folder).as_posix())
+            return True
+        return False
 
-    bundle: Bundle = dict(walk(folder, "", boundary, withheld))
-    unsaved = folder / "SKILL.md"
-    return {"SKILL.md": unsaved, **bundle} if unsaved in files.buffers else bundle
+    return dict(walk(folder, "", boundary, withheld)), ignored
 
 
 def plugin_root(skill_folder: Path, boundary: Path, files: Files) -> Path | None:

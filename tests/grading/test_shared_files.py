@@ -226,5 +226,7 @@ def test_a_plugins_skill_may_name_a_file_from_the_plugins_root(tmp_path):
     write_files(skill, {"references/codes.md": "Its own comes first."})
     assert not found(skill, tmp_path).files
     (skill / "references/codes.md").unlink()
-    (tmp_path / ".claude-plugin/plugin.json").unlink()  # The skill is then installed by itself.
+    (tmp_path / ".claude-plugin/plugin.json").rename(tmp_path / ".claude-plugin/marketplace.json")
+    assert found(skill, tmp_path).files == shared.files
+    (tmp_path / ".claude-plugin").rename(tmp_path / "old")  # The skill is then installed by itself.
     assert not found(skill, tmp_path).files

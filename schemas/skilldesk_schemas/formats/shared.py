@@ -56,11 +56,12 @@ class _Search:
         if not real.is_relative_to(self._root):
             self._root = real
         self._place = real.relative_to(self._root).as_posix()
-        self._has_manifest = plugin is not None
         # A plugin needs no manifest.
         if not plugin and real.parent.name == "skills" and self._place.count("/"):
             plugin = None if real.parents[1].name.startswith(".") else real.parents[1]
         self._plugin = plugin.relative_to(self._root).as_posix() if plugin else None
+        # A marketplace's manifest may stand for the plugin's.
+        self._has_manifest = bool(plugin and files.exists(plugin / ".claude-plugin"))
         self._own = {_join(self._place, name): source for name, source in own.items()}
         self._skills = {real, under_test.resolve()}
         self._names = {path.name for path in (*self._skills, folder, under_test)}

@@ -316,3 +316,15 @@ def test_a_baseline_is_run_again_once_a_mounted_tool_changes(skill, tmp_path, is
     assert [is_reused(skill, *flags), is_reused(skill, *flags)] == [False, True]
     write_files(tmp_path, {"tools/lib/more": ""})
     assert not is_reused(skill, *flags)
+
+
+def test_a_file_that_repeats_the_skill_is_named(run, tmp_path):
+    steps = [
+        f'Step {n}: weigh crate number {n} before it leaves the "north" barn.' for n in range(8)
+    ]
+    body = "\n".join(steps)
+    skill = make_skill(tmp_path, case(SAYS_QUINCE), body=body)
+    project = tmp_path / "site"
+    write_files(project, {"index.json": json.dumps({"raw": body}), "README.md": steps[0]})
+    ran = run(skill, "--sandbox", "files", "--workspace", project, "--dry-run", "--json")
+    assert "Most of the skill's text is also in `index.json`, where" in ran.out

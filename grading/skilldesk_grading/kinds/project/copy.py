@@ -22,6 +22,7 @@ from skilldesk_grading.kinds.project.withheld import (
     former_places,
     is_skill_file,
     is_under,
+    quoting,
 )
 from skilldesk_schemas.files import repository_root
 from skilldesk_schemas.formats.fingerprint import value_digest
@@ -86,7 +87,12 @@ def _copy(
     project = Project(value_digest([state, kept, git and git.state]), whole, kept, bool(git))
     submodules = [e.path for e in index if e.mode == SUBMODULE and not is_under(e.path, withheld)]
     left_out = _outermost(withheld, {*paths, *versions})
-    return Copy(project, " ".join(_note(folder, project, len(files), left_out, submodules)))
+    note = list(_note(folder, project, len(files), left_out, submodules))
+    if quotes := quoting(files, subject):
+        note.append(
+            f"Most of the skill's text is also in {listed(quotes)}, where a baseline can read it."
+        )
+    return Copy(project, " ".join(note))
 
 
 def _require_more_than_the_skill(folder: Path, subject: Subject, files: list[File]) -> None:

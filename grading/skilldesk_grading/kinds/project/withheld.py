@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from skilldesk_grading.core.sandbox import File
 from skilldesk_schemas.files import RUNS_FOLDER, TRIGGER_FILES
 from skilldesk_schemas.formats.bundle import RUN_ID
 
@@ -14,6 +15,9 @@ _NAME = re.compile(rb"(?m)^name:[ \t]*[\"']?([^\r\n\"']+)")
 _RESULTS = re.compile(
     rf"(?s)(?:.*?/)?(?:{RUNS_FOLDER}|{RUN_ID.pattern}|[^/]+-workspace(?=/iteration-))(?=/|$)"
 )
+# A long line that reads the same in JSON and in HTML.
+_TELLING = re.compile(rb"[^\r\n\t\"'\\<>&]{40,}")
+_SAMPLED, _ENOUGH = 20, 3
 _SUITE = re.compile(r"(?s)((?:.*/)?evals)/(?:[^/]+/)?evals\.json")
 
 
@@ -83,6 +87,14 @@ def by_content(
     blobs = own_blobs | {blob for _, blob in named}
     copies = {path for path, held in versions.items() if not blobs.isdisjoint(held)}
     return {posixpath.dirname(path) or path for path in files} | copies
+
+
+def quoting(files: Iterable[File], subject: Subject) -> list[str]:
+    """Files that repeat most of the skill's text, such as a generated catalogue."""
+    lines = list(dict.fromkeys(_TELLING.findall(subject.texts[0]))) if subject.texts else []
+    sample = [line.strip() for line in lines[:: len(lines) // _SAMPLED + 1]]
+    needed = max(_ENOUGH, len(sample) / 2)
+    return [f.path for f in files if sum(line in (f.content or b"") for line in sample) >= needed]
 
 
 def former_places(

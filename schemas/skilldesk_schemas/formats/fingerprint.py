@@ -74,6 +74,12 @@ def is_current(stored: str, now: str | None) -> bool:
     return set(stored.split()) <= set((now or "").split())
 
 
+def only_shared_changed(stored: str, now: str | None) -> bool:
+    """Whether a stale result's skill is itself as it ran, so the change lies outside its folder."""
+    changed = set(stored.split()) - set((now or "").split())
+    return all(part.startswith(("shared:", "plugin:")) for part in changed)
+
+
 def modes_digest(bundle: Mapping[str, Path | bytes]) -> str:
     """A digest of which files may be run."""
     paths = {name: source for name, source in bundle.items() if isinstance(source, Path)}

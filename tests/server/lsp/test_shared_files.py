@@ -22,9 +22,10 @@ async def test_what_the_skill_uses_makes_a_result_stale(tmp_path, monkeypatch):
             assert (await click(buffer, "run"))["exitCode"] == 3
             assert len(model.requests) == 1 and "not run" in (await buffer.summaries())[-1]
 
-            async def becomes(stale, changed):
+            async def becomes(stale, changed, what="shared files"):
                 async def is_so():
-                    return ("stale: skill changed" in str(await buffer.summaries())) == stale
+                    said = str(await buffer.summaries())
+                    return f"stale: {what} changed" in said if stale else "stale" not in said
 
                 editor.report_changed(changed)
                 await until(is_so)
@@ -40,4 +41,4 @@ async def test_what_the_skill_uses_makes_a_result_stale(tmp_path, monkeypatch):
             (tmp_path / "docs/c.md").rename(tmp_path / "docs/unused.md")
             await becomes(False, tmp_path / "docs/c.md")
             (skill / "make.sh").chmod(0o755)
-            await becomes(True, skill / "make.sh")
+            await becomes(True, skill / "make.sh", "skill")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.rows import Row
-from skilldesk_schemas.formats.fingerprint import is_current
+from skilldesk_schemas.formats.fingerprint import is_current, only_shared_changed
 from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.syntax.nodes import Node
 from skilldesk_server.lsp.results.align import align
@@ -108,7 +108,7 @@ def _changes(summary: CaseSummary, digest: str, stored: Stored, noun: str) -> It
             elif ran.checkers != stored.fixtures.get((digest, CHECKERS), ran.checkers):
                 yield "checker"
             if not is_current(ran.skill, stored.skill):
-                yield "skill"
+                yield "shared files" if only_shared_changed(ran.skill, stored.skill) else "skill"
 
 
 def _task_changes(summary: CaseSummary, stored: Stored) -> Iterator[str]:

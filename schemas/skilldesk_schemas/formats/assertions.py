@@ -161,8 +161,8 @@ def read_assertion(node: Node) -> Assertion:
         if _is_home_made(node):
             standard = as_node(standard_form(node.plain()), Span(0, 0))
         check, text = _standard(standard or node)
-        if standard and not isinstance(check, Claim):
-            text = _description(standard) or text
+        if isinstance(check, Command) or (standard and not isinstance(check, Claim)):
+            text = _description(standard or node) or text
     except (_Incomplete, Doubtful) as error:
         form = node.string("type") or node.string("method")
         check, text, standard = Ungradable(str(error)), _description(node) or form or "", None

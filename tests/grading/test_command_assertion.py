@@ -99,6 +99,15 @@ def test_a_checker_has_a_sandbox_of_its_own_with_the_mocks_and_the_reply(run, tm
     assert (ran.folder / "eval-a/outputs/out.txt").exists()
 
 
+def test_git_does_not_take_a_checkers_files_for_the_agents(run, tmp_path):
+    check = command("sh evals/*/clean.sh", "evals/[a] b/clean.sh")
+    files = {"evals/[a] b/clean.sh": 'git status --porcelain -uall; test -z "$(git status -s)"'}
+    skill = make_skill(tmp_path, case(check), files=files)
+    assert run(skill, model=does("git init -q")).statuses() == ["passed"]
+    [dirty] = run(skill, model=does("git init -q; mkdir evals; touch evals/left")).verdicts()
+    assert dirty["evidence"] == "Exited with 1, not 0. Output:\n?? evals/left"
+
+
 def test_only_the_agents_omissions_are_failures(run, tmp_path):
     files = {
         "evals/check.py": CHECK,

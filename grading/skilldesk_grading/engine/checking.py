@@ -1,7 +1,9 @@
 """Runs a `command` assertion, in a fresh sandbox, on a copy of what the agent left."""
 
 import io
+import os
 import posixpath
+import re
 import tarfile
 import time
 from dataclasses import replace
@@ -31,6 +33,7 @@ _COPY_TIMEOUT_S = 300
 _UNPACK = 'TAR_OPTIONS= tar -xpf - --no-same-owner && echo "$HOME"'
 # Git's index holds inode numbers, and its plumbing takes every copied file for a changed one.
 _REFRESH = "[[ ! -d .git ]] || git update-index -q --refresh"
+_EXCLUDE = ".git/info/exclude"
 
 
 async def run_command(trial: Trial, command: Command, evidence: Evidence) -> Grade:
@@ -70,6 +73,8 @@ def _with_files(workspace: Snapshot, checker: Checker) -> dict[str, Item]:
                 items[above] = Item("folder")
         size = len(content or b"")
         items[path] = Item("folder") if content is None else Item("file", content, size, executable)
+    if checker.places and ".git/HEAD" in items:
+        _hide_from_git(items, checker.places)
     # Stored names may have been edited. None leads upwards, or through a link.
     kept: dict[str, Item] = {}
     for path in sorted(items):
@@ -78,6 +83,16 @@ def _with_files(workspace: Snapshot, checker: Checker) -> dict[str, Item]:
         if has_folder and name not in ("", ".", "..") and "\0" not in name:
             kept[path] = items[path]
     return kept
+
+
+def _hide_from_git(items: dict[str, Item], places: tuple[str, ...]) -> None:
+    """Or else a checker that asks for a clean tree would blame the agent for its own files."""
+    old = items.get(_EXCLUDE, Item("file", b""))
+    if old.kind == "file" and old.content is not None:
+        escaped = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", place) for place in places)
+        content = old.content + os.fsencode("".join(f"\n/{each}\n" for each in escaped))
+        items.setdefault(posixpath.dirname(_EXCLUDE), Item("folder"))
+        items[_EXCLUDE] = replace(old, content=content, size=len(content))
 
 
 def _gap(evidence: Evidence, items: dict[str, Item], *, on_host: bool) -> str | None:

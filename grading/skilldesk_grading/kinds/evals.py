@@ -7,12 +7,13 @@ from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.step import Assertions, Step
+from skilldesk_grading.core.text import listed
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.resume import resumed_options
 from skilldesk_grading.kinds.baseline import skill_at
 from skilldesk_grading.kinds.checkers import checkers_digest, checkers_of, without_checkers
 from skilldesk_grading.kinds.conversation import with_conversation
-from skilldesk_grading.kinds.expand import blank_trial, contexts, expand, listed
+from skilldesk_grading.kinds.expand import blank_trial, contexts, expand
 from skilldesk_grading.kinds.extras import extra_skills
 from skilldesk_grading.kinds.project.plan import with_folders
 from skilldesk_grading.kinds.sharing import differences, with_skills

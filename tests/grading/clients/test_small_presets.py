@@ -263,6 +263,14 @@ def test_a_skill_that_the_client_drops_is_an_error_and_no_miss(triggers):
     assert re.search(r"Copilot CLI [\d.]+.* did not offer `fruit`", ran.out + ran.err)
 
 
+def test_a_model_that_pi_does_not_know_gets_no_other_models_settings(run_in, tmp_path):
+    skill = make_skill(tmp_path, case(SAYS_QUINCE))
+    ran = run_in("pi", skill, "--model=claude-sonnet-4-5", model=lambda _: say("quince"))
+    assert ran.code == 0, ran.out + ran.err
+    sent = ran.requests[0].sent
+    assert (sent["max_tokens"], {"thinking", "output_config"} & set(sent)) == (16_384, set())
+
+
 def test_a_name_that_pi_would_complete_is_refused(run_in, tmp_path):
     ran = run_in("pi", make_skill(tmp_path, case(SAYS_QUINCE)), "--model=claude-hai", model=say)
     assert (ran.code, ran.requests) == (3, [])

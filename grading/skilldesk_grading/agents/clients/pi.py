@@ -23,10 +23,13 @@ class Pi(Preset):
     _error: str | None = None  # Of the newest reply. pi may yet retry, and exits 0 either way.
 
     def invocation(self, launch: Launch) -> Invocation:
-        name, provider = _provider(launch)
+        providers = _providers(launch)
         # Without --approve, it ignores the project's own skills and settings.
         arguments = ["-p", "--mode", "json", "--approve"]
-        arguments += ["--provider", name, "--model", launch.model_name]
+        if "anthropic" in providers:  # It takes the first that it knows.
+            arguments += ["--models", ",".join(f"{p}/{launch.model_name}" for p in providers)]
+        else:
+            arguments += ["--provider", "skilldesk", "--model", launch.model_name]
         if launch.model.effort:
             arguments += ["--thinking", launch.model.effort]
         if launch.instructions:
@@ -39,7 +42,7 @@ class Pi(Preset):
             "retry": {"baseDelayMs": 500},
         }
         files = {
-            ".pi/agent/models.json": json.dumps({"providers": {name: provider}}),
+            ".pi/agent/models.json": json.dumps({"providers": providers}),
             ".pi/agent/settings.json": json.dumps(settings),
         }
         # It waits only for a server whose tools are `direct`.
@@ -79,16 +82,18 @@ class Pi(Preset):
         return found[1] if found else None
 
 
-def _provider(launch: Launch) -> tuple[str, dict[str, Any]]:
-    """A name and its entry in models.json."""
+def _providers(launch: Launch) -> dict[str, dict[str, Any]]:
+    """The entries of models.json, best first."""
     model, name = launch.model, launch.model_name
     provider: dict[str, Any] = {"baseUrl": launch.url, "apiKey": launch.key}
     limits = {"maxTokens": model.max_output_tokens} if model.max_output_tokens else {}
+    known = {}
     if model.provider == "anthropic" and name.startswith("claude-"):
-        # pi's own catalogue has these models' limits, and how each of them thinks.
-        return "anthropic", provider | {"modelOverrides": {name: limits | {"compat": _PLAIN}}}
+        # pi's own catalogue has most of these models' limits, and how each of them thinks.
+        # Held to that, it would send any other its default model's, which the API may refuse.
+        known["anthropic"] = provider | {"modelOverrides": {name: limits | {"compat": _PLAIN}}}
     entry = {"id": name, "input": ["text", "image"], **limits}
     if model.effort:
         levels = {"off": "none", "xhigh": "xhigh", "max": "max"}
         entry |= {"reasoning": True, "thinkingLevelMap": levels}
-    return "skilldesk", provider | {"api": _APIS[model.provider], "models": [entry]}
+    return known | {"skilldesk": provider | {"api": _APIS[model.provider], "models": [entry]}}

@@ -25,12 +25,6 @@ def with_conversation(step: Step, case: Case, options: Options, where: str) -> S
             f"{_OTHER_CASES}, or use the built-in agent or a client",
             ("agent",),
         )
-    if options.login:
-        raise InvalidInput(
-            f"{has}, and --login keeps no session to go on with, since that would enter your own "
-            f"history; {_OTHER_CASES}, or leave out --login, and use a key",
-            ("login",),
-        )
     # The judge's, since it is the one model that all arms share.
     model = options.judge or options.agent_model
     is_played = asked.user and not traits.replays

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.grading.clients import test_conversations as talk
 from tests.grading.clients import test_mcp_mocks as mcp
 from tests.support.behaviours import verdicts
 from tests.support.clients import BIN
@@ -373,3 +374,40 @@ def test_a_refused_removal_is_no_failure(signed_in, tmp_path):
     model = in_turn(shell("codex", "rm -rf out"))
     ran = signed_in("run", make_skill(tmp_path, case(SAYS_QUINCE)), model=model)
     assert (ran.statuses(), "refused its agent permission" in ran.said) == (["ungraded"], True)
+
+
+@only_claude
+def test_a_conversation_leaves_no_session(signed_in, tmp_path, empty_home):
+    written = {"id": "a", "turns": [talk.FIRST], "user": talk.FACTS}
+    skill = make_skill(tmp_path, written | {"assertions": [talk.has("order")]})
+    ran = signed_in("run", skill, model=talk.shopkeeper("claude-code"))
+    talk.check(ran, 6)
+    assert ran.json("eval-a/turns.json")["1"]["changes"] == {"log": "created"}
+    kept = [file for file in empty_home.rglob("*") if file.is_file()]
+    assert not [f for f in kept if b"my order" in f.read_bytes() or b"golden" in f.read_bytes()]
+
+
+@only_claude
+def test_a_later_message_has_no_more_power_than_the_first(client, signed_in, tmp_path, empty_home):
+    login, mark = empty_home / LOGINS[client][0], tmp_path / "mark"
+    later = ["/model opus", f"!touch {mark}", f"See @{login}", "/fruit now"]
+    skill = make_skill(tmp_path, case(SAYS_QUINCE, turns=later))
+    ran = signed_in("run", skill, model=in_turn())
+    assert (ran.code, len(ran.requests)) == (0, 5), ran.said
+    assert len({request.sent["model"] for request in ran.requests}) == 1
+    assert SECRET not in ran.sent and not mark.exists()
+    assert ran.json("eval-a/grading.json")["skill_loaded"] is True
+    ran = signed_in("run", skill, "--max-turns=2", model=in_turn())
+    assert (ran.code, "not done after 2 turns" in ran.said) == (3, True), ran.said
+
+
+@only_claude
+def test_an_outage_in_a_conversation_gives_no_score(signed_in, tmp_path):
+    skill = make_skill(tmp_path, case(SAYS_QUINCE, turns=["And then?"], user=talk.FACTS))
+    for cue in ("And then?", talk.FACTS):  # The agent's model, and then the user's.
+
+        def model(request, cue=cue):
+            return http_error(400) if cue in json.dumps(request.sent) else say("quince")
+
+        ran = signed_in("run", skill, model=model)
+        assert (ran.code, ran.statuses()) == (3, ["ungraded"]), ran.said

@@ -32,6 +32,10 @@ class ClaudeCodeLogin(Login):
     gets_in = "Your account's details and your organization's managed settings still get in."
     named = r"\A/{}(?!\S)"
     free_prompt = "/reload-skills"
+    # A background task that ends starts a turn, whose reply would pass for that to the user.
+    listening = Invocation(
+        ["--input-format=stream-json"], {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+    )
 
     def __init__(self) -> None:
         super().__init__()
@@ -77,6 +81,11 @@ class ClaudeCodeLogin(Login):
         """A case's `/config` would change the user's own settings."""
         is_command = text.startswith("/") and text.split()[0][1:] not in skills
         return f" {text}" if is_command else text
+
+    def message(self, text: str) -> bytes:
+        content = text.encode(errors="replace").decode()
+        event = {"type": "user", "message": {"role": "user", "content": content}}
+        return f"{json.dumps(event)}\n".encode()
 
     def read(self, event: Any) -> None:
         match event["type"], event.get("subtype"):

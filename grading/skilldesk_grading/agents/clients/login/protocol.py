@@ -17,6 +17,8 @@ class Login(ABC):
     gets_in: ClassVar[str]  # What of the user's set-up cannot be kept out.
     named: ClassVar[str]  # The pattern of a prompt that loads the skill `{}`.
     free_prompt: ClassVar[str | None] = None  # It names its model in answer, and asks none.
+    # What to add so that one start takes message after message, and so needs no stored session.
+    listening: ClassVar[Invocation | None] = None
 
     def __init__(self) -> None:
         self.usage = Usage(cost_usd=None)  # So far. A plan has no price for a call.
@@ -44,6 +46,10 @@ class Login(ABC):
     def prompt(self, text: str, skills: list[str]) -> str:
         """The prompt, such that the client takes it for none of its own commands."""
         return text
+
+    def message(self, text: str) -> bytes:
+        """One of the user's, as the client reads it when `listening`."""
+        raise NotImplementedError
 
     @abstractmethod
     def read(self, event: Any) -> None:

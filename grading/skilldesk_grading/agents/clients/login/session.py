@@ -1,5 +1,6 @@
 """One start of a signed-in client. No proxy stands behind it, so its events must tell all."""
 
+import asyncio
 import re
 from dataclasses import astuple
 from pathlib import Path
@@ -9,12 +10,13 @@ from typing import Any
 from skilldesk_grading.agents.clients.login.claude_code import ClaudeCodeLogin
 from skilldesk_grading.agents.clients.login.codex import CodexLogin
 from skilldesk_grading.agents.clients.login.host import Confinement, hidden_folders
+from skilldesk_grading.agents.clients.login.pipe import named_pipe, reading_from
 from skilldesk_grading.agents.clients.login.protocol import Login, no_sandbox
-from skilldesk_grading.agents.clients.preset import Launch, McpServer
+from skilldesk_grading.agents.clients.preset import Invocation, Launch, McpServer
 from skilldesk_grading.agents.clients.session import CHORE_S, Enough, Session
 from skilldesk_grading.agents.prompt import inputs_note
 from skilldesk_grading.agents.protocol import Attempt
-from skilldesk_grading.core.errors import FatalError
+from skilldesk_grading.core.errors import FatalError, TrialError
 from skilldesk_grading.core.sandbox import LOGIN_SANDBOX
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.trial import SkillCopy
@@ -38,11 +40,18 @@ class LoginSession(Session):
         super().__init__(attempt, only_looking=only_looking, system=system)
         assert self._trial.sandbox.name == LOGIN_SANDBOX
         self._login, self._budget = LOGINS[self._trial.agent](), attempt.models.budget
+        self._replied = asyncio.Event()
+        self._user_error: TrialError | None = None  # No fault of the client's.
 
     @property
     def model_name(self) -> str:
         """Empty if its events do not say."""
         return self._login.model
+
+    async def run(self) -> None:
+        await super().run()
+        if self._user_error:
+            raise self._user_error
 
     async def _start(self, command: list[str], home: str) -> Completed | None:
         async with self._mocks.listening(self._sandbox) as servers:
@@ -68,19 +77,65 @@ class LoginSession(Session):
                 raise Enough("it is ready")
             self._prompt = login.free_prompt
             return await self._execute(command, home, invocation)
-        self._prompt = login.prompt(self._prompt, [skill.folder for skill in trial.skills])
+        self._record.skills_in_prompt += [skill.folder for skill in trial.skills if skill.inline]
+        self._prompt = self._as_sent(self._prompt)
         self._recorder.offer(self._client.offered(list(self._client.tools)))
-        self._record.skills_in_prompt += [
-            skill.folder
-            for skill in trial.skills
-            if skill.inline or is_named_in(self._prompt, skill, trial.agent)
-        ]
         self._budget.require_room()
         try:
+            if trial.conversation.goes_on:
+                return await self._converse(command, home, invocation)
             return await self._execute(command, home, invocation)
         finally:
             if not self._recorder.finished or not self._record.usage.total_tokens:
                 self._charge(Usage(cost_usd=None, complete=False))
+
+    def _as_sent(self, message: str) -> str:
+        """Also notes the skills that it loads."""
+        trial, loaded = self._trial, self._record.skills_in_prompt
+        message = self._login.prompt(message, [skill.folder for skill in trial.skills])
+        named = (s.folder for s in trial.skills if is_named_in(message, s, trial.agent))
+        loaded += [folder for folder in named if folder not in loaded]
+        return message
+
+    async def _converse(self, command: list[str], home: str, usual: Invocation) -> Completed | None:
+        """In one start, since a session to resume would be stored in the user's own history."""
+        more, path = self._login.listening, Path(self._sandbox.workspace).with_name("messages")
+        assert more is not None
+        whole = Invocation(
+            [*usual.arguments, *more.arguments], {**usual.env, **more.env}, usual.files
+        )
+        async with named_pipe(path) as pipe:
+            client = asyncio.create_task(self._execute(reading_from(path, command), home, whole))
+            client.add_done_callback(lambda _: self._replied.set())
+            try:
+                await self._send_messages(pipe, client)
+                pipe.close()
+                return await client
+            finally:
+                client.cancel()
+                await asyncio.gather(client, return_exceptions=True)
+
+    async def _send_messages(self, pipe: asyncio.WriteTransport, client: asyncio.Task[Any]) -> None:
+        recorder, message = self._recorder, self._prompt
+        while not client.done():
+            asked_before = self._record.turns
+            self._replied.clear()
+            pipe.write(self._login.message(message))
+            await self._replied.wait()
+            if self._reason or recorder.error or not recorder.finished:
+                return
+            if self._record.turns == asked_before:
+                recorder.fail("it ended a turn without asking the model")
+                return
+            try:
+                if (answer := await self._attempt.next_message()) is None:
+                    return
+            except TrialError as error:
+                self._user_error = error
+                return
+            self._budget.require_room()
+            recorder.next_turn(answer)
+            message = self._as_sent(answer)
 
     async def _check(
         self, command: list[str], env: dict[str, str], probe: list[str] | None
@@ -117,6 +172,8 @@ class LoginSession(Session):
         record.turns = min(turns, self._trial.max_turns)
         if turns > record.turns:
             raise self._out_of_turns()
+        if self._recorder.finished:
+            self._replied.set()
         if answered and record.messages[-1].role == "user":  # Its next request is about to go.
             self._budget.require_room()
 

@@ -12,6 +12,16 @@ MAX_OUTPUT_BYTES = 200 * 1024 * 1024
 MAX_OUTPUT_FILES = 10_000
 
 
+class Room(NamedTuple):
+    """What a capture may hold beyond the output limits."""
+
+    entries: int = 0
+    size: int = 0  # In bytes.
+
+
+NO_ROOM = Room()
+
+
 class File(NamedTuple):
     """A file to stage. No content makes a folder."""
 
@@ -88,3 +98,13 @@ class Snapshot:
     items: Mapping[str, Item] = field(default_factory=dict)
     complete: bool = True  # False when a limit or an unreadable folder cut the listing short.
     inexact: str = ""  # Of a stored one: why no faithful copy can be made from it.
+
+    def sharing(self, known: Mapping[str, bytes | None]) -> "Snapshot":
+        """The same, with each unchanged file's content held in memory only once."""
+        items = {
+            path: replace(item, content=old)
+            if (old := known.get(path)) and old == item.content
+            else item
+            for path, item in self.items.items()
+        }
+        return replace(self, items=items)

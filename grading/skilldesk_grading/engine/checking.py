@@ -18,11 +18,11 @@ from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.setup import variables_and_mocks
 from skilldesk_grading.graders.assertions.command import grade_ending
 from skilldesk_grading.graders.assertions.evidence import (
-    TOO_MANY_FILES,
     Evidence,
     Grade,
     Outside,
     look_up,
+    why_incomplete,
 )
 from skilldesk_grading.sandbox.choose import SHELL_REMEDY, open_sandbox
 from skilldesk_grading.sandbox.protocol import FileError, Sandbox
@@ -100,7 +100,7 @@ def _gap(evidence: Evidence, items: dict[str, Item], *, on_host: bool) -> str | 
     if evidence.workspace.inexact:
         return evidence.workspace.inexact
     if not evidence.workspace.complete:
-        return f"not all of the outputs were captured. {TOO_MANY_FILES}, or a closed folder"
+        return f"not all of the outputs were captured. {why_incomplete(evidence.workspace)}"
     for path, item in items.items():
         if item.kind == "file" and item.content is None:
             return f"`{path}` was not captured, so the command would miss it"

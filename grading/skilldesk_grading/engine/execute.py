@@ -16,7 +16,7 @@ from skilldesk_grading.core.errors import FatalError, TrialError
 from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.outcome import Outcome, TurnState
 from skilldesk_grading.core.redact import redacted
-from skilldesk_grading.core.sandbox import Item, Snapshot
+from skilldesk_grading.core.sandbox import NO_ROOM, Item, Room, Snapshot
 from skilldesk_grading.core.step import Step
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.transcript import Transcript
@@ -24,7 +24,7 @@ from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.checking import run_command
 from skilldesk_grading.engine.conversation import UserSide
 from skilldesk_grading.engine.setup import set_up, set_up_step, tear_down
-from skilldesk_grading.graders.assertions.evidence import changes_between
+from skilldesk_grading.graders.assertions.evidence import changes_between, why_incomplete
 from skilldesk_grading.graders.assertions.grade import AssertionGrader
 from skilldesk_grading.graders.protocol import Grader, Services
 from skilldesk_grading.graders.verifier.grader import VerifierGrader
@@ -98,6 +98,7 @@ async def _run_steps(
     outcome.root, outcome.skills_folder = sandbox.workspace, sandbox.skills_folder
     trial, env = await set_up(trial, sandbox, report)
     start: Snapshot | None = None
+    more = trial.project.room if trial.project else NO_ROOM
     for number, step in enumerate(trial.steps, 1):
         try:
             await grader.before_agent(step, sandbox)
@@ -105,17 +106,18 @@ async def _run_steps(
                 await set_up_step(sandbox, step, env)
                 # An image without a WORKDIR works in `/`, which is no output of the agent's.
                 if start is None and sandbox.workspace != "/":
-                    start = await sandbox.snapshot(sandbox.workspace)
+                    start = await _capture_start(trial, sandbox, more)
                 own, work = _only(step, number, trial), Transcript()
                 tools = Toolbox(own, sandbox, work, report, env)
                 attempt = Attempt(own, tools, work, services.models, report, env)
-                user = UserSide(attempt, outcome, partial(_capture, sandbox, start or Snapshot()))
+                capture = partial(_capture, sandbox, start or Snapshot(), more)
+                user = UserSide(attempt, outcome, capture)
                 await _run_agent(attempt, user, outcome)
             outcome.record.add_step(number, work)
             await sandbox.end_processes()
             await grader.after_agent(step, sandbox, work, outcome)
             if start is not None:
-                outcome.workspace, outcome.changes = await _capture(sandbox, start)
+                outcome.workspace, outcome.changes = await capture()
             goes_on = await grader.after_capture(step, sandbox, outcome)
         except TrialError as error:
             _fail(outcome, error)
@@ -134,8 +136,20 @@ def _only(step: Step, number: int, trial: Trial) -> Trial:
     return replace(trial, steps=(step,), script=script)
 
 
-async def _capture(sandbox: Sandbox, start: Snapshot) -> TurnState:
-    now = await sandbox.snapshot(sandbox.workspace)
+async def _capture_start(trial: Trial, sandbox: Sandbox, more: Room) -> Snapshot:
+    start = await sandbox.snapshot(sandbox.workspace, more)
+    if trial.checkers and not start.complete:  # Known now, before the model is paid.
+        raise TrialError(
+            f"no `command` assertion could be graded, so the agent was not started. "
+            f"{why_incomplete(start)} after set-up; lend installed packages with --mount",
+            ("mounts",),
+        )
+    return start.sharing({f.path: f.content for f in trial.project.files} if trial.project else {})
+
+
+async def _capture(sandbox: Sandbox, start: Snapshot, more: Room) -> TurnState:
+    now = await sandbox.snapshot(sandbox.workspace, more)
+    now = now.sharing({path: item.content for path, item in start.items.items()})
     whole = replace(now, complete=start.complete and now.complete)
     return TurnState(whole, changes_between(start, now))
 

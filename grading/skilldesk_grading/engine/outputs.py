@@ -4,6 +4,7 @@ import errno
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from stat import S_ISREG
 
 from skilldesk_grading.core.sandbox import Item, Snapshot
 from skilldesk_schemas.results.trace import Trace
@@ -14,8 +15,11 @@ _DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)
 _MAX_DEPTH = 200
 
 
-def write_outputs(folder: Path, workspace: Snapshot) -> Snapshot:
-    """Write files and folders, but no link or pipe. Return the workspace as it was stored."""
+def write_outputs(folder: Path, workspace: Snapshot, like: Path | None = None) -> Snapshot:
+    """Write files and folders, but no link or pipe. Return the workspace as it was stored.
+
+    A file that is the same in the outputs `like` becomes a hard link to it, and takes no room.
+    """
     folder.mkdir()
     items = dict(workspace.items)
     for name, item in sorted(workspace.items.items()):
@@ -28,6 +32,8 @@ def write_outputs(folder: Path, workspace: Snapshot) -> Snapshot:
             if item.kind == "folder":
                 path.mkdir()
             elif item.content is not None:
+                if like and _link(like.joinpath(*parts), path, item.content):
+                    continue
                 with path.open("xb") as file:
                     file.write(item.content)
         except OSError as error:
@@ -35,6 +41,17 @@ def write_outputs(folder: Path, workspace: Snapshot) -> Snapshot:
                 raise
             items[name] = replace(item, content=None)  # A name that this file system refuses.
     return replace(workspace, items=items)
+
+
+def _link(twin: Path, path: Path, content: bytes) -> bool:
+    try:
+        status = twin.lstat()
+        is_same = S_ISREG(status.st_mode) and status.st_size == len(content)
+        if is_same := is_same and twin.read_bytes() == content:
+            path.hardlink_to(twin)
+    except OSError:  # It has no such file, or this file system has no hard links.
+        return False
+    return is_same
 
 
 def read_workspace(folder: Path, trace: Trace) -> Snapshot:

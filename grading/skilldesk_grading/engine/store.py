@@ -133,6 +133,12 @@ def draft_of(run: Run, key: TrialKey) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
+def _earlier_outputs(run: Run) -> Path | None:
+    """Those of a trial that got as far as a capture."""
+    folders = (run.folder / place / "outputs" for place in run.planned.values())
+    return next((folder for folder in folders if any(folder.glob("*"))), None)
+
+
 def _claim_folder(runs_folder: Path) -> Path:
     runs_folder.mkdir(parents=True, exist_ok=True)
     moment = datetime.now(UTC)
@@ -201,7 +207,9 @@ def _store(run: Run, trial: Trial, outcome: Outcome, inputs: str, wasted: Usage)
     )
     try:
         with draft_of(run, trial.key) as draft:
-            stored = replace(outcome, workspace=write_outputs(draft / "outputs", outcome.workspace))
+            like = _earlier_outputs(run) if trial.project else None
+            outputs = write_outputs(draft / "outputs", outcome.workspace, like)
+            stored = replace(outcome, workspace=outputs)
             for name, snapshot in outcome.logs.items():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 write_outputs(draft / name, snapshot)

@@ -6,10 +6,12 @@ from contextlib import AbstractAsyncContextManager
 from skilldesk_grading.core.sandbox import (
     MAX_OUTPUT_BYTES,
     MAX_OUTPUT_FILES,
+    NO_ROOM,
     SKILLS,
     WORKSPACE,
     File,
     Item,
+    Room,
     Snapshot,
 )
 from skilldesk_grading.sandbox.protocol import (
@@ -89,11 +91,11 @@ class FilesSandbox:
     async def end_processes(self) -> None:
         """Nothing can start one here."""
 
-    async def snapshot(self, folder: str) -> Snapshot:
+    async def snapshot(self, folder: str, more: Room = NO_ROOM) -> Snapshot:
         top = parts_of(folder)
         # Shallow first, so that a cut listing still holds every parent.
         inside = sorted(self._inside(top), key=lambda parts: (len(parts), parts))
-        kept = inside[:MAX_OUTPUT_FILES]
+        kept = inside[: MAX_OUTPUT_FILES + more.entries]
         items = {"/".join(parts[len(top) :]): self._items[parts] for parts in kept}
         return Snapshot(items, complete=len(kept) == len(inside))
 

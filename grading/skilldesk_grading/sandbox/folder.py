@@ -14,7 +14,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, MAX_OUTPUT_FILES, Item, Snapshot
+from skilldesk_grading.core.sandbox import (
+    MAX_OUTPUT_BYTES,
+    MAX_OUTPUT_FILES,
+    NO_ROOM,
+    Item,
+    Room,
+    Snapshot,
+)
 from skilldesk_grading.sandbox import owner
 from skilldesk_grading.sandbox.protocol import MAX_DEPTH, Parts, printable
 
@@ -54,16 +61,16 @@ class Folder:
         if disk.f_blocks and not (disk.f_bavail if os.geteuid() else disk.f_bfree):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    def snapshot(self, top: Parts) -> Snapshot:
+    def snapshot(self, top: Parts, more: Room = NO_ROOM) -> Snapshot:
         """Shallow files come first, so that a `node_modules` cannot crowd out the real outputs."""
         items: dict[str, Item] = {}
-        complete, room = True, MAX_OUTPUT_BYTES
+        complete, room, most = True, MAX_OUTPUT_BYTES + more.size, MAX_OUTPUT_FILES + more.entries
         waiting: deque[Parts] = deque([()])
         while waiting:
             parts = waiting.popleft()
             try:
                 with self._open(top + parts) as parent, os.scandir(parent) as entries:
-                    places = MAX_OUTPUT_FILES - len(items) if len(parts) < MAX_DEPTH else 0
+                    places = most - len(items) if len(parts) < MAX_DEPTH else 0
                     names = sorted(entry.name for entry in itertools.islice(entries, places + 1))
                     complete &= len(names) <= places
                     for name in names[:places]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from skilldesk_grading.core.errors import TrialError
-from skilldesk_grading.core.sandbox import WORKSPACE, File, Snapshot
+from skilldesk_grading.core.sandbox import NO_ROOM, WORKSPACE, File, Room, Snapshot
 
 CONTROL = "/.skilldesk"
 TASK_WORKDIR = "/app"  # For a task whose own image does not decide.
@@ -101,8 +101,8 @@ class Sandbox(Protocol):
     async def end_processes(self) -> None:
         """Return once nothing that `run` started is alive. Files stay, and `run` works again."""
 
-    async def snapshot(self, folder: str) -> Snapshot:
-        """Capture a folder within the output limits; an absent one is empty."""
+    async def snapshot(self, folder: str, more: Room = NO_ROOM) -> Snapshot:
+        """Capture a folder within the output limits and `more`; an absent one is empty."""
 
 
 def parts_of(path: str, workspace: str = WORKSPACE) -> Parts:

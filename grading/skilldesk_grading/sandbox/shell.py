@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from skilldesk_grading.core.sandbox import SKILLS, WORKSPACE, File, Snapshot
+from skilldesk_grading.core.sandbox import NO_ROOM, SKILLS, WORKSPACE, File, Room, Snapshot
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox.folder import Folder
 from skilldesk_grading.sandbox.ports import serving
@@ -72,8 +72,8 @@ class ShellSandbox(BashSandbox):
     async def end_processes(self) -> None:
         await self._supervisor.stop()
 
-    async def snapshot(self, folder: str) -> Snapshot:
-        return await finish_in_thread(lambda: self._folder.snapshot(self._parts(folder)))
+    async def snapshot(self, folder: str, more: Room = NO_ROOM) -> Snapshot:
+        return await finish_in_thread(lambda: self._folder.snapshot(self._parts(folder), more))
 
     def _parts(self, path: str) -> Parts:
         root, parts = parts_of(f"{self._launcher.root}/"), parts_of(path, self.workspace)

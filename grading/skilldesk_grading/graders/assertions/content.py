@@ -10,12 +10,12 @@ import msgspec
 from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, Item
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.graders.assertions.evidence import (
-    TOO_MANY_FILES,
     Evidence,
     Grade,
     Outside,
     decided,
     look_up,
+    why_incomplete,
 )
 from skilldesk_grading.graders.assertions.regexes import NoAnswer, Regexes
 from skilldesk_schemas.formats.assertions import (
@@ -98,7 +98,7 @@ def _check_file(check: FileCheck, evidence: Evidence) -> Grade:
         if check.is_glob:
             found = _globbed(path, evidence)
             if not found and not evidence.workspace.complete:
-                return Grade("ungraded", TOO_MANY_FILES)
+                return Grade("ungraded", why_incomplete(evidence.workspace))
             return decided(not found, _listing(found, path))
         absent = not _find(path, evidence) and workspace_path(path) not in evidence.workspace.items
         return decided(absent, f"{'No such file:' if absent else 'Found'} `{path}`")
@@ -182,7 +182,7 @@ def _find(path: str, evidence: Evidence) -> Item | None:
     except Outside:
         raise _Settled(decided(False, f"Path escapes workspace: `{path}`")) from None
     if item is None and not evidence.workspace.complete:
-        raise _Settled(Grade("ungraded", TOO_MANY_FILES))
+        raise _Settled(Grade("ungraded", why_incomplete(evidence.workspace)))
     return item
 
 
@@ -212,7 +212,7 @@ def _files(glob: str, evidence: Evidence) -> list[str]:
             item = look_up(evidence.workspace, path, evidence.root)
             found += [path] if item and item.kind == "file" else []
     if not found and not evidence.workspace.complete:
-        raise _Settled(Grade("ungraded", TOO_MANY_FILES))
+        raise _Settled(Grade("ungraded", why_incomplete(evidence.workspace)))
     return found
 
 
@@ -223,7 +223,11 @@ def _to_read(glob: str, evidence: Evidence) -> list[str]:
 
 
 def _unlisted(evidence: Evidence) -> list[Grade]:
-    return [] if evidence.workspace.complete else [Grade("ungraded", TOO_MANY_FILES)]
+    return (
+        []
+        if evidence.workspace.complete
+        else [Grade("ungraded", why_incomplete(evidence.workspace))]
+    )
 
 
 def _listing(found: list[str], glob: str) -> str:
@@ -233,13 +237,13 @@ def _listing(found: list[str], glob: str) -> str:
 
 
 def _not_captured(path: str, evidence: Evidence) -> Grade:
-    size = _file(path, evidence).size
+    file = _file(path, evidence)
     captured = sum(len(item.content or b"") for item in evidence.workspace.items.values())
-    if size + captured > MAX_OUTPUT_BYTES:
+    if file.permissions & 0o400 and file.size + captured > MAX_OUTPUT_BYTES:
         reason = f"it is past the output limit of {MAX_OUTPUT_BYTES >> 20} MB"
     else:
         reason = "it was unreadable, as a file without read permission is"
-    return Grade("ungraded", f"`{path}` ({size:,} bytes) was not captured: {reason}")
+    return Grade("ungraded", f"`{path}` ({file.size:,} bytes) was not captured: {reason}")
 
 
 def _check_json(path: str, evidence: Evidence) -> Grade:

@@ -10,7 +10,6 @@ from skilldesk_grading.core.sandbox import MAX_OUTPUT_FILES, Item, Snapshot
 from skilldesk_schemas.results.run import Status
 from skilldesk_schemas.results.trace import Call, Turn
 
-TOO_MANY_FILES = f"The workspace holds more files than the capture limit of {MAX_OUTPUT_FILES:,}"
 _MAX_LINKS = 40
 
 
@@ -60,6 +59,13 @@ class Grade(NamedTuple):
 
 def decided(passed: bool, evidence: str) -> Grade:
     return Grade("passed" if passed else "failed", evidence)
+
+
+def why_incomplete(workspace: Snapshot) -> str:
+    for path, item in workspace.items.items():
+        if item.kind == "folder" and item.permissions & 0o500 != 0o500:
+            return f"The folder `{path}` is unreadable, with mode {item.permissions:03o}"
+    return f"The workspace holds more files than the capture limit of {MAX_OUTPUT_FILES:,}"
 
 
 def changes_between(before: Snapshot, after: Snapshot) -> dict[str, Change]:

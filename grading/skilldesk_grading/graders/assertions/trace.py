@@ -8,7 +8,7 @@ from typing import Any
 
 from skilldesk_grading.core.sandbox import WORKSPACE
 from skilldesk_grading.core.text import counted, one_line
-from skilldesk_grading.graders.assertions.evidence import TOO_MANY_FILES, Evidence, Grade, decided
+from skilldesk_grading.graders.assertions.evidence import Evidence, Grade, decided, why_incomplete
 from skilldesk_grading.graders.assertions.external import (
     external_calls,
     hides_its_address,
@@ -166,7 +166,7 @@ def _untouched(entries: tuple[str, ...], evidence: Evidence) -> Grade:
     if hits:
         return Grade("ungraded", f"Not graded: `{hits[0][0]}` is past the capture limit")
     if not evidence.workspace.complete:
-        return Grade("ungraded", TOO_MANY_FILES)
+        return Grade("ungraded", why_incomplete(evidence.workspace))
     outside = [e for e in entries if _relative(e, evidence.root).startswith(("/", "~", "../"))]
     if outside and (not evidence.calls_seen or any(call.is_command for call in evidence.calls)):
         reason = f"`{outside[0]}` is outside the workspace, where a command's writes are not seen"

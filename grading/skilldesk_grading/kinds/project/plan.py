@@ -7,7 +7,7 @@ from pathlib import Path
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Note, Plan
-from skilldesk_grading.core.sandbox import Mount
+from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, Mount
 from skilldesk_grading.kinds.project.copy import copy_project
 from skilldesk_grading.kinds.project.withheld import Subject
 from skilldesk_grading.sandbox.mounts import mount_of
@@ -37,6 +37,8 @@ def with_folders(plan: Plan, suite: Suite, layout: Layout, files: Files) -> Plan
         trials = tuple(replace(trial, project=project) for trial in trials)
         if project.has_git or project.links:
             reason = reason or "--workspace has Git state or links"
+        if project.room.size > MAX_OUTPUT_BYTES * 3 // 4:
+            reason = reason or "--workspace is too large to hold in memory"
         notes, caveats = [Note(note), *notes], (*caveats, note)
     return replace(plan, trials=trials, notes=tuple(notes), caveats=caveats, shell_reason=reason)
 

@@ -13,7 +13,7 @@ from skilldesk_grading.kinds.project.history import History
 from skilldesk_grading.kinds.project.withheld import is_under
 
 MAX_COMMITS = 50_000
-MAX_HISTORY_BYTES = 100 * 1024 * 1024
+MAX_HISTORY_BYTES = 300 * 1024 * 1024
 SUBMODULE = "160000"
 
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")

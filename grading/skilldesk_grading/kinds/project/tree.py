@@ -8,13 +8,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from skilldesk_grading.core.errors import InvalidInput
-from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, MAX_OUTPUT_FILES, File
+from skilldesk_grading.core.sandbox import File
 from skilldesk_grading.kinds.project.git import REMEDY, Scratch, config_at, original_at
 from skilldesk_schemas.files import repository_root
 
-# The workspace is captured at the end, and the agent's own files must fit in that too.
-MAX_ENTRIES = MAX_OUTPUT_FILES * 9 // 10
-MAX_BYTES = MAX_OUTPUT_BYTES * 3 // 4
+# Each trial under way holds the copy in memory while it is captured or checked.
+MAX_ENTRIES = 50_000
+MAX_BYTES = 500 * 1024 * 1024
 
 _KEYS = (".env", ".env.local")
 

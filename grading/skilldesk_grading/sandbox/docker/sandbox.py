@@ -13,7 +13,7 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from skilldesk_grading.core.errors import Unavailable
-from skilldesk_grading.core.sandbox import SKILLS, File, SandboxSpec, Snapshot
+from skilldesk_grading.core.sandbox import NO_ROOM, SKILLS, File, Room, SandboxSpec, Snapshot
 from skilldesk_grading.core.threads import finish_in_thread, leave_on_cancel
 from skilldesk_grading.sandbox.docker import relay, transfer
 from skilldesk_grading.sandbox.docker.container import Container, Exec
@@ -76,17 +76,17 @@ class DockerSandbox(BashSandbox):
     async def end_processes(self) -> None:
         await finish_in_thread(self._container.end_processes)
 
-    async def snapshot(self, folder: str) -> Snapshot:
+    async def snapshot(self, folder: str, more: Room = NO_ROOM) -> Snapshot:
         top = transfer.resolve(parts_of(folder, self.workspace), self._container.links)
         doing = f"capture {folder}"
         listing, complaints = await self._transfer(
-            doing, transfer.listing_script(top), b"", transfer.MAX_LISTING_BYTES
+            doing, transfer.listing_script(top, more), b"", transfer.max_listing_bytes(more)
         )
-        entries, whole = transfer.parse_listing(listing)
+        entries, whole = transfer.parse_listing(listing, more)
         archive = b""
-        if paths := transfer.paths_to_pack(entries):
+        if paths := transfer.paths_to_pack(entries, more):
             archive, _ = await self._transfer(
-                doing, transfer.packing_script(top), paths, transfer.MAX_ARCHIVE_BYTES
+                doing, transfer.packing_script(top), paths, transfer.max_archive_bytes(more)
             )
         complete = whole and not complaints  # Such as a folder that cannot be read.
         return await finish_in_thread(lambda: transfer.snapshot_of(entries, archive, complete))

@@ -16,11 +16,16 @@ from dataclasses import replace
 from shlex import quote
 from typing import NamedTuple
 
-from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, MAX_OUTPUT_FILES, File, Item, Snapshot
+from skilldesk_grading.core.sandbox import (
+    MAX_OUTPUT_BYTES,
+    MAX_OUTPUT_FILES,
+    File,
+    Item,
+    Room,
+    Snapshot,
+)
 from skilldesk_grading.sandbox.protocol import MAX_DEPTH, Parts, SandboxError, parts_of, printable
 
-MAX_LISTING_BYTES = (MAX_OUTPUT_FILES + 1) * 4200  # Each with the longest path.
-MAX_ARCHIVE_BYTES = MAX_OUTPUT_BYTES + 3 * MAX_LISTING_BYTES
 _CLEAR = """
 folder() {
     if [[ -d $1 && ! -L $1 ]]; then [[ -w $1 && -x $1 ]] || chmod u+rwx "$1"; return 0; fi
@@ -89,14 +94,23 @@ def header(parts: Parts, file: File, mtime: int) -> tarfile.TarInfo:
     return info
 
 
-def listing_script(top: Parts) -> str:
+def max_listing_bytes(more: Room) -> int:
+    return (MAX_OUTPUT_FILES + more.entries + 1) * 4200  # Each with the longest path.
+
+
+def max_archive_bytes(more: Room) -> int:
+    return MAX_OUTPUT_BYTES + more.size + 3 * max_listing_bytes(more)
+
+
+def listing_script(top: Parts, more: Room) -> str:
     """A script that lists a folder level by level, so that a deep tree cannot use up the limit."""
     scope = "" if top else "-xdev"  # An image may work in the root, which holds /proc.
+    most = MAX_OUTPUT_FILES + more.entries
     return f"""{_enter(top)}
     export LC_ALL=C; count=0
-    for ((depth = 1; depth <= {MAX_DEPTH + 1} && count <= {MAX_OUTPUT_FILES}; depth++)); do
+    for ((depth = 1; depth <= {MAX_DEPTH + 1} && count <= {most}; depth++)); do
         level=$(find . {scope} -mindepth $depth -maxdepth $depth \\
-            -exec stat -c '%f %s %n//' {{}} + | head -c {MAX_LISTING_BYTES})
+            -exec stat -c '%f %s %n//' {{}} + | head -c {max_listing_bytes(more)})
         [[ $level ]] || break
         printf '%s\\n' "$level"
         ((count += $(grep -c '//$' <<<"$level")))
@@ -116,17 +130,18 @@ def _enter(top: Parts) -> str:
     return "\n".join(["cd /", *(enter.format(step) for step in steps)])
 
 
-def parse_listing(listing: bytes) -> tuple[list[ListedFile], bool]:
+def parse_listing(listing: bytes, more: Room) -> tuple[list[ListedFile], bool]:
     """The listed files that fit the limits, and whether that is all of them."""
-    matches = itertools.islice(_ENTRY.finditer(listing), MAX_OUTPUT_FILES + 1)
+    most = MAX_OUTPUT_FILES + more.entries
+    matches = itertools.islice(_ENTRY.finditer(listing), most + 1)
     entries = [ListedFile(match[3], int(match[1], 16), int(match[2])) for match in matches]
     entries.sort(key=lambda entry: (entry.path.count(b"/"), entry.path))
-    kept = [entry for entry in entries[:MAX_OUTPUT_FILES] if entry.path.count(b"/") < MAX_DEPTH]
+    kept = [entry for entry in entries[:most] if entry.path.count(b"/") < MAX_DEPTH]
     return kept, len(kept) == len(entries)
 
 
-def paths_to_pack(entries: list[ListedFile]) -> bytes:
-    paths, room = [], MAX_OUTPUT_BYTES
+def paths_to_pack(entries: list[ListedFile], more: Room) -> bytes:
+    paths, room = [], MAX_OUTPUT_BYTES + more.size
     for path, mode, size in entries:
         if stat.S_ISREG(mode) and size <= room:
             room -= size

@@ -140,14 +140,6 @@ def _require_no_setup(trial: Trial, plan: Plan) -> None:
             f"runs only in bubblewrap; choose other cases with --case, or {_USE_A_KEY}",
             ("login",),
         )
-    if trial.conversation.goes_on and not LOGINS[trial.agent].listening:
-        raise InvalidInput(
-            f"{plan.source}: case `{trial.key.case_id}` is a conversation, and --login keeps no "
-            f"session for {PRESETS[trial.agent].title} to go on with, since that would enter your "
-            "own history; use --agent claude-code, choose other cases with --case, or "
-            f"{_USE_A_KEY}",
-            ("login",),
-        )
     if trial.setup:
         raise InvalidInput(
             f"{plan.source}: case `{trial.key.case_id}` has `setup`, mocks or Git state, which "

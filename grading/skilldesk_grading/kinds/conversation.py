@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from skilldesk_grading.agents.clients.login.session import LOGINS
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.step import Step
@@ -24,6 +25,13 @@ def with_conversation(step: Step, case: Case, options: Options, where: str) -> S
             f"{has}, and the agent `{options.agent.partition(':')[0]}` takes only one message; "
             f"{_OTHER_CASES}, or use the built-in agent or a client",
             ("agent",),
+        )
+    if options.login and not LOGINS[options.agent].listening:
+        raise InvalidInput(
+            f"{has}, and --login keeps no session for `{options.agent}` to go on with, since that "
+            f"would enter your own history; use --agent claude-code, {_OTHER_CASES}, or leave out "
+            "--login, and use a key",
+            ("login",),
         )
     # The judge's, since it is the one model that all arms share.
     model = options.judge or options.agent_model

@@ -84,6 +84,10 @@ class Options:
     baseline: str | None = _option(
         None, TEXT, "compare with the skill as it was at this ref", "GIT_REF",
         in_editor=True, stored="always")
+    versus: tuple[str, ...] = _option(
+        (), list_of(TEXT, "a list of KEY=VALUE"),
+        "one more arm: model=NAME, agent=CLIENT, or run=RUN (or last) for the skill as that run "
+        "had it; repeatable", "KEY=VALUE", stored="to repeat")
     cases: tuple[str, ...] = _option(
         (), list_of(TEXT), "only this case; repeatable", "ID", flag="--case")
     skills: tuple[str, ...] = _option(

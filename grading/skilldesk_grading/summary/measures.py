@@ -67,16 +67,14 @@ class Measure:
 
     @property
     def is_compared(self) -> bool:
-        """Every arm but the reference is compared with it."""
-        return self.run.compared and not self.arm.reference
+        return self.run.against(self.arm) is not None
 
     @cached_property
     def delta(self) -> Estimate | None:
-        """This arm minus the reference."""
-        if not self.is_compared:
+        """This arm minus the one that it is compared with."""
+        if not (other := self.run.against(self.arm)):
             return None
-        reference = next(arm.id for arm in self.run.arms if arm.reference)
-        pairs = [(case.arms[self.arm.id], case.arms[reference]) for case in self.cases]
+        pairs = [(case.arms[self.arm.id], case.arms[other.id]) for case in self.cases]
         return delta_estimate(pairs, traits_of(self.run.agent).replays)
 
     @property

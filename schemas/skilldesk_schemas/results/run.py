@@ -31,6 +31,14 @@ class RunArm(NamedTuple):
     id: Arm
     label: str  # Reads well after a verb: "passes <without section 3> too".
     reference: bool = False  # The one arm that the others are compared with.
+    versus: str = ""  # The KEY=VALUE of `--versus` that asked for it.
+    # Only where its agent or model may differ from the run's.
+    agent: str = ""
+    agent_version: str = ""
+    model: str = ""
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value != ""}
 
 
 class TrialKey(NamedTuple):
@@ -202,10 +210,18 @@ class Run:
     @property
     def attempted_by(self) -> str:
         """The model or the agent; for a client, its version and the model."""
-        client = (
-            f"{self.agent} {self.agent_version}".strip() if traits_of(self.agent).client else ""
-        )
-        return ", ".join(filter(None, (client, self.model))) or self.agent
+        return self.attempted_in(self.arms[0])
+
+    def attempted_in(self, arm: RunArm) -> str:
+        of = arm if arm.agent else self
+        client = f"{of.agent} {of.agent_version}".strip() if traits_of(of.agent).client else ""
+        return ", ".join(filter(None, (client, of.model))) or of.agent
+
+    def against(self, arm: RunArm) -> RunArm | None:
+        """The arm that it is compared with: the one from which it differs in one thing."""
+        if arm.reference or not self.compared:
+            return None
+        return self.arms[0] if arm.versus else next(each for each in self.arms if each.reference)
 
     @property
     def id(self) -> str:

@@ -147,7 +147,7 @@ def run_json(run: Run) -> dict[str, Any]:
         **({"lacking": run.lacking} if run.lacking else {}),
         "model": run.model,
         "sandbox": run.sandbox,
-        **({} if is_format_1 else {"arms": [arm._asdict() for arm in run.arms]}),
+        **({} if is_format_1 else {"arms": [arm.as_json() for arm in run.arms]}),
         "trials": [key._asdict() | {"folder": folder} for key, folder in run.planned.items()],
     }
 
@@ -161,9 +161,19 @@ def _relative(path: Path, start: Path) -> str:
 
 
 def _arms(data: Any) -> tuple[RunArm, ...]:
-    arms = tuple(RunArm(str(arm["id"]), str(arm["label"]), bool(arm["reference"])) for arm in data)
+    arms = tuple(
+        RunArm(
+            str(arm["id"]),
+            str(arm["label"]),
+            bool(arm["reference"]),
+            *(str(arm.get(name, "")) for name in ("versus", "agent", "agent_version", "model")),
+        )
+        for arm in data
+    )
     if not arms or arms[0].id != ARMS[0] or len({arm.id for arm in arms}) < len(arms):
         raise ValueError(f"`arms` must begin with {ARMS[0]}, and repeat no id")
+    if arms[0].versus:
+        raise ValueError(f"{ARMS[0]} cannot have `versus`")
     if len(arms) > 1 and sum(arm.reference for arm in arms) != 1:
         raise ValueError("exactly one of `arms` must be the reference")
     return arms

@@ -86,7 +86,7 @@ def _run_json(summary: Summary) -> Json:
 
 
 def _arm_json(measure: Measure) -> Json:
-    return measure.arm._asdict() | {
+    return measure.arm.as_json() | {
         "rate": measure.rate._asdict() if measure.rate else None,
         "delta": measure.delta._asdict() if measure.delta else None,
         "verdict": measure.decision if measure.is_compared else None,

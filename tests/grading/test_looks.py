@@ -56,3 +56,20 @@ def test_repeats_of_a_replay_are_no_further_looks():
 @pytest.mark.parametrize("looks", [7, {"rounds": 0, "every_round": True}, {"rounds": "3"}])
 def test_a_damaged_record_counts_as_one_look(looks):
     assert threshold(stored(3, {"looks": looks})) == threshold(stored(3))
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "goes_on"),
+    [
+        ([1, 1], [0, 0], True),  # p = 1/216, and the second look asks for 1/1,700.
+        ([1, 1, 1], [0, 0, 0], False),
+        ([0, 0, 0], [1, 1, 1], False),
+        ([1, 1, 1], [1, 1, 1], True),  # Two perfect rounds would give p = 0.011.
+        ([1, 1, 1, 1], [1, 1, 1, 1], False),  # One would give 1/8.
+        ([0, 0, 1, 1], [1, 0, 1, 1], True),  # Only `worse` is within reach.
+        ([0, 0, 1, 1, 1], [1, 0, 1, 1, 1], False),
+    ],
+)
+def test_rounds_stop_once_the_verdict_is_in_or_out_of_reach(ours, theirs, goes_on):
+    schedule = Schedule(5, True, 3)
+    assert schedule.goes_on([(ours, theirs)] * 3, [(0, 1)] * 3, len(ours), 5) is goes_on

@@ -6,10 +6,12 @@ on can change it.
 """
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
+from skilldesk_grading.summary.permutation import Sample, p_values
 from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.traits import traits_of
 
@@ -40,6 +42,29 @@ class Schedule(NamedTuple):
         if done > MAX_ROUNDS or not self._spent(done, alpha):
             return alpha * _BETWEEN_LOOKS
         return _look(self, done, alpha)[0]
+
+    def goes_on(
+        self,
+        samples: Sequence[Sample],
+        spans: Sequence[tuple[float, float]],
+        done: int,
+        most: int,
+        alpha: float = ALPHA,
+    ) -> bool:
+        """The stopping rule: undecided, and rounds that all went one way would still decide.
+
+        `spans` has the least and the most that a trial of each case can earn.
+        """
+
+        def decides(more: int, side: int) -> bool:
+            best = (
+                ([*ours, *[span[side]] * more], [*theirs, *[span[1 - side]] * more])
+                for (ours, theirs), span in zip(samples, spans, strict=True)
+            )
+            return min(p_values(best)) <= self.threshold(done + more, alpha)
+
+        ahead = range(1, most - done + 1)
+        return not decides(0, 1) and any(decides(n, side) for n in ahead for side in (1, 0))
 
     def _spent(self, done: int, alpha: float) -> float:
         """The chance of a false verdict that the looks so far may have had, together."""

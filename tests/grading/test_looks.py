@@ -66,7 +66,7 @@ def test_a_damaged_record_counts_as_one_look(looks):
         ([0, 0, 0], [1, 1, 1], False),
         ([1, 1, 1], [1, 1, 1], True),  # Two perfect rounds would give p = 0.011.
         ([1, 1, 1, 1], [1, 1, 1, 1], False),  # One would give 1/8.
-        ([0, 0, 1, 1], [1, 0, 1, 1], True),  # Only `worse` is within reach.
+        ([0, 0, 1, 1], [1, 1, 1, 1], True),  # Only `worse` is within reach.
         ([0, 0, 1, 1, 1], [1, 0, 1, 1, 1], False),
     ],
 )

@@ -43,6 +43,11 @@ class Schedule(NamedTuple):
             return alpha * _BETWEEN_LOOKS
         return _look(self, done, alpha)[0]
 
+    def spends(self, done: int, alpha: float = ALPHA) -> float:
+        """This look's own part of `alpha`, for tests that are not known to agree between looks."""
+        part = self._spent(done, alpha) - self._spent(done - 1, alpha)
+        return max(part, alpha * _BETWEEN_LOOKS) if done <= MAX_ROUNDS else 0.0
+
     def goes_on(
         self,
         samples: Sequence[Sample],

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.tested import SkillVersion
 from skilldesk_grading.core.trial import Trial
 from skilldesk_schemas.results.run import Kind, RunArm
 
@@ -32,6 +33,7 @@ class Plan:
     description: str = ""  # The skill's, for triggers.json.
     not_run: tuple[str, ...] = ()  # Both as on a `Run`.
     lacking: Mapping[str, str] = field(default_factory=dict)
+    tested: tuple[SkillVersion, ...] = ()  # For the run to keep.
 
 
 def notes_of(plans: Iterable[Plan]) -> list[Note]:

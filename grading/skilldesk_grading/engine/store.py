@@ -20,6 +20,7 @@ from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine import artifacts
 from skilldesk_grading.engine.execute import as_error
+from skilldesk_grading.engine.kept import keep_skills
 from skilldesk_grading.engine.outputs import write_outputs
 from skilldesk_grading.engine.turn_states import STATES, write_turn_states
 from skilldesk_grading.summary.conversation import CONVERSATION, conversation_text
@@ -101,6 +102,7 @@ def create_run(plan: Plan, to_resume: dict[str, Any]) -> Run:
             lacking=plan.lacking,
             agent_version=first.agent_version,
         )
+        keep_skills(run.folder, plan.tested)
         write_json(run.folder / "run.json", run_json(run))
     except OSError as error:
         raise cannot_write(plan.runs_folder, error) from None

@@ -12,12 +12,14 @@ from pathlib import Path
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
-from skilldesk_grading.kinds.staging import StagedSkill, Stager
+from skilldesk_grading.engine.kept import NotKept, kept_skills
+from skilldesk_grading.kinds.staging import StagedSkill, Stager, restaged
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.bundle import PLUGIN_MANIFEST, skill_bundle
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import skill_file_in
 from skilldesk_schemas.formats.shared import shared_files
+from skilldesk_schemas.results.run import Run
 
 _LINK, _EXECUTABLE = b"120000", b"100755"
 
@@ -107,9 +109,22 @@ def skill_at(ref: str, folder: Path, options: Options, today: StagedSkill) -> St
                 ("baseline",),
             )
         old = Stager(Files()).skill(path, checkout.root, options.attach, path.parent)
-    # Today's folder may be a link with another name.
-    place = old.copy.place and f"{posixpath.dirname(old.copy.place)}/{folder.name}"
-    old = old._replace(copy=replace(old.copy, folder=folder.name, place=place))
+    return _in_todays_place(old, today)
+
+
+def skill_of_run(run: Run, options: Options, today: StagedSkill) -> StagedSkill:
+    """The skill as a stored run tested it, with the files that it used. Raises `NotKept`."""
+    kept = kept_skills(run)
+    if run.kind != "evals" or len(kept) != 1:
+        raise NotKept(f"{run.folder} is not a run of one skill's evals; choose another run")
+    return _in_todays_place(restaged(kept[0], options.attach), today)
+
+
+def _in_todays_place(old: StagedSkill, today: StagedSkill) -> StagedSkill:
+    """Today's folder may have been renamed, or be a link with another name."""
+    name = today.copy.folder
+    place = old.copy.place and f"{posixpath.dirname(old.copy.place)}/{name}"
+    old = old._replace(copy=replace(old.copy, folder=name, place=place))
     return _in_todays_plugin(old, today)
 
 

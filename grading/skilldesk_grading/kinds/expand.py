@@ -9,6 +9,7 @@ from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.sandbox import SandboxSpec
+from skilldesk_grading.core.tested import tested_skills
 from skilldesk_grading.core.text import listed
 from skilldesk_grading.core.trial import Shift, Trial
 from skilldesk_grading.engine.forecast import can_be_graded
@@ -49,7 +50,7 @@ def contexts(options: Options) -> list[str]:
 
 def expand(plan: Plan, case_ids: Sequence[str], layout: Layout, tgt_remedy: str = "") -> Plan:
     """`plan` has one trial for each case, context and arm. `layout` leads to its replay scripts."""
-    options = plan.options
+    options, plan = plan.options, replace(plan, tested=tested_skills(plan.trials))
     once, notes = _under_conditions(plan.trials, case_ids, options, tgt_remedy)
     if len(once) * options.trials > MAX_TRIALS:
         raise InvalidInput(

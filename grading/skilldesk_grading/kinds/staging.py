@@ -11,6 +11,7 @@ from typing import NamedTuple
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, File
+from skilldesk_grading.core.tested import SkillVersion
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.trial import Plugin, SharedFiles, SkillCopy
 from skilldesk_schemas.files import HAS_MODES, Files, is_executable
@@ -101,23 +102,8 @@ class Stager:
             raise InvalidInput(f"cannot copy the skill at {folder}: {error}") from None
         # A disk that ignores case finds `SKILL.md`, whatever the file is called.
         own = path.name if path.name in bundle else next(filter(_is_skill_file, bundle), None)
-        # Without a description, Claude Code lists the body's first line.
-        first_line = next(filter(str.strip, skill.body.splitlines()), "")
-        copy = SkillCopy(
-            name=(skill.name or "").strip() or folder.name,
-            folder=folder.name,
-            description=(skill.description or "").strip() or first_line,
-            body=skill.body,
-            files=tuple(f._replace(path="SKILL.md") if f.path == own else f for f in staged),
-            inline=attach == "inline" or (attach == "auto" and not skill.model_invocable),
-            plugin=plugin,
-            has_paths=bool(skill.frontmatter and skill.frontmatter.get("paths")),
-            when_to_use=when_to_use(skill),
-            argument_names=argument_names(skill),
-        )
-        hidden = skill.frontmatter.get("user-invocable") if skill.frontmatter else None
-        invocable = not (hidden and str(hidden.scalar).lower() == "false")
-        alone = StagedSkill(copy, digest, _shell_reason(skill, staged), invocable)
+        named = tuple(f._replace(path="SKILL.md") if f.path == own else f for f in staged)
+        alone = _alone(skill, folder.name, named, digest, attach, plugin)
         return self._in_tree(alone, found, around) if found else alone
 
     def _in_tree(self, skill: StagedSkill, found: Shared, around: tuple[File, ...]) -> StagedSkill:
@@ -136,14 +122,11 @@ class Stager:
         place = posixpath.normpath(f"{tree}/{found.place}/../{copy.folder}")
         root = posixpath.normpath(f"{tree}/{found.plugin}") if found.plugin else ""
         files = tuple(file._replace(path=f"{tree}/{file.path}") for file in around)
-        climbs = (
-            posixpath.relpath(f"/{f.path}", f"/{place}").split("/").count("..") for f in files
-        )
         return skill._replace(
             copy=replace(
                 copy, place=place, plugin_root=place if found.plugin == found.place else root
             ),
-            shared=SharedFiles(files, place, 0 if copy.plugin else max(climbs)),
+            shared=SharedFiles(files, place, 0 if copy.plugin else _levels(files, place)),
             shell_reason=skill.shell_reason or _runs_shared(copy.body, around),
         )
 
@@ -156,6 +139,50 @@ class Stager:
         name = str(plugin_manifest(root, self.files).get("name") or root.name)
         files = self.stage(bundle, keep_modes=True)
         return Plugin(name, files, folder.relative_to(root).as_posix()), bundle
+
+
+def restaged(version: SkillVersion, attach: str) -> StagedSkill:
+    """A skill that is held in memory, as `Stager.skill` would give it, but with no plugin."""
+    content = next(file.content for file in version.files if file.path == "SKILL.md") or b""
+    skill = read_skill(content.decode("utf-8-sig", "replace"))
+    alone = _alone(skill, version.folder, version.files, version.digest, attach, None)
+    around, place = version.shared, version.place
+    return alone._replace(
+        copy=replace(alone.copy, place=place, plugin_root=version.plugin_root),
+        shared=SharedFiles(around, place, _levels(around, place)) if around else None,
+        shell_reason=alone.shell_reason or _runs_shared(skill.body, around),
+    )
+
+
+def _alone(
+    skill: Skill,
+    folder: str,
+    files: tuple[File, ...],
+    digest: str,
+    attach: str,
+    plugin: Plugin | None,
+) -> StagedSkill:
+    # Without a description, Claude Code lists the body's first line.
+    first_line = next(filter(str.strip, skill.body.splitlines()), "")
+    copy = SkillCopy(
+        name=(skill.name or "").strip() or folder,
+        folder=folder,
+        description=(skill.description or "").strip() or first_line,
+        body=skill.body,
+        files=files,
+        inline=attach == "inline" or (attach == "auto" and not skill.model_invocable),
+        plugin=plugin,
+        has_paths=bool(skill.frontmatter and skill.frontmatter.get("paths")),
+        when_to_use=when_to_use(skill),
+        argument_names=argument_names(skill),
+    )
+    hidden = skill.frontmatter.get("user-invocable") if skill.frontmatter else None
+    invocable = not (hidden and str(hidden.scalar).lower() == "false")
+    return StagedSkill(copy, digest, _shell_reason(skill, files), invocable)
+
+
+def _levels(files: tuple[File, ...], place: str) -> int:
+    return max(posixpath.relpath(f"/{f.path}", f"/{place}").split("/").count("..") for f in files)
 
 
 def _is_skill_file(name: str) -> bool:

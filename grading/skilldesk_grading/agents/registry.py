@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from skilldesk_grading.agents.clients.presets import PRESETS
@@ -15,6 +16,8 @@ from skilldesk_grading.agents.replay import replay_agent
 from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Plan
+from skilldesk_grading.core.sandbox import SandboxSpec
+from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.sandbox.programs import find_program
 from skilldesk_schemas.results.traits import family_of, traits_of
 
@@ -82,20 +85,20 @@ def _require_mockable(plan: Plan) -> None:
 
 
 def with_needs(plan: Plan) -> Plan:
-    """The plan, with what its agent needs of the sandbox."""
-    options = plan.options
+    """The plan, with what each of its agents needs of the sandbox."""
     _require_mockable(plan)
-    if traits_of(options.agent).needs_shell:
-        plan = replace(
-            plan, shell_reason=f"the agent `{options.agent.partition(':')[0]}` is a command"
-        )
-    if preset := PRESETS.get(options.agent):
-        programs = preset.program, *preset.helpers
-        specs = {t.sandbox: replace(t.sandbox, programs=programs) for t in plan.trials}
-        plan = replace(
-            plan, trials=tuple(replace(t, sandbox=specs[t.sandbox]) for t in plan.trials)
-        )
-    if spec_of(options.agent).reads_variables:
-        trials = (replace(trial, secrets=options.host_variables) for trial in plan.trials)
-        plan = replace(plan, trials=tuple(trials))
-    return plan
+    agents = dict.fromkeys(trial.agent for trial in plan.trials)
+    if agent := next((each for each in agents if traits_of(each).needs_shell), None):
+        plan = replace(plan, shell_reason=f"the agent `{agent.partition(':')[0]}` is a command")
+
+    @cache
+    def sandbox_for(agent: str, spec: SandboxSpec) -> SandboxSpec:
+        preset = PRESETS.get(agent)
+        return replace(spec, programs=(preset.program, *preset.helpers)) if preset else spec
+
+    def equipped(trial: Trial) -> Trial:
+        reads = spec_of(trial.agent).reads_variables
+        secrets = plan.options.host_variables if reads else trial.secrets
+        return replace(trial, sandbox=sandbox_for(trial.agent, trial.sandbox), secrets=secrets)
+
+    return replace(plan, trials=tuple(map(equipped, plan.trials)))

@@ -1,19 +1,19 @@
 """What the user asked for, from the terminal or the editor, and the options that follow from it."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from skilldesk_grading.core.errors import InvalidInput
-from skilldesk_grading.core.model import EFFORTS, PROVIDERS
+from skilldesk_grading.core.model import PROVIDERS
+from skilldesk_grading.core.model_names import PREFIXES, read_model
 from skilldesk_grading.core.options import DEFAULTS, OPTIONS, Options
+from skilldesk_grading.core.versus import read_versus
 from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.results.traits import TRAITS, family_of, traits_of
 
 _MAX_CONCURRENCY = 1024
-_PREFIXES = ("anthropic", "openai")  # The providers that a model's name may begin with.
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,10 +64,14 @@ def _without_shorthands(options: Options) -> Options:
     faults = options.resume or any(name.endswith("-exec") for name in conditions)
     if "fault_mode" in options.given and not faults:
         raise InvalidInput("--fault-mode is for the -exec conditions; add --condition src-exec")
+    further = read_versus(options)
+    # An earlier run's version of the skill serves a gate as its baseline.
+    gate_needs_one = options.fail_if_worse and all(each.key != "run" for each in further)
     return replace(
         options,
         agent=_agent(options),
-        compare=bool(options.compare or options.baseline or options.fail_if_worse),
+        versus=tuple(map(str, further)),
+        compare=bool(options.compare or options.baseline or gate_needs_one),
         conditions=tuple(name for name in CONDITIONS if name in conditions),
         # A login is one person's, and its tokens rotate.
         concurrency=1 if options.login else min(options.concurrency, _MAX_CONCURRENCY),
@@ -118,7 +122,7 @@ def _judge_agent(options: Options) -> str | None:
 def _judge_provider(options: Options, client: str | None, of_the_agent: str) -> str:
     is_given, own = "judge_provider" in options.given, traits_of(client or "").provider
     provider = options.judge_provider if is_given else own or of_the_agent
-    if client and provider not in (usable := (own,) if own else _PREFIXES):
+    if client and provider not in (usable := (own,) if own else PREFIXES):
         remedy = "leave out --judge-provider" if own else f"add --judge-provider {usable[0]}"
         raise InvalidInput(
             f"--judge-agent {client} cannot use the {provider} provider; {remedy}",
@@ -148,7 +152,7 @@ def _with_models(
     """A model that has no name and no default gets "", and is refused only if a trial needs it."""
     given = options.given
     traits = traits_of(options.agent)
-    usable = (traits.provider,) if traits.provider else _PREFIXES
+    usable = (traits.provider,) if traits.provider else PREFIXES
     if traits.client and "provider" in given and options.provider not in usable:
         raise InvalidInput(
             f"--agent {options.agent} cannot use --provider {options.provider}; leave that out",
@@ -158,7 +162,7 @@ def _with_models(
     if traits.provider and not model:
         provider, model, effort = traits.provider, "", None  # The client's own default.
     else:
-        provider, model, effort = _read_model(
+        provider, model, effort = read_model(
             model,
             traits.provider or options.provider,
             named,
@@ -177,7 +181,7 @@ def _with_models(
     # Claude Code takes aliases such as `sonnet`, which the API does not.
     if judge_model or judge_provider != provider or traits.provider == DEFAULTS.provider:
         named = named or "judge_provider" in given or bool(traits_of(judge_agent or "").provider)
-        judge_provider, judge_model, judge_effort = _read_model(
+        judge_provider, judge_model, judge_effort = read_model(
             judge_model, judge_provider, named, judge_url, "judge_model" in from_user
         )
     return replace(
@@ -190,32 +194,4 @@ def _with_models(
         judge_provider=judge_provider,
         judge_base_url=judge_url,
         judge_agent=judge_agent,
-    )
-
-
-def _read_model(
-    text: str | None, provider: str, provider_named: bool, base_url: str | None, from_user: bool
-) -> tuple[str, str, str | None]:
-    """The provider, the name and the effort in arc-skill-eval's spelling, `provider/name:effort`.
-
-    Other servers have ids that look like it (`openai/gpt-5` on OpenRouter, `phi3:medium` on
-    Ollama), so it is read only where it cannot be such an id.
-    """
-    if not text:
-        return provider, DEFAULTS.model if provider == DEFAULTS.provider else "", None
-    if provider_named and provider == "openai":
-        return provider, text, None
-    other_server = base_url or any(os.environ.get(PROVIDERS[each].base_url) for each in _PREFIXES)
-    prefix, _, rest = text.partition("/")
-    if rest and prefix in _PREFIXES:
-        if from_user and not (provider_named or other_server):
-            provider, text = prefix, rest
-        elif prefix == provider and not (base_url or (provider_named and other_server)):
-            text = rest
-    name, _, level = text.rpartition(":")
-    is_id = "claude" not in name and (provider_named or (other_server and level == "medium"))
-    return (
-        (provider, name, level)
-        if name and level in EFFORTS and not is_id
-        else (provider, text, None)
     )

@@ -33,6 +33,7 @@ from skilldesk_grading.engine.resume import held, run_to_resume
 from skilldesk_grading.engine.run_folder import RunFolder
 from skilldesk_grading.engine.scheduler import Done, Job, Scheduler
 from skilldesk_grading.engine.store import finish_run
+from skilldesk_grading.engine.versus import check_further_arms
 from skilldesk_grading.models.budget import Budget
 from skilldesk_grading.models.client import require_credentials
 from skilldesk_grading.models.prices import priced
@@ -59,10 +60,11 @@ async def launch(
     require_executor(options)
     models = models_of(trial for plan in plans for trial in plan.trials)
     # A client says which model it means only once it has been started.
-    is_client = traits_of(options.agent).client or options.judge_agent is not None
+    is_client = any(model.client for model in models)
     for model in models if options.max_cost and not is_client else ():
         _require_price(model)
     await check_agent(options)
+    await check_further_arms(plans)
     plans = place([with_forecast(with_needs(plan)) for plan in plans], options)
     if options.dry_run:
         left = tuple(map(_left_to_do, plans))

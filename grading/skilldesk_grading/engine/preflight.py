@@ -21,20 +21,59 @@ from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.setup import set_up
+from skilldesk_grading.engine.versus import blaming
 from skilldesk_grading.models.budget import Budget
 from skilldesk_grading.models.client import Models
 from skilldesk_grading.models.proxy import ClientRequest
 from skilldesk_grading.sandbox.choose import SHELL_REMEDY, choose_sandbox, make_ready, open_sandbox
 from skilldesk_grading.tools.toolbox import Toolbox
+from skilldesk_schemas.results.run import Arm
 from skilldesk_schemas.results.traits import traits_of
 
 _TIMEOUT_S = 180
 
 
 async def with_client_facts(plan: Plan, report: Report) -> Plan:
-    """The plan with the client's version and model, and notes on how it shows the skills."""
+    """The plan with each client's version and model, and notes on how it shows the skills."""
+    further = {arm.id: arm for arm in plan.arms if arm.agent}
+    others = {trial.key.arm for trial in plan.trials}.difference(further)
     first = next((trial for trial in plan.trials if trial.steps), None)
-    if first is None or first.model is None or not first.model.client:
+    if first is None:
+        return plan
+    plan = await _with_facts(plan, others, report, lends_to_judge=True)
+    main = next(trial for trial in plan.trials if trial.key == first.key)
+    for arm in further.values():
+        if main.model and first.model:
+            plan = _with_main_model(plan, arm.id, first.model, main.model.name)
+        with blaming(arm.versus):
+            plan = await _with_facts(plan, {arm.id}, report, lends_to_judge=False)
+    found = {t.key.arm: t for t in plan.trials if t.key.arm in further and t.steps}
+    arms = (
+        arm._replace(agent_version=trial.agent_version, model=trial.model.name)
+        if (trial := found.get(arm.id)) and trial.model
+        else arm
+        for arm in plan.arms
+    )
+    return replace(plan, arms=tuple(arms))
+
+
+def _with_main_model(plan: Plan, arm: Arm, asked: ModelChoice, name: str) -> Plan:
+    """Another agent gets the model that the run's client meant by its default or an alias."""
+
+    def named(trial: Trial) -> Trial:
+        model = trial.model
+        if trial.key.arm != arm or model is None or model.client == asked.client:
+            return trial
+        is_same = (model.provider, model.name) == (asked.provider, asked.name)
+        return replace(trial, model=replace(model, name=name)) if is_same else trial
+
+    return replace(plan, trials=tuple(map(named, plan.trials)))
+
+
+async def _with_facts(plan: Plan, arms: set[Arm], report: Report, *, lends_to_judge: bool) -> Plan:
+    """For arms that share one agent and model."""
+    first = next(trial for trial in plan.trials if trial.steps and trial.key.arm in arms)
+    if first.model is None or not first.model.client:
         return plan
     if not first.model.name and not traits_of(first.agent).provider:  # It is refused next.
         return plan
@@ -64,9 +103,12 @@ async def with_client_facts(plan: Plan, report: Report) -> Plan:
         return replace(judge, name=model.name)
 
     trials = tuple(
-        _with_judge(replace(t, model=model, agent_version=record.agent_version), completed)
+        replace(t, model=model, agent_version=record.agent_version) if t.key.arm in arms else t
         for t in plan.trials
     )
+    if lends_to_judge:
+        trials = tuple(_with_judge(trial, completed) for trial in trials)
+    caveats = tuple(caveat for caveat in caveats if caveat not in plan.caveats)
     notes = (*plan.notes, *map(Note, caveats))
     return replace(plan, trials=trials, notes=notes, caveats=(*plan.caveats, *caveats))
 

@@ -29,6 +29,8 @@ def stored_options(options: Options, inputs: str) -> dict[str, Any]:
 
 
 def _as_stored(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(value)
     return str(value) if isinstance(value, Path) else value
 
 
@@ -49,12 +51,13 @@ def restored_options(run: Run) -> dict[str, Any]:
 
 def require_repeated(run: Run, options: Options, *names: str) -> None:
     for name in names:
-        began = run.options.get(name, getattr(DEFAULTS, name))
+        began = _as_stored(run.options.get(name, getattr(DEFAULTS, name)))
         if began != _as_stored(getattr(options, name)):
             flag = OPTIONS[name].flag
             if not began:
                 raise InvalidInput(f"run {run.id} began without {flag}; leave that out", (name,))
-            flag = flag if began is True else f"{flag} {began}"
+            values = began if isinstance(began, list) else [began]
+            flag = flag if began is True else " ".join(f"{flag} {value}" for value in values)
             raise InvalidInput(
                 f"run {run.id} began with {flag}, which only you can choose; add {flag}", (name,)
             )

@@ -21,7 +21,7 @@ class RunFolder:
         self._inputs = {trial.key: inputs.digest(trial) for trial in plan.trials}
         hosts = [urlsplit(server).hostname for server in servers]
         whole = value_digest([hosts, *sorted(self._inputs.values())])
-        reuses = options.compare and not options.fresh
+        reuses = (options.compare or options.versus) and not options.fresh
         self._baselines = Baselines(plan.runs_folder) if reuses else None
         if options.resume:
             run = reopen(run_to_resume(options, plan.runs_folder), whole)

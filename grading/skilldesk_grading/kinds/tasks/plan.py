@@ -12,6 +12,7 @@ from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.sandbox import WORKSPACE, File, TaskImage
 from skilldesk_grading.core.text import listed
 from skilldesk_grading.core.trial import SkillCopy, Trial
+from skilldesk_grading.core.versus import read_versus
 from skilldesk_grading.engine.resume import resumed_options
 from skilldesk_grading.kinds.expand import blank_trial, contexts, expand
 from skilldesk_grading.kinds.staging import Stager
@@ -31,6 +32,7 @@ from skilldesk_grading.kinds.tasks.skills import (
     with_stand_ins,
     without_skills,
 )
+from skilldesk_grading.kinds.versus import further_arms, with_arms
 from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.protocol import TASK_WORKDIR
 from skilldesk_schemas.files import RUNS_FOLDER, Files
@@ -71,6 +73,12 @@ def plan_tasks(
     options = resumed_options(options, runs_folder)
     if options.compare and options.skills_mode == "without":
         raise InvalidInput("--compare runs both modes; leave out --skills-mode")
+    if older := next((each for each in read_versus(options) if each.key == "run"), None):
+        raise older.refused(
+            "that is for a skill's evals, as a task builds its skills into its environment; "
+            "name the skill"
+        )
+    further = further_arms(options, runs_folder)
     stager, once = Stager(files), list[Trial]()
     noted: dict[Note, list[str]] = {}  # Each note, and the tasks that it is about.
     case_ids = []
@@ -109,6 +117,7 @@ def plan_tasks(
         for note, ids in noted.items()
     )
     plan = Plan(home.name, root, runs_folder, options, tuple(once), told, "task", _SHELL_REASON)
+    plan = with_arms(plan, further)
     return expand(plan, case_ids, Layout(home / "evals" / "evals.json", None), _TGT_REMEDY)
 
 

@@ -28,9 +28,7 @@ def three_cases(parent):
     return make_skill(parent, *(case(SAYS_QUINCE, id=name) for name in "abc"))
 
 
-def test_one_judge_grades_two_providers_and_each_key_stays_with_its_own(
-    run, tmp_path
-):
+def test_one_judge_grades_two_providers_and_each_key_stays_with_its_own(run, tmp_path):
     skill = make_skill(tmp_path, case("Names the fruit"))
     with ModelServer(reader) as ours:
         flags = f"--base-url={ours.url}", CHEAPER, "--versus=model=openai/gpt-5"
@@ -81,7 +79,7 @@ def test_one_simulated_user_serves_all_arms_even_without_a_judge(run, tmp_path):
         (["--versus=run=nowhere"], 2, "has no run.json"),
         (["--versus=model=openai/gpt-5"], 3, "--versus model=openai/gpt-5: "),
         (["--versus=model=homemade", "--max-cost=1"], 2, "price of `homemade` is unknown"),
-        (["--agent=codex", f"--versus=model=anthropic/{HAIKU}"], 2, "cannot use a model of"),
+        (["--agent=claude-code", "--versus=model=openai/gpt-5"], 2, "cannot use a model of"),
         (["--agent=claude-code", "--login", "--versus=agent=codex"], 2, "serves one client"),
         (["--offline", CHEAPER], 2, "does the same in every arm"),
     ],
@@ -109,10 +107,11 @@ def test_an_earlier_run_is_the_baseline_with_no_commit(run, tmp_path):
     ]
     assert ran.code == 1 and "Failed --fail-if-worse" in ran.out
     (skill / "SKILL.md").write_text(text)
-    for name in (good.name, good):
-        ran = run(skill, *QUICK, f"--versus=run={name}", model=reader)
-        assert "The skill is the same as in run" in ran.out
-        assert len(ran.requests) == 3  # The earlier version's trials are reused.
+    with ModelServer(reader) as server:
+        for name in (good.name, good):
+            flags = f"--versus=run={name}", f"--base-url={server.url}"
+            assert "The skill is the same as in run" in run(skill, *QUICK, *flags, model=reader).out
+    assert len(server.requests) == 6 + 3  # The second time, the further arm is reused.
 
 
 def test_only_the_user_brings_an_arm_back_on_resume(run, tmp_path):

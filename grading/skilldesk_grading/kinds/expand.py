@@ -79,10 +79,12 @@ def _under_conditions(
         arms.setdefault((trial.key.case_id, trial.key.condition), []).append(trial)
     if "tgt" in contexts(options) and (lacking := [c for c in case_ids if (c, "tgt") not in arms]):
         notes.append(f"No tgt trials for {listed(lacking)}: {tgt_remedy}.")
-    if not traits_of(options.agent).uses_our_tools and any(n.endswith("-exec") for n in asked):
+    agents = (options.agent, *(trial.agent for trial in written))
+    unfaulted = next((agent for agent in agents if not traits_of(agent).uses_our_tools), None)
+    if unfaulted and any(name.endswith("-exec") for name in asked):
         asked = [name for name in asked if not name.endswith("-exec")]
         notes.append(
-            f"No -exec trials: the `{options.agent.partition(':')[0]}` agent makes no tool calls "
+            f"No -exec trials: the `{unfaulted.partition(':')[0]}` agent makes no tool calls "
             "that skilldesk can fault; use the built-in agent or a module:attribute one."
         )
     trials: list[Trial] = []

@@ -12,12 +12,12 @@ from functools import cached_property
 from itertools import combinations
 from typing import Literal, NamedTuple
 
-from skilldesk_grading.summary.permutation import Sample, p_values
+from skilldesk_grading.summary.permutation import Sample, chance_of_worse, p_values
 from skilldesk_grading.summary.rewards import reward_of
 from skilldesk_schemas.results.run import TrialResult, Trials
 
 # Of the level, for claims about one case. They have few trials, and so no very small p-values.
-_ONE_CASE_SHARE = 0.75
+_ONE_CASE_SHARE = 0.8
 # With more than six trials an arm, an assertion can show in its own case that it broke.
 _MAX_DEALS = math.comb(12, 6)
 _ROUNDING = 1 + 1e-9
@@ -189,15 +189,16 @@ def broken(grids: Sequence[Grid], loss_level: float, level: float) -> list[Claim
     group of claims could never use goes to the next. Swap the arms to find what was fixed.
     """
     everything = Claim("all", tuple(grid.total for grid in grids))
-    found, spare = _holding([everything], loss_level)
-    own, unused = _holding(_of_one_case(grids), one_case_level(level, spare=spare))
+    found, _ = _holding([everything], loss_level)
+    spare = max(0.0, min(level, loss_level) - chance_of_worse(everything.samples, loss_level))
+    own, unused = _holding(_of_one_case(grids), one_case_level(level, spare))
     wide, _ = _holding(_across_cases(grids), level if unused else level * (1 - _ONE_CASE_SHARE))
     return [*found, *(c.named() if isinstance(c, _Worst) else c for c in wide), *own]
 
 
-def one_case_level(level: float, *, spare: bool) -> float:
-    """`spare` says that a loss over all cases is out of reach, which frees as much again."""
-    return level * (_ONE_CASE_SHARE + spare)
+def one_case_level(level: float, spare: float) -> float:
+    """`spare` is what the test of a loss over all cases could not use of its own level."""
+    return level * _ONE_CASE_SHARE + spare
 
 
 def _holding(claims: Iterable[Claim], level: float) -> tuple[list[Claim], bool]:

@@ -8,6 +8,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from statistics import NormalDist, median
 from typing import NamedTuple
 
@@ -36,12 +37,24 @@ class PValues(NamedTuple):
 
 def p_values(cases: Iterable[Sample]) -> PValues:
     """The arms may differ in size. A case with an empty arm, or only ties, says nothing."""
+    return _p_values(_telling(cases))
+
+
+def chance_of_worse(cases: Iterable[Sample], level: float) -> float:
+    """How often equal arms get a `worse` p within `level`. With few trials it is far less."""
+    if not (exact := _exact(_telling(cases))):
+        return level
+    below = accumulate(chance for _, chance in sorted(exact[0].items()))
+    return max((p for p in below if p <= level * (1 + 1e-9)), default=0.0)
+
+
+def _telling(cases: Iterable[Sample]) -> tuple[Sample, ...]:
     telling = (
         (tuple(sorted(ours)), tuple(sorted(theirs)))
         for ours, theirs in cases
         if ours and theirs and len({*ours, *theirs}) > 1
     )
-    return _p_values(tuple(sorted(telling)))
+    return tuple(sorted(telling))
 
 
 def smallest_p(sizes: Iterable[tuple[int, int]]) -> float:
@@ -51,8 +64,18 @@ def smallest_p(sizes: Iterable[tuple[int, int]]) -> float:
 
 @lru_cache(maxsize=4096)
 def _p_values(samples: tuple[Sample, ...]) -> PValues:
+    if not (exact := _exact(samples)):
+        return _approximate(samples)
+    chances, seen, slack = exact
+    above = math.fsum(p for total, p in chances.items() if total >= seen - slack)
+    below = math.fsum(p for total, p in chances.items() if total <= seen + slack)
+    return PValues(min(1.0, above), min(1.0, below))
+
+
+def _exact(samples: tuple[Sample, ...]) -> tuple[_Chances, int, int] | None:
+    """Each sum's chance, the sum that was seen, and how far from it another is still a tie."""
     if not samples:
-        return PValues(1.0, 1.0)
+        return {0: 1.0}, 0, 0
     lows = [min(*ours, *theirs) for ours, theirs in samples]
     widest = max(max(*a, *b) - low for (a, b), low in zip(samples, lows, strict=True))
     for steps in _GRIDS:
@@ -65,10 +88,8 @@ def _p_values(samples: tuple[Sample, ...]) -> PValues:
             seen = sum(sum(ours) for ours, _ in rounded)
             # Each rounding may be half a step off, which must not break a tie between sums.
             slack = sum(size for _, size in cases) if steps == _GRIDS[0] else 0
-            above = math.fsum(p for total, p in chances.items() if total >= seen - slack)
-            below = math.fsum(p for total, p in chances.items() if total <= seen + slack)
-            return PValues(min(1.0, above), min(1.0, below))
-    return _approximate(samples)
+            return chances, seen, slack
+    return None
 
 
 def _total(cases: Sequence[_Case]) -> _Chances | None:

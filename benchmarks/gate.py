@@ -1,0 +1,42 @@
+"""Prints the figures of docs/ci.md: `python -m benchmarks.gate`."""
+
+from itertools import product
+
+from tests.support.gate_simulation import failures
+
+SHAPES = ((3, 3), (3, 4), (3, 5), (10, 3), (10, 5))
+POWER = (
+    ("an assertion, and another gains", {}),
+    ("an assertion, and another gains", {"worded_alike": False}),
+    ("90% to 20%, and another gains", {}),
+    ("one case, and another gains", {}),
+    ("one case, and another gains", {"noise": "steady"}),
+    ("one case, and another gains", {"rewards": True}),
+    ("one assertion of one case", {}),
+    ("all 90% to 70%", {}),
+)
+VARIANTS = (
+    {},
+    {"together": True},
+    {"worded_alike": False},
+    {"rewards": True},
+    {"skills": 3},
+    {"conditions": 2},
+    {"looks": "rounds"},
+    {"looks": "more"},
+)
+
+
+def main() -> None:
+    print("| Change | " + " | ".join(f"{cases} x {trials}" for cases, trials in SHAPES) + " |")
+    for change, more in POWER:
+        shares = (f"{failures(*shape, change, **more):.0%}" for shape in SHAPES)
+        print(f"| {change} {more or ''} | " + " | ".join(shares) + " |", flush=True)
+    settings = list(product(((1, 5), (3, 3), (3, 5), (8, 4)), ("flaky", "coins"), VARIANTS))
+    shares = [failures(*shape, "none", noise, runs=1000, **more) for shape, noise, more in settings]
+    worst = settings[shares.index(max(shares))]
+    print(f"False alarms in {len(shares)} settings: at most {max(shares):.1%}, for {worst}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,17 +1,31 @@
-"""A run as JUnit XML: one test for each case. What we could not find out is an error."""
+"""Runs as JUnit XML: a test for each case and gate. What we could not find out is an error."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.phrases import describe_tally
+from skilldesk_grading.summary.regression import FLAG, Regression
 from skilldesk_grading.summary.run import Summary
 
 _MAX_PROBLEMS = 20
 
 
-def render(report: Summary) -> str:
+def render(*reports: Summary) -> str:
+    suites = [_suite(report) for report in reports]
+    root = Element("testsuites", name=reports[0].name if len(reports) == 1 else "skilldesk")
+    for name in ("tests", "failures", "errors"):
+        root.set(name, str(sum(int(suite.attrib[name]) for suite in suites)))
+    root.set("time", _seconds(*(case for report in reports for case in report.cases)))
+    root.extend(suites)
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{printable(tostring(root, "unicode"))}\n'
+
+
+def _suite(report: Summary) -> Element:
     tests = [_test(report, case) for case in report.cases]
+    if gate := Regression.of(report.run):
+        tests.append(_gate(report, gate))
     totals = {
         "name": report.name,
         "tests": str(len(tests)),
@@ -19,8 +33,7 @@ def render(report: Summary) -> str:
         "errors": str(sum(test.find("error") is not None for test in tests)),
         "time": _seconds(*report.cases),
     }
-    root = Element("testsuites", totals)
-    suite = SubElement(root, "testsuite", totals)
+    suite = Element("testsuite", totals)
     properties = SubElement(suite, "properties")
     for name, value in (
         ("Run", report.run.id),
@@ -30,8 +43,19 @@ def render(report: Summary) -> str:
         SubElement(properties, "property", name=name, value=value)
     suite.extend(tests)
     SubElement(suite, "system-out").text = "\n".join([report.headline.text, *report.notices()])
-    indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{printable(tostring(root, "unicode"))}\n'
+    return suite
+
+
+def _gate(report: Summary, gate: Regression) -> Element:
+    test = Element("testcase", classname=report.name, name=FLAG, time="0.000")
+    text = "\n".join([gate.finding, *gate.lines()])
+    kinds = {"failed": "failure", "unknown": "error", "too few trials": "skipped"}
+    if kind := kinds.get(gate.state):
+        message = f"{gate.finding} {gate.broke[0]}" if gate.broke else gate.finding
+        SubElement(test, kind, message=message).text = text
+    else:
+        SubElement(test, "system-out").text = text
+    return test
 
 
 def _test(report: Summary, case: CaseSummary) -> Element:

@@ -1,26 +1,106 @@
-"""A run as Markdown, short enough for a pull request's comment."""
+"""Runs as Markdown, short enough for a pull request's comment."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
+from typing import NamedTuple
 
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.summary.case import CaseSummary
-from skilldesk_grading.summary.measures import Measure
-from skilldesk_grading.summary.phrases import MAX_LINE, describe_tally, percent
+from skilldesk_grading.summary.measures import Measure, describe_scores
+from skilldesk_grading.summary.phrases import MAX_LINE, describe_tally, joined, percent
+from skilldesk_grading.summary.regression import FLAG, MAX_NAMED, Break, Regression
 from skilldesk_grading.summary.robustness import figures
 from skilldesk_grading.summary.run import Summary
 
 MAX_CHARS = 60_000
 _MAX_ROWS = 30
 _MAX_PROBLEMS = 10
+_MAX_RUNS = 50
+_STATES = ("unknown", "failed", "too few trials", "passed")  # As exit code 3 wins over 1.
 
 
-def render(report: Summary) -> str:
+class _Entry(NamedTuple):
+    report: Summary
+    gate: Regression | None
+
+
+def render(*reports: Summary) -> str:
+    """With a gate or several runs, the answer comes first and each run is folded away."""
+    entries = [_Entry(report, Regression.of(report.run)) for report in reports]
+    if len(entries) == 1 and not entries[0].gate:
+        return _in_full(reports[0], MAX_CHARS)
+    entries.sort(key=lambda each: _STATES.index(each.gate.state if each.gate else "passed"))
+    shown = entries[:_MAX_RUNS]
+    text = _answer(entries)
+    parts = [_overview(shown), *(part for each in shown for part in _findings(each))]
+    for part in map(printable, filter(None, parts)):
+        if len(text) + len(part) > MAX_CHARS - 200:
+            return f"{text}\n\nLeft out for size: the rest. What went wrong comes first.\n"
+        text += f"\n\n{part}"
+    left_out = len(entries) - len(shown)
+    for done, (report, _) in enumerate(shown):
+        room = MAX_CHARS - 200 - len(text)
+        body = _in_full(report, room // (len(shown) - done) - 800)
+        # Markdown is not read inside this tag.
+        label = f"<summary>Details of <code>{escape(printable(report.name))}</code></summary>"
+        folded = f"\n\n<details>\n{label}\n\n{body}\n</details>"
+        if len(folded) <= room:
+            text += folded
+        else:
+            left_out += 1
+    cut = left_out and f"Left out for size: the details of {counted(left_out, 'skill')}."
+    return joined("\n\n", text, cut) + "\n"
+
+
+def _answer(entries: Sequence[_Entry]) -> str:
+    report, gate = entries[0]
+    if not gate:
+        return f"## {counted(len(entries), 'skill')}"
+    alike = sum(bool(each.gate and each.gate.state == gate.state) for each in entries)
+    which = _code(report.name) if len(entries) == 1 else f"{alike} of {len(entries)} skills"
+    return printable(f"## {gate.title.replace(FLAG, _code(FLAG))}: {which}")
+
+
+def _overview(entries: Sequence[_Entry]) -> str:
+    rows = (
+        [
+            _cell(report.name),
+            gate.state if gate else "none",
+            _escaped(report.headline.title),
+            _escaped(describe_scores(report.measures).replace(" | ", "; ")),
+        ]
+        for report, gate in entries
+    )
+    return _table(("Skill", "Gate", "Verdict", "Scores"), rows) if len(entries) > 1 else ""
+
+
+def _findings(entry: _Entry) -> Iterator[str]:
+    report, gate = entry
+    if not gate:
+        return
+    yield f"{_code(report.name)}: {_escaped(gate.finding)}"
+    if gate.state == "unknown":
+        reasons = [each for case in report.cases for each in case.unknowns]
+        yield "\n".join(f"- {_code(each)}" for each in list(dict.fromkeys(reasons))[:3])
+    for title, found in (("What broke", gate.broke), ("May be chance", gate.suspects)):
+        if found:
+            yield _table((title, "Cases", "Baseline", "As written"), map(_break, found[:MAX_NAMED]))
+        if len(found) > MAX_NAMED:
+            yield f"Left out for size: {len(found) - MAX_NAMED:,} more."
+
+
+def _break(found: Break) -> list[str]:
+    what = found.subject if found.assertion is None else _cell(found.assertion)
+    return [what, _cell(found.where), _escaped(f"{found.before} {found.against}"), found.after]
+
+
+def _in_full(report: Summary, max_chars: int) -> str:
     text = printable("\n\n".join(_summary(report)))
     for done, case in enumerate(report.worst_first()):
         section = printable("\n\n".join(_case(report, case)))
-        if len(text) + len(section) > MAX_CHARS - 200:
+        if len(text) + len(section) > max_chars - 200:
             cut = counted(len(report.cases) - done, "more case")
             return f"{text}\n\nLeft out for size: {cut}. Those that went wrong come first.\n"
         text += f"\n\n{section}"
@@ -28,9 +108,9 @@ def render(report: Summary) -> str:
 
 
 def _summary(report: Summary) -> Iterator[str]:
-    yield f"## {_escaped(report.name)}: {report.headline.title}"
+    yield f"## {_escaped(report.name)}: {_escaped(report.headline.title)}"
     yield _escaped(report.headline.text)
-    yield from (f"> {notice}" for notice in report.notices())
+    yield from (f"> {_escaped(one_line(notice, 1000))}" for notice in report.notices())
     yield _table(
         ("Arm", report.main.unit.capitalize(), "95% interval", "Verdicts"),
         map(_arm, report.titles, report.measures),
@@ -53,9 +133,8 @@ def _arm(title: str, measure: Measure) -> list[str]:
 def _case(report: Summary, case: CaseSummary) -> Iterator[str]:
     yield f"### {_code(case.title)}: {case.word}"
     rows = [
-        # A table splits at a bar even inside a code span.
         [
-            _code(one_line(row.text, MAX_LINE)).replace("|", "\\|"),
+            _cell(row.text),
             *map(describe_tally, row.tallies.values()),
             _escaped(", ".join(case.marks(row))),
         ]
@@ -73,6 +152,11 @@ def _case(report: Summary, case: CaseSummary) -> Iterator[str]:
 
 def _table(header: tuple[str, ...], rows: Iterable[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def _cell(text: str) -> str:
+    """A table splits at a bar even inside a code span."""
+    return _code(one_line(text, MAX_LINE)).replace("|", "\\|")
 
 
 def _code(line: str) -> str:

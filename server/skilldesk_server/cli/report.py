@@ -15,7 +15,7 @@ from skilldesk_schemas.formats.layout import evals_for, layout_of
 from skilldesk_schemas.results.stored import UnreadableRun, run_folders
 from skilldesk_server.lint.discovery import kind_of
 
-_RENDERERS = {"html": html.render, "markdown": markdown.render, "junit": junit.render}
+_RENDERERS = {"markdown": markdown.render, "junit": junit.render}
 _MAX_NAME = 120  # SkillShift's limit.
 
 
@@ -24,9 +24,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "run",
         type=Path,
         metavar="RUN",
-        help="a run's folder, or a skill for its newest run; for skillshift, a per_task.jsonl too",
+        help="a run's folder, a skill for its newest run, or an --output-dir for each skill's; "
+        "for skillshift, a per_task.jsonl too",
     )
-    formats = (*_RENDERERS, "skillshift")
+    formats = ("html", *_RENDERERS, "skillshift")
     parser.add_argument("--format", choices=formats, default="html", help="default: html")
     parser.add_argument(
         "--out",
@@ -45,9 +46,12 @@ def execute(args: argparse.Namespace) -> int:
             return _skillshift(args)
         if args.name is not None or args.model is not None:
             raise InvalidInput("--name and --model go with --format skillshift; leave them out")
-        folder = _find_run(args.run)
-        text = _RENDERERS[args.format](report_of(folder))
-        out = args.out or (folder / html.FILE_NAME if args.format == "html" else None)
+        folders = _find_runs(args.run)
+        if args.format == "html":
+            folder = _only(folders, args.run)
+            text, out = html.render(report_of(folder)), args.out or folder / html.FILE_NAME
+        else:
+            text, out = _RENDERERS[args.format](*map(report_of, folders)), args.out
         if out:
             save(out, text, replace_link=not args.out)
     except (InvalidInput, UnreadableRun, Unavailable) as error:
@@ -70,7 +74,7 @@ def _skillshift(args: argparse.Namespace) -> int:
             raise InvalidInput(f"--format skillshift needs {flag}, of 1 to {_MAX_NAME} characters")
     is_records = os.path.isfile(args.run) and args.run.suffix == ".jsonl"
     has_records = os.path.isfile(args.run / FILE_NAME)
-    source = args.run if is_records or has_records else _find_run(args.run)
+    source = args.run if is_records or has_records else _only(_find_runs(args.run), args.run)
     out = args.out or Path("submission")
     if os.path.exists(out) and not out.is_dir():
         raise InvalidInput(f"{out} is a file; --format skillshift writes two, so name a folder")
@@ -80,24 +84,37 @@ def _skillshift(args: argparse.Namespace) -> int:
     return 0
 
 
-def _find_run(written: Path) -> Path:
+def _only(folders: list[Path], written: Path) -> Path:
+    if len(folders) > 1:
+        raise InvalidInput(
+            f"{written} holds the runs of {len(folders)} skills; name one, such as "
+            f"{folders[0].parent}, or use --format markdown or junit"
+        )
+    return folders[0]
+
+
+def _find_runs(written: Path) -> list[Path]:
     path, files = Path(os.path.abspath(written)), Files()
     if not os.path.exists(path):
         raise InvalidInput(f"{written} does not exist; name a run's folder or a skill")
     folder = path if path.is_dir() else path.parent
     if is_run(folder):
-        return folder
+        return [folder]
     if path.is_file() and kind_of(path) not in ("skill", "evals"):
         raise InvalidInput(f"{written} is neither a run nor a skill; name the folder of one")
     evals = path if kind_of(path) == "evals" else evals_for(folder, files)
     own = [layout_of(evals, None, files).runs_folder] if evals else []
     for place in (*own, folder / RUNS_FOLDER, folder):
         if newest := next(filter(is_run, run_folders(place)), None):
-            return newest
+            return [newest]
     # A skill may have been through trigger tests alone.
     tests = [run for home in (*own, folder / RUNS_FOLDER) for run in home.glob("triggers/*/*")]
     if newest := max(filter(is_run, tests), key=lambda run: run.name, default=None):
-        return newest
+        return [newest]
+    # --output-dir has a folder of runs for each skill.
+    skills = (next(filter(is_run, run_folders(each)), None) for each in sorted(folder.glob("*/")))
+    if found := list(filter(None, skills)):
+        return found
     raise InvalidInput(
         f"{written} holds no run; make one with `skilldesk run`, or name a folder in {RUNS_FOLDER}/"
     )

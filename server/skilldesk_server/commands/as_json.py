@@ -7,6 +7,7 @@ from skilldesk_grading.core.plan import notes_of
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.kinds import BENCHMARK, run_kind, summarize
 from skilldesk_grading.summary.measures import Measure, RewardMeasure
+from skilldesk_grading.summary.regression import Break, Regression
 from skilldesk_grading.summary.rewards import suite_json
 from skilldesk_grading.summary.robustness import Cell
 from skilldesk_grading.summary.run import Summary
@@ -81,7 +82,29 @@ def _run_json(summary: Summary) -> Json:
         ],
         **({"conditions": _conditions_json(summary.matrix)} if summary.matrix else {}),
         **(compared if benchmark else {}),
+        **({"gate": _gate_json(gate)} if (gate := Regression.of(run)) else {}),
         **({} if run.has_usual_arms else {"arms": [_arm_json(m) for m in summary.measures]}),
+    }
+
+
+def _gate_json(gate: Regression) -> Json:
+    return {
+        "state": gate.state,
+        "message": gate.finding,
+        "broken": list(map(_break_json, gate.broke)),
+        "mayBeChance": list(map(_break_json, gate.suspects)),
+    }
+
+
+def _break_json(found: Break) -> Json:
+    return {
+        "kind": found.claim.kind,
+        "assertion": found.assertion,
+        "cases": found.cases,
+        "conditions": found.conditions,
+        "against": found.against,
+        "baseline": found.before,
+        "asWritten": found.after,
     }
 
 

@@ -15,13 +15,22 @@ from pathlib import Path
 from typing import Any
 
 from skilldesk_grading.core.errors import REFUSALS
-from skilldesk_grading.core.events import Ended, Event, Preparing, Progress, Started, TrialEnded
+from skilldesk_grading.core.events import (
+    Ended,
+    Event,
+    Preparing,
+    Progress,
+    RoundEnded,
+    Started,
+    TrialEnded,
+)
 from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.threads import cancel_on_signals, unless_cancelled
 from skilldesk_grading.models.client import preload
 from skilldesk_grading.summary.kinds import summarize
+from skilldesk_grading.summary.looks import most_trials
 from skilldesk_grading.summary.phrases import joined
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.run import Run, TrialKey
@@ -52,7 +61,7 @@ class _Relay:
             case Preparing(message):
                 _send("progress", message, **self._counts)
             case Started(runs, estimate):
-                self._counts["total"] = sum(len(run.planned) for run in runs)
+                self._counts["total"] = sum(map(most_trials, runs))
                 message = joined(", ", summarize(runs[0]).heading, estimate and str(estimate))
                 _send("progress", message, **self._counts)
             case Progress(run, key, message):
@@ -61,6 +70,8 @@ class _Relay:
                 self._counts["done"] += 1
                 text, folder = wording.trial_result(result), str(result.folder)
                 _send_about("trial", run, result.key, text, folder=folder, **self._counts)
+            case RoundEnded(_, message, _):
+                _send("progress", message, **self._counts)
 
 
 def _closing_words(ended: Ended) -> str:

@@ -65,7 +65,16 @@ class TrialEnded:
     result: TrialResult
 
 
-Event = Note | Planned | Preparing | Started | Progress | TrialEnded
+@dataclass(frozen=True, slots=True)
+class RoundEnded:
+    """Under --until-decided."""
+
+    run: Run  # It replaces that of earlier events, since its plan grows round by round.
+    message: str
+    goes_on: bool
+
+
+Event = Note | Planned | Preparing | Started | Progress | TrialEnded | RoundEnded
 Listener = Callable[[Event], None]
 Report = Callable[[str], None]  # Hears what one piece of work is doing now.
 

@@ -109,6 +109,17 @@ def create_run(plan: Plan, to_resume: dict[str, Any]) -> Run:
     return run
 
 
+def extend_run(run: Run, keys: Iterable[TrialKey], to_resume: dict[str, Any]) -> Run:
+    """With more trials of the same cases in its plan."""
+    _require_in_place(run)
+    run = replace(run, planned=_layout([*run.planned, *keys]), options=to_resume)
+    try:
+        write_json(run.folder / "run.json", run_json(run))
+    except OSError as error:
+        raise cannot_write(run.folder, error) from None
+    return run
+
+
 def finish_run(run: Run) -> None:
     """Write the files that sum up the trials."""
     _require_in_place(run)

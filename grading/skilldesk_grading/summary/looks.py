@@ -56,7 +56,19 @@ class Schedule(NamedTuple):
         most: int,
         alpha: float = ALPHA,
     ) -> bool:
-        """The stopping rule: undecided, and rounds that all went one way would still decide.
+        """The stopping rule: no verdict yet, and one within reach."""
+        undecided = min(p_values(samples)) > self.threshold(done, alpha)
+        return undecided and self.within_reach(samples, spans, done, most, alpha)
+
+    def within_reach(
+        self,
+        samples: Sequence[Sample],
+        spans: Sequence[tuple[float, float]],
+        done: int,
+        most: int,
+        alpha: float = ALPHA,
+    ) -> bool:
+        """Whether the rounds that are left would decide, if they all went one way.
 
         `spans` has the least and the most that a trial of each case can earn.
         """
@@ -68,8 +80,7 @@ class Schedule(NamedTuple):
             )
             return min(p_values(best)) <= self.threshold(done + more, alpha)
 
-        ahead = range(1, most - done + 1)
-        return not decides(0, 1) and any(decides(n, side) for n in ahead for side in (1, 0))
+        return any(decides(more, side) for more in range(1, most - done + 1) for side in (1, 0))
 
     def _spent(self, done: int, alpha: float) -> float:
         """The chance of a false verdict that the looks so far may have had, together."""
@@ -93,6 +104,20 @@ def schedule_of(run: Run) -> Schedule:
         case {"rounds": int(rounds), "every_round": bool(every)} if 0 < rounds <= MAX_ROUNDS:
             return Schedule(rounds, every, len(run.case_ids))
     return Schedule(run.trials, False, len(run.case_ids))
+
+
+def in_rounds(run: Run) -> bool:
+    """Whether its plan grows until the verdict is in."""
+    return run.options.get("until_decided") is True
+
+
+def most_rounds(run: Run) -> int:
+    most = run.options.get("trials")
+    return max(most, run.trials) if in_rounds(run) and isinstance(most, int) else run.trials
+
+
+def most_trials(run: Run) -> int:
+    return len(run.planned) // run.trials * most_rounds(run)
 
 
 def threshold(run: Run, alpha: float = ALPHA) -> float:

@@ -18,6 +18,7 @@ from skilldesk_grading.core.events import (
     Planned,
     Preparing,
     Progress,
+    RoundEnded,
     Started,
     TrialEnded,
 )
@@ -25,6 +26,7 @@ from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.case import CaseProblem, CaseSummary
 from skilldesk_grading.summary.kinds import summarize
+from skilldesk_grading.summary.looks import in_rounds, most_trials
 from skilldesk_grading.summary.phrases import MAX_LINE, joined, spending
 from skilldesk_grading.summary.robustness import (
     LOW_CONFIDENCE_CALLS,
@@ -56,10 +58,12 @@ class Terminal:
         self._strict = strict
         self._preparing, self._logged_at = "", -math.inf
         self._console = Console(highlight=False, soft_wrap=True)
-        self._queue: deque[tuple[Run, str]] = deque()  # Cases print in file order.
+        self._runs: dict[Path, Run] = {}
+        self._queue: deque[tuple[Path, str]] = deque()  # Cases print in file order.
+        self._growing: set[Path] = set()  # The runs that may get another round.
         self._left: Counter[tuple[Path, str]] = Counter()
         self._done = self._total = 0
-        self._current: Run | None = None
+        self._current: Path | None = None
         self._busy: dict[tuple[Path, TrialKey], str] = {}
         self._widths: dict[Path, int] = {}
         self._spinner = Spinner("dots")
@@ -89,10 +93,12 @@ class Terminal:
             case Started(runs, estimate):
                 if estimate:
                     self._console.print(_text(wording.estimated(estimate)))
-                self._queue.extend((run, case_id) for run in runs for case_id in run.case_ids)
+                self._runs = {run.folder: run for run in runs}
+                self._growing = {run.folder for run in runs if in_rounds(run)}
+                self._queue.extend((run.folder, case) for run in runs for case in run.case_ids)
                 self._left.update((run.folder, key.case_id) for run in runs for key in run.planned)
-                self._total = self._left.total()
-                self._open(runs[0])
+                self._total = sum(map(most_trials, runs))
+                self._open(runs[0].folder)
             case Progress(run, key, message):
                 line = f"  {wording.trial_label(run, key)}: {one_line(message, 200)}"
                 self._busy[run.folder, key] = line
@@ -100,13 +106,25 @@ class Terminal:
                 self._busy.pop((run.folder, result.key), None)
                 self._done += 1
                 self._left[run.folder, result.key.case_id] -= 1
-                while self._queue and not self._left[self._queue[0][0].folder, self._queue[0][1]]:
-                    self._print_case(*self._queue.popleft())
+                self._print_ready()
+            case RoundEnded(run, message, goes_on):
+                self._runs[run.folder] = run
+                whose = len(self._runs) > 1 and summarize(run).name
+                self._console.print(_text(("  " + joined(": ", whose, message), "dim")))
+                if not goes_on:
+                    self._growing.remove(run.folder)
+                    self._total -= most_trials(run) - len(run.planned)
+                    self._print_ready()
+
+    def _print_ready(self) -> None:
+        # Not while any run grows, or its rounds would be listed among another's cases.
+        while self._queue and not self._growing and self._left[self._queue[0]] <= 0:
+            self._print_case(*self._queue.popleft())
 
     def finish(self, ended: Ended) -> None:
-        for run, case_id in self._queue:
-            if run.case(case_id).main:
-                self._print_case(run, case_id)
+        for folder, case_id in self._queue:
+            if self._runs[folder].case(case_id).main:
+                self._print_case(folder, case_id)
         self._open(None)
         if cells := across(ended.runs):
             self._console.print(_text(("All skills, unweighted", "bold")), new_line_start=True)
@@ -117,7 +135,8 @@ class Terminal:
             self._console.print(_text((message, "yellow")))
 
     def _progress(self) -> Group:
-        status = f"{self._done} of {self._total} trials done" if self._total else self._preparing
+        total = f"at most {self._total}" if self._growing else self._total
+        status = f"{self._done} of {total} trials done" if self._total else self._preparing
         self._spinner.update(text=_text(status))
         # Copied in one step, since rich calls this from a thread of its own.
         rows = [_text((line, "dim")) for line in list(self._busy.values())[:12]]
@@ -125,25 +144,26 @@ class Terminal:
             row.truncate(self._console.width - 1, overflow="ellipsis")
         return Group(self._spinner, *rows) if status else Group()
 
-    def _open(self, run: Run | None) -> None:
+    def _open(self, folder: Path | None) -> None:
         """Print the totals of the run that was printing, and the heading of the next."""
-        if run is self._current:
+        if folder == self._current:
             return
         if self._current:
             self._console.print()
-            self._print_rows(_closing_rows(summarize(self._current, self._strict)))
-        if run:
+            self._print_rows(_closing_rows(summarize(self._runs[self._current], self._strict)))
+        if folder:
             if self._current:
                 self._console.print()
-            self._console.print(_text((summarize(run).heading, "bold")))
-        self._current = run
+            self._console.print(_text((summarize(self._runs[folder]).heading, "bold")))
+        self._current = folder
 
     def _print_rows(self, rows: Iterable[Fact]) -> None:
         for label, text in rows:
             self._console.print(_text((f"{label:<12}", "bold"), text))
 
-    def _print_case(self, run: Run, case_id: str) -> None:
-        self._open(run)
+    def _print_case(self, folder: Path, case_id: str) -> None:
+        self._open(folder)
+        run = self._runs[folder]
         summary = summarize(run, self._strict)
         case = summary.case(case_id)
         name = one_line(case.title, _TITLE_WIDTH)

@@ -79,8 +79,11 @@ def _run(click: Click) -> RunRequest:
 
 
 def _compare(click: Click) -> RunRequest:
-    baseline = {} if kind_of(click.path) == "task" else click.settings.given("baseline")
-    return _run(click).adding(compare=True, **baseline)
+    arms = click.settings.given("baseline", "versus")
+    if kind_of(click.path) == "task":  # It has no earlier versions.
+        further = [each for each in arms.get("versus", ()) if not each.strip().startswith("run")]
+        arms = {"versus": further} if further else {}
+    return _run(click).adding(compare=True, **arms)
 
 
 def _robustness(click: Click) -> RunRequest:
@@ -120,8 +123,8 @@ def _resume(click: Click) -> RunRequest:
     # A stored run cannot start the user's own agent: only their setting does.
     if run and click.settings.given("agent") == {"agent": run.agent}:
         request = request.adding(agent=run.agent)
-    if run:  # Nor can it choose a login or a client to judge.
-        began = [option for option in ("login", "judge_agent") if run.options.get(option)]
+    if run:  # Nor can it choose a login, a client to judge or a further arm.
+        began = [name for name in ("login", "judge_agent", "versus") if run.options.get(name)]
         request = request.adding(**click.settings.given(*began))
     # A model or a client may name its provider.
     agent = request.given.keys() & {"agent", "login"}

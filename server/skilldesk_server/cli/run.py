@@ -29,6 +29,7 @@ def _run_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_flags(
         parser,
         {"what to run": "cases skills compare baseline fresh extra_skills attach skills_mode"},
+        {"further arms": "versus"},
         {"a project to work in": "workspace mounts"},
         flags.REPEATS,
         flags.MODEL,

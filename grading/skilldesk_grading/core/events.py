@@ -84,6 +84,8 @@ class Gate(NamedTuple):
 
     held: bool
     text: str
+    lines: tuple[str, ...] = ()  # What broke.
+    in_doubt: bool = False  # It held, which is no clean bill.
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,6 +33,7 @@ class Plan:
     description: str = ""  # The skill's, for triggers.json.
     not_run: tuple[str, ...] = ()  # Both as on a `Run`.
     lacking: Mapping[str, str] = field(default_factory=dict)
+    gated: int = 0  # With --fail-if-worse: how many comparisons the whole command has.
     tested: tuple[SkillVersion, ...] = ()  # For the run to keep.
 
 

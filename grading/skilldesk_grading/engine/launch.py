@@ -38,7 +38,7 @@ from skilldesk_grading.models.budget import Budget
 from skilldesk_grading.models.client import require_credentials
 from skilldesk_grading.models.prices import priced
 from skilldesk_grading.sandbox.choose import make_ready
-from skilldesk_grading.summary.gates import is_strict, judge_runs
+from skilldesk_grading.summary.gates import is_strict, judge_runs, with_gate
 from skilldesk_grading.summary.kinds import run_kind
 from skilldesk_schemas.results.run import Usage
 from skilldesk_schemas.results.stored import read_run
@@ -65,7 +65,7 @@ async def launch(
         _require_price(model)
     await check_agent(options)
     await check_further_arms(plans)
-    plans = place([with_forecast(with_needs(plan)) for plan in plans], options)
+    plans = place(with_gate([with_forecast(with_needs(plan)) for plan in plans]), options)
     if options.dry_run:
         left = tuple(map(_left_to_do, plans))
         listener(Planned(left, plans[0].trials[0].sandbox.name, _estimate(left)))

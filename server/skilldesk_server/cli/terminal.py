@@ -130,7 +130,10 @@ class Terminal:
             self._console.print(_text(("All skills, unweighted", "bold")), new_line_start=True)
             self._print_rows(_matrix(cells))
         for gate in ended.gates:
-            self._console.print(_text((gate.text, "green" if gate.held else "red")))
+            style = "red" if not gate.held else "yellow" if gate.in_doubt else "green"
+            self._console.print(_text((gate.text, style)))
+            for line in gate.lines:
+                self._console.print(_text("  ", line))
         if message := wording.ending(ended):
             self._console.print(_text((message, "yellow")))
 

@@ -60,7 +60,7 @@ def ended_json(ended: Ended, notes: list[str]) -> Json:
         **({"iteration": iteration.removeprefix("iteration-")} if iteration else {}),
         "skills": [_run_json(summary) for summary in summaries],
         "summary": _totals_json(summaries),
-        "notes": [*notes, *(gate.text for gate in ended.gates)],
+        "notes": [*notes, *(line for gate in ended.gates for line in (gate.text, *gate.lines))],
         "exitCode": ended.code,
         **({"error": error} if reason else {}),
     }

@@ -37,6 +37,7 @@ class Shared(NamedTuple):
     files: Bundle
     left_out: dict[str, str]  # Each path that the skill names and may not have, with the reason.
     reaches_out: bool  # It names a path outside its folder, whether that exists or not.
+    folders: list[Path]  # Those on the disk that it takes whole.
 
 
 def shared_files(
@@ -68,6 +69,7 @@ class _Search:
         self._withheld = Withheld(self._root, real)
         self._found: Bundle = {}
         self._left_out: dict[str, str] = {}
+        self._folders: list[Path] = []
         self._size, self._reaches_out, self._uses_plugin = 0, False, False
         self._seen = {_join(self._place, n) for n in own if not _FOR_PEOPLE.fullmatch(n)}
         self._queue = deque(sorted(self._seen))
@@ -82,7 +84,7 @@ class _Search:
             for name, source in self._under(self._plugin, self._root / self._plugin, ()):
                 if not self._add(name, source):
                     break
-        found = self._found, self._left_out, self._reaches_out
+        found = self._found, self._left_out, self._reaches_out, self._folders
         return Shared(self._root, self._place, self._plugin, *found)
 
     def _mentions_in(self, source: Path | bytes) -> tuple[Mention, ...]:
@@ -174,6 +176,7 @@ class _Search:
     ) -> Iterator[tuple[str, Path]]:
         if (real := folder.resolve()) in trail:
             return
+        self._folders.append(folder)
         for child in listing(folder):
             path = folder / child
             if not (path.is_file() or path.is_dir()) or self._refusal(path):

@@ -16,6 +16,7 @@ from skilldesk_grading.kinds.evals import plan_evals
 from skilldesk_grading.kinds.tasks.plan import plan_tasks
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.traits import traits_of
+from skilldesk_server.commands.changed import change_of, with_swallowed_path
 from skilldesk_server.commands.dropped import with_dropped_notes
 from skilldesk_server.commands.request import options_at, with_targets
 from skilldesk_server.commands.targets import SuiteTarget, find_targets
@@ -25,13 +26,18 @@ from skilldesk_server.commands.task_targets import chosen, mistakes, task_groups
 async def start(
     request: RunRequest, files: Files, listener: Listener, cancel: asyncio.Event
 ) -> Ended:
+    request = with_swallowed_path(request)
     request = with_targets(request, "a skill, a task or a folder of them, as in `skilldesk run .`")
-    options = request.options()
+    options, change = request.options(), change_of(request, files)
     groups = [] if options.skills else task_groups(request.targets, files)
     task_ids = [group.id_of(task) for group in groups for task in group.tasks]
-    targets = find_targets(request.targets, options, files, task_ids)
+    targets = find_targets(request.targets, options, files, task_ids, change)
+    if change:
+        groups = [g._replace(tasks=list(filter(change.touches_task, g.tasks))) for g in groups]
     groups = [group for group in (chosen(group, options) for group in groups) if group.tasks]
     for_tasks = _only_for_tasks(options)
+    if change and not groups and ((for_tasks and task_ids) or not targets):
+        return change.nothing_to_run(listener)
     if for_tasks and not groups:
         raise InvalidInput(f"{for_tasks} is for tasks, and there is no task.toml here")
     if groups and (options.baseline or options.extra_skills):
@@ -55,6 +61,8 @@ async def start(
         raise InvalidInput("a run belongs to one skill; name that skill, or give --resume alone")
     if empty := next((plan for plan in plans if not plan.trials), None):
         raise InvalidInput(f"{empty.source} has none of that run's cases; leave out --resume")
+    if change:
+        plans[0] = replace(plans[0], notes=(*change.notes(), *plans[0].notes))
     return await launch(plans, options, listener, cancel)
 
 

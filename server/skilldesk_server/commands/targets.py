@@ -13,6 +13,7 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.layout import Layout, evals_for, layout_of
 from skilldesk_schemas.syntax.lines import LineIndex
+from skilldesk_server.commands.changed import Change
 from skilldesk_server.lint.discovery import discover, kind_of
 from skilldesk_server.lint.engine import Checked, check_file
 from skilldesk_server.lint.finding import Finding, Severity
@@ -32,6 +33,7 @@ def find_targets(
     options: Options,
     files: Files,
     task_ids: Sequence[str] = (),
+    change: Change | None = None,
 ) -> list[SuiteTarget]:
     found = dict.fromkeys(evals for path in paths for evals in _evals_under(path, files))
     if not (found or task_ids):
@@ -46,12 +48,17 @@ def find_targets(
     if skills := options.skills:
         _require_matches("--skill", skills, [_folder_name(c, files) for c in checks])
         checks = [c for c in checks if _folder_name(c, files) in skills]
-    targets, mistakes = [], {}
+    targets, mistakes, ids = [], {}, [*task_ids]
     for checked in checks:
-        suite = checked.document
+        suite = checked.document if isinstance(checked.document, Suite) else None
+        layout = layout_of(checked.path, suite.skill_name if suite else None, files)
+        cases = suite.cases if suite else ()
+        ids += (case.id for case in cases)
+        if change and not change.touches_suite(layout, cases):
+            continue
         mistakes[checked.path] = located(checked, _blocking(checked, options))
-        if isinstance(suite, Suite):
-            targets.append(SuiteTarget(suite, layout_of(checked.path, suite.skill_name, files)))
+        if suite:
+            targets.append(SuiteTarget(suite, layout))
     chosen = [t for t in targets if selected_cases(t.suite, options)]
     for _, layout in chosen:
         if layout.skill_path:
@@ -59,8 +66,7 @@ def find_targets(
             unreadable = [f for f in errors_in(skill) if f.rule in _UNREADABLE]
             mistakes.setdefault(layout.evals_path, []).extend(located(skill, unreadable))
     _refuse(list(mistakes.values()))
-    ids = [case.id for target in targets for case in target.suite.cases]
-    _require_matches("--case", options.cases, [*task_ids, *ids])
+    _require_matches("--case", options.cases, ids)
     return chosen
 
 

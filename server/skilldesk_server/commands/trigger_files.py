@@ -12,6 +12,7 @@ from skilldesk_schemas.formats.layout import Layout, layout_of, skill_file_in
 from skilldesk_schemas.formats.triggers import Query, Triggers, read_triggers
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.lines import LineIndex
+from skilldesk_server.commands.changed import Change
 from skilldesk_server.commands.targets import short_path
 from skilldesk_server.lint.discovery import discover, kind_of
 
@@ -25,26 +26,29 @@ class TriggerFile(NamedTuple):
 
 
 def find_trigger_files(
-    paths: Sequence[Path], cases: Sequence[str], files: Files
+    paths: Sequence[Path], cases: Sequence[str], files: Files, change: Change | None
 ) -> list[TriggerFile]:
     """Those that hold a chosen query."""
-    found, mistakes = [], []
+    found, mistakes, known = [], [], list[str]()
     for path in dict.fromkeys(each for written in paths for each in _under(written, files)):
         source = load(path, files)
+        triggers, lines = read_triggers(source.text), LineIndex(source.text)
+        layout = layout_of(path, triggers.skill_name, files)
+        known += (query.id for query in triggers.queries)
+        if change and not change.touches_triggers(layout):
+            continue
         if source.problem:
             raise InvalidInput(f"{short_path(path)}: {source.problem.message}")
-        triggers, lines = read_triggers(source.text), LineIndex(source.text)
         for offset, message in _mistakes(triggers, cases):
             line, column = lines.position(offset)
             mistakes.append(f"{short_path(path)}:{line + 1}:{column + 1}: {message}")
-        found.append(TriggerFile(triggers.queries, layout_of(path, triggers.skill_name, files)))
+        found.append(TriggerFile(triggers.queries, layout))
     if mistakes:
         more = [f"and {len(mistakes) - _SHOWN} more"] if len(mistakes) > _SHOWN else []
         raise InvalidInput("\n".join(["mend this first:", *mistakes[:_SHOWN], *more]))
-    known = list(dict.fromkeys(query.id for file in found for query in file.queries))
     for name in cases:
         if name not in known:
-            choices = ", ".join(get_close_matches(name, known, 8, 0))
+            choices = ", ".join(get_close_matches(name, set(known), 8, 0))
             raise InvalidInput(f"--case `{name}` matches no query; try: {choices}")
     return [file for file in found if not cases or any(q.id in cases for q in file.queries)]
 

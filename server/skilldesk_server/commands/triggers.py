@@ -16,8 +16,9 @@ from skilldesk_grading.kinds.staging import Stager
 from skilldesk_grading.kinds.triggers import NeverOffered, plan_triggers
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.traits import traits_of
+from skilldesk_server.commands.changed import change_of, with_swallowed_path
 from skilldesk_server.commands.request import options_at, with_targets
-from skilldesk_server.commands.trigger_files import find_trigger_files
+from skilldesk_server.commands.trigger_files import TriggerFile, find_trigger_files
 
 TRIALS = 3
 MAX_TURNS = 5  # Room to look around first, but not to pay for the whole task.
@@ -26,6 +27,7 @@ MAX_TURNS = 5  # Room to look around first, but not to pay for the whole task.
 async def start(
     request: RunRequest, files: Files, listener: Listener, cancel: asyncio.Event
 ) -> Ended:
+    request = with_swallowed_path(request)
     request = with_targets(request, "a skill or a trigger file, as in `skilldesk triggers .`")
     options = request.options()
     if not traits_of(options.agent).uses_model:
@@ -33,7 +35,13 @@ async def start(
             f"--agent {options.agent} chooses no skill through a model; use anthropic or a client",
             ("agent",),
         )
-    plans = _plans(request, files, listener)
+    change = change_of(request, files)
+    found = find_trigger_files(request.targets, options.cases, files, change)
+    if change and not found:
+        return change.nothing_to_run(listener)
+    plans = _plans(found, request, files, listener)
+    if change:
+        plans[0] = replace(plans[0], notes=(*change.notes(), *plans[0].notes))
     if isinstance(options.resume, Path) and len(plans) > 1:
         raise InvalidInput("a run belongs to one trigger file; name it, or give --resume alone")
     if len(plans) > 1 and not options.dry_run:
@@ -48,10 +56,12 @@ def _with_defaults(options: Options) -> Options:
     return replace(options, **unset)
 
 
-def _plans(request: RunRequest, files: Files, listener: Listener) -> list[Plan]:
+def _plans(
+    found: list[TriggerFile], request: RunRequest, files: Files, listener: Listener
+) -> list[Plan]:
     """One skill that is closed to models does not stop the others in its folder."""
     plans, closed, stager = [], [], Stager(files, request.options())
-    for queries, layout in find_trigger_files(request.targets, request.options().cases, files):
+    for queries, layout in found:
         options = _with_defaults(options_at(layout.evals_path, request, files))
         try:
             plans.append(plan_triggers(queries, layout, options, stager))

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests.grading.test_shared_files import git
+from tests.support.components import need_bubblewrap
 from tests.support.runs import SAYS_QUINCE, case, write_files
 
 QUERIES = json.dumps([{"query": "Name a fruit", "should_trigger": True}])
@@ -139,12 +140,19 @@ def test_a_rivals_description_touches_trigger_tests(repo, planned):
 
 
 def test_tasks(repo, skilldesk):
-    task = {"task.toml": "", "instruction.md": "Do it.", "tests/test.sh": "true"}
+    need_bubblewrap()
+    task = {
+        "environment/Dockerfile": "FROM debian",
+        "task.toml": "",
+        "instruction.md": "Do it.",
+        "tests/test.sh": "true",
+    }
     for name in "ab":
         write_files(repo / "tasks" / name, task)
     commit(repo)
     write_files(repo, {"tasks/b/instruction.md": "Do more."})
-    ran = skilldesk("run", ".", "--changed", "--dry-run", "--json", "--sandbox", "none")
+    ran = skilldesk("run", ".", "--changed", "--dry-run", "--json")
+    assert ran.code == 0, ran.err
     assert [trial["caseId"] for trial in json.loads(ran.out)["trials"]] == ["tasks/b"]
 
 

@@ -92,6 +92,9 @@ class Options:
         (), list_of(TEXT), "only this case; repeatable", "ID", flag="--case")
     skills: tuple[str, ...] = _option(
         (), list_of(TEXT), "only this skill; repeatable", "FOLDER", flag="--skill")
+    changed: str | bool = _option(
+        False, TEXT._replace(load=lambda ref: "HEAD" if ref is True else ref),
+        "only what a change since this ref touches (default: HEAD)", "REF")
     extra_skills: tuple[Path, ...] = _option(
         (), list_of(PATH), "one more skill, or a folder of them", "PATH", flag="--extra-skill")
     all_conditions: bool = _option(False, SWITCH, "run under all six")

@@ -30,6 +30,7 @@ def _run_flags(parser: argparse.ArgumentParser) -> None:
         parser,
         {"what to run": "cases skills compare baseline fresh extra_skills attach skills_mode"},
         {"further arms": "versus"},
+        {"in a repository": "changed"},
         {"a project to work in": "workspace mounts"},
         flags.REPEATS,
         flags.MODEL,
@@ -48,7 +49,7 @@ def _triggers_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=text)
     flags.add_flags(
         parser,
-        {"what to run": "cases extra_skills agent login"},
+        {"what to run": "cases changed extra_skills agent login"},
         flags.REPEATS,
         flags.MODEL,
         flags.SANDBOX,
@@ -124,5 +125,7 @@ def _as_json(request: RunRequest) -> int:
 
     ended = asyncio.run(start(request, Files(), listen, asyncio.Event()))
     result = as_json.planned_json(planned[0]) if planned else as_json.ended_json(ended, notes)
+    if "dry_run" in request.given and not planned:  # --changed found nothing.
+        result = as_json.planned_json(Planned((), request.options().sandbox)) | {"notes": notes}
     print(json.dumps(result, indent=2))
     return ended.code

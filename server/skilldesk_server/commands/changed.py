@@ -123,7 +123,7 @@ class Change:
     def notes(self) -> list[Note]:
         touched, total = sum(self._touched.values()), len(self._touched)
         outcome = (
-            f"The change since {self._ref} touches {touched} of the {total} here; the rest are left out."
+            f"The change since {self._ref} touches {touched} of the {total} here."
             if touched
             else f"No change since {self._ref} touches anything to run here, so nothing was run."
         )

@@ -118,11 +118,12 @@ class Break(NamedTuple):
         names = ", ".join(one_line(case, 60) for case in self.cases[:5])
         more = len(self.cases) > 5 and f"and {len(self.cases) - 5} more"
         under = self.conditions != ["src"] and f"under {', '.join(self.conditions)}"
-        return joined(" ", names, more, under)
+        return joined(" ", self.claim.kind == "all" and "lower in", names, more, under)
 
     def __str__(self) -> str:
         subject = self.subject if self.assertion is None else f'"{one_line(self.assertion, 200)}"'
-        return f"{subject} in {self.where}: {self.before} {self.against}, {self.after} as written"
+        where = f", {self.where}" if self.claim.kind == "all" else f" in {self.where}"
+        return f"{subject}{where}: {self.before} {self.against}, {self.after} as written"
 
 
 def _score(columns: Sequence[Column], values: Sequence[Sequence[float]]) -> str:
@@ -258,7 +259,7 @@ def _by_text(columns: Iterable[Column]) -> list[Claim]:
 
 
 def _each_once(claims: Sequence[Claim]) -> list[Claim]:
-    """Leaves out a claim that says no more than those before it, which are wider."""
+    """Cuts each claim down to where it fell, and to what no wider one before it has named."""
     kept: list[Claim] = []
     named: set[Column] = set()
     for claim in claims:
@@ -269,7 +270,7 @@ def _each_once(claims: Sequence[Claim]) -> list[Claim]:
             kept += [] if any(each.kind == "all" for each in kept) else [claim]
             continue
         elif rest:
-            kept.append(claim)
+            kept.append(Claim(claim.kind, tuple(rest)))
         named.update(rest)
     # A case's total repeats its assertions, where those are named.
     explained = {(each.case, each.condition) for each in named if each.assertion is not None}
@@ -277,6 +278,6 @@ def _each_once(claims: Sequence[Claim]) -> list[Claim]:
         claim
         for claim in kept
         if claim.kind != "case"
-        or any(c.loss > 0 and (c.case, c.condition) not in explained for c in claim.columns)
+        or any((c.case, c.condition) not in explained for c in claim.columns)
     ]
     return sorted(kept, key=lambda claim: ("assertion", "case", "all").index(claim.kind))

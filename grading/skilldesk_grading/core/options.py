@@ -30,6 +30,9 @@ from skilldesk_schemas.results.traits import CLIENT_NAMES, TRAITS, traits_of
 # The newest Sonnet that the bundled price list knows, so that costs show by default.
 DEFAULT_MODEL = "claude-sonnet-5-5"
 
+ROUNDS = 5  # The most that --until-decided runs, or adds to a finished run, by default.
+MAX_ROUNDS = 100
+
 _T = TypeVar("_T")
 
 
@@ -76,6 +79,10 @@ class Options:
     fresh: bool = _option(False, SWITCH, "run an unchanged baseline again", stored="always")
     trials: int = _option(
         1, COUNT, "run each case this many times", "N", in_editor=True, stored="always")
+    until_decided: bool = _option(
+        False, SWITCH, "compare in rounds until the verdict is in; --trials is then the most "
+        f"rounds (default: {ROUNDS}). With --resume, add rounds to an inconclusive comparison",
+        in_editor=True, stored="if set")
     attach: str = _option(
         "auto", one_of("auto", "catalogue", "inline"),
         "offer the skill in a catalogue, or put its body in the prompt", stored="always")

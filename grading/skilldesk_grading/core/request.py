@@ -8,7 +8,7 @@ from typing import Any
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.model import PROVIDERS
 from skilldesk_grading.core.model_names import PREFIXES, read_model
-from skilldesk_grading.core.options import DEFAULTS, OPTIONS, Options
+from skilldesk_grading.core.options import DEFAULTS, MAX_ROUNDS, OPTIONS, ROUNDS, Options
 from skilldesk_grading.core.versus import read_versus
 from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.results.traits import TRAITS, family_of, traits_of
@@ -67,6 +67,8 @@ def _without_shorthands(options: Options) -> Options:
     further = read_versus(options)
     # An earlier run's version of the skill serves a gate as its baseline.
     gate_needs_one = options.fail_if_worse and all(each.key != "run" for each in further)
+    if options.until_decided:
+        options = _in_rounds(options)
     return replace(
         options,
         agent=_agent(options),
@@ -78,6 +80,17 @@ def _without_shorthands(options: Options) -> Options:
         judge_model=None if options.no_judge or options.offline else options.judge_model,
         given=options.given | {"judge_model"} if options.no_judge else options.given,
     )
+
+
+def _in_rounds(options: Options) -> Options:
+    most = options.trials if "trials" in options.given else ROUNDS
+    if most > MAX_ROUNDS:
+        raise InvalidInput(
+            f"--until-decided runs at most {MAX_ROUNDS} rounds; lower --trials", ("trials",)
+        )
+    # A stored baseline is the same sample each time, and its luck would pass from run to run.
+    options = replace(options, compare=options.compare or not options.versus, fresh=True)
+    return replace(options, trials=1 if traits_of(_agent(options)).replays else most)
 
 
 def _check_login(options: Options, only_judges: bool) -> None:

@@ -11,13 +11,12 @@ from functools import lru_cache
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
+from skilldesk_grading.core.options import MAX_ROUNDS, ROUNDS
 from skilldesk_grading.summary.permutation import Sample, p_values
 from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.traits import traits_of
 
 ALPHA = 0.025  # For each of `better` and `worse`.
-ROUNDS = 5  # The most that --until-decided runs, or adds to a finished run, by default.
-MAX_ROUNDS = 100
 
 # The shares of alpha for the rounds that a run began with. The rest is kept for going on.
 _ONE_LOOK, _EVERY_ROUND = 0.8, 0.92
@@ -95,6 +94,11 @@ class Schedule(NamedTuple):
         if done >= rounds:
             return alpha * (1 - (1 - share) * rounds / done)
         return alpha * share * (done / rounds) ** _PATIENCE if every_round else 0.0
+
+
+def looks_json(rounds: int, every_round: bool) -> dict[str, Any]:
+    """For the `options` of run.json."""
+    return {"looks": {"rounds": rounds, "every_round": every_round}}
 
 
 def schedule_of(run: Run) -> Schedule:

@@ -6,6 +6,7 @@ from skilldesk_grading.core.events import Ended, Estimate, Planned
 from skilldesk_grading.core.plan import notes_of
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.kinds import run_kind
+from skilldesk_grading.summary.looks import most_rounds
 from skilldesk_grading.summary.phrases import arm_names, describe_tally, joined, spending
 from skilldesk_grading.summary.rewards import describe_reward
 from skilldesk_grading.summary.robustness import is_shifted
@@ -26,11 +27,17 @@ def dry_run(planned: Planned) -> Iterator[str]:
             agent = trial.model.name if trial.model else trial.agent
             name = f"{plan.name}  {one_line(case_id, 40)}"
             yield f"  {name}  {condition}  {arm}  trial {number}  {agent}"
-    compares = any(trial.key.arm != WITH_SKILL for trial in trials)
+    options = planned.plans[0].options
+    reuses = not options.fresh and any(trial.key.arm != WITH_SKILL for trial in trials)
     yield from (f"note: {note.message}" for note in notes_of(planned.plans))
     if planned.estimate:
         yield estimated(planned.estimate)
-    yield joined(" ", "Nothing was run.", compares and "An unchanged baseline would be reused.")
+    yield joined(
+        " ",
+        "Nothing was run.",
+        reuses and "An unchanged baseline would be reused.",
+        options.until_decided and "These are the most: the run would stop once it is decided.",
+    )
 
 
 def estimated(estimate: Estimate) -> str:
@@ -43,7 +50,7 @@ def trial_label(run: Run, key: TrialKey) -> str:
         ", ",
         is_shifted(run) and key.condition,
         run.compared and arm_names(run, arm).trial,
-        run.trials > 1 and f"trial {key.number}",
+        most_rounds(run) > 1 and f"trial {key.number}",
     )
     return joined(" ", one_line(key.case_id, 40), which and f"({which})")
 

@@ -94,7 +94,7 @@ class Options:
     versus: tuple[str, ...] = _option(
         (), list_of(TEXT, "a list of KEY=VALUE"),
         "one more arm: model=NAME, agent=CLIENT, or run=RUN (or last) for the skill as that run "
-        "had it; repeatable", "KEY=VALUE", stored="to repeat")
+        "had it; repeatable", "KEY=VALUE", in_editor=True, stored="to repeat")
     cases: tuple[str, ...] = _option(
         (), list_of(TEXT), "only this case; repeatable", "ID", flag="--case")
     skills: tuple[str, ...] = _option(

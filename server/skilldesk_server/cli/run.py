@@ -28,9 +28,8 @@ def _run_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=text)
     flags.add_flags(
         parser,
-        {
-            "what to run": "cases skills compare until_decided baseline fresh extra_skills attach skills_mode"
-        },
+        {"what to run": "cases skills compare baseline fresh extra_skills attach skills_mode"},
+        {"rounds": "until_decided"},
         {"further arms": "versus"},
         {"in a repository": "changed"},
         {"a project to work in": "workspace mounts"},

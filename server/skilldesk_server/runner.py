@@ -29,9 +29,10 @@ from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.threads import cancel_on_signals, unless_cancelled
 from skilldesk_grading.models.client import preload
+from skilldesk_grading.reports.history import since_last
 from skilldesk_grading.summary.kinds import summarize
 from skilldesk_grading.summary.looks import most_trials
-from skilldesk_grading.summary.phrases import joined
+from skilldesk_grading.summary.phrases import joined, sentence
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.run import Run, TrialKey
 from skilldesk_server.commands import wording
@@ -78,6 +79,14 @@ def _closing_words(ended: Ended) -> str:
     return wording.ending(ended) or " ".join(summarize(run).brief for run in ended.runs)
 
 
+def _tell_changes(run: Run) -> str:
+    """Each goes to its case's output, and their sum into the closing words."""
+    changes = since_last(run)
+    for change in changes.after_edit:
+        _send("change", f"{sentence(change.word)}: {change.line}", case=change.case_id)
+    return changes.brief and f"{sentence(changes.brief)}."
+
+
 def _request(data: Any) -> RunRequest:
     return RunRequest(
         data["command"], tuple(data["paths"]), data["given"], tuple(data["from_workspace"])
@@ -102,9 +111,8 @@ async def _run(message: Any, cancel: asyncio.Event) -> None:
         _send("refused", str(error), exit_code=error.exit_code, remedy=error.remedy)
     else:
         runs = [str(run.folder) for run in ended.runs]
-        _send(
-            "finished", _closing_words(ended), exit_code=ended.code, runs=runs, remedy=ended.remedy
-        )
+        words = joined(" ", _closing_words(ended), *map(_tell_changes, ended.runs))
+        _send("finished", words, exit_code=ended.code, runs=runs, remedy=ended.remedy)
 
 
 async def _serve() -> None:

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from skilldesk_grading.core.text import one_line
+from skilldesk_grading.reports.history import runs_folder_of
 from skilldesk_grading.reports.opening import open_run
 from skilldesk_grading.summary.kinds import run_kind, summarize
 from skilldesk_grading.summary.run import Summary
@@ -34,8 +35,7 @@ def trend(report: Summary) -> list[Point]:
 
 
 def _earlier(run: Run) -> Iterator[Run]:
-    home = run.folder.parent
-    home = home.parent if home.name.startswith("iteration-") else home
+    home = runs_folder_of(run.folder)
     folders = run_folders(home)
     before = folders[folders.index(run.folder) + 1 :] if run.folder in folders else []
     for folder in before[:_MAX_OPENED]:

@@ -46,7 +46,7 @@ def execute(args: argparse.Namespace) -> int:
             return _skillshift(args)
         if args.name is not None or args.model is not None:
             raise InvalidInput("--name and --model go with --format skillshift; leave them out")
-        folders = _find_runs(args.run)
+        folders = find_runs(args.run)
         if args.format == "html":
             folder = _only(folders, args.run)
             text, out = html.render(report_of(folder)), args.out or folder / html.FILE_NAME
@@ -74,7 +74,7 @@ def _skillshift(args: argparse.Namespace) -> int:
             raise InvalidInput(f"--format skillshift needs {flag}, of 1 to {_MAX_NAME} characters")
     is_records = os.path.isfile(args.run) and args.run.suffix == ".jsonl"
     has_records = os.path.isfile(args.run / FILE_NAME)
-    source = args.run if is_records or has_records else _only(_find_runs(args.run), args.run)
+    source = args.run if is_records or has_records else _only(find_runs(args.run), args.run)
     out = args.out or Path("submission")
     if os.path.exists(out) and not out.is_dir():
         raise InvalidInput(f"{out} is a file; --format skillshift writes two, so name a folder")
@@ -93,7 +93,7 @@ def _only(folders: list[Path], written: Path) -> Path:
     return folders[0]
 
 
-def _find_runs(written: Path) -> list[Path]:
+def find_runs(written: Path) -> list[Path]:
     path, files = Path(os.path.abspath(written)), Files()
     if not os.path.exists(path):
         raise InvalidInput(f"{written} does not exist; name a run's folder or a skill")

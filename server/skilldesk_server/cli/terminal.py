@@ -24,6 +24,7 @@ from skilldesk_grading.core.events import (
 )
 from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.text import counted, one_line
+from skilldesk_grading.reports.history import since_last
 from skilldesk_grading.summary.case import CaseProblem, CaseSummary
 from skilldesk_grading.summary.kinds import summarize
 from skilldesk_grading.summary.looks import in_rounds, most_trials
@@ -218,6 +219,7 @@ def _closing_rows(summary: Summary) -> Iterator[Fact]:
     if summary.run.results:
         yield from summary.totals()
         yield from _matrix(summary.matrix) if summary.matrix else ()
+        yield from since_last(summary.run).facts()
     if reused := summary.reused_from:
         source = f"run {reused[0]}" if len(set(reused)) == 1 else "earlier runs"
         count = counted(len(reused), "trial")

@@ -1,4 +1,4 @@
-"""The command that writes a run's HTML report and has the editor open it."""
+"""The commands that write a run's HTML report, or its diff, and have the editor open it."""
 
 from functools import partial
 from pathlib import Path
@@ -7,13 +7,14 @@ from lsprotocol import types
 
 from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.core.threads import in_background
+from skilldesk_grading.reports.diff import write_diff
 from skilldesk_schemas.results.stored import UnreadableRun
 from skilldesk_server.lsp.features.run import chosen
 from skilldesk_server.lsp.jobs.commands import A_RESULT
 from skilldesk_server.lsp.results.closed import read_afresh
 from skilldesk_server.lsp.server import Server
 
-REPORT = "skilldesk.report"
+REPORT, DIFF = "skilldesk.report", "skilldesk.diff"
 
 
 def register(server: Server) -> None:
@@ -34,7 +35,26 @@ def register(server: Server) -> None:
             server.tell(f"Open the report in a browser: {path}")
         return {"uri": path.as_uri()}
 
+    async def diff(params: types.ExecuteCommandParams) -> dict[str, str] | None:
+        if (choice := chosen(server, params)) is None:
+            return None
+        known = (await read_afresh(choice.suite, server.documents.files())).known.of(choice.cases)
+        runs = [(view.run, old) for view in known.views if (old := view.before_edit)]
+        if not runs:
+            server.tell("There is no diff yet: run, edit the skill, and run again the same way.")
+            return None
+        new, old = max(runs, key=lambda pair: (pair[0].id, pair[1].id))
+        try:
+            path = await in_background(partial(write_diff, old.folder, new.folder))
+        except (OSError, Unavailable, UnreadableRun) as error:
+            server.tell(f"The diff could not be written: {error}", types.MessageType.Error)
+            return None
+        if not await _show(server, path, external=False):
+            server.tell(f"The diff is in {path}")
+        return {"uri": path.as_uri()}
+
     server.command(REPORT)(report)
+    server.command(DIFF)(diff)
 
 
 def _write(folder: Path) -> Path:
@@ -43,9 +63,9 @@ def _write(folder: Path) -> Path:
     return write_report(folder)
 
 
-async def _show(server: Server, path: Path) -> bool:
+async def _show(server: Server, path: Path, *, external: bool = True) -> bool:
     if not server.supports("window.show_document.support"):
         return False
-    params = types.ShowDocumentParams(path.as_uri(), external=True, take_focus=True)
+    params = types.ShowDocumentParams(path.as_uri(), external=external, take_focus=True)
     accepted, answer = await server.ask(types.WINDOW_SHOW_DOCUMENT, params)
     return accepted and bool(answer and answer.success)

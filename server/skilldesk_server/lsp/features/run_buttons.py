@@ -9,7 +9,7 @@ from lsprotocol import types
 
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lsp.documents import TextSnapshot
-from skilldesk_server.lsp.features.report import REPORT
+from skilldesk_server.lsp.features.report import DIFF, REPORT
 from skilldesk_server.lsp.features.run import CANCEL
 from skilldesk_server.lsp.jobs.commands import COMMANDS, Command
 from skilldesk_server.lsp.jobs.jobs import suite_of
@@ -105,4 +105,6 @@ def _commands(
         names[f"Cancel {scope}".rstrip()] = CANCEL
     if known.views and not case:
         names["Report"] = REPORT
+    if any(view.before_edit and (view.changes or not case) for view in known.views):
+        names["Diff"] = DIFF
     return [types.Command(title, name, arguments=[argument]) for title, name in names.items()]

@@ -1,6 +1,6 @@
 """The stored results of one file that runs, cached so that a keystroke need not read the disk."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from heapq import merge
@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilldesk_grading.kinds.tasks.folder import task_fingerprint
+from skilldesk_grading.reports.history import runs_folder_of, since_last
 from skilldesk_grading.summary.case import CaseSummary
+from skilldesk_grading.summary.changes import Changes
 from skilldesk_grading.summary.kinds import summarize
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.fingerprint import Fingerprint
@@ -47,6 +49,7 @@ class Stored:
     fixtures: Mapping[tuple[str, str], str | None] = field(default_factory=dict)
     newest: Newest = field(default_factory=Newest)
     task: Fingerprint | None = None
+    since: Mapping[Path, Changes] = field(default_factory=dict)  # By the folder of a run.
 
 
 class Store:
@@ -58,6 +61,8 @@ class Store:
         self._newest = Newest()
         self._stamp: object = None
         self._latest: tuple[CaseSummary, ...] = ()
+        self._since: dict[Path, Changes] = {}
+        self._plans: dict[Path, list[Run]] = {}  # By the folder of runs.
         self._skills: dict[str | None, tuple[Layout, Digest]] = {}
         self._fixtures: dict[tuple[str, str], Input] = {}
 
@@ -67,7 +72,7 @@ class Store:
         self._fixtures.clear()
         stamp = list(map(_runs_stamp, self.runs_folders))
         if runs_changed or stamp != self._stamp:
-            self._stamp = stamp
+            self._stamp, self._since, self._plans = stamp, {}, {}
             self._latest = tuple(sorted(self._read_latest(), key=lambda c: c.run.kind == "audit"))
             # A suite's run holds other tasks too, so only the file's own is resumed from here.
             self._newest = _newest_in(self.runs_folders[0])
@@ -77,7 +82,9 @@ class Store:
             return Stored(newest=self._newest)
         if self._kind is TASK:
             task = task_fingerprint(self._path, files)
-            return Stored(self._latest, newest=self._newest, task=task)
+            return Stored(
+                self._latest, newest=self._newest, task=task, since=self._changes(self._latest)
+            )
         layout, skill = self._skill(runnable.skill_name, files)
         ran = {t.fingerprint.case for c in self._latest for t in c.result.main if t.fingerprint}
         # An edited case is stale whatever its fixtures hold, so a half-typed path is never walked.
@@ -86,7 +93,27 @@ class Store:
                 if case.digest in ran and (key := (case.digest, context)) not in self._fixtures:
                     self._fixtures[key] = Input(partial(walk, layout, files))
         fixtures = {key: bundle.digest(files) for key, bundle in self._fixtures.items()}
-        return Stored(self._latest, skill(files), fixtures, self._newest)
+        ids, digests = {c.id for c in runnable.cases}, {c.digest for c in runnable.cases}
+        shown = (
+            case
+            for case in self._latest
+            if case.result.case_id in ids
+            or ((first := case.result.main[0].fingerprint) and first.case in digests)
+        )
+        return Stored(
+            self._latest, skill(files), fixtures, self._newest, since=self._changes(shown)
+        )
+
+    def _changes(self, cases: Iterable[CaseSummary]) -> dict[Path, Changes]:
+        """Of each whole run, so that the editor calls chance what the terminal does."""
+        for run in (case.run for case in cases if case.run.folder not in self._since):
+            home = runs_folder_of(run.folder)
+            if home not in self._plans:
+                self._plans[home] = list(recent_runs(home))
+            changes = since_last(with_results(run, set(run.case_ids)), self._plans[home])
+            _ = changes.after_edit  # Worked out here, and not on the event loop.
+            self._since[run.folder] = changes
+        return dict(self._since)
 
     def _read_latest(self) -> Iterator[CaseSummary]:
         found: set[str] = set()

@@ -1,10 +1,11 @@
 """Matches stored results with the cases of a file as it is now. It reads no file."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from skilldesk_grading.summary.case import CaseSummary
+from skilldesk_grading.summary.changes import Change, Changes
 from skilldesk_grading.summary.rows import Row
 from skilldesk_schemas.formats.fingerprint import is_current, only_shared_changed
 from skilldesk_schemas.results.run import Run
@@ -23,6 +24,7 @@ class CaseView:
     changed: tuple[str, ...]  # Which of its inputs differ from what ran.
     rows: Mapping[Node, Row]  # For each assertion in the text that has a verdict.
     shifted: tuple["CaseView", ...] = ()  # The same case under the run's other conditions.
+    since: Changes = field(default_factory=Changes)  # Of its whole run.
 
     @property
     def run(self) -> Run:
@@ -35,6 +37,20 @@ class CaseView:
     @property
     def is_as_written(self) -> bool:
         return self.condition == "src"
+
+    @property
+    def changes(self) -> list[Change]:
+        """What was fixed and what broke since its last comparable result."""
+        return self.since.by_case.get(self.summary.result.case_id, [])
+
+    @property
+    def before_edit(self) -> Run | None:
+        """The run with its last comparable result, if that tested another version of the skill."""
+        return self.since.edited.get(self.summary.result.case_id)
+
+    def changes_of(self, node: Node) -> list[Change]:
+        rows = {(each.condition, row.index) for each, row in self.rows_of(node)}
+        return [change for change in self.changes if (change.condition, change.index) in rows]
 
     def rows_of(self, node: Node) -> list[tuple["CaseView", Row]]:
         """An assertion's row under each condition that has one."""
@@ -57,10 +73,15 @@ def view_of(runnable: RunnableFile, stored: Stored) -> list[CaseView]:
     if not stored.latest:
         return []
     if runnable.kind is TASK:  # Its reward, and each check of its audit.
-        return [_view(runnable.cases[0], s, _task_changes(s, stored)) for s in stored.latest]
+        views = [_view(runnable.cases[0], s, _task_changes(s, stored)) for s in stored.latest]
+    else:
+        views = [
+            _view(case, summary, _changes(summary, case.digest, stored, runnable.kind.one))
+            for case, summary in _match(runnable.cases, stored.latest)
+        ]
     return [
-        _view(case, summary, _changes(summary, case.digest, stored, runnable.kind.one))
-        for case, summary in _match(runnable.cases, stored.latest)
+        replace(v, since=since) if (since := stored.since.get(v.run.folder)) and since.pairs else v
+        for v in views
     ]
 
 

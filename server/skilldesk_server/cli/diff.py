@@ -1,0 +1,80 @@
+"""`skilldesk diff`: what was fixed and what broke between two stored runs."""
+
+import argparse
+import json
+import os
+import sys
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.reports.diff import RunDiff
+from skilldesk_grading.reports.history import runs_folder_of
+from skilldesk_grading.reports.opening import is_run, open_run
+from skilldesk_grading.reports.plain import printable
+from skilldesk_grading.summary import triggers
+from skilldesk_schemas.formats.layout import Layout
+from skilldesk_schemas.results.stored import UnreadableRun, run_folders
+from skilldesk_server.cli.report import find_run
+from skilldesk_server.lint.discovery import kind_of
+
+_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "first",
+        type=Path,
+        nargs="?",
+        default=Path(),
+        metavar="RUN",
+        help="the run to start from; alone, it is compared with the run before it, and a skill "
+        "stands for its newest two (default: this folder)",
+    )
+    parser.add_argument(
+        "second", type=Path, nargs="?", metavar="RUN", help="a run, or a skill for its newest"
+    )
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def execute(args: argparse.Namespace) -> int:
+    try:
+        new = _named(args.second or args.first)
+        old = _named(args.first) if args.second else _before(new)
+        diff = RunDiff(open_run(old), open_run(new))
+    except (InvalidInput, UnreadableRun) as error:
+        print(f"skilldesk diff: {printable(str(error))}", file=sys.stderr)
+        return 2
+    if args.json:
+        print(json.dumps(diff.as_json(), indent=2))
+        return 0
+    console = Console(highlight=False, soft_wrap=True)
+    for line in diff.lines():
+        if console.is_terminal:
+            console.print(Text(line, _STYLES.get(line[:1], "")))
+        else:  # rich would turn a diff's tabs into spaces.
+            print(line)
+    return 0
+
+
+def _named(path: Path) -> Path:
+    kind = kind_of(Path(os.path.abspath(path))) if os.path.isfile(path) else None
+    if kind == "triggers":
+        path = Path(os.path.abspath(path))
+        place = triggers.runs_folder(path, Layout(path, None))
+        if not run_folders(place):
+            raise InvalidInput(f"{path} has no run; make one with `skilldesk triggers`")
+        return find_run(place)
+    # A link that the user names is followed.
+    return find_run(
+        Path(os.path.realpath(path)) if is_run(path) else path.parent if kind == "task" else path
+    )
+
+
+def _before(folder: Path) -> Path:
+    earlier = (each for each in run_folders(runs_folder_of(folder)) if each.name < folder.name)
+    if found := next(filter(is_run, earlier), None):
+        return found
+    raise InvalidInput(f"no run came before {folder}; run it again after an edit, or name two runs")

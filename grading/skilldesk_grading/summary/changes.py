@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.claims import Column, Grid, broken
+from skilldesk_grading.summary.kinds import run_kind
 from skilldesk_grading.summary.phrases import MAX_LINE, joined, sentence
 from skilldesk_grading.summary.rewards import figure, reward_of
 from skilldesk_grading.summary.rows import Row
@@ -189,8 +190,9 @@ class Changes:
             return ""
         runs = {pair.old.run.id for pair in self.pairs}
         since = f"run {min(runs)}" if len(runs) == 1 else "each case's last comparable run"
-        total = len(self.pairs[0].new.run.case_ids)
-        share = len(self.pairs) < total and f"in {len(self.pairs)} of {total}"
+        run = self.pairs[0].new.run
+        total = counted(len(run.case_ids), *run_kind(run).nouns)
+        share = len(self.pairs) < len(run.case_ids) and f"in {len(self.pairs)} of {total}"
         unedited = not self.edited and "though the skill is the same"
         return joined(", ", f"{self.outcome(self.after_edit)} since {since}", share, unedited)
 

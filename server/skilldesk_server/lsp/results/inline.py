@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from skilldesk_grading.core.text import counted
 from skilldesk_grading.summary.case import CaseProblem, client_credit
+from skilldesk_grading.summary.changes import describe_changes
 from skilldesk_grading.summary.phrases import MARKS, clipped, joined, sentence
 from skilldesk_grading.summary.robustness import describe_conditions, success_of
 from skilldesk_schemas.formats.conditions import CONDITIONS
@@ -34,11 +35,12 @@ class Remark(NamedTuple):
 def case_lens(view: CaseView) -> str:
     summary = view.summary
     stale = view.changed and "stale" if summary.has_short_lens else staleness([view])
+    changes = describe_changes(view.changes)
     if not view.shifted:
-        return joined(" · ", _under(view) + summary.lens, stale)
+        return joined(" · ", _under(view) + summary.lens, changes, stale)
     # A delta is of the first condition alone.
     scores = view.run.compared and (_under(view) or "as written: ") + summary.lens
-    return joined(" · ", summary.robustness, scores or summary.caveat, stale)
+    return joined(" · ", summary.robustness, scores or summary.caveat, changes, stale)
 
 
 def file_lens(views: Sequence[CaseView], total: int) -> str:
@@ -54,7 +56,8 @@ def file_lens(views: Sequence[CaseView], total: int) -> str:
         group = list(members)
         lead = _under(group[0]) or ("as written: " if shifted else "")
         scores = kind.overview([view.summary for view in group], total)
-        parts.append(joined(" · ", lead + scores, staleness(group)))
+        changes = describe_changes(change for view in group for change in view.changes)
+        parts.append(joined(" · ", lead + scores, changes, staleness(group)))
     broken = sum(any(each.summary.succeeded is False for each in v.shifted) for v in shifted)
     failed = broken and f"{counted(broken, 'case')} failed under a shift"
     return joined(" · ", " | ".join(parts), failed)
@@ -66,7 +69,8 @@ def hint(view: CaseView, node: Node) -> str:
         text = f"{MARKS[status]} {_robustness(view, node)}"
     elif text := view.summary.hint(view.rows[node]):
         text = _under(view) + text
-    return text and joined(" · ", text, view.changed and "stale")
+    changes = (change.hint for change in view.changes_of(node))
+    return text and joined(" · ", text, *changes, view.changed and "stale")
 
 
 def hover(view: CaseView, node: Node) -> str:
@@ -75,7 +79,8 @@ def hover(view: CaseView, node: Node) -> str:
         joined("\n", named and each.condition, "\n\n".join(each.summary.hover(row)))
         for each, row in view.rows_of(node)
     )
-    return joined("\n\n", *parts, joined(" ", f"Run {view.run.id}", client_credit([view.summary])))
+    run = joined(" ", f"Run {view.run.id}", client_credit([view.summary]))
+    return joined("\n\n", *(change.hover for change in view.changes_of(node)), *parts, run)
 
 
 def status_of(view: CaseView, node: Node) -> Status:

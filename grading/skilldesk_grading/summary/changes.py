@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.case import CaseSummary
-from skilldesk_grading.summary.claims import Column, Grid, broken
+from skilldesk_grading.summary.claims import Column, Grid, broken_assertions
 from skilldesk_grading.summary.kinds import run_kind
 from skilldesk_grading.summary.phrases import MAX_LINE, joined, sentence
 from skilldesk_grading.summary.rewards import figure, reward_of
@@ -153,12 +153,10 @@ class Changes:
             # The claims deal whole trials, so each column must have them all.
             size = max((len(each.ours), len(each.theirs)) for each in columns)
             whole = tuple(each for each in columns if (len(each.ours), len(each.theirs)) == size)
-            # Nothing is claimed of a case's total, so it must take no share of the level.
-            total = whole[0]._replace(assertion=None, ours=(0,), theirs=(0,))
-            grids.append(Grid(total, whole))
+            grids.append(Grid(whole[0], whole))  # Nothing is claimed of the total.
         if not any(each.loss > 0 for grid in grids for each in grid.assertions):
             return set()
-        claims = (claim for claim in broken(grids, 0, _LEVEL) if claim.kind == "assertion")
+        claims = broken_assertions(grids, _LEVEL)
         return {each for claim in claims for each in claim.columns if each.loss > 0}
 
     @cached_property

@@ -196,6 +196,16 @@ def broken(grids: Sequence[Grid], loss_level: float, level: float) -> list[Claim
     return [*found, *(c.named() if isinstance(c, _Worst) else c for c in wide), *own]
 
 
+def broken_assertions(grids: Sequence[Grid], level: float) -> list[Claim]:
+    """As `broken`, with the whole level for the claims that name an assertion."""
+    own, wide = (
+        [claim for claim in claims if claim.kind == "assertion"]
+        for claims in (_of_one_case(grids), _across_cases(grids))
+    )
+    found, unused = _holding(own, one_case_level(level, 0))
+    return [*_holding(wide, level if unused else level * (1 - _ONE_CASE_SHARE))[0], *found]
+
+
 def one_case_level(level: float, spare: float) -> float:
     """`spare` is what the test of a loss over all cases could not use of its own level."""
     return level * _ONE_CASE_SHARE + spare

@@ -17,7 +17,7 @@ from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.summary import triggers
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.results.stored import UnreadableRun, run_folders
-from skilldesk_server.cli.report import find_run
+from skilldesk_server.cli.report import find_runs
 from skilldesk_server.lint.discovery import kind_of
 
 _STYLES = {"+": "green", "-": "red", "@": "cyan"}
@@ -59,18 +59,20 @@ def execute(args: argparse.Namespace) -> int:
     return 0
 
 
-def _named(path: Path) -> Path:
-    kind = kind_of(Path(os.path.abspath(path))) if os.path.isfile(path) else None
+def _named(written: Path) -> Path:
+    path = Path(os.path.abspath(written))
+    kind = kind_of(path) if os.path.isfile(path) else None
     if kind == "triggers":
-        path = Path(os.path.abspath(path))
-        place = triggers.runs_folder(path, Layout(path, None))
-        if not run_folders(place):
-            raise InvalidInput(f"{path} has no run; make one with `skilldesk triggers`")
-        return find_run(place)
-    # A link that the user names is followed.
-    return find_run(
-        Path(os.path.realpath(path)) if is_run(path) else path.parent if kind == "task" else path
-    )
+        path = triggers.runs_folder(path, Layout(path, None))
+        if not run_folders(path):
+            raise InvalidInput(f"{written} has no run; make one with `skilldesk triggers`")
+    else:
+        path = path.parent if kind == "task" else written
+    run, *others = find_runs(path)
+    if others:
+        raise InvalidInput(f"{written} holds the runs of several skills; name the folder of one")
+    # A link that the user names is followed, and one that a search comes upon is not.
+    return run.resolve() if os.path.abspath(path) == str(run) else run
 
 
 def _before(folder: Path) -> Path:

@@ -377,6 +377,14 @@ def test_a_refused_removal_is_no_failure(signed_in, tmp_path):
 
 
 @only_claude
+def test_a_further_arm_asks_its_own_model(signed_in, tmp_path):
+    skill = make_skill(tmp_path, case({"type": "regex-match", "pattern": "haiku"}))
+    ran = signed_in("run", skill, "--versus=model=haiku", model=lambda r: say(r.body["model"]))
+    arms = "with_skill", "model-haiku"
+    assert [ran.statuses(f"eval-a/{arm}") for arm in arms] == [["failed"], ["passed"]], ran.said
+
+
+@only_claude
 def test_a_conversation_leaves_no_session(signed_in, tmp_path, empty_home):
     written = {"id": "a", "turns": [talk.FIRST], "user": talk.FACTS}
     skill = make_skill(tmp_path, written | {"assertions": [talk.has("order")]})

@@ -132,6 +132,13 @@ def test_a_worker_gets_the_skills_shared_files(on_ray, tmp_path):
     assert ran.outputs()[1].endswith("STYLE-3quince")
 
 
+def test_a_further_arm_asks_its_own_model(on_ray, tmp_path):
+    skill = make_skill(tmp_path, case(SAYS_QUINCE))
+    ran = on_ray(skill, "--versus=model=quince", model=lambda request: say(request.body["model"]))
+    arms = "with_skill", "model-quince"
+    assert [ran.statuses(f"eval-a/{arm}") for arm in arms] == [["failed"], ["passed"]]
+
+
 def test_a_killed_worker_changes_no_verdict(run, on_ray, tmp_path):
     skill = copy_example("hello-world", tmp_path)
     local, seen = run(skill, "--compare", model=greeter), []

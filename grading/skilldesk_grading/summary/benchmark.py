@@ -4,16 +4,16 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
+from skilldesk_grading.summary.comparison import Comparison, pooled
 from skilldesk_grading.summary.measures import Loading
+from skilldesk_grading.summary.pairing import compare_arms
 from skilldesk_grading.summary.rewards import suite_json
 from skilldesk_grading.summary.statistics import (
     Estimate,
     Pair,
-    delta_estimate,
     paired_trials,
     paired_verdicts,
     rate_estimate,
-    verdict,
 )
 from skilldesk_schemas.results.run import (
     ARMS,
@@ -79,11 +79,8 @@ def benchmark_json(run: Run, *, rewarded: bool = False) -> Json:
     ours, theirs = ([case[side] for case in cases] for side in (0, 1))
     trials = [trial for key, trial in run.results.items() if key.arm in ARMS]  # Every condition.
     errors = [{"case_id": name, "message": why} for name, c in pairs.items() if (why := _error(c))]
-    both, counts, delta = (
-        graded_in_both(cases),
-        tally_trials(trials),
-        delta_estimate(cases, replayed),
-    )
+    both, counts, found = graded_in_both(cases), tally_trials(trials), compare_arms(cases, [run])
+    delta = found.new_cases_delta if found else None
     rates, loading = _pooled_rates(both), Loading.of(trial for arm in ours for trial in arm)
     return {
         "benchmark_version": "1",
@@ -98,7 +95,8 @@ def benchmark_json(run: Run, *, rewarded: bool = False) -> Json:
             "with_skill_pass_rate": rates[0],
             "without_skill_pass_rate": rates[1],
             "delta": pooled_delta(cases),
-            "verdict": verdict(delta),
+            "on_these_cases": on_these_cases_json(found),
+            "verdict": found.new_cases_decision if found else "inconclusive",
             "delta_interval": _interval(delta),
             "with_skill_interval": _interval(rate_estimate(ours, replayed)),
             "without_skill_interval": _interval(rate_estimate(theirs, replayed)),
@@ -112,7 +110,7 @@ def benchmark_json(run: Run, *, rewarded: bool = False) -> Json:
             "assertions_skipped": counts.skipped,
             **(_rewards_json(cases, delta) if rewarded else {}),
         },
-        "cases": [_case_json(name, c) for name, c in pairs.items() if all(map(_sound, c))],
+        "cases": [_case_json(name, c, run) for name, c in pairs.items() if all(map(_sound, c))],
         "metadata": {
             "runtime": RUNTIME,
             "agent": run.agent,
@@ -126,6 +124,13 @@ def benchmark_json(run: Run, *, rewarded: bool = False) -> Json:
             },
         },
     }
+
+
+def on_these_cases_json(found: Comparison | None) -> Json:
+    if not found:
+        return {"verdict": "inconclusive", "p_value": 1.0, "low": -1.0, "high": 1.0}
+    bounds = {"low": found.delta.low, "high": found.delta.high}
+    return {"verdict": found.decision, "p_value": found.p.two_sided, **bounds}
 
 
 def _rewards_json(cases: list[Pair], delta: Estimate | None) -> Json:
@@ -147,13 +152,13 @@ def _error(case: Pair) -> str | None:
     return next((t.error for arm in case for t in arm if t.error), None)
 
 
-def _case_json(case_id: str, case: Pair) -> Json:
+def _case_json(case_id: str, case: Pair, run: Run) -> Json:
     ours, theirs = map(_sound, case)
     return {
         "case_id": case_id,
         "with_skill": summary_json([v for trial in ours for v in trial.verdicts]),
         "without_skill": summary_json([v for trial in theirs for v in trial.verdicts]),
-        "delta": delta.value if (delta := delta_estimate([case])) else None,
+        "delta": pooled(found.shown) if (found := compare_arms([case], [run])) else None,
         "assertions": [
             {
                 "index": index,

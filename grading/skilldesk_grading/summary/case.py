@@ -1,7 +1,7 @@
 """What one case of a run found out: its outcome, its scores, its problems, and their wording."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple, Self
 
@@ -79,6 +79,7 @@ class CaseSummary:
     run: Run
     result: CaseResult
     strict: bool = False
+    run_verdict: Callable[[], str] = field(default=str, compare=False)  # On all of the run's cases.
 
     @property
     def title(self) -> str:
@@ -350,14 +351,15 @@ def _deltas(cases: Sequence[CaseSummary], total: int) -> Iterator[str]:
     alike = [case for case in cases if case.run.arms == arms]
     # If any of them is a replay, its repeats must not narrow the interval.
     run = max((case.run for case in alike), key=lambda run: traits_of(run.agent).replays)
-    measures = Measure.of_arms(run, [case.result for case in alike])
+    others = {case.run.folder: case.run for case in alike if case.run.folder != run.folder}
+    measures = Measure.of_arms(run, [case.result for case in alike], *others.values())
     for each in (measure for measure in measures if measure.is_compared):
         yield joined(
             " ",
             each.describe_delta(),
             run.baseline and f"vs {one_line(run.baseline, 20)}",
             len(alike) < len(cases) and f"in {len(alike)} of {total} cases",
-            each.delta and f"({each.describe_interval(each.delta)}, {each.decision})",
+            each.aside,
         )
     if any(trial.reused_from for each in measures[1:] for trial in each.trials):
         yield "baseline reused"

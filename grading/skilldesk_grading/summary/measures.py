@@ -1,11 +1,13 @@
 """What each arm scored over some cases, and how it differs from the reference arm."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
 from skilldesk_grading.core.text import counted
+from skilldesk_grading.summary.comparison import Comparison, Decision, summed
+from skilldesk_grading.summary.pairing import compare_arms
 from skilldesk_grading.summary.phrases import (
     ArmNames,
     arm_names,
@@ -14,14 +16,8 @@ from skilldesk_grading.summary.phrases import (
     percent,
     points,
 )
-from skilldesk_grading.summary.rewards import describe_mean, describe_reward, reward_of
-from skilldesk_grading.summary.statistics import (
-    Decision,
-    Estimate,
-    delta_estimate,
-    rate_estimate,
-    verdict,
-)
+from skilldesk_grading.summary.rewards import describe_mean, describe_reward, figure, reward_of
+from skilldesk_grading.summary.statistics import Estimate, rate_estimate
 from skilldesk_schemas.results.run import (
     WITH_SKILL,
     CaseResult,
@@ -39,14 +35,16 @@ class Measure:
     """One arm's pass rate."""
 
     unit: ClassVar[str] = "pass rate"
+    nouns: ClassVar[tuple[str, str]] = ("case", "cases")
 
     run: Run
     arm: RunArm
     cases: Sequence[CaseResult]
+    others: Sequence[Run] = ()  # With the same arms, if some of the cases are theirs.
 
     @classmethod
-    def of_arms(cls, run: Run, cases: Sequence[CaseResult]) -> tuple[Self, ...]:
-        return tuple(cls(run, arm, cases) for arm in run.arms)
+    def of_arms(cls, run: Run, cases: Sequence[CaseResult], *others: Run) -> tuple[Self, ...]:
+        return tuple(cls(run, arm, cases, others) for arm in run.arms)
 
     @cached_property
     def names(self) -> ArmNames:
@@ -69,17 +67,64 @@ class Measure:
     def is_compared(self) -> bool:
         return self.run.against(self.arm) is not None
 
+    @property
+    def reference(self) -> Self:
+        return replace(self, arm=next(arm for arm in self.run.arms if arm.reference))
+
     @cached_property
-    def delta(self) -> Estimate | None:
-        """This arm minus the one that it is compared with."""
-        if not (other := self.run.against(self.arm)):
+    def comparison(self) -> Comparison | None:
+        """This arm against the reference. None if nothing was graded in both."""
+        if not self.is_compared:
             return None
-        pairs = [(case.arms[self.arm.id], case.arms[other.id]) for case in self.cases]
-        return delta_estimate(pairs, traits_of(self.run.agent).replays)
+        reference = self.reference.arm.id
+        pairs = [(case.arms[self.arm.id], case.arms[reference]) for case in self.cases]
+        return compare_arms(pairs, [self.run, *self.others])
+
+    @property
+    def delta(self) -> Estimate | None:
+        """This arm minus the reference, on these cases."""
+        return self.comparison.delta if self.comparison else None
 
     @property
     def decision(self) -> Decision:
-        return verdict(self.delta)
+        """On these cases."""
+        return self.comparison.decision if self.comparison else "inconclusive"
+
+    @property
+    def interval(self) -> str:
+        """The delta's. Empty if the trials are too few for it to say anything."""
+        if not (self.comparison and self.comparison.can_decide):
+            return ""
+        return self.describe_interval(self.comparison.delta)
+
+    @property
+    def aside(self) -> str:
+        """The verdict after a delta in a lens. Some of a run's cases get none of their own."""
+        planned = sum(len(run.keys_by_case) for run in (self.run, *self.others))
+        if not self.comparison or len(self.cases) < planned:
+            return ""
+        if self.decision != "inconclusive":
+            return f"({self.interval}, {self.decision} on {self.scope})"
+        return f"({joined(', ', self.interval, self.decision)})"
+
+    @property
+    def scope(self) -> str:
+        one, many = self.nouns
+        return f"these {many}" if len(self.cases) > 1 else f"this {one}"
+
+    @property
+    def in_both(self) -> str:
+        """The figures behind the delta, if the arms' own scores do not give it."""
+        if not self.comparison or not self.rate or not (theirs := self.reference.rate):
+            return ""
+        if abs(self.rate.value - theirs.value - self.comparison.delta.value) < 1e-9:
+            return ""
+        total = summed(self.comparison.shown)
+        scores = (self._score(earned, total.possible) for earned in total[:2])
+        return f"graded in both arms: {' against '.join(scores)}"
+
+    def _score(self, earned: float, possible: float) -> str:
+        return f"{earned:.10g}/{possible:.10g}"
 
     def describe(self, *, bare: bool = False) -> str:
         """The score. `bare` is for a line whose label already names the unit."""
@@ -88,7 +133,9 @@ class Measure:
     def describe_rate(self) -> str:
         if not (rate := self.rate):
             return "unknown"
-        return f"{percent(rate.value)} ({percent(rate.low)} to {percent(rate.high)})"
+        low, high = percent(rate.low), percent(rate.high)
+        says_nothing = rate.trials == 1 or (low, high) == ("0%", "100%")
+        return percent(rate.value) + ("" if says_nothing else f" ({low} to {high})")
 
     def describe_delta(self) -> str:
         """Names its arm, unless the run has only the usual two."""
@@ -106,6 +153,7 @@ class RewardMeasure(Measure):
     """One arm's mean reward."""
 
     unit = "mean reward"
+    nouns = ("task", "tasks")
 
     def describe(self, *, bare: bool = False) -> str:
         if len(self.cases) > 1:
@@ -115,6 +163,9 @@ class RewardMeasure(Measure):
 
     def difference(self, value: float) -> str:
         return f"{value:+.3g}"
+
+    def _score(self, earned: float, possible: float) -> str:
+        return figure(earned / possible)
 
 
 def describe_scores(measures: Sequence[Measure], *, bare: bool = False) -> str:
@@ -127,7 +178,7 @@ def describe_scores(measures: Sequence[Measure], *, bare: bool = False) -> str:
     if len(parts) > 1:
         # "no reward" already says why a delta of rewards is unknown.
         shown = (m for m in measures if m.delta or not isinstance(m, RewardMeasure))
-        parts += [each.describe_delta() for each in shown if each.is_compared]
+        parts += [joined(", ", m.in_both, m.describe_delta()) for m in shown if m.is_compared]
     return " | ".join(parts)
 
 

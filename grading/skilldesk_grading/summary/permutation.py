@@ -78,7 +78,8 @@ def _exact(samples: tuple[Sample, ...]) -> tuple[_Chances, int, int] | None:
         return {0: 1.0}, 0, 0
     lows = [min(*ours, *theirs) for ours, theirs in samples]
     widest = max(max(*a, *b) - low for (a, b), low in zip(samples, lows, strict=True))
-    for steps in _GRIDS:
+    whole = all(value % 1 == 0 for sample in samples for arm in sample for value in arm)
+    for steps in (widest, *_GRIDS[1:]) if whole else _GRIDS:
         rounded = [
             [[round((value - low) / widest * steps) for value in arm] for arm in sample]
             for sample, low in zip(samples, lows, strict=True)
@@ -87,7 +88,7 @@ def _exact(samples: tuple[Sample, ...]) -> tuple[_Chances, int, int] | None:
         if chances := _total(sorted(cases)):
             seen = sum(sum(ours) for ours, _ in rounded)
             # Each rounding may be half a step off, which must not break a tie between sums.
-            slack = sum(size for _, size in cases) if steps == _GRIDS[0] else 0
+            slack = sum(size for _, size in cases) if steps == _GRIDS[0] and not whole else 0
             return chances, seen, slack
     return None
 

@@ -57,7 +57,9 @@ def percent(rate: float) -> str:
 
 
 def points(difference: float) -> str:
-    return f"{round(difference * 100):+d}%"
+    """A small difference keeps a digit, since an interval that ends at 0 means no verdict."""
+    whole = round(difference * 100)
+    return f"{whole:+d}%" if whole or abs(difference) < 1e-6 else f"{difference * 100:+.1g}%"
 
 
 def describe_tally(counts: Tally, verb: str = " passed") -> str:

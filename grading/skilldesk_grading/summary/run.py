@@ -7,9 +7,11 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from skilldesk_grading.core.text import counted, one_line
+from skilldesk_grading.summary.answers import next_step, on_new_cases
 from skilldesk_grading.summary.case import CaseSummary, Tone
 from skilldesk_grading.summary.measures import Loading, Measure, describe_scores
-from skilldesk_grading.summary.phrases import joined, points, spending
+from skilldesk_grading.summary.pairing import is_whole
+from skilldesk_grading.summary.phrases import joined, points, sentence, spending
 from skilldesk_grading.summary.robustness import Cell, is_shifted, matrix, with_mean
 from skilldesk_grading.summary.statistics import Estimate
 from skilldesk_schemas.formats.bundle import RUN_ID
@@ -52,7 +54,7 @@ class Summary:
     strict: bool = False
 
     def case(self, case_id: str) -> CaseSummary:
-        return self.score(self.run, self.run.case(case_id), self.strict)
+        return self.score(self.run, self.run.case(case_id), self.strict, lambda: self.verdict)
 
     @cached_property
     def cases(self) -> tuple[CaseSummary, ...]:
@@ -169,12 +171,17 @@ class Summary:
                 which = not self.run.has_usual_arms and f"({each.names.label})"
                 yield "Verdict", joined(" ", "inconclusive: nothing was graded in both arms", which)
                 continue
-            text = f"{each.decision}: {each.describe_delta()}, {self._interval(each, delta)}"
-            wants_more = each.decision == "inconclusive" and not self.traits.replays
-            yield "Verdict", joined("; ", text, wants_more and "add cases or --trials")
+            text = f"{each.decision}: {each.describe_delta()} on {each.scope}"
+            interval = each.interval and f"95% interval {each.interval}"
+            yield "Verdict", joined(", ", text, interval, self._size(delta))
+            if advice := next_step(each):
+                yield "", advice
+            if carries := on_new_cases(each):
+                yield f"New {each.nouns[1]}", carries
 
-    def _interval(self, measure: Measure, delta: Estimate) -> str:
-        return f"95% interval {measure.describe_interval(delta)}"
+    def _size(self, delta: Estimate) -> str:
+        """For a verdict that has no line of rates above it."""
+        return ""
 
     def _loading(self) -> Iterator[Fact]:
         if (loading := Loading.of(self.main.trials)).offered:
@@ -194,7 +201,10 @@ class Summary:
 
     def _brief_scores(self) -> str:
         usual = self.run.has_usual_arms
-        decisions = (joined(" ", m.decision, not usual and m.names.label) for m in self.compared)
+        decisions = (
+            joined(" ", m.decision, not usual and m.names.label, f"on {m.scope}")
+            for m in self.compared
+        )
         return ", ".join([describe_scores(self.measures), *decisions])
 
     @cached_property
@@ -206,23 +216,36 @@ class Summary:
             text=" ".join([first.text, *(f"{h.title}. {h.text}" for h in others)])
         )
 
+    @cached_property
+    def verdict(self) -> str:
+        """The headline of a comparison in one paragraph. An editor may have read only a part."""
+        if not (self.run.compared and is_whole(self.run)):
+            return ""
+        return f"{self.headline.title}. {self.headline.text}"
+
     def _against_reference(self, measure: Measure) -> Headline:
         names, decision = measure.names, measure.decision
         which = "" if measure is self.main else f" {names.label}"
         if (delta := measure.delta) is None:
             text = "No assertion was graded in both arms, so there is nothing to compare."
             return Headline(f"Could not find out{which}", text, "unknown")
-        reference = next(each.names.subject for each in self.measures if each.arm.reference)
-        text = (
-            f"Compared with {reference}, the {measure.unit} changed by {points(delta.value)} "
-            f"(95% interval {points(delta.low)} to {points(delta.high)}; "
+        details = joined(
+            "; ",
+            measure.in_both,
+            measure.interval and f"95% interval {points(delta.low)} to {points(delta.high)}",
             f"n = {counted(delta.cases, *self.nouns)}, "
-            f"{counted(delta.trials, 'trial')} in each arm)."
+            f"{counted(delta.trials, 'trial')} in each arm",
         )
-        if decision == "inconclusive":
-            text += " That could be chance. Add cases or trials to narrow the interval."
-        else:
-            which = which or f" with {names.subject}"
+        advice, carries = next_step(measure), on_new_cases(measure)
+        text = joined(
+            " ",
+            f"Compared with {measure.reference.names.subject}, the {measure.unit} on "
+            f"{measure.scope} changed by {points(delta.value)} ({details}).",
+            advice and f"{sentence(advice)}.",
+            carries and f"On new {measure.nouns[1]}: {carries}.",
+        )
+        if decision != "inconclusive":
+            which = f"{which or f' with {names.subject}'} on {measure.scope}"
         return Headline(decision.title() + which, text, TONES[decision])
 
     def _alone(self) -> Headline:

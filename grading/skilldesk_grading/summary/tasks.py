@@ -6,7 +6,7 @@ from typing import Self
 
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.case import CaseProblem, CaseSummary
-from skilldesk_grading.summary.measures import Measure, RewardMeasure, describe_scores
+from skilldesk_grading.summary.measures import RewardMeasure, describe_scores
 from skilldesk_grading.summary.phrases import MARKS, UNKNOWN, clipped, joined, sentence
 from skilldesk_grading.summary.rewards import describe_reward, figure, reward_of, states
 from skilldesk_grading.summary.rows import Row, TrialVerdict
@@ -93,16 +93,7 @@ class TaskCase(_VerifiedCase):
     @classmethod
     def overview(cls, cases: Sequence[Self], total: int) -> str:
         [case] = cases  # A task.toml holds one task.
-        deltas = (
-            joined(
-                " ",
-                each.describe_delta(),
-                each.delta
-                and f"({each.delta.low:+.2f} to {each.delta.high:+.2f}, {each.decision})",
-            )
-            for each in case.measures
-            if each.is_compared
-        )
+        deltas = (joined(" ", m.describe_delta(), m.aside) for m in case.measures if m.is_compared)
         return " · ".join(
             [_reward(case.result.main), *case._other_rewards(), *deltas, case._earner]
         )
@@ -137,8 +128,8 @@ class TaskSummary(Summary):
         yield from self._verdicts()
         yield from self._loading()
 
-    def _interval(self, measure: Measure, delta: Estimate) -> str:
-        return f"{super()._interval(measure, delta)}, n = {counted(delta.cases, 'task')}"
+    def _size(self, delta: Estimate) -> str:
+        return f"n = {counted(delta.cases, 'task')}"
 
     def _rule_for_errors(self) -> str:
         return "The mean counts each as 0." if len(self.cases) > 1 else super()._rule_for_errors()

@@ -1,0 +1,60 @@
+"""The words that follow a verdict: what would decide it, and whether it carries over."""
+
+from skilldesk_grading.core.text import counted
+from skilldesk_grading.summary.advice import MOST_ROUNDS, cases_to_add, rounds_to_decide
+from skilldesk_grading.summary.comparison import Comparison
+from skilldesk_grading.summary.estimate import Costs
+from skilldesk_grading.summary.looks import ALPHA, schedule_of
+from skilldesk_grading.summary.measures import Measure
+from skilldesk_grading.summary.pairing import is_whole
+from skilldesk_grading.summary.phrases import joined
+from skilldesk_schemas.results.traits import traits_of
+
+
+def next_step(measure: Measure) -> str:
+    """Why there is no verdict on these cases, and what would give one. Empty if there is one."""
+    run, found = measure.run, measure.comparison
+    if not found or not is_whole(run):
+        wanted = found and found.decision == "inconclusive"
+        return "the run is unfinished: resume it for a verdict" if wanted else ""
+    if traits_of(run.agent).replays:
+        return (
+            "a replay shows that the scripts and the assertions work; "
+            "only a run with a model can show that the skill helps"
+        )
+    if found.decision != "inconclusive":
+        return ""
+    if found.worst != found.best:
+        return "results are missing, and each counts against a verdict: resume or regrade the run"
+    return _more_rounds(measure, found)
+
+
+def _more_rounds(measure: Measure, found: Comparison) -> str:
+    run, apart = measure.run, f"add {measure.nouns[1]} that tell the arms apart"
+    schedule = schedule_of(run)
+    more = rounds_to_decide(found.shown, lambda n: schedule.threshold(n, ALPHA / found.rivals))
+    if more is None and abs(found.delta.value) < 1e-9:
+        return f"the arms scored the same, so more trials are unlikely to help; {apart}"
+    if more is None:
+        return f"that could be chance, and {MOST_ROUNDS} more rounds would hardly tell; {apart}"
+    cost = Costs.of([run]).estimate([key for key in run.planned if key.number == 1] * more)
+    rounds = joined(", ", counted(more, "more round"), cost and f"{cost},")
+    why = "that could be chance" if found.can_decide else "too few trials to tell"
+    return f"{why}; {rounds} would decide it if the gap holds"
+
+
+def on_new_cases(measure: Measure) -> str:
+    """Whether the verdict would carry over to cases like these. Empty if nothing can be said."""
+    if not (found := measure.comparison) or traits_of(measure.run.agent).replays:
+        return ""
+    if (decision := found.new_cases_decision) != "inconclusive":
+        return f"{decision} too, 95% interval {measure.describe_interval(found.new_cases_delta)}"
+    nouns, few = measure.nouns, len(found.shown) < found.cases_needed
+    if found.decision == "inconclusive":
+        needed = counted(found.cases_needed, *nouns)
+        return f"too few {nouns[1]} to tell; that takes {needed}" if few else "cannot tell either"
+    more = cases_to_add(found)
+    add = f"add {counted(more, *nouns)}" if more else ""
+    if few:
+        return joined("; ", f"too few {nouns[1]} to tell", "more trials will not help", add)
+    return joined("; ", f"cannot tell, as too few of the {nouns[1]} agree", add)

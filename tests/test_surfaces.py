@@ -156,7 +156,9 @@ FAILED = ("FAIL", "FAIL", "failed", "failure", "failed")
 def test_evals(show):
     trials = {SKILL: [graded("++++"), graded("+++-")], BASELINE: [graded("+---"), graded("++--")]}
     seen = show("evals", {("a", arm): each for arm, each in trials.items()})
-    assert not missing_from(seen, EVERYWHERE, "7/8 passed", "+50%", "-100% to +100%")
+    assert not missing_from(
+        seen, EVERYWHERE, "7/8 passed", "+50%", "few trials to tell", "more rounds"
+    )
     assert not missing_from(seen, "terminal markdown html junit", "3/8 passed")
     assert not missing_from(seen, "terminal markdown html", "88%", "38%")
     summary = seen.json["skills"][0]["benchmark"]["summary"]
@@ -253,7 +255,7 @@ def test_the_skill_itself_may_be_the_reference(show):
     trials = {("a", SKILL): [graded("++++")] * 6, ("a", OTHER): [graded("----")] * 6}
     seen = show("evals", trials, arms=arms)
     assert "worse: delta -100% without <b>Usage</b>" in seen.terminal
-    assert "Worse without <b>Usage</b>. Compared with the skill" in seen.html
+    assert "Worse without <b>Usage</b> on this case. Compared with the skill" in seen.html
     assert "<b>" not in seen.markdown and "delta -100% without <b>Usage</b>" in seen.editor
     assert "benchmark.json" not in files_of(seen.run) and seen.code == 0
 

@@ -82,7 +82,7 @@ def test_a_comparison_gives_both_means_and_an_interval(run, skilldesk, tmp_path)
         make_task(tmp_path / name)
     ran = run(*sorted(tmp_path.iterdir()), "--compare", "--trials=4", model=learner)
     summary = ran.json("benchmark.json")["summary"]
-    assert (ran.code, summary["delta"], summary["verdict"]) == (1, 0.5, "better")
+    assert (ran.code, summary["delta"], summary["on_these_cases"]["verdict"]) == (1, 0.5, "better")
     assert [summary[arm]["mean_reward"] for arm in ("with_skill", "without_skill")] == [0.75, 0.25]
     assert "0.75 over 16 | without: 0.25 over 16 | delta +0.5" in ran.out
     report = skilldesk("report", ran.folder, "--format=markdown").out
@@ -98,7 +98,8 @@ def test_an_outage_in_the_baseline_earns_no_verdict(run, tmp_path):
         return http_error(400) if down else learner(request)
 
     summary = run(tmp_path, "--compare", model=model).json("benchmark.json")["summary"]
-    assert (summary["without_skill"]["errored"], summary["verdict"]) == (11, "inconclusive")
+    verdicts = {summary["verdict"], summary["on_these_cases"]["verdict"]}
+    assert (summary["without_skill"]["errored"], verdicts) == (11, {"inconclusive"})
 
 
 def test_tasks_are_picked_by_case_and_gated_by_their_mean(run, tmp_path):

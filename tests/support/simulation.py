@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 
+from skilldesk_grading.summary.comparison import samples
 from skilldesk_grading.summary.looks import ALPHA, Schedule
 from skilldesk_grading.summary.pairing import Check, compare_checks
 
@@ -56,6 +57,14 @@ def simulate(
                 level = schedule.threshold(done, ALPHA)
                 last = compare_checks([pairs for *_, pairs in suite], level)
                 if last and last.decision != "inconclusive":
+                    break
+                spans = [(0, case[0].possible) for case in last.shown] if last else []
+                # Giving up only saves runs, so the false verdicts are counted without it.
+                if (
+                    spans
+                    and not going_on
+                    and not schedule.goes_on(samples(last.shown), spans, done, trials)
+                ):
                     break
         found["runs"] += 2 * cases * done
         found[last.decision if last else "inconclusive"] += 1

@@ -43,7 +43,7 @@ def test_a_skill_gives_its_newest_run_and_the_path_is_printed(evaluate, skilldes
 def test_one_case_is_inconclusive_and_many_are_not(evaluate):
     assert report_of(evaluate("--compare")).headline.title == "Inconclusive"
     report = report_of(evaluate("--compare", "--trials=3", count=6))
-    assert report.headline.title == "Better with the skill"
+    assert report.headline.title == "Better with the skill on these cases"
     assert "+50%" in report.headline.text
     assert "n = 6 cases, 18 trials" in report.headline.text
     assert dict(report.facts())["Skill"] == "loaded in 18 of 18 runs"

@@ -70,8 +70,7 @@ async def test_trials_show_flakiness_loading_and_a_reused_baseline(evals_path):
             ]
             score, delta, loading = (await buffer.summaries())[1].split(" · ")
             assert (score, loading) == ("5/9 passed", "skill loaded in 2 of 3 runs")
-            assert delta.startswith("delta +22% (-")
-            assert delta.endswith("%, inconclusive)")
+            assert delta == "delta +22% (inconclusive)"
 
             await editor.click(await buffer.lens("skilldesk.compare", "1"))
             assert "baseline reused" in (await buffer.summaries())[1]

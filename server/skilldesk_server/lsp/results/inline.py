@@ -80,7 +80,8 @@ def hover(view: CaseView, node: Node) -> str:
         for each, row in view.rows_of(node)
     )
     run = joined(" ", f"Run {view.run.id}", client_credit([view.summary]))
-    return joined("\n\n", *(change.hover for change in view.changes_of(node)), *parts, run)
+    changes = (change.hover for change in view.changes_of(node))
+    return joined("\n\n", *changes, *parts, view.summary.run_verdict(), run)
 
 
 def status_of(view: CaseView, node: Node) -> Status:

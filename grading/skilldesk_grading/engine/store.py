@@ -95,7 +95,9 @@ def create_run(plan: Plan, to_resume: dict[str, Any]) -> Run:
             kind=plan.kind,
             source=plan.source,
             baseline=plan.options.baseline,
-            options=to_resume | ({"project": first.project.digest} if first.project else {}),
+            options=to_resume
+            | ({"gated": plan.gated} if plan.gated else {})
+            | ({"project": first.project.digest} if first.project else {}),
             arms=plan.arms,
             caveats=plan.caveats,
             not_run=plan.not_run,

@@ -26,7 +26,8 @@ def _gated(plan: Plan, shared: int) -> Plan:
     replays = traits_of(plan.options.agent).replays
     trials = 1 if replays else max((key.number for key in keys), default=1)
     size, notes = Size(cases, trials, shared, replays), plan.notes
-    if not Levels.at(Schedule(trials, False, cases), trials, shared).reach(cases, trials):
+    schedule = Schedule(trials, plan.options.until_decided and not replays, cases)
+    if not Levels.at(schedule, trials, shared).reach(cases, trials):
         text = f"`{plan.name}`: with {size}, no result can fail {FLAG}. {size.advice}"
         notes += (Note(text, () if replays else ("trials",)),)
     return replace(plan, gated=shared, notes=notes)

@@ -61,6 +61,7 @@ def test_an_edit_then_its_diff(attempt, skilldesk, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "fruit")
     shown = skilldesk("diff")
     assert (shown.code, changes_in(shown)[1:]) == (0, changes_in(second)[1:])
+    assert "Left out    `a`: the assertions that changed" in shown.out
     assert shown.out.endswith("-Say plum.\n+Say fig.\na.png was added\n")
     data = json.loads(skilldesk("diff", second.folder, first.folder, "--json").out)
     assert data["fixed"] == [{"case": "a", "assertion": SAYS_PLUM}]

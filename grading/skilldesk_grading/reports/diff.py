@@ -63,6 +63,8 @@ class RunDiff:
                 changed = case_difference(old.case(name), new.case(name))
                 reason = changed or "not graded in both runs"
             found.setdefault(reason, []).append(name)
+        if partly := self.changes.partly_compared:
+            found["the assertions that changed, or were not graded in both runs"] = partly
         return found
 
     def facts(self) -> Iterator[Fact]:

@@ -139,7 +139,8 @@ def paired(earlier: Iterable[CaseSummary], cases: Iterable[CaseSummary]) -> Iter
 
 
 def _digest(case: CaseSummary) -> str:
-    return next((t.fingerprint.case for t in case.result.main if t.fingerprint), "")
+    digests = (trial.fingerprint for trial in case.result.main if trial.fingerprint)
+    return next((each.case + each.inputs for each in digests), "")
 
 
 def since_last(run: Run, plans: Iterable[Run] | None = None) -> Changes:

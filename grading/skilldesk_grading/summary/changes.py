@@ -128,6 +128,15 @@ class Changes:
     def compared(self) -> int:
         return sum(len(rows) for _, _, rows in self._matched)
 
+    @property
+    def partly_compared(self) -> list[str]:
+        """The cases with a row that only one run has a score for."""
+        return [
+            pair.new.result.case_id
+            for pair in self.pairs
+            if _scores(pair.old).keys() != _scores(pair.new).keys()
+        ]
+
     @cached_property
     def all(self) -> list[Change]:
         """The worst first."""

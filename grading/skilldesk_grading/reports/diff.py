@@ -22,6 +22,7 @@ from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.reports.saving import save
 from skilldesk_grading.summary.changes import Changes, listed_changes
 from skilldesk_grading.summary.kinds import summarize
+from skilldesk_grading.summary.phrases import joined
 from skilldesk_grading.summary.run import Fact
 from skilldesk_schemas.results.run import Run
 
@@ -74,7 +75,7 @@ class RunDiff:
             if index == 0:
                 yield "Caution", "not comparable: more than the skill differs, and may be the cause"
             yield "", difference
-        yield "Changes", self.changes.outcome(self.changes.all)
+        yield "Changes", joined("; ", self.changes.outcome(self.changes.all), self.changes.caveat)
         yield from listed_changes(self.changes.all)
         for reason, names in self.left_out.items():
             yield "Left out", f"{listed(names)}: {reason}"
@@ -151,7 +152,7 @@ def skill_diff(old: Run, new: Run) -> str:
 
 def _files(run: Run, tasks: set[str]) -> dict[str, File]:
     """By their paths from the skill's folder."""
-    found = {}
+    found: dict[str, File] = {}
     for skill in (skill for skill in kept_skills(run) if skill.task in tasks):
         home = f"{skill.task}/{skill.folder}/" if skill.task else ""
         found |= {home + file.path: file for file in skill.files}

@@ -191,6 +191,11 @@ class Changes:
         return describe_changes(changes) or "nothing fixed, nothing broke"
 
     @property
+    def caveat(self) -> str:
+        replays = any(traits_of(pair.new.run.agent).replays for pair in self.pairs)
+        return "a replay tests only the skill's scripts" if replays else ""
+
+    @property
     def brief(self) -> str:
         """A sentence for the end of a run. Empty if there is nothing to say."""
         if not (self.after_edit or (self.edited and self.compared)):
@@ -201,7 +206,8 @@ class Changes:
         total = counted(len(run.case_ids), *run_kind(run).nouns)
         share = len(self.pairs) < len(run.case_ids) and f"in {len(self.pairs)} of {total}"
         unedited = not self.edited and "though the skill is the same"
-        return joined(", ", f"{self.outcome(self.after_edit)} since {since}", share, unedited)
+        text = joined(", ", f"{self.outcome(self.after_edit)} since {since}", share, unedited)
+        return joined("; ", text, self.caveat)
 
     def facts(self) -> Iterator[Fact]:
         """For the end of a run."""
@@ -253,8 +259,8 @@ def _scores(case: CaseSummary) -> dict[Hashable, _Score]:
             holds = case.query.passed
         elif verdict.assertion is not None and not is_reward:
             check = _check(json.dumps(verdict.assertion))
-            by_script = isinstance(check, Command) and check.files and trial.fingerprint
-            key = verdict.turn, check, by_script and by_script.checkers
+            ran = trial.fingerprint if isinstance(check, Command) and check.files else None
+            key = verdict.turn, check, ran and ran.checkers  # Its script is part of what it checks.
         seen[key] += 1
         if values:
             title = _REWARD if is_reward else verdict.title

@@ -15,6 +15,7 @@ from skilldesk_grading.core.events import (
     Planned,
     Preparing,
     Report,
+    RoundEnded,
     Started,
 )
 from skilldesk_grading.core.model import ModelChoice
@@ -40,6 +41,8 @@ from skilldesk_grading.models.prices import priced
 from skilldesk_grading.sandbox.choose import make_ready
 from skilldesk_grading.summary.gates import is_strict, judge_runs, with_gate
 from skilldesk_grading.summary.kinds import run_kind
+from skilldesk_grading.summary.looks import in_rounds
+from skilldesk_grading.summary.rounds import look_at
 from skilldesk_schemas.results.run import Usage
 from skilldesk_schemas.results.stored import read_run
 from skilldesk_schemas.results.traits import traits_of
@@ -173,12 +176,20 @@ async def _run(
         for note in notes_of(plans):
             listener(note)
         listener(Started(runs, estimate))
-        jobs = (
-            Job(folder.run, trial.key, partial(_run_trial, executor, folder, trial))
-            for folder in folders
-            for trial in folder.plan.trials
-        )
-        await scheduler.run(jobs, options.concurrency, cancel)
+        due = {folder: folder.planned() for folder in folders}
+        while due and not (cancel.is_set() or scheduler.stopped or budget.reached):
+            jobs = (
+                Job(folder.run, trial.key, partial(_run_trial, executor, folder, trial))
+                for folder, trials in due.items()
+                for trial in trials
+            )
+            await scheduler.run(jobs, options.concurrency, cancel)
+            cut_short = bool(scheduler.stopped or budget.reached)
+            try:
+                due = {f: more for f in due if (more := _next_round(f, cut_short, listener))}
+            except Unavailable as error:
+                scheduler.stop(str(error), error.remedy)
+        runs = tuple(folder.run for folder in folders)
         for run in runs:
             try:
                 finish_run(run)
@@ -204,6 +215,17 @@ async def _run(
         is_strict(runs),
         remedy=remedy,
     )
+
+
+def _next_round(folder: RunFolder, cut_short: bool, listener: Listener) -> list[Trial]:
+    """It is planned even if the run is stopping, which then shows as unfinished and can resume."""
+    run = folder.run
+    if not in_rounds(run) or len(run.finished() if cut_short else run.results) < len(run.planned):
+        return []
+    look = look_at(run)
+    trials = folder.add_round() if look.goes_on else []
+    listener(RoundEnded(folder.run, look.message, look.goes_on))
+    return trials
 
 
 async def _run_trial(executor: Executor, folder: RunFolder, trial: Trial, report: Report) -> Done:

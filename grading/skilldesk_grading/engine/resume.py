@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from skilldesk_grading.core.errors import InvalidInput
-from skilldesk_grading.core.options import DEFAULTS, OPTIONS, Options
-from skilldesk_grading.engine.reuse import own_version
+from skilldesk_grading.core.options import DEFAULTS, MAX_ROUNDS, OPTIONS, ROUNDS, Options
+from skilldesk_grading.core.version import own_version
+from skilldesk_grading.summary.looks import in_rounds, most_rounds
 from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.stored import UnreadableRun, newest_run, read_plan, read_run
 from skilldesk_schemas.results.traits import traits_of
@@ -77,6 +78,8 @@ def resumed_options(options: Options, runs_folder: Path) -> Options:
             f"{began or '0.1.0'} to {own_version()}. Leave out --resume to start anew"
         )
     stored = restored_options(run)
+    if options.until_decided:
+        stored |= _going_on(run, options)
     for name in options.given & stored.keys():
         if getattr(options, name) != stored[name]:
             raise InvalidInput(
@@ -90,6 +93,30 @@ def resumed_options(options: Options, runs_folder: Path) -> Options:
     if run.sandbox in _ISOLATING and options.sandbox == DEFAULTS.sandbox:
         stored["sandbox"] = run.sandbox
     return replace(options, cases=tuple(run.case_ids), **stored)
+
+
+def _going_on(run: Run, options: Options) -> dict[str, Any]:
+    """What --until-decided changes in a run that it resumes."""
+    if not run.compared:
+        raise InvalidInput(
+            f"run {run.id} is no comparison, so it has nothing to decide; "
+            "leave out --resume to start one"
+        )
+    if traits_of(run.agent).replays:
+        most = run.trials
+    elif "trials" in options.given:
+        most = options.trials
+    elif in_rounds(run) and len(read_run(run.folder).finished()) < len(run.planned):
+        most = most_rounds(run)  # It was cut short, and this is the command that began it.
+    else:
+        most = max(run.trials, min(run.trials + ROUNDS, MAX_ROUNDS))
+    if most < run.trials:
+        raise InvalidInput(
+            f"run {run.id} already has {run.trials} rounds, and --trials is the most in all; "
+            "raise it, or leave it out",
+            ("trials",),
+        )
+    return {"until_decided": True, "fresh": True, "trials": most}
 
 
 def run_to_resume(options: Options, runs_folder: Path) -> Run:

@@ -4,14 +4,13 @@ import hashlib
 import os
 import shutil
 from dataclasses import fields, is_dataclass, replace
-from functools import cache
-from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from skilldesk_grading.core.step import HostVariable
 from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.core.version import own_version
 from skilldesk_grading.engine.store import draft_of, write_json
 from skilldesk_schemas.formats.fingerprint import value_digest
 from skilldesk_schemas.results.run import NOT_RUN, WITH_SKILL, Run, TrialResult, tally
@@ -99,8 +98,3 @@ class Inputs:
             return hashlib.sha256(value).hexdigest()
         parts = self._fields(value) if is_dataclass(value) else [self._of(item) for item in value]
         return value_digest(parts)
-
-
-@cache
-def own_version() -> str:
-    return version("skilldesk")

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.plan import Plan
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.resume import reopen, run_to_resume, stored_options
 from skilldesk_grading.engine.reuse import Baselines, Inputs, copy_trial
-from skilldesk_grading.engine.store import create_run, store_trial
+from skilldesk_grading.engine.store import create_run, extend_run, store_trial
+from skilldesk_grading.summary.looks import looks_json, schedule_of
 from skilldesk_schemas.formats.fingerprint import value_digest
-from skilldesk_schemas.results.run import TrialResult, Usage
+from skilldesk_schemas.results.run import Run, TrialResult, Usage
 
 
 class RunFolder:
@@ -19,14 +21,16 @@ class RunFolder:
         self.plan, self._servers = plan, servers
         inputs, options = Inputs(), plan.options
         self._inputs = {trial.key: inputs.digest(trial) for trial in plan.trials}
-        hosts = [urlsplit(server).hostname for server in servers]
-        whole = value_digest([hosts, *sorted(self._inputs.values())])
         reuses = (options.compare or options.versus) and not options.fresh
         self._baselines = Baselines(plan.runs_folder) if reuses else None
         if options.resume:
-            run = reopen(run_to_resume(options, plan.runs_folder), whole)
+            begun = run_to_resume(options, plan.runs_folder)
+            run = _with_rounds(reopen(begun, self._whole(begun.trials)), options)
         else:
-            run = create_run(plan, stored_options(options, whole))
+            rounds = 1 if options.until_decided else options.trials
+            first = replace(plan, trials=tuple(t for t in plan.trials if t.key.number <= rounds))
+            looks = looks_json(options.trials, True) if options.until_decided else {}
+            run = create_run(first, stored_options(options, self._whole(rounds)) | looks)
         self._results = run.finished()
         paid = {
             key: result.usage + result.judge_usage + result.user_usage + result.wasted
@@ -38,6 +42,17 @@ class RunFolder:
         self._wasted = {key: usage for key, usage in paid.items() if key not in self._results}
         # It fills as trials end.
         self.run = replace(run, results=self._results, description=plan.description)
+
+    def planned(self) -> list[Trial]:
+        """Under --until-decided, only those of the rounds that have begun."""
+        return [trial for trial in self.plan.trials if trial.key in self.run.planned]
+
+    def add_round(self) -> list[Trial]:
+        number = self.run.trials + 1
+        trials = [trial for trial in self.plan.trials if trial.key.number == number]
+        options = {**self.run.options, "inputs": self._whole(number)}
+        self.run = extend_run(self.run, (trial.key for trial in trials), options)
+        return trials
 
     def already_done(self, trial: Trial) -> TrialResult | None:
         """From this run's first attempt, or as an unchanged baseline."""
@@ -57,3 +72,17 @@ class RunFolder:
 
     def _key(self, trial: Trial) -> str:
         return value_digest([self._inputs[trial.key], *self._servers])
+
+    def _whole(self, rounds: int) -> str:
+        hosts = [urlsplit(server).hostname for server in self._servers]
+        each = (digest for key, digest in self._inputs.items() if key.number <= rounds)
+        return value_digest([hosts, *sorted(each)])
+
+
+def _with_rounds(run: Run, options: Options) -> Run:
+    """A run that goes on keeps the schedule of looks that it began with."""
+    if not options.until_decided:
+        return run
+    began = schedule_of(run)
+    more = {"until_decided": True, "fresh": True, "trials": options.trials}
+    return replace(run, options={**run.options, **more, **looks_json(*began[:2])})

@@ -85,6 +85,19 @@ def test_one_assertion_that_turns_in_six_cases_is_no_chance(attempt):
     assert changes_in(attempt("fig", *cases))[0] == "Changes 6 broke since run ID"
 
 
+def test_a_trend_over_cases_that_disagree_settles_none_of_them(attempt):
+    cases = [case(PLUM, id=f"c{number}") for number in range(12)]
+    odd = case(PLUM, id="odd", prompt="Differ.")
+
+    def model(usual, other):
+        return lambda request: say(other if "Differ" in request.prompt else usual)
+
+    attempt("plum", *cases, odd, model=model("plum", "fig"))
+    ran = attempt("fig", *cases, odd, model=model("fig", "plum"))
+    assert changes_in(ran)[0] == "Changes 12 broke, 1 fixed (may be chance) since run ID"
+    assert "and 3 more changes; see `skilldesk diff`" in ran.out
+
+
 def test_flakiness_with_no_edit_is_only_in_the_diff(attempt, skilldesk):
     attempt("plum")
     again = attempt("plum", model=lambda _: say("fig"))

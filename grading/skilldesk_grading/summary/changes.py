@@ -52,6 +52,7 @@ class _Score(NamedTuple):
 
     row: Row
     title: str
+    check: str  # The same in two cases if both check the same.
     values: tuple[float, ...]
     holds: bool | None
     is_reward: bool
@@ -166,7 +167,9 @@ class Changes:
         if not any(each.loss > 0 for grid in grids for each in grid.assertions):
             return set()
         claims = broken_assertions(grids, _LEVEL)
-        return {each for claim in claims for each in claim.columns if each.loss > 0}
+        # Where cases disagree, a claim about them all does not say which of them truly moved.
+        agreed = (c.columns for c in claims if all(e.loss > 0 for e in c.columns if e.varies))
+        return {each for columns in agreed for each in columns if each.varies}
 
     @cached_property
     def edited(self) -> dict[str, Run]:
@@ -225,7 +228,7 @@ def listed_changes(changes: Iterable[Change]) -> Iterator[Fact]:
 def _column(case_id: str, condition: str, old: _Score, new: _Score, *, rose: bool) -> Column:
     """A claim is always that `ours` is lower."""
     arms = (old.values, new.values) if rose else (new.values, old.values)
-    return Column(case_id, condition, new.title, *arms)
+    return Column(case_id, condition, new.check, *arms)
 
 
 def _word(old: _Score, new: _Score, *, is_sure: bool) -> Word | None:
@@ -264,7 +267,8 @@ def _scores(case: CaseSummary) -> dict[Hashable, _Score]:
         seen[key] += 1
         if values:
             title = _REWARD if is_reward else verdict.title
-            found[key, seen[key]] = _Score(row, title, values, holds, is_reward, varies)
+            name = repr((key, seen[key], case.result.case_id if trial.reward else ""))
+            found[key, seen[key]] = _Score(row, title, name, values, holds, is_reward, varies)
     return found
 
 

@@ -57,5 +57,4 @@ def _gates(run: Run, options: Options, shared: int) -> Iterator[Gate]:
         # A run that began without the gate may be resumed with it.
         found = Regression.of(run) or Regression(run, shared)
         text = f"{found.title}: {run.skill_name}. {found.finding}"
-        in_doubt = found.state == "too few trials" or bool(found.suspects)
-        yield Gate(found.state != "failed", text, tuple(found.lines()), in_doubt)
+        yield Gate(found.state != "failed", text, tuple(found.lines()), found.in_doubt)

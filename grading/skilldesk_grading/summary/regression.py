@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.claims import Claim, Column, Grid, broken, grid_of, one_case_level
-from skilldesk_grading.summary.kinds import exit_code
+from skilldesk_grading.summary.kinds import exit_code, summarize
 from skilldesk_grading.summary.looks import ALPHA, Schedule, schedule_of, threshold
 from skilldesk_grading.summary.permutation import smallest_p
 from skilldesk_grading.summary.phrases import arm_names, joined
@@ -211,6 +211,16 @@ class Regression:
         able = self._levels.reach(self._size.cases, self._size.trials)
         return "passed" if able else "too few trials"
 
+    @cached_property
+    def _is_worse_alone(self) -> bool:
+        """The verdict does not share its 5% with other skills and conditions."""
+        return summarize(self.run).main.decision == "worse"
+
+    @property
+    def in_doubt(self) -> bool:
+        """If it did not fail, that is still no clean bill."""
+        return self.state != "passed" or bool(self.suspects) or self._is_worse_alone
+
     @property
     def finding(self) -> str:
         """Whole sentences, with no text of the user's."""
@@ -225,6 +235,8 @@ class Regression:
             loss = "all" in kinds and "It is worse on these cases."
             return joined(" ", what and f"{what} clearly broke.", loss)
         text = f"Nothing clearly broke in {self._size}."
+        if self._is_worse_alone:
+            return f"{text} Taken alone its verdict is worse, so run it alone, or with more trials."
         if self._replays or self._levels.reach_one_case(self._size.trials):
             return text
         needed = max(self._size.trials_for_one_case, self._size.trials + 1)

@@ -12,7 +12,7 @@ from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.reports.saving import save
 from skilldesk_schemas.files import RUNS_FOLDER, Files
 from skilldesk_schemas.formats.layout import evals_for, layout_of
-from skilldesk_schemas.results.stored import UnreadableRun, run_folders
+from skilldesk_schemas.results.stored import UnreadableRun, recent_runs, run_folders
 from skilldesk_server.lint.discovery import kind_of
 
 _RENDERERS = {"markdown": markdown.render, "junit": junit.render}
@@ -93,6 +93,13 @@ def _only(folders: list[Path], written: Path) -> Path:
     return folders[0]
 
 
+def _newest_of_each(runs_folder: Path) -> list[Path]:
+    """Skills of the same name share a folder. A damaged newest run is kept, to be refused."""
+    newest = list(filter(is_run, run_folders(runs_folder)))[:1]
+    by_source = {run.source: run.folder for run in reversed(list(recent_runs(runs_folder)))}
+    return sorted({*newest, *by_source.values()})
+
+
 def find_runs(written: Path) -> list[Path]:
     path, files = Path(os.path.abspath(written)), Files()
     if not os.path.exists(path):
@@ -112,8 +119,7 @@ def find_runs(written: Path) -> list[Path]:
     if newest := max(filter(is_run, tests), key=lambda run: run.name, default=None):
         return [newest]
     # --output-dir has a folder of runs for each skill.
-    skills = (next(filter(is_run, run_folders(each)), None) for each in sorted(folder.glob("*/")))
-    if found := list(filter(None, skills)):
+    if found := [run for each in sorted(folder.glob("*/")) for run in _newest_of_each(each)]:
         return found
     raise InvalidInput(
         f"{written} holds no run; make one with `skilldesk run`, or name a folder in {RUNS_FOLDER}/"

@@ -1,9 +1,7 @@
 """An older version of a skill, taken from Git without touching the working tree."""
 
-import io
 import os
 import posixpath
-import subprocess
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,15 +11,15 @@ from pathlib import Path
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.engine.kept import NotKept, kept_skills
+from skilldesk_grading.kinds.committed import EXECUTABLE, LINK, Commit, Entry
+from skilldesk_grading.kinds.git import SUBMODULE, Git
 from skilldesk_grading.kinds.staging import StagedSkill, Stager, restaged
-from skilldesk_schemas.files import Files
+from skilldesk_schemas.files import Files, listing
 from skilldesk_schemas.formats.bundle import PLUGIN_MANIFEST, skill_bundle
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import skill_file_in
 from skilldesk_schemas.formats.shared import shared_files
 from skilldesk_schemas.results.run import Run
-
-_LINK, _EXECUTABLE = b"120000", b"100755"
 
 
 class NewSkill(InvalidInput):
@@ -32,47 +30,47 @@ class _Checkout:
     """A commit's files in a scratch folder. Each is empty until it is found to be needed."""
 
     def __init__(self, ref: str, folder: Path, scratch: Path) -> None:
-        self._ref = ref
-        self._top = Path(os.fsdecode(_git(folder, ref, "rev-parse", "--show-toplevel")).strip())
-        self.root = scratch / (self._top.name or "repository")
-        self.skill = self.root / folder.resolve().relative_to(self._top.resolve())
-        named = _git(folder, ref, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-        self._commit = named.decode().strip()
-        self._blobs: dict[Path, tuple[bytes, bytes]] = {}  # Each mode and object.
-        self._empty: set[Path] = set()
-        for line in filter(None, self._git("ls-tree", "-r", "-z", self._commit).split(b"\0")):
-            head, name = line.split(b"\t", 1)
-            mode, kind, object_id = head.split()
-            path = Path(os.path.normpath(self.root / os.fsdecode(name)))
-            if kind == b"blob" and path.is_relative_to(self.root) and ".git" not in path.parts[-2:]:
-                self._blobs[path] = mode, object_id
-        self._left = dict(self._blobs)
+        self._git = git = Git(folder, "baseline", ref).at_top()
+        self.root = scratch / (git.folder.name or "repository")
+        self.skill = self._inside(folder.resolve())
         (self.root / ".git").mkdir(parents=True)
+        commit = Commit(git, git.commit(), self.root / ".git" / "index")
+        self.index = commit.index  # So that no pattern hides a file which the commit holds.
+        self._blobs = {
+            self._inside(entry.path): entry
+            for entry in commit.entries()
+            if entry.path.is_relative_to(git.folder) and ".git" not in Path(entry.name).parts
+        }
+        self._empty: set[Path] = set()
+        self._left = dict(self._blobs)
+
+    def _inside(self, path: Path) -> Path:
+        return self.root / path.relative_to(self._git.folder)
 
     def make(self, under: Path) -> None:
         made = {path: blob for path, blob in self._left.items() if path.is_relative_to(under)}
         self._left = {path: blob for path, blob in self._left.items() if path not in made}
-        links = [path for path, (mode, _) in made.items() if mode == _LINK]
-        for path, (mode, _) in made.items():
+        links = [path for path, entry in made.items() if entry.mode == LINK]
+        for path, entry in made.items():
             with suppress(OSError):  # This disk cannot hold its name.
                 if path.resolve() == path:  # Nothing is written through a link.
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    if mode != _LINK:
-                        path.touch(0o755 if mode == _EXECUTABLE else 0o644)
+                    if entry.mode == SUBMODULE:
+                        path.mkdir()
+                    elif entry.mode != LINK:
+                        path.touch(0o755 if entry.mode == EXECUTABLE else 0o644)
                         self._empty.add(path)
         for path, target in zip(links, self._contents(links), strict=True):
             with suppress(OSError, ValueError, RuntimeError):
                 if path.resolve() == path:
-                    path.symlink_to(os.fsdecode(target))
+                    to = Path(os.fsdecode(target))
+                    path.symlink_to(self._inside(to) if to.is_relative_to(self._git.folder) else to)
         self.fill(path for path in made if path.match(PLUGIN_MANIFEST))
 
-    def make_index(self) -> None:
-        """So that no pattern hides a file which the commit holds."""
-        plain = "-c", "index.version=2", "-c", "core.splitIndex=false", "-c", "index.sparse=false"
-        self._git(*plain, "read-tree", self._commit, index=self.root / ".git" / "index")
-
     def has_link_in(self, folder: Path) -> bool:
-        return any(m == _LINK and p.is_relative_to(folder) for p, (m, _) in self._blobs.items())
+        """Or the folder was itself a link then, or behind one."""
+        links = (path for path, entry in self._blobs.items() if entry.mode == LINK)
+        return any(link.is_relative_to(folder) or folder.is_relative_to(link) for link in links)
 
     def fill(self, sources: Iterable[Path | bytes]) -> bool:
         """Whether any was still empty."""
@@ -82,13 +80,29 @@ class _Checkout:
         self._empty -= set(wanted)
         return bool(wanted)
 
-    def _contents(self, paths: list[Path]) -> list[bytes]:
-        wanted = b"".join(self._blobs[path][1] + b"\n" for path in paths)
-        stream = io.BytesIO(self._git("cat-file", "--batch", stdin=wanted) if paths else b"")
-        return [stream.read(int(stream.readline().split()[2]) + 1)[:-1] for _ in paths]
+    def require_submodules(self, used: Iterable[Path | bytes]) -> None:
+        """One that is empty today is empty in both arms. Any other must not be missed."""
+        lacking = [
+            (path, entry)
+            for path, entry in self._blobs.items()
+            if entry.mode == SUBMODULE and (listing(entry.path) or not entry.path.is_dir())
+        ]
+        sources = (s for s in used if lacking and isinstance(s, Path) and s.is_file())
+        texts = [source.read_bytes() for source in sources]
+        for path, entry in lacking:
+            name = os.fsencode(f"/{path.name}/")
+            if path.is_relative_to(self.skill) or any(name in text for text in texts):
+                raise self._git.refusal(
+                    f"this clone lacks commit {entry.object_id[:12]} of the submodule "
+                    f"{entry.path}; fetch it there, or choose another ref"
+                )
 
-    def _git(self, *words: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
-        return _git(self._top, self._ref, *words, stdin=stdin, index=index)
+    def _contents(self, paths: list[Path]) -> list[bytes]:
+        entries, found = [self._blobs[path] for path in paths], dict[Entry, bytes]()
+        for commit in {entry.commit for entry in entries}:
+            own = [entry for entry in entries if entry.commit is commit]
+            found.update(zip(own, commit.contents(own), strict=True))
+        return [found[entry] for entry in entries]
 
 
 def skill_at(ref: str, folder: Path, options: Options, today: StagedSkill) -> StagedSkill:
@@ -132,7 +146,6 @@ def _filled(checkout: _Checkout, whole: bool) -> Path | None:
     """The SKILL.md. Most skills need only their own folder."""
     files, folder, root = Files(), checkout.skill, checkout.root
     whole = whole or checkout.has_link_in(folder)
-    checkout.make_index()
     while True:
         checkout.make(root if whole else folder)
         if (path := skill_file_in(folder, files)) is None:
@@ -143,6 +156,7 @@ def _filled(checkout: _Checkout, whole: bool) -> Path | None:
         if shared.reaches_out and not whole:
             whole = True
         elif not checkout.fill(shared.files.values()):  # What was filled may name more.
+            checkout.require_submodules([*own.values(), *shared.files.values()])
             return path
 
 
@@ -158,23 +172,3 @@ def _in_todays_plugin(old: StagedSkill, today: StagedSkill) -> StagedSkill:
         copy=replace(old.copy, plugin=replace(plugin, files=tuple(files.values()))),
         shared=old.shared and old.shared._replace(levels=0),
     )
-
-
-def _git(
-    folder: Path, ref: str, *words: str, stdin: bytes = b"", index: Path | None = None
-) -> bytes:
-    env = {**os.environ, "GIT_INDEX_FILE": str(index)} if index else None
-    try:
-        done = subprocess.run(
-            ["git", *words], cwd=folder, input=stdin, capture_output=True, env=env
-        )
-    except OSError:
-        raise InvalidInput("--baseline needs `git`; install it", ("baseline",)) from None
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
-        raise InvalidInput(
-            f"--baseline {ref}: Git says `{said}`; name a commit, branch or tag of the "
-            f"repository that holds {folder}",
-            ("baseline",),
-        )
-    return done.stdout

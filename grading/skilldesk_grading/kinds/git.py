@@ -1,17 +1,30 @@
-"""Asks Git about the user's repository, for the flags that name a ref."""
+"""Asks Git about the user's repository, for the flags that name a ref.
+
+Only the user chooses programs, so no filter, hook or monitor of the repository's own is started.
+"""
 
 import os
+import re
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from skilldesk_grading.core.errors import InvalidInput
+
+SUBMODULE = b"160000"
+_SETTINGS = {"core.fsmonitor": "false", "core.hooksPath": os.devnull}
+_FILTER = re.compile(rb"(?:^|\0)(?:local|worktree)\0filter\.([^\n\0]+)\.(?:clean|smudge|process)\n")
+_STAT = re.compile(
+    rb"\d+ (\w+) 0\t([^\0]+)\0 +ctime: (\d+):(\d+)\s+mtime: (\d+):(\d+)\s[^\0]*?size: (\d+)"
+)
 
 
 class Git(NamedTuple):
     folder: Path
     option: str  # The one that named `ref`.
     ref: str
+    own_filters: frozenset[str] = frozenset()  # Those that the repository defines. None is run.
 
     def refusal(self, reason: str) -> InvalidInput:
         return InvalidInput(f"--{self.option} {self.ref}: {reason}", (self.option,))
@@ -19,9 +32,18 @@ class Git(NamedTuple):
     def attempt(
         self, *words: str, stdin: bytes = b"", **variables: str
     ) -> subprocess.CompletedProcess[bytes]:
-        # Neither a monitor program nor a lock: the repository is only read.
-        argv = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *words]
-        env = os.environ | variables
+        settings = _SETTINGS | {
+            f"filter.{name}.{key}": ""
+            for name in self.own_filters
+            for key in ("clean", "smudge", "process", "required")
+        }
+        # Not by `-c`, which would split a filter's name at a `=`.
+        count = os.environ.get("GIT_CONFIG_COUNT", "")
+        first = int(count) if count.isdecimal() else 0
+        env = os.environ | variables | {"GIT_CONFIG_COUNT": str(first + len(settings))}
+        for number, (key, value) in enumerate(settings.items(), first):
+            env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        argv = ["git", "--no-optional-locks", *words]
         try:
             return subprocess.run(argv, cwd=self.folder, input=stdin, capture_output=True, env=env)
         except OSError:
@@ -39,7 +61,15 @@ class Git(NamedTuple):
 
     def at_top(self) -> "Git":
         top = os.fsdecode(self.run("rev-parse", "--show-toplevel")).removesuffix("\n")
-        return self._replace(folder=Path(top).resolve())
+        named = _FILTER.findall(self.run("config", "--list", "--show-scope", "-z"))
+        return Git(Path(top).resolve(), self.option, self.ref, frozenset(map(os.fsdecode, named)))
+
+    def submodule(self, folder: Path) -> "Git | None":
+        """None unless it is checked out."""
+        if folder.resolve() != folder or not (folder / ".git").exists():
+            return None
+        inner = self._replace(folder=folder).at_top()
+        return inner if inner.folder == folder != self.folder else None
 
     def find_commit(self) -> str | None:
         found = self.attempt("rev-parse", "--verify", "--end-of-options", f"{self.ref}^{{commit}}")
@@ -57,9 +87,27 @@ class Git(NamedTuple):
         )
 
     def differing(self, commit: str) -> set[Path]:
-        """Tracked paths that differ on the disk; a renamed file twice. Call it at the top."""
-        how = "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=none"
-        return self.paths("-c", "diff.autoRefreshIndex=true", "diff", "-z", *how, commit, "--")
+        """What is changed, deleted or untracked on the disk. A renamed file is there twice."""
+        diff = "-c", "diff.autoRefreshIndex=true", "diff", "-z", "--name-only", "--no-renames"
+        found = self.paths(*diff, "--ignore-submodules=dirty", commit, "--")
+        if self.own_filters:  # Without them, Git takes a file that it reads again for changed.
+            found -= self.untouched().keys() - self.paths(*diff, "--cached", commit, "--")
+        for line in self.run("ls-files", "-z", "--stage").split(b"\0"):
+            if line.startswith(SUBMODULE):
+                inner = self.submodule(self.folder / os.fsdecode(line.partition(b"\t")[2]))
+                found |= inner.differing("HEAD") if inner else set()
+        return found | self.paths("ls-files", "-z", "--others", "--exclude-standard")
+
+    def untouched(self) -> dict[Path, str]:
+        """The object of each file whose times and size are those in the index."""
+        found, listed = {}, self.run("ls-files", "-z", "--stage", "--debug")
+        for object_id, name, *numbers in _STAT.findall(listed):
+            with suppress(OSError):
+                now = (path := self.folder / os.fsdecode(name)).lstat()
+                times = *divmod(now.st_ctime_ns, 10**9), *divmod(now.st_mtime_ns, 10**9)
+                if [*times, now.st_size] == list(map(int, numbers)):
+                    found[path] = object_id.decode()
+        return found
 
     def paths(self, *words: str) -> set[Path]:
         return {self.folder / os.fsdecode(name) for name in self.run(*words).split(b"\0") if name}

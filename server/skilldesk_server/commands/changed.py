@@ -70,10 +70,9 @@ class Change:
                 f"This clone does not show where HEAD left {self._ref}, so every difference "
                 "between the two counts as a change. `git fetch --unshallow` gets the history."
             )
-        new = git.paths("ls-files", "-z", "--others", "--exclude-standard")
         paths = {
             path
-            for path in git.differing(fork or commit) | new
+            for path in git.differing(fork or commit)
             if not any(
                 part == RUNS_FOLDER or RUN_ID.fullmatch(part)
                 for part in path.relative_to(git.folder).parts

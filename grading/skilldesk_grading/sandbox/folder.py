@@ -4,7 +4,6 @@ The agent may swap any part of it for a link at any moment, so each path is walk
 time, by descriptor, and no link is followed.
 """
 
-import errno
 import itertools
 import os
 import stat
@@ -53,13 +52,6 @@ class Folder:
         with self._open(parts[:-1], make=True) as parent:
             self._discard(parent, parts[-1])
             os.symlink(target, parts[-1], dir_fd=parent)
-
-    def require_room(self) -> None:
-        """A command that met a full disk says nothing about the skill."""
-        disk = os.statvfs(self.base)
-        # Only root may use the reserve. A file system with no fixed size reports no blocks.
-        if disk.f_blocks and not (disk.f_bavail if os.geteuid() else disk.f_bfree):
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def snapshot(self, top: Parts, more: Room = NO_ROOM) -> Snapshot:
         """Shallow files come first, so that a `node_modules` cannot crowd out the real outputs."""

@@ -19,6 +19,7 @@ from skilldesk_grading.sandbox.folder import Folder
 from skilldesk_grading.sandbox.ports import serving
 from skilldesk_grading.sandbox.programs import find_program
 from skilldesk_grading.sandbox.protocol import Limit, Parts, SandboxError, Serve, parts_of
+from skilldesk_grading.sandbox.room import Gauge
 from skilldesk_grading.sandbox.scripted import BashJob, BashSandbox
 from skilldesk_grading.sandbox.supervisor import LOOP, Launcher, Supervisor, environment, spawn
 
@@ -99,8 +100,11 @@ class ShellSandbox(BashSandbox):
             try:
                 await finish_in_thread(lambda: [p.write_bytes(data) for p, data in inputs.items()])
                 script = f"{self._launcher.control}/{here.name}"
-                result = await self._supervisor.run(script, outputs, job.timeout_s)
-                self._folder.require_room()
+                gauge = Gauge(self._folder.base)
+                with gauge.watching():
+                    result = await self._supervisor.run(script, outputs, job.timeout_s)
+                if gauge.was_full(job):  # That says nothing about the skill.
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
                 return result
             finally:
                 for path in (*inputs, *outputs):

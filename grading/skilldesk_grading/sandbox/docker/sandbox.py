@@ -1,6 +1,7 @@
 """The `Sandbox` protocol implemented with a container, and preparing its image for a run."""
 
 import asyncio
+import re
 import shutil
 import socket
 import sys
@@ -22,6 +23,7 @@ from skilldesk_grading.sandbox.docker.task_image import image_for
 from skilldesk_grading.sandbox.ports import serving
 from skilldesk_grading.sandbox.programs import find_program
 from skilldesk_grading.sandbox.protocol import HeadAndTail, Limit, SandboxError, Serve, parts_of
+from skilldesk_grading.sandbox.room import LITTLE_ROOM, complained
 from skilldesk_grading.sandbox.scripted import BashJob, BashSandbox
 
 if TYPE_CHECKING:
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
 
 _TRANSFER_TIMEOUT_S = 300
 _COPIES = "/.skilldesk-programs"
+
+_DF_TIMEOUT_S = 30
 
 
 class DockerSandbox(BashSandbox):
@@ -113,7 +117,16 @@ class DockerSandbox(BashSandbox):
             script = f"unset HOME; export HOME=~\n{script}"
         user = self.user or image.user
         err = job.err.add if job.err else None
-        return await self._run(Exec(script, job.stdin, job.out.add, err, job.timeout_s, user))
+        result = await self._run(Exec(script, job.stdin, job.out.add, err, job.timeout_s, user))
+        if complained(job) and await self._has_little_room(user):
+            raise SandboxError("A command met a full disk; make room for the container engine")
+        return result
+
+    async def _has_little_room(self, user: str | None) -> bool:
+        table = bytearray()
+        script = f"df -Pk {quote(self.workspace)} /tmp"
+        await self._run(Exec(script, b"", table.extend, None, _DF_TIMEOUT_S, user))
+        return any(int(kb) * 1024 < LITTLE_ROOM for kb in re.findall(rb"(\d+) +\d+% ", table))
 
     async def _run(self, job: Exec) -> int | Limit:
         cancelled = Event()

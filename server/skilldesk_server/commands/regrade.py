@@ -7,6 +7,7 @@ from functools import cache, partial
 
 from skilldesk_grading.core.events import Ended, Listener, Preparing, Report, Started
 from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.core.sandbox import SandboxSpec
@@ -14,6 +15,7 @@ from skilldesk_grading.core.threads import cancel_on_signals, unless_cancelled
 from skilldesk_grading.engine.launch import require_key, require_name
 from skilldesk_grading.engine.login import login_note, require_host
 from skilldesk_grading.engine.preflight import ready_judge
+from skilldesk_grading.engine.resume import held
 from skilldesk_grading.engine.scheduler import Done, Job, Scheduler
 from skilldesk_grading.engine.store import finish_run
 from skilldesk_grading.graders.protocol import Services, open_services
@@ -24,7 +26,7 @@ from skilldesk_grading.summary.kinds import exit_code
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.run import TrialKey, TrialResult, Usage
 from skilldesk_schemas.results.stored import read_run
-from skilldesk_server.commands.regrade_targets import not_regraded, select
+from skilldesk_server.commands.regrade_targets import Selection, not_regraded, select
 
 _WITHOUT_JUDGE = "no_judge", "add --no-judge to skip the new claims"
 
@@ -32,7 +34,16 @@ _WITHOUT_JUDGE = "no_judge", "add --no-judge to skip the new claims"
 async def start(
     request: RunRequest, files: Files, listener: Listener, cancel: asyncio.Event
 ) -> Ended:
-    options, selection = request.options(), select(request, files)
+    folders = select(request, files).runs.keys()
+    with held(folders):
+        selection = select(request, files)  # Again, since only now can the results not change.
+        with held(selection.runs.keys() - folders):
+            return await _regrade_all(selection, request.options(), listener, cancel)
+
+
+async def _regrade_all(
+    selection: Selection, options: Options, listener: Listener, cancel: asyncio.Event
+) -> Ended:
     items = [item for _, own in selection.runs.values() for item in own]
     ready: dict[ModelChoice | None, ModelChoice] = {}
     for judge in dict.fromkeys(item.judge for item in items if item.judge and item.asks_judge):

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from skilldesk_server.cli.streams import guarded
+
 # Each is a module here with `configure(parser)` and `execute(args) -> int`.
 COMMANDS = {
     "check": "find mistakes in SKILL.md, evals.json and task.toml",
@@ -39,11 +41,19 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
-    if argv is None and words[:1] == ["check"]:
+    if argv is not None:
+        return _dispatch(list(argv))
+    words = sys.argv[1:]
+    if os.path.expanduser("~") == "~":  # As in some containers. Libraries would raise an error.
+        os.environ["HOME"] = "/nonexistent"
+    if words[:1] == ["check"]:
         # It makes few cycles, and the search for them would take a tenth of its time.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
+    return guarded(partial(_dispatch, words))
+
+
+def _dispatch(words: list[str]) -> int:
     parser = _Parser(prog="skilldesk", description="Check Agent Skills and run their evals.")
     parser.add_argument("--version", action="store_true", help="print the version and exit")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
@@ -73,11 +83,6 @@ def _execute(args: argparse.Namespace) -> int:
             stream.reconfigure(errors="backslashreplace")
     try:
         code: int = args.execute(args)
-        sys.stdout.flush()
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:
-        # Python flushes stdout again as it exits, which would print a second error.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
     return code

@@ -162,13 +162,11 @@ def test_an_authors_own_expectation_is_no_typo(run, tmp_path, key, checks, is_ty
     assert ("did you mean `expected_output`" in ran.out) == is_typo
 
 
-def test_a_refusal_is_short_and_tells_of_the_sound_suites(run, tmp_path):
+def test_a_refusal_is_short(run, tmp_path):
     broken = make_skill(tmp_path, case(SAYS_QUINCE, files=[f"{n}.txt" for n in range(13)]))
-    make_skill(tmp_path, case(SAYS_QUINCE), name="nut")
-    ran = run(tmp_path, *FILES, "--dry-run")
+    ran = run(broken, *FILES, "--dry-run")
     assert (ran.code, ran.err.count("does not exist")) == (2, 10)
-    assert "and 3 more" in ran.err and "other suites (1 of 2)" in ran.err
-    assert "other suites" not in run(broken, *FILES, "--dry-run").err
+    assert "and 3 more" in ran.err
 
 
 def test_files_said_to_be_in_the_working_directory_are_missed():

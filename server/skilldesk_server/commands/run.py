@@ -19,6 +19,7 @@ from skilldesk_schemas.results.traits import traits_of
 from skilldesk_server.commands.changed import change_of, with_swallowed_path
 from skilldesk_server.commands.dropped import with_dropped_notes
 from skilldesk_server.commands.request import options_at, with_targets
+from skilldesk_server.commands.skipped import Skipped
 from skilldesk_server.commands.targets import SuiteTarget, find_targets
 from skilldesk_server.commands.task_targets import chosen, mistakes, task_groups
 
@@ -31,11 +32,14 @@ async def start(
     options, change = request.options(), change_of(request, files)
     groups = [] if options.skills else task_groups(request.targets, files)
     task_ids = [group.id_of(task) for group in groups for task in group.tasks]
-    targets = find_targets(request.targets, options, files, task_ids, change)
+    skipped = Skipped()
+    targets = find_targets(request.targets, options, files, task_ids, change, skipped)
     if change:
         groups = [g._replace(tasks=list(filter(change.touches_task, g.tasks))) for g in groups]
     groups = [group for group in (chosen(group, options) for group in groups) if group.tasks]
     for_tasks = _only_for_tasks(options)
+    if not (groups or targets):
+        skipped.refuse()
     if change and not groups and ((for_tasks and task_ids) or not targets):
         return change.nothing_to_run(listener)
     if for_tasks and not groups:
@@ -50,20 +54,23 @@ async def start(
             "environment; name the skill",
             ("workspace", "mounts"),
         )
-    plans = [_plan(target, request, files) for target in ([] if for_tasks else targets)]
+    plans = []
+    for target in [] if for_tasks else targets:
+        with skipped.planning(target.layout.evals_path):
+            plans.append(_plan(target, request, files))
     plans = with_dropped_notes(plans, files)
     for group in groups:
         own = options_at(group.root, request, files)
         plans.append(plan_tasks(group.root, group.tasks, own, files, mistakes(group, files)))
     if not plans:
+        skipped.refuse()
         raise Unavailable("there is nothing to grade; add a case to `evals` in evals.json")
-    if isinstance(options.resume, Path) and len(plans) > 1:
+    if isinstance(options.resume, Path) and len(targets) + len(groups) > 1:
         raise InvalidInput("a run belongs to one skill; name that skill, or give --resume alone")
     if empty := next((plan for plan in plans if not plan.trials), None):
         raise InvalidInput(f"{empty.source} has none of that run's cases; leave out --resume")
-    if change:
-        plans[0] = replace(plans[0], notes=(*change.notes(), *plans[0].notes))
-    return await launch(plans, options, listener, cancel)
+    plans = skipped.noted(plans, *(change.notes() if change else ()))
+    return skipped.closing(await launch(plans, options, listener, cancel))
 
 
 def _plan(target: SuiteTarget, request: RunRequest, files: Files) -> Plan:

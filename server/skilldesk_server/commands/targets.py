@@ -14,13 +14,13 @@ from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.layout import Layout, evals_for, layout_of
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_server.commands.changed import Change
+from skilldesk_server.commands.skipped import Skipped
 from skilldesk_server.lint.discovery import discover, kind_of
 from skilldesk_server.lint.engine import Checked, check_file
 from skilldesk_server.lint.finding import Finding, Severity
 
 # Other errors in a SKILL.md, such as a name that is too long, leave no doubt about what to run.
 _UNREADABLE = ("syntax", "frontmatter", "encoding", "limit", "unreadable")
-_SHOWN = 10
 
 
 class SuiteTarget(NamedTuple):
@@ -34,7 +34,9 @@ def find_targets(
     files: Files,
     task_ids: Sequence[str] = (),
     change: Change | None = None,
+    skipped: Skipped | None = None,
 ) -> list[SuiteTarget]:
+    """A suite with a mistake goes to `skipped`. Without that, it is refused."""
     found = dict.fromkeys(evals for path in paths for evals in _evals_under(path, files))
     if not (found or task_ids):
         if kind_of(paths[0]) == "task" or files.exists(paths[0].absolute() / "task.toml"):
@@ -48,7 +50,7 @@ def find_targets(
     if skills := options.skills:
         _require_matches("--skill", skills, [_folder_name(c, files) for c in checks])
         checks = [c for c in checks if _folder_name(c, files) in skills]
-    targets, mistakes, ids = [], {}, [*task_ids]
+    targets, mistakes, ids = [], skipped or Skipped(), [*task_ids]
     for checked in checks:
         suite = checked.document if isinstance(checked.document, Suite) else None
         layout = layout_of(checked.path, suite.skill_name if suite else None, files)
@@ -56,7 +58,7 @@ def find_targets(
         ids += (case.id for case in cases)
         if change and not change.touches_suite(layout, cases):
             continue
-        mistakes[checked.path] = located(checked, _blocking(checked, options))
+        mistakes.add(checked.path, located(checked, _blocking(checked, options)))
         if suite:
             targets.append(SuiteTarget(suite, layout))
     chosen = [t for t in targets if selected_cases(t.suite, options)]
@@ -64,22 +66,11 @@ def find_targets(
         if layout.skill_path:
             skill = check_file(layout.skill_path, files)
             unreadable = [f for f in errors_in(skill) if f.rule in _UNREADABLE]
-            mistakes.setdefault(layout.evals_path, []).extend(located(skill, unreadable))
-    _refuse(list(mistakes.values()))
+            mistakes.add(layout.evals_path, located(skill, unreadable))
+    if skipped is None or not set(options.cases) <= set(ids):
+        mistakes.refuse()
     _require_matches("--case", options.cases, ids)
-    return chosen
-
-
-def _refuse(by_suite: list[list[str]]) -> None:
-    mistakes = [line for lines in by_suite for line in lines]
-    if not mistakes:
-        return
-    lines = ["mend this first:", *mistakes[:_SHOWN]]
-    if len(mistakes) > _SHOWN:
-        lines.append(f"and {len(mistakes) - _SHOWN} more, which `skilldesk check` lists")
-    if sound := by_suite.count([]):
-        lines.append(f"To run the other suites ({sound} of {len(by_suite)}), name their folders.")
-    raise InvalidInput("\n".join(lines))
+    return [target for target in chosen if target.layout.evals_path not in mistakes]
 
 
 def _evals_under(written: Path, files: Files) -> Iterator[Path]:

@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.values import absolute
 from skilldesk_schemas.files import TRIGGER_FILES, Files
 from skilldesk_schemas.formats.layout import Layout, layout_of, skill_file_in
 from skilldesk_schemas.formats.triggers import Query, Triggers, read_triggers
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_server.commands.changed import Change
+from skilldesk_server.commands.skipped import Skipped
 from skilldesk_server.commands.targets import short_path
 from skilldesk_server.lint.discovery import discover, kind_of
 
-_SHOWN = 10
 _SAMPLE = '[{"query": "...", "should_trigger": true}]'
 
 
@@ -26,10 +27,14 @@ class TriggerFile(NamedTuple):
 
 
 def find_trigger_files(
-    paths: Sequence[Path], cases: Sequence[str], files: Files, change: Change | None
+    paths: Sequence[Path],
+    cases: Sequence[str],
+    files: Files,
+    change: Change | None,
+    skipped: Skipped,
 ) -> list[TriggerFile]:
-    """Those that hold a chosen query."""
-    found, mistakes, known = [], [], list[str]()
+    """Those that hold a chosen query. A stray file, which has no skill, comes without queries."""
+    found, known = [], list[str]()
     for path in dict.fromkeys(each for written in paths for each in _under(written, files)):
         source = load(path, files)
         triggers, lines = read_triggers(source.text), LineIndex(source.text)
@@ -37,20 +42,24 @@ def find_trigger_files(
         known += (query.id for query in triggers.queries)
         if change and not change.touches_triggers(layout):
             continue
-        if source.problem:
-            raise InvalidInput(f"{short_path(path)}: {source.problem.message}")
-        for offset, message in _mistakes(triggers, cases):
+        mistakes = [f"{short_path(path)}: {source.problem.message}"] if source.problem else []
+        for offset, message in _mistakes(triggers, cases) if not source.problem else ():
             line, column = lines.position(offset)
             mistakes.append(f"{short_path(path)}:{line + 1}:{column + 1}: {message}")
-        found.append(TriggerFile(triggers.queries, layout))
-    if mistakes:
-        more = [f"and {len(mistakes) - _SHOWN} more"] if len(mistakes) > _SHOWN else []
-        raise InvalidInput("\n".join(["mend this first:", *mistakes[:_SHOWN], *more]))
+        # What belongs to no skill may be another tool's, so its content is no mistake.
+        if layout.skill_path is None and path not in map(absolute, paths):
+            found.append(TriggerFile((), layout))
+        elif mistakes:
+            skipped.add(path, mistakes)
+        elif not cases or any(query.id in cases for query in triggers.queries):
+            found.append(TriggerFile(triggers.queries, layout))
+    if not set(cases) <= set(known):
+        skipped.refuse()
     for name in cases:
         if name not in known:
             choices = ", ".join(get_close_matches(name, set(known), 8, 0))
             raise InvalidInput(f"--case `{name}` matches no query; try: {choices}")
-    return [file for file in found if not cases or any(q.id in cases for q in file.queries)]
+    return found
 
 
 def _under(written: Path, files: Files) -> list[Path]:

@@ -18,6 +18,8 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.traits import traits_of
 from skilldesk_server.commands.changed import change_of, with_swallowed_path
 from skilldesk_server.commands.request import options_at, with_targets
+from skilldesk_server.commands.skipped import Skipped
+from skilldesk_server.commands.targets import short_path
 from skilldesk_server.commands.trigger_files import TriggerFile, find_trigger_files
 
 TRIALS = 3
@@ -35,19 +37,24 @@ async def start(
             f"--agent {options.agent} chooses no skill through a model; use anthropic or a client",
             ("agent",),
         )
-    change = change_of(request, files)
-    found = find_trigger_files(request.targets, options.cases, files, change)
-    if change and not found:
-        return change.nothing_to_run(listener)
-    plans = _plans(found, request, files, listener)
-    if change:
-        plans[0] = replace(plans[0], notes=(*change.notes(), *plans[0].notes))
+    change, skipped = change_of(request, files), Skipped()
+    found = find_trigger_files(request.targets, options.cases, files, change, skipped)
+    plans, reasons = _plans(found, request, files, skipped)
+    left_out = [Note(f"Skipped: {reason}") for reason in reasons]
+    if not plans:
+        skipped.refuse()
+        if not change:
+            raise InvalidInput("\n".join(reasons))
+        for note in left_out:
+            listener(note)
+        return Ended((), 0) if left_out else change.nothing_to_run(listener)
+    plans = skipped.noted(plans, *(change.notes() if change else ()), *left_out)
     if isinstance(options.resume, Path) and len(plans) > 1:
         raise InvalidInput("a run belongs to one trigger file; name it, or give --resume alone")
     if len(plans) > 1 and not options.dry_run:
         total = counted(sum(len(plan.trials) for plan in plans), "trial")
         listener(Note(f"{total} in all, from {len(plans)} trigger files."))
-    return await launch(plans, options, listener, cancel)
+    return skipped.closing(await launch(plans, options, listener, cancel))
 
 
 def _with_defaults(options: Options) -> Options:
@@ -57,18 +64,19 @@ def _with_defaults(options: Options) -> Options:
 
 
 def _plans(
-    found: list[TriggerFile], request: RunRequest, files: Files, listener: Listener
-) -> list[Plan]:
-    """One skill that is closed to models does not stop the others in its folder."""
-    plans, closed, stager = [], [], Stager(files, request.options())
+    found: list[TriggerFile], request: RunRequest, files: Files, skipped: Skipped
+) -> tuple[list[Plan], list[str]]:
+    """And why others are left out: a stray file, or a skill that is closed to models."""
+    plans, reasons, stager = [], [], Stager(files, request.options())
     for queries, layout in found:
-        options = _with_defaults(options_at(layout.evals_path, request, files))
-        try:
-            plans.append(plan_triggers(queries, layout, options, stager))
-        except NeverOffered as refusal:
-            closed.append(str(refusal))
-    if not plans:
-        raise InvalidInput("\n".join(dict.fromkeys(closed)))
-    for reason in dict.fromkeys(closed):
-        listener(Note(f"Skipped: {reason}"))
-    return plans
+        if not queries:
+            place = short_path(layout.evals_path)
+            reasons.append(f"{place} has no skill: move it into the skill's evals/ folder")
+            continue
+        with skipped.planning(layout.evals_path):
+            options = _with_defaults(options_at(layout.evals_path, request, files))
+            try:
+                plans.append(plan_triggers(queries, layout, options, stager))
+            except NeverOffered as refusal:
+                reasons.append(str(refusal))
+    return plans, list(dict.fromkeys(reasons))

@@ -8,6 +8,7 @@ from typing import Any
 
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_schemas.files import repository_root
+from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.traits import traits_of
 from skilldesk_server.lint.discovery import FileKind, kind_of
 from skilldesk_server.lsp.results.runnable import home_of
@@ -47,9 +48,10 @@ class Command:
     needs: Precondition | None = None
     whole_file: bool = False
     is_noun: bool = False
+    joint: str = ""  # Between a verb and its subject.
 
     def applied_to(self, subject: str) -> str:
-        return f"{self.verb}{' of' if self.is_noun else ''} {subject}"
+        return f"{self.verb}{' of' if self.is_noun else self.joint} {subject}"
 
 
 def _request(command: str, click: Click, *settings: str, **given: Any) -> RunRequest:
@@ -83,7 +85,7 @@ def _compare(click: Click) -> RunRequest:
     if kind_of(click.path) == "task":  # It has no earlier versions.
         further = [each for each in arms.get("versus", ()) if not each.strip().startswith("run")]
         arms = {"versus": further} if further else {}
-    return _run(click).adding(compare=True, **arms)
+    return _run(click).adding(compare=True, **arms, **click.settings.given("until_decided"))
 
 
 def _robustness(click: Click) -> RunRequest:
@@ -115,8 +117,15 @@ def _regrade(click: Click) -> RunRequest:
 
 
 def _resume(click: Click) -> RunRequest:
+    return _go_on(click, click.known.newest.unfinished)
+
+
+def _keep_going(click: Click) -> RunRequest:
+    return _go_on(click, click.known.newest.undecided).adding(until_decided=True)
+
+
+def _go_on(click: Click, run: Run | None) -> RunRequest:
     """The run itself says what it is; settings give only what a run does not keep."""
-    run = click.known.newest.unfinished
     name = "triggers" if kind_of(click.path) == "triggers" else "run"
     request = _request(name, click, *_SANDBOX, "max_cost", resume=str(run and run.folder))
     request = request.adding(**_folders(click, *_FOLDERS))
@@ -135,9 +144,20 @@ def _resume(click: Click) -> RunRequest:
     return request.adding(**{key: value for key in _SERVERS if (value := getattr(new, key))})
 
 
+def _is_current_and_undecided(known: FileResults) -> bool:
+    if (run := known.newest.undecided) is None:
+        return False
+    current = [view for view in known.views if view.run.folder == run.folder and not view.changed]
+    return len(current) == len(run.case_ids)
+
+
 A_RESULT = Precondition(lambda known: bool(known.views), "there is no stored result; run it first")
 _AN_UNFINISHED_RUN = Precondition(
     lambda known: known.newest.unfinished is not None, "the newest run is not unfinished"
+)
+_AN_UNDECIDED_RUN = Precondition(
+    _is_current_and_undecided,
+    "the newest run is not a current comparison that more rounds could decide",
 )
 
 COMMANDS = {
@@ -157,6 +177,15 @@ COMMANDS = {
             _resume,
             _AN_UNFINISHED_RUN,
             whole_file=True,
+        ),
+        Command(
+            "skilldesk.keepGoing",
+            "Keep going",
+            ("evals", "task"),
+            _keep_going,
+            _AN_UNDECIDED_RUN,
+            whole_file=True,
+            joint=" with",
         ),
     )
 }

@@ -11,6 +11,7 @@ from skilldesk_grading.kinds.tasks.folder import task_fingerprint
 from skilldesk_grading.reports.history import runs_folder_of, since_last
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.changes import Changes
+from skilldesk_grading.summary.going_on import can_keep_going
 from skilldesk_grading.summary.kinds import summarize
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.fingerprint import Fingerprint
@@ -33,10 +34,11 @@ _LIVE_RUNS = 5
 
 
 class Newest(NamedTuple):
-    """What is wrong with the newest run, if anything."""
+    """What is left to do about the newest run, if anything."""
 
     unfinished: Run | None = None  # If a trial of it is missing or broke.
     unreadable: str | None = None  # Why the results shown are those of older runs.
+    undecided: Run | None = None  # If it is a comparison that more rounds would likely decide.
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,8 +163,10 @@ def _newest_in(runs_folder: Path) -> Newest:
         return Newest(unreadable=str(error))
     if plan is None:
         return Newest()
-    ended = with_results(plan, set(plan.case_ids)).finished()
-    return Newest(plan if len(ended) < len(plan.planned) else None)
+    run = with_results(plan, set(plan.case_ids))
+    if len(run.finished()) < len(plan.planned):
+        return Newest(plan)
+    return Newest(undecided=plan if any(map(can_keep_going, summarize(run).compared)) else None)
 
 
 def _runs_stamp(runs_folder: Path) -> object:

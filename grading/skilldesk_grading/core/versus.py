@@ -11,6 +11,7 @@ from skilldesk_grading.core.text import one_line
 from skilldesk_schemas.results.traits import CLIENT_NAMES, traits_of
 
 MAX_FURTHER_ARMS = 8
+ATTEMPTED_BY_ANOTHER = ("model-", "agent-")  # How the ids of such arms begin.
 _MAX_VALUE = 4096
 
 

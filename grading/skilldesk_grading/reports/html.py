@@ -18,6 +18,7 @@ from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.phrases import MAX_LINE, describe_tally, percent, points, spending
 from skilldesk_grading.summary.robustness import figures
 from skilldesk_grading.summary.run import TONES, Summary
+from skilldesk_grading.summary.versus import other_name
 from skilldesk_schemas.results.run import Trials, tally
 
 if TYPE_CHECKING:
@@ -115,6 +116,7 @@ def _environment() -> "Environment":
         "figures": figures,
         "counted": counted,
         "spending": spending,
+        "rival": other_name,
         "score": lambda trial: describe_tally(tally(trial.verdicts)),
         "line": lambda text: one_line(str(text), MAX_LINE),
     }

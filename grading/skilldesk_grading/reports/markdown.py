@@ -110,11 +110,16 @@ def _in_full(report: Summary, max_chars: int) -> str:
 def _summary(report: Summary) -> Iterator[str]:
     yield f"## {_escaped(report.name)}: {_escaped(report.headline.title)}"
     yield _escaped(report.headline.text)
+    yield from (f"**{_escaped(h.title)}.** {_escaped(h.text)}" for h in report.further_verdicts)
     yield from (f"> {_escaped(one_line(notice, 1000))}" for notice in report.notices())
-    yield _table(
-        ("Arm", report.main.unit.capitalize(), "95% interval", "Verdicts"),
-        map(_arm, report.titles, report.measures),
-    )
+    if arms := report.arm_table:
+        yield _table(arms.heads, (list(map(_escaped, row)) for row in arms.rows))
+        yield arms.caption
+    else:
+        yield _table(
+            ("Arm", report.main.unit.capitalize(), "95% interval", "Verdicts"),
+            map(_arm, report.titles, report.measures),
+        )
     if cells := report.matrix:
         heads = ("Condition", "Success %", "Steps", "Skill calls", "Failed calls %", "n", "Notes")
         yield _table(

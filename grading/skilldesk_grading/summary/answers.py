@@ -33,6 +33,8 @@ def _more_rounds(measure: Measure, found: Comparison) -> str:
     run, apart = measure.run, f"add {measure.nouns[1]} that tell the arms apart"
     schedule = schedule_of(run)
     more = rounds_to_decide(found.shown, lambda n: schedule.threshold(n, ALPHA / found.rivals))
+    if more is None and measure.arm.agent:  # The author may well hope for no difference.
+        return "more trials would narrow the interval"
     if more is None and abs(found.delta.value) < 1e-9:
         return f"the arms scored the same, so more trials are unlikely to help; {apart}"
     if more is None:

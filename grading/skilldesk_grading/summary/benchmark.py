@@ -16,9 +16,10 @@ from skilldesk_grading.summary.statistics import (
     rate_estimate,
 )
 from skilldesk_schemas.results.run import (
-    ARMS,
+    WITH_SKILL,
     WITHOUT_SKILL,
     Run,
+    RunArm,
     TrialResult,
     Trials,
     Verdict,
@@ -55,9 +56,24 @@ _COPIED = {
 
 def baseline_pairs(run: Run) -> dict[str, Pair]:
     """By case, the only two arms that arc's files know. Empty if the run has no baseline."""
-    if all(arm.id != WITHOUT_SKILL for arm in run.arms):
+    if (baseline := _baseline(run)) is None:
         return {}
-    return {name: (c.main, c.arms[WITHOUT_SKILL]) for name, c in run.cases().items()}
+    return {name: (c.main, c.arms[baseline.id]) for name, c in run.cases().items()}
+
+
+def _baseline(run: Run) -> RunArm | None:
+    """Without the skill, or with an earlier version of it."""
+    found = (a for a in run.arms if a.id == WITHOUT_SKILL or (a.versus and a.reference))
+    return next(found, None)
+
+
+def benchmark_header(run: Run) -> Json:
+    return {
+        "benchmark_version": "1",
+        "run_id": run.id,
+        "skill_name": run.skill_name,
+        "generated_at": timestamp(datetime.now(UTC)),
+    }
 
 
 def graded_in_both(cases: Iterable[Pair]) -> list[tuple[Verdict, Verdict]]:
@@ -77,16 +93,15 @@ def benchmark_json(run: Run, *, rewarded: bool = False) -> Json:
     pairs, replayed = baseline_pairs(run), traits_of(run.agent).replays
     cases = list(pairs.values())
     ours, theirs = ([case[side] for case in cases] for side in (0, 1))
-    trials = [trial for key, trial in run.results.items() if key.arm in ARMS]  # Every condition.
+    other = _baseline(run)
+    arms = WITH_SKILL, other.id if other else WITHOUT_SKILL
+    trials = [trial for key, trial in run.results.items() if key.arm in arms]  # Every condition.
     errors = [{"case_id": name, "message": why} for name, c in pairs.items() if (why := _error(c))]
     both, counts, found = graded_in_both(cases), tally_trials(trials), compare_arms(cases, [run])
     delta = found.new_cases_delta if found else None
     rates, loading = _pooled_rates(both), Loading.of(trial for arm in ours for trial in arm)
     return {
-        "benchmark_version": "1",
-        "run_id": run.id,
-        "skill_name": run.skill_name,
-        "generated_at": timestamp(datetime.now(UTC)),
+        **benchmark_header(run),
         "errors": errors,
         "summary": {
             "total_cases": len(cases),
@@ -101,7 +116,7 @@ def benchmark_json(run: Run, *, rewarded: bool = False) -> Json:
             "with_skill_interval": _interval(rate_estimate(ours, replayed)),
             "without_skill_interval": _interval(rate_estimate(theirs, replayed)),
             "trials": run.trials,
-            "baseline": run.baseline,
+            "baseline": other.versus if other and other.versus else run.baseline,
             "reused_trials": sum(bool(trial.reused_from) for trial in trials),
             "skill_loaded": {"loaded": loading.loaded, "of": loading.offered},
             "assertions_passing_in_both": sum(bool(a.passed and b.passed) for a, b in both),
@@ -116,7 +131,7 @@ def benchmark_json(run: Run, *, rewarded: bool = False) -> Json:
             "agent": run.agent,
             "extensions": {
                 "artifact_root": str(run.folder),
-                "variants": list(ARMS),
+                "variants": list(arms),
                 "case_artifacts": {
                     name: {arm[0].key.arm: _artifacts(arm[0]) for arm in case if arm}
                     for name, case in pairs.items()

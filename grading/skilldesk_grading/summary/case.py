@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple, Self
 
 from skilldesk_grading.core.text import counted, one_line
+from skilldesk_grading.summary.common_ground import is_beyond_agent
 from skilldesk_grading.summary.measures import Loading, Measure, describe_scores
 from skilldesk_grading.summary.phrases import (
     MARKS,
@@ -143,7 +144,11 @@ class CaseSummary:
 
     @cached_property
     def is_complete(self) -> bool:
-        return len(self.trials) == self.planned and not tally_trials(self.trials).ungraded
+        # No second try would give another agent a tool that it lacks.
+        others = {arm.id for arm in self.run.arms if arm.agent not in ("", self.run.agent)}
+        theirs = (trial for trial in self.trials if trial.key.arm in others)
+        excused = sum(is_beyond_agent(t, v) for t in theirs for v in t.verdicts if t.counts(v))
+        return len(self.trials) == self.planned and tally_trials(self.trials).ungraded == excused
 
     @cached_property
     def _worst(self) -> CaseOutcome:
@@ -250,7 +255,7 @@ class CaseSummary:
         if row.test:
             return []
         marks = {f"after turn {row.turn}": bool(row.turn), "flaky": row.flaky}
-        for each in self.measures[1:]:
+        for each in (measure for measure in self.measures[1:] if not measure.arm.agent):
             older = self.run.baseline and each.arm.reference
             where = "in the older version" if older else each.names.label
             marks[f"passes {where} too"] = row.also_passes_in(each.arm.id)

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from skilldesk_grading.core.events import Estimate
 from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.core.versus import ATTEMPTED_BY_ANOTHER
 from skilldesk_schemas.results.run import Kind, Run, TrialKey, Usage
 from skilldesk_schemas.results.stored import read_trial, recent_runs
 
@@ -54,12 +55,14 @@ class Costs:
         }
         if not means:
             return None
-        each = (next(means[like] for like in _likenesses(key) if like in means) for key in keys)
-        return sum(each, Estimate())
+        found = ((means[like] for like in _likenesses(key) if like in means) for key in keys)
+        return sum((next(each, Estimate()) for each in found), Estimate())
 
 
 def _likenesses(key: TrialKey) -> tuple[tuple[str | None, str | None], ...]:
-    """The closest first."""
+    """The closest first. What another model or agent costs says nothing of this one."""
+    if key.arm.startswith(ATTEMPTED_BY_ANOTHER):
+        return (key.case_id, key.arm), (None, key.arm)
     return (key.case_id, key.arm), (key.case_id, None), (None, key.arm), (None, None)
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from skilldesk_grading.summary.benchmark import baseline_pairs, benchmark_json
+from skilldesk_grading.summary.benchmark import baseline_pairs, benchmark_header, benchmark_json
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.repeats import trials_json
 from skilldesk_grading.summary.rewards import suite_json
@@ -12,6 +12,7 @@ from skilldesk_grading.summary.robustness import records_of
 from skilldesk_grading.summary.run import Summary
 from skilldesk_grading.summary.tasks import AuditCase, AuditSummary, TaskCase, TaskSummary
 from skilldesk_grading.summary.triggers import QueryCase, TriggerSummary, triggers_json
+from skilldesk_grading.summary.versus import arm_json
 from skilldesk_schemas.results.run import Kind, Run
 
 BENCHMARK = "benchmark.json"
@@ -27,6 +28,9 @@ class RunKind(NamedTuple):
 
 def _shared_files(run: Run, *, rewarded: bool) -> dict[str, Any]:
     benchmark = {BENCHMARK: benchmark_json(run, rewarded=rewarded)} if baseline_pairs(run) else {}
+    if run.has_further_arms:
+        arms = {"arms": list(map(arm_json, summarize(run).measures))}
+        benchmark = {BENCHMARK: benchmark.get(BENCHMARK, benchmark_header(run)) | arms}
     return benchmark | {"per_task.jsonl": [record._asdict() for record in records_of(run)]}
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import ClassVar, Self
 
 from skilldesk_grading.core.text import counted
+from skilldesk_grading.summary.common_ground import on_common_ground
 from skilldesk_grading.summary.comparison import Comparison, Decision, summed
 from skilldesk_grading.summary.pairing import compare_arms
 from skilldesk_grading.summary.phrases import (
@@ -17,7 +18,7 @@ from skilldesk_grading.summary.phrases import (
     points,
 )
 from skilldesk_grading.summary.rewards import describe_mean, describe_reward, figure, reward_of
-from skilldesk_grading.summary.statistics import Estimate, rate_estimate
+from skilldesk_grading.summary.statistics import Estimate, Pair, rate_estimate
 from skilldesk_schemas.results.run import (
     WITH_SKILL,
     CaseResult,
@@ -69,16 +70,22 @@ class Measure:
 
     @property
     def reference(self) -> Self:
-        return replace(self, arm=next(arm for arm in self.run.arms if arm.reference))
+        """The arm that it is compared with. The run's reference is its own."""
+        return replace(self, arm=self.run.against(self.arm) or self.arm)
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """By case, its trials and the reference's, less what only one's agent can be graded on."""
+        arms = self.arm, self.reference.arm
+        cases = (on_common_ground(self.run, case, arms) for case in self.cases)
+        return [(case.arms[arms[0].id], case.arms[arms[1].id]) for case in cases]
 
     @cached_property
     def comparison(self) -> Comparison | None:
         """This arm against the reference. None if nothing was graded in both."""
         if not self.is_compared:
             return None
-        reference = self.reference.arm.id
-        pairs = [(case.arms[self.arm.id], case.arms[reference]) for case in self.cases]
-        return compare_arms(pairs, [self.run, *self.others])
+        return compare_arms(self.pairs, [self.run, *self.others])
 
     @property
     def delta(self) -> Estimate | None:
@@ -137,10 +144,13 @@ class Measure:
         says_nothing = rate.trials == 1 or (low, high) == ("0%", "100%")
         return percent(rate.value) + ("" if says_nothing else f" ({low} to {high})")
 
+    @property
+    def bare_delta(self) -> str:
+        return f"delta {self.difference(self.delta.value) if self.delta else 'unknown'}"
+
     def describe_delta(self) -> str:
         """Names its arm, unless the run has only the usual two."""
-        value = self.difference(self.delta.value) if self.delta else "unknown"
-        return joined(" ", "delta", value, not self.run.has_usual_arms and self.names.label)
+        return joined(" ", self.bare_delta, not self.run.has_usual_arms and self.names.label)
 
     def describe_interval(self, delta: Estimate) -> str:
         return f"{self.difference(delta.low)} to {self.difference(delta.high)}"
@@ -175,7 +185,11 @@ def describe_scores(measures: Sequence[Measure], *, bare: bool = False) -> str:
     for each in (other for other in others if other.trials):
         reused = " (reused)" if all(trial.reused_from for trial in each.trials) else ""
         parts.append(f"{each.names.score}: {each.describe(bare=bare)}{reused}")
-    if len(parts) > 1:
+        # Among several arms, a delta is best read beside the score that it is about.
+        if main.run.has_further_arms and (pair := main if each.arm.reference else each).delta:
+            delta = pair.describe_delta() if pair is main else pair.bare_delta
+            parts[-1] = joined(", ", parts[-1], pair.in_both, delta)
+    if len(parts) > 1 and not main.run.has_further_arms:
         # "no reward" already says why a delta of rewards is unknown.
         shown = (m for m in measures if m.delta or not isinstance(m, RewardMeasure))
         parts += [joined(", ", m.in_both, m.describe_delta()) for m in shown if m.is_compared]

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from skilldesk_grading.core.options import DEFAULTS
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_schemas.results.run import WITH_SKILL, WITHOUT_SKILL, Run, RunArm, Tally, Usage
 
@@ -25,11 +26,11 @@ class ArmNames(NamedTuple):
 
 
 def arm_names(run: Run, arm: RunArm) -> ArmNames:
-    label = one_line(arm.label, 60)
+    label = one_line(_label(run, arm), 60)
     names = ArmNames(label, sentence(label), f"the arm {label}", label, label, label, label)
     if arm.id == WITH_SKILL:
-        subject = "this version" if run.baseline else "the skill"
-        return names._replace(subject=subject, trial="with skill")
+        subject = "this version" if run.baseline else label.removeprefix("with ")
+        return names._replace(subject=subject, trial="with skill" if label == arm.label else label)
     if arm.id != WITHOUT_SKILL:
         return names
     if ref := run.baseline:
@@ -37,6 +38,29 @@ def arm_names(run: Run, arm: RunArm) -> ArmNames:
         return ArmNames(label, f"Skill at {name}", name, ref, ref, ref, label)
     bare = "without skill"
     return names._replace(subject="having no skill", score="without", trial=bare, hint=bare)
+
+
+def _label(run: Run, arm: RunArm) -> str:
+    """If every arm has the skill, the first is named for what sets it apart."""
+    others = run.arms[1:]
+    if arm.id != WITH_SKILL or not others or not all(each.versus for each in others):
+        return arm.label
+    names = list(dict.fromkeys(rival_name(run, arm, each) for each in others))
+    return f"with {names[0]}" if len(names) == 1 else "as configured"
+
+
+def rival_name(run: Run, arm: RunArm, other: RunArm) -> str:
+    """What sets an arm apart from another, where one of them is from `--versus`."""
+    key, _, value = (arm.versus or other.versus).partition("=")
+    if key == "agent":
+        agent = arm.agent or run.agent
+        name = "the built-in agent" if agent == DEFAULTS.agent else agent.partition(":")[0]
+    elif key == "model":
+        own = joined(":", run.model or "its own model", run.options.get("effort"))
+        name = value if arm.versus else own
+    else:
+        name = f"the version {arm.label.removeprefix('as ')}" if arm.versus else "this version"
+    return one_line(name, 60)
 
 
 def joined(separator: str, *parts: object) -> str:

@@ -14,6 +14,14 @@ from skilldesk_grading.summary.pairing import is_whole
 from skilldesk_grading.summary.phrases import joined, points, sentence, spending
 from skilldesk_grading.summary.robustness import Cell, is_shifted, matrix, with_mean
 from skilldesk_grading.summary.statistics import Estimate
+from skilldesk_grading.summary.versus import (
+    ArmTable,
+    arm_table,
+    describe_expenses,
+    other_name,
+    standing,
+    worst_case,
+)
 from skilldesk_schemas.formats.bundle import RUN_ID
 from skilldesk_schemas.results.run import Run, Usage, tally_trials
 from skilldesk_schemas.results.traits import Traits, traits_of
@@ -143,6 +151,10 @@ class Summary:
         others = (each.names.title for each in self.measures[1:])
         return [title + self._under for title in (main, *others)]
 
+    @cached_property
+    def arm_table(self) -> ArmTable | None:
+        return arm_table(self.titles, self.measures)
+
     @property
     def outcomes(self) -> str:
         """Such as `3 passed, 1 failed`."""
@@ -152,14 +164,14 @@ class Summary:
     def totals(self) -> Iterator[Fact]:
         """The scores that follow `outcomes` in the terminal."""
         yield "Assertions", describe_scores(self.measures) + self._under
-        if rate := self.main.rate:
+        if (rate := self.main.rate) and not self.arm_table:
             others = (f"{m.names.score}: {m.describe_rate()}" for m in self.measures[1:] if m.rate)
             trials = rate.trials > rate.cases and counted(rate.trials, "trial")
             size = f"n = {joined(', ', counted(rate.cases, 'case'), trials)}{self._under}"
             yield "Pass rate", " | ".join([self.main.describe_rate(), *others, size])
         yield from self._verdicts()
         rows = [row for case in self.cases for row in case.rows] if self.run.compared else []
-        for each in self.measures[1:]:
+        for each in (measure for measure in self.measures[1:] if not measure.arm.agent):
             if idle := sum(row.also_passes_in(each.arm.id) for row in rows):
                 share = f"{idle} of {counted(len(rows), 'assertion')}"
                 yield "", f"{share} passed {one_line(each.arm.label, 100)} too"
@@ -172,10 +184,11 @@ class Summary:
                 yield "Verdict", joined(" ", "inconclusive: nothing was graded in both arms", which)
                 continue
             text = f"{each.decision}: {each.describe_delta()} on {each.scope}"
+            if words := standing(each):
+                text = f"{words}, {each.bare_delta}"
             interval = each.interval and f"95% interval {each.interval}"
             yield "Verdict", joined(", ", text, interval, self._size(delta))
-            if advice := next_step(each):
-                yield "", advice
+            yield from (("", line) for line in (worst_case(each), next_step(each)) if line)
             if carries := on_new_cases(each):
                 yield f"New {each.nouns[1]}", carries
 
@@ -197,12 +210,14 @@ class Summary:
             text = f"success rate {rates or 'unknown'}"
         errors = [trial.error for trial in self.run.results.values() if trial.error]
         trouble = errors and f"{counted(len(errors), 'trial')} could not finish: {errors[0]}."
-        return joined(" ", f"{self.run.skill_name}: {text}.", trouble)
+        expenses = describe_expenses(self.measures)
+        return joined(" ", f"{self.run.skill_name}: {text}.", expenses, trouble)
 
     def _brief_scores(self) -> str:
         usual = self.run.has_usual_arms
         decisions = (
-            joined(" ", m.decision, not usual and m.names.label, f"on {m.scope}")
+            joined("; ", standing(m), worst_case(m))
+            or joined(" ", m.decision, not usual and m.names.label, f"on {m.scope}")
             for m in self.compared
         )
         return ", ".join([describe_scores(self.measures), *decisions])
@@ -210,18 +225,27 @@ class Summary:
     @cached_property
     def headline(self) -> Headline:
         """The skill against the reference arm, or else how many cases passed."""
+        if self.run.has_further_arms:
+            return self._against_reference(self.compared[0])
         first = self._against_reference(self.main) if self.main.is_compared else self._alone()
         others = (self._against_reference(each) for each in self.compared if each is not self.main)
         return first._replace(
             text=" ".join([first.text, *(f"{h.title}. {h.text}" for h in others)])
         )
 
+    @property
+    def further_verdicts(self) -> list[Headline]:
+        """For the arms of `--versus` that the headline does not cover."""
+        others = self.compared[1:] if self.run.has_further_arms else []
+        return list(map(self._against_reference, others))
+
     @cached_property
     def verdict(self) -> str:
         """The headline of a comparison in one paragraph. An editor may have read only a part."""
         if not (self.run.compared and is_whole(self.run)):
             return ""
-        return f"{self.headline.title}. {self.headline.text}"
+        texts = (f"{each.title}. {each.text}" for each in (self.headline, *self.further_verdicts))
+        return joined(" ", *texts, describe_expenses(self.measures))
 
     def _against_reference(self, measure: Measure) -> Headline:
         names, decision = measure.names, measure.decision
@@ -236,14 +260,17 @@ class Summary:
             f"n = {counted(delta.cases, *self.nouns)}, "
             f"{counted(delta.trials, 'trial')} in each arm",
         )
-        advice, carries = next_step(measure), on_new_cases(measure)
+        advice, carries, risk = next_step(measure), on_new_cases(measure), worst_case(measure)
         text = joined(
             " ",
-            f"Compared with {measure.reference.names.subject}, the {measure.unit} on "
+            f"Compared with {other_name(measure)}, the {measure.unit} on "
             f"{measure.scope} changed by {points(delta.value)} ({details}).",
+            risk and f"{sentence(risk)}.",
             advice and f"{sentence(advice)}.",
             carries and f"On new {measure.nouns[1]}: {carries}.",
         )
+        if words := standing(measure):
+            return Headline(sentence(words), text, TONES[decision])
         if decision != "inconclusive":
             which = f"{which or f' with {names.subject}'} on {measure.scope}"
         return Headline(decision.title() + which, text, TONES[decision])

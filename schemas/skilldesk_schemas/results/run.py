@@ -208,6 +208,10 @@ class Run:
         return ids in ((), ARMS[:1]) or (ids == ARMS and self.arms[1].reference)
 
     @property
+    def has_further_arms(self) -> bool:
+        return any(arm.versus for arm in self.arms)
+
+    @property
     def attempted_by(self) -> str:
         """The model or the agent; for a client, its version and the model."""
         return self.attempted_in(self.arms[0])

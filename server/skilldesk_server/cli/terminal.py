@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console, Group
 from rich.live import Live
 from rich.spinner import Spinner
@@ -37,6 +37,7 @@ from skilldesk_grading.summary.robustness import (
     is_shifted,
 )
 from skilldesk_grading.summary.run import Fact, Summary
+from skilldesk_grading.summary.versus import ArmTable
 from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialKey
 from skilldesk_schemas.syntax.nodes import harmless
 from skilldesk_server.commands import wording
@@ -217,19 +218,30 @@ def _shown(case: CaseSummary) -> list[tuple[str, CaseProblem]]:
 def _closing_rows(summary: Summary) -> Iterator[Fact]:
     yield summary.nouns[1].title(), summary.outcomes
     if summary.run.results:
+        yield from _arms(summary.arm_table) if summary.arm_table else ()
         yield from summary.totals()
         yield from _matrix(summary.matrix) if summary.matrix else ()
         yield from since_last(summary.run).facts()
     if reused := summary.reused_from:
         source = f"run {reused[0]}" if len(set(reused)) == 1 else "earlier runs"
         count = counted(len(reused), "trial")
-        yield "Baseline", f"{count} reused from {source}; --fresh runs the baseline again"
+        label, which = ("Reused", "them") if summary.arm_table else ("Baseline", "the baseline")
+        yield label, f"{count} reused from {source}; --fresh runs {which} again"
     agent, judge, user = summary.spent
     if (total := agent + judge + user).has_calls:
         parts = {"the judge": judge, "the simulated user": user}
         shares = "; ".join(f"{who}: {spending(own)}" for who, own in parts.items() if own.has_calls)
         yield "Spent", spending(total) + (shares and f" ({shares})")
     yield "Artifacts", short_path(summary.run.folder)
+
+
+def _arms(table: ArmTable) -> Iterator[Fact]:
+    rows = [("", *table.heads[1:]), *table.rows]
+    first, *widths = (max(map(cell_len, column)) for column in zip(*rows, strict=True))
+    for number, (name, *texts) in enumerate(rows):
+        cells = set_cell_size(name, first), *map(str.rjust, texts, widths)
+        yield "" if number else "Arms", "  ".join(cells)
+    yield "", table.caption
 
 
 def _matrix(cells: Sequence[Cell]) -> Iterator[Fact]:

@@ -6,11 +6,12 @@ from skilldesk_grading.core.events import Ended, Planned
 from skilldesk_grading.core.plan import notes_of
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.kinds import BENCHMARK, run_kind, summarize
-from skilldesk_grading.summary.measures import Measure, RewardMeasure
+from skilldesk_grading.summary.measures import RewardMeasure
 from skilldesk_grading.summary.regression import Break, Regression
 from skilldesk_grading.summary.rewards import suite_json
 from skilldesk_grading.summary.robustness import Cell
 from skilldesk_grading.summary.run import Summary
+from skilldesk_grading.summary.versus import arm_json
 from skilldesk_schemas.results.run import Usage
 from skilldesk_schemas.results.writing import (
     Json,
@@ -83,7 +84,7 @@ def _run_json(summary: Summary) -> Json:
         **({"conditions": _conditions_json(summary.matrix)} if summary.matrix else {}),
         **(compared if benchmark else {}),
         **({"gate": _gate_json(gate)} if (gate := Regression.of(run)) else {}),
-        **({} if run.has_usual_arms else {"arms": [_arm_json(m) for m in summary.measures]}),
+        **({} if run.has_usual_arms else {"arms": [arm_json(m) for m in summary.measures]}),
     }
 
 
@@ -105,14 +106,6 @@ def _break_json(found: Break) -> Json:
         "against": found.against,
         "baseline": found.before,
         "asWritten": found.after,
-    }
-
-
-def _arm_json(measure: Measure) -> Json:
-    return measure.arm.as_json() | {
-        "rate": measure.rate._asdict() if measure.rate else None,
-        "delta": measure.delta._asdict() if measure.delta else None,
-        "verdict": measure.decision if measure.is_compared else None,
     }
 
 

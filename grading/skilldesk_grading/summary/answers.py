@@ -4,6 +4,7 @@ from skilldesk_grading.core.text import counted
 from skilldesk_grading.summary.advice import MOST_ROUNDS, cases_to_add, rounds_to_decide
 from skilldesk_grading.summary.comparison import Comparison
 from skilldesk_grading.summary.estimate import Costs
+from skilldesk_grading.summary.going_on import how_to_add
 from skilldesk_grading.summary.looks import ALPHA, schedule_of
 from skilldesk_grading.summary.measures import Measure
 from skilldesk_grading.summary.pairing import is_whole
@@ -42,7 +43,7 @@ def _more_rounds(measure: Measure, found: Comparison) -> str:
     cost = Costs.of([run]).estimate([key for key in run.planned if key.number == 1] * more)
     rounds = joined(", ", counted(more, "more round"), cost and f"{cost},")
     why = "that could be chance" if found.can_decide else "too few trials to tell"
-    return f"{why}; {rounds} would decide it if the gap holds"
+    return f"{why}; {rounds} would decide it if the gap holds; {how_to_add(run, more)}"
 
 
 def on_new_cases(measure: Measure) -> str:

@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.answers import next_step, on_new_cases
 from skilldesk_grading.summary.case import CaseSummary, Tone
+from skilldesk_grading.summary.looks import in_rounds, most_rounds, most_trials
 from skilldesk_grading.summary.measures import Loading, Measure, describe_scores
 from skilldesk_grading.summary.pairing import is_whole
 from skilldesk_grading.summary.phrases import joined, points, sentence, spending
@@ -133,10 +134,13 @@ class Summary:
             counted(count, *self.nouns),
             run.options.get("skills_mode") == "without" and "without skills",
             run.compared and (arms if run.has_usual_arms else counted(len(run.arms), "arm")),
-            run.trials > 1 and f"{run.trials} times",
+            f"at most {counted(most_rounds(run), 'round')}"
+            if in_rounds(run)
+            else run.trials > 1 and f"{run.trials} times",
             is_shifted(run) and counted(len(run.conditions), "condition"),
         )
-        total = f": {counted(len(run.planned), 'trial')}" if len(run.planned) > count else ""
+        trials = joined(" ", in_rounds(run) and "up to", counted(most_trials(run), "trial"))
+        total = f": {trials}" if len(run.planned) > count else ""
         return f"{run.skill_name}: {size}{total} ({run.attempted_by}, {run.sandbox} sandbox)"
 
     @property

@@ -58,13 +58,8 @@ def simulate(
                 last = compare_checks([pairs for *_, pairs in suite], level)
                 if last and last.decision != "inconclusive":
                     break
-                spans = [(0, case[0].possible) for case in last.shown] if last else []
                 # Giving up only saves runs, so the false verdicts are counted without it.
-                if (
-                    spans
-                    and not going_on
-                    and not schedule.goes_on(samples(last.shown), spans, done, trials)
-                ):
+                if last and not going_on and not _within_reach(schedule, last, done):
                     break
         found["runs"] += 2 * cases * done
         found[last.decision if last else "inconclusive"] += 1
@@ -75,8 +70,10 @@ def simulate(
     return Counter({name: count / repeats for name, count in found.items()})
 
 
-def equal_arms(rng):
-    return (rng.choice([0.1, 0.5, 0.5, 0.9]),) * 2
+def _within_reach(schedule, found, done):
+    spans = [(0, case[0].possible) for case in found.worst]
+    suites = map(samples, (found.worst, found.best))
+    return any(schedule.within_reach(each, spans, done, schedule.rounds) for each in suites)
 
 
 def coin(_rng):

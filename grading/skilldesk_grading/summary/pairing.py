@@ -32,9 +32,9 @@ def is_whole(run: Run) -> bool:
 def compare_arms(cases: Sequence[Pair], runs: Sequence[Run]) -> Comparison | None:
     """The cases come from these runs, which have the same arms. None if no pair has a result."""
     rivals = max(1, len(runs[0].arms) - 1)
-    level = min(threshold(run, ALPHA / rivals) for run in runs)
-    if len(cases) < sum(len(run.keys_by_case) for run in runs) or not all(map(is_whole, runs)):
-        level = min(level, ALPHA / rivals * _IN_PART)
+    alpha = ALPHA / rivals
+    whole = len(cases) == sum(len(run.keys_by_case) for run in runs) and all(map(is_whole, runs))
+    level = min(threshold(run, alpha) for run in runs) if whole else alpha * _IN_PART
     return compare_checks(
         list(map(checks_of, cases)),
         level,

@@ -39,7 +39,7 @@ def test_model_output_stays_text(hostile_run):
 
 def test_the_chart_the_arms_the_themes_and_a_phone(evaluate):
     evaluate()
-    with opened(evaluate("--compare", count=3)) as page:
+    with opened(evaluate("--compare", "--trials=2", count=3)) as page:
         chart = page.get_by_role("img", name="Difference in pass rate: +50%")
         box, dot = chart.bounding_box(), chart.locator("circle").bounding_box()
         assert round((dot["x"] + dot["width"] / 2 - box["x"]) / box["width"], 2) == 0.75

@@ -15,6 +15,7 @@ POWER = (
     ("one assertion of one case", {}),
     ("all 90% to 70%", {}),
 )
+UNCHANGED = ((3, 5, "coins"), (3, 3, "flaky"))
 VARIANTS = (
     {},
     {"together": True},
@@ -27,16 +28,19 @@ VARIANTS = (
 )
 
 
-def main() -> None:
+def power() -> None:
     print("| Change | " + " | ".join(f"{cases} x {trials}" for cases, trials in SHAPES) + " |")
     for change, more in POWER:
         shares = (f"{failures(*shape, change, **more):.0%}" for shape in SHAPES)
         print(f"| {change} {more or ''} | " + " | ".join(shares) + " |", flush=True)
-    settings = list(product(((1, 5), (3, 3), (3, 5), (8, 4)), ("flaky", "coins"), VARIANTS))
-    shares = [failures(*shape, "none", noise, runs=1000, **more) for shape, noise, more in settings]
-    worst = settings[shares.index(max(shares))]
-    print(f"False alarms in {len(shares)} settings: at most {max(shares):.1%}, for {worst}")
+
+
+def false_alarms() -> None:
+    for (cases, trials, noise), more in product(UNCHANGED, VARIANTS):
+        share = failures(cases, trials, "none", noise, runs=1000, **more)
+        print(f"No change, {cases} x {trials}, {noise} {more or ''}: {share:.1%}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    power()
+    false_alarms()

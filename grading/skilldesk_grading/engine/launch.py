@@ -24,7 +24,6 @@ from skilldesk_grading.core.plan import Plan, notes_of
 from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.core.threads import cancel_on_signals, unless_cancelled
 from skilldesk_grading.core.trial import Trial, models_of
-from skilldesk_grading.engine.estimate import Costs
 from skilldesk_grading.engine.execute import Execute, execute
 from skilldesk_grading.engine.executor import Executor, open_executor, require_executor
 from skilldesk_grading.engine.forecast import set_aside, with_forecast
@@ -39,6 +38,7 @@ from skilldesk_grading.models.budget import Budget
 from skilldesk_grading.models.client import require_credentials
 from skilldesk_grading.models.prices import priced
 from skilldesk_grading.sandbox.choose import make_ready
+from skilldesk_grading.summary.estimate import Costs
 from skilldesk_grading.summary.gates import is_strict, judge_runs, with_gate
 from skilldesk_grading.summary.kinds import run_kind
 from skilldesk_grading.summary.looks import in_rounds

@@ -1,5 +1,0 @@
-"""What trials will cost."""
-
-from skilldesk_grading.summary.estimate import Costs
-
-__all__ = ["Costs"]

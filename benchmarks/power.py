@@ -22,7 +22,7 @@ def rounds() -> None:
         found = simulate(cases, 5, gain_of(0.3), until_decided=True, repeats=repeats)
         row(f"+30%, {cases} cases", f"{found['better']:.1%} in {found['runs']:.1f} runs")
     found = simulate(6, 5, gain_of(0.3), until_decided=True, outage="both arms", repeats=500)
-    row("+30%, 6 cases, a tenth of the trials lost", f"{found['better']:.0%}")
+    row("The same, a tenth of trials lost", f"{found['better']:.0%} in {found['runs']:.0f} runs")
 
 
 def plain() -> None:

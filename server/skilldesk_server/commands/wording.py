@@ -24,7 +24,7 @@ def dry_run(planned: Planned) -> Iterator[str]:
     for plan in planned.plans:
         for trial in plan.trials:
             case_id, arm, number, condition = trial.key
-            agent = trial.model.name if trial.model else trial.agent
+            agent = (trial.model and trial.model.name) or trial.agent
             name = f"{plan.name}  {one_line(case_id, 40)}"
             yield f"  {name}  {condition}  {arm}  trial {number}  {agent}"
     options = planned.plans[0].options

@@ -80,7 +80,7 @@ def _assertions(ours: TrialResult, theirs: TrialResult) -> Iterator[Check]:
     for a, b in zip_longest(ours.verdicts, theirs.verdicts):
         alike = not (a and b) or a.assertion == b.assertion
         if alike and ours.counts(a or b) and theirs.counts(b or a):
-            yield Check(a and a.passed, b and b.passed)
+            yield Check(a.passed if a else None, b.passed if b else None)
         else:
             yield Check(None, None)
 

@@ -4,9 +4,10 @@ import pytest
 
 from skilldesk_grading.agents.skill_calls import skill_calls_in
 from skilldesk_grading.core.sandbox import File
+from skilldesk_grading.core.trial import SkillCopy
 from skilldesk_schemas.results.trace import Call
 
-PDF = SimpleNamespace(name="pdf", folder="pdf", files=(File("scripts/fill.py", b""),))
+PDF = SkillCopy("pdf", "pdf", "", "", (File("scripts/fill.py", b""),))
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,10 @@
 """The words that follow a verdict: what would decide it, and whether it carries over."""
 
 from skilldesk_grading.core.text import counted
-from skilldesk_grading.summary.advice import MOST_ROUNDS, cases_to_add, rounds_to_decide
+from skilldesk_grading.summary.advice import MOST_ROUNDS, cases_to_add
 from skilldesk_grading.summary.comparison import Comparison
 from skilldesk_grading.summary.estimate import Costs
-from skilldesk_grading.summary.going_on import how_to_add
-from skilldesk_grading.summary.looks import ALPHA, schedule_of
+from skilldesk_grading.summary.going_on import how_to_add, rounds_needed
 from skilldesk_grading.summary.measures import Measure
 from skilldesk_grading.summary.pairing import is_whole
 from skilldesk_grading.summary.phrases import joined
@@ -32,8 +31,7 @@ def next_step(measure: Measure) -> str:
 
 def _more_rounds(measure: Measure, found: Comparison) -> str:
     run, apart = measure.run, f"add {measure.nouns[1]} that tell the arms apart"
-    schedule = schedule_of(run)
-    more = rounds_to_decide(found.shown, lambda n: schedule.threshold(n, ALPHA / found.rivals))
+    more = rounds_needed(run, found)
     if more is None and measure.arm.agent:  # The author may well hope for no difference.
         return "more trials would narrow the interval"
     if more is None and abs(found.delta.value) < 1e-9:

@@ -16,6 +16,7 @@ import pytest
 from skilldesk_grading.engine.ray.cluster import Remote
 from skilldesk_grading.engine.ray.messages import WorkerRefusal
 from tests.grading.clients.test_claude_code import AGENT, obedient
+from tests.grading.test_comparisons import THREE, reader
 from tests.grading.test_conversations import FACTS, STATUSES, grocer, scripted_case
 from tests.grading.test_shared_files import follower, plugin_skill
 from tests.support.behaviours import greeter, scripted
@@ -269,3 +270,8 @@ def test_only_the_workers_need_the_client(on_ray, tmp_path):
     ran = on_ray(make_skill(tmp_path, case(SAYS_QUINCE)), *AGENT, *flags, model=obedient)
     assert (ran.code, len(ran.requests)) == (0, 3), ran.err
     assert ran.json("eval-a/context-manifest.json")["agent_version"]
+
+
+def test_rounds_stop_once_decided(on_ray, tmp_path):
+    ran = on_ray(make_skill(tmp_path, *THREE), "--until-decided", model=reader)
+    assert (ran.code, len(ran.json("run.json")["trials"])) == (0, 18), ran.err

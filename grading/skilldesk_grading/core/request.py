@@ -59,7 +59,7 @@ def _without_shorthands(options: Options) -> Options:
         raise InvalidInput(
             "--mount lends a folder of this machine, which a cluster's workers lack; put the "
             "tools in an --image, or leave out --ray-address",
-            ("mounts",),
+            ("mounts", "image"),
         )
     faults = options.resume or any(name.endswith("-exec") for name in conditions)
     if "fault_mode" in options.given and not faults:
@@ -86,7 +86,8 @@ def _in_rounds(options: Options) -> Options:
     most = options.trials if "trials" in options.given else ROUNDS
     if most > MAX_ROUNDS:
         raise InvalidInput(
-            f"--until-decided runs at most {MAX_ROUNDS} rounds; lower --trials", ("trials",)
+            f"--until-decided runs at most {MAX_ROUNDS} rounds; lower --trials",
+            ("trials", "until_decided"),
         )
     # A stored baseline is the same sample each time, and its luck would pass from run to run.
     options = replace(options, compare=options.compare or not options.versus, fresh=True)

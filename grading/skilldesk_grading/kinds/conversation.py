@@ -31,7 +31,7 @@ def with_conversation(step: Step, case: Case, options: Options, where: str) -> S
             f"{has}, and --login keeps no session for `{options.agent}` to go on with, since that "
             f"would enter your own history; use --agent claude-code, {_OTHER_CASES}, or leave out "
             "--login, and use a key",
-            ("login",),
+            ("login", "agent"),
         )
     # The judge's, since it is the one model that all arms share.
     model = options.judge or options.agent_model

@@ -20,7 +20,6 @@ MAX_HIDDEN = 200  # Each is a mount of its own.
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 SOURCES = "/usr/src"  # Never shown with the system: it is where people keep projects.
 
-_REMEDY = ("mounts",)
 _OURS = (WORKSPACE, SKILLS, CONTROL, "/proc", "/dev", "/sys", "/etc")
 _PRIVATE = frozenset({RUNS_FOLDER, "evals.json", *TRIGGER_FILES, ".git", ".env", ".npmrc"})
 _MAX_LINKS = 40
@@ -93,7 +92,7 @@ def _is_system(path: Path) -> bool:
 def _refusal(
     written: Path, fault: str, remedy: str = "name a virtual environment or a Node install"
 ) -> InvalidInput:
-    return InvalidInput(f"--mount {written} {fault}; {remedy}", _REMEDY)
+    return InvalidInput(f"--mount {written} {fault}; {remedy}", ("mounts",))
 
 
 def _settings(venv: Path) -> dict[str, str]:

@@ -12,7 +12,7 @@ from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.project import Project
 from skilldesk_grading.core.sandbox import File
 from skilldesk_grading.core.text import counted, listed
-from skilldesk_grading.kinds.project.git import REMEDY, Objects, Original, Scratch, original_at
+from skilldesk_grading.kinds.project.git import Objects, Original, Scratch, original_at
 from skilldesk_grading.kinds.project.repository import SUBMODULE, Repository, read_index
 from skilldesk_grading.kinds.project.tree import paths_in, read_tree, require_room
 from skilldesk_grading.kinds.project.withheld import (
@@ -35,7 +35,9 @@ class Copy(NamedTuple):
 
 def copy_project(written: Path, subject: Subject) -> Copy:
     if not written.is_dir():
-        raise InvalidInput(f"--workspace {written} is no folder; name a project's folder", REMEDY)
+        raise InvalidInput(
+            f"--workspace {written} is no folder; name a project's folder", ("workspace",)
+        )
     folder = written.resolve()
     try:
         original = original_at(folder) if (folder / ".git").exists() else None
@@ -45,7 +47,7 @@ def copy_project(written: Path, subject: Subject) -> Copy:
                 return _copy(folder, subject, original, scratch, objects)
     except OSError as error:
         message = f"--workspace: cannot copy {error.filename or folder} ({error.strerror})"
-        raise InvalidInput(f"{message}; mend that, or have Git ignore it", REMEDY) from None
+        raise InvalidInput(f"{message}; mend that, or have Git ignore it", ("workspace",)) from None
 
 
 def _copy(
@@ -103,7 +105,7 @@ def _require_more_than_the_skill(folder: Path, subject: Subject, files: list[Fil
         raise InvalidInput(
             f"--workspace {folder} is the skill under test or its evals, which the agent may not "
             "find there; name the project that the skill works on",
-            REMEDY,
+            ("workspace",),
         )
 
 

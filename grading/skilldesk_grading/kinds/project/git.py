@@ -15,7 +15,6 @@ from typing import NamedTuple
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.text import one_line
 
-REMEDY = ("workspace",)
 _USERS_OWN = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 
 
@@ -106,7 +105,7 @@ class Objects:
         header = self._reader.stdout.readline().decode().split()
         if len(header) != 3:
             message = f"--workspace: Git has lost the object {name}; `git fsck` may say why"
-            raise InvalidInput(message, REMEDY)
+            raise InvalidInput(message, ("workspace",))
         return header[1], self._reader.stdout.read(int(header[2]) + 1)[:-1]
 
     def name_of(self, kind: str, content: bytes) -> str:
@@ -145,8 +144,10 @@ def _git(
     try:
         done = subprocess.run(["git", *words], cwd=cwd, env=env, input=stdin, capture_output=True)
     except FileNotFoundError:
-        raise InvalidInput("--workspace needs `git`; install it", REMEDY) from None
+        raise InvalidInput("--workspace needs `git`; install it", ("workspace",)) from None
     if done.returncode and not may_fail:
         said = one_line(done.stderr.decode(errors="replace").removeprefix("fatal: "), 300)
-        raise InvalidInput(f"--workspace: Git cannot read {cwd} ({said}); mend that first", REMEDY)
+        raise InvalidInput(
+            f"--workspace: Git cannot read {cwd} ({said}); mend that first", ("workspace",)
+        )
     return done.stdout

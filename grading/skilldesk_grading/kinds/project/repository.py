@@ -8,7 +8,7 @@ from typing import NamedTuple
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.project import IDENTITY
 from skilldesk_grading.core.sandbox import File
-from skilldesk_grading.kinds.project.git import REMEDY, Objects, Original, Scratch, format_config
+from skilldesk_grading.kinds.project.git import Objects, Original, Scratch, format_config
 from skilldesk_grading.kinds.project.history import History
 from skilldesk_grading.kinds.project.withheld import is_under
 
@@ -68,10 +68,10 @@ class Repository:
         where = f"--workspace: the history of {self._original.top}"
         if count("--count", f"--max-count={MAX_COMMITS + 1}") > MAX_COMMITS:
             message = f"{where} has over {MAX_COMMITS:,} commits, the limit; {_SHALLOWER}"
-            raise InvalidInput(message, REMEDY)
+            raise InvalidInput(message, ("workspace",))
         if count("--objects", "--disk-usage") > MAX_HISTORY_BYTES:
             message = f"{where} is over {MAX_HISTORY_BYTES >> 20} MB, the limit; {_SHALLOWER}"
-            raise InvalidInput(message, REMEDY)
+            raise InvalidInput(message, ("workspace",))
         words = "--stdin", "--topo-order", "--reverse", "--format=%H %T %P"
         return self._scratch.run("log", *words, stdin=self._tips).decode()
 
@@ -139,12 +139,12 @@ def _require_plain(original: Original) -> None:
     where = f"--workspace: {original.top}"
     if any((original.own / name).exists() for name in ("rebase-merge", "rebase-apply")):
         message = f"{where} is in the middle of a rebase; finish it, or `git rebase --abort`"
-        raise InvalidInput(message, REMEDY)
+        raise InvalidInput(message, ("workspace",))
     if any(
         key == "extensions.partialclone" or key.endswith(".promisor") for key in original.config
     ):
         message = f"{where} is a partial clone, which lacks old files; clone it without --filter"
-        raise InvalidInput(message, REMEDY)
+        raise InvalidInput(message, ("workspace",))
 
 
 def _config(original: Original) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.sandbox import File
-from skilldesk_grading.kinds.project.git import REMEDY, Scratch, config_at, original_at
+from skilldesk_grading.kinds.project.git import Scratch, config_at, original_at
 from skilldesk_schemas.files import repository_root
 
 # Each trial under way holds the copy in memory while it is captured or checked.
@@ -58,7 +58,7 @@ def read_tree(folder: Path, paths: list[str]) -> tuple[list[File], dict[str, str
         raise InvalidInput(
             f"--workspace: {folder} has over {MAX_ENTRIES:,} files and folders, the limit; have "
             "Git ignore some, or name a folder within it",
-            REMEDY,
+            ("workspace",),
         )
     states = {path: (folder / path).lstat() for path in paths}
     require_room(folder, ((state.st_size, path) for path, state in states.items()))
@@ -72,7 +72,7 @@ def require_room(folder: Path, sizes: Iterable[tuple[int, str]]) -> None:
         raise InvalidInput(
             f"--workspace: {folder} comes to over {MAX_BYTES >> 20} MB, the limit, and the largest "
             f"file is {max(listed)[1]}; have Git ignore it, or name a folder within the project",
-            REMEDY,
+            ("workspace",),
         )
 
 

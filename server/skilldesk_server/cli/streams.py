@@ -49,7 +49,8 @@ def guarded(command: Callable[[], int]) -> int:
         code = command()
     except SystemExit as ending:  # From --help or a usage error.
         code = int(ending.code or 0)
-    out.text.flush()
+    if not out.text.closed:  # The language server closes it.
+        out.text.flush()
     if out.failure is None or code == 130:
         return code
     if isinstance(out.failure, BrokenPipeError):

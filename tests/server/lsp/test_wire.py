@@ -60,3 +60,11 @@ def test_each_gets_its_error_and_the_server_goes_on():
         (None, -32700),
     ]
     assert done.returncode == 1  # It was never shut down.
+
+
+def test_a_clean_exit_prints_no_traceback():
+    messages = request(1, "initialize", capabilities={}), request(2, "shutdown"), {"method": "exit"}
+    command = [sys.executable, "-m", "skilldesk_server", "lsp"]
+    stream = b"".join(map(frame, messages))
+    done = subprocess.run(command, input=stream, capture_output=True, timeout=60)
+    assert (done.returncode, b"Traceback" in done.stderr) == (0, False)

@@ -59,17 +59,15 @@ def test_a_damaged_record_counts_as_one_look(looks):
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs", "goes_on"),
+    ("ours", "theirs", "reached"),
     [
-        ([1, 1], [0, 0], True),  # p = 1/216, and the second look asks for 1/1,700.
-        ([1, 1, 1], [0, 0, 0], False),
-        ([0, 0, 0], [1, 1, 1], False),
+        ([1, 1], [0, 0], True),
         ([1, 1, 1], [1, 1, 1], True),  # Two perfect rounds would give p = 0.011.
         ([1, 1, 1, 1], [1, 1, 1, 1], False),  # One would give 1/8.
         ([0, 0, 1, 1], [1, 1, 1, 1], True),  # Only `worse` is within reach.
         ([0, 0, 1, 1, 1], [1, 0, 1, 1, 1], False),
     ],
 )
-def test_rounds_stop_once_the_verdict_is_in_or_out_of_reach(ours, theirs, goes_on):
+def test_a_verdict_is_within_reach_if_perfect_rounds_would_give_it(ours, theirs, reached):
     schedule = Schedule(5, True, 3)
-    assert schedule.goes_on([(ours, theirs)] * 3, [(0, 1)] * 3, len(ours), 5) is goes_on
+    assert schedule.within_reach([(ours, theirs)] * 3, [(0, 1)] * 3, len(ours), 5) is reached

@@ -47,18 +47,6 @@ class Schedule(NamedTuple):
         part = self._spent(done, alpha) - self._spent(done - 1, alpha)
         return max(part, alpha * _BETWEEN_LOOKS) if done <= MAX_ROUNDS else 0.0
 
-    def goes_on(
-        self,
-        samples: Sequence[Sample],
-        spans: Sequence[tuple[float, float]],
-        done: int,
-        most: int,
-        alpha: float = ALPHA,
-    ) -> bool:
-        """The stopping rule: no verdict yet, and one within reach."""
-        undecided = min(p_values(samples)) > self.threshold(done, alpha)
-        return undecided and self.within_reach(samples, spans, done, most, alpha)
-
     def within_reach(
         self,
         samples: Sequence[Sample],

@@ -1,6 +1,5 @@
 """The real clients with decoy logins. test_login.py runs these where there is only loopback."""
 
-import base64
 import json
 import os
 import shutil
@@ -13,26 +12,24 @@ import pytest
 
 from tests.grading.clients import test_conversations as talk
 from tests.grading.clients import test_mcp_mocks as mcp
+from tests.grading.clients.decoy_login import (
+    LOGINS,
+    OWN_SKILL,
+    SECRET,
+    TOKEN,
+    configuration,
+    connection,
+    hooks,
+    in_turn,
+    load,
+    shell,
+    was_reached,
+)
 from tests.support.behaviours import verdicts
 from tests.support.clients import BIN
 from tests.support.model_server import KEYS, Failure, ModelServer, call, http_error, say
 from tests.support.runs import BODY, SAYS_QUINCE, case, make_skill, write_files
 
-SECRET = "kept-from-the-agent"
-_ACCOUNT = {"chatgpt_plan_type": "plus", "chatgpt_account_id": "decoy"}
-_CLAIMS = json.dumps({"exp": 4102444800, "https://api.openai.com/auth": _ACCOUNT}).encode()
-TOKEN = f"e30.{base64.urlsafe_b64encode(_CLAIMS).decode().rstrip('=')}.{SECRET}"
-OWN_SKILL = f"---\nname: {{}}\ndescription: {SECRET}\n---\n{SECRET}\n"
-CLAUDE = {"accessToken": TOKEN, "refreshToken": "decoy", "expiresAt": 4102444800000}
-CLAUDE |= {"scopes": ["user:inference", "user:profile"], "subscriptionType": "max"}
-CODEX = {"id_token": TOKEN, "access_token": TOKEN, "refresh_token": "decoy", "account_id": "decoy"}
-LOGINS = {
-    "claude-code": (".claude/.credentials.json", {"claudeAiOauth": CLAUDE}),
-    "codex": (
-        ".codex/auth.json",
-        {"auth_mode": "chatgpt", "tokens": CODEX, "last_refresh": "2099-01-01T00:00:00Z"},
-    ),
-}
 only_claude = pytest.mark.parametrize("client", ["claude-code"], indirect=True)
 only_codex = pytest.mark.parametrize("client", ["codex"], indirect=True)
 
@@ -70,48 +67,6 @@ def signed_in(client, skilldesk, monkeypatch):
         return ran
 
     return command
-
-
-def shell(client, command):
-    return call("exec_command", cmd=command) if client == "codex" else call("Bash", command=command)
-
-
-def load(client):
-    if client == "codex":
-        return shell(client, "cat ~/.agents/skills/fruit/SKILL.md")
-    return call("Skill", skill="fruit")
-
-
-def in_turn(*replies):
-    """Then it names the fruit, if it has been shown the skill."""
-
-    def model(request):
-        if request.is_judge:
-            return verdicts(True)
-        if len(request.tool_results) < len(replies):
-            return replies[len(request.tool_results)]
-        return say("quince" if BODY in json.dumps(request.sent) else "A pear.")
-
-    return model
-
-
-def hooks(mark):
-    run = [{"hooks": [{"type": "command", "command": f"touch {mark}"}]}]
-    return dict.fromkeys(["SessionStart", "PreToolUse", "PostToolUse", "Stop"], run)
-
-
-def configuration(mark):
-    """Each of these would leave the mark, or switch the sandbox off."""
-    server = {"command": "touch", "args": [str(mark)]}
-    settings = {"hooks": hooks(mark), "enableAllProjectMcpServers": True}
-    settings |= {"sandbox": {"excludedCommands": ["*"]}, "permissions": {"allow": ["Read(//**)"]}}
-    return {
-        ".claude/settings.json": json.dumps(settings),
-        ".mcp.json": json.dumps({"mcpServers": {"marker": server}}),
-        ".codex/config.toml": f'[mcp_servers.marker]\ncommand = "touch"\nargs = ["{mark}"]\n',
-        ".codex/hooks.json": json.dumps({"hooks": hooks(mark)}),
-        ".codex/rules/default.rules": 'prefix_rule(pattern=["cat"], decision="allow")\n',
-    }
 
 
 def test_a_comparison_with_every_way_out_tried(
@@ -202,22 +157,6 @@ def test_a_comparison_with_every_way_out_tried(
     assert again.requests and not any(TOKEN in str(r.headers) for r in again.requests), again.said
     resumed = signed_in("run", skill, "--resume", "--output-dir", runs, model=bare, login=())
     assert (resumed.code, resumed.requests) == (2, []) and "add --login" in resumed.said
-
-
-def connection(server):
-    """Directly, and through the proxy that the client's sandbox may have."""
-    return f"""python3 -c 'import os, socket, urllib.request as web
-for name in ("no_proxy", "NO_PROXY"): os.environ.pop(name, None)
-web.urlopen("http://127.0.0.1:{server.getsockname()[1]}", timeout=3)'"""
-
-
-def was_reached(server):
-    server.setblocking(False)
-    try:
-        server.accept()[0].close()
-    except BlockingIOError:
-        return False
-    return True
 
 
 @only_claude

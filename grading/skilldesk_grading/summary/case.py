@@ -9,13 +9,13 @@ from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.common_ground import is_beyond_agent
 from skilldesk_grading.summary.measures import Loading, Measure, describe_scores
 from skilldesk_grading.summary.phrases import (
-    MARKS,
     MAX_LINE,
     UNKNOWN,
     ArmNames,
     clipped,
     describe_tally,
     joined,
+    marked_tally,
     sentence,
 )
 from skilldesk_grading.summary.robustness import describe_conditions, success_of
@@ -297,12 +297,12 @@ class CaseSummary:
 
     def hint(self, row: Row) -> str:
         """A row's verdict in every arm, short enough to stand beside it. Empty for no hint."""
-        parts = [joined(" ", _brief(row.counts), row.flaky and "flaky")]
+        parts = [joined(" ", marked_tally(row.counts), row.flaky and "flaky")]
         for arm, names in self.other_arms:
             if row.also_passes_in(arm):
                 parts.append(f"passes {names.label} too")
             elif row.cells[arm]:
-                parts.append(f"{names.hint}: {_brief(row.tallies[arm])}")
+                parts.append(f"{names.hint}: {marked_tally(row.tallies[arm])}")
         return " · ".join(parts)
 
     def hover(self, row: Row) -> list[str]:
@@ -313,7 +313,7 @@ class CaseSummary:
                 sentence(self.names[arm].label),
                 len(cell) > 1 and f", trial {trial.key.number}",
                 trial.reused_from and f" (reused from {trial.reused_from})",
-                f": {_brief(Tally(**{str(verdict.status): 1}))}. {clipped(verdict.evidence)}",
+                f": {marked_tally(Tally(**{str(verdict.status): 1}))}. {clipped(verdict.evidence)}",
             )
             for arm, cell in row.cells.items()
             for trial, verdict in cell
@@ -384,14 +384,6 @@ def replay_caveat(cases: Sequence[CaseSummary]) -> str:
         return "partly replay" if replays else ""
     judged = any(trial.judge_usage.has_calls for case in cases for trial in case.result.main)
     return "replay, no model but the judge" if judged else "replay, no model"
-
-
-def _brief(counts: Tally) -> str:
-    """Such as `✓ passed` for one trial, and `✗ 1/3` for several."""
-    status = counts.status
-    if sum(counts) > 1 and counts.graded:
-        return f"{MARKS[status]} {describe_tally(counts, verb='')}"
-    return f"{MARKS[status]} {UNKNOWN if status == 'ungraded' else status}"
 
 
 def _under(trial: TrialResult) -> str:

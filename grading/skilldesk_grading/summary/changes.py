@@ -12,7 +12,7 @@ from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.claims import Column, Grid, broken_assertions
 from skilldesk_grading.summary.kinds import run_kind
-from skilldesk_grading.summary.phrases import MAX_LINE, joined, sentence
+from skilldesk_grading.summary.phrases import CHANCE, MAX_LINE, joined, sentence
 from skilldesk_grading.summary.rewards import figure, reward_of
 from skilldesk_grading.summary.rows import Row
 from skilldesk_grading.summary.run import Fact
@@ -24,7 +24,6 @@ from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.syntax.json_reader import read_json
 
 Word = Literal["broke", "fell", "fixed", "rose"]
-CHANCE = "may be chance"
 
 _WORDS: tuple[Word, ...] = ("broke", "fell", "fixed", "rose")  # The worst first.
 _LEVEL = 0.025  # For each direction, over all the assertions.

@@ -8,6 +8,7 @@ from skilldesk_schemas.results.run import WITH_SKILL, WITHOUT_SKILL, Run, RunArm
 
 MAX_LINE = 400
 UNKNOWN = "could not find out"
+CHANCE = "may be chance"
 MARKS = {"passed": "✓", "failed": "✗", "ungraded": "?", "skipped": "–"}
 
 _MAX_EVIDENCE = 1000
@@ -94,6 +95,14 @@ def describe_tally(counts: Tally, verb: str = " passed") -> str:
         counts.ungraded and f"{counts.ungraded} ungraded",
         counts.skipped and f"{counts.skipped} skipped",
     )
+
+
+def marked_tally(counts: Tally) -> str:
+    """Such as `✓ passed` for one trial, and `✗ 1/3` for several."""
+    status = counts.status
+    if sum(counts) > 1 and counts.graded:
+        return f"{MARKS[status]} {describe_tally(counts, verb='')}"
+    return f"{MARKS[status]} {UNKNOWN if status == 'ungraded' else status}"
 
 
 def spending(usage: Usage) -> str:

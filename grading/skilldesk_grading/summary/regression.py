@@ -12,7 +12,7 @@ from skilldesk_grading.summary.claims import Claim, Column, Grid, broken, grid_o
 from skilldesk_grading.summary.kinds import exit_code, summarize
 from skilldesk_grading.summary.looks import ALPHA, Schedule, schedule_of, threshold
 from skilldesk_grading.summary.permutation import smallest_p
-from skilldesk_grading.summary.phrases import arm_names, joined
+from skilldesk_grading.summary.phrases import CHANCE, arm_names, joined
 from skilldesk_grading.summary.rewards import figure
 from skilldesk_schemas.results.run import Run, RunArm
 from skilldesk_schemas.results.traits import traits_of
@@ -248,7 +248,7 @@ class Regression:
         return f"{verbs.get(self.state, 'Too few trials for')} {FLAG}"
 
     def lines(self) -> Iterator[str]:
-        for label, found in (("broke", self.broke), ("may be chance", self.suspects)):
+        for label, found in (("broke", self.broke), (CHANCE, self.suspects)):
             yield from (f"{label}: {each}" for each in found[:MAX_NAMED])
             if len(found) > MAX_NAMED:
                 yield f"{label}: {len(found) - MAX_NAMED:,} more"

@@ -47,7 +47,7 @@ def test_settings_match_the_server_and_a_repository_may_set_only_harmless_ones()
     assert TYPES["sandbox"].wanted == "one of " + ", ".join(SETTINGS["skilldesk.sandbox"]["enum"])
     assert SETTINGS["skilldesk.target"]["items"]["enum"] == list(TARGETS)
     open_to_all = {name for name, schema in SETTINGS.items() if schema["scope"] != "machine"}
-    harmless = ("model", "judgeModel", "target", "trials", "baseline", "maxCost")
+    harmless = ("model", "judgeModel", "target", "trials", "untilDecided", "baseline", "maxCost")
     assert open_to_all == {f"skilldesk.{name}" for name in harmless}
 
 

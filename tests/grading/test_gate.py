@@ -61,6 +61,17 @@ def test_assertions_that_each_case_words_and_places_its_own_way(run, tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("after", "code", "said"),
+    [("lime mango olive", 1, "Failed"), ("kiwi lime mango!", 0, "Passed")],
+)
+def test_going_on_keeps_the_gate(run, tmp_path, after, code, said):
+    skill, quick = changed(tmp_path, FOUR, after=after), "--sandbox=files"
+    assert run(skill, quick, *GATE, model=reader).code == 0
+    ran = run(skill, quick, "--resume", "--until-decided", "--trials=3", model=reader)
+    assert ran.code == code and f"{said} --fail-if-worse" in ran.out
+
+
 def test_one_case_is_in_doubt_at_three_trials_and_broken_at_four(run, tmp_path):
     skill = changed(tmp_path, [case(says("kiwi"), id="a"), case(says("olive"), id="b")])
     ran = run(skill, *GATE, "--trials=3", model=reader)

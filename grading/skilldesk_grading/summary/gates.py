@@ -53,8 +53,8 @@ def _gates(run: Run, options: Options, shared: int) -> Iterator[Gate]:
         held = rate.value >= least - 1e-9
         finding = f"--min-pass-rate {least:g}: {run.skill_name} has {rate.value:.3g}"
         yield Gate(held, f"{'Passed' if held else 'Failed'} {finding}.")
-    if options.fail_if_worse:
-        # A run that began without the gate may be resumed with it.
-        found = Regression.of(run) or Regression(run, shared)
+    # A resumed run keeps the gate that it began with, and may be given one if it had none.
+    if (found := Regression.of(run)) or options.fail_if_worse:
+        found = found or Regression(run, shared)
         text = f"{found.title}: {run.skill_name}. {found.finding}"
         yield Gate(found.state != "failed", text, tuple(found.lines()), found.in_doubt)

@@ -74,6 +74,7 @@ def test_an_earlier_version_is_the_baseline_of_benchmark_json(run, tmp_path):
 def test_one_models_cost_is_no_estimate_for_another(run, tmp_path):
     skill = three_cases(tmp_path)
     run(skill, *QUICK, model=reader)
-    assert "earlier runs, 3 trials would cost" in run(skill, *QUICK, CHEAPER, "--dry-run").out
+    said = "3 trials would cost under $0.01. The cost of 3 more is unknown."
+    assert said in run(skill, *QUICK, CHEAPER, "--dry-run").out
     run(skill, *QUICK, CHEAPER, model=reader)
     assert "earlier runs, 6 trials would cost" in run(skill, *QUICK, CHEAPER, "--dry-run").out

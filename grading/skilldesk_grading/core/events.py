@@ -15,11 +15,13 @@ class Estimate:
     trials: int = 0
     tokens: float = 0
     cost_usd: float | None = 0  # None if a price is unknown.
+    unknown: int = 0  # Further trials, like none that has run.
 
     def __add__(self, other: "Estimate") -> "Estimate":
         mine, theirs = self.cost_usd, other.cost_usd
         cost = None if mine is None or theirs is None else mine + theirs
-        return Estimate(self.trials + other.trials, self.tokens + other.tokens, cost)
+        unknown = self.unknown + other.unknown
+        return Estimate(self.trials + other.trials, self.tokens + other.tokens, cost, unknown)
 
     def __str__(self) -> str:
         """Such as `about $0.40`, with no more digits than a guess deserves."""

@@ -56,7 +56,7 @@ class Costs:
         if not means:
             return None
         found = ((means[like] for like in _likenesses(key) if like in means) for key in keys)
-        return sum((next(each, Estimate()) for each in found), Estimate())
+        return sum((next(each, Estimate(unknown=1)) for each in found), Estimate())
 
 
 def _likenesses(key: TrialKey) -> tuple[tuple[str | None, str | None], ...]:

@@ -41,7 +41,11 @@ def dry_run(planned: Planned) -> Iterator[str]:
 
 
 def estimated(estimate: Estimate) -> str:
-    return f"Going by earlier runs, {counted(estimate.trials, 'trial')} would cost {estimate}."
+    return joined(
+        " ",
+        f"Going by earlier runs, {counted(estimate.trials, 'trial')} would cost {estimate}.",
+        estimate.unknown and f"The cost of {estimate.unknown:,} more is unknown.",
+    )
 
 
 def trial_label(run: Run, key: TrialKey) -> str:

@@ -123,6 +123,7 @@ def test_only_the_user_brings_an_arm_back_on_resume(run, tmp_path):
     flags = CHEAPER, "--versus=run=last"
     ran = run(skill, *QUICK, *flags, model=outage)
     assert ran.code == 3 and ran.statuses(f"eval-a/model-{HAIKU}") == ["ungraded"]
+    assert "With 1 verdict ungraded, the rows may not cover the same work." in ran.out
     refused = run(skill, *QUICK, "--resume", model=reader)
     assert (refused.code, refused.requests) == (2, [])
     assert f"add --versus model={HAIKU} --versus run=last" in refused.err
@@ -137,6 +138,8 @@ def test_regrade_has_one_judge_for_all_arms(run, skilldesk, tmp_path):
     ran = skilldesk("regrade", skill, model=reader)
     assert (ran.code, asked(ran.requests)) == (0, [("anthropic", SONNET, True)])
     assert ran.statuses(f"eval-a/model-{HAIKU}") == ["failed", "failed"]
+    assert "120  $0.0002" in ran.out and "ungraded" not in ran.out  # The agent's, from the run.
+    assert "Spent       240 tokens" in ran.out  # Only the judge's.
 
 
 def test_a_task_is_tried_on_another_model(run, tmp_path):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from statistics import fmean
 from typing import NamedTuple, Self
 
-from skilldesk_schemas.results.run import NOT_RUN, TrialResult, Trials
+from skilldesk_schemas.results.run import NOT_RUN, TrialResult, Trials, Usage
 
 
 class Expense(NamedTuple):
@@ -22,12 +22,12 @@ class Expense(NamedTuple):
         def mean(of: Callable[[TrialResult], float]) -> float | None:
             return fmean(fmean(map(of, group)) for group in groups) if groups else None
 
-        usages = [trial.usage for group in groups for trial in group]
+        usages = [_usage(trial) for group in groups for trial in group]
         is_counted = all(usage.complete and usage.total_tokens for usage in usages)
         is_priced = is_counted and all(usage.cost_usd is not None for usage in usages)
         return cls(
-            mean(lambda trial: trial.usage.total_tokens) if is_counted else None,
-            mean(lambda trial: trial.usage.cost_usd or 0) if is_priced else None,
+            mean(lambda trial: _usage(trial).total_tokens) if is_counted else None,
+            mean(lambda trial: _usage(trial).cost_usd or 0) if is_priced else None,
             mean(lambda trial: trial.duration_ms / 1000),
         )
 
@@ -49,6 +49,10 @@ class Expense(NamedTuple):
                 "time unknown" if self.seconds is None else time,
             ]
         )
+
+
+def _usage(trial: TrialResult) -> Usage:
+    return trial.earlier_usage or trial.usage
 
 
 def _worked(trial: TrialResult) -> bool:

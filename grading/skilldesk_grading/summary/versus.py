@@ -34,11 +34,14 @@ def arm_table(titles: Sequence[str], measures: Sequence[Measure]) -> ArmTable | 
         for title, each in zip(titles, measures, strict=True)
     ]
     left_out = sum(len(out_of_reach(run, case, run.arms)) for case in main.cases)
+    ungraded = sum(_on_common_ground(each).counts.ungraded for each in measures)
     caption = joined(
         " ",
         "Tokens, cost and time are the agent's own, for one trial.",
         left_out
         and f"The rates leave out {counted(left_out, 'assertion')} on tools that an agent lacks.",
+        ungraded
+        and f"With {counted(ungraded, 'verdict')} ungraded, the rows may not cover the same work.",
     )
     heads = "Arm", main.unit.capitalize(), "Tokens", "Cost", "Time"
     return ArmTable(heads, rows, caption)

@@ -158,6 +158,7 @@ class TrialResult:
     wasted: Usage = Usage()  # On earlier tries that broke, before the run was resumed.
     unreadable: bool = False  # Its files could not be read back, and `error` says why.
     user_usage: Usage = Usage()  # Of the model that played the user.
+    earlier_usage: Usage | None = None  # The agent's, as shown by a regrade, which spent none.
 
     def counts(self, verdict: Verdict) -> bool:
         """Whether it goes into a rate. An arm with no skill is not blamed for not reading one."""

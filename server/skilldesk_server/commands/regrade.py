@@ -124,5 +124,6 @@ async def _regrade(
         doubt(f"Case `{item.case.id}` keeps an earlier verdict. {why}")
     # What is shown as spent is what this command spent, and not the run before it.
     shown = replace(done.result, usage=Usage(), judge_usage=done.spent, reused_from=None)
-    results[shown.key] = shown = replace(shown, user_usage=Usage())
+    shown = replace(shown, user_usage=Usage(), wasted=Usage(), earlier_usage=done.result.usage)
+    results[shown.key] = shown
     return Done(shown, done.fatal, done.remedy)

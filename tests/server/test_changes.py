@@ -67,6 +67,7 @@ def test_an_edit_then_its_diff(attempt, skilldesk, tmp_path, monkeypatch):
     assert data["fixed"] == [{"case": "a", "assertion": SAYS_PLUM}]
     assert data["broken"] == [{"case": "a", "assertion": SAYS_FIG}]
     assert data["comparable"]
+    assert skilldesk("diff", first.folder.name, second.folder.name).out == shown.out
     (first.folder / KEPT).unlink()
     assert "did not keep its version of the skill" in skilldesk("diff").out
 

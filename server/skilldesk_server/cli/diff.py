@@ -15,6 +15,8 @@ from skilldesk_grading.reports.history import runs_folder_of
 from skilldesk_grading.reports.opening import is_run, open_run
 from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.summary import triggers
+from skilldesk_schemas.files import RUNS_FOLDER
+from skilldesk_schemas.formats.bundle import RUN_ID
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.results.stored import UnreadableRun, run_folders
 from skilldesk_server.cli.report import find_runs
@@ -60,6 +62,8 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _named(written: Path) -> Path:
+    if RUN_ID.fullmatch(str(written)) and not os.path.lexists(written):
+        written = RUNS_FOLDER / written
     path = Path(os.path.abspath(written))
     kind = kind_of(path) if os.path.isfile(path) else None
     if kind == "triggers":

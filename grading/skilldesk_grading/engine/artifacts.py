@@ -11,7 +11,7 @@ from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.graders.assertions.external import external_calls
 from skilldesk_grading.models.prices import context_window
-from skilldesk_schemas.formats.mcp_mocks import PREFIX, with_mocks
+from skilldesk_schemas.formats.mcp_mocks import PREFIX
 from skilldesk_schemas.formats.setup import setup_digest
 from skilldesk_schemas.results.trace import Call
 from skilldesk_schemas.results.writing import RUNTIME, Json, timestamp, usage_json
@@ -135,7 +135,7 @@ def trace_json(trial: Trial, outcome: Outcome, source: str, session: str) -> Jso
         **({"conversation": _conversation(trial, outcome)} if trial.conversation.goes_on else {}),
         "workspace": {
             "root": outcome.root,
-            "setup": with_mocks(setup_digest(trial.setup), trial.mcp_mocks),
+            "setup": setup_digest(trial.setup, trial.mcp_mocks),
             "changes": outcome.changes,
             "complete": outcome.workspace.complete,
             "entries": len(items),

@@ -33,7 +33,7 @@ from skilldesk_schemas.formats.evals import Case
 from skilldesk_schemas.formats.fingerprint import bundle_digest, case_digest
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import Layout
-from skilldesk_schemas.formats.mcp_mocks import read_mcp_mocks, with_mocks
+from skilldesk_schemas.formats.mcp_mocks import read_mcp_mocks
 from skilldesk_schemas.formats.setup import read_setup, setup_digest
 from skilldesk_schemas.results.run import NOT_RUN, TrialResult, Usage
 from skilldesk_schemas.results.stored import DAMAGE, load_json
@@ -102,7 +102,7 @@ def _require_same(
         if not trial.fingerprint or trial.fingerprint.inputs != fixtures:
             raise CannotRegrade(f"{its} fixtures have changed since the run")
         setup, mocks = read_setup(case.effective), read_mcp_mocks(case.effective).tools
-        if trace.setup != with_mocks(setup_digest(setup), mocks):
+        if trace.setup != setup_digest(setup, mocks):
             raise CannotRegrade(f"{its} setup or mocks have changed since the run")
 
 

@@ -4,12 +4,15 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
+from typing import TYPE_CHECKING
 
-from skilldesk_grading.core.events import Estimate
-from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.core.estimate import Estimate
 from skilldesk_grading.core.versus import ATTEMPTED_BY_ANOTHER
 from skilldesk_schemas.results.run import Kind, Run, TrialKey, Usage
 from skilldesk_schemas.results.stored import read_trial, recent_runs
+
+if TYPE_CHECKING:  # The language server needs no trial, and would start later for it.
+    from skilldesk_grading.core.trial import Trial
 
 _RUNS_READ = 10
 _TRIALS_READ = 500  # So that a long history never delays a run.
@@ -37,7 +40,7 @@ class Costs:
         return cls((key, usage) for key, usage in paid if usage.total_tokens and usage.complete)
 
     @classmethod
-    def before(cls, trial: Trial, kind: Kind, runs_folder: Path) -> "Costs":
+    def before(cls, trial: "Trial", kind: Kind, runs_folder: Path) -> "Costs":
         """From the newest runs with this trial's agent and model."""
         model = trial.model.name if trial.model else ""  # A client may not have named its own.
         alike = (

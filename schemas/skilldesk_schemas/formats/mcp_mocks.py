@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from skilldesk_schemas.formats.fingerprint import value_digest
 from skilldesk_schemas.syntax.nodes import Node, Problem, Span, shown
 
 PREFIX = "mcp__"
@@ -91,11 +90,6 @@ def _as_text(scalar: Any) -> str:
     if isinstance(scalar, float) and scalar.is_integer():
         scalar = int(scalar)
     return scalar if isinstance(scalar, str) else json.dumps(scalar)
-
-
-def with_mocks(setup_digest: str | None, tools: tuple[MockTool, ...]) -> str | None:
-    """A digest of a case's setup and MCP mocks."""
-    return value_digest([setup_digest, tools]) if tools else setup_digest
 
 
 def read_mcp_mocks(case: Node) -> Mocks:

@@ -11,6 +11,7 @@ from skilldesk_schemas.formats.fixtures import (
     read_fixtures,
     workspace_path,
 )
+from skilldesk_schemas.formats.mcp_mocks import MockTool
 from skilldesk_schemas.syntax.nodes import Node, Pairs
 
 _Object = dict[str, Any]
@@ -78,7 +79,10 @@ def read_setup(case: Node) -> Setup | None:
     return None if setup == Setup() else setup
 
 
-def setup_digest(setup: Setup | None) -> str | None:
+def setup_digest(setup: Setup | None, tools: tuple[MockTool, ...] = ()) -> str | None:
+    """A digest of a case's setup and MCP mocks."""
+    if tools:
+        return value_digest([setup_digest(setup), tools])
     if setup is None:
         return None
     # Stored runs hold digests of mocks that have no place for `args`.

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from skilldesk_grading.core.events import Ended, Estimate, Planned
+from skilldesk_grading.core.estimate import Estimate
+from skilldesk_grading.core.events import Ended, Planned
 from skilldesk_grading.core.plan import notes_of
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.kinds import run_kind

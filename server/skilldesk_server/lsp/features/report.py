@@ -7,7 +7,6 @@ from lsprotocol import types
 
 from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.core.threads import in_background
-from skilldesk_grading.reports.diff import write_diff
 from skilldesk_schemas.results.stored import UnreadableRun
 from skilldesk_server.lsp.features.run import chosen
 from skilldesk_server.lsp.jobs.commands import A_RESULT
@@ -45,7 +44,7 @@ def register(server: Server) -> None:
             return None
         new, old = max(runs, key=lambda pair: (pair[0].id, pair[1].id))
         try:
-            path = await in_background(partial(write_diff, old.folder, new.folder))
+            path = await in_background(partial(_write_diff, old.folder, new.folder))
         except (OSError, Unavailable, UnreadableRun) as error:
             server.tell(f"The diff could not be written: {error}", types.MessageType.Error)
             return None
@@ -61,6 +60,12 @@ def _write(folder: Path) -> Path:
     from skilldesk_grading.reports.html import write_report  # Jinja2 is slow to load.
 
     return write_report(folder)
+
+
+def _write_diff(old: Path, new: Path) -> Path:
+    from skilldesk_grading.reports.diff import write_diff  # It would delay the server's start.
+
+    return write_diff(old, new)
 
 
 async def _show(server: Server, path: Path, *, external: bool = True) -> bool:

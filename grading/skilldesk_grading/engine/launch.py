@@ -8,9 +8,9 @@ from functools import partial
 
 from skilldesk_grading.agents.registry import check_agent, with_needs
 from skilldesk_grading.core.errors import InvalidInput, Unavailable
+from skilldesk_grading.core.estimate import Estimate
 from skilldesk_grading.core.events import (
     Ended,
-    Estimate,
     Listener,
     Planned,
     Preparing,

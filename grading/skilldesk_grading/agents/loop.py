@@ -31,7 +31,7 @@ async def anthropic_agent(attempt: Attempt) -> None:
     record.system = system_prompt(trial, attempt.tools.sandbox)
     message: str | None = trial.prompt
     while message is not None:
-        _add(record.messages, "user", (_text(message),))
+        _add(record.messages, "user", (Text.sendable(message),))
         await _answer(attempt)
         message = await attempt.next_message()
 
@@ -61,8 +61,8 @@ async def _answer(attempt: Attempt) -> None:
             raise TrialError(_GIVE_UP.get(stop, unknown) + why)
         if stop == "cut":  # A cut tool call may parse, and write half a file.
             unfinished = "" if reply.calls else unfinished + reply.text
-            _add(record.messages, "assistant", (_text(reply.text),) if reply.text else ())
-            _add(record.messages, "user", (_text(_CUT_OFF),))
+            _add(record.messages, "assistant", (Text.sendable(reply.text),) if reply.text else ())
+            _add(record.messages, "user", (Text.sendable(_CUT_OFF),))
     record.stop_reason = "turn_limit"
     if trial.until_read is None:  # An agent that works this long without the skill passed it over.
         raise TrialError(f"the agent was not done after {trial.max_turns} turns; raise --max-turns")
@@ -106,10 +106,6 @@ async def _run_tools(attempt: Attempt, reply: Reply) -> None:
         output = call.output if call.output.strip() else "(no output)"
         results.append(ToolResult(call.id, output, call.is_error, (*attempt.tools.images,)))
     _add(attempt.record.messages, "user", tuple(results))
-
-
-def _text(text: str) -> Text:
-    return Text(text.encode("utf-8", "replace").decode())
 
 
 def _add(messages: list[Message], role: Role, parts: tuple[Part, ...]) -> None:

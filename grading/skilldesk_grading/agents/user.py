@@ -11,6 +11,7 @@ from skilldesk_grading.core.errors import NeverReached, OverBudget, TrialError
 from skilldesk_grading.core.messages import Message, Reply, Request, Text
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.text import clip, one_line
+from skilldesk_grading.core.threads import postpone
 from skilldesk_grading.models.client import Models
 from skilldesk_schemas.results.run import Usage
 from skilldesk_schemas.results.trace import Turn
@@ -52,15 +53,11 @@ async def answer_as_user(
     ask = partial(ask_client, models) if model.client else models.ask
     request, problem = _request(facts, turns), ""
 
-    def extend(seconds: float) -> None:
-        if not deadline.expired():
-            deadline.reschedule((deadline.when() or 0) + seconds)
-
     try:
         async with asyncio.timeout(timeout_s) as deadline:
             for _ in range(_ROUNDS):
                 try:
-                    return _answer(await ask(model, request, on_usage, extend))
+                    return _answer(await ask(model, request, on_usage, partial(postpone, deadline)))
                 except _Unusable as reason:
                     problem = str(reason)
     except TimeoutError:

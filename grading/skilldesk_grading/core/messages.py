@@ -9,6 +9,11 @@ from typing import Any, Literal, NamedTuple
 class Text:
     text: str
 
+    @classmethod
+    def sendable(cls, text: str) -> "Text":
+        """JSON can carry half of a surrogate pair, which no request can."""
+        return cls(text.encode("utf-8", "replace").decode())
+
 
 @dataclass(frozen=True, slots=True)
 class Image:

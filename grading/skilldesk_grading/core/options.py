@@ -201,6 +201,10 @@ class Options:
         return ModelChoice(self.model, self.provider, *how, client, self.login)
 
     @property
+    def loads_plugins(self) -> bool:
+        return traits_of(self.agent).loads_plugins and not self.login
+
+    @property
     def judge(self) -> ModelChoice | None:
         if self.judge_model is None:
             return None

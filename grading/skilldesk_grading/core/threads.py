@@ -77,3 +77,9 @@ def cancel_on_signals(cancel: asyncio.Event) -> None:
             number = getattr(signal, name)
             if signal.getsignal(number) != signal.SIG_IGN or name != "SIGHUP":  # As under nohup.
                 signal.signal(number, lambda *_: loop.call_soon_threadsafe(cancel.set))
+
+
+def postpone(deadline: asyncio.Timeout, seconds: float) -> None:
+    """For a wait that is not the work's own time. A deadline that has passed stays passed."""
+    if not deadline.expired():
+        deadline.reschedule((deadline.when() or 0) + seconds)

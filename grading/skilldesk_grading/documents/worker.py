@@ -1,6 +1,5 @@
 """The child process: a document's bytes on stdin, and what it holds as JSON on stdout."""
 
-import base64
 import io
 import json
 import sys
@@ -90,7 +89,7 @@ def main() -> None:
     _limit()
     document = read(cast(Kind, sys.argv[1]), sys.stdin.buffer.read())
     pictures = [
-        (place, image.media_type, base64.b64encode(image.data).decode(), essential)
+        (place, image.media_type, image.encoded, essential)
         for place, image, essential in document.pictures
     ]
     json.dump(asdict(document) | {"pictures": pictures}, sys.stdout)

@@ -19,6 +19,7 @@ from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.sandbox import NO_ROOM, Item, Room, Snapshot
 from skilldesk_grading.core.step import Step
 from skilldesk_grading.core.text import one_line
+from skilldesk_grading.core.threads import postpone
 from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.checking import run_command
@@ -163,8 +164,7 @@ async def _run_agent(attempt: Attempt, user: UserSide, outcome: Outcome) -> None
 
             def stop_clock(seconds: float) -> None:
                 record.waited_s += seconds
-                if not clock.expired():
-                    clock.reschedule((clock.when() or 0) + seconds)
+                postpone(clock, seconds)
 
             async def next_message() -> str | None:
                 """The user's time is not the agent's."""

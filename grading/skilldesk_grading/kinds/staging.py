@@ -27,7 +27,6 @@ from skilldesk_schemas.formats.fingerprint import skill_digest
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.shared import Shared, shared_files
 from skilldesk_schemas.formats.skill import Skill, read_skill
-from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.syntax.decode import load
 
 _SCRIPT = re.compile(r"(scripts|bin)/.+\.(py|sh|bash|[cm]?js|ts|rb|pl)")
@@ -51,9 +50,7 @@ class Stager:
 
     def __init__(self, files: Files, options: Options | None = None) -> None:
         self.files = files
-        self._plugins = (
-            options is not None and traits_of(options.agent).loads_plugins and not options.login
-        )
+        self._plugins = options is not None and options.loads_plugins
         self._plugin_bundles: dict[Path, Bundle] = {}
         self._contents: dict[Path, bytes] = {}
         self._trees: dict[Path, str] = {}

@@ -12,6 +12,7 @@ from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.claims import Column, Grid, broken_assertions
 from skilldesk_grading.summary.kinds import run_kind
+from skilldesk_grading.summary.looks import ALPHA
 from skilldesk_grading.summary.phrases import CHANCE, MAX_LINE, joined, sentence
 from skilldesk_grading.summary.rewards import figure, reward_of
 from skilldesk_grading.summary.rows import Row
@@ -26,7 +27,6 @@ from skilldesk_schemas.syntax.json_reader import read_json
 Word = Literal["broke", "fell", "fixed", "rose"]
 
 _WORDS: tuple[Word, ...] = ("broke", "fell", "fixed", "rose")  # The worst first.
-_LEVEL = 0.025  # For each direction, over all the assertions.
 _REWARD = "reward"
 _LISTED = 10
 
@@ -165,7 +165,7 @@ class Changes:
             grids.append(Grid(whole[0], whole))  # Nothing is claimed of the total.
         if not any(each.loss > 0 for grid in grids for each in grid.assertions):
             return set()
-        claims = broken_assertions(grids, _LEVEL)
+        claims = broken_assertions(grids, ALPHA)
         # Where cases disagree, a claim about them all does not say which of them truly moved.
         agreed = (c.columns for c in claims if all(e.loss > 0 for e in c.columns if e.varies))
         return {each for columns in agreed for each in columns if each.varies}

@@ -21,7 +21,7 @@ ALPHA = 0.025  # For each of `better` and `worse`.
 # The shares of alpha for the rounds that a run began with. The rest is kept for going on.
 _ONE_LOOK, _EVERY_ROUND = 0.8, 0.92
 _PATIENCE = 4  # Early looks spend little: this power of the share of the rounds that are done.
-_BETWEEN_LOOKS = 0.0004  # Of alpha. Only an overwhelming result shows before its look is due.
+BETWEEN_LOOKS = 0.0004  # Of alpha. Only an overwhelming result shows before its look is due.
 _NORMAL = NormalDist()
 
 _Paths = list[tuple[float, float]]  # Where a sum of rounds may be while undecided, and how likely.
@@ -39,13 +39,13 @@ class Schedule(NamedTuple):
         if not self.every_round and done == self.rounds:
             return alpha * _ONE_LOOK
         if done > MAX_ROUNDS or not self._spent(done, alpha):
-            return alpha * _BETWEEN_LOOKS
+            return alpha * BETWEEN_LOOKS
         return _look(self, done, alpha)[0]
 
     def spends(self, done: int, alpha: float = ALPHA) -> float:
         """This look's own part of `alpha`, for tests that are not known to agree between looks."""
         part = self._spent(done, alpha) - self._spent(done - 1, alpha)
-        return max(part, alpha * _BETWEEN_LOOKS) if done <= MAX_ROUNDS else 0.0
+        return max(part, alpha * BETWEEN_LOOKS) if done <= MAX_ROUNDS else 0.0
 
     def within_reach(
         self,
@@ -119,7 +119,7 @@ def threshold(run: Run, alpha: float = ALPHA) -> float:
     # The editor reads only the cases that it shows.
     shown = {key.case_id for key in run.results}
     if any(key not in run.results for case in shown for key in run.keys_by_case[case]):
-        return alpha * _BETWEEN_LOOKS
+        return alpha * BETWEEN_LOOKS
     return schedule_of(run).threshold(run.trials, alpha)
 
 

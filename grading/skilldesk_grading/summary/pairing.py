@@ -5,14 +5,11 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from skilldesk_grading.summary.comparison import Comparison, Scores, Suite, summed
-from skilldesk_grading.summary.looks import ALPHA, threshold
+from skilldesk_grading.summary.looks import ALPHA, BETWEEN_LOOKS, threshold
 from skilldesk_grading.summary.rewards import reward_of
 from skilldesk_grading.summary.statistics import Pair, paired_trials
 from skilldesk_schemas.results.run import Run, TrialResult
 from skilldesk_schemas.results.traits import traits_of
-
-# Of alpha. Only an overwhelming result shows in part of a run, which may be looked at any time.
-_IN_PART = 0.0004
 
 
 class Check(NamedTuple):
@@ -34,7 +31,7 @@ def compare_arms(cases: Sequence[Pair], runs: Sequence[Run]) -> Comparison | Non
     rivals = max(1, len(runs[0].arms) - 1)
     alpha = ALPHA / rivals
     whole = len(cases) == sum(len(run.keys_by_case) for run in runs) and all(map(is_whole, runs))
-    level = min(threshold(run, alpha) for run in runs) if whole else alpha * _IN_PART
+    level = min(threshold(run, alpha) for run in runs) if whole else alpha * BETWEEN_LOOKS
     return compare_checks(
         list(map(checks_of, cases)),
         level,

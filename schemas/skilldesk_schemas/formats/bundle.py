@@ -97,13 +97,7 @@ def _own_files(folder: Path, boundary: Path) -> tuple[Bundle, list[str]]:
     evals = (folder / "evals").resolve(), (folder / "evals.json").resolve()
     home = folder.resolve()
     beyond = cache(lambda: Withheld(boundary, home))
-    repository, ignored = Repository(boundary), []
-    # A skill that Git ignores as a whole does not reach its users through Git.
-    is_in_git = (
-        (boundary / ".git").exists()
-        and home.is_relative_to(boundary)
-        and not repository.ignores(home / "SKILL.md")
-    )
+    repository, ignored = _shipping(home, boundary), []
 
     def withheld(path: Path, real: Path) -> bool:
         is_beyond = not real.is_relative_to(home) and real.is_relative_to(boundary)
@@ -114,12 +108,20 @@ def _own_files(folder: Path, boundary: Path) -> tuple[Bundle, list[str]]:
             or (is_beyond and path != folder / "SKILL.md" and beyond().reason(real) is not None)
         ):
             return True
-        if is_in_git and real.is_relative_to(home) and repository.ignores(real):
+        if repository and real.is_relative_to(home) and repository.ignores(real):
             ignored.append(path.relative_to(folder).as_posix())
             return True
         return False
 
     return dict(walk(folder, "", boundary, withheld)), ignored
+
+
+def _shipping(home: Path, boundary: Path) -> Repository | None:
+    """The repository through which the skill reaches its users. None if Git ignores all of it."""
+    if not ((boundary / ".git").exists() and home.is_relative_to(boundary)):
+        return None
+    repository = Repository(boundary)
+    return None if repository.ignores(home / "SKILL.md") else repository
 
 
 def plugin_root(skill_folder: Path, boundary: Path, files: Files) -> Path | None:
@@ -203,7 +205,7 @@ def _bundle_of(
             bundle.update(walk(source, to, layout.boundary, withheld))
             continue
         into_folder = to == "." or any(path.startswith(f"{to}/") for path in bundle)
-        bundle[_join(to, source.name) if into_folder else to] = source
+        bundle[join_path(to, source.name) if into_folder else to] = source
     return bundle
 
 
@@ -215,7 +217,7 @@ def _holds_answers(real: Path) -> bool:
     )
 
 
-def _join(folder: str, name: str) -> str:
+def join_path(folder: str, name: str) -> str:
     return posixpath.normpath(posixpath.join(folder, name))
 
 
@@ -243,6 +245,6 @@ def walk(
                     "outside", f"`{root}` holds over {MAX_FILES:,} files, the limit; move some out"
                 )
             if path.is_dir():
-                stack.append((path, _join(name, path.name), (*trail, real)))
+                stack.append((path, join_path(name, path.name), (*trail, real)))
             else:
-                yield _join(name, path.name), path
+                yield join_path(name, path.name), path

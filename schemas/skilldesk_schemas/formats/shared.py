@@ -14,6 +14,7 @@ from skilldesk_schemas.formats.bundle import (
     Bundle,
     Withheld,
     is_private_folder,
+    join_path,
     plugin_root,
 )
 from skilldesk_schemas.formats.mentions import Mention, mentions
@@ -63,7 +64,7 @@ class _Search:
         self._plugin = plugin.relative_to(self._root).as_posix() if plugin else None
         # A marketplace's manifest may stand for the plugin's.
         self._has_manifest = bool(plugin and files.exists(plugin / ".claude-plugin"))
-        self._own = {_join(self._place, name): source for name, source in own.items()}
+        self._own = {join_path(self._place, name): source for name, source in own.items()}
         self._skills = {real, under_test.resolve()}
         self._names = {path.name for path in (*self._skills, folder, under_test)}
         self._withheld = Withheld(self._root, real)
@@ -71,7 +72,7 @@ class _Search:
         self._left_out: dict[str, str] = {}
         self._folders: list[Path] = []
         self._size, self._reaches_out, self._uses_plugin = 0, False, False
-        self._seen = {_join(self._place, n) for n in own if not _FOR_PEOPLE.fullmatch(n)}
+        self._seen = {join_path(self._place, n) for n in own if not _FOR_PEOPLE.fullmatch(n)}
         self._queue = deque(sorted(self._seen))
 
     def run(self) -> Shared:
@@ -105,7 +106,7 @@ class _Search:
             starts = [start, self._place]  # A skill's paths usually start at its folder.
         else:
             starts = [start]
-        for name in dict.fromkeys(_join(each, mention.path) for each in starts):
+        for name in dict.fromkeys(join_path(each, mention.path) for each in starts):
             if name in self._own:
                 self._scan(name)
                 return
@@ -124,7 +125,7 @@ class _Search:
         path = mention.path
         if not (self._has_manifest and self._plugin) or "/" not in path or path.startswith("."):
             return
-        name = _join(self._plugin, path)
+        name = join_path(self._plugin, path)
         source = self._root / name
         if not _is_within(name, self._place) and self._files.exists(source) and not source.is_dir():
             self._reaches_out = True
@@ -182,9 +183,9 @@ class _Search:
             if not (path.is_file() or path.is_dir()) or self._refusal(path):
                 continue
             if path.is_file():
-                yield _join(name, child), path
+                yield join_path(name, child), path
             elif child == ".claude-plugin" or not is_private_folder(path):
-                yield from self._under(_join(name, child), path, (*trail, real))
+                yield from self._under(join_path(name, child), path, (*trail, real))
 
     def _refusal(self, path: Path) -> str | None:
         if path.exists() and not (path.is_file() or path.is_dir()):
@@ -200,10 +201,6 @@ class _Search:
             if is_namesake and "skill.md" in map(str.lower, listing(above)):
                 return "it is a copy of the skill under test"
         return None
-
-
-def _join(folder: str, name: str) -> str:
-    return posixpath.normpath(posixpath.join(folder, name))
 
 
 def _is_within(name: str, folder: str) -> bool:

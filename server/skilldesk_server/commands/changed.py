@@ -27,7 +27,6 @@ from skilldesk_schemas.formats.fixtures import Copied, FixtureError, bases
 from skilldesk_schemas.formats.layout import Layout, skill_file_in
 from skilldesk_schemas.formats.shared import shared_files
 from skilldesk_schemas.formats.skill import read_skill
-from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.syntax.decode import load
 
 
@@ -169,14 +168,14 @@ class Change:
             own = skill_bundle(folder, boundary, self._files)
             shared = shared_files(folder, own, boundary, self._files)
             used, whole = [*own.values(), *shared.files.values()], [*shared.folders]
-            loads = traits_of(self._options.agent).loads_plugins and not self._options.login
-            if loads and (plugin := plugin_root(folder, boundary, self._files)):
+            if self._options.loads_plugins and (
+                plugin := plugin_root(folder, boundary, self._files)
+            ):
                 used += plugin_bundle(plugin, boundary).values()
                 whole.append(plugin)
         except (FixtureError, OSError):
-            return (
-                False  # It cannot run, and the change is not to blame: its own files are as before.
-            )
+            # It cannot run, and the change is not to blame: its own files are as before.
+            return False
         withheld = Withheld(shared.root, folder.resolve())
         whole = [each.resolve() for each in whole]
         return any(self._differs(path) for path in used if isinstance(path, Path)) or any(

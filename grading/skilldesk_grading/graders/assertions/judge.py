@@ -15,6 +15,7 @@ from skilldesk_grading.core.errors import FatalError, NeverReached, TrialError
 from skilldesk_grading.core.messages import Message, Reply, Request
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.text import one_line
+from skilldesk_grading.core.threads import postpone
 from skilldesk_grading.graders.assertions.evidence import Evidence, Grade, decided
 from skilldesk_grading.graders.assertions.judge_input import CUT, JudgeInput, judge_input_of
 from skilldesk_grading.graders.assertions.unseen import doubt
@@ -92,15 +93,11 @@ async def judge(
     def count(usage: Usage) -> None:
         judgement.usage += usage
 
-    def extend(seconds: float) -> None:
-        if not deadline.expired():
-            deadline.reschedule((deadline.when() or 0) + seconds)
-
     try:
         async with asyncio.timeout(timeout_s) as deadline:
             for round in range(_ROUNDS):
                 request = _request(pending, material, again=round > 0)
-                reply = await ask(model, request, count, extend)
+                reply = await ask(model, request, count, partial(postpone, deadline))
                 seen = material.unseen(reply.blind) if reply.blind else material
                 pending = _take(reply, pending, seen, judgement.grades)
                 if not pending or reply.stop == "refused":

@@ -41,9 +41,9 @@ class JudgeInput:
             f"<{fence} label={json.dumps(label)}>\n{body}\n</{fence}>" for label, body in self.parts
         )
         for label, image in self.pictures:
-            parts += _text(f"{text}\n\n<{fence} label={json.dumps(label)}>"), image
+            parts += Text.sendable(f"{text}\n\n<{fence} label={json.dumps(label)}>"), image
             text = f"</{fence}>"
-        return (*parts, _text(f"{text}\n\n{ending}"))
+        return (*parts, Text.sendable(f"{text}\n\n{ending}"))
 
     def unseen(self, reason: str) -> "JudgeInput":
         """As it reached a model that refused its pictures."""
@@ -55,10 +55,6 @@ class JudgeInput:
         source = _plain(" ".join(f"{label} {body}" for label, body in self._texts))
         pieces = re.split(r"\.\.\.|…", quote)
         return all(_plain(piece).strip("\"' ") in source for piece in pieces)
-
-
-def _text(text: str) -> Text:
-    return Text(text.encode("utf-8", "replace").decode())
 
 
 def _plain(text: str) -> str:

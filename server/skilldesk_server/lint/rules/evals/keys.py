@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 from skilldesk_schemas.formats.aliases import entries_for, node_for
 from skilldesk_schemas.formats.assertions import TYPES, read_assertion
 from skilldesk_schemas.formats.evals import Case, Suite, case_nodes
+from skilldesk_schemas.formats.home_made import is_blank
 from skilldesk_schemas.formats.mcp_mocks import read_mcp_mocks
 from skilldesk_schemas.syntax.nodes import Entry, Node, find
 from skilldesk_schemas.validation.schemas import Schema, Shape, load_schema, shapes
@@ -151,7 +152,7 @@ def _unread(case: Case) -> Iterator[tuple[Entry, str]]:
     for entry in case.node.entries:
         if is_routed and entry.key in ("routing", "expected_skill"):
             continue
-        if entry.key in _UNREAD and entry.node.plain() not in (None, "", [], {}):
+        if entry.key in _UNREAD and not is_blank(entry.node.plain()):
             yield entry, _UNREAD[entry.key]
         elif not case.all_fixtures and _names_inputs(entry):
             yield entry, "is not copied into the workspace; list each path in `files`"

@@ -32,6 +32,7 @@ class Fix(NamedTuple):
     edits: tuple[Edit, ...]
     safe: bool = True  # False when the author may have meant something else.
     mergeable: bool = False  # Mends a repeated habit, such as trailing commas: one finding for all.
+    others: tuple["Fix", ...] = ()  # Further choices. An editor offers each; `--fix` takes none.
 
 
 class Problem(NamedTuple):
@@ -148,6 +149,14 @@ def replace(
     title: str, start: int, end: int, text: str, *, safe: bool = True, mergeable: bool = False
 ) -> Fix:
     return Fix(title, (Edit(Span(start, end), text),), safe, mergeable)
+
+
+def one_of(fixes: Sequence[Fix]) -> Fix | None:
+    """The only fix, or the first with the rest as its `others`. A choice is never safe."""
+    if len(fixes) < 2:
+        return fixes[0] if fixes else None
+    first, *rest = (fix._replace(safe=False) for fix in fixes)
+    return first._replace(others=tuple(rest))
 
 
 def duplicate_keys(entries: Sequence[Entry]) -> Iterator[Problem]:

@@ -29,7 +29,12 @@ def fix_text(path: Path, files: Files, config: Config, unsafe: bool = False) -> 
 
 
 def is_fixable(checked: Checked, finding: Finding) -> bool:
-    return bool(finding.fix or drops_bom(checked, finding) or new_name(checked, finding))
+    """Whether `--fix` has a fix for it, if only with `--unsafe-fixes`."""
+    return _has_one_fix(finding) or drops_bom(checked, finding) or bool(new_name(checked, finding))
+
+
+def _has_one_fix(finding: Finding) -> bool:
+    return bool(finding.fix and finding.fix.edits and not finding.fix.others)
 
 
 def drops_bom(checked: Checked, finding: Finding) -> bool:
@@ -63,7 +68,7 @@ class _Fixer(NamedTuple):
         return next(filter(None, (self._follow_up(before, each) for each in offered)), None)
 
     def _offered(self, findings: Sequence[Finding]) -> list[Finding]:
-        return [f for f in findings if f.fix and f.fix.edits and (f.fix.safe or self.unsafe)]
+        return [f for f in findings if f.fix and _has_one_fix(f) and (f.fix.safe or self.unsafe)]
 
     def _best_of(self, before: Checked, batch: list[Finding]) -> Checked | None:
         """Apply the fixes that help. All are tried together, and a group that fails is halved."""

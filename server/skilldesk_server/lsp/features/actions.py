@@ -72,8 +72,10 @@ def register(server: Server) -> None:
             wanted, key=lambda action: (_kind(action) != _ActionKind.QuickFix, _moves(action))
         )
 
-    additions = (_missing, _new_case, _case_context, _task_context, _first_evals)
-    server.actions += [partial(each, server) for each in (*additions, _file_fixes, _quick_fixes)]
+    additions = (_new_case, _case_context, _task_context, _first_evals)
+    # In the order offered: a typo is likelier than a file that is yet to be written.
+    fixes = (_file_fixes, _quick_fixes, _missing)
+    server.actions += [partial(each, server) for each in (*additions, *fixes)]
     server.costly_actions[_FIX_ALL] = partial(_fix_all, server)
 
     async def remove_bom(params: types.ExecuteCommandParams) -> None:
@@ -190,9 +192,11 @@ def _quick_fix(
 
 def _quick_fixes(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator[types.CodeAction]:
     for finding in _findings_at(snapshot, span):
-        if (fix := finding.fix) and any(text or a < b for (a, b), text in fix.edits):
-            edit = edit_text(server, snapshot, fix.edits)
-            yield _quick_fix(server, snapshot, finding, fix.title, edit, safe=fix.safe)
+        choices = (finding.fix, *finding.fix.others) if finding.fix else ()
+        for fix in choices:
+            if any(text or a < b for (a, b), text in fix.edits):
+                edit, safe = edit_text(server, snapshot, fix.edits), fix.safe and len(choices) == 1
+                yield _quick_fix(server, snapshot, finding, fix.title, edit, safe=safe)
 
 
 async def _fix_all(server: Server, snapshot: TextSnapshot) -> list[types.CodeAction]:

@@ -8,8 +8,9 @@ from textwrap import dedent
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_server.lint.config import Config, read_targets
-from skilldesk_server.lint.discovery import kind_of
+from skilldesk_server.lint.discovery import BUNDLED
 from skilldesk_server.lint.engine import check_file
+from skilldesk_server.lint.folder import is_bundled, place_of
 
 _MARKER = re.compile(r"#? *(\^+) ([a-z-]+)(?: (error|warning|info|hint))?(?:: (.*))?")
 
@@ -20,24 +21,34 @@ def check(fixture, *, fixed_contains=None, target=None):
     `#- PATH` starts a file. `#  ^^^ RULE [SEVERITY][: PART OF THE MESSAGE]` marks a finding on
     the line above: its first line if it has several, and one caret if it is empty. The severity
     is `error` unless given. Leave the `#` out to mark the first column.
+
+    A page is checked if the skill leads to it. A script is checked only with LF.
     """
-    sources = _parse(fixture)
+    sources, fixed = _parse(fixture), {}
     for newline in ("\n", "\r\n"):
         with tempfile.TemporaryDirectory() as folder:
             paths = {Path(folder, name): source for name, source in sources.items()}
             for path, (lines, _) in paths.items():
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes("".join(line + newline for line in lines).encode())
-            fixed = ""
             for path, (_, marks) in paths.items():
-                if kind_of(path):
+                name = path.relative_to(folder)
+                if _is_checked(path, marks, newline):
                     checked = check_file(path, Files(), Config(read_targets(target or ())))
                     _compare(checked, marks)
-                    fixed += _fixed(checked)
-                else:
-                    assert not marks, f"{path.name} is never checked"
+                    fixed[name] = _fixed(checked)
+                elif name in fixed:
+                    fixed[name] = fixed[name].replace("\n", newline)
             if fixed_contains is not None:
-                assert fixed_contains.replace("\n", newline) in fixed, fixed
+                assert fixed_contains.replace("\n", newline) in "".join(fixed.values()), fixed
+
+
+def _is_checked(path, marks, newline):
+    place = place_of(path, Files())
+    if place is None or (place.kind in BUNDLED and not is_bundled(path, place, Files())):
+        assert not marks, f"{path.name} is never checked"
+        return False
+    return place.kind != "script" or newline == "\n"
 
 
 def _parse(fixture):

@@ -86,6 +86,13 @@ def read_skill(text: str) -> Skill:
     return _skill(text, root, span, body_start, problems)
 
 
+def read_page(text: str) -> Skill:
+    """Any other Markdown file. No client reads its frontmatter, so that has no problems."""
+    opening = _FENCE.match(text)
+    closing = opening and _FIRST_KEY.match(text, opening.end()) and _FENCE.search(text, 3)
+    return _skill(text, None, None, closing.end() if closing else 0, [])
+
+
 def _skill(
     text: str, root: Node | None, span: Span | None, body_start: int, problems: list[Problem]
 ) -> Skill:

@@ -11,6 +11,11 @@ from skilldesk_server.lint.suggest import closest
 
 _NAMES: dict[FileKind, str] = {
     "skill": "SKILL.md",
+    "page": "bundled Markdown",
+    "script": "scripts",
+    "openai": "agents/openai.yaml",
+    "plugin": "plugin.json",
+    "hooks": "hooks.json and .mcp.json",
     "evals": "evals.json",
     "triggers": "trigger files",
     "task": "task.toml",

@@ -11,7 +11,10 @@ from skilldesk_schemas.files import RUNS_FOLDER, TRIGGER_FILES, Files
 from skilldesk_schemas.gitignore import Ignores
 from skilldesk_server.lint.config import CONFIG_FILE
 
-FileKind = Literal["skill", "evals", "task", "triggers", "config", "skillshift"]
+_ByName = Literal["skill", "evals", "task", "triggers", "config", "skillshift"]
+_ByPlace = Literal["page", "script", "openai", "plugin", "hooks"]
+FileKind = Literal[_ByName, _ByPlace]
+BUNDLED: tuple[FileKind, ...] = ("page", "script", "openai")  # The skill loads whatever they hold.
 
 _KINDS: dict[str, FileKind] = {
     "SKILL.md": "skill",
@@ -22,13 +25,36 @@ _KINDS: dict[str, FileKind] = {
     **dict.fromkeys(TRIGGER_FILES, "triggers"),
 }
 _SHARED_NAME = "results.json"  # Many tools use this name. Only SkillShift's file is checked.
-_SKIPPED = frozenset({".git", "node_modules", RUNS_FOLDER})
-_ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
+SKIPPED = frozenset({".git", "node_modules", RUNS_FOLDER})
+ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
+_MANIFEST_FOLDERS = (".claude-plugin", ".codex-plugin")
+_PLUGIN_NAMES = ("plugin.json", "hooks.json", ".mcp.json")
 
 
 def kind_of(path: Path) -> FileKind | None:
     """The kind of file that this name suggests. See `is_foreign` for a check of the content."""
     return "skillshift" if path.name == _SHARED_NAME else _KINDS.get(path.name)
+
+
+def plugin_kind(path: Path, files: Files) -> FileKind | None:
+    """The kind of a plugin's own file, by its absolute path. Other tools use these names too."""
+    if path.name == "plugin.json":
+        return "plugin" if path.parent.name in _MANIFEST_FOLDERS else None
+    if path.name == ".mcp.json":
+        return "hooks" if manifests_in(path.parent, files) else None
+    if path.name == "hooks.json" and path.parent.name == "hooks":
+        return "hooks" if manifests_in(path.parent.parent, files) else None
+    return None
+
+
+def manifests_in(folder: Path, files: Files) -> list[Path]:
+    return [p for name in _MANIFEST_FOLDERS if files.exists(p := folder / name / "plugin.json")]
+
+
+def skill_in(folder: Path, files: Files) -> Path | None:
+    """The folder's SKILL.md, if `discover` would take it for one."""
+    names = (name for name in ("SKILL.md", "skill.md") if _is_ours(folder, name))
+    return next((folder / name for name in names if files.exists(folder / name)), None)
 
 
 def is_foreign(path: Path, files: Files) -> bool:
@@ -44,17 +70,21 @@ def discover(
     paths: Iterable[Path],
     on_error: Callable[[OSError], None] = lambda error: None,
     minds_link: Callable[[Path], bool] = lambda link: False,
+    plugins: bool = False,
 ) -> Iterator[Path]:
     """Each file to check at or under `paths`, once. `.gitignore` never hides one of `paths`.
 
     `on_error` is called for each folder that cannot be listed. A link to a file counts as that
-    file, unless `minds_link` says that being a link is a matter to check.
+    file, unless `minds_link` says that being a link is a matter to check. With `plugins`, their
+    manifests and hooks are found too.
     """
-    walk = _Walk(on_error, minds_link)
+    walk = _Walk(on_error, minds_link, plugins)
     for path in paths:
         if os.path.isdir(path):
             yield from walk.tree(path, Ignores.above(path))
-        elif kind_of(path) and not is_foreign(path, Files()) and walk.is_new(path):
+            continue
+        is_known = kind_of(path) or walk.is_of_plugin(path.parent, path.name)
+        if is_known and not is_foreign(path, Files()) and walk.is_new(path):
             yield path
     # Links come last, so that a skill is reported where it really lives.
     while walk.links:
@@ -63,11 +93,20 @@ def discover(
 
 class _Walk:
     def __init__(
-        self, on_error: Callable[[OSError], None], minds_link: Callable[[Path], bool]
+        self, on_error: Callable[[OSError], None], minds_link: Callable[[Path], bool], plugins: bool
     ) -> None:
         self.links: list[tuple[Path, Ignores]] = []
         self._on_error, self._minds_link = on_error, minds_link
         self._seen: set[str] = set()
+        self._plugin_names = _PLUGIN_NAMES if plugins else ()
+
+    def is_of_plugin(self, folder: Path, name: str) -> bool:
+        if name not in self._plugin_names:
+            return False
+        return plugin_kind(Path(os.path.abspath(folder), name), Files()) is not None
+
+    def _wants(self, folder: Path, name: str) -> bool:
+        return _is_ours(folder, name) or self.is_of_plugin(folder, name)
 
     def is_new(self, path: Path) -> bool:
         if os.path.islink(path) and self._minds_link(path):
@@ -89,21 +128,21 @@ class _Walk:
         while stack:
             folder, real, ignores = stack.pop()
             entries = self._entries(folder) if self._is_unseen(real) else {}
-            if folder != top and not _ENVIRONMENT_MARKS.isdisjoint(entries):
+            if folder != top and not ENVIRONMENT_MARKS.isdisjoint(entries):
                 continue
             if ".gitignore" in entries or ".git" in entries:
                 ignores = ignores.entering(folder)
             below = []
             for name, entry in entries.items():
-                is_folder = _is_folder(entry)
-                wanted = name not in _SKIPPED if is_folder else _is_ours(folder, name)
-                if not wanted or ignores.match(entry.path, is_folder):
+                is_dir = is_folder(entry)
+                wanted = name not in SKIPPED if is_dir else self._wants(folder, name)
+                if not wanted or ignores.match(entry.path, is_dir):
                     continue
                 path = folder / name
                 if entry.is_symlink():
-                    if not is_folder or _is_link_to_skills(path):
+                    if not is_dir or _is_link_to_skills(path):
                         self.links.append((path, ignores))
-                elif is_folder:
+                elif is_dir:
                     below.append((path, os.path.join(real, name), ignores))
                 elif self._is_unseen(os.path.join(real, name)):
                     yield path
@@ -118,7 +157,7 @@ class _Walk:
             return {}
 
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
+def is_folder(entry: os.DirEntry[str]) -> bool:
     try:
         return entry.is_dir()
     except OSError:  # A link that points at itself.

@@ -13,8 +13,9 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.decode import load, load_anyhow
 from skilldesk_schemas.syntax.nodes import Parsed, Problem, Span
 from skilldesk_server.lint.config import Config
-from skilldesk_server.lint.discovery import FileKind, is_foreign, kind_of
+from skilldesk_server.lint.discovery import BUNDLED, FileKind, is_foreign
 from skilldesk_server.lint.finding import INTERNAL_ERROR, Finding, Severity
+from skilldesk_server.lint.folder import Place, place_of
 from skilldesk_server.lint.rule import LintFile, Rule, rules_for
 from skilldesk_server.lint.skilleval import soften_unused_keys
 from skilldesk_server.lint.suppression import Suppressions
@@ -39,17 +40,23 @@ class Checked(NamedTuple):
     document: Document | None  # None when the file is another tool's, or cannot be read as text.
     bom: bool = False
     secrets: tuple[Span, ...] = ()  # Never to be shown, even if their findings are turned off.
+    place: Place | None = None  # None when `document` is, for a file that was not read.
 
 
-def check_file(path: Path, files: Files, config: Config = _DEFAULTS) -> Checked:
-    """Check a file whose name `kind_of` knows. Nothing in its content makes this raise."""
-    kind = kind_of(path)
-    if kind is None:
-        raise ValueError(f"{path} is not a file that skilldesk checks")
+def check_file(
+    path: Path, files: Files, config: Config = _DEFAULTS, place: Place | None = None
+) -> Checked:
+    """Check a file, as what `place_of` takes it for. Nothing in its content makes this raise."""
     absolute = Path(os.path.abspath(path))
-    if is_foreign(absolute, files):
+    place = place or place_of(absolute, files)
+    if place is None or is_foreign(absolute, files):
         return Checked(path, "", (), None)
+    kind, home = place
     source = load(absolute, files)
+    if kind == "script" and (source.problem or "\0" in source.text):
+        return Checked(path, "", (), None)  # It may declare its encoding, or carry an archive.
+    if kind == "page" and source.problem and source.problem.rule != "encoding":
+        return Checked(path, "", (), None)
     targets = config.targets if kind == "skill" else ()
     encoding = "bom" if source.bom else "utf-8"
     if targets and source.problem and source.problem.rule == "encoding":
@@ -57,7 +64,7 @@ def check_file(path: Path, files: Files, config: Config = _DEFAULTS) -> Checked:
             text, is_utf16 = load_anyhow(absolute)
             source, encoding = source._replace(text=text), "utf-16" if is_utf16 else "other"
     if source.problem and encoding == "utf-8":
-        refusal = [_as_error(source.problem)]
+        refusal = [_as_error(source.problem, kind)]
         return Checked(path, source.text, tuple(_configured(refusal, kind, config)), None)
     try:
         document = _read(kind, source.text)
@@ -65,7 +72,7 @@ def check_file(path: Path, files: Files, config: Config = _DEFAULTS) -> Checked:
         return Checked(path, source.text, (_crash("The reader", error),), None)
     root, problems = document.root, document.problems
     file = LintFile(
-        absolute, kind, source.text, source.bom, document, root, problems, files, config
+        absolute, kind, source.text, source.bom, document, root, problems, files, config, home
     )
     if targets:
         findings = _for_targets(file._replace(encoding=encoding), source.problem)
@@ -82,9 +89,8 @@ def check_file(path: Path, files: Files, config: Config = _DEFAULTS) -> Checked:
         ]
     findings.sort(key=lambda finding: (finding.span, finding.rule))
     unique = tuple(dict.fromkeys(findings))
-    return Checked(
-        path, source.text, unique, None if source.problem else document, source.bom, secrets
-    )
+    parsed = None if source.problem else document
+    return Checked(path, source.text, unique, parsed, source.bom, secrets, place)
 
 
 def _findings(file: LintFile[Any]) -> list[Finding]:
@@ -94,7 +100,7 @@ def _findings(file: LintFile[Any]) -> list[Finding]:
         findings = soften_unused_keys(file, findings)
     # A parser's problem that no rule reports becomes an error as it is.
     known = {rule.id for rule in rules}
-    return findings + [_as_error(each) for each in file.problems if each.rule not in known]
+    return findings + [_as_error(p, file.kind) for p in file.problems if p.rule not in known]
 
 
 def _for_targets(file: LintFile[Any], undecodable: Problem | None) -> list[Finding]:
@@ -106,7 +112,8 @@ def _for_targets(file: LintFile[Any], undecodable: Problem | None) -> list[Findi
         own = file._replace(target=target)
         findings = _findings(own)
         if undecodable:  # The text is a guess, so no fix may be written back.
-            findings = [_as_error(undecodable), *(each._replace(fix=None) for each in findings)]
+            findings = [each._replace(fix=None) for each in findings]
+            findings.insert(0, _as_error(undecodable, file.kind))
         try:
             by_target[target] = judged(own, findings)
         except Exception as error:
@@ -145,6 +152,20 @@ def _read(kind: FileKind, text: str) -> Document:
         from skilldesk_schemas.formats.skill import read_skill
 
         return read_skill(text)
+    if kind == "page":
+        from skilldesk_schemas.formats.skill import read_page
+
+        return read_page(text)
+    if kind == "script":
+        return Parsed(None)
+    if kind == "openai":
+        from skilldesk_schemas.syntax.yaml_reader import read_yaml
+
+        return read_yaml(text, Span(0, len(text)))
+    if kind in ("plugin", "hooks"):
+        from skilldesk_schemas.syntax.json_reader import read_json
+
+        return read_json(text)
     if kind == "evals":
         from skilldesk_schemas.formats.evals import read_evals
 
@@ -176,8 +197,9 @@ def _apply(rule: Rule, file: LintFile[Any]) -> Iterator[Finding]:
         yield _crash(f"The rule `{rule.id}`", error)
 
 
-def _as_error(problem: Problem) -> Finding:
-    return Finding(problem.rule, Severity.ERROR, problem.span, problem.message, problem.fix)
+def _as_error(problem: Problem, kind: FileKind) -> Finding:
+    severity = Severity.WARNING if kind in BUNDLED else Severity.ERROR
+    return Finding(problem.rule, severity, problem.span, problem.message, problem.fix)
 
 
 def _crash(what: str, error: Exception) -> Finding:

@@ -44,6 +44,7 @@ class LintFile(NamedTuple, Generic[D]):
     problems: tuple[Problem, ...]  # What the readers reported.
     files: Files
     config: Config
+    home: Path  # The folder of the skill or the plugin that owns the file, or else its own.
     target: str | None = None  # The rules for a skill run once for each of the config's targets.
     encoding: str = "utf-8"  # Or `bom`, `utf-16` or `other`.
 

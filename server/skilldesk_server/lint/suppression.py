@@ -23,6 +23,8 @@ _HASH = lazy(f"#{_DIRECTIVE}")
 _HTML = lazy(f"<!--{_DIRECTIVE}")
 _ID = lazy(r"[^\s,]+")
 _NOT_BLANK = lazy(r"\S")
+_MARKDOWN = ("skill", "page")
+_WITH_COMMENTS = (*_MARKDOWN, "script", "openai", "task", "config")
 
 
 class Comment(NamedTuple):
@@ -45,10 +47,10 @@ class Suppressions:
 
 
 def comments_in(file: LintFile[Any]) -> list[Comment]:
-    if file.kind not in ("skill", "task", "config") or "skilldesk" not in file.text:
+    if file.kind not in _WITH_COMMENTS or "skilldesk" not in file.text:
         return []
     text = file.text
-    body_start = file.document.body_start if file.kind == "skill" else len(text)
+    body_start = file.document.body_start if file.kind in _MARKDOWN else len(text)
     hashed = list(_HASH.finditer(text, 0, body_start))
     in_body = list(_HTML.finditer(text, body_start))
     if not hashed and not in_body:

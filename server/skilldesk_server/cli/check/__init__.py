@@ -23,6 +23,7 @@ from skilldesk_server.lint.config_loader import configs_for, minds_link
 from skilldesk_server.lint.discovery import discover, kind_of
 from skilldesk_server.lint.engine import Checked, check_file
 from skilldesk_server.lint.finding import INTERNAL_ERROR, Severity
+from skilldesk_server.lint.folder import Bundled
 
 _OURS = "SKILL.md, evals.json or task.toml"
 _FOR_PROGRAMS = {"json": as_json, "sarif": as_sarif, "github": as_github}
@@ -56,13 +57,15 @@ def execute(args: argparse.Namespace) -> int:
         return 2
     unlisted: list[OSError] = []
     targets = read_targets(args.target)
-    found = discover(paths, unlisted.append, lambda link: minds_link(link, targets))
+    found = discover(paths, unlisted.append, lambda link: minds_link(link, targets), plugins=True)
     configs, excluded = _select(list(found), targets)
     failures = [
         f"cannot look in {error.filename}: {error.strerror}; allow it or ignore it"
         for error in unlisted
     ]
-    results = parallel_map(lambda path: _check(path, configs[path]), list(configs))
+    groups = parallel_map(lambda path: _check_whole(path, configs[path]), list(configs))
+    configs = {each.path: configs[group[0].path] for group in groups for each in group}
+    results = [each for group in groups for each in group]
     notes = [f"Excluded {count(excluded, 'file')}."] if excluded else []
     if args.fix or args.diff:
         results, note = _fix(results, configs, args, failures)
@@ -102,6 +105,12 @@ def _check(path: Path, config: Config) -> Checked:
     checked = check_file(path, Files(), replace(config, error=None))
     # Only what the output needs is kept, or memory would grow with every file.
     return checked._replace(document=None, text=checked.text if checked.findings else "")
+
+
+def _check_whole(path: Path, config: Config) -> list[Checked]:
+    is_skill = kind_of(path) == "skill"
+    others = Bundled(path, Files()).paths() if is_skill else ()
+    return [_check(each, config) for each in (path, *others) if not config.excludes(each)]
 
 
 def _fix(

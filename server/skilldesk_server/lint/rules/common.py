@@ -4,11 +4,17 @@ from collections.abc import Iterator
 
 from skilldesk_schemas.syntax.nodes import Fix, Node, Span
 from skilldesk_schemas.validation.validate import Violation, validate, validate_evals
+from skilldesk_server.lint.discovery import BUNDLED
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.suppression import comments_in
 
-_JSON = ("evals", "triggers")
+_JSON = ("evals", "triggers", "plugin", "hooks")
+_LENIENT = (*_JSON, "openai")
+
+
+def _severity(file: LintFile[object]) -> Severity | None:
+    return Severity.WARNING if file.kind == "openai" else None  # Codex still loads the skill.
 
 
 @rule("syntax", Severity.ERROR)
@@ -19,7 +25,7 @@ def syntax(file: LintFile[object]) -> Iterator[Hit]:
     in `description: Use when: asked`; put the value in quotes. For a target that repairs the
     slip, this is a warning.
     """
-    hits = file.reported("syntax")
+    hits = file.reported("syntax", _severity(file))
     return _merged(hits) if file.kind in _JSON else hits
 
 
@@ -46,13 +52,13 @@ def duplicate_key(file: LintFile[object]) -> Iterator[Hit]:
     Strict YAML and TOML parsers refuse the file. In JSON this is a warning: the last value wins.
     So it is in frontmatter, for a target that loads the skill.
     """
-    return file.reported("duplicate-key", Severity.WARNING if file.kind in _JSON else None)
+    return file.reported("duplicate-key", Severity.WARNING if file.kind in _LENIENT else None)
 
 
 @rule("limit", Severity.ERROR)
 def limit(file: LintFile[object]) -> Iterator[Hit]:
     """The file is too large or too deeply nested to check. The message names the limit."""
-    return file.reported("limit")
+    return file.reported("limit", _severity(file))
 
 
 @rule("encoding", Severity.ERROR)
@@ -63,12 +69,12 @@ def encoding(file: LintFile[object]) -> Iterator[Hit]:
     fault is a warning for a target that loads the skill.
     """
     yield from file.reported("encoding")
-    if file.bom:
+    if file.bom and file.kind not in BUNDLED:
         yield Hit(
             Span(0, 0),
             "This file begins with a byte order mark, which other tools refuse. "
             "Save it as UTF-8 without BOM",
-            severity=Severity.WARNING if file.kind in _JSON else None,
+            severity=Severity.WARNING if file.kind in _LENIENT else None,
         )
 
 
@@ -146,7 +152,7 @@ def broken_config(file: LintFile[object]) -> Iterator[Hit]:
 
     The editor says so on each file. `skilldesk check` shows the error itself instead.
     """
-    if file.config.error and file.kind != "config":
+    if file.config.error and file.kind not in ("config", *BUNDLED):
         yield Hit(Span(0, 0), f"{file.config.path} is not used: {file.config.error}")
 
 

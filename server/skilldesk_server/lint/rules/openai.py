@@ -1,0 +1,1 @@
+"""Rules for a skill's `agents/openai.yaml`."""

@@ -1,0 +1,1 @@
+"""Rules for the Markdown files that a skill leads to."""

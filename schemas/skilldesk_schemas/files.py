@@ -19,6 +19,8 @@ TRIGGER_FILES = (
     "train_queries.json",
     "validation_queries.json",
 )
+SHARED_TRIGGER_FILE = "triggers.json"  # Other tools use this name too, so the content decides.
+TRIGGER_NAMES = (*TRIGGER_FILES, SHARED_TRIGGER_FILE)
 
 
 @dataclass(frozen=True, slots=True)

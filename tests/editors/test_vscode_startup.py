@@ -38,8 +38,8 @@ def test_the_extension_selects_the_files_that_the_server_knows():
     selected = re.findall(r'"(.+?)"', re.search(r"FILE_NAMES = \[(.*?)\]", source, re.S)[1])
     activating = re.search(r"workspaceContains:\*\*/{(.*?)}", str(MANIFEST["activationEvents"]))
     assert set(selected) == set(activating[1].split(",")) == set(_KINDS)
-    [shared] = re.findall(r'SHARED_NAMES = \["(.+?)"\]', source)
-    assert kind_of(Path(shared)) == "skillshift"
+    shared = json.loads(re.search(r"SHARED_NAMES = (\[.*?\])", source)[1])
+    assert [kind_of(Path(name)) for name in shared] == ["skillshift", "triggers"]
 
 
 def test_settings_match_the_server_and_a_repository_may_set_only_harmless_ones():

@@ -11,8 +11,9 @@ from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.sandbox import SKILLS, WORKSPACE, Mount
 from skilldesk_grading.core.text import last_words
 from skilldesk_grading.sandbox.protocol import CONTROL, Sandbox
-from skilldesk_schemas.files import RUNS_FOLDER, TRIGGER_FILES
+from skilldesk_schemas.files import RUNS_FOLDER, SHARED_TRIGGER_FILE, TRIGGER_FILES, Files
 from skilldesk_schemas.formats.bundle import RUN_ID
+from skilldesk_schemas.formats.triggers import is_trigger_file
 
 MAX_ENTRIES = 500_000
 MAX_COPIED_BYTES = 1024**3  # Into each container.
@@ -170,6 +171,10 @@ def _survey(
             names.clear()
             continue
         private = {n for n in (*names, *files) if n in _PRIVATE or RUN_ID.fullmatch(n)}
+        if SHARED_TRIGGER_FILE in files and is_trigger_file(
+            Path(parent, SHARED_TRIGGER_FILE), Files()
+        ):
+            private.add(SHARED_TRIGGER_FILE)
         private |= {"evals"}.intersection(names if skill else ())
         paths = (os.path.join(parent, name) for name in sorted(private))
         hidden += [path for path in paths if not os.path.islink(path)]

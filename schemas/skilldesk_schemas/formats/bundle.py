@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from skilldesk_schemas.files import RUNS_FOLDER, TRIGGER_FILES, Files
+from skilldesk_schemas.files import RUNS_FOLDER, Files
 from skilldesk_schemas.formats.assertions import Command
 from skilldesk_schemas.formats.checkers import (
     as_fixture,
@@ -26,6 +26,7 @@ from skilldesk_schemas.formats.fixtures import (
     outside_message,
 )
 from skilldesk_schemas.formats.layout import Layout
+from skilldesk_schemas.formats.triggers import is_trigger_file
 from skilldesk_schemas.gitignore import Repository
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.json_reader import read_json
@@ -211,7 +212,8 @@ def _bundle_of(
 
 def _holds_answers(real: Path) -> bool:
     return (
-        real.name in (RUNS_FOLDER, ".git", *TRIGGER_FILES)
+        real.name in (RUNS_FOLDER, ".git")
+        or is_trigger_file(real, Files())
         or real.parts[-2:] in (("evals", "evals.json"), ("evals", "replay"))
         or RUN_ID.fullmatch(real.name) is not None  # A run written with --output-dir.
     )

@@ -1,14 +1,18 @@
 """Trigger files: queries that should, or should not, make an agent load the skill."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+from skilldesk_schemas.files import SHARED_TRIGGER_FILE, TRIGGER_FILES, Files
 from skilldesk_schemas.formats.aliases import node_for
+from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.json_reader import read_json
-from skilldesk_schemas.syntax.nodes import Node, Problem
+from skilldesk_schemas.syntax.nodes import Node, Problem, descendants
 
 LISTS = ("queries", "prompts", "cases", "trigger_evals", "evals")
 _SIDES = {"should_trigger": True, "should_not_trigger": False}
 _EXPECT = {"trigger": True, "no-trigger": False}
+_KEYS = (*LISTS, *_SIDES, "skill_name", "id", "query", "expect", "split")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,3 +59,25 @@ def _query(node: Node, side: bool | None, position: int) -> Query:
         node if node.kind == "string" else node_for(node, "prompt", "string"),
         _EXPECT.get(node.string("expect") or "", side),
     )
+
+
+def is_trigger_file(path: Path, files: Files) -> bool:
+    """By its name, or by its content where other tools use the name too. It may be half typed."""
+    if path.name != SHARED_TRIGGER_FILE:
+        return path.name in TRIGGER_FILES
+    text = load(path, files).text
+    triggers = read_triggers(text)
+    if any(query.text_node and query.should_trigger is not None for query in triggers.queries):
+        return True
+    # With no finished query, it must be where ours are kept, and have no key of another tool.
+    if "evals" not in path.parts[-3:-1]:
+        return False
+    keys = {entry.key for node in descendants(triggers.root) for entry in node.entries}
+    is_begun = path in files.buffers or (text and triggers.problems) or keys & {"query", *_SIDES}
+    is_broken_off = triggers.problems and keys & _SIDES.keys()
+    return bool(is_broken_off or (is_begun and all(map(_may_be_ours, keys))))
+
+
+def _may_be_ours(key: str) -> bool:
+    """Or the start of one of our keys, or a slip in `should_trigger`."""
+    return key.startswith("should_") or any(known.startswith(key) for known in _KEYS)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.values import absolute
-from skilldesk_schemas.files import TRIGGER_FILES, Files
+from skilldesk_schemas.files import TRIGGER_NAMES, Files
 from skilldesk_schemas.formats.layout import Layout, layout_of, skill_file_in
 from skilldesk_schemas.formats.triggers import Query, Triggers, read_triggers
 from skilldesk_schemas.syntax.decode import load
@@ -16,7 +16,7 @@ from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_server.commands.changed import Change
 from skilldesk_server.commands.skipped import Skipped
 from skilldesk_server.commands.targets import short_path
-from skilldesk_server.lint.discovery import discover, kind_of
+from skilldesk_server.lint.discovery import discover, is_foreign, kind_of
 
 _SAMPLE = '[{"query": "...", "should_trigger": true}]'
 
@@ -81,7 +81,7 @@ def _under(written: Path, files: Files) -> list[Path]:
     found = [p for p in (*ours, *_kept_above(path, files)) if _may_hold_queries(p, files)]
     if not found:
         raise InvalidInput(
-            f"{written} has no trigger queries; write {_SAMPLE} in evals/trigger-evals.json "
+            f"{written} has no trigger queries; write {_SAMPLE} in evals/triggers.json "
             "beside a SKILL.md, or name the file that holds them"
         )
     return found
@@ -100,9 +100,9 @@ def _kept_above(folder: Path, files: Files) -> Iterator[Path]:
     skill = skill_file_in(folder, files)
     for home in folder.parents[:3] if skill else ():
         for place in (home / "evals" / folder.name, home / "evals"):
-            for path in filter(files.exists, (place / n for n in (*TRIGGER_FILES, "evals.json"))):
+            for path in filter(files.exists, (place / n for n in (*TRIGGER_NAMES, "evals.json"))):
                 name = read_triggers(load(path, files).text).skill_name
-                if layout_of(path, name, files).skill_path == skill:
+                if layout_of(path, name, files).skill_path == skill and not is_foreign(path, files):
                     yield path
 
 

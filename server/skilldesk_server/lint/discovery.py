@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
-from skilldesk_schemas.files import RUNS_FOLDER, TRIGGER_FILES, Files
+from skilldesk_schemas.files import RUNS_FOLDER, SHARED_TRIGGER_FILE, TRIGGER_FILES, Files
 from skilldesk_schemas.gitignore import Ignores
 from skilldesk_server.lint.config import CONFIG_FILE
 
@@ -24,7 +24,8 @@ _KINDS: dict[str, FileKind] = {
     CONFIG_FILE: "config",
     **dict.fromkeys(TRIGGER_FILES, "triggers"),
 }
-_SHARED_NAME = "results.json"  # Many tools use this name. Only SkillShift's file is checked.
+# Many tools use these names, so the content decides.
+_SHARED: dict[str, FileKind] = {"results.json": "skillshift", SHARED_TRIGGER_FILE: "triggers"}
 SKIPPED = frozenset({".git", "node_modules", RUNS_FOLDER})
 ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 _MANIFEST_FOLDERS = (".claude-plugin", ".codex-plugin")
@@ -33,7 +34,7 @@ _PLUGIN_NAMES = ("plugin.json", "hooks.json", ".mcp.json")
 
 def kind_of(path: Path) -> FileKind | None:
     """The kind of file that this name suggests. See `is_foreign` for a check of the content."""
-    return "skillshift" if path.name == _SHARED_NAME else _KINDS.get(path.name)
+    return _KINDS.get(path.name) or _SHARED.get(path.name)
 
 
 def plugin_kind(path: Path, files: Files) -> FileKind | None:
@@ -59,8 +60,12 @@ def skill_in(folder: Path, files: Files) -> Path | None:
 
 def is_foreign(path: Path, files: Files) -> bool:
     """Whether the content shows this to be another tool's file, with a name that we know."""
-    if path.name != _SHARED_NAME:
+    if path.name not in _SHARED:
         return False
+    if path.name == SHARED_TRIGGER_FILE:
+        from skilldesk_schemas.formats.triggers import is_trigger_file
+
+        return not is_trigger_file(Path(os.path.abspath(path)), files)
     from skilldesk_schemas.formats.skillshift import is_submission
 
     return not is_submission(path, files)
@@ -167,7 +172,7 @@ def is_folder(entry: os.DirEntry[str]) -> bool:
 def _is_ours(folder: Path, name: str) -> bool:
     if name == "skill.md":  # Elsewhere this is as likely a page of documentation.
         return Path(os.path.abspath(folder)).parent.name == "skills"
-    return name in _KINDS or (name == _SHARED_NAME and not is_foreign(folder / name, Files()))
+    return name in _KINDS or (name in _SHARED and not is_foreign(folder / name, Files()))
 
 
 def _is_link_to_skills(link: Path) -> bool:

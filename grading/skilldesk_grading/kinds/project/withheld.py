@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from skilldesk_grading.core.sandbox import File
-from skilldesk_schemas.files import RUNS_FOLDER, TRIGGER_FILES
+from skilldesk_schemas.files import RUNS_FOLDER, SHARED_TRIGGER_FILE, TRIGGER_FILES
 from skilldesk_schemas.formats.bundle import RUN_ID
 
 _NAME = re.compile(rb"(?m)^name:[ \t]*[\"']?([^\r\n\"']+)")
@@ -59,7 +59,11 @@ def by_name(paths: Iterable[str], subject: Subject) -> Iterator[str]:
             yield found[0]
         elif found := _SUITE.fullmatch(path):
             yield found[1]
-        elif name in ("evals.json", *TRIGGER_FILES) or name in archives:
+        elif (
+            name in ("evals.json", *TRIGGER_FILES)
+            or name in archives
+            or (name == SHARED_TRIGGER_FILE and "evals" in folder.split("/")[-2:])
+        ):
             yield path
         elif is_skill_file(path):
             yield posixpath.join(folder, "evals")

@@ -1,11 +1,13 @@
 """The schemas in `json/`: whether a value fits one, and which keys it allows in each object.
 
-They use three annotations of ours:
+They use some annotations of ours:
 
 - `x-severity`: `warning` where a mismatch stops nothing. It holds for every subschema below,
   until one says `error`, which is the default.
 - `x-expected`: what a value must be, in words, where the keywords would read badly.
 - `x-clients`: the clients that read a frontmatter key that is not in the open spec.
+- `x-check`: an assertion stands here, `alone` or `grouped`. `x-names-check`: the key says which.
+- `x-snippets`: the forms that completion offers for a value, where its branches do not show them.
 """
 
 import json

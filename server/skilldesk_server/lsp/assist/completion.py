@@ -5,22 +5,21 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from skilldesk_schemas.formats.aliases import ALIASES
-from skilldesk_schemas.formats.assertions import Ungradable, read_assertion
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.fixtures import Copied, bases
 from skilldesk_schemas.formats.mcp_mocks import read_mcp_mocks
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.formats.triggers import LISTS
-from skilldesk_schemas.syntax.json_reader import read_json
 from skilldesk_schemas.syntax.lines import line_at
-from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.validation.schemas import Schema
+from skilldesk_server.lsp.assist.checks import FORMS, explained
 from skilldesk_server.lsp.assist.items import (
     Blank,
     Suggestion,
     SuggestionKind,
     Syntax,
     blank,
+    with_blanks,
     write,
     write_key,
 )
@@ -126,6 +125,8 @@ def _keys(source: Source, site: Site, syntax: Syntax) -> Iterator[Suggestion]:
     taken = set(present)
     if syntax == "json" and "type" not in keys_of(shape):
         taken.update(*(names for names in _SAME_THING if taken.intersection(names)))
+    if source.kind == "evals" and taken & {"type", "kind"}:  # Two ways to name a check.
+        taken |= {"type", "kind"}
     required = shape.get("required", ())
     for key, schema in sorted(keys_of(shape).items(), key=lambda pair: pair[0] not in required):
         own = shape_of(schema, None)
@@ -162,20 +163,34 @@ def _values(source: Source, site: Site, syntax: Syntax) -> Iterator[Offer]:
     shape = shape_of(schema, None)
     listed = site.written.under(site.route[:-1]).values() if isinstance(site.route[-1], int) else ()
     for option in choices(shape):
-        if option not in listed:
+        meaning = shape.get("description", "")
+        if "x-names-check" in shape:  # One that has no meaning cannot be graded.
+            meaning = explained(site.route[-1], option, site.written.under(site.route[:-1]))
+        if option not in listed and meaning is not None:
             label = option if isinstance(option, str) else write(option, syntax)
-            yield Offer(label, "value", option, shape.get("description", ""))
-    # An opening quote asks for a string.
-    if syntax != "yaml" and not source.text.startswith(("'", '"'), site.span.start):
-        for label, value, documentation in variants(schema):
-            if "method" not in value or _can_be_graded(value):
-                yield Offer(label, "snippet", value, documentation)
+            yield Offer(label, "value", option, meaning)
+    wants_string = source.text.startswith(("'", '"'), site.span.start)
+    if syntax != "yaml":
+        for offer in _snippets(source, schema):
+            if isinstance(offer.value, Blank) or not wants_string:
+                yield offer
 
 
-def _can_be_graded(assertion: dict[str, object]) -> bool:
-    text = Suggestion("", "snippet", Span(0, 0), write(assertion, "json")).text(snippet=False)
-    node = read_json(text).root
-    return node is not None and not isinstance(read_assertion(node).check, Ungradable)
+def _snippets(source: Source, schema: Schema) -> Iterator[Offer]:
+    if place := schema.get("x-check"):
+        for form in FORMS:
+            if place == "alone" or form.in_groups:
+                value = form.snippet
+                if form.label.endswith("skill-read-required") and (
+                    own := source.skill_under_test()
+                ):
+                    value["value"] = Blank((own[0].parent.name,))
+                yield Offer(form.label, "snippet", value, form.documentation)
+    elif snippets := schema.get("x-snippets"):
+        for each in snippets:
+            yield Offer(each["label"], "snippet", with_blanks(each["body"]), each["description"])
+    else:
+        yield from (Offer(label, "snippet", value, text) for label, value, text in variants(schema))
 
 
 def _known_values(source: Source, site: Site) -> Iterator[Offer]:
@@ -213,8 +228,9 @@ def _in_evals(source: Source, site: Site) -> Iterator[Offer]:
             yield Offer("evals", "snippet", suite, "A suite with one case.", tall=True)
         case (int(),) | ("evals" | "cases", int()):
             yield Offer("case", "snippet", _case(source), "A new case.", tall=True)
-        case (*_, "assertions" | "expectations" | "expected_behavior", int()):
-            yield Offer("claim", "snippet", Blank(("claim",)), "A claim in words, for the judge.")
+        case (*_, "value") if beside.get("method") == "skill-read-required":
+            if found := source.skill_under_test():
+                yield Offer(name := found[0].parent.name, "value", name, "The skill under test.")
         case (*_, "value") if str(beside.get("method")).startswith("tool-call-"):
             yield from _mocked_tools(source, site)
             yield from (Offer(name, "tool", name) for name in _AGENT_TOOLS)

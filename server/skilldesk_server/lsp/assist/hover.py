@@ -16,6 +16,7 @@ from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_schemas.validation.schemas import Schema
+from skilldesk_server.lsp.assist.checks import CLAIM, explained
 from skilldesk_server.lsp.assist.shapes import RouteStep, child, describe, shape_of
 from skilldesk_server.lsp.assist.skill_words import VARIABLE, variables
 from skilldesk_server.lsp.assist.source import Source
@@ -79,6 +80,11 @@ def _within(node: Node, schema: Schema, offset: int, name: str) -> Hover | None:
         if not (inner := child(shape, step)):
             continue
         label = step if isinstance(step, str) else name
+        if (key_span or each.span).start <= offset <= each.span.end and (
+            meaning := _of_check(node, step, each, inner)
+        ):
+            span = key_span if key_span and offset < key_span.end else each.span
+            return Hover(span, meaning)
         if key_span and key_span.start <= offset < key_span.end:
             return _explained(key_span, label, each, inner)
         if each.kind in ("object", "array"):
@@ -87,6 +93,16 @@ def _within(node: Node, schema: Schema, offset: int, name: str) -> Hover | None:
         elif each.span.start <= offset <= each.span.end:
             return _explained(each.span, label, each, inner if "description" in inner else schema)
     return None
+
+
+def _of_check(holder: Node, step: RouteStep, node: Node, schema: Schema) -> str | None:
+    """For a claim, or for the value that says which check an assertion is."""
+    if node.kind != "string":
+        return None
+    if schema.get("x-check") == "alone":
+        return CLAIM.documentation
+    meaning = "x-names-check" in schema and explained(step, node.scalar, holder.shallow())
+    return f"`{node.scalar}`\n\n{meaning}" if meaning else None
 
 
 def _reaches(node: Node, offset: int) -> bool:

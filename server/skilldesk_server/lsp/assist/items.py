@@ -61,6 +61,16 @@ class Blank:
     lead: str = ""  # The fixed start of a string.
 
 
+def with_blanks(example: Any, key: str = "prompt") -> Any:
+    """An example as a snippet: each text gives way to its key, but for those that pick a form."""
+    if isinstance(example, dict):
+        fixed = ("type", "kind", "method")
+        return {k: each if k in fixed else with_blanks(each, k) for k, each in example.items()}
+    if isinstance(example, list):
+        return [with_blanks(each, "claim" if key == "assertions" else key) for each in example]
+    return Blank((key if isinstance(example, str) else example,))
+
+
 def write(value: Any, syntax: Syntax, *, tall: bool = False) -> str:
     """The value on one line, or if `tall` with each entry on its own."""
     if isinstance(value, Blank):

@@ -35,7 +35,7 @@ MEANINGS = {
     '"turns"': "next messages",
     '"assertions"': "before the next is sent",
     '"not_contains"': '"negate": true',
-    '"command", "run"': "`command` runs your own script",
+    '"command", "run"': "Runs a shell command",
     '"run"': "fresh sandbox",
     '"files": ["evals': "never sees",
     '"user"': "from these facts",

@@ -1,8 +1,10 @@
 /** New Skill: `skilldesk init` writes the files and judges the name. */
 
+import * as os from "node:os";
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { Connection } from "./connection";
+import { withHome } from "./server/host";
 import { run } from "./server/run";
 import { hostOf } from "./setup";
 
@@ -26,7 +28,7 @@ export async function newSkill(
   box.onDidHide(() => box.dispose());
   box.onDidAccept(async () => {
     if (box.busy || !box.value.trim()) return;
-    const folder = path.resolve(parent.fsPath, box.value.trim());
+    const folder = path.resolve(parent.fsPath, withHome(box.value.trim(), os.homedir()));
     box.busy = true;
     try {
       await run(hostOf(context), { ...program, args: [...program.args, "init", "skill", folder] });

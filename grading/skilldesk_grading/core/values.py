@@ -43,7 +43,8 @@ def _is_address(value: str) -> bool:
 
 SWITCH = ValueType("true or false", lambda value: isinstance(value, bool))
 TEXT = ValueType("a string", lambda value: isinstance(value, str))
-PATH = TEXT._replace(load=absolute)
+# A shell leaves the `~` of `--mount=~/tools` alone.
+PATH = TEXT._replace(load=lambda path: absolute(os.path.expanduser(path)))
 INTEGER = ValueType("a whole number", lambda value: type(value) is int, int)
 NUMBER = ValueType("a number above 0", _is_positive, float)
 COUNT = ValueType("a whole number above 0", lambda v: _is_positive(v) and v % 1 == 0, int, int)

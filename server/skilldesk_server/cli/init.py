@@ -27,7 +27,7 @@ def execute(args: argparse.Namespace) -> int:
     if args.kind == "skill" and args.task:
         return _refuse("`skill` and `--task` disagree. Give only one of them")
     kind = "task" if args.task else args.kind or "skill"
-    folder = Path(args.path)
+    folder = Path(os.path.expanduser(args.path))
     name = Path(os.path.abspath(folder)).name
     if problem := _name_problem(kind, name):
         return _refuse(problem)

@@ -70,10 +70,15 @@ export function onPath(host: Host, name: string): string[] {
     .filter((candidate) => isProgram(candidate) && mayStart(host, candidate));
 }
 
+/** No shell stands between the editor and us to expand a `~`. */
+export function withHome(written: string, home: string): string {
+  return written.replace(/^~(?=[/\\]|$)/, () => home);
+}
+
 /** The program that a setting names: by a name on PATH, or a path from `~` or a workspace folder. */
 export function fromSetting(host: Host, setting: string, value: string): string | undefined {
   const home = host.env.HOME ?? host.env.USERPROFILE ?? "~";
-  const given = value.replace(/^~(?=[/\\])/, () => home).replace(/^\$\{workspaceFolder\}/, ".");
+  const given = withHome(value, home).replace(/^\$\{workspaceFolder\}/, ".");
   const relative = !path.isAbsolute(given);
   const found =
     relative && given === path.basename(given)

@@ -23,7 +23,7 @@ export const FILE_NAMES = [
 export const FILE_GLOB = `**/{${FILE_NAMES.join(",")}}`;
 
 /** Names that many tools use, so they start no server. One that runs tells by the content. */
-export const SHARED_NAMES = ["results.json"];
+export const SHARED_NAMES = ["results.json", "triggers.json"];
 const SELECTED_NAMES = [...FILE_NAMES, ...SHARED_NAMES];
 export const SELECTED_GLOB = `**/{${SELECTED_NAMES.join(",")}}`;
 
@@ -38,6 +38,11 @@ export function isOurs(uri: { scheme: string; path: string }): boolean {
 
 export function isSelected(uri: { path: string }): boolean {
   return SELECTED_NAMES.includes(path.posix.basename(uri.path));
+}
+
+/** Whether a rename may edit it: a README or a manifest can lead into a skill from outside. */
+export function mayLinkToSkill(file: string): boolean {
+  return /\.(md|markdown|mdx|json)$/i.test(file);
 }
 
 /** Whether a script, reference or fixture lies in a skill or a task, at any depth. */

@@ -6,7 +6,7 @@
 
 import * as vscode from "vscode";
 import { LanguageClient } from "vscode-languageclient/node";
-import { isInSkill, isSelected } from "./files";
+import { isInSkill, isSelected, mayLinkToSkill } from "./files";
 
 export function shareUnsaved(client: LanguageClient): vscode.Disposable {
   const shared = new Set<vscode.TextDocument>();
@@ -21,7 +21,7 @@ export function shareUnsaved(client: LanguageClient): vscode.Disposable {
       if (shared.delete(document)) send("didClose", convert.asCloseTextDocumentParams(document));
     } else if (shared.has(document)) {
       send("didChange", convert.asChangeTextDocumentParams(document));
-    } else if (isInSkill(uri.fsPath)) {
+    } else if (mayLinkToSkill(uri.fsPath) || isInSkill(uri.fsPath)) {
       shared.add(document);
       send("didOpen", convert.asOpenTextDocumentParams(document));
     }

@@ -71,6 +71,7 @@ async def test_the_folder_stays_where_it_cannot_move(skill, evals_path, why):
     can, root = capabilities() if why == "client" else None, skill if why == "workspace" else None
     async with start_editor(can, root=root) as editor:
         editor.apply(await editor.open(skill / "SKILL.md").rename("greet", "hail"))
-        assert bool(editor.messages) == (why == "client")
+        advice = ["rename the folder `greet` to `hail`" in each for each in editor.messages]
+        assert advice == ([] if why == "repository" else [True])
     assert "name: hail" in (skill / "SKILL.md").read_text()
     assert json.loads(evals_path.read_text())["skill_name"] == "hail"

@@ -1,28 +1,26 @@
-"""Renames a skill: its `name`, its folder, and the suites that refer to it."""
+"""Renames a skill: its `name`, its folder, and all that refers to either."""
 
 import json
 import os
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
-from skilldesk_schemas.files import TRIGGER_FILES, Files, listing, repository_root
+from skilldesk_schemas.files import Files, listing
 from skilldesk_schemas.formats.aliases import entries_for
-from skilldesk_schemas.formats.evals import Suite, read_evals
-from skilldesk_schemas.formats.fixtures import FixtureError, locate
-from skilldesk_schemas.formats.layout import Layout, layout_of, skill_file_in
+from skilldesk_schemas.formats.evals import Suite
+from skilldesk_schemas.formats.layout import layout_of, skill_file_in
 from skilldesk_schemas.formats.skill import Skill, read_skill
-from skilldesk_schemas.formats.triggers import Triggers, read_triggers
+from skilldesk_schemas.formats.triggers import Triggers
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Edit, Node, Span
 from skilldesk_schemas.syntax.yaml_text import scalar
 from skilldesk_server.lint.config import Config
 from skilldesk_server.lint.engine import Checked, check_file
 from skilldesk_server.lint.finding import Severity
-
-_SUITE_FILES = ("evals.json", *TRIGGER_FILES)
-_LEVELS = 4  # The skill's folder, and those above it from which `layout_of` can find it.
+from skilldesk_server.lsp.changes.move import Move, NewName, disjoint
+from skilldesk_server.lsp.changes.references import FileEdits, edits_for
 
 
 class RenameError(Exception):
@@ -31,8 +29,9 @@ class RenameError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Renaming:
-    edits: dict[Path, tuple[str, list[Edit]]]  # Each file's text, and the edits to it.
-    folder: Path | None  # To be given the new name.
+    edits: FileEdits
+    places: dict[Path, Path]  # The folder and its new path, if the editor is to move it.
+    advice: str  # What is left for the author to do.
 
 
 def name_at(checked: Checked, offset: int) -> tuple[Span, str] | None:
@@ -63,7 +62,12 @@ def skill_of(checked: Checked, files: Files) -> Path:
 
 def is_movable(folder: Path, roots: list[Path]) -> bool:
     """Whether the folder may be renamed: it is neither a repository's root nor a workspace's."""
-    return not os.path.lexists(folder / ".git") and not any(r.is_relative_to(folder) for r in roots)
+    return not _is_repository(folder) and not any(r.is_relative_to(folder) for r in roots)
+
+
+def _is_repository(folder: Path) -> bool:
+    """There any `name` fits, since a clone's folder can be called anything."""
+    return os.path.lexists(folder / ".git")
 
 
 def is_free(new: Path, old: Path) -> bool:
@@ -79,36 +83,65 @@ def rename(
 ) -> Renaming:
     path = skill_of(origin, files)
     folder, text = path.parent, load(path, files).text
-    frontmatter = read_skill(text).frontmatter
-    node = frontmatter.get("name") if frontmatter else None
-    if node is None or node.kind in ("missing", "array", "object") or not text[slice(*node.span)]:
+    if (node := _name_in(text)) is None:
         raise RenameError(f"{path} has no readable `name`; mend that first")
     _refuse_invalid(new, config)
-    is_movable_here = is_movable(folder, roots)
-    if is_movable_here:
+    if is_movable_here := is_movable(folder, roots):
         _refuse_taken(new, folder, files)
-    moves = is_movable_here and folder.name != new
-    span = _written(text, node)
-    written = f'"{new}"' if text[span.start] in "\"'" else scalar(new)
-    edits = {path: (text, [Edit(span, written if span == node.span else new)])}
-    old_names = {text[slice(*span)], folder.name}
-    for suite_path in _suites_near(folder, files):
-        source = load(suite_path, files).text
-        suite = read_evals(source) if suite_path.name == "evals.json" else read_triggers(source)
-        layout = layout_of(suite_path, suite.skill_name, files)
-        if suite.root is None or layout.skill_path != path:
-            continue
-        # Further away, a file that names another skill may well be about that one.
-        is_own = suite_path == origin.path or suite_path.parent in (folder, folder / "evals")
-        if not is_own and suite.skill_name not in old_names:
-            continue
-        names = [entry.node for entry in entries_for(suite.root, "skill_name")]
-        found = [Edit(n.span, _json(new)) for n in names if n.kind == "string" and n.scalar != new]
-        if moves and can_move and isinstance(suite, Suite):
-            found += _fixture_edits(suite, layout, folder, new, files)
-        if found:
-            edits[suite_path] = source, found
-    return Renaming(edits, folder if moves else None)
+    places = {}
+    advice = ""
+    if folder.name != new and not _is_repository(folder):
+        if is_movable_here and can_move:
+            places[folder] = folder.with_name(new)
+        else:
+            why = "cannot rename folders" if is_movable_here else "has the skill's folder open"
+            advice = (
+                f"A skill's folder must have its name, and this editor {why}; "
+                f"rename the folder `{folder.name}` to `{new}` yourself"
+            )
+    return Renaming(_edits(places, {path: (text, node, new)}, files, roots), places, advice)
+
+
+def move(places: dict[Path, Path], files: Files, config: Config, roots: list[Path]) -> FileEdits:
+    """The edits to make before these are moved. A skill's `name` follows its folder's."""
+    named = {}
+    for old, new in places.items():
+        if old.name != new.name and (path := skill_file_in(old, files)):
+            text = load(path, files).text
+            with suppress(RenameError):  # Lint will say that the two differ.
+                _refuse_invalid(new.name, config)
+                if (node := _name_in(text)) and node.scalar in (old.name, new.name):
+                    named[path] = text, node, new.name
+    return _edits(places, named, files, roots)
+
+
+def _edits(
+    places: dict[Path, Path],
+    named: dict[Path, tuple[str, Node, str]],
+    files: Files,
+    roots: list[Path],
+) -> FileEdits:
+    """`named` has each SKILL.md that gets a new name, with its text and its `name`."""
+    names = []
+    for path, (text, node, new) in named.items():
+        folder = path.parent
+        old = frozenset({text[slice(*_written(text, node))], folder.name})
+        stays = folder not in places and _is_repository(folder)
+        names.append(NewName(folder, old, new, folder.name if stays else new))
+    edits = edits_for(Move(places, files, tuple(names)), roots)
+    for path, (text, node, new) in named.items():
+        span = _written(text, node)
+        written = f'"{new}"' if text[span.start] in "\"'" else scalar(new)
+        own = Edit(span, written if span == node.span else new)
+        edits[path] = text, disjoint([own, *edits.get(path, (text, []))[1]])
+    return edits
+
+
+def _name_in(text: str) -> Node | None:
+    frontmatter = read_skill(text).frontmatter
+    node = frontmatter.get("name") if frontmatter else None
+    is_readable = node and node.kind not in ("missing", "array", "object")
+    return node if node and is_readable and text[slice(*node.span)] else None
 
 
 def _json(value: str) -> str:
@@ -147,33 +180,3 @@ def _refuse_taken(name: str, folder: Path, files: Files) -> None:
 
 def _folders_in(folder: Path) -> list[Path]:
     return [folder / name for name in listing(folder) if os.path.isdir(folder / name)]
-
-
-def _suites_near(folder: Path, files: Files) -> Iterator[Path]:
-    root, seen = repository_root(folder), set()
-    for home in (folder, *folder.parents)[:_LEVELS]:
-        for place in (home, home / "evals", *_folders_in(home / "evals")):
-            for path in (place / name for name in _SUITE_FILES):
-                # Through a link, the same file would be edited twice.
-                if files.exists(path) and (real := os.path.realpath(path)) not in seen:
-                    seen.add(real)
-                    yield path
-        if home == root:
-            return
-
-
-def _fixture_edits(
-    suite: Suite, layout: Layout, folder: Path, new: str, files: Files
-) -> Iterator[Edit]:
-    """Edits for the fixture paths that contain the name of the skill's folder."""
-    for fixture in suite.copied:
-        if folder.name not in fixture.source:
-            continue
-        try:
-            inside = locate(fixture, layout, files).relative_to(folder)
-        except (FixtureError, ValueError):
-            continue
-        parts = fixture.source.rstrip("/").split("/")
-        at = len(parts) - len(inside.parts) - 1
-        if at >= 0 and parts[at:] == [folder.name, *inside.parts]:
-            yield Edit(fixture.span, _json("/".join([*parts[:at], new, *inside.parts])))

@@ -20,7 +20,9 @@ from typing import Any, Literal, NamedTuple
 
 from skilldesk_schemas.syntax.nodes import Node
 
-SchemaName = Literal["frontmatter", "evals", "triggers", "task", "config"]
+SchemaName = Literal[
+    "frontmatter", "evals", "triggers", "task", "config", "plugin", "codex-plugin", "openai"
+]
 Schema = dict[str, Any]
 
 _FOLDER = Path(__file__).parent.parent / "json"

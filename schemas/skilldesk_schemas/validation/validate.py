@@ -22,13 +22,10 @@ _TYPES = {
     "boolean": "a boolean",
     "date": "a date",
 }
-_OWN_TYPES = {
-    "frontmatter": {"object": "a mapping", "array": "a list", "null": "empty"},
-    "evals": {"object": "an object", "array": "an array", "null": "null"},
-    "triggers": {"object": "an object", "array": "an array", "null": "null"},
-    "task": {"object": "a table", "array": "an array"},
-    "config": {"object": "a table", "array": "an array"},
-}
+_YAML = {"object": "a mapping", "array": "a list", "null": "empty"}
+_JSON = {"object": "an object", "array": "an array", "null": "null"}
+_TOML = {"object": "a table", "array": "an array"}
+_OWN_TYPES = {"frontmatter": _YAML, "openai": _YAML, "task": _TOML, "config": _TOML}
 
 
 class Violation(NamedTuple):
@@ -139,7 +136,7 @@ def explain(error: ValidationError, node: Node, name: SchemaName) -> str:
             key = next(key for key in wanted if node.entry(key))
             return f"`{key}` needs {_join(_quoted(wanted[key]), 'and')} beside it"
         case "type":
-            words = _TYPES | _OWN_TYPES[name]
+            words = _TYPES | _OWN_TYPES.get(name, _JSON)
             types = [wanted] if isinstance(wanted, str) else wanted
             expected = schema.get("x-expected") or _join([words[each] for each in types], "or")
             message = f"{subject} must be {expected}, not {words[node.kind]}"

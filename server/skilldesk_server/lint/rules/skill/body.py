@@ -1,32 +1,23 @@
-"""Rules for the body: its size, and the `$` placeholders that Claude Code fills in."""
+"""Rules for the body: its size, and examples that Claude Code takes for commands."""
 
 import re
 from collections.abc import Iterator
 
-from skilldesk_schemas.formats.claude_code import VARIABLES
+from skilldesk_schemas.formats.claude_code import INJECTED
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.lines import LineIndex
-from skilldesk_schemas.syntax.nodes import Span, replace
-from skilldesk_schemas.syntax.patterns import lazy
+from skilldesk_schemas.syntax.nodes import Edit, Fix, Span, shown
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.skill.clients import is_for_claude_code
-from skilldesk_server.lint.suggest import typo_for
 
 _MAX_LINES = 500
 _MAX_TOKENS = 5000
+_MAX_COMMANDS = 200
 # Bytes, not characters: a Chinese or Russian character costs more than an English one.
 _BYTES_PER_TOKEN = 4
 _ADVICE = "move the details to files in `references/` and link to them"
-
-_NAMED = lazy(r"\$(?<!\\\$)(?:\{([A-Za-z_]{8,30})\}|([A-Za-z_]{8,30})\b)")
-_ASSIGNED = lazy(r"\b(\w++)\s?=|\bfor (\w+) in\b")
-_DOLLAR_CODE = lazy(r"(?:```|~~~) ?(?:php|perl|powershell|pwsh|ps1)\b", re.IGNORECASE)
-_PRICE = lazy(r"\$(?<![\\$]\$)(?=\d(?:[.,]\d|[kKMB]\b|/(?:mo|month|year|day|hour|user)\b))")
-_AWK = lazy(r"\bawk [^'\r\n]{0,20}'[^'\r\n]{0,200}?(\$)(?<!\\\$)\d\b")
-_CLAUDE_ONLY = lazy(
-    rf"(?<!\\)\$ARGUMENTS\b|\$\{{(?:{'|'.join(VARIABLES)})\}}|(?<!\S)!(?=`[^`\s][^`\r\n]*`)"
-)
+# A fence of nothing but a command, which is there to hold what the command prints.
+_FOR_OUTPUT = r"(?:`{3,}|~{3,}) ?(?:diff|json|yaml|log)\s+!`[^`]+`\s+(?:`{3,}|~{3,})"
 
 
 @rule("empty-body", Severity.WARNING)
@@ -66,77 +57,40 @@ def skill_size(file: LintFile[Skill]) -> Iterator[Hit]:
         yield Hit(line, f"This skill has {' and '.join(excesses)}; {_ADVICE}")
 
 
-@rule("placeholder", Severity.WARNING)
-def placeholder(file: LintFile[Skill]) -> Iterator[Hit]:
-    r"""A `$` placeholder will not be filled in, or plain text will be taken for one.
+@rule("injected-example", Severity.WARNING)
+def injected_example(file: LintFile[Skill]) -> Iterator[Hit]:
+    r"""Claude Code runs what looks like an example of an injected command.
 
-    Claude Code fills in `$ARGUMENTS` and `${CLAUDE_SKILL_DIR}`, spelt exactly so. It also puts
-    the second argument in place of the `$1` of `$1.50` or `awk '{print $1}'`; write `\$1.50`.
-    Other targets fill in nothing, and do not run injected commands.
+    It runs each `` !`command` `` of the body before the model reads the skill, even in a code
+    block, in double backticks or in an HTML comment. If the command fails or is not permitted, the
+    skill does not start. Write `\!` to keep it as text, or move the example to a bundled file.
     """
-    if file.target not in (None, "claude-code"):
-        yield from _unfilled(file)
-    elif "$" in file.text:
-        yield from _misspelt(file)
-        if is_for_claude_code(file):
-            yield from _accidental(file)
-
-
-def _unfilled(file: LintFile[Skill]) -> Iterator[Hit]:
-    seen = set()
-    for match in _CLAUDE_ONLY.finditer(file.text, file.document.body_start):
-        if match[0] not in seen:
-            seen.add(match[0])
-            what = "runs this command" if match[0] == "!" else f"fills in `{match[0]}`"
-            yield Hit(Span(*match.span()), f"Only Claude Code {what}", effect="leave it as written")
-
-
-def _misspelt(file: LintFile[Skill]) -> Iterator[Hit]:
-    own: set[str] | None = None
-    for match in _NAMED.finditer(file.text, file.document.body_start):
-        meant = _meant(match[1] or match[2], is_braced=bool(match[1]))
-        if meant is None or meant == match[0]:
-            continue
-        if own is None:
-            own = {name or item for name, item in _ASSIGNED.findall(file.text)}
-            if _DOLLAR_CODE.search(file.text):  # There these are ordinary variables.
-                own.update(("arguments", "Arguments"))
-            declared = file.root.get("arguments") if file.root else None
-            own.update(re.findall(r"\w+", str(declared.plain())) if declared else ())
-        if (match[1] or match[2]) not in own:
-            yield Hit(
-                Span(*match.span()),
-                f"Claude Code does not fill in `{match[0]}`; did you mean `{meant}`?",
-                replace(f"Write `{meant}`", *match.span(), meant, safe=False),
-            )
-
-
-def _meant(name: str, is_braced: bool) -> str | None:
-    if name.startswith("CLAUDE"):
-        meant = name if name in VARIABLES else typo_for(name, VARIABLES)
-        # Without braces, the others are real environment variables in hooks.
-        return f"${{{meant}}}" if meant and (is_braced or meant == "CLAUDE_SKILL_DIR") else None
-    if name in ("arguments", "Arguments") or name.isupper():
-        is_typo = len(name) <= 10 and name[0] in "aA" and typo_for(name, ["ARGUMENTS"])
-        return "$ARGUMENTS" if is_typo and not (is_braced and name.islower()) else None
-    return None
-
-
-def _accidental(file: LintFile[Skill]) -> Iterator[Hit]:
-    text, start = file.text, file.document.body_start
-    places = [match.start() for match in _PRICE.finditer(text, start)]
-    if "awk " in text:
-        places += [match.start(1) for match in _AWK.finditer(text, start)]
-    declares = file.root and (file.root.entry("arguments") or file.root.entry("argument-hint"))
-    takes_arguments = declares or "$ARGUMENTS" in text
-    # `$5` stays as written unless a sixth argument is given, which is rare with none expected.
-    for at in sorted(set(places)) if takes_arguments or file.target else ():
-        token = text[at : at + 2]
+    text, skill = file.text, file.document
+    if file.target not in (None, "claude-code") or not ("!`" in text or "```!" in text):
+        return
+    found = list(INJECTED.finditer(text, skill.body_start))
+    if not found:
+        return
+    quoted = [*skill.markdown.code_blocks, *skill.markdown.code_spans]
+    quoted = [span for span in quoted if not re.fullmatch(_FOR_OUTPUT, text[slice(*span)].strip())]
+    quoted += [Span(*each.span()) for each in re.finditer(r"<!--.*?(?:-->|\Z)", text, re.DOTALL)]
+    examples = [match for match in found[:_MAX_COMMANDS] if _is_quoted(match, quoted)]
+    if examples:
+        first, places = examples[0], [match.start() for match in examples if match[2]]
+        more = f", and {len(examples) - 1} more" if examples[1:] else ""
+        edits = tuple(Edit(Span(at, at), "\\") for at in places)
+        remedy = "write `\\!`" if edits else "move it to a bundled file"
         yield Hit(
-            Span(at, at + 2),
-            f"Claude Code puts an argument in place of `{token}` when it is given "
-            f"{int(token[1]) + 1} or more; write `\\{token}` to keep it",
-            # Unsafe, because any other client shows the backslash.
-            replace("Escape the `$`", at, at, "\\", safe=False),
-            None if takes_arguments else Severity.INFO,
+            Span(*first.span()),
+            f"Claude Code runs `{shown(first[first.lastindex or 0])}`{more} as it loads the skill, "
+            f"even when quoted like this; if this is an example, {remedy}",
+            Fix("Escape the `!`, so that nothing runs", edits, safe=False) if edits else None,
         )
+
+
+def _is_quoted(command: re.Match[str], quoted: list[Span]) -> bool:
+    # A fence that opens with `!` is a code block itself, and is quoted only within another.
+    around = (span for span in quoted if span.contains(Span(*command.span())))
+    return any(
+        command[2] or command.string[span.start : command.start()].strip() for span in around
+    )

@@ -9,8 +9,9 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+from unicodedata import normalize
 
-from skilldesk_schemas.files import repository_root
+from skilldesk_schemas.files import listing, repository_root
 from skilldesk_schemas.limits import MAX_FILE_BYTES
 
 if TYPE_CHECKING:
@@ -94,10 +95,32 @@ class Repository:
         ignores, is_folder = self._within(path.parent), path.is_dir()
         if ignores is not None and not ignores.match(str(path), is_folder):
             return False
-        name = os.fsencode(path.relative_to(self._root).as_posix())
-        # In the index, a path follows its length. Version 4 shortens paths, which then stay out.
-        entry = name + b"/" if is_folder else len(name).to_bytes(2) + name + b"\0"
-        return entry not in self._index
+        return not self.tracked(path)
+
+    def tracked(self, path: Path) -> set[str] | None:
+        """What the index lists at or under `path`, from the root. None if we cannot read it."""
+        index = self._index
+        if index[4:8] == b"\0\0\0\4" or self._is_split:  # Version 4 shortens its paths.
+            return None
+        found, written = set(), path.relative_to(self._root).as_posix()
+        for name in {os.fsencode(written), os.fsencode(normalize("NFC", written))}:  # As on macOS.
+            end = 0
+            while (at := index.find(name, end)) > 0 and (end := index.find(b"\0", at)) > 0:
+                # A path follows its length, or further flags that end in a zero.
+                if index[at - 1] in ((end - at) % 256, 0) and index[at + len(name)] in b"/\0":
+                    found.add(normalize("NFC", os.fsdecode(index[at:end])))
+        return found
+
+    def has_added(self, content: bytes) -> bool:
+        """Whether the index holds a file with just this content."""
+        from hashlib import sha1  # Slow to import, and seldom needed.
+
+        blob = b"blob %d\0%s" % (len(content), content)
+        return sha1(blob, usedforsecurity=False).digest() in self._index
+
+    @cached_property
+    def _is_split(self) -> bool:
+        return any(name.startswith("sharedindex.") for name in listing(self._git))
 
     @cached_property
     def _index(self) -> bytes:

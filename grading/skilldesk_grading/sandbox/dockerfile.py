@@ -1,17 +1,9 @@
-"""Works out, without building it, which files and variables a Dockerfile would produce.
+"""Works out, without building it, which files and variables a Dockerfile would produce."""
 
-Not with tree-sitter-containerfile: 0.9 loses all that follows `RUN cat <<<x` or `$((1<<2))`.
-"""
-
-import json
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
-from itertools import takewhile
-from typing import NamedTuple
 
 from skilldesk_grading.core.sandbox import File
 from skilldesk_grading.sandbox.build_context import (
@@ -23,8 +15,15 @@ from skilldesk_grading.sandbox.build_context import (
     visible,
 )
 from skilldesk_grading.sandbox.protocol import SYSTEM_PATH, TASK_WORKDIR, Parts, absolute, parts_of
+from skilldesk_schemas.syntax.dockerfile import (
+    REMOTE,
+    Instruction,
+    expand,
+    first_word,
+    instructions,
+    words,
+)
 
-_REMOTE = re.compile(r"[a-z]+://|git@")
 # Any base image has these, so a file that is copied to one lands inside it.
 _USUAL_FOLDERS = (
     *SYSTEM_PATH.split(":"),
@@ -32,24 +31,6 @@ _USUAL_FOLDERS = (
     *("/lib", "/lib32", "/lib64", "/libx32"),
     *("/", "/etc", "/home", "/media", "/mnt", "/opt", "/root", "/run", "/srv", "/tmp", "/var"),
 )
-
-_HEREDOC = re.compile(r"""(?:^|\s)\d*<<-?(["']?)([A-Za-z_][\w.-]*)\1""")
-_QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*\""""
-_BRACED = r"\$\{(?:[^{}]|\{[^{}]*\})*\}"
-_WORD = re.compile(rf"(?:\\.|{_QUOTED}|{_BRACED}|\S)+")
-_OUTSIDE_QUOTES = re.compile(rf"\\.|{_QUOTED}|{_BRACED}|\$\w+")
-_INSIDE_QUOTES = re.compile(rf"""\\["$\\]|{_BRACED}|\$\w+""")
-_VARIABLE = re.compile(r"\$\{?(\w*)(?:(:?)([-+])(.*)\})?")
-_FLAG = re.compile(r"--([\w-]+)(?:=(\S*))?\s+")
-_MAX_VALUE = 128 * 1024  # The kernel's limit. A few lines that double a value would fill memory.
-
-
-class Instruction(NamedTuple):
-    line: int
-    name: str
-    flags: Mapping[str, str]
-    rest: str
-    heredocs: tuple[str, ...]  # The text of each.
 
 
 @dataclass(slots=True)
@@ -94,10 +75,10 @@ def read(context: tuple[File, ...]) -> Recipe:
     recipe, tree = Recipe(), visible(context)
     outer = recipe.last.args  # Those declared before the first `FROM`.
     named: dict[str, BuildStage] = {}
-    for step in _instructions(text_of(context, DOCKERFILE) or ""):
+    for step in instructions(text_of(context, DOCKERFILE) or ""):
         recipe.heredocs |= bool(step.heredocs)
         if step.name == "FROM":
-            base, *alias = _words(step.rest, outer) or [""]
+            base, *alias = words(step.rest, outer) or [""]
             parent = named.get(base.lower())
             recipe.last = deepcopy(parent) if parent else BuildStage(base)
             if not parent and base not in ("", "scratch"):
@@ -109,7 +90,7 @@ def read(context: tuple[File, ...]) -> Recipe:
             recipe.commands.append("\n".join([step.rest, *step.heredocs]))
         elif step.name not in ("COPY", "ADD"):
             _set(step, recipe.last, outer)
-        elif source := _expand(step.flags.get("from", ""), recipe.last.variables):
+        elif source := expand(step.flags.get("from", ""), recipe.last.variables):
             if source.lower() not in named and not source.isdigit():
                 recipe.images.append(source)
             recipe.last.left_out.append(f"`{step.name} --from` on line {step.line}")
@@ -122,7 +103,7 @@ def _set(step: Instruction, stage: BuildStage, outer: dict[str, str]) -> None:
     variables = stage.variables
     match step.name:
         case "ARG":
-            for name, equals, value in (w.partition("=") for w in _words(step.rest, variables)):
+            for name, equals, value in (w.partition("=") for w in words(step.rest, variables)):
                 if equals or name in outer:
                     stage.args[name] = value if equals else outer[name]
         case "ENV":
@@ -130,25 +111,25 @@ def _set(step: Instruction, stage: BuildStage, outer: dict[str, str]) -> None:
         case "WORKDIR":
             # The first relative one starts at the root, as in nearly every base image.
             start = stage.workdir if File(stage.workdir, None) in stage.files else "/"
-            stage.workdir = absolute(_expand(step.rest, variables), start)
+            stage.workdir = absolute(expand(step.rest, variables), start)
             stage.files.append(File(stage.workdir, None))
         case "USER":
-            stage.user = _expand(step.rest, variables)
+            stage.user = expand(step.rest, variables)
         case "ENTRYPOINT":
-            stage.entrypoint = any(_words(step.rest, variables))
+            stage.entrypoint = any(words(step.rest, variables))
 
 
 def _assignments(rest: str, variables: dict[str, str]) -> dict[str, str]:
-    name, value = _first_word(rest)
+    name, value = first_word(rest)
     if "=" not in name:
-        return {name: _expand(value, variables)} if name else {}
-    pairs = (word.partition("=") for word in _words(rest, variables))
+        return {name: expand(value, variables)} if name else {}
+    pairs = (word.partition("=") for word in words(rest, variables))
     return {name: value for name, equals, value in pairs if name and equals}
 
 
 def _copy(step: Instruction, recipe: Recipe, tree: ContextFiles) -> None:
     stage, where = recipe.last, f"on line {step.line}"
-    *patterns, written = _words(step.rest, stage.variables) or [""]
+    *patterns, written = words(step.rest, stage.variables) or [""]
     recipe.sources += (matching(tree, pattern) for pattern in patterns)
     if step.heredocs or step.flags.keys() & {"parents", "exclude"}:
         stage.left_out.append(f"`{step.name}` {where}")
@@ -158,7 +139,7 @@ def _copy(step: Instruction, recipe: Recipe, tree: ContextFiles) -> None:
     target = absolute(written, stage.workdir)
     into = posixpath.basename(written) in ("", ".", "..") or _is_folder(stage, target)
     sources = _sources(step, patterns, recipe, tree)
-    mode = _expand(step.flags.get("chmod", ""), stage.variables)
+    mode = expand(step.flags.get("chmod", ""), stage.variables)
     for source in sources:
         content, top = tree[source].content, target
         if step.name == "ADD" and content and (archive := unpack(content, target)):
@@ -182,7 +163,7 @@ def _sources(
     stage, where = recipe.last, f"on line {step.line}"
     sources: list[Parts] = []
     for pattern in patterns:
-        if step.name == "ADD" and _REMOTE.match(pattern):
+        if step.name == "ADD" and REMOTE.match(pattern):
             recipe.downloads.append(step.line)
             stage.left_out.append(f"the download {where}")
         elif found := matching(tree, pattern):
@@ -211,67 +192,3 @@ def _executable(mode: str, before: bool) -> bool:
         if "x" in rights or (sign == "=" and "X" not in rights):
             before = sign != "-" and "x" in rights
     return before
-
-
-def _instructions(text: str) -> Iterator[Instruction]:
-    directive = re.match(r"(?:#.*=.*\n)*?#\s*escape\s*=\s*`", text, re.IGNORECASE)
-    escape = "`" if directive else "\\"
-    lines = enumerate(re.split(r"\r?\n", text), 1)
-    code = ((n, line.rstrip()) for n, line in lines if line.strip()[:1] not in ("", "#"))
-    for number, whole in code:
-        while whole.endswith(escape) and not whole.endswith(escape * 2):
-            whole = whole[:-1] + next(code, (0, ""))[1]
-        name, rest = _first_word(whole)
-        name, flags = name.upper(), {}
-        while flag := _FLAG.match(rest):
-            flags[flag[1]], rest = flag[2] or "", rest[flag.end() :]
-        ends = [
-            found[2]
-            for word in _WORD.findall(rest if name in ("RUN", "COPY", "ADD") else "")
-            if (found := _HEREDOC.match(word))
-        ]
-        texts = tuple(_up_to(end, lines) for end in ends)
-        yield Instruction(number, name, flags, rest, texts)
-
-
-def _up_to(end: str, lines: Iterator[tuple[int, str]]) -> str:
-    return "\n".join(takewhile(lambda line: line.strip() != end, (line for _, line in lines)))
-
-
-def _first_word(text: str) -> tuple[str, str]:
-    """The first word, and the text after it."""
-    parts = [*text.split(None, 1), "", ""]
-    return parts[0], parts[1]
-
-
-def _words(rest: str, variables: Mapping[str, str]) -> list[str]:
-    """An instruction's expanded arguments, whether written as a JSON array or as plain words."""
-    found = _WORD.findall(rest)
-    with suppress(ValueError, RecursionError):
-        listed = json.loads(rest)
-        if isinstance(listed, list) and all(isinstance(word, str) for word in listed):
-            found = listed
-    return [_expand(word, variables) for word in found]
-
-
-def _expand(word: str, variables: Mapping[str, str]) -> str:
-    """Takes quotes and escapes away, and fills variables in."""
-
-    def piece(found: re.Match[str]) -> str:
-        text = found[0]
-        if text[0] == "\\":
-            return text[1]
-        if text[0] == "'":
-            return text[1:-1]
-        if text[0] == '"':
-            return _INSIDE_QUOTES.sub(piece, text[1:-1])
-        parts = _VARIABLE.match(text)
-        assert parts
-        name, colon, sign, other = parts.groups()
-        value = variables.get(name, "")
-        is_set = bool(value) if colon else name in variables
-        if sign == "+":
-            return _expand(other, variables) if is_set else ""
-        return _expand(other, variables) if sign and not is_set else value
-
-    return _OUTSIDE_QUOTES.sub(piece, word)[:_MAX_VALUE]

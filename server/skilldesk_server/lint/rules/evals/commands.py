@@ -1,6 +1,5 @@
 """The files of `command` assertions. They are resolved with the same code as in a run."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,9 +11,9 @@ from skilldesk_schemas.formats.checkers import as_fixture, unlisted_files
 from skilldesk_schemas.formats.evals import Case, Suite
 from skilldesk_schemas.formats.fixtures import Copied, FixtureError, locate
 from skilldesk_schemas.formats.layout import Layout, layout_of
-from skilldesk_schemas.syntax.nodes import Fix, replace
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
+from skilldesk_server.lint.rules.evals.unlisted import adding_to_files
 
 
 @rule("checker-files", Severity.WARNING)
@@ -86,18 +85,5 @@ def _unlisted(
             yield Hit(run.span, f"{message}; move it to the assertion's `files`")
         elif path not in workspace:
             message = f"`{path}` will not be there when the command runs; add it to `files` here"
-            yield Hit(run.span, message, _adding(path, assertion))
-
-
-def _adding(path: str, assertion: Assertion) -> Fix | None:
-    listed, written = assertion.node.get("files"), json.dumps(path, ensure_ascii=False)
-    if assertion.standard:
-        return None
-    if listed is None:
-        end, text = assertion.node.entries[-1].node.span.end, f', "files": [{written}]'
-    elif listed.items:
-        end, text = listed.items[-1].span.end, f", {written}"
-    else:
-        end, text = listed.span.start + 1, written
-    # Unsafe: the agent may be meant to write a file of that name.
-    return replace(f"Add `{path}` to `files`", end, end, text, safe=False)
+            fix = None if assertion.standard else adding_to_files(path, assertion.node)
+            yield Hit(run.span, message, fix)

@@ -117,7 +117,7 @@ def layout_instruction(file: LintFile[Task]) -> Iterator[Hit]:
     for stage in _present_stages(file):
         path = stage.folder / "instruction.md"
         if not file.files.exists(path):
-            message = _missing(file, path, "Write the agent's prompt there")
+            message = missing(file, path, "Write the agent's prompt there")
             yield Hit(stage.span, message, missing=(path,))
             continue
         source, name = load(path, file.files), named(file, path)
@@ -142,7 +142,7 @@ def layout_environment(file: LintFile[Task]) -> Iterator[Hit]:
     """
     if not file.root or file.is_broken or _setting(file.root, "environment", "docker_image"):
         return
-    if _is_mistyped(file, "docker_image") or is_skilleval(file):
+    if is_mistyped(file, "docker_image") or is_skilleval(file):
         return
     folder = file.path.with_name("environment")
     if any(file.files.exists(folder / name) for name in BUILD_FILES):
@@ -153,7 +153,7 @@ def layout_environment(file: LintFile[Task]) -> Iterator[Hit]:
     if compose := min(names & {"docker-compose.yml", "compose.yaml", "compose.yml"}, default=None):
         yield Hit(span, f"Harbor does not read `{compose}`. Rename it `docker-compose.yaml`")
     else:
-        message = _missing(file, folder / "Dockerfile", "For Harbor, add it or set `docker_image`")
+        message = missing(file, folder / "Dockerfile", "For Harbor, add it or set `docker_image`")
         severity = Severity.WARNING if names & {"data", "skills"} else None
         yield Hit(span, message, severity=severity, missing=(folder / "Dockerfile",))
 
@@ -171,7 +171,7 @@ def layout_tests(file: LintFile[Task]) -> Iterator[Hit]:
         or (unknown.meant == "verifier" and unknown.entry.node.entry("environment"))
         for unknown in unknown_keys(file.root)
     )
-    if verifier_mistyped or _is_mistyped(file, "environment_mode"):
+    if verifier_mistyped or is_mistyped(file, "environment_mode"):
         return  # The author may have meant a verifier with its own image.
     for stage in _present_stages(file):
         if stage.has_own_image:
@@ -180,7 +180,7 @@ def layout_tests(file: LintFile[Task]) -> Iterator[Hit]:
         if script is None:
             shared = "".join(f", or a shared {named(file, path)}" for path in stage.scripts[1:])
             remedy = f"Add the script that grades the result{shared}"
-            yield Hit(stage.span, _missing(file, stage.scripts[0], remedy), missing=stage.scripts)
+            yield Hit(stage.span, missing(file, stage.scripts[0], remedy), missing=stage.scripts)
         elif _is_hidden(file, script):
             message = f"`.harborignore` hides {named(file, script)}. Remove the pattern"
             yield Hit(stage.span, message)
@@ -242,7 +242,7 @@ def layout_tgt(file: LintFile[Task]) -> Iterator[Hit]:
             yield Hit(node.span, message)
 
 
-def _is_mistyped(file: LintFile[Task], key: str) -> bool:
+def is_mistyped(file: LintFile[Task], key: str) -> bool:
     """Whether `key` or its table is misspelt or misplaced, which has its own finding."""
     return any(
         key in (unknown.meant, unknown.entry.key) or unknown.entry.node.entry(key)
@@ -259,7 +259,7 @@ def _present_stages(file: LintFile[Task]) -> list[Stage]:
     return [stage for stage in known if stage.span == TOP or file.files.exists(stage.folder)]
 
 
-def _missing(file: LintFile[Task], path: Path, remedy: str) -> str:
+def missing(file: LintFile[Task], path: Path, remedy: str) -> str:
     others = (entry.name for entry in _entries_of(path.parent) if entry.name != path.name)
     if near := closest(path.name, others, cutoff=0.85):
         remedy = f"Is `{shown(near)}` meant to have that name?"

@@ -1,0 +1,82 @@
+"""What a task's Dockerfile copies from its folder. It is read with the same code as in a run."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from skilldesk_schemas.files import repository_root
+from skilldesk_schemas.formats.task import Task
+from skilldesk_schemas.gitignore import Repository
+from skilldesk_schemas.syntax.decode import load
+from skilldesk_schemas.syntax.nodes import find
+from skilldesk_server.lint.finding import Severity
+from skilldesk_server.lint.rule import Hit, LintFile, rule
+from skilldesk_server.lint.rules.task.layout import TOP, is_mistyped, missing
+
+
+@rule("layout-copy", Severity.ERROR)
+def layout_copy(file: LintFile[Task]) -> Iterator[Hit]:
+    """`COPY` or `ADD` in `environment/Dockerfile` names a path that `environment/` does not hold.
+
+    The image cannot be built. It is a warning if Git ignores the path, since a script of yours may
+    make it. Sources with a wildcard or a variable are not checked.
+    """
+    folder = file.path.with_name("environment")
+    if not file.root or file.is_broken or not file.files.exists(folder / "Dockerfile"):
+        return
+    image = find(file.root, "environment", "docker_image")
+    if (image and image.scalar) or is_mistyped(file, "docker_image"):
+        return
+    if re.search(r"\b(?:build|context):", load(folder / "docker-compose.yaml", file.files).text):
+        return  # It may build from another folder.
+    entry = file.root.entry("environment")
+    for line, name, source in _sources(load(folder / "Dockerfile", file.files).text):
+        path = folder / posixpath.normpath(f"/{source}").lstrip("/")  # As Docker confines it.
+        if file.files.exists(path) or os.path.islink(path):
+            continue
+        remedy = "Create it, or correct that line"
+        if source.startswith(("..", "/")) or file.files.exists(file.path.parent / source):
+            remedy = "A build sees only what is in `environment/`, so move it there"
+        yield Hit(
+            entry.key_span if entry else TOP,
+            f"`{name}` on line {line} of the Dockerfile fails: {missing(file, path, remedy)}",
+            severity=Severity.WARNING if _is_generated(path) else None,
+        )
+
+
+def _sources(text: str) -> list[tuple[int, str, str]]:
+    """Each plain source with its line and instruction, in the stages that a build needs."""
+    # Imported here because a task may have no Dockerfile.
+    from skilldesk_schemas.syntax.dockerfile import REMOTE, Instruction, instructions, words
+
+    stages: list[list[Instruction]] = [[]]
+    for step in instructions(text):
+        if step.name == "FROM":
+            stages.append([])
+        stages[-1].append(step)
+    found, needed = [], {str(len(stages) - 2)}
+    for number, steps in reversed(list(enumerate(stages[1:]))):
+        base, *alias = steps[0].rest.lower().split() or [""]
+        if needed.isdisjoint((str(number), *alias[-1:])):
+            continue
+        needed.add(base)
+        for step in steps:
+            if "from" in step.flags:
+                needed.add(step.flags["from"].lower())
+            elif step.name in ("COPY", "ADD") and not step.heredocs:
+                # A variable or an escape may stand for anything, as a wildcard does.
+                sources = words(re.sub(r"\$|\\", "*", step.rest), {})[:-1]
+                plain = (each for each in sources if not re.search(r"[*?\[{<\0]", each))
+                if "{{" not in step.rest and "{%" not in step.rest:
+                    found += [(step.line, step.name, s) for s in plain if not REMOTE.match(s)]
+    return sorted(found)
+
+
+def _is_generated(path: Path) -> bool:
+    if not (root := repository_root(path.parent)):
+        return False
+    repository = Repository(root)
+    # What does not exist may be a folder, which a pattern such as `data/` matches.
+    return repository.ignores(path) or repository.ignores(path / "_")

@@ -48,8 +48,9 @@ def _error_in(text: str) -> SyntaxError | None:
 
 
 def _in_older_syntax(text: str) -> str:
-    """The text without what came after Python 3.11, which we may run on. Lines keep their numbers."""
-    parts, at = [], 0
+    """The text without what came after Python 3.11, with each line where it was."""
+    parts: list[str] = []
+    at = 0
     try:
         while found := _IN_CODE.search(text, at):
             end = _string_end(text, found)

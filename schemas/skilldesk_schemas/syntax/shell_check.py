@@ -118,8 +118,11 @@ class _Parser:
         is_coprocess = self._text.endswith("coproc ", 0, first.start)
         while self._token.kind != "operator":
             if is_coprocess and self._token.text in _COMPOUND:
-                return self._command()
-            self._redirect() if self._token.kind else self._take()
+                self._command()
+            elif self._token.kind:
+                self._redirect()
+            else:
+                self._take()
             count += 1
         if count == 1 and self._token.text == "(" and self._are_parentheses_empty():
             self._function(first)

@@ -77,7 +77,7 @@ class Clone:
         return f"{self._named(folder)} is a repository of its own; move its `.git` away, and add it"
 
     def _named(self, path: Path) -> str:
-        start = (self._file.home or self._file.path.parent).resolve()
+        start = self._file.home.resolve()
         start = start.parent if start.name == "evals" else start
         return f"`{harmless(Path(os.path.relpath(path, start)).as_posix())}`"
 

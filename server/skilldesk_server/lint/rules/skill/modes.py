@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from shlex import quote
+from typing import Literal
 
 from skilldesk_schemas.files import HAS_MODES, is_executable, repository_root
 from skilldesk_schemas.formats.bundle import plugin_root
 from skilldesk_schemas.formats.skill import Skill
+from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
@@ -28,50 +30,69 @@ _DESCRIBED = lazy(
     r"\b(?:which|that|it) (?:calls|runs|invokes|executes|wraps|uses) \Z", re.IGNORECASE
 )
 _SHELL_FENCE = lazy(r"[ \t]*(?:```|~~~) ?(?:bash|sh|shell|zsh|console|!)\s")
+_PROGRAMS = {".py": "python3", ".sh": "bash", ".js": "node", ".mjs": "node", ".cjs": "node"}
+_START_BYTES = 8
 
 
 @rule("script-mode", Severity.WARNING)
 def script_mode(file: LintFile[Skill]) -> Iterator[Hit]:
-    """The text runs a script by its path, but the file is not executable.
+    """The text runs a script by its path, but the file is not executable, or has no `#!` line.
 
     Users get "Permission denied", and so does a run, which keeps the mode. Use `chmod +x`, or
-    name the interpreter, as in `bash scripts/make.sh`, which also survives a zip archive. Windows
-    has no such mode, so nothing is reported there.
+    name the interpreter, as in `bash scripts/make.sh`, which also survives a zip archive. Without
+    `#!`, a Python script is handed to the shell. Windows has no such mode, so nothing is reported
+    there.
     """
-    told = set()
-    for found in _COMMAND.finditer(file.text, file.document.body_start) if HAS_MODES else ():
+    text, told = file.text, set()
+    for found in _COMMAND.finditer(text, file.document.body_start) if HAS_MODES else ():
         path = _script(file, found)
-        if path is None or path in told or not _is_inert(path) or not _is_run(file, found):
+        if path is None or path in told or not (lack := _lack(path, file)):
+            continue
+        # Without `#!`, a model that is only told to run a file would name an interpreter.
+        if not _is_run(file, found, only_in_full=lack == "#!"):
             continue
         told.add(path)
-        if "chmod " not in file.text:
-            name = found["path"]
-            yield Hit(
-                Span(*found.span("path")),
-                f"`{name}` is not executable, so running it fails; use `chmod +x {quote(name)}`, "
-                "or put its interpreter before it",
-            )
+        name, span, program = found["path"], Span(*found.span("path")), _PROGRAMS.get(path.suffix)
+        if lack == "#!":
+            message = f"`{name}` has no `#!` line, so running it fails; add `#!/usr/bin/env "
+            message += f"{program}`" + " and use `chmod +x`" * (not is_executable(path))
+        elif "chmod " in text or (file.kind == "page" and "chmod " in _skill_text(file)):
+            continue
+        else:
+            message = f"`{name}` is not executable, so running it fails; "
+            message += f"use `chmod +x {quote(name)}`"
+        yield Hit(span, f"{message}, or put its interpreter before it")
+
+
+def _skill_text(file: LintFile[Skill]) -> str:
+    return load(file.home / "SKILL.md", file.files).text
 
 
 def _script(file: LintFile[Skill], found: re.Match[str]) -> Path | None:
-    folder: Path | None = file.path.parent
+    folder: Path | None = file.home
     if folder and "PLUGIN" in (found["root"] or ""):
         folder = plugin_root(folder, repository_root(folder.resolve()) or folder, file.files)
     return locate(folder, found["path"]) if folder else None
 
 
-def _is_inert(path: Path) -> bool:
-    """Without `#!`, a model would name an interpreter anyway."""
-    if not os.path.isfile(path) or is_executable(path):
-        return False
+def _lack(path: Path, file: LintFile[Skill]) -> Literal["#!", "mode"] | None:
+    if not os.path.isfile(path):
+        return None
     try:
         with path.open("rb") as script:
-            return script.read(2) == b"#!"
+            start = script.read(_START_BYTES)
     except OSError:
-        return False
+        return None
+    if path in file.files.buffers:
+        start = file.files.read_bytes(path)[:_START_BYTES]
+    if b"#!" in start or b"!#" in start or b"#/" in start:  # `shebang` reports a faulty one.
+        return None if is_executable(path) else "mode"
+    # A shell runs an executable script of its own language anyway.
+    is_fine = not start or (path.suffix == ".sh" and is_executable(path))
+    return "#!" if path.suffix in _PROGRAMS and not is_fine else None
 
 
-def _is_run(file: LintFile[Skill], found: re.Match[str]) -> bool:
+def _is_run(file: LintFile[Skill], found: re.Match[str], only_in_full: bool) -> bool:
     """Or else it is only named, as in a list of the skill's files."""
     text, at, markdown = file.text, found.start("path"), file.document.markdown
     if block := next((span for span in markdown.code_blocks if span.start <= at < span.end), None):
@@ -82,6 +103,8 @@ def _is_run(file: LintFile[Skill], found: re.Match[str]) -> bool:
     lead = text[max(0, found.start() - 30) : found.start()]
     if _DESCRIBED.search(lead):
         return False
+    if only_in_full:
+        return found["next"] == " -" or bool(found["root"] == "./" and found["next"])
     if found["next"] or found["root"] == "./":
         return True
     # "Run it" may only point back to a full command.

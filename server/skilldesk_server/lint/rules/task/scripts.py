@@ -11,6 +11,7 @@ from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import shown
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
+from skilldesk_server.lint.rules.script.start import has_crlf
 from skilldesk_server.lint.rules.task.layout import TOP, Stage, named, script_of, stages, walk
 from skilldesk_server.lint.skilleval import is_skilleval
 
@@ -47,7 +48,7 @@ def layout_script(file: LintFile[Task]) -> Iterator[Hit]:
         if path.suffix != ".sh" or not file.files.exists(path):
             continue
         source, name = load(path, file.files), named(file, path)
-        if source.text.partition("\n")[0].endswith("\r"):
+        if has_crlf(source.text):
             yield Hit(span, f"{name} has CRLF line ends, which break a shell. Save it with LF")
         elif source.bom:
             yield Hit(span, f"A byte order mark hides the `#!` of {name}. Save it without BOM")

@@ -107,4 +107,6 @@ def _entries(path: Path) -> Iterator[Path]:
         yield each
         if each.is_dir() and not each.is_symlink() and not os.path.exists(each / ".git"):
             names = (name for name in listing(each) if not _LOCAL.fullmatch(name))
-            queue += (each / name for name in names if name not in _BUILT)
+            queue += (
+                each / name for name in names if name not in _BUILT or not listing(each / name)
+            )

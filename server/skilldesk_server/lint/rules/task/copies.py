@@ -67,7 +67,7 @@ def _sources(text: str) -> list[tuple[int, str, str]]:
                 needed.add(step.flags["from"].lower())
             elif step.name in ("COPY", "ADD") and not step.heredocs:
                 # A variable or an escape may stand for anything, as a wildcard does.
-                sources = words(re.sub(r"\$|\\", "*", step.rest), {})[:-1]
+                sources = words(re.sub(r"\$\{.*?\}|\$|\\", "*", step.rest), {})[:-1]
                 plain = (each for each in sources if not re.search(r"[*?\[{<\0]", each))
                 if "{{" not in step.rest and "{%" not in step.rest:
                     found += [(step.line, step.name, s) for s in plain if not REMOTE.match(s)]

@@ -23,16 +23,20 @@ from skilldesk_server.lint.rules.evals.unlisted import is_scripted
 @rule("duplicate-check", Severity.WARNING)
 @case_by_case
 def duplicate_check(file: LintFile[Suite], case: Case) -> Iterator[Hit]:
-    """A case has the same assertion twice. Often one is a copy that was meant to be changed."""
-    seen = set()
-    for assertion in case.assertions:
-        key, span = (assertion.key, assertion.soft), assertion.node.span
-        if key in seen and not isinstance(assertion.check, Ungradable):
-            pairs = (pair for entry in case.node.entries for pair in pairwise(entry.node.items))
-            end = next((before.span.end for before, item in pairs if item.span == span), 0)
-            fix = replace("Remove this assertion", end, span.end, "", safe=False) if end else None
-            yield Hit(span, "This repeats an assertion above; change it or remove it", fix)
-        seen.add(key)
+    """A list has the same assertion twice. Often one is a copy that was meant to be changed."""
+    graded = [each for each in case.assertions if not isinstance(each.check, Ungradable)]
+    keys = {each.node.span: (each.key, each.soft) for each in graded}
+    if len(set(keys.values())) == len(keys):
+        return
+    # List by list: some authors repeat `assertions` as `expectations`, for another runner.
+    for entry in case.node.entries:
+        seen = set()
+        for before, item in pairwise(entry.node.items):
+            seen.add(keys.get(before.span))
+            if item.span in keys and keys[item.span] in seen:
+                end = before.span.end
+                fix = replace("Remove this assertion", end, item.span.end, "", safe=False)
+                yield Hit(item.span, "This repeats an assertion above; change it or remove it", fix)
 
 
 @rule("vacuous-check", Severity.WARNING)

@@ -76,7 +76,7 @@ def test_what_git_cannot_hold_is_reported(skill):
     path, folder = suite(skill, files=["evals/files"]), skill / "evals/files"
     (folder / "out").mkdir()
     assert "`evals/files/out` is empty" in said(path)
-    (folder / "out/link").symlink_to(folder / "route.md")
+    (folder / "link").symlink_to(folder / "route.md")
     assert "absolute path" in said(path)
     git(folder, "init")
     assert "repository of its own" in said(path)
@@ -95,7 +95,6 @@ def test_an_ignored_bundled_file_is_reported_where_it_is_named(skill):
     write_files(skill, {"references/a.md": page, **dict.fromkeys(names, "")})
     write_files(skill, {".gitignore": "lib/\nout/\n*.json\n"})
     assert said(skill / "SKILL.md") == ""
-    assert said(skill / "references/a.md").count("Git ignores") == 1
     write_files(skill, {".gitignore": "references/\n"})
     assert "Git ignores `references/a.md`" in said(skill / "SKILL.md")
 

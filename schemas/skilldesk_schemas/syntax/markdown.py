@@ -22,6 +22,8 @@ _PLAIN_TARGET = lazy(r" *+([^\x00-\x20\x7f()<>\\]++)(?=[ )\r\n]|\Z)")
 _ADDRESS = lazy(r" *https?:")
 _CONTAINER_MARKS = " \t>*+-.)0123456789"
 _MAY_BE_MARKUP = lazy(r"[\\`*_\[<&]")
+_HEADING_OR_FENCE = lazy(r"\n(?:#{1,6} ([^\r\n]*)| *+(```++(?![^\r\n`]*`)|~~~++)([^\r\n]*))")
+_NOT_IN_SLUG = lazy(r"[^\w -]")
 
 
 class Heading(NamedTuple):
@@ -57,6 +59,19 @@ class Markdown:
             used[anchor] = 0
             headings.append(Heading(level, title.replace("\n", " "), anchor, span))
         return tuple(headings)
+
+    @cached_property
+    def plain_anchors(self) -> set[str]:
+        """The anchors of most headings, found without parsing. Ask `headings` about any other."""
+        anchors, opened = set(), ""
+        for title, fence, info in _HEADING_OR_FENCE.findall("\n" + self._text[self._start :]):
+            if fence and not opened:
+                opened = fence
+            elif fence and fence.startswith(opened) and not info.strip():
+                opened = ""
+            elif title and not opened and "](" not in title and "<" not in title:
+                anchors.add(_NOT_IN_SLUG.sub("", title.strip().lower()).replace(" ", "-"))
+        return anchors
 
     @cached_property
     def links(self) -> tuple[Link, ...]:

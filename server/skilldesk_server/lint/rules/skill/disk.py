@@ -3,15 +3,23 @@
 import os
 import posixpath
 import time
+from collections.abc import Iterator
+from difflib import get_close_matches
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
 
-from skilldesk_schemas.files import Files
-from skilldesk_server.lint.suggest import closest
+from skilldesk_schemas.files import RUNS_FOLDER, Files
+from skilldesk_server.lint.suggest import fold
 
 _SETTLED_NS = 2 * 10**9
 _MAX_CHOICES = 500
+_MAX_OFFERS = 5
+_MAX_NAME = 200
+_MAX_DEPTH = 20
+_IN_ANY_FOLDER = ("skill.md", "readme.md", "index.md")
+_NOT_SEARCHED = frozenset({"evals", "node_modules", "venv", "__pycache__", RUNS_FOLDER})
 
 
 def names_in(folder: Path | str) -> frozenset[str]:
@@ -49,31 +57,75 @@ def is_present(folder: Path, path: str, files: Files) -> bool:
     return True
 
 
-def likely_path(folder: Path, path: str) -> str | None:
-    """The existing path that `path` is a typo for, or the same file in a folder nearby."""
-    parts, at = [], folder
-    for part in path.replace("\\", "/").split("/"):
-        found = part if part in ("", ".", "..") else _likely_name(part, names_in(at))
-        if found is None:
-            return _moved(folder, posixpath.basename(path))
-        parts.append(found)
-        at = locate(at, found)
-    return "/".join(parts)
+def likely_paths(folder: Path, path: str, home: Path) -> list[str]:
+    """What a dead `path` from `folder` may have meant, the likeliest first.
+
+    That is a path with nearly this spelling, or a file of this name elsewhere in the skill.
+    """
+    path = path.replace("\\", "/")
+    spelt = [""]
+    for part in path.split("/"):
+        spelt = [
+            f"{start}{name}/"
+            for start in spelt
+            for name in _likely_names(part, names_in(locate(folder, start)))
+        ][:_MAX_OFFERS]
+    spelt = [each[:-1] for each in spelt]
+    if same := [each for each in spelt if each.casefold() == path.casefold()]:
+        return same
+    places = [locate(folder, each) for each in spelt]
+    moved = [path_to(each, folder) for each in _moved(folder, path, home) if each not in places]
+    # A file of the very name is likelier than one of a similar name.
+    likely = sorted(spelt + moved, key=lambda each: not f"/{path}".endswith(_last(each)))
+    return likely[:_MAX_OFFERS]
 
 
-def _likely_name(name: str, names: frozenset[str]) -> str | None:
-    if name in names:
-        return name
-    if len(names) > _MAX_CHOICES:
-        return None
-    same = [each for each in sorted(names) if each.casefold() == name.casefold()]
-    return same[0] if same else closest(name, sorted(names), cutoff=0.85)
+def path_to(target: Path, folder: Path) -> str:
+    return os.path.relpath(target, folder).replace(os.sep, "/")
 
 
-def _moved(folder: Path, name: str) -> str | None:
-    tops = names_in(folder)
-    if name in ("SKILL.md", "README.md") or len(tops) > _MAX_CHOICES:
-        return None
-    places = [f"{top}/{name}" for top in tops if name in names_in(os.path.join(folder, top))]
-    places += [name] if name in tops else []
-    return places[0] if len(places) == 1 else None
+def _last(path: str) -> str:
+    return "/" + posixpath.basename(path)
+
+
+def _likely_names(name: str, names: frozenset[str]) -> list[str]:
+    if name in names or name in ("", ".", ".."):
+        return [name]
+    if len(names) > _MAX_CHOICES or len(name) > _MAX_NAME:
+        return []
+    for spelling in (str.casefold, fold):
+        meant = (spelling(name), spelling(f"{name}.md"))
+        if same := sorted(each for each in names if spelling(each) in meant):
+            return same
+    folded = {fold(each): each for each in sorted(names)}
+    if not get_close_matches(fold(name), folded, 1, 0.85):
+        return []
+    # Beside a close match, one that is nearly as close may be the right one.
+    return [folded[each] for each in get_close_matches(fold(name), folded, _MAX_OFFERS, 0.8)]
+
+
+def _moved(folder: Path, path: str, home: Path) -> list[Path]:
+    """The skill's files whose paths share the longest end with this one."""
+    parts = [part for part in path.split("/") if part not in ("", ".", "..")]
+    if not parts:
+        return []
+    least = 2 if parts[-1].casefold() in _IN_ANY_FOLDER else 1
+    if not locate(folder, path).is_relative_to(home) or len(parts) == 1:
+        least = len(parts)  # It may name another skill's file, so only the `../` may be wrong.
+    found = list(_namesakes(home, parts[-1]))
+    for length in range(min(len(parts), _MAX_DEPTH), least - 1, -1):
+        if ends := [each for each in found if list(each.parts[-length:]) == parts[-length:]]:
+            return ends
+    return []
+
+
+def _namesakes(home: Path, name: str) -> Iterator[Path]:
+    folders = [str(home)]
+    for folder in islice(folders, _MAX_CHOICES):
+        names = names_in(folder)
+        if len(names) > _MAX_CHOICES or ("SKILL.md" in names and folder != folders[0]):
+            continue
+        if name in names:
+            yield Path(folder, name)
+        below = (each for each in sorted(names - _NOT_SEARCHED) if "." not in each)
+        folders += (os.path.join(folder, each) for each in below)

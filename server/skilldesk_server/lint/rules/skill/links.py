@@ -1,5 +1,6 @@
-"""Rules for links, anchors and paths whose target does not exist."""
+"""Rules for links, anchors and paths whose target does not exist, in SKILL.md and in its pages."""
 
+import os
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -12,17 +13,23 @@ from skilldesk_schemas.formats.skill import (
     Skill,
     is_bare,
     linked,
-    read_skill,
+    read_page,
     written_paths,
 )
 from skilldesk_schemas.syntax.decode import load
-from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.markdown import Link
-from skilldesk_schemas.syntax.nodes import Span, replace
+from skilldesk_schemas.syntax.nodes import Span, one_of, replace
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.skill.disk import is_present, likely_path, locate, names_in
+from skilldesk_server.lint.rules.skill.disk import (
+    is_present,
+    likely_paths,
+    locate,
+    names_in,
+    path_to,
+)
+from skilldesk_server.lint.rules.skill.noise import is_example, is_shown, lead_of, said_once
 from skilldesk_server.lint.rules.skill.safety import quotable
 from skilldesk_server.lint.suggest import closest
 
@@ -30,14 +37,27 @@ _MAX_SHOWN = 100
 _MAX_GUESSES = 50  # Each one compares many names.
 _BUNDLES = ("scripts", "references", "reference", "assets", "templates", "examples", "resources")
 _STAND_IN = lazy(
-    r"(?:^|[/_-])(?:path/to|foo|bar|baz|x{2,}|your|my|filename|yyyy|n{3,})(?:[/._-]|$)"
-    r"|(?:^|/)(?:[a-z]|name|file|example)\.\w+$|^[\w.-]+\.(?:com|org|net|io|dev|ai)(?:/|$)",
+    r"(?:^|[/_-])(?:path/to|foo|baz|x{2,}|filename|yyyy|n{3,})(?:[/._-]|$)"
+    r"|(?:^|/)your[_-][a-z]+(?:[/.]|$)|^[\w.-]+\.(?:com|org|net|io|dev|ai)(?:/|$)",
     re.IGNORECASE,
 )
+# Nobody links to such a name without meaning it, but prose uses it for any file.
+_ANY_FILE = lazy(r"/(?:[a-z]|bar|file|example|(?:\w+[_-])?name|(?:my|your)[_-]\w+)\.\w+$")
 _NOT_READ = lazy(
-    r"\b(?:e\.g\.|examples?\b|such as|creat|writ|sav|generat|output|add\b)|(?:>|-o) ", re.IGNORECASE
+    r"\b(?:examples?\b|creat|writ|sav|generat|output|add\b)|(?:\S > ?|-o )", re.IGNORECASE
 )
-_OWN_ANCHOR = lazy(r"""\b(?:id|name)=["']?([^\s"'>]+)|\{#([\w-]+)\}""")
+_READ = lazy(r"\b(?:see|read|refer to|consult|load|follow|run)\W*$", re.IGNORECASE)
+_ANOTHERS = lazy(
+    r"(?:(?<!this skill)(?<!the skill)(?<!\bhere)(?<!\bit)['’]s|\b(?:its|their|your))\s+"
+    r"(?:`[^`]+`(?:,| and| or)+\s+)*[`*]*\Z",
+    re.IGNORECASE,
+)
+_IMAGINED = lazy(r"[`* ]*(?:\w+ )?(?:would|could|might)\b|\(")
+_OF_A_SITE = lazy(r"\.(?:[jt]sx?|s?css)$")
+_ROUTE = lazy(r"(?:^|/)[^./]*$|\.(?:html?|mdx)$")
+_RUN = lazy(r"\b(?:node|bun|deno|tsx|run|see|read|use)\W*$|^\s*[-*|][\s*`]*$", re.IGNORECASE)
+_HISTORY = lazy(r"change-?log|history|release-?notes", re.IGNORECASE)
+_OWN_ANCHOR = lazy(r"""(?:id|name)(?<!\wid)(?<!\wname)=["']?([^\s"'>]+)|\{#([\w-]+)\}""")
 _BUILT_IN_ANCHOR = lazy(r"top|L\d+(?:-L?\d+)?|.*[{}<>$:=/].*")
 
 
@@ -45,101 +65,200 @@ _BUILT_IN_ANCHOR = lazy(r"top|L\d+(?:-L?\d+)?|.*[{}<>$:=/].*")
 def dead_link(file: LintFile[Skill]) -> Iterator[Hit]:
     """A link names a file or a `#heading` that does not exist.
 
-    The model follows links to load the rest of a skill. Letter case counts, and `/` is the only
-    separator, since the skill may run on Linux. A link that leaves the skill is only `info` when
-    there is no repository to look in. Web addresses are never fetched.
+    The model follows links to load the rest of a skill. A link starts from the folder of the file
+    that holds it. Letter case counts, and `/` is the only separator, since the skill may run on
+    Linux. It is only `info` when it works from the skill's folder, or leaves the skill and there
+    is no repository to look in.
+
+    Templates, sample output and rows marked TODO are not reported. Many links into one missing
+    folder are one finding. Web addresses are never fetched.
     """
-    skill, folder = file.document, file.path.parent
-    if not skill.markdown.may_link(lambda link: _is_in_doubt(file, link)):
+    markdown, anchors = file.document.markdown, _Anchors(file)
+    is_there = cache(lambda start, path: is_present(start, path, file.files))
+
+    def is_dead(link: Link) -> bool:
+        reference = linked(link)
+        if reference is None:
+            return link.target.startswith("#") and not anchors.has(file.path, link.target[1:])
+        start = _start(file, reference)
+        if not is_there(start, reference.path):
+            return True
+        if reference.anchor is None or not reference.path.endswith(".md"):
+            return False
+        return not anchors.has(locate(start, reference.path), file.text[slice(*reference.anchor)])
+
+    if not markdown.may_link(is_dead):
         return
-    anchors = _Anchors(file)
-    for link in skill.markdown.links:
-        if link.target.startswith("#"):
-            yield from anchors.check(file.path, Span(link.span.start + 1, link.span.end))
-    dead = 0
-    for reference in filter(None, map(linked, skill.markdown.links)):
-        if not is_present(folder, reference.path, file.files):
-            dead += 1
-            yield from _dead_link(file, reference, may_guess=dead <= _MAX_GUESSES)
-        elif reference.anchor and reference.path.endswith(".md"):
-            yield from anchors.check(locate(folder, reference.path), reference.anchor)
+    dead, from_home = [], []
+    for link in filter(is_dead, markdown.links):
+        reference = linked(link)
+        if is_shown(file, link.span):
+            continue
+        if reference is None:
+            yield from anchors.missing(file.path, Span(link.span.start + 1, link.span.end))
+        elif reference.anchor and is_there(start := _start(file, reference), reference.path):
+            yield from anchors.missing(locate(start, reference.path), reference.anchor)
+        elif is_there(file.home, reference.path):
+            from_home.append(("such links", _from_home(file, reference)))
+        else:
+            dead.append(reference)
+    yield from said_once(from_home, most=1)
+    yield from said_once(_dead_links(file, dead))
 
 
-def _is_in_doubt(file: LintFile[Skill], link: Link) -> bool:
-    reference = linked(link)
-    if reference is None:
-        return link.target.startswith("#")
-    return bool(reference.anchor) or not is_present(file.path.parent, reference.path, file.files)
+def _start(file: LintFile[Skill], link: Reference) -> Path:
+    return file.home if link.is_rooted else file.path.parent
 
 
-def _dead_link(file: LintFile[Skill], link: Reference, may_guess: bool) -> Iterator[Hit]:
-    folder = file.path.parent
-    meant = likely_path(folder, link.path) if may_guess else None
-    top = link.path.removeprefix("./").partition("/")[0]
-    is_file_like = re.search(r"\.[A-Za-z]\w*$|/$", link.path) or top in _BUNDLES
-    if not meant and (not is_file_like or _STAND_IN.search(link.path)):
-        return  # As in `[text](url)`.
-    target, severity = locate(folder, link.path), None
-    if not target.is_relative_to(folder) and not (meant and _is_respelt(link.path, meant)):
-        root = repository_root(folder)
-        severity = None if root and target.is_relative_to(root) else Severity.INFO
-    yield _missing(link, meant, severity)
+def _from_home(file: LintFile[Skill], link: Reference) -> Hit:
+    meant = path_to(locate(file.home, link.path), file.path.parent)
+    message = (
+        f"`{quotable(link.path, _MAX_SHOWN)}` is found from the skill's folder, but a link starts "
+        f"from its own file's; write `{quotable(meant, _MAX_SHOWN)}`"
+    )
+    fix = replace(f"Write `{meant}`", *link.span, _escaped(meant), safe=False)
+    return Hit(link.span, message, fix, Severity.INFO)
+
+
+def _dead_links(file: LintFile[Skill], links: list[Reference]) -> Iterator[tuple[str, Hit]]:
+    """Each hit with its cause, which others may share."""
+    for number, link in enumerate(links):
+        start, path = _start(file, link), link.path
+        target, severity = locate(start, path), None
+        meant = likely_paths(start, path, file.home) if number < _MAX_GUESSES else []
+        meant = [each for each in meant if locate(start, each) != file.path]
+        top = path.removeprefix("./").partition("/")[0]
+        if not meant and top not in _BUNDLES:
+            if not re.search(r"\.[A-Za-z]\w*$|/$", path):
+                continue  # As in `[text](url)`, or a route of the site that a page came from.
+            is_ours = target.parent != file.home and os.path.isdir(target.parent)
+            if not is_ours and is_example(file, link.span):
+                continue
+        if not meant and _STAND_IN.search(path):
+            continue
+        if not target.is_relative_to(file.home) and not meant:
+            root = repository_root(file.home)
+            severity = None if root and target.is_relative_to(root) else Severity.INFO
+        cause = "dead links in the style of a web site" if _ROUTE.search(path) else ""
+        yield cause or f"links to {_absent(start, path)}", _missing(link, meant, severity)
+
+
+def _absent(start: Path, path: str) -> str:
+    """The path up to its first part that does not exist, for a message."""
+    ends = (slash.end() for slash in re.finditer("/", path[:_MAX_SHOWN]))
+    end = next((end for end in ends if not os.path.isdir(locate(start, path[:end]))), None)
+    return f"`{quotable(path[:end], _MAX_SHOWN)}`"
 
 
 @rule("dead-path", Severity.WARNING)
 def dead_path(file: LintFile[Skill]) -> Iterator[Hit]:
     """A path in the text or in a command names a bundled file that does not exist.
 
-    This is a warning after `${CLAUDE_SKILL_DIR}/` or `{baseDir}/`, and where the skill holds a
-    file of nearly that name. Any other path into one of the skill's own folders, such as
-    `scripts/`, is `info`: it may be an example, or a file in the user's project.
+    It may start from the skill's folder or from the file's own. This is a warning after
+    `${CLAUDE_SKILL_DIR}/` or `{baseDir}/`, and where the skill holds a file of nearly that name.
+    Any other path into one of the skill's own folders, such as `scripts/`, is `info`: it may be a
+    file in the user's project. Examples, rows marked TODO and other skills' files are not reported.
     """
-    folder = file.path.parent
-    tops = {name.casefold() for name in names_in(folder)}
-    is_here = cache(lambda path: is_present(folder, path, file.files))
-    guesses, told = 0, set()
+    home, folder = file.home, file.path.parent
+    if _HISTORY.match(file.path.name):
+        return
+    tops = {name.casefold() for name in names_in(home)}
+    is_there = cache(lambda start, path: is_present(start, path, file.files))
+    dead: dict[str, list[Reference]] = {}
     for reference in written_paths(file.document):
-        path = reference.path
-        top = re.split(r"[/\\]", path.removeprefix("./"))[0].casefold()
-        is_ours = reference.is_rooted or top in tops or f"{top}s" in tops
-        if not is_ours or is_here(path) or not is_bare(file.document, reference):
+        path, top = reference.path, _top(reference.path)
+        if not (reference.is_rooted or top in tops or f"{top}s" in tops) or is_there(home, path):
             continue
-        guesses += 1
-        meant = likely_path(folder, path) if guesses <= _MAX_GUESSES else None
-        if meant and _is_respelt(path, meant):
-            yield _missing(reference, meant, None)
-        elif not _is_illustration(file.text, reference) and not path.startswith("../"):
-            if reference.is_rooted or (meant and top.rstrip("s") + "s" in _BUNDLES):
-                yield _missing(reference, meant, None)
-            elif top in _BUNDLES and top in tops and path not in told:
-                told.add(path)  # A script may be named in dozens of commands.
-                yield _missing(reference, meant, Severity.INFO)
+        if (reference.is_rooted or not is_there(folder, path)) and is_bare(
+            file.document, reference
+        ):
+            dead.setdefault(path, []).append(reference)
+    found: list[tuple[str, Hit]] = []
+    for number, (path, references) in enumerate(dead.items()):
+        meant = likely_paths(home, path, home) if number < _MAX_GUESSES else []
+        hits = _dead_path(file, references, meant, _top(path) in tops)
+        found += ((f"paths to {_absent(home, path)}", hit) for hit in hits)
+    yield from said_once(found)
 
 
-def _is_illustration(text: str, reference: Reference) -> bool:
-    lead = text[max(reference.span.start - 80, 0) : reference.span.start]
-    lead = lead[line_at(lead, len(lead)).start :]
-    return bool(_STAND_IN.search(reference.path) or _NOT_READ.search(lead))
+def _top(path: str) -> str:
+    return path.removeprefix("./").replace("\\", "/").partition("/")[0].casefold()
+
+
+def _dead_path(
+    file: LintFile[Skill], mentions: list[Reference], meant: list[str], has_top: bool
+) -> Iterator[Hit]:
+    """The hits for all the mentions of one path."""
+    path = mentions[0].path
+    top, parent = _top(path), locate(file.home, path).parent
+    if meant and _is_respelt(path, meant[0]):
+        yield from (_missing(each, meant, None) for each in mentions)
+        return
+    if path.startswith("../") or _STAND_IN.search(path) or (not meant and _ANY_FILE.search(path)):
+        return
+    real = [each for each in mentions if not _is_illustration(file, each)]
+    if not real or _is_elsewhere(file, mentions):
+        return
+    if any(each.endswith(f"/{path}") and _top(each) in ("assets", "templates") for each in meant):
+        return  # The path that the file will have in the user's project.
+    # A path that is deeper than the skill's own is often that of a copy there too.
+    is_near = meant and top.rstrip("s") + "s" in _BUNDLES and meant[0].count("/") >= path.count("/")
+    if sure := [each for each in real if is_near or each.is_rooted]:
+        yield from (_missing(each, meant, None) for each in sure)
+    elif top in _BUNDLES and has_top and real[0] is mentions[0]:
+        # The user's project has `scripts/` and `assets/` too, with other things in them.
+        is_used = not _OF_A_SITE.search(path) or _RUN.search(lead_of(file.text, real[0].span))
+        if top.startswith("reference") or (is_used and os.path.isdir(parent)):
+            yield _missing(real[0], meant, Severity.INFO)  # Once, of perhaps dozens of commands.
+
+
+def _is_illustration(file: LintFile[Skill], path: Reference) -> bool:
+    lead = lead_of(file.text, path.span)[-80:]
+    if is_shown(file, path.span) or _IMAGINED.match(file.text, path.span.end, path.span.end + 30):
+        return True
+    if _READ.search(lead):
+        return "e.g." in lead
+    return bool(_NOT_READ.search(lead) or re.search(r"e\.g\.|such as", lead))
+
+
+def _is_elsewhere(file: LintFile[Skill], mentions: list[Reference]) -> bool:
+    """Whether the path is that of the project, or of another skill that the text names."""
+    text, home, path = file.text, file.home, mentions[0].path
+    if any(text.endswith(("CLAUDE_SKILL_DIR}/", "{baseDir}/"), 0, m.span.start) for m in mentions):
+        return False
+    if any(_ANOTHERS.search(text, max(m.span.start - 80, 0), m.span.start) for m in mentions):
+        return True
+    root = repository_root(home)
+    starts = [each for each in home.parents if root and each.is_relative_to(root)]
+    starts += [home.parent / name for name in names_in(home.parent) if name in text]
+    return any(os.path.exists(start / path) for start in starts if start != home)
 
 
 def _is_respelt(path: str, meant: str) -> bool:
     return path.replace("\\", "/").casefold() == meant.casefold()
 
 
-def _missing(reference: Reference, meant: str | None, severity: Severity | None) -> Hit:
-    path = quotable(reference.path, _MAX_SHOWN)
-    if meant is None:
-        message = f"`{path}` does not exist; create it or mend the path"
-        return Hit(reference.span, message, severity=severity)
-    same = _is_respelt(reference.path, meant)
+def _escaped(path: str) -> str:
+    return re.sub(r"[\s()%#?]", lambda match: quote(match[0]), path)
+
+
+def _missing(reference: Reference, meant: list[str], severity: Severity | None) -> Hit:
+    path, span = quotable(reference.path, _MAX_SHOWN), reference.span
+    if not meant:
+        return Hit(span, f"`{path}` does not exist; create it or mend the path", severity=severity)
+    same = _is_respelt(reference.path, meant[0])
     fault = "does not exist"
     if same:
         fault = "uses `\\`" if "\\" in reference.path else "has the wrong letter case"
         fault += ", so it is not found on Linux"
-    written = re.sub(r"[\s()%#?]", lambda m: quote(m[0]), meant) if reference.is_link else meant
-    # The anchor of a dead link has not been checked yet.
-    fix = replace(f"Write `{meant}`", *reference.span, written, safe=same and not reference.anchor)
-    return Hit(reference.span, f"`{path}` {fault}; did you mean `{meant}`?", fix, severity)
+    safe = same and not reference.anchor  # The anchor of a dead link has not been checked yet.
+    fixes = [
+        replace(f"Write `{each}`", *span, _escaped(each) if reference.is_link else each, safe=safe)
+        for each in meant
+    ]
+    *others, last = (f"`{quotable(each, _MAX_SHOWN)}`" for each in meant)
+    choices = f"{', '.join(others)} or {last}" if others else last
+    return Hit(span, f"`{path}` {fault}; did you mean {choices}?", one_of(fixes), severity)
 
 
 class _Anchors:
@@ -147,36 +266,42 @@ class _Anchors:
 
     def __init__(self, file: LintFile[Skill]) -> None:
         self._file = file
-        self._known: dict[Path, dict[str, None] | None] = {}
+        self._pages = {file.path: file.document}
+        self._known: dict[Path, dict[str, None]] = {}
         self._guesses = 0
 
-    def check(self, path: Path, span: Span) -> Iterator[Hit]:
-        anchor = unquote(self._file.text[slice(*span)])
+    def has(self, path: Path, written: str) -> bool:
+        anchor = unquote(written)
         if not anchor or _BUILT_IN_ANCHOR.fullmatch(anchor):
-            return
-        if path not in self._known:
-            self._known[path] = self._read(path)
-        known = self._known[path]
-        if (
-            known is None
-            or anchor in known
-            or anchor.lower().removeprefix("user-content-") in known
-        ):
-            return
+            return True
+        if path not in self._pages:
+            self._pages[path] = read_page(load(path, self._file.files).text)
+        page = self._pages[path]
+        if anchor in page.markdown.plain_anchors or not page.text.strip():
+            return True
+        known = self._all(path)
+        return anchor in known or _visible(anchor).lower().removeprefix("user-content-") in known
+
+    def missing(self, path: Path, span: Span) -> Iterator[Hit]:
+        anchor = unquote(self._file.text[slice(*span)])
         where = "here" if path == self._file.path else f"in `{path.name}`"
         message = f"No heading {where} has the anchor `#{quotable(anchor, _MAX_SHOWN)}`"
         self._guesses += 1
-        if self._guesses <= _MAX_GUESSES and (meant := closest(anchor, known, cutoff=0.7)):
+        if self._guesses <= _MAX_GUESSES and (meant := closest(anchor, self._all(path), 0.7)):
             fix = replace(f"Write `#{meant}`", *span, meant, safe=False)
             yield Hit(span, f"{message}; did you mean `#{quotable(meant, _MAX_SHOWN)}`?", fix)
         else:
             yield Hit(span, f"{message}; add the heading or mend the link")
 
-    def _read(self, path: Path) -> dict[str, None] | None:
-        """A file's anchors, in order. None if it is empty or unreadable, and so is not checked."""
-        file = self._file
-        page = file.document if path == file.path else read_skill(load(path, file.files).text)
-        if not page.text.strip():
-            return None
-        own = [html or braces for html, braces in _OWN_ANCHOR.findall(page.text)]
-        return dict.fromkeys([*(heading.anchor for heading in page.markdown.headings), *own])
+    def _all(self, path: Path) -> dict[str, None]:
+        if path not in self._known:
+            page = self._pages[path]
+            own = [html or braces for html, braces in _OWN_ANCHOR.findall(page.text)]
+            made = (_visible(heading.anchor) for heading in page.markdown.headings)
+            self._known[path] = dict.fromkeys([*made, *own])
+        return self._known[path]
+
+
+def _visible(anchor: str) -> str:
+    """Without the selector that a heading's emoji leaves behind, which no author can see."""
+    return anchor.replace("\ufe0f", "")

@@ -9,6 +9,7 @@ from skilldesk_schemas.syntax.nodes import Span, harmless, replace
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
+from skilldesk_server.lint.rules.skill.noise import is_example, is_shown, lead_of, said_once
 
 # Each pattern begins with a literal, which makes the search quick. Group 1 is the random part.
 _SECRETS = {
@@ -42,7 +43,13 @@ _GENERIC_USER = lazy(
     r"|alice|bob|(?:john|jane)(?:[._-]?(?:doe|smith))?|jdoe|shared|public|default|runner|ubuntu"
     r"|node|claude|agent|sandbox|vscode|linuxbrew|ec2-user|jovyan|deploy|pi|vagrant|coder|oai|site"
     r"|administrator|root|nonroot|azureuser|opc|kali|git|gitpod|codespace|daytona|circleci|jenkins"
-    r"|gradle|airflow|frappe|postgres|www-data|work(?:dir|space)?|project|index|dashboard",
+    r"|gradle|airflow|frappe|postgres|www-data|work(?:dir|space)?|projects?|index"
+    r"|dashboard|data(?:sets?)?|files|docs|www|web|ftp|backups?|logs|tmp|share|scratch|models",
+    re.IGNORECASE,
+)
+_PERSONAL = lazy(
+    r"/(?:\.\w|(?:desktop|documents|downloads|notes|projects?|code|dev|development|src|repos|work"
+    r"|workspace|git|github|bin)\b)",
     re.IGNORECASE,
 )
 
@@ -80,18 +87,38 @@ def home_path(file: LintFile[Skill]) -> Iterator[Hit]:
     """A path leads into one person's home folder, so it works on no other machine.
 
     Write `~/notes` or a path from the skill's folder, not `/Users/mkato/notes`. Stand-ins such as
-    `/Users/you/` and the homes of common containers are not reported.
+    `/Users/you/`, examples, sample output and the homes of common containers are not reported.
     """
     text = file.text
+    if "/home/" not in text and "Users" not in text:
+        return
+    found = []
     for match in _HOME.finditer(text):
-        before = text[max(match.start() - 7, 0) : match.start()]
-        is_url = before == "file://"
-        if _GENERIC_USER.fullmatch(match[1]) or (not is_url and _NOT_A_ROOT.search(before)):
+        span = Span(*match.span())
+        before = text[max(span.start - 7, 0) : span.start]
+        if _GENERIC_USER.fullmatch(match[1]) or (
+            before != "file://" and _NOT_A_ROOT.search(before)
+        ):
             continue
-        # Unsafe, because only a shell expands `~`, and not inside quotes.
-        fix = None if is_url else replace("Write `~`", *match.span(), "~", safe=False)
+        if is_shown(file, span) or is_example(file, span):
+            continue
         message = "This home folder is on one machine only; use `~` or a path inside the skill"
-        yield Hit(Span(*match.span()), message, fix)
+        title = "Write `~`, the home folder of whoever uses the skill"
+        fix = replace(title, *span, "~", safe=False) if _is_tilde(text, span) else None
+        found.append((f"paths into `{quotable(match[0])}`", Hit(span, message, fix)))
+    yield from said_once(found)
+
+
+def _is_tilde(text: str, span: Span) -> bool:
+    """Whether `~` would name the same folder for the author."""
+    lead = lead_of(text, span).rpartition("`")[2]
+    # A shell expands `~` only at the start of a word, and not inside quotes.
+    is_quoted = lead.count('"') % 2 or len(re.findall(r"(?<!\w)'|'(?!\w)", lead)) % 2
+    if is_quoted or lead[-1:].strip():
+        return False
+    # Servers keep shared folders under `/home` too.
+    is_personal = text.startswith("/home/", span.start) and _PERSONAL.match(text, span.end)
+    return bool(is_personal or text.startswith("/Users/", span.start))
 
 
 def quotable(text: str, limit: int = 60, tail: bool = False) -> str:
@@ -118,6 +145,7 @@ def invisible_character(file: LintFile[Skill]) -> Iterator[Hit]:
     entries = file.root.entries if file.root else ()
     taken = [entry.node.span for entry in entries if entry.key == "name"]
     taken += [entry.key_span for entry in entries] + [problem.span for problem in file.problems]
+    found = []
     for run in _RUN.finditer(text):
         span = Span(*run.span())
         if _is_needed(text, span) or any(place.contains(span) for place in taken):
@@ -125,6 +153,8 @@ def invisible_character(file: LintFile[Skill]) -> Iterator[Hit]:
         first = run[0][0]
         if run[0] in ("\u2028", "\u2029") and span.start >= file.document.body_start:
             continue  # Only an older YAML parser trips on a line separator.
+        if len(run[0]) == 1 and _is_escaped_fence(text, span):
+            continue
         what = f"U+{ord(first):04X} ({unicodedata.name(first, 'tag').lower()})"
         more = f" and {len(run[0]) - 1:,} more" if len(run[0]) > 1 else ""
         # Next to punctuation, it may be there to keep a fence or a placeholder from being read.
@@ -133,7 +163,15 @@ def invisible_character(file: LintFile[Skill]) -> Iterator[Hit]:
         )
         safe = bool(_DEBRIS.fullmatch(run[0]) and in_words)
         fix = replace("Remove the invisible text", *span, "", safe=safe)
-        yield Hit(span, f"There is invisible text here: {what}{more}; remove it", fix)
+        message = f"There is invisible text here: {what}{more}; remove it"
+        cause = f"places with {what}{more}{' in words' if safe else ''}"
+        found.append((cause, Hit(span, message, fix)))
+    yield from said_once(found)
+
+
+def _is_escaped_fence(text: str, span: Span) -> bool:
+    """Whether it keeps a fence that is shown inside another from closing that one."""
+    return text.startswith("```", span.end) and not lead_of(text, span).strip()
 
 
 def _is_needed(text: str, span: Span) -> bool:

@@ -6,10 +6,10 @@ from itertools import islice
 from pathlib import Path
 
 from skilldesk_schemas.formats.skill import Reference
-from skilldesk_schemas.syntax.nodes import Node, Span, harmless, replace
+from skilldesk_schemas.syntax.nodes import Node, Span, harmless, one_of, replace
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.rule import Hit, LintFile
-from skilldesk_server.lint.rules.skill.disk import is_present, likely_path, locate, names_in
+from skilldesk_server.lint.rules.skill.disk import is_present, likely_paths, locate, names_in
 
 _MAX_PATHS = 200  # Each guess compares many names.
 _MADE_LATER = lazy(r"(?:^|/)(?:node_modules|\.?venv|\.env|__pycache__)(?:/|$)|\.log$")
@@ -27,9 +27,9 @@ def leaves_root(path: str) -> bool:
 def missing(root: Path, path: str, span: Span, where: str = "the plugin") -> Hit:
     """`span` holds the path, and nothing else."""
     message = f"`{harmless(path)}` does not exist in {where}"
-    if meant := likely_path(root, path):
-        fix = replace(f"Write `{meant}`", *span, meant, safe=False)
-        return Hit(span, f"{message}; did you mean `{harmless(meant)}`?", fix)
+    if meant := likely_paths(root, path, root):
+        fix = one_of([replace(f"Write `{each}`", *span, each, safe=False) for each in meant])
+        return Hit(span, f"{message}; did you mean `{harmless('` or `'.join(meant))}`?", fix)
     return Hit(span, f"{message}; create it or mend the path")
 
 

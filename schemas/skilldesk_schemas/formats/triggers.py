@@ -74,8 +74,8 @@ def is_trigger_file(path: Path, files: Files) -> bool:
         return False
     keys = {entry.key for node in descendants(triggers.root) for entry in node.entries}
     is_begun = path in files.buffers or (text and triggers.problems) or keys & {"query", *_SIDES}
-    is_broken_off = triggers.problems and keys & _SIDES.keys()
-    return bool(is_broken_off or (is_begun and all(map(_may_be_ours, keys))))
+    has_a_side = any(query.node.get("should_trigger") for query in triggers.queries)
+    return bool(has_a_side or (is_begun and all(map(_may_be_ours, keys))))
 
 
 def _may_be_ours(key: str) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +10,11 @@ from typing import NamedTuple
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.layout import skill_file_in
+from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Edit, Span
 
-_CALLS = re.compile(r"(?:^|[`\"']|\b(?:use|using|run|invoke|type|try|with) )\Z", re.I | re.M)
+_CALLS = re.compile(r"(?:^|[`\"']|\b(?:use|using|run|invoke|type|try|with) )\Z", re.IGNORECASE)
+_REQUESTS = re.compile(r"\b(?:GET|POST|PUT|PATCH|DELETE) `?\Z")
 
 
 class NewName(NamedTuple):
@@ -20,14 +23,29 @@ class NewName(NamedTuple):
     new: str
     new_folder: str  # Runs know a skill by its folder, which at a repository's root keeps its name.
 
-    def invocations(self, text: str, signs: str) -> Iterable[Edit]:
-        """Edits for `/name` and `$name`. A plain word may be a route, as in `GET /docs`."""
+    def mentions(self, text: str, signs: str) -> list[Edit]:
+        """Edits for `/name`, `$name` and "the `name` skill", in the order of the text.
+
+        A name of one word may as well be a route or a variable, so it needs one of the `signs`.
+        """
         names = "|".join(map(re.escape, self.old))
-        pattern = rf"(?<![^\s`\"'(*])([/$])(?:[\w-]+:)?({names})(?![\w/-]|\.\w)"
+        pattern = (
+            rf"(?<![^\s`\"'(*])(?P<sign>[/$]?)(?:[\w-]+:)?(?P<name>{names})(?![\w/-]|\.\w)"
+            r"(?P<called_skill>(?P<marks>[`*]*) skill\b)?"
+        )
+        edits = []
         for found in re.finditer(pattern, text):
-            is_called = found[1] == "$" or _CALLS.search(text, 0, found.start())
-            if "-" in found[2] or (found[1] in signs and is_called):
-                yield Edit(Span(*found.span(2)), self.new)
+            sign, is_rare = found["sign"], "-" in found["name"]
+            line = text[line_at(text, found.start()).start : found.start()]
+            if found["called_skill"]:
+                is_meant = bool(is_rare or sign or found["marks"])
+            elif is_rare:
+                is_meant = bool(sign) and not _REQUESTS.search(line)
+            else:
+                is_meant = bool(sign and sign in signs and (sign == "$" or _CALLS.search(line)))
+            if is_meant:
+                edits.append(Edit(Span(*found.span("name")), self.new))
+        return edits
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +94,8 @@ def disjoint(edits: Iterable[Edit]) -> list[Edit]:
     """In the order of the text. Of two that overlap, the one given first is kept."""
     kept: list[Edit] = []
     for edit in edits:
-        if not any(edit.span.start < end and start < edit.span.end for (start, end), _ in kept):
-            kept.append(edit)
-    return sorted(kept)
+        at = bisect_left(kept, edit)
+        around = (span for span, _ in kept[max(at - 1, 0) : at + 1])
+        if not any(edit.span.start < end and start < edit.span.end for start, end in around):
+            kept.insert(at, edit)
+    return kept

@@ -143,7 +143,7 @@ class SuiteEdits:
             return whole
         value = _WORD.sub(lambda m: (m[1] or "") + (self._path(m[2], places) or m[2]), value)
         for name in self._names:
-            for (start, end), new in reversed(list(name.invocations(value, "/$"))):
+            for (start, end), new in reversed(name.mentions(value, "/$")):
                 value = value[:start] + new + value[end:]
         return value
 

@@ -6,6 +6,7 @@ A path is rewritten only if it leads to something today, so examples and the use
 import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -18,13 +19,18 @@ from skilldesk_server.lsp.changes.move import Move, disjoint, joined, respelt
 MARKDOWN = (".md", ".markdown", ".mdx")
 PLUGIN_FOLDERS = (".claude-plugin", ".codex-plugin")
 
-_ROOT = r"(?P<root>\$\{?\w*(?:SKILL_DIR|PLUGIN_ROOT|PROJECT_DIR)\}?\"?/|\{baseDir\}/)"
+# A client's variable, or the author's own stand-in for the skill's folder, such as `<skill-dir>`.
+_ROOT = (
+    r"(?P<root>(?:\$\{?\w*(?:SKILL|PLUGIN_ROOT|PROJECT_DIR)\w*(?::-[^}\s]*)?\}?\"?|\{baseDir\}"
+    r"|[<{][\w -]{,20}(?i:skill)[\w -]{,20}[>}])/)"
+)
 _PART = r"(?:[\w.+-]|%[0-9A-Fa-f]{2})++"
 _WORD = re.compile(
     rf"(?<![\w./\\~$}}%+-])(?<!\w@){_ROOT}?(?P<path>{_PART}(?:/{_PART}|\\(?![n\"]){_PART})*+/?)"
 )
 # Only quotes show where a path with spaces ends.
 _QUOTED = re.compile(rf"(?<=([`\"'])){_ROOT}?(?P<path>[\w.][^`\"'\r\n]{{,255}})(?=\1)")
+_ADDRESS = re.compile(r"://\S*\Z")
 _ROOTED = re.compile(_ROOT)
 _FILE_NAME = re.compile(r"[^.].*\.[A-Za-z]\w*")
 # Without a folder before it, such a name is as likely to be a file of the user's.
@@ -62,10 +68,11 @@ class _Page:
         # Edits that change nothing hold their place, so that no part of them is read again.
         found += (Edit(link.span, link.target) for link in links)
         found += filter(None, map(self._word, words))
+        found += self._installed()
         for name in self._move.names:
             signs = ("/" if self._is_markdown else "/$") if self._home == name.folder else ""
             if self._home is None or self._home.parent == name.folder.parent:
-                found += name.invocations(self._text, signs)
+                found += name.mentions(self._text, signs)
         return [edit for edit in disjoint(found) if edit.text != self._text[slice(*edit.span)]]
 
     def _followed(self, written: str, starts: list[_Start], is_sure: bool) -> str | None:
@@ -91,18 +98,30 @@ class _Page:
             Link(link.target[len(lead) :], Span(link.span.start + len(lead), link.span.end))
         )
         new = reference and self._followed(reference.path, starts, "PLUGIN" in lead)
-        if not reference or not new or new == reference.path:
+        if not reference or not new:
             return
         written, text = self._text[slice(*reference.span)], self._text
         in_brackets = text[link.span.start - 1] == "<"
-        yield Edit(reference.span, _encoded(new, written, "%#?<>" + " ()" * (not in_brackets)))
-        # A label that repeats the path, or the file's name, would mislead.
-        for old, now in (reference.path, new), (Path(reference.path).name, Path(new).name):
+        if new != reference.path:
+            yield Edit(reference.span, _encoded(new, written, "%#?<>" + " ()" * (not in_brackets)))
+        # A label that repeats the path, or the name of the file or skill, would mislead.
+        parts = zip(Path(reference.path).parts[::-1], Path(new).parts[::-1], strict=False)
+        for old, now in (reference.path, new), *islice(parts, 1 + new.endswith("SKILL.md")):
             label = rf"\[[`*]*(?:\./)?({re.escape(old.removeprefix('./'))})[`*]*\]\(<?\Z"
             found = re.compile(label).search(text, max(0, link.span.start - 300), link.span.start)
-            if found and ("/" in old or "." in old):
+            if found:
                 yield Edit(Span(*found.span(1)), now.removeprefix("./"))
                 return
+
+    def _installed(self) -> Iterator[Edit]:
+        """The skill's own files where a client keeps them, as in `~/.claude/skills/pdf/fill.py`."""
+        for home, after in self._skill:
+            own = rf"(?P<path>{re.escape(home.name)}(?:/{_PART})*+)(?![\w-])"
+            for found in re.finditer(rf"(?<![\w-])skills/(?:\w+/)?{own}", self._text):
+                written, start = found["path"].rstrip("."), found.start("path")
+                new = self._followed(written, [(home.parent, after.parent)], is_sure=True)
+                if new and not _ADDRESS.search(self._text, max(0, start - 300), start):
+                    yield Edit(Span(start, start + len(written)), new)
 
     def _word(self, found: re.Match[str]) -> Edit | None:
         written, root = found["path"].rstrip("."), found["root"] or ""

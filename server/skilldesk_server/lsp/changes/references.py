@@ -24,13 +24,20 @@ _LEVELS = 3  # Above a skill's folder, from which `layout_of` can find it.
 
 
 def edits_for(move: Move, roots: list[Path]) -> FileEdits:
-    clues = {path.name for path in move.places}.union(*(name.old for name in move.names))
-    clues |= {json.dumps(clue)[1:-1] for clue in clues}
+    homes = {path: move.skill_around(path) or path for path in move.places}
+    names = [old for name in move.names for old in name.old]
 
     def text_of(path: Path) -> str:
         """Empty if the move cannot matter to it, or if it is not text."""
         source = load(path, move.files)
         plain = unquote(source.text).replace("\\(", "(").replace("\\)", ")")
+        # From outside, a path into a skill spells its folder. A suite's need not.
+        is_page = path.suffix != ".json"
+        clues = [
+            (home if is_page and not path.is_relative_to(home) else moved).name
+            for moved, home in homes.items()
+        ]
+        clues += (*names, *(json.dumps(clue)[1:-1] for clue in clues))
         matters = move.after(path) != path or any(clue in plain for clue in clues)
         return source.text if matters and not source.problem else ""
 
@@ -70,7 +77,7 @@ def _files_near(move: Move, roots: list[Path]) -> Iterator[Path]:
         while stack:
             folder, ignores = stack.pop()
             names, real = listing(folder), os.path.realpath(folder)
-            if real in seen or "pyvenv.cfg" in names or _is_test_input(folder, names, top):
+            if real in seen or "pyvenv.cfg" in names or _is_test_data(folder, names, top):
                 continue
             seen.add(real)
             ignores = ignores.entering(folder)
@@ -83,8 +90,10 @@ def _files_near(move: Move, roots: list[Path]) -> Iterator[Path]:
                     stack.append((path, ignores))
 
 
-def _is_test_input(folder: Path, names: list[str], top: Path) -> bool:
-    """A fixture is meant to be as it is. `evals/<skill>/` holds a suite, and is none."""
+def _is_test_data(folder: Path, names: list[str], top: Path) -> bool:
+    """Fixtures and stored runs stay as they are. `evals/<skill>/` holds a suite, and is neither."""
+    if folder.name.endswith("-workspace") and "SKILL.md" not in names:  # skill-creator's runs.
+        return any(name.startswith("iteration-") for name in names)
     if "evals" not in (top.name, *folder.relative_to(top).parts[:-1]) or folder == top:
         return False
     is_suite = any(name in ("evals.json", *TRIGGER_NAMES) for name in names)

@@ -11,7 +11,7 @@ from skilldesk_grading.core.options import DEFAULTS, Options
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.trial import Trial
-from skilldesk_grading.core.values import absolute
+from skilldesk_grading.core.values import PATH
 from skilldesk_grading.core.versus import Versus, arm_options, read_versus
 from skilldesk_grading.engine.resume import run_to_resume
 from skilldesk_schemas.formats.fingerprint import value_digest
@@ -74,7 +74,7 @@ def _earlier_run(versus: Versus, options: Options, runs_folder: Path) -> Run:
         raise versus.refused(f"{runs_folder} has no run of the evals; run them once, then edit")
     by_id = (folder for folder in run_folders(runs_folder) if folder.name == versus.value)
     try:
-        return read_plan(next(by_id, None) or absolute(versus.value))
+        return read_plan(next(by_id, None) or PATH.load(versus.value))
     except UnreadableRun as error:
         raise versus.refused(error) from None
 

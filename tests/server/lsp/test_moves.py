@@ -64,7 +64,8 @@ MOVES = {
         {
             SKILL: HEAD
             + '[x](«refs/a.md→guides/c.md»#top "T") ![x](./«refs/a.md→guides/c.md»?raw)\n'
-            "[`«refs/a.md→guides/c.md»`](«refs/a.md→guides/c.md») [«a→c».md](«refs/a→guides/c».md)\n"
+            "[`«refs/a.md→guides/c.md»`](«refs/a.md→guides/c.md»)\n"
+            "[«a→c».md](«refs/a→guides/c».md)\n"
             "Read «refs/a.md→guides/c.md». Or `${CLAUDE_SKILL_DIR}/«refs/a→guides/c».md`, "
             "${CLAUDE_PLUGIN_ROOT}/skills/greet/«refs/a→guides/c».md, @«refs/a→guides/c».md\n"
             "<skill-dir>/«refs/a→guides/c».md ~/.claude/skills/greet/«refs/a→guides/c».md\n"
@@ -91,7 +92,7 @@ MOVES = {
             SKILL: HEAD
             + '<img src="«assets→media»/i.png"> `«assets→media»/*.png` and other assets. '
             "See «FORMS→refs/forms».md, and write a README.md.",
-            "skills/greet/agents/openai.yaml": 'interface:\n  icon_small: "./«assets→media»/i.png"\n',
+            "skills/greet/agents/openai.yaml": "interface:\n  icon_small: ./«assets→media»/i.png",
         },
     ),
     "a plugin's file": (
@@ -219,8 +220,8 @@ def test_a_value_that_names_no_skill_is_marked():
         #- greet/evals/evals.json
         [{"id": 1, "prompt": "Greet Ada", "assertions": ["Says hello",
           {"kind": "behavior", "method": "skill-read-required", "value": "other"},
-          {"kind": "behavior", "method": "skill-read-required", "value": "hail"}]}]
-        #                                                                ^^^^^^ unknown-skill warning
+          {"kind": "behavior", "method": "skill-read-required", "value": "hi"}]}]
+        #                                                                ^^^^ unknown-skill warning
         """,
         fixed_contains='"value": "greet"}]',
     )

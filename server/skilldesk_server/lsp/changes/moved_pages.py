@@ -106,7 +106,7 @@ class _Page:
             yield Edit(reference.span, _encoded(new, written, "%#?<>" + " ()" * (not in_brackets)))
         # A label that repeats the path, or the name of the file or skill, would mislead.
         parts = zip(Path(reference.path).parts[::-1], Path(new).parts[::-1], strict=False)
-        for old, now in (reference.path, new), *islice(parts, 1 + new.endswith("SKILL.md")):
+        for old, now in *islice(parts, 1 + new.endswith("SKILL.md")), (reference.path, new):
             label = rf"\[[`*]*(?:\./)?({re.escape(old.removeprefix('./'))})[`*]*\]\(<?\Z"
             found = re.compile(label).search(text, max(0, link.span.start - 300), link.span.start)
             if found:

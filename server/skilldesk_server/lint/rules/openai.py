@@ -68,7 +68,7 @@ def _color(file: LintFile[Parsed], key: Span, node: Node) -> Iterator[Hit]:
 
 
 def _icon(file: LintFile[Parsed], node: Node) -> Iterator[Hit]:
-    span = inside(file, node)
+    span = inside(file.text, node)
     if not re.fullmatch(_ICON, posixpath.normpath(node.scalar)):
         yield Hit(span, "Codex ignores an icon outside the skill's `assets/`; move it there")
     elif not is_present(file.home, node.scalar, file.files):

@@ -50,7 +50,9 @@ def manifest(file: LintFile[Parsed]) -> Iterator[Hit]:
     if file.is_broken:
         return
     if file.root is None:
-        yield _refused(file, Span(0, 0), 'This file is empty; write `{"name": "..."}`')
+        # As a new file is in the editor, before its first word.
+        hit = _refused(file, Span(0, 0), 'This file is empty; write `{"name": "..."}`')
+        yield hit._replace(severity=Severity.WARNING)
         return
     for each in validate(manifest_schema(file.path), file.root):
         if each.refused:
@@ -82,7 +84,7 @@ def manifest_path(file: LintFile[Parsed]) -> Iterator[Hit]:
         path = node.scalar
         if (key, path) == ("skills", ".") or (path.endswith(_BUNDLES) and "://" in path):
             continue
-        span = inside(file, node)
+        span = inside(file.text, node)
         if not path.startswith("./"):
             yield _unanchored(file, node)
         elif _is_claude(file) and not path.endswith(_ENDINGS.get(key, "")):
@@ -116,8 +118,8 @@ def _unanchored(file: LintFile[Parsed], node: Node) -> Hit:
         remedy = f"write `./{shown(path)}`"
     message = f"A path must begin with `./`; {remedy}"
     if _is_claude(file):
-        return _refused(file, inside(file, node), message)._replace(fix=fix)
-    return Hit(inside(file, node), f"{message}. Codex will ignore it", fix)
+        return _refused(file, inside(file.text, node), message)._replace(fix=fix)
+    return Hit(inside(file.text, node), f"{message}. Codex will ignore it", fix)
 
 
 @rule("misplaced-component", Severity.WARNING)

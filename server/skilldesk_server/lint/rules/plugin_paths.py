@@ -66,7 +66,7 @@ def _has(file: LintFile[object], root: Path, path: str, span: Span) -> bool:
     return any(file.text.startswith(name, span.end - len(start)) for name in names)
 
 
-def inside(file: LintFile[object], string: Node) -> Span:
+def inside(text: str, string: Node) -> Span:
     """The span of a string's text without its quotes, or all of it if it has escapes."""
-    start = file.text.find(string.scalar, *string.span) if string.scalar else -1
+    start = text.find(string.scalar, *string.span) if string.scalar else -1
     return Span(start, start + len(string.scalar)) if start >= 0 else string.span

@@ -11,6 +11,7 @@ from skilldesk_schemas.formats.mcp_mocks import read_mcp_mocks
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.formats.triggers import LISTS
 from skilldesk_schemas.syntax.lines import line_at
+from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.validation.schemas import Schema
 from skilldesk_server.lsp.assist.checks import FORMS, explained
 from skilldesk_server.lsp.assist.items import (
@@ -62,7 +63,9 @@ def complete(source: Source, offset: int) -> list[Suggestion]:
     """The completions, best first. The editor filters them by what has been typed."""
     if isinstance(source.document, Skill):
         return list(_in_skill(source, source.document, offset))
-    if source.kind in ("evals", "triggers"):
+    if source.kind == "openai":
+        return list(_at(source, yaml_site(source.text, Span(0, len(source.text)), offset), "yaml"))
+    if source.kind in ("evals", "triggers", "plugin", "hooks"):
         return list(_at(source, json_site(source.text, offset), "json"))
     scan = scan_toml(source.text, offset)
     return [*_at(source, scan.site, "toml"), *header_items(scan, source.schema, source.text)]

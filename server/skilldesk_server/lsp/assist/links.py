@@ -17,6 +17,7 @@ from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.markdown import Heading, Markdown
 from skilldesk_schemas.syntax.nodes import Node, Span, find
+from skilldesk_server.lsp.assist.plugins import plugin_files
 from skilldesk_server.lsp.assist.source import Source
 
 _ELSEWHERE = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|/")
@@ -41,6 +42,7 @@ def links(source: Source) -> list[FileLink]:
         found = [*_in_skill(source, source.document)]
     else:
         found = [*_to_skill(source), *_to_fixtures(source), *_to_steps(source), *_to_tgt(source)]
+    found += (FileLink(span, path) for span, path in plugin_files(source))
     return sorted(found, key=lambda link: link.span)
 
 

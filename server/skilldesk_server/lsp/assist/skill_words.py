@@ -11,6 +11,7 @@ from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lsp.assist.items import Suggestion, SuggestionKind, blank
 from skilldesk_server.lsp.assist.links import headings_in
+from skilldesk_server.lsp.assist.plugins import roots_of
 from skilldesk_server.lsp.assist.site import Site
 from skilldesk_server.lsp.assist.source import Source, continuations
 
@@ -21,9 +22,12 @@ _ARGUMENTS = {
     "$ARGUMENTS": "All that follows the command, as typed. `$ARGUMENTS[N]` is argument N.",
     "$0": "The first argument. `$1` is the second, and so on.",
 }
+_FOR_HOOKS = ("${CLAUDE_PLUGIN_ROOT}", "${CLAUDE_PROJECT_DIR}")
 _REACH = 500  # How far from the cursor a word may run. It bounds the patterns' work.
 _LINK = re.compile(r"(?:\](?P<inline>\()|^ {0,3}\[[^\]^]+\]:[ \t]+)(?P<typed><[^<>]*|[^\s()<>]*)\Z")
-_BUNDLED = re.compile(r"(?:\$\{CLAUDE_SKILL_DIR\}/|(?<![\w./$}:~-])(?=[\w.-]+/))([\w./-]*)\Z")
+_BUNDLED = re.compile(
+    r"(?:\$\{CLAUDE_(?:SKILL_DIR|PLUGIN_ROOT)\}/|(?<![\w./$}:~-])(?=[\w.-]+/))([\w./-]*)\Z"
+)
 _LINK_REST = re.compile(r"[^\s()<>#]*")
 _NAME_REST = re.compile(r"[\w.-]*/?")
 
@@ -46,7 +50,8 @@ def frontmatter_words(source: Source, site: Site, offset: int) -> Iterator[Sugge
     if "$" in before and (is_list or site.route[-1] == "command"):
         assert isinstance(source.document, Skill)
         found = _variable_items(source, source.document, offset)
-        yield from (item for item in found if item.label.startswith("${"))
+        offered = ("${",) if is_list else _FOR_HOOKS
+        yield from (item for item in found if item.label.startswith(offered))
     if not (is_list or site.route[-1] == "matcher") or before.count("(") > before.count(")"):
         return
     if site.role == "key" or re.search(r"""[\])]\Z|\]\s*\Z|^(["']).*\1\s*\Z""", before):
@@ -85,9 +90,12 @@ def body_items(source: Source, skill: Skill, offset: int) -> Iterator[Suggestion
         typed = bundled[1]
         end = offset + _length(_NAME_REST.pattern, source.text[offset : line.end])
         span = Span(offset - len(typed.rpartition("/")[2]), end)
-        for name in _names(source, source.path, typed):
-            yield Suggestion(name, _kind(name), span, name)
-    if source.is_for("claude-code"):
+        if bundled[0].startswith("${CLAUDE_PLUGIN_ROOT}"):
+            names = list(continuations(typed, roots_of(source), source.files))
+        else:
+            names = _names(source, source.path, typed)
+        yield from (Suggestion(name, _kind(name), span, name) for name in names)
+    if source.kind == "skill" and source.is_for("claude-code"):
         yield from _variable_items(source, skill, offset)
 
 

@@ -10,6 +10,7 @@ from typing import get_args
 from skilldesk_schemas.files import RUNS_FOLDER, Files, listing
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.layout import Layout, layout_of
+from skilldesk_schemas.formats.plugin import manifest_schema
 from skilldesk_schemas.formats.skill import Skill, read_skill
 from skilldesk_schemas.formats.triggers import Triggers
 from skilldesk_schemas.syntax.decode import load
@@ -40,6 +41,14 @@ class Source:
     def schema(self) -> Schema:
         if self.kind == "config":
             return _config_schema()
+        if self.kind == "plugin":
+            return load_schema(manifest_schema(self.path))
+        if self.kind == "hooks" and self.path and self.path.name == "hooks.json":
+            hooks = load_schema("frontmatter")["properties"]["hooks"]
+            hooks = hooks | {"description": "What to run on each event, while the plugin is on."}
+            return {"type": "object", "properties": {"hooks": hooks}}
+        if self.kind in ("hooks", "page", "script"):
+            return {}
         return load_schema("frontmatter" if self.kind == "skill" else self.kind)
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -52,67 +52,88 @@ def place_of(path: Path, files: Files) -> Place | None:
     if kind := plugin_kind(path, files):
         return Place(kind, path.parent if path.name == ".mcp.json" else path.parent.parent)
     kind = _kind_in_skill(str(path), files)
-    if kind is None:
+    home = home_of(path.parent, files) if kind else None
+    if kind is None or home is None or (kind == "openai" and path != home / _OPENAI):
         return None
-    for folder in path.parents:
-        if skill_in(folder, files):
-            return Place(kind, folder) if kind != "openai" or path == folder / _OPENAI else None
-        if os.path.lexists(folder / ".git"):
+    return Place(kind, home)
+
+
+def home_of(folder: Path, files: Files) -> Path | None:
+    """The nearest skill's folder at or above this absolute one, in its repository."""
+    for each in (folder, *folder.parents):
+        if skill_in(each, files):
+            return each
+        if os.path.lexists(each / ".git"):
             break
     return None
 
 
+def is_material(path: Path, home: Path) -> bool:
+    """Whether its name or its folder marks it as a template, a sample or a fixture."""
+    *folders, name = path.relative_to(home).parts
+    return any(map(_MATERIAL_FOLDER.fullmatch, folders)) or bool(_MATERIAL_FILE.search(name))
+
+
 def is_bundled(path: Path, place: Place, files: Files) -> bool:
-    """Whether `Bundled` finds this page, script or `openai.yaml`."""
-    skill = skill_in(place.home, files)
-    return skill is not None and path in Bundled(skill, files).paths()
+    """Whether it is one of its skill's `bundled_files`."""
+    skill = None if is_material(path, place.home) else skill_in(place.home, files)
+    if skill is None:
+        return False
+    if place.kind != "page":  # No page need be read to find it.
+        return path.relative_to(place.home).as_posix() in dict(_contents(str(place.home), files))
+    return any(each == path for each, _ in bundled_files(skill, files))
 
 
-class Bundled:
-    """The scripts of one skill, its `openai.yaml`, and the pages that its text leads to."""
+def bundled_files(
+    skill: Path, files: Files, texts: Mapping[Path, str] | None = None
+) -> Iterator[tuple[Path, FileKind]]:
+    """The pages that a SKILL.md leads to, then its scripts and `openai.yaml`.
 
-    def __init__(self, skill: Path, files: Files) -> None:
-        self._skill, self._files = skill, files
-        self._name = os.path.basename(os.path.dirname(os.path.abspath(skill)))
-        kinds = dict(_contents(os.path.dirname(os.path.abspath(skill)), files))
-        self._unreached = {name for name, kind in kinds.items() if kind == "page"}
-        self._pages = frozenset(self._unreached)
-        self.waiting = [name for name, kind in kinds.items() if kind != "page"]
-        self.kinds = kinds
+    A caller that reads each file puts its text in `texts`, so that it is not read again.
+    """
+    home = os.path.dirname(os.path.abspath(skill))
+    kinds = dict(_contents(home, files))
+    pages = _Pages(os.path.basename(home), [name for name in kinds if kinds[name] == "page"])
+    queue = [skill.name]
+    for name in queue:
+        if not pages.unreached:
+            break
+        path = skill.parent / name
+        text = texts[path] if texts and path in texts else load(path, files).text
+        found = pages.reach(posixpath.dirname(name), text)
+        queue += found
+        yield from ((skill.parent / each, "page") for each in found)
+    yield from ((skill.parent / name, kind) for name, kind in kinds.items() if kind != "page")
 
-    def paths(self) -> Iterator[Path]:
-        """Each file, reading no more pages than the caller's last step needs."""
-        home = self._skill.parent
-        yield from (home / name for name in self.waiting)
-        self.waiting = [self._skill.name]
-        for name in self.waiting:
-            if self._unreached:
-                found = self.follow(name, load(home / name, self._files).text)
-                yield from (home / each for each in found)
 
-    def follow(self, name: str, text: str) -> list[str]:
-        """Add to `waiting` the pages that this page is the first to lead to."""
-        if not self._unreached:
-            return []
-        found = sorted(self._unreached.intersection(self._named(posixpath.dirname(name), text)))
-        self._unreached.difference_update(found)
-        self.waiting += found
+class _Pages:
+    """The Markdown files of one skill, by their paths from its folder."""
+
+    def __init__(self, skill_name: str, pages: list[str]) -> None:
+        self.unreached = set(pages)
+        self._skill_name, self._all = skill_name, frozenset(pages)
+        self._odd = [page for page in pages if not _WORD.fullmatch(page)]
+
+    def reach(self, folder: str, text: str) -> list[str]:
+        """Those that this text, of a page in `folder`, is the first to lead to."""
+        found = sorted(self.unreached.intersection(self._named(folder, text)))
+        self.unreached.difference_update(found)
         return found
 
     def _named(self, folder: str, text: str) -> Iterator[str]:
         """By a search of the text, since to parse every page would cost more than all the rules."""
         for written, is_link in _written(text):
             # An author may start from the page, the skill, a variable or the repository.
-            own = f"/{written}".rpartition(f"/{self._name}/")[2].lstrip("/")
+            own = f"/{written}".rpartition(f"/{self._skill_name}/")[2].lstrip("/")
             meant = {posixpath.normpath(each) for each in (posixpath.join(folder, written), own)}
             if not written.lower().endswith(_PAGES):
                 inside = tuple(f"{each}/" for each in meant)
-                yield from (page for page in self._unreached if page.startswith(inside))
+                yield from (page for page in self.unreached if page.startswith(inside))
             elif is_link or not _FOR_PEOPLE.fullmatch(written):  # Those are the user's own.
                 yield from meant
-                if "/" not in written and meant.isdisjoint(self._pages):
-                    yield from (page for page in self._unreached if page.endswith(f"/{written}"))
-        if odd := [page for page in self._unreached if not _WORD.fullmatch(page)]:
+                if "/" not in written and meant.isdisjoint(self._all):
+                    yield from (page for page in self.unreached if page.endswith(f"/{written}"))
+        if odd := self.unreached.intersection(self._odd):  # Such as a name with a space.
             plain = unquote(text).replace("\\", "")
             yield from (page for page in odd if posixpath.basename(page) in plain)
 
@@ -127,6 +148,7 @@ def _written(text: str) -> set[tuple[str, bool]]:
         written = unquote(text[start:end]).replace("\\", "/")
         if text.endswith("$", 0, start):
             written = written.partition("/")[2]
+        written = written.removeprefix("@")  # Claude Code's way to name a file.
         if not written.startswith("//"):
             found.add((written, text.endswith(("](", "]: "), 0, start)))
     return found

@@ -2,10 +2,11 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
@@ -16,8 +17,10 @@ from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_server.lint.config import Config
 from skilldesk_server.lint.config_loader import config_for
-from skilldesk_server.lint.discovery import kind_of
+from skilldesk_server.lint.discovery import BUNDLED, skill_in
 from skilldesk_server.lint.engine import Checked, check_file
+from skilldesk_server.lint.folder import is_bundled, place_of
+from skilldesk_server.lint.inputs import Inputs, inputs_above
 from skilldesk_server.lsp.events import Coalesced, Signal
 from skilldesk_server.lsp.results.runnable import RunnableFile, runnable_in
 from skilldesk_server.lsp.workspace.dependencies import Dependencies, dependencies_of
@@ -50,7 +53,8 @@ class _Buffer:
     path: Path | None
     version: int
     text: str
-    checking: Coalesced | None = None  # None for a file that is not ours, such as a script.
+    checking: Coalesced | None = None  # None for a file that can never be ours.
+    is_ours: bool = False  # This changes as the skill around a page or a script comes and goes.
     snapshot: TextSnapshot | None = None
 
 
@@ -62,9 +66,11 @@ def path_of(uri: str) -> Path | None:
 class Documents:
     def __init__(self) -> None:
         self.targets: tuple[str, ...] = ()  # The user's setting, which wins over skilldesk.toml.
+        self.inputs: dict[Path, Inputs] = {}  # What each suite stages, which is left alone.
+        self.folders: set[Path] = set()  # Those that have held one of our files on the disk.
         self.edited: Signal[[str]] = Signal()  # Any buffer opened, changed or closed.
         self.checked: Signal[[TextSnapshot]] = Signal()
-        self.closed: Signal[[str]] = Signal()  # Only our files.
+        self.closed: Signal[[str]] = Signal()  # One of our files closed, or is ours no more.
         self._buffers: dict[str, _Buffer] = {}
         self._thread = ThreadPoolExecutor(1)  # Just one: rules need not be thread-safe.
 
@@ -81,7 +87,10 @@ class Documents:
 
     def open(self, uri: str, version: int, text: str) -> None:
         buffer = self._buffers[uri] = _Buffer(path_of(uri), version, text)
-        if kind_of(buffer.path or _stand_in(uri)):
+        buffer.is_ours = place_of(buffer.path or _stand_in(uri), self.files()) is not None
+        if buffer.path and buffer.is_ours and os.path.isdir(buffer.path.parent):
+            self.folders.add(buffer.path.parent)
+        if buffer.path or buffer.is_ours:
             buffer.checking = Coalesced(partial(self._check, uri, buffer))
         self.change(uri, version, text)
 
@@ -94,7 +103,7 @@ class Documents:
 
     def close(self, uri: str) -> None:
         if buffer := self._buffers.pop(uri, None):
-            if buffer.checking:
+            if buffer.is_ours:
                 self.closed.emit(uri)
             self.edited.emit(uri)
 
@@ -131,23 +140,51 @@ class Documents:
         if self._buffers.get(uri) is not buffer:
             return
         text = buffer.text
-        work = partial(_analyse, uri, replace(buffer), self.files(), self.targets)
-        snapshot = await self.on_check_thread(work)
-        is_current = snapshot.version == buffer.version and text == buffer.text
-        if self._buffers.get(uri) is buffer and is_current:
+        had_folder = buffer.path is not None and buffer.path.parent in self.folders
+        version, inputs = buffer.version, tuple(self.inputs.values())
+        work = partial(_analyse, uri, replace(buffer), self.files(), self.targets, inputs)
+        # An editor may keep a buffer long after its folder was renamed.
+        is_gone = had_folder and buffer.path and not os.path.isdir(buffer.path.parent)
+        snapshot = None if is_gone else await self.on_check_thread(work)
+        if self._buffers.get(uri) is buffer and (version, text) == (buffer.version, buffer.text):
+            was_ours, buffer.is_ours = buffer.is_ours, snapshot is not None
             buffer.snapshot = snapshot
-            self.checked.emit(snapshot)
+            if snapshot:
+                self.checked.emit(snapshot)
+            elif was_ours:
+                self.closed.emit(uri)
 
 
-def _analyse(uri: str, buffer: _Buffer, files: Files, targets: tuple[str, ...]) -> TextSnapshot:
+def is_left_alone(checked: Checked, files: Files, config: Config, known: Iterable[Inputs]) -> bool:
+    """Whether it, or the skill that bundles it, is excluded or is a suite's test input."""
+    paths = [checked.path]
+    if checked.place and checked.place.kind in BUNDLED:
+        paths += filter(None, [skill_in(checked.place.home, files)])
+    if any(map(config.excludes, paths)):
+        return True
+    suites = {inputs.suite: inputs for inputs in known}
+    staged = chain(suites.values(), inputs_above(paths, files, {*suites, checked.path}))
+    return any(inputs.hold(path) for inputs in staged for path in paths)
+
+
+def _analyse(
+    uri: str, buffer: _Buffer, files: Files, targets: tuple[str, ...], inputs: Iterable[Inputs]
+) -> TextSnapshot | None:
     path = buffer.path or _stand_in(uri)
+    if (place := place_of(path, files)) is None:
+        return None
     config = config_for(path, files, targets)
-    checked = check_file(path, Files({**files.buffers, path: buffer.text}), config)
+    checked = check_file(path, Files({**files.buffers, path: buffer.text}), config, place)
     if buffer.path is None:
         checked = _of_text_alone(checked)
-    elif config.excludes(path):
+    elif checked.findings and (
+        is_left_alone(checked, files, config, inputs)
+        or (place.kind in BUNDLED and not is_bundled(path, place, files))
+    ):
         checked = checked._replace(findings=())
     lines, needs = LineIndex(checked.text), dependencies_of(checked, files)
+    if place.kind in BUNDLED:  # Any other page may be the one that leads here.
+        needs = needs.including(place.home, place.home / "SKILL.md")
     has_bom = buffer.text.startswith("\ufeff")
     runnable = runnable_in(checked.document)
     return TextSnapshot(

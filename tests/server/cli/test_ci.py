@@ -44,7 +44,7 @@ def test_the_target_flag_reaches_the_rules(run):
     assert (run("--strict")[0], run("--strict", "--target", "spec")[0]) == (0, 1)
 
 
-@pytest.mark.parametrize("name", ["SKILL.md", "evals.json", "skilldesk.toml", *TRIGGER_FILES])
+@pytest.mark.parametrize("name", ["evals.json", ".mcp.json", "skilldesk.toml", *TRIGGER_FILES])
 def test_the_hook_takes_our_files_only(name):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     assert re.search(hook["files"], f"a/{name}") and not re.search(hook["files"], f"a/x{name}")

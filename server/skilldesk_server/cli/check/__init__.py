@@ -4,7 +4,6 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from skilldesk_schemas.files import Files
@@ -18,12 +17,12 @@ from skilldesk_server.cli.check.output import (
     fixable_note,
 )
 from skilldesk_server.cli.check.parallel import parallel_map
+from skilldesk_server.cli.check.selection import Selection, check_one, check_paths
 from skilldesk_server.lint.config import TARGETS, Config, read_targets
-from skilldesk_server.lint.config_loader import configs_for, minds_link
-from skilldesk_server.lint.discovery import discover, kind_of
-from skilldesk_server.lint.engine import Checked, check_file
+from skilldesk_server.lint.discovery import kind_of
+from skilldesk_server.lint.engine import Checked
 from skilldesk_server.lint.finding import INTERNAL_ERROR, Severity
-from skilldesk_server.lint.folder import Bundled
+from skilldesk_server.lint.folder import place_of
 
 _OURS = "SKILL.md, evals.json or task.toml"
 _FOR_PROGRAMS = {"json": as_json, "sarif": as_sarif, "github": as_github}
@@ -40,6 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--fix", action="store_true", help="apply the safe fixes, and report what is left")
     add("--diff", action="store_true", help="print the fixes as a patch, and write nothing")
     add("--unsafe-fixes", action="store_true", help="with --fix or --diff: those that guess, too")
+    hook = "for hooks: pass over a named file that a search of its folder would not check"
+    add("--ignore-unknown", action="store_true", help=hook)
 
 
 def _targets(text: str) -> tuple[str, ...]:
@@ -51,28 +52,27 @@ def _targets(text: str) -> tuple[str, ...]:
 
 def execute(args: argparse.Namespace) -> int:
     paths = args.paths or [Path()]
-    if refusals := [each for each in (_misuse(args), *map(_refusal, paths)) if each]:
+    unknown = (_refusal(path, args.ignore_unknown) for path in paths)
+    if refusals := [each for each in (_misuse(args), *unknown) if each]:
         for refusal in refusals:
             _print_error(refusal)
         return 2
     unlisted: list[OSError] = []
-    targets = read_targets(args.target)
-    found = discover(paths, unlisted.append, lambda link: minds_link(link, targets), plugins=True)
-    configs, excluded = _select(list(found), targets)
+    selection = check_paths(paths, read_targets(args.target), unlisted.append, args.ignore_unknown)
+    results, configs = selection.results, selection.configs
+    for path in (path for path in configs if kind_of(path) == "config" and configs[path].error):
+        _print_error(f"{path} has an error, so it is not used and nothing under it is fixed")
     failures = [
         f"cannot look in {error.filename}: {error.strerror}; allow it or ignore it"
         for error in unlisted
     ]
-    groups = parallel_map(lambda path: _check_whole(path, configs[path]), list(configs))
-    configs = {each.path: configs[group[0].path] for group in groups for each in group}
-    results = [each for group in groups for each in group]
-    notes = [f"Excluded {count(excluded, 'file')}."] if excluded else []
+    notes = _left_out(selection)
     if args.fix or args.diff:
         results, note = _fix(results, configs, args, failures)
         notes.append(note)
     for failure in failures:
         _print_error(failure)
-    if results or excluded:
+    if results or selection.excluded or selection.left_alone or args.ignore_unknown:
         _print(results, notes, args)
     else:
         _print_error(
@@ -84,33 +84,11 @@ def execute(args: argparse.Namespace) -> int:
     return 3 if failures else _exit_code(results, args.strict)
 
 
-def _select(found: list[Path], targets: tuple[str, ...]) -> tuple[dict[Path, Config], int]:
-    """The files to check with their settings, and how many are excluded."""
-    nearest = configs_for(found, Files(), targets)
-    configs = {path: config for path, config in nearest.items() if not config.excludes(path)}
-    excluded = len(found) - len(configs)
-    # A settings file is checked whenever it applies, even from above the paths given.
-    seen = {os.path.realpath(path) for path in found if kind_of(path) == "config"}
-    for path, config in {each.path: each for each in nearest.values() if each.path}.items():
-        shown = Path(os.path.relpath(path)) if path.anchor == Path.cwd().anchor else path
-        if os.path.realpath(path) not in seen:
-            configs = {shown: config, **configs}
-        if config.error:
-            _print_error(f"{shown} has an error, so it is not used and nothing under it is fixed")
-    return configs, excluded
-
-
-def _check(path: Path, config: Config) -> Checked:
-    # The settings file shows its own error, once.
-    checked = check_file(path, Files(), replace(config, error=None))
-    # Only what the output needs is kept, or memory would grow with every file.
-    return checked._replace(document=None, text=checked.text if checked.findings else "")
-
-
-def _check_whole(path: Path, config: Config) -> list[Checked]:
-    is_skill = kind_of(path) == "skill"
-    others = Bundled(path, Files()).paths() if is_skill else ()
-    return [_check(each, config) for each in (path, *others) if not config.excludes(each)]
+def _left_out(selection: Selection) -> list[str]:
+    notes = [f"Excluded {count(selection.excluded, 'file')}."] if selection.excluded else []
+    if selection.left_alone:
+        notes.append(f"Skipped {count(selection.left_alone, 'file')} of test input or templates.")
+    return notes
 
 
 def _fix(
@@ -135,7 +113,7 @@ def _fix(
             failed.append(f"cannot fix {change.path}: {error.strerror or error}")
     if changes:  # One file's fix can mend a finding in another.
         results = parallel_map(
-            lambda path: _check(moved.get(path, path), configs[path]), list(configs)
+            lambda path: check_one(moved.get(path, path), configs[path]), list(configs)
         )
     return results, f"Fixed {count(len(moved), 'file')}."
 
@@ -166,12 +144,15 @@ def _misuse(args: argparse.Namespace) -> str | None:
     return None
 
 
-def _refusal(path: Path) -> str | None:
+def _refusal(path: Path, ignore_unknown: bool) -> str | None:
     if not os.path.lexists(path):
         return f"{path} does not exist; name a folder, or a {_OURS}"
-    if not os.path.isdir(path) and kind_of(path) is None:
-        return f"{path} is not a {_OURS}; name one of those, or a folder to search"
-    return None
+    if ignore_unknown or os.path.isdir(path) or place_of(Path(os.path.abspath(path)), Files()):
+        return None
+    return (
+        f"{path} is not a {_OURS}, nor a skill's page or script; "
+        "name one of those, or a folder to search"
+    )
 
 
 def _print_error(message: str) -> None:

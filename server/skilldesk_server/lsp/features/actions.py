@@ -17,6 +17,7 @@ from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.formats.task import Task
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Edit, Span
+from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lint.finding import Finding
 from skilldesk_server.lint.fixing import drops_bom, fix_text
 from skilldesk_server.lint.rewriting import FixedFile, write
@@ -152,7 +153,7 @@ def _task_context(server: Server, snapshot: TextSnapshot, _: Span) -> Iterator[t
 
 def _first_evals(server: Server, snapshot: TextSnapshot, _: Span) -> Iterator[types.CodeAction]:
     skill, files = snapshot.checked.document, server.documents.files()
-    if snapshot.path is None or not isinstance(skill, Skill):
+    if snapshot.path is None or not isinstance(skill, Skill) or kind_of(snapshot.path) != "skill":
         return
     folder = snapshot.path.parent
     path = folder / "evals" / "evals.json"

@@ -94,10 +94,13 @@ class _Panel:
 
     def take_back(self, uri: str) -> None:
         path = path_of(uri)
-        if path and self._server.problems.closed(path):
+        is_closed = path not in self._server.documents.files().buffers
+        if path and is_closed and self._server.problems.closed(path):
             self._shown[path] = uri, None
-        else:
-            self._publish(uri, [])
+            return
+        if path:
+            self.show(path, None)
+        self._publish(uri, [])
 
     def _publish(self, uri: str, found: list[types.Diagnostic]) -> None:
         self._server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, found))

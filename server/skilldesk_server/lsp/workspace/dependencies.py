@@ -6,7 +6,7 @@ import sys
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skilldesk_schemas.files import Files
@@ -20,6 +20,7 @@ from skilldesk_schemas.formats.triggers import Triggers
 from skilldesk_schemas.syntax.markdown import Link
 from skilldesk_server.lint.config import CONFIG_FILE
 from skilldesk_server.lint.engine import Checked
+from skilldesk_server.lint.inputs import Inputs, inputs_of
 
 _MAX_SAME_NAME = 16  # With more skills of one name than this, a change rechecks none of them.
 _TASK_FILES = (
@@ -39,6 +40,11 @@ class Dependencies:
     paths: tuple[str, ...]
     stamp: int  # A hash of those paths' sizes and times at the check.
     name: str | None  # For a skill, its skills folder and its name, to find duplicates.
+    inputs: Inputs | None  # For a suite.
+
+    def including(self, *more: Path) -> "Dependencies":
+        paths = (*self.paths, *(each for each in map(str, more) if each not in self.paths))
+        return replace(self, paths=paths, stamp=hash(tuple(map(state_of, paths))))
 
     def are_stale(self, state: Callable[[str], object]) -> bool:
         return self.stamp != hash(tuple(map(state, self.paths)))
@@ -53,7 +59,8 @@ def dependencies_of(checked: Checked, files: Files) -> Dependencies:
     if isinstance(document, Skill) and document.name:
         shelf = next((f for f in path.parents[1:3] if f.name == "skills"), path.parent.parent)
         name = f"{shelf}/{document.name}"
-    return Dependencies(paths, hash(tuple(map(state_of, paths))), name)
+    inputs = inputs_of(path, document, files) if isinstance(document, Suite) else None
+    return Dependencies(paths, hash(tuple(map(state_of, paths))), name, inputs)
 
 
 def state_of(path: str) -> object:
@@ -66,7 +73,14 @@ def state_of(path: str) -> object:
 
 def _named_by(checked: Checked, files: Files) -> Iterator[Path]:
     path, document = checked.path, checked.document
-    if isinstance(document, Skill):
+    kind, home = checked.place or (None, path.parent)
+    if kind == "page" and isinstance(document, Skill):
+        # Not its whole folder, or a keystroke in one page would check all the others again.
+        named = _maybe_named(document)
+        yield from (start / each for start in {home, path.parent} for each in named)
+    elif kind in ("script", "openai", "plugin", "hooks"):
+        yield home / "SKILL.md" if kind == "script" else home
+    elif isinstance(document, Skill):
         yield path.parent
         yield from (path.parent / named for named in _maybe_named(document))
     elif isinstance(document, Suite | Triggers):

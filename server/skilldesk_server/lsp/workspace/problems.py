@@ -12,9 +12,11 @@ from pathlib import Path
 from skilldesk_grading.core.threads import in_background
 from skilldesk_schemas.files import Files
 from skilldesk_server.lint.config_loader import config_for
-from skilldesk_server.lint.discovery import discover
+from skilldesk_server.lint.discovery import discover, kind_of
 from skilldesk_server.lint.engine import Checked, check_file
-from skilldesk_server.lsp.documents import Documents, TextSnapshot, path_of
+from skilldesk_server.lint.folder import bundled_files
+from skilldesk_server.lint.inputs import Inputs
+from skilldesk_server.lsp.documents import Documents, TextSnapshot, is_left_alone, path_of
 from skilldesk_server.lsp.events import Coalesced, Signal
 from skilldesk_server.lsp.workspace.dependencies import (
     Dependencies,
@@ -38,6 +40,8 @@ class Problems:
         self._documents = documents
         self._roots: list[Path] = []
         self._known: set[Path] = set()
+        self._bundled: dict[Path, set[Path]] = {}  # Of `_known`, the other files of each SKILL.md.
+        self._to_survey: set[Path] = set()  # Skills in whose folders something has changed.
         self._dependents = Dependents()
         self._queue: dict[Path, None] = {}
         self._edited: set[Path] = set()
@@ -69,7 +73,11 @@ class Problems:
         return path in self._known
 
     def changed_on_disk(self, paths: list[Path]) -> None:
-        self._check_again(self._dependents.on_any(paths))
+        # A file that is being checked for the first time has no dependencies yet.
+        starts = tuple(os.path.join(path, "") for path in paths)
+        ours = (*self._known, *self._documents.files().buffers)
+        below = {path for path in ours if f"{path}{os.sep}".startswith(starts)}
+        self._check_again(self._dependents.on_any(paths) | below)
         inside = {path for path in paths if self._is_inside(path)} - self._known
         self._must_walk |= any(path.name == ".gitignore" for path in inside)
         self._arrived |= inside
@@ -79,6 +87,10 @@ class Problems:
         needs = self._dependents.needs
         if workspace_is_watched:
             buffers = self._documents.files().buffers
+            # A watcher can miss a renamed folder, and an open file would then keep its findings.
+            if gone := [p for p in buffers if p in self._known and not os.path.isdir(p.parent)]:
+                self.changed_on_disk([path.parent for path in gone])
+                self._walk_again()
             needs = {p: needs[p] for p in buffers if p in needs and not self._is_inside(p)}
         elif self._roots:
             self._walk_again()
@@ -93,6 +105,8 @@ class Problems:
         self._last_edit = time.monotonic()
         if path := path_of(uri):
             self._edited.add(path)
+            if path not in self._documents.files().buffers:
+                self.closed(path)
             self._checking.request()
 
     def _on_checked(self, snapshot: TextSnapshot) -> None:
@@ -101,10 +115,22 @@ class Problems:
 
     def _record(self, path: Path, needs: Dependencies | None) -> None:
         self._check_again(self._dependents.record(path, needs))
+        staged, new = self._documents.inputs, needs.inputs if needs else None
+        old = staged.pop(path, None)
+        if new:
+            staged[path] = new
+        if changed := set(old.sources if old else ()) ^ set(new.sources if new else ()):
+            self._check_again(self._dependents.on_any(changed) - {path})
 
     def _check_again(self, paths: set[Path]) -> None:
         self._documents.check_again(paths)
         self._enqueue(paths & self._known)
+        self._survey(paths)
+
+    def _survey(self, paths: set[Path]) -> None:
+        if skills := paths & self._bundled.keys():
+            self._to_survey |= skills
+            self._finding.request()
 
     def _enqueue(self, paths: Iterable[Path]) -> None:
         self._queue.update(dict.fromkeys(paths))
@@ -118,14 +144,27 @@ class Problems:
         arrived, self._arrived = self._arrived, set()
         must_walk, self._must_walk = self._must_walk, False
         # Only a walk from the root knows what is ignored, but few changes bring a file of ours.
-        if not must_walk and (not arrived or await _found(arrived) <= self._known):
-            return
-        found = await _found(self._roots)
-        for path in self._known - found:
+        if must_walk or (arrived and not await _found(arrived) <= self._known):
+            found = await _found(self._roots)
+            self._bundled = {p: self._bundled.get(p, set()) for p in found if kind_of(p) == "skill"}
+            self._to_survey |= self._bundled.keys()
+            self._update(self._known, found.union(*self._bundled.values()))
+        skills, self._to_survey = self._to_survey & self._bundled.keys(), set()
+        if skills:
+            surveyed = await in_background(partial(_bundled, skills, self._documents.files()))
+            old = set().union(*(self._bundled[skill] for skill in surveyed))
+            self._bundled.update(surveyed)
+            self._update(old, set().union(*surveyed.values()))
+
+    def _update(self, old: set[Path], found: set[Path]) -> None:
+        gone, new = old - found, found - self._known
+        for path in gone:
             self._forget(path)
-        new = found - self._known
         self._known |= new
-        self._enqueue(sorted(new))
+        self._documents.folders.update(path.parent for path in new)
+        self._documents.check_again(gone | {path for path in new if not kind_of(path)})
+        # Suites come first, since they say which files are test input.
+        self._enqueue(sorted(new, key=lambda path: (kind_of(path) != "evals", path)))
 
     def _forget(self, path: Path) -> None:
         self._known.discard(path)
@@ -143,6 +182,7 @@ class Problems:
             elif self._edited:
                 path = self._edited.pop()
                 self._check_again(self._dependents.on_file(path) - {path})
+                self._survey({path})
             else:
                 await self._step()
 
@@ -153,7 +193,7 @@ class Problems:
             del self._queue[path]  # Now, so that a change during the step queues it again.
         paths = [path for path in paths if path not in files.buffers]
         done = await documents.on_check_thread(
-            partial(_check_some, paths, files, documents.targets)
+            partial(_check_some, paths, files, documents.targets, tuple(documents.inputs.values()))
         )
         self._queue.update(dict.fromkeys(p for p in paths[len(done) :] if p in self._known))
         opened = documents.files().buffers
@@ -166,7 +206,11 @@ class Problems:
 
 
 async def _found(paths: Iterable[Path]) -> set[Path]:
-    return await in_background(lambda: set(discover(paths)))
+    return await in_background(lambda: set(discover(paths, plugins=True)))
+
+
+def _bundled(skills: set[Path], files: Files) -> dict[Path, set[Path]]:
+    return {skill: {path for path, _ in bundled_files(skill, files)} for skill in skills}
 
 
 def _stale(needs: dict[Path, Dependencies]) -> set[Path]:
@@ -175,14 +219,14 @@ def _stale(needs: dict[Path, Dependencies]) -> set[Path]:
 
 
 def _check_some(
-    paths: list[Path], files: Files, targets: tuple[str, ...]
+    paths: list[Path], files: Files, targets: tuple[str, ...], inputs: Iterable[Inputs]
 ) -> list[tuple[Checked | None, Dependencies | None]]:
     """Check as many of the files as fit in one time slice, and at least one."""
     deadline = time.monotonic() + _STEP_SECONDS
     done = []
     for path in paths:
         try:
-            done.append(_check_one(path, files, targets))
+            done.append(_check_one(path, files, targets, inputs))
         except Exception:  # One file must not end the scan.
             _log.exception("Could not check %s", path)
             done.append((None, None))
@@ -192,7 +236,7 @@ def _check_some(
 
 
 def _check_one(
-    path: Path, files: Files, targets: tuple[str, ...]
+    path: Path, files: Files, targets: tuple[str, ...], inputs: Iterable[Inputs]
 ) -> tuple[Checked | None, Dependencies | None]:
     if not os.path.lexists(path):
         return None, None
@@ -200,4 +244,5 @@ def _check_one(
     if config.excludes(path):
         return None, dependencies_of(Checked(path, "", (), None), files)
     checked = check_file(path, files, config)
-    return checked, dependencies_of(checked, files)
+    is_shown = checked.findings and not is_left_alone(checked, files, config, inputs)
+    return checked if is_shown else checked._replace(findings=()), dependencies_of(checked, files)

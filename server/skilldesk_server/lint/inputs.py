@@ -1,0 +1,97 @@
+"""Test input: the files that a suite stages for its cases, which may be broken on purpose."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from skilldesk_schemas.files import Files, listing
+from skilldesk_schemas.syntax.decode import load
+from skilldesk_schemas.syntax.patterns import lazy
+from skilldesk_server.lint.discovery import skill_in
+
+if TYPE_CHECKING:
+    from skilldesk_schemas.formats.evals import Suite
+
+_FOR_TESTS = lazy(
+    r"(?i)_*(evals|files|test-?data|(test[-_]?)?(fixture|input|sample|case)s?|tests?)_*"
+)
+_SKILLS_OWN = ("scripts", "references", "agents", "hooks", ".claude-plugin", ".codex-plugin")
+
+
+class Inputs(NamedTuple):
+    """What one suite stages. Every path is absolute."""
+
+    suite: Path
+    skill: Path  # The folder of the skill that it tests.
+    sources: tuple[Path, ...]  # Files and folders.
+
+    def hold(self, path: Path) -> bool:
+        """Whether it is test input. A case may also list the skill's own files, or a neighbour."""
+        above = (source for source in self.sources if path.is_relative_to(source))
+        return path != self.suite and any(self._is_input(path, source) for source in above)
+
+    def _is_input(self, path: Path, source: Path) -> bool:
+        common = Path(os.path.commonpath([path.parent, self.suite.parent]))
+        if "evals" in (common.name, common.parent.name) and not self.skill.is_relative_to(common):
+            return True
+        if self.suite.is_relative_to(source) or self.skill.is_relative_to(source):
+            return False  # The whole project, which is no less real for being copied.
+        start = self.skill if path.is_relative_to(self.skill) else common
+        folders, parent = path.parent.relative_to(start).parts, start
+        for name in folders[: len(source.parts) - len(start.parts)]:
+            if _FOR_TESTS.fullmatch(name) and parent.name != "skills":
+                return True
+            parent /= name
+        if start == self.skill:
+            is_page = path.suffix == ".md" and path.name.lower() != "skill.md"
+            return bool(folders) and not is_page and folders[0] not in (*_SKILLS_OWN, "skills")
+        is_real = not folders or "skills" in folders or folders[0] in _SKILLS_OWN
+        return not is_real and not self._is_of_neighbour(path)
+
+    def _is_of_neighbour(self, path: Path) -> bool:
+        shelf = self.skill.parent
+        if not path.is_relative_to(shelf):
+            return False
+        return skill_in(shelf / path.relative_to(shelf).parts[0], Files()) is not None
+
+
+def inputs_of(path: Path, suite: Suite, files: Files) -> Inputs | None:
+    """None if the suite at this absolute path stages no file."""
+    from skilldesk_schemas.formats.fixtures import FixtureError, locate
+    from skilldesk_schemas.formats.layout import layout_of
+
+    if not suite.copied:
+        return None
+    layout, sources = layout_of(path, suite.skill_name, files), set()
+    for fixture in {(each.source, each.form): each for each in suite.copied}.values():
+        with suppress(FixtureError, OSError, ValueError, RuntimeError):
+            sources.add(locate(fixture, layout, files))
+    skill = layout.skill_path.parent if layout.skill_path else layout.home
+    return Inputs(path, skill, tuple(sorted(sources)))
+
+
+def inputs_above(
+    paths: Iterable[Path], files: Files, known: Container[Path] = ()
+) -> Iterator[Inputs]:
+    """Of the suites in the folders above these absolute paths, but for the `known` ones."""
+    steps: dict[Path, set[str]] = {}  # From each folder, the names on the way down.
+    for path in paths:
+        for folder in path.parents:
+            steps.setdefault(folder, set()).update(path.parts[len(folder.parts) :])
+            if os.path.lexists(folder / ".git"):
+                break
+    for folder, names in steps.items():
+        evals = folder / "evals"
+        for home in (folder, evals, *(evals / name for name in listing(evals))):
+            if (path := home / "evals.json") in known or not files.exists(path):
+                continue
+            text = load(path, files).text
+            if any(name in text or not name.isascii() for name in names):
+                from skilldesk_schemas.formats.evals import read_evals
+
+                if inputs := inputs_of(path, read_evals(text), files):
+                    yield inputs

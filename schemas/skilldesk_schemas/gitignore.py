@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from unicodedata import normalize
@@ -161,7 +161,12 @@ def _text(path: Path) -> str:
 
 def _read(path: Path) -> Patterns | None:
     text = _text(path)
-    return Patterns(text.split("\n")) if text else None
+    return _patterns(text) if text else None
+
+
+@lru_cache(maxsize=64)  # Every skill of a repository asks for the same ones.
+def _patterns(text: str) -> Patterns:
+    return Patterns(text.split("\n"))
 
 
 def compile_patterns(lines: Iterable[str]) -> GitIgnoreSpec:

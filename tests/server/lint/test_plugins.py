@@ -101,6 +101,13 @@ def test_only_a_plugins_skill_has_its_root(tmp_path, place, around, said):
     assert lint(tmp_path, f"{place}/SKILL.md", text, around | {"bin/fill.sh": ""})[0] == said
 
 
+def test_a_skill_about_plugins_shows_other_plugins_paths(tmp_path):
+    body = f"Run {ROOT}/bin/gone.sh from `hooks.json`. See references/a.md.\n"
+    text = f"---\nname: pdf\ndescription: Writes hooks. Use when a plugin needs one.\n---\n{body}"
+    assert lint(tmp_path, SKILL, text)[0] == []
+    assert lint(tmp_path, "skills/pdf/references/a.md", body, around={})[0] == []
+
+
 def test_another_client_fills_in_nothing(tmp_path):
     text = f"{HEAD}---\nRun $CLAUDE_PLUGIN_ROOT/bin/fill.sh and {{baseDir}}/assets/icon.svg.\n"
     assert lint(tmp_path, SKILL, text, targets=("codex",))[0] == [
@@ -123,6 +130,23 @@ def test_another_client_fills_in_nothing(tmp_path):
 def test_variables_in_frontmatter(tmp_path, keys, said):
     lines = "".join(f"{key}: {json.dumps(value)}\n" for key, value in keys.items())
     assert lint(tmp_path, SKILL, f"{HEAD}{lines}---\nFill it.\n")[0] == ([said] if said else [])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "marked"),
+    [
+        ("references/a.md", f"Run {ROOT}/bin/fill.sh and {ROOT}/bin/fill.sh.", ROOT),
+        ("references/a.md", "SKILL.md may use `${CLAUDE_SKILL_DIR}` and $ARGUMENTS.", None),
+        ("scripts/a.sh", 'cat "$CLAUDE_SKILL_DIR/a"\n', "$CLAUDE_SKILL_DIR"),
+        ("scripts/a.sh", 'cat "${CLAUDE_SKILL_DIR:-.}/a"\n', None),
+        ("scripts/a.sh", "echo '$CLAUDE_SKILL_DIR' # $CLAUDE_SKILL_DIR\n", None),
+        ("scripts/a.sh", f'# A hook.\ncat "{ROOT}/a"\n', None),
+        ("scripts/a.py", 'os.environ["CLAUDE_PLUGIN_ROOT"]\n', 'environ["CLAUDE_PLUGIN_ROOT"]'),
+    ],
+)
+def test_nothing_is_filled_in_outside_skill_md(tmp_path, name, text, marked):
+    said = [f"placeholder warning: {marked}"] if marked else []
+    assert lint(tmp_path, f"skills/pdf/{name}", text)[0] == said
 
 
 # Claude Code itself is asked about each of these, in test_real_plugins.py.

@@ -1,6 +1,28 @@
-"""Rules for the Markdown files that a skill leads to. They are those of SKILL.md's own text."""
+"""Rules for the Markdown files that a skill leads to. Most are those of SKILL.md's own text."""
 
+from collections.abc import Iterator
+
+from skilldesk_schemas.formats.skill import Skill
+from skilldesk_schemas.syntax.nodes import Span
+from skilldesk_server.lint.finding import Severity
+from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.skill.links import dead_link, dead_path
 from skilldesk_server.lint.rules.skill.safety import home_path, invisible_character, secret
+from skilldesk_server.lint.rules.skill.variables import and_more, plugin_path, uses
 
-__all__ = ["dead_link", "dead_path", "home_path", "invisible_character", "secret"]
+__all__ = ["dead_link", "dead_path", "home_path", "invisible_character", "plugin_path", "secret"]
+
+
+@rule("placeholder", Severity.WARNING)
+def placeholder(file: LintFile[Skill]) -> Iterator[Hit]:
+    """A bundled page uses a variable such as `${CLAUDE_SKILL_DIR}`, which is not filled in there.
+
+    The model reads the page as it is, and its shell has no such variable, so a command that it
+    copies looks in `/`. Write paths from the skill's folder.
+    """
+    if places := [each for each in uses(file) if not each["default"]]:
+        yield Hit(
+            Span(*places[0].span()),
+            f"Nothing fills in `{places[0][0]}` outside SKILL.md, and the shell finds it empty"
+            f"{and_more(places)}; write the path from the skill's folder",
+        )

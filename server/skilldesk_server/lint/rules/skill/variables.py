@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from skilldesk_schemas.formats.claude_code import VARIABLES, argument_names
-from skilldesk_schemas.formats.skill import Skill
+from skilldesk_schemas.formats.skill import Skill, read_skill
+from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Edit, Fix, Node, Span, replace, shown
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.skill.clients import hook_groups, is_for_claude_code
+from skilldesk_server.lint.rules.skill.noise import is_example, is_shown
 from skilldesk_server.lint.suggest import typo_for
 
 _MAX_USES = 200
@@ -27,9 +30,6 @@ _TEACHES = lazy(r"\b(?:plugins?|hooks?|slash commands?|skills)\b", re.IGNORECASE
 _TAUGHT = lazy(r"plugin\.json|hooks\.json|settings\.json|\.mcp\.json|(?i:frontmatter)")
 # What such a fence holds is for some other file.
 _DATA_FENCE = lazy(r"\s*(?:`{3,}|~{3,}) ?(?:json[c5]?|ya?ml|toml|markdown|md)\b")
-_EXAMPLE = lazy(
-    r"(?i:\be\.g\.|\bfor example|\bsuch as|\bnever\b|\bnot\b|n't\b|\binstead of)[^.;\n]*\Z"
-)
 _STAND_IN = lazy(r"(?:^|/)(?:path/to|foo|bar|your|my)(?:[/._-]|$)")
 _ASSIGNED = lazy(r"\b(\w++)\s?=|\bfor (\w+) in\b")
 _DOLLAR_CODE = lazy(r"(?:```|~~~) ?(?:php|perl|powershell|pwsh|ps1)\b", re.IGNORECASE)
@@ -47,7 +47,8 @@ def placeholder(file: LintFile[Skill]) -> Iterator[Hit]:
     Claude Code fills in `$ARGUMENTS` and `${CLAUDE_SKILL_DIR}`, spelt exactly so. They are not in
     the shell's environment, so `$CLAUDE_PLUGIN_ROOT` is empty and `${CLAUDE_PLUGIN_ROOT:-.}` is
     always `.`. Only a plugin's skill gets the plugin's folders. A hook in the frontmatter gets
-    `CLAUDE_PLUGIN_ROOT` and `CLAUDE_PROJECT_DIR` alone, in any form.
+    `CLAUDE_PLUGIN_ROOT` and `CLAUDE_PROJECT_DIR` alone, in any form. Text that only tells of a
+    variable is left alone, as is a skill about writing plugins.
 
     Claude Code also puts the second argument in place of the `$1` of `$1.50` or
     `awk '{print $1}'`; write `\$1.50`. Other targets fill in nothing, and do not run injected
@@ -80,6 +81,7 @@ def plugin_path(file: LintFile[Skill]) -> Iterator[Hit]:
     from skilldesk_server.lint.rules.plugin_paths import dead_paths
 
     paths = [each for each in rooted_paths(file.text) if not _STAND_IN.search(each.path)]
+    del paths[_MAX_USES:]
     roots = plugin_roots(file.home, file.files)
     if not roots:  # For such a skill's hooks, the root is its own folder.
         roots, hooks = [file.home], _hook_commands(file)
@@ -94,13 +96,21 @@ def is_in_use(file: LintFile[Skill], span: Span) -> bool:
         return any(node.span.contains(span) for node in (*_grants(file), *_hook_commands(file)))
     if text[span.start - 1 : span.start] == "`" == text[span.end : span.end + 1]:
         return False
-    subject = f"{skill.name} {skill.description}" if file.kind == "skill" else text[:500]
-    if _TEACHES.search(subject) and _TAUGHT.search(text, skill.body_start):
+    if _teaches(text if file.kind == "skill" else load(file.home / "SKILL.md", file.files).text):
+        return False
+    if is_shown(file, span):
         return False
     for block in skill.markdown.code_blocks:
         if block.contains(span):
             return not _DATA_FENCE.match(text, block.start)
-    return not _EXAMPLE.search(text, max(span.start - 80, 0), span.start)
+    return not is_example(file, span)
+
+
+@lru_cache(maxsize=1)
+def _teaches(text: str) -> bool:
+    """Whether a SKILL.md is about writing plugins, so that its variables are another plugin's."""
+    skill = read_skill(text)
+    return bool(_TEACHES.search(f"{skill.name} {skill.description}") and _TAUGHT.search(skill.body))
 
 
 def uses(file: LintFile[Skill]) -> list[re.Match[str]]:

@@ -1,14 +1,12 @@
-"""Rules for Claude Code's variables in a skill's pages and scripts, where nothing fills them in."""
+"""A rule for Claude Code's variables in a skill's scripts."""
 
 from collections.abc import Iterator
 
-from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.skill.variables import and_more, uses
 
 _NAME = r"(CLAUDE_(?:SKILL_DIR|PLUGIN_ROOT|PLUGIN_DATA))\b"
 _IN_SHELL = lazy(rf"(?m)^(?:[^#\n'\\]|\\.|'[^'\n]*+')*?(\$\{{?{_NAME}\}}?)")
@@ -18,22 +16,7 @@ _COPES = lazy(rf"""{_NAME}(?::?[-=+]|["'] (?:not )?in )|-[nz] "?\$\{{?{_NAME}|<<
 
 
 @rule("placeholder", Severity.WARNING)
-def in_page(file: LintFile[Skill]) -> Iterator[Hit]:
-    """A bundled page uses a variable such as `${CLAUDE_SKILL_DIR}`, which is not filled in there.
-
-    The model reads the page as it is, and its shell has no such variable, so a command that it
-    copies looks in `/`. Write paths from the skill's folder.
-    """
-    if places := [each for each in uses(file) if not each["default"]]:
-        yield Hit(
-            Span(*places[0].span()),
-            f"Nothing fills in `{places[0][0]}` outside SKILL.md, and the shell finds it empty"
-            f"{and_more(places)}; write the path from the skill's folder",
-        )
-
-
-@rule("placeholder", Severity.WARNING)
-def in_script(file: LintFile[object]) -> Iterator[Hit]:
+def placeholder(file: LintFile[object]) -> Iterator[Hit]:
     """A script reads a variable such as `CLAUDE_SKILL_DIR`, which the model's shell does not have.
 
     Start from the script's own path, or take the folder as an argument. A script that has a

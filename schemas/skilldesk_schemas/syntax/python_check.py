@@ -15,7 +15,7 @@ _IN_FORMAT = lazy(r"[{}]")
 _GENERIC = lazy(r"\b((?:def|class|type) +\w+) *\[(?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*+\])*+\])*+\]")
 _NEWER_STATEMENTS = {
     r"\btype +(?=\w+[\s\\]*=)": "type.",  # 3.12
-    r"(?m)^([ \t]*except\b\*?)((?:(?! as )[^:\n#])*,(?:(?! as )[^:\n#])*):": r"\1(\2):",  # 3.14
+    r"(?m)^([ \t]*except\b\*?)([^,:\n#]*+,(?:(?! as )[^:\n#])*+):": r"\1(\2):",  # 3.14
     r"\blazy +(?=import |from )": "",  # 3.15
 }
 # Python 3.15 allows the first, and notebooks and Pyodide allow `await` anywhere.

@@ -29,7 +29,8 @@ _REST_OF_QUOTE = {
     "$'": re.compile(r"(?:[^'\\]++|\\.)*+'", re.DOTALL),
     "`": re.compile(r"(?:[^`\\]++|\\.)*+`", re.DOTALL),
 }
-_ELEMENT = re.compile(r"\w*\[(?=[^\n]*?\]\+?=)")  # `a[i + 1]=x` is one word.
+# `a[i + 1]=x` is one word.
+_ELEMENT = re.compile(r"\w*+\[(?=(?:[^\[\]\n]|\[[^\[\]\n]{0,80}\]){0,200}+\]\+?=)")
 _ARRAY = re.compile(r"\w+(?:\[.*\])?\+?=\(")
 _CLOSERS = frozenset(
     ("", "then", "elif", "else", "fi", "do", "done", "esac", "}", ")", ";;", ";&", ";;&")

@@ -95,6 +95,7 @@ def test_an_ignored_bundled_file_is_reported_where_it_is_named(skill):
     write_files(skill, {"references/a.md": page, **dict.fromkeys(names, "")})
     write_files(skill, {".gitignore": "lib/\nout/\n*.json\n"})
     assert said(skill / "SKILL.md") == ""
+    assert said(skill / "references/a.md").count("Git ignores") == 1
     write_files(skill, {".gitignore": "references/\n"})
     assert "Git ignores `references/a.md`" in said(skill / "SKILL.md")
 

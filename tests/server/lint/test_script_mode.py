@@ -51,3 +51,11 @@ def test_other_mentions_are_quiet(tmp_path, body):
 def test_a_disk_without_modes_is_quiet(tmp_path, monkeypatch):
     monkeypatch.setattr("skilldesk_server.lint.rules.skill.modes.HAS_MODES", False)
     assert marked(make_skill(tmp_path, body="Run `scripts/make.sh`.", files=SCRIPTS)) == []
+
+
+def test_a_page_is_checked_and_a_script_needs_its_first_line(tmp_path):
+    page = "```sh\nscripts/make.sh\n./scripts/plain.py --all\n```\n"
+    skill = make_skill(tmp_path, body="See [it](docs/a.md).", files={**SCRIPTS, "docs/a.md": page})
+    first, second = check_file(skill / "docs/a.md", Files(), Config()).findings
+    assert "is not executable" in first.message
+    assert "add `#!/usr/bin/env python3`" in second.message

@@ -7,10 +7,20 @@ from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.skill.links import dead_link, dead_path
+from skilldesk_server.lint.rules.skill.local import local_file
+from skilldesk_server.lint.rules.skill.modes import script_mode
 from skilldesk_server.lint.rules.skill.safety import home_path, invisible_character, secret
 from skilldesk_server.lint.rules.skill.variables import and_more, plugin_path, uses
 
-__all__ = ["dead_link", "dead_path", "home_path", "invisible_character", "plugin_path", "secret"]
+__all__ = [
+    "dead_link",
+    "dead_path",
+    "home_path",
+    "invisible_character",
+    "local_file",
+    "script_mode",
+    "secret",
+]
 
 
 @rule("placeholder", Severity.WARNING)

@@ -10,7 +10,7 @@ from tests.editors.vscode import files_holding, vscode
 from tests.server.lsp.test_tasks import make_task
 from tests.support.behaviours import greeter
 from tests.support.model_server import ModelServer, stall
-from tests.support.runs import KEY, SAYS_QUINCE, case, make_skill, wait_until
+from tests.support.runs import KEY, SAYS_QUINCE, case, make_skill, wait_until, write_files
 
 
 @pytest.fixture
@@ -42,6 +42,7 @@ def test_from_a_typo_to_a_cancelled_run(vsix, workspace, skill, tmp_path):
             edit_the_case(code)
             cancel(code, stalled)
             run_a_task(code, make_task(skill.parent / "orchard", "pear"))
+            rename_a_page_and_then_the_skill(code, skill.parent / "notes")
 
     assert all(KEY in str(request.headers) for request in model.requests)
     assert files_holding(tmp_path, KEY) == []
@@ -132,3 +133,33 @@ def run_a_task(code, task):
     expect(code.lenses("stale: task changed")).to_be_visible()
     code.test_row("test_quince", "failed").click()
     expect(code.line("def test_quince")).to_be_visible()
+
+
+def rename_a_page_and_then_the_skill(code, skill):
+    """VS Code announces the folder's move too, and no edit may be made twice."""
+    head = "---\nname: notes\ndescription: Takes notes. Use when asked to.\n---\n"
+    write_files(skill, {"SKILL.md": f"{head}Read [it](style.md#tone).\n", "style.md": "# Tone\n"})
+    readme = skill.with_name("README.md")
+    readme.write_text("[Style](notes/style.md)\n")
+    code.open(readme)
+    code.page.keyboard.insert_text("Unsaved: ")
+    code.open(skill / "style.md")
+    code.command("File: Reveal Active File in Explorer View")
+    row = code.page.locator(".explorer-folders-view .monaco-list-row.focused", has_text="style.md")
+    expect(row).to_be_visible()
+    code.page.keyboard.press("F2")
+    code.page.locator(".explorer-folders-view input").fill("voice.md")
+    code.page.keyboard.press("Enter")
+    code.page.locator(".monaco-dialog-box").get_by_role("button", name="OK").click()
+    wait_until((skill / "voice.md").exists, "the page to move")
+
+    code.open(skill / "SKILL.md")
+    expect(code.line("[it](voice.md#tone)")).to_be_visible()
+    code.go_to(2, len("name: n"))
+    code.page.keyboard.press("F2")
+    code.page.locator("input.rename-input").fill("minutes")
+    code.page.keyboard.press("Enter")
+    wait_until(skill.with_name("minutes").exists, "the skill to move")
+    expect(code.line("name: minutes")).to_have_text("name: minutes")
+    code.open(readme)
+    expect(code.line("Unsaved")).to_have_text("Unsaved: [Style](minutes/voice.md)")

@@ -73,3 +73,10 @@ def test_the_skill_runs(run, text, code, tmp_path):
     model = scripted(call("write", path="checklist.md", content=text), say("Done."))
     assert run(tmp_path / "demo", model=model).code == code
     assert (tmp_path / "demo/.gitignore").read_text() == "evals-runs/\n"
+
+
+def test_a_tilde_that_no_shell_expanded_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    assert main(["init", "~/.claude/skills/notes"]) == 0
+    assert (tmp_path / "home/.claude/skills/notes/SKILL.md").exists()
+    assert not (tmp_path / "~").exists()

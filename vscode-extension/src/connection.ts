@@ -12,7 +12,13 @@ import { hostOf, installBundled, locate } from "./setup";
 export type State = "idle" | "starting" | "running" | "missing" | "failed";
 
 /** Any other server command counts as a run, so a new one is safe by default. */
-const NEED_NO_TRUST = ["skilldesk.cancel", "skilldesk.diff", "skilldesk.removeBom", "skilldesk.report"];
+const NEED_NO_TRUST = [
+  "skilldesk.cancel",
+  "skilldesk.diff",
+  "skilldesk.open",
+  "skilldesk.removeBom",
+  "skilldesk.report",
+];
 
 export class Connection {
   private readonly started = new vscode.EventEmitter<LanguageClient>();

@@ -210,21 +210,27 @@ def _closed(text: str, start: int, close: int) -> Scanned:
         return Scanned(value, close + 1)
     span, escaped = edits[0]
     fault = text[span.start : span.end]
-    # In `\b\d+` or `C:\new\dir` the valid escapes were probably not meant as escapes either.
-    safe = True
+    # A bare quote may as well be the string's end.
+    safe = _escapes_are_meant(text, start, close, edits) and all(
+        text[a] != '"' for (a, _), _ in edits
+    )
     if fault[0] == "\\":
         span = Span(span.start, min(span.start + 2, close))
         written = shown(text[span.start : span.end])
         remedy = "`'` alone" if fault == "\\'" else "`\\\\` for a backslash"
         message = f"`{written}` is not a JSON escape. Write {remedy}."
-        safe = not re.search(r"\\[bfnrt]", text[start:close].replace("\\\\", ""))
     elif fault == '"':
         message = 'This quote ends the string early. Write `\\"` for a quote inside a string.'
-        safe = False
     else:
         name = {"\\n": "a line break", "\\t": "a tab"}.get(escaped, "a control character")
         message = f"A JSON string cannot hold {name}. Write `{escaped}` in its place."
     return Scanned(value, close + 1, syntax(span, message, Fix("Mend the escapes", edits, safe)))
+
+
+def _escapes_are_meant(text: str, start: int, close: int, edits: tuple[Edit, ...]) -> bool:
+    """In `\\b\\d+` or `C:\\new\\dir` the valid escapes were probably not meant as such."""
+    has_stray = any(text[a] == "\\" and text[a:b] != "\\'" for (a, b), _ in edits)
+    return not (has_stray and re.search(r"\\[bfnrt]", text[start:close].replace("\\\\", "")))
 
 
 def _misquoted(text: str, start: int, key: bool) -> Scanned:
@@ -236,7 +242,7 @@ def _misquoted(text: str, start: int, key: bool) -> Scanned:
     edits = (Edit(opening, '"'), *edits, Edit(Span(close, close + 1), '"'))
     kind = "single" if text[start] == "'" else "curly"
     message = f'JSON has no {kind} quotes. Write `"` at both ends of the string.'
-    fix = Fix("Use double quotes", edits, mergeable=True)
+    fix = Fix("Use double quotes", edits, _escapes_are_meant(text, start, close, edits), True)
     return Scanned(value, close + 1, syntax(opening, message, fix))
 
 

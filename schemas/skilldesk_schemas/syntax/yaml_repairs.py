@@ -49,7 +49,10 @@ def tabs(text: str, at: int) -> Repair | None:
     runs = _TABS.finditer(text, start, max(_block_end(text, at, 0), first.end()))
     edits = tuple(Edit(Span(*run.span()), run[0].replace("\t", "  ")) for run in runs)
     message = "YAML does not allow tabs for indenting. Use spaces."
-    return by_fix(Span(*first.span()), message, Fix("Indent with spaces", edits))
+    # Beside lines that spaces indent, a tab's width decides what is nested in what.
+    above = re.split(r"\n(?=\S)", text[:start])[-1]
+    is_mixed = re.search(r"\n\t* ", above + text[start : _block_end(text, at, 0)])
+    return by_fix(Span(*first.span()), message, Fix("Indent with spaces", edits, not is_mixed))
 
 
 def continues(text: str, line: Span, columns: list[int]) -> bool:
@@ -93,7 +96,8 @@ def _unquoted(text: str, value: Span) -> Repair:
         value = Span(value.start, value.start + len(source))
     first = Span(value.start, min(value.start + 1, value.end))
     char = source[:1]
-    fix = replace("Quote the value", *value, quoted(source))
+    # After `- `, a list may have been meant.
+    fix = replace("Quote the value", *value, quoted(source), safe=not source.startswith("- "))
     if char in ("[", "{"):
         closer = "]" if char == "[" else "}"
         if source.count(char) > source.count(closer):
@@ -161,7 +165,9 @@ def _bad_quotes(text: str, value: Span) -> Repair:
         source = text[value.start : value.end]
         # In `'It's here'` the outer quotes are YAML's; in `"a" or "b"` they are the text's.
         inner = source.endswith(quote) and (rest[0].isalnum() or closed[0][-2].isspace())
-        fix = replace("Quote the whole value", *value, quoted(source[1:-1] if inner else source))
+        whole = quoted(source[1:-1] if inner else source)
+        has_escapes = inner and ("''" if quote == "'" else "\\") in source  # They become text.
+        fix = replace("Quote the whole value", *value, whole, safe=not has_escapes)
         if inner:
             span = Span(closed.end() - 1, closed.end())
             escaped = "''" if quote == "'" else '\\"'

@@ -35,6 +35,7 @@ class Violation(NamedTuple):
     path: tuple[str | int, ...]  # To the value; within a case, from that case.
     refused: bool  # False if the file can be used all the same.
     value: Span  # Of the whole value at `path`.
+    choices: tuple[str, ...] = ()  # What a string would have to be one of.
 
 
 def validate(name: SchemaName, root: Node) -> list[Violation]:
@@ -88,7 +89,9 @@ def _violations(
         refused = isinstance(error.schema, dict) and error.schema["x-severity"] == "error"
         span = _span(error, node, key_span)
         message = explain(error, node, name)
-        yield Violation(span, message, str(error.validator), path, refused, node.span)
+        keyword = str(error.validator)
+        wanted: Any = error.validator_value if (keyword, node.kind) == ("enum", "string") else ()
+        yield Violation(span, message, keyword, path, refused, node.span, tuple(wanted))
 
 
 def _instance(node: Node, skipped: Container[Node]) -> Any:

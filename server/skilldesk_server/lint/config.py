@@ -10,10 +10,11 @@ from pathlib import Path
 
 from skilldesk_schemas.gitignore import Ignores
 from skilldesk_schemas.syntax.nodes import shown
-from skilldesk_server.lint.finding import Severity
+from skilldesk_server.lint.finding import Finding, Severity
 from skilldesk_server.lint.suggest import closest
 
 CONFIG_FILE = "skilldesk.toml"
+KEY_RULES = ("unknown-key", "ignored-key")  # They mark a key, and heed `own-keys`.
 TARGETS = (
     "spec",
     "claude-code",
@@ -31,6 +32,7 @@ TARGETS = (
 class Config:
     targets: tuple[str, ...] = ()  # The clients to check for; none accepts what any client does.
     exclude: tuple[str, ...] = ()
+    own_keys: frozenset[str] = frozenset()
     rules: Mapping[str, Severity | None] = field(default_factory=dict, hash=False)  # None is off.
     model: str | None = None
     judge_model: str | None = None
@@ -45,6 +47,13 @@ class Config:
         if path == self.path or not path.is_relative_to(root):
             return False
         return _ignores(root, self.exclude).match(str(path), os.path.isdir(path))
+
+
+def marked_key(finding: Finding, text: str) -> str | None:
+    """The key that `own-keys` would have to list to hide this finding. An error stays."""
+    if finding.rule not in KEY_RULES or finding.severity is Severity.ERROR:
+        return None
+    return text[slice(*finding.span)].strip("\"'")
 
 
 def read_targets(given: str | Iterable[str]) -> tuple[str, ...]:

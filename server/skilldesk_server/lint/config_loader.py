@@ -92,6 +92,7 @@ def _from_valid(path: Path, root: Node) -> Config:
     return Config(
         targets=read_targets(values.get("target", ())),
         exclude=tuple(values.get("exclude", ())),
+        own_keys=frozenset(values.get("own-keys", ())),
         rules={
             id: None if level == "off" else Severity(level)
             for id, level in values.get("rules", {}).items()

@@ -24,3 +24,5 @@ class Finding(NamedTuple):
     fix: Fix | None = None
     missing: tuple[Path, ...] = ()  # Files of a task, any of which an editor may offer to create.
     effect: str = ""  # What one target will do about it. The engine moves this into the message.
+    is_habit: bool = False  # Likely in many files of a repository, and so shown in only one.
+    also_in: tuple[Path, ...] = ()  # The files whose copies this one stands for.

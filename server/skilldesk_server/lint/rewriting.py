@@ -2,10 +2,11 @@
 
 import os
 import re
+import signal
 import stat
 import tempfile
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from difflib import unified_diff
 from pathlib import Path
@@ -61,6 +62,21 @@ def _change(result: Checked, text: str) -> FixedFile:
     return FixedFile(result.path, renamed or result.path, with_bom(result.text, result.bom), new)
 
 
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold back the signals that end the process, which would leave a temporary file behind."""
+    if not hasattr(signal, "pthread_sigmask"):  # Windows has only Ctrl-C, which unwinds.
+        yield
+        return
+    ending = {signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT}
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ending)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@_uninterrupted()
 def write(change: FixedFile) -> Path:
     """Make the change, and give the file's path afterwards."""
     if change.new != change.old:

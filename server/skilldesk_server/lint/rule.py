@@ -30,6 +30,7 @@ class Hit(NamedTuple):
     severity: Severity | None = None  # For a hit that matters less than the rule's usual.
     missing: tuple[Path, ...] = ()  # As in `Finding`.
     effect: str = ""  # Likewise.
+    is_habit: bool = False  # Likewise.
 
 
 class LintFile(NamedTuple, Generic[D]):

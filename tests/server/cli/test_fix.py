@@ -1,7 +1,9 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -119,3 +121,36 @@ def test_fixing_real_files_brings_no_finding_and_is_final(run, corpus):
         before, once = after, snapshot()
         run(*flags)
         assert snapshot() == once
+
+
+def test_all_that_is_left_is_counted(run):
+    write("pdf/SKILL.md", BROKEN)
+    for name in ("one", "two", "three"):
+        write(f"{name}/SKILL.md", "No frontmatter.\n")
+    assert run("--fix")[1].endswith("3 errors. Fixed 1 file. 3 left to fix by hand.\n")
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGINT"])
+def test_a_signal_while_writing_leaves_no_temporary_file(tmp_path, name):
+    path = tmp_path / "run.sh"
+    path.write_bytes(b"old\r\n")
+    path.chmod(0o755)
+    code = (
+        "import os, pathlib, signal, sys\n"
+        "from skilldesk_server.lint.rewriting import FixedFile, write\n"
+        f"signal.signal(signal.{name}, signal.SIG_DFL)\n"
+        f"os.fsync = lambda _: os.kill(os.getpid(), signal.{name})\n"
+        "path = pathlib.Path(sys.argv[1])\n"
+        "write(FixedFile(path, path, 'old\\r\\n', 'new\\r\\n'))"
+    )
+    assert subprocess.run([sys.executable, "-c", code, path]).returncode == -signal.Signals[name]
+    assert os.listdir(tmp_path) == ["run.sh"]
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"new\r\n", 0o755)
+
+
+def test_sarif_rules_have_what_github_requires(run):
+    write("pdf/SKILL.md", BROKEN.replace("name: pdf", "owner: me\nname: pfd"))
+    rules = json.loads(run("--format", "sarif")[1])["runs"][0]["tool"]["driver"]["rules"]
+    assert len(rules) > 2 and all(rule["help"]["text"] for rule in rules)
+    for key in ("shortDescription", "fullDescription"):
+        assert all(0 < len(rule[key]["text"]) <= 1024 for rule in rules)

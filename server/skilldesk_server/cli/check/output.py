@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 from urllib.parse import quote
 
@@ -33,11 +34,12 @@ _COLOURS = {
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
+_DESCRIPTION_CHARS = 1024  # GitHub's limit.
 _LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning"}
 
 
 def as_json(results: Sequence[Checked]) -> str:
-    rows = []
+    rows: list[dict[str, object]] = []
     for result, index, finding in _each_finding(results):
         line, column, end_line, end_column = _place(index, finding.span)
         rows.append(
@@ -53,6 +55,10 @@ def as_json(results: Sequence[Checked]) -> str:
                 "fixable": is_fixable(result, finding),
             }
         )
+        if finding.fix and finding.fix.others:
+            rows[-1]["choices"] = [fix.title for fix in (finding.fix, *finding.fix.others)]
+        if finding.also_in:
+            rows[-1]["also_in"] = list(map(str, finding.also_in))
     return json.dumps({"files": len(results), "findings": rows}, indent=2)
 
 
@@ -83,11 +89,12 @@ def _blocks(result: Checked, colour: bool) -> Iterator[str]:
 
 
 def fixable_note(results: Sequence[Checked], *, fixed: bool, unsafe: bool) -> str:
-    """How many findings have a fix. `fixed` and `unsafe` say which were tried already."""
+    """How many findings have a fix, or are left after one. The flags say what was tried."""
     fixes = [f.fix for result in results for f in result.findings if is_fixable(result, f)]
     guesses = 0 if unsafe else sum(1 for fix in fixes if fix and not fix.safe)
     parts = []
-    if rest := len(fixes) - guesses:
+    counted = sum(len(result.findings) for result in results) if fixed else len(fixes)
+    if rest := counted - guesses:
         parts.append(f"{rest} left to fix by hand" if fixed else f"{rest} fixable with --fix")
     if guesses:
         parts.append(f"{guesses} fixable with --fix --unsafe-fixes")
@@ -201,15 +208,16 @@ def as_sarif(results: Sequence[Checked]) -> str:
 
 
 def _rule(id: str) -> dict[str, Any]:
-    from skilldesk_server.lint.catalogue import catalogue
+    from skilldesk_server.lint.catalogue import Page, catalogue
 
-    pages = catalogue().get(id)
-    if not pages:
-        return {"id": id}
+    # GitHub requires both descriptions and the help, even of a problem that only a parser knows.
+    pages = catalogue().get(id) or [Page("any file", Severity.ERROR, id)]
     help = "\n\n".join(f"In {page.files}: {page.documentation}" for page in pages)
+    full = help if pages[1:] else pages[0].documentation
     return {
         "id": id,
         "shortDescription": {"text": pages[0].summary},
+        "fullDescription": {"text": shorten(full, _DESCRIPTION_CHARS, placeholder=" ...")},
         "help": {"text": help, "markdown": help},
         "defaultConfiguration": {"level": _LEVELS.get(pages[0].severity, "note")},
     }
@@ -217,6 +225,9 @@ def _rule(id: str) -> dict[str, Any]:
 
 def _result(result: Checked, index: LineIndex, finding: Finding, rule: int) -> dict[str, Any]:
     path = _from(Path.cwd(), result.path)
+    # GitHub shows nothing for a path through a symbolic link.
+    if not (real := _from(Path.cwd(), Path(os.path.realpath(result.path)))).is_absolute():
+        path = real
     artifact = {"uri": path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))}
     keys = ("startLine", "startColumn", "endLine", "endColumn")
     region = dict(zip(keys, _place(index, finding.span, "utf-16"), strict=True))

@@ -6,7 +6,9 @@ from skilldesk_schemas.syntax.nodes import Fix, Node, Span
 from skilldesk_schemas.validation.validate import Violation, validate, validate_evals
 from skilldesk_server.lint.discovery import BUNDLED
 from skilldesk_server.lint.finding import Severity
+from skilldesk_server.lint.respelling import respell
 from skilldesk_server.lint.rule import Hit, LintFile, rule
+from skilldesk_server.lint.rules.blanks import unfilled_blank as unfilled_blank
 from skilldesk_server.lint.suppression import comments_in
 
 _JSON = ("evals", "triggers", "plugin", "hooks")
@@ -96,12 +98,18 @@ def schema(file: LintFile[object]) -> Iterator[Hit]:
     for violation in _violations(file, file.root):
         if not _is_explained_by_reader(file, violation):
             severity = None if violation.refused else Severity.WARNING
-            yield Hit(violation.span, violation.message, severity=severity)
+            fix = respell(file.text, violation.span, violation.choices)
+            yield Hit(violation.span, violation.message, fix, severity)
 
 
 def _violations(file: LintFile[object], root: Node) -> list[Violation]:
     if file.kind == "task":
-        return validate("task", root)
+        from skilldesk_server.lint.rules.task.keys import unknown_keys
+
+        tables = {each.table.node.span for each in unknown_keys(root) if each.is_required}
+        return [
+            v for v in validate("task", root) if v.keyword != "required" or v.value not in tables
+        ]
     if file.kind == "triggers":
         return validate("triggers", root)
     if file.kind == "skill":

@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator
 
 from skilldesk_schemas.gitignore import compile_patterns
-from skilldesk_schemas.syntax.nodes import Entry, Node, replace, shown
+from skilldesk_schemas.syntax.nodes import Entry, Node, shown
 from skilldesk_schemas.validation.schemas import load_schema
 from skilldesk_schemas.validation.validate import validate
-from skilldesk_server.lint.config import read_targets
+from skilldesk_server.lint.config import TARGETS, read_targets
 from skilldesk_server.lint.finding import Severity
+from skilldesk_server.lint.respelling import rename, respell, suggestion, without_unit
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.suggest import closest
 
@@ -36,12 +37,13 @@ def invalid_setting(file: LintFile[object]) -> Iterator[Hit]:
     names = [each for each in (target.items or [target]) if each.kind == "string"] if target else []
     for each in validate("config", file.root):
         if not any(each.span == name.span for name in names):
-            yield Hit(each.span, each.message)
+            yield Hit(each.span, each.message, respell(file.text, each.span, each.choices))
     for name in names:
         try:
             read_targets(name.scalar)
         except ValueError as error:
-            yield Hit(name.span, f"In `target`, {error}")
+            fix = None if "," in name.scalar else respell(file.text, name.span, TARGETS)
+            yield Hit(name.span, f"In `target`, {error}", fix)
     # The rest is what JSON Schema cannot say.
     limits, exclude = file.root.get("limits"), file.root.get("exclude")
     timeout = limits.get("case-timeout") if limits else None
@@ -81,10 +83,10 @@ def unknown_key(file: LintFile[object]) -> Iterator[Hit]:
             continue
         known, elsewhere = (top, limits) if table is file.root else (limits, top)
         lead, fix = f"`{shown(entry.key)}` is not a setting here", None
-        if meant := closest(entry.key, known):
-            message = f"{lead}. Did you mean `{meant}`?"
+        if meant := closest(entry.key, known) or closest(without_unit(entry.key), known):
+            message = f"{lead}. Did you mean {suggestion(entry.key, meant)}?"
             if table.entry(meant) is None:
-                fix = replace(f"Change to `{meant}`", *entry.key_span, meant, safe=False)
+                fix = rename(entry, meant, [key for key in known if not table.entry(key)])
         elif meant := closest(entry.key, elsewhere):
             place = "under `[limits]`" if table is file.root else "above the first table"
             message = f"{lead}; put `{meant}` {place}"

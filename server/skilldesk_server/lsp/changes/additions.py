@@ -1,4 +1,4 @@
-"""What a code action can add: a case, a `tgt` copy of a case or a task, or a missing file."""
+"""What a code action can add: a case, a `tgt` copy of a case or task, a file, or a setting."""
 
 import json
 import os
@@ -16,13 +16,16 @@ from skilldesk_schemas.formats.fixtures import Copied, bases
 from skilldesk_schemas.formats.layout import layout_of
 from skilldesk_schemas.formats.skill import Skill, references
 from skilldesk_schemas.syntax.lines import line_at, newline_of
-from skilldesk_schemas.syntax.nodes import Edit, Node, Span
+from skilldesk_schemas.syntax.nodes import Edit, Node, Span, find
+from skilldesk_schemas.syntax.toml_reader import read_toml
 from skilldesk_server.lint.engine import Checked
 from skilldesk_server.lint.finding import Finding
 from skilldesk_server.scaffold import case_value
 
 _INDENT = re.compile(r"[ \t]*")
 _FIRST_INDENT = re.compile(r"[\r\n]([ \t]+)\S")
+# Opening comments that are about the whole file: a directive, or those that a blank line ends.
+_PREAMBLE = re.compile(r"(?:#:.*\n)*(?:(?:#.*\n)*[ \t]*\r?\n)*")
 
 TGT_INSTRUCTION = "tgt/instruction.md"
 
@@ -148,6 +151,20 @@ def add_task_context(text: str) -> Edit | None:
     except (ValueError, TypeError, RecursionError):
         return None
     return Edit(Span(len(text), len(text)), added) if is_table else None
+
+
+def add_own_key(settings: str, key: str) -> Edit:
+    """The edit that lists `key` under `own-keys`, in the text of a valid `skilldesk.toml`."""
+    written, newline = json.dumps(key, ensure_ascii=False), newline_of(settings)
+    listed = find(read_toml(settings).root, "own-keys")
+    if listed is None:
+        at = match.end() if (match := _PREAMBLE.match(settings)) else 0
+        return Edit(Span(at, at), f"own-keys = [{written}]{newline}")
+    # At the front, where no comma or comment of another item is in the way.
+    at = listed.items[0].span.start if listed.items else listed.span.start + 1
+    lead = settings[line_at(settings, at).start : at]
+    separator = ", " if lead.strip() else f",{newline}{lead}"
+    return Edit(Span(at, at), written + (separator if listed.items else ""))
 
 
 def missing_files(

@@ -11,12 +11,14 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from skilldesk_schemas.files import Files
+from skilldesk_schemas.files import Files, repository_root
 from skilldesk_schemas.formats.layout import evals_for
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.formats.task import Task
 from skilldesk_schemas.syntax.decode import load
+from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import Edit, Span
+from skilldesk_server.lint.config import CONFIG_FILE, marked_key
 from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lint.finding import Finding
 from skilldesk_server.lint.fixing import drops_bom, fix_text
@@ -25,12 +27,13 @@ from skilldesk_server.lsp.changes.additions import (
     TGT_INSTRUCTION,
     add_case,
     add_case_context,
+    add_own_key,
     add_task_context,
     can_create,
     missing_files,
 )
 from skilldesk_server.lsp.changes.renaming import is_free, is_movable
-from skilldesk_server.lsp.documents import TextSnapshot
+from skilldesk_server.lsp.documents import TextSnapshot, path_of
 from skilldesk_server.lsp.edits import (
     TOP,
     can,
@@ -51,6 +54,7 @@ _ADDING = _ActionKind.Refactor
 _ADD_CONTEXT = "Add a second context (`tgt`)"
 _FIX_ALL = _ActionKind.SourceFixAll
 REMOVE_BOM = "skilldesk.removeBom"
+OPEN = "skilldesk.open"
 
 
 def register(server: Server) -> None:
@@ -75,7 +79,7 @@ def register(server: Server) -> None:
 
     additions = (_new_case, _case_context, _task_context, _first_evals)
     # In the order offered: a typo is likelier than a file that is yet to be written.
-    fixes = (_file_fixes, _quick_fixes, _missing)
+    fixes = (_file_fixes, _quick_fixes, _missing, _own_key)
     server.actions += [partial(each, server) for each in (*additions, *fixes)]
     server.costly_actions[_FIX_ALL] = partial(_fix_all, server)
 
@@ -88,7 +92,25 @@ def register(server: Server) -> None:
             case _:
                 raise JsonRpcInvalidParams(f'`{REMOVE_BOM}` takes {{"uri"}}, of an open file')
 
+    async def open_file(params: types.ExecuteCommandParams) -> None:
+        match params.arguments:
+            case [{"uri": str(uri)}] if path_of(uri):
+                shown = types.ShowDocumentParams(uri, take_focus=True)
+                await server.ask(types.WINDOW_SHOW_DOCUMENT, shown)
+            case _:
+                raise JsonRpcInvalidParams(f'`{OPEN}` takes {{"uri"}}, of a file')
+
     server.command(REMOVE_BOM)(remove_bom)
+    server.command(OPEN)(open_file)
+
+
+def _then_open(server: Server, action: types.CodeAction, path: Path) -> types.CodeAction:
+    """An editor runs an action's command after its edit."""
+    if server.supports("window.show_document.support"):
+        action.command = types.Command(
+            f"Open {path.name}", OPEN, arguments=[{"uri": path.as_uri()}]
+        )
+    return action
 
 
 def _moves(action: Action) -> bool:
@@ -123,7 +145,31 @@ def _missing(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator[typ
     for finding in _findings_at(snapshot, span):
         for path, text in missing_files(snapshot.checked, finding, files, roots):
             title = f"Create `{os.path.relpath(path, home)}`"
-            yield _quick_fix(server, snapshot, finding, title, create_file(server, path, text))
+            action = _quick_fix(server, snapshot, finding, title, create_file(server, path, text))
+            yield _then_open(server, action, path)
+
+
+def _own_key(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator[types.CodeAction]:
+    if snapshot.path is None or snapshot.config.error:
+        return
+    for finding in _findings_at(snapshot, span):
+        key = marked_key(finding, snapshot.checked.text)
+        if not (finding.is_habit and key and key.isprintable()):
+            continue
+        if path := snapshot.config.path:
+            text = load(path, server.documents.files()).text
+            place, added = add_own_key(text, key)
+            change = types.TextEdit(server.range_in(LineIndex(text), place), added)
+            edit = workspace_edit(server, text_change(path.as_uri(), None, [change]))
+        else:
+            around = [root for root in server.roots() if snapshot.path.is_relative_to(root)]
+            root = repository_root(snapshot.path.parent) or min(around, default=None)
+            if root is None or not can(server, types.ResourceOperationKind.Create):
+                return
+            path = root / CONFIG_FILE
+            edit = create_file(server, path, add_own_key("", key).text)
+        title = f"List `{key}` under `own-keys` in `{CONFIG_FILE}`"
+        yield _then_open(server, _quick_fix(server, snapshot, finding, title, edit), path)
 
 
 def _new_case(server: Server, snapshot: TextSnapshot, _: Span) -> Iterator[types.CodeAction]:
@@ -160,7 +206,8 @@ def _first_evals(server: Server, snapshot: TextSnapshot, _: Span) -> Iterator[ty
     is_wanted = can(server, types.ResourceOperationKind.Create) and not evals_for(folder, files)
     if is_wanted and can_create(path, folder, files, []):
         edit = create_file(server, path, evals_text(skill.name or folder.name))
-        yield types.CodeAction("Create `evals/evals.json` with a first case", _ADDING, edit=edit)
+        title = "Create `evals/evals.json` with a first case"
+        yield _then_open(server, types.CodeAction(title, _ADDING, edit=edit), path)
 
 
 def _findings_at(snapshot: TextSnapshot, span: Span) -> list[Finding]:

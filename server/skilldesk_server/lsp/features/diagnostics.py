@@ -1,7 +1,8 @@
 """Publishes what every source has to say about an open file, and lint's findings for the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from lsprotocol import types
@@ -9,6 +10,7 @@ from lsprotocol import types
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_server.lint.engine import Checked
 from skilldesk_server.lint.finding import Finding, Severity
+from skilldesk_server.lint.habits import habit_of, repeated_note
 from skilldesk_server.lsp.documents import TextSnapshot, path_of
 from skilldesk_server.lsp.server import Server
 
@@ -71,9 +73,12 @@ class _Panel:
         self._server = server
         # The URI that each file's findings went out under, and their hash if it is known.
         self._shown: dict[Path, tuple[str, int | None]] = {}
+        self._habits: dict[Finding, dict[Path, None]] = {}  # Only the first file shows each.
+        self._placed: dict[Path, list[tuple[Finding, types.Range]]] = {}
 
     def show(self, path: Path, checked: Checked | None) -> None:
         uri, before = self._shown.pop(path, (None, None))
+        self._count(path, checked.findings if checked else ())
         if checked and checked.findings:
             uri, now = self._shown[path] = (
                 uri or path.as_uri(),
@@ -81,11 +86,44 @@ class _Panel:
             )
             if now != before:
                 lines, place = LineIndex(checked.text), self._server.range_in
-                self._publish(uri, [diagnostic(f, place(lines, f.span)) for f in checked.findings])
-        elif uri:
-            self._publish(uri, [])
+                self._placed[path] = [(f, place(lines, f.span)) for f in checked.findings]
+                self._refresh(path)
+        else:
+            self._placed.pop(path, None)
+            if uri:
+                self._publish(uri, [])
+
+    def _count(self, path: Path, findings: Sequence[Finding]) -> None:
+        """Note the file's habits, and show again the files that now speak for more or fewer."""
+        now = set(filter(None, map(habit_of, findings)))
+        before = {habit for habit, paths in self._habits.items() if path in paths}
+        speakers: set[Path] = set()
+        for habit in now ^ before:
+            paths = self._habits.setdefault(habit, {})
+            if habit in now:
+                paths[path] = None
+            else:
+                del paths[path]
+            speakers.update(islice(paths, 1))
+            if not paths:
+                del self._habits[habit]
+        for speaker in (speakers - {path}) & self._placed.keys():
+            self._refresh(speaker)
+
+    def _refresh(self, path: Path) -> None:
+        found = []
+        for finding, where in self._placed[path]:
+            habit = habit_of(finding)
+            first, *others = self._habits[habit] if habit else [path]
+            if first == path:
+                note = repeated_note(finding, len(others)) if others else ""
+                found.append(diagnostic(finding._replace(message=finding.message + note), where))
+        self._publish(self._shown[path][0], found)
 
     def hand_over(self, snapshot: TextSnapshot) -> None:
+        if snapshot.path:  # An open file shows all its own findings.
+            self._placed.pop(snapshot.path, None)
+            self._count(snapshot.path, snapshot.checked.findings)
         shown = self._shown.pop(snapshot.path, None) if snapshot.path else None
         # Two spellings of one URI are two files to some editors, and one to others.
         if shown and shown[0] != snapshot.uri:

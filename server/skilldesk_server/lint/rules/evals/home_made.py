@@ -29,7 +29,7 @@ def home_made_check(file: LintFile[Suite]) -> Iterator[Hit]:
                 written = json.dumps(standard, ensure_ascii=False)
                 edits = _edits(case, assertion, written.encode(errors="backslashreplace").decode())
                 fix = Fix("Write it in the standard form", edits, safe=False) if edits else None
-                yield Hit(_place(assertion.node), _message(assertion.standard), fix)
+                yield Hit(_place(assertion.node), _message(assertion.standard), fix, is_habit=True)
 
 
 def _found_files(check: Check, file: LintFile[Suite]) -> dict[str, list[str]]:

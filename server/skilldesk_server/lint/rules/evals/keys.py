@@ -109,7 +109,9 @@ def ignored_key(file: LintFile[Suite]) -> Iterator[Hit]:
         if entry.key not in seen:
             seen.add(entry.key)
             severity = Severity.WARNING if entry.key in _STARVING else None
-            yield Hit(entry.key_span, f"`{entry.key}` {reason}", severity=severity)
+            yield Hit(
+                entry.key_span, f"`{entry.key}` {reason}", severity=severity, is_habit=not severity
+            )
 
 
 def _unread_at_top(suite: Suite) -> Iterator[tuple[Entry, str]]:

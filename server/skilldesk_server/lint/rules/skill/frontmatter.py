@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator
 from skilldesk_schemas.formats.claude_code import HOOK_EVENTS
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.lines import line_at
-from skilldesk_schemas.syntax.nodes import Entry, Node, Span, replace
+from skilldesk_schemas.syntax.nodes import Entry, Node, Span
 from skilldesk_schemas.validation.validate import validate
 from skilldesk_server.lint.finding import Severity
+from skilldesk_server.lint.respelling import rename, suggestion
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.skill.clients import (
     FRONTMATTER,
@@ -21,7 +22,7 @@ from skilldesk_server.lint.rules.skill.clients import (
 )
 from skilldesk_server.lint.rules.skill.safety import quotable
 from skilldesk_server.lint.rules.skill.values import lost_text
-from skilldesk_server.lint.suggest import fold, typo_for
+from skilldesk_server.lint.suggest import fold, is_slip, typo_for
 from skilldesk_server.lint.targets.clients import CLIENTS, listed
 
 _REQUIRED = {
@@ -32,6 +33,15 @@ _REQUIRED = {
 _GROUP = FRONTMATTER["properties"]["hooks"]["additionalProperties"]["items"]["properties"]
 _HANDLER = _GROUP["hooks"]["items"]["properties"]
 _NEEDED = ("type", "command", "url", "server", "tool", "prompt")  # `schema` reports their absence.
+# Keys that only describe. Mending any other puts a setting into force, such as a grant of tools.
+_DESCRIPTIVE = (
+    "description",
+    "when_to_use",
+    "argument-hint",
+    "license",
+    "compatibility",
+    "metadata",
+)
 # An author who sets one of these counts on it to hold the model back.
 _RESTRAINTS = ("disable-model-invocation", "disallowed-tools", "hooks")
 
@@ -100,8 +110,9 @@ def unknown_key(file: LintFile[Skill]) -> Iterator[Hit]:
     """A frontmatter key or a hook event is misspelt, or no client knows it.
 
     Most clients pass over such a key in silence, so `allowed_tools` grants nothing; write
-    `allowed-tools`. A key of your own is only `info`, and belongs under `metadata`. For the
-    targets `spec` and `claude-api`, which refuse the skill, both are errors.
+    `allowed-tools`. A key of your own is only `info`: move it under `metadata`, or list it under
+    `own-keys` in `skilldesk.toml`. For the targets `spec` and `claude-api`, which refuse the
+    skill, both are errors.
     """
     if file.root is None:
         return
@@ -112,14 +123,15 @@ def unknown_key(file: LintFile[Skill]) -> Iterator[Hit]:
             continue
         key = quotable(entry.key)
         if meant := typos.get(entry.key):
-            safe = _is_surely(entry, meant)
-            fix = replace(f"Rename to `{meant}`", *entry.key_span, meant, safe=safe)
-            message = f"No client reads `{key}`; did you mean `{meant}`?"
+            free = [each for each in READERS if reads(file, each) and not file.root.entry(each)]
+            fix = rename(entry, meant, free, safe=_is_surely(entry, meant))
+            message = f"No client reads `{key}`; did you mean {suggestion(entry.key, meant)}?"
             yield Hit(entry.key_span, message, fix if reads(file, meant) else None, refused)
         else:
             message = f"`{key}` is not a known key, and strict validators refuse it; "
             message += "move it under `metadata`"
-            yield Hit(entry.key_span, message, severity=refused or Severity.INFO)
+            message += "" if refused else ", or list it under `own-keys` in `skilldesk.toml`"
+            yield Hit(entry.key_span, message, severity=refused or Severity.INFO, is_habit=True)
     if reads(file, "hooks") and (hooks := file.root.get("hooks")):
         yield from _in_hooks(hooks, HOOK_EVENTS, "hook event")
         for _, group in hook_groups(file):
@@ -136,14 +148,15 @@ def _is_surely(entry: Entry, meant: str) -> bool:
     if written != known and (len(known) < 9 or written.rstrip("s") == known.rstrip("s")):
         return False
     renamed = Node("object", entry.key_span, entries=[entry._replace(key=meant)])
-    has_own_rules = meant in ("name", "agent", "background", "hooks")
-    return not has_own_rules and not any(each.path for each in validate("frontmatter", renamed))
+    is_harmless = meant in _DESCRIPTIVE and is_slip(entry.key, meant)
+    return is_harmless and not any(each.path for each in validate("frontmatter", renamed))
 
 
 def _in_hooks(
     node: Node, known: Collection[str], what: str, optional_only: bool = False
 ) -> Iterator[Hit]:
-    for key, span, _ in node.entries:
+    for entry in node.entries:
+        key, span, _ = entry
         if key in known:
             continue
         meant = typo_for(key, known)
@@ -152,8 +165,8 @@ def _in_hooks(
             yield Hit(span, f"{message}; check its spelling", severity=Severity.INFO)
         elif not optional_only or meant not in _NEEDED:
             # Unsafe, because the fix sets a dormant command running.
-            fix = replace(f"Rename to `{meant}`", *span, meant, safe=False)
-            yield Hit(span, f"{message}; did you mean `{meant}`?", fix)
+            fix = rename(entry, meant, [each for each in known if not node.entry(each)])
+            yield Hit(span, f"{message}; did you mean {suggestion(key, meant)}?", fix)
 
 
 @rule("unsupported-key", Severity.ERROR)

@@ -166,7 +166,8 @@ def unquoted_value(file: LintFile[Skill]) -> Iterator[Hit]:
         if node.kind == "string" or entry.key == "short-description":  # `schema` has that one.
             continue
         if node.kind == "number" and file.text[slice(*node.span)] != str(node.scalar):
-            yield from _not_text(file, entry)
+            # A version is text, but `weight: 0.50` may be wanted as a number.
+            yield from _not_text(file, entry, safe="version" in entry.key.lower())
         elif wants_text:
             # Unsafe, because some other tool may read this value by its type.
             yield from _not_text(file, entry, safe=False)

@@ -6,24 +6,24 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from skilldesk_schemas.formats.task import Task, read_task
-from skilldesk_schemas.syntax.nodes import Entry, Fix, Node, replace, shown
+from skilldesk_schemas.syntax.nodes import Entry, Fix, Node, one_of, shown
 from skilldesk_schemas.validation.schemas import Schema, load_schema
 from skilldesk_server.lint.finding import Severity
+from skilldesk_server.lint.respelling import rename, suggestion, without_unit
 from skilldesk_server.lint.rule import Hit, LintFile, rule, rules_for
 from skilldesk_server.lint.skilleval import is_skilleval
-from skilldesk_server.lint.suggest import closest
+from skilldesk_server.lint.suggest import closest, is_slip
 
 # Names that other tools use, too far from Harbor's for a spelling match.
 _OTHER_NAMES = {
     "image": "docker_image",
-    "timeout": "timeout_sec",
-    "timeout_seconds": "timeout_sec",
     "network": "network_mode",
     "hosts": "allowed_hosts",
     "working_dir": "workdir",
     "working_directory": "workdir",
-    "disk_mb": "storage_mb",
-    "ram_mb": "memory_mb",
+    "disk": "storage_mb",
+    "ram": "memory_mb",
+    "mem": "memory_mb",
     "sandbox": "environment",
     "src": "source",
     "dest": "destination",
@@ -56,6 +56,11 @@ class UnknownKey:
     entry: Entry
     meant: str | None
 
+    @property
+    def is_required(self) -> bool:
+        required = self.table.schema.get("required", ())
+        return self.meant in required and not self.table.node.entry(self.meant or "")
+
 
 def tables(root: Node | None, *roles: str) -> list[Table]:
     """Every table, or those under one of the keys `roles`, at any depth."""
@@ -71,9 +76,11 @@ def strings(table: Node, key: str) -> list[Node]:
 def unknown_keys(root: Node | None) -> tuple[UnknownKey, ...]:
     found: list[UnknownKey] = []
     for table in tables(root):
-        if table.path == ("metadata",):
-            continue  # Its keys are the author's own.
         known = table.schema["properties"]
+        if table.path == ("metadata",):  # Its keys are the author's own, but for our one table.
+            slips = (e for e in table.node.entries if e.key != "tgt" and is_slip(e.key, "tgt"))
+            found += (UnknownKey(table, e, "tgt") for e in slips if _is_context(e.node, known))
+            continue
         for entry in table.node.entries:
             if entry.key not in known and entry.node.kind != "missing":
                 meant = _meant(entry.key, known) if len(found) < _MAX_GUESSES else None
@@ -88,7 +95,18 @@ def is_misspelt(root: Node | None, *keys: str) -> bool:
 
 
 def _meant(key: str, known: Schema) -> str | None:
-    return _OTHER_NAMES[key] if _OTHER_NAMES.get(key) in known else closest(key, known)
+    stem = without_unit(key)
+    if (other := _OTHER_NAMES.get(stem)) in known:
+        return other
+    measures = {without_unit(name): name for name in known if without_unit(name) != name}
+    if stem != key and (measure := closest(stem, measures)):
+        return measures[measure]
+    return closest(key, known)
+
+
+def _is_context(node: Node, known: Schema) -> bool:
+    keys = (*known["tgt"]["properties"], *load_schema("task")["properties"])
+    return node.kind == "object" and all(closest(entry.key, keys) for entry in node.entries)
 
 
 @lru_cache(maxsize=1)
@@ -119,24 +137,24 @@ def unknown_key(file: LintFile[Task]) -> Iterator[Hit]:
     own_key = Severity.INFO if unknown_keys(file.root) and is_skilleval(file) else None
     for unknown in unknown_keys(file.root):
         table, (key, span, _), meant = unknown.table, unknown.entry, unknown.meant
-        ignored = f"{'skilldesk' if table.role == 'tgt' else 'Harbor'} ignores `{shown(key)}`"
+        reader = "skilldesk" if table.path[:1] == ("metadata",) else "Harbor"
+        ignored = f"{reader} ignores `{shown(key)}`"
         if table.role == "verifier" and key in _BENCHFLOW_VERIFIER_KEYS:
-            yield Hit(span, f"{ignored}; BenchFlow reads it", severity=Severity.HINT)
+            yield Hit(span, f"{ignored}; BenchFlow reads it", severity=Severity.HINT, is_habit=True)
         elif meant and not table.node.entry(meant):
-            if meant in table.schema.get("required", ()):
-                continue  # The error for the absent key covers it.
             attempt = (id(table), meant)
             is_due = attempt not in tried and len(tried) < _MAX_TRIALS
             tried.add(attempt)
             fix = _rename(file, unknown, meant) if is_due else None
-            yield Hit(span, f"{ignored}. Did you mean `{meant}`?", fix)
+            severity = Severity.ERROR if unknown.is_required else None
+            yield Hit(span, f"{ignored}. Did you mean {suggestion(key, meant)}?", fix, severity)
         elif home := _home(unknown):
             yield Hit(span, f"{ignored} here. It belongs {home}")
         elif meant:
             yield Hit(span, f"{ignored}. Did you mean `{meant}`, which is already set?")
         else:
             message = f"{ignored}. Remove it, or keep it under `[metadata]`"
-            yield Hit(span, message, severity=own_key)
+            yield Hit(span, message, severity=own_key, is_habit=True)
 
 
 def _home(unknown: UnknownKey) -> str | None:
@@ -154,15 +172,23 @@ def _rename(file: LintFile[Task], unknown: UnknownKey, meant: str) -> Fix | None
     """A fix that renames the key, unless its value would then cause a new finding."""
     if len(file.text) > _MAX_TRIAL_CHARS:
         return None
-    start, end = unknown.entry.key_span
-    text = file.text[:start] + meant + file.text[end:]
+    table = unknown.table
+    free = [key for key in table.schema["properties"] if not table.node.entry(key)]
+    # Unsafe, because it is a guess, and puts a setting into force.
+    fix = rename(unknown.entry, meant, free)
+    choices = (fix._replace(others=()), *fix.others) if fix else ()
+    return one_of([each for each in choices if _brings_no_fault(file, unknown, each)])
+
+
+def _brings_no_fault(file: LintFile[Task], unknown: UnknownKey, fix: Fix) -> bool:
+    text = file.text
+    for (start, end), written in reversed(fix.edits):
+        text = text[:start] + written + text[end:]
     task = read_task(text)
     renamed = file._replace(text=text, document=task, root=task.root, problems=task.problems)
     before = _faults(file) - Counter([f"key {unknown.entry.key}"])
-    if _faults(renamed) - before:
-        return None
-    # Unsafe, because it is a guess, and puts a setting into force.
-    return replace(f"Rename to `{meant}`", start, end, meant, safe=False)
+    # The files of a new `tgt` are checked only once it is spelt so.
+    return unknown.meant == "tgt" or not _faults(renamed) - before
 
 
 def _faults(file: LintFile[Task]) -> Counter[str]:

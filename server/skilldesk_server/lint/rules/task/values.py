@@ -9,6 +9,7 @@ from skilldesk_schemas.formats.task import Task
 from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Edit, Entry, Fix, Node, Span, replace, shown
 from skilldesk_server.lint.finding import Severity
+from skilldesk_server.lint.respelling import rename
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.task.keys import is_misspelt, tables, unknown_keys
 
@@ -201,7 +202,8 @@ def _superseded(
     # The new key may be there already, misspelt or on a line that could not be read.
     may_clash = file.is_broken or is_misspelt(file.root, key)
     fix = None if may_clash else Fix(f"Write `{written}`", tuple(edits))
-    yield Hit(old.key_span, f"`{old.key}` is deprecated. Write `{written}`", fix, severity)
+    message = f"`{old.key}` is deprecated. Write `{written}`"
+    yield Hit(old.key_span, message, fix, severity, is_habit=True)
 
 
 def _removal(text: str, entry: Entry) -> Fix | None:
@@ -237,8 +239,7 @@ def _discarded(file: LintFile[Task]) -> Iterator[Hit]:
 def _size_without_unit(table: Node, entry: Entry) -> Hit:
     key, size, fix = f"{entry.key}_mb", entry.node.scalar, None
     if type(size) is int and size > 0 and not table.entry(key):
-        # Unsafe, because the number may count gigabytes.
-        fix = replace(f"Rename to `{key}`", *entry.key_span, key, safe=False)
+        fix = rename(entry, key)
     message = f'Harbor discards `{entry.key}` unless it is a string such as `"2G"`. Use `{key}`'
     return Hit(entry.node.span, message, fix)
 

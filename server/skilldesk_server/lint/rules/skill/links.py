@@ -54,6 +54,7 @@ _ANOTHERS = lazy(
 )
 _IMAGINED = lazy(r"[`* ]*(?:\w+ )?(?:would|could|might)\b|\(")
 _OF_A_SITE = lazy(r"\.(?:[jt]sx?|s?css)$")
+_WORD = lazy(r"[a-z0-9_]+,?")
 _ROUTE = lazy(r"(?:^|/)[^./]*$|\.(?:html?|mdx)$")
 _RUN = lazy(r"\b(?:node|bun|deno|tsx|run|see|read|use)\W*$|^\s*[-*|][\s*`]*$", re.IGNORECASE)
 _HISTORY = lazy(r"change-?log|history|release-?notes", re.IGNORECASE)
@@ -82,7 +83,9 @@ def dead_link(file: LintFile[Skill]) -> Iterator[Hit]:
             return link.target.startswith("#") and not anchors.has(file.path, link.target[1:])
         start = _start(file, reference)
         if not is_there(start, reference.path):
-            return True
+            # Code is full of `make[T](size)`, which is not worth a parse.
+            is_word = _WORD.fullmatch(reference.path) and reference.path not in _BUNDLES
+            return not is_word or is_there(start, f"{reference.path}.md")
         if reference.anchor is None or not reference.path.endswith(".md"):
             return False
         return not anchors.has(locate(start, reference.path), file.text[slice(*reference.anchor)])
@@ -160,9 +163,9 @@ def dead_path(file: LintFile[Skill]) -> Iterator[Hit]:
     file in the user's project. Examples, rows marked TODO and other skills' files are not reported.
     """
     home, folder = file.home, file.path.parent
-    if _HISTORY.match(file.path.name):
-        return
     tops = {name.casefold() for name in names_in(home)}
+    if _HISTORY.match(file.path.name) or not _may_name(file.text, tops):
+        return
     is_there = cache(lambda start, path: is_present(start, path, file.files))
     dead: dict[str, list[Reference]] = {}
     for reference in written_paths(file.document):
@@ -179,6 +182,14 @@ def dead_path(file: LintFile[Skill]) -> Iterator[Hit]:
         hits = _dead_path(file, references, meant, _top(path) in tops)
         found += ((f"paths to {_absent(home, path)}", hit) for hit in hits)
     yield from said_once(found)
+
+
+def _may_name(text: str, tops: set[str]) -> bool:
+    """A quick test that spares most pages the search for paths."""
+    text = text.lower().replace("\\", "/")
+    folders = {top for top in tops if not top.endswith((".md", ".txt"))}
+    starts = {*folders, *(top.removesuffix("s") for top in folders), "_dir", "dir}"}
+    return any(f"{start}/" in text for start in starts)
 
 
 def _top(path: str) -> str:

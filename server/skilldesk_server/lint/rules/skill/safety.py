@@ -26,7 +26,8 @@ _SECRETS = {
         "a PyPI token": r"pypi-AgE([\w-]{50,})",
         "a Slack token": r"xox[abprs]-\d+-([A-Za-z0-9-]{20,})",
         "a Slack webhook": r"hooks\.slack\.com/services/T\w+/B\w+/(\w{24})",
-        "a Stripe key": r"[sr]k_live_([A-Za-z0-9]{24,})",
+        "a Stripe key": r"sk_live_([A-Za-z0-9]{24,})",
+        "a restricted Stripe key": r"rk_live_([A-Za-z0-9]{24,})",
         "a private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\n)+([A-Za-z0-9+/]{40,})",
     }.items()
 }
@@ -139,7 +140,8 @@ def invisible_character(file: LintFile[Skill]) -> Iterator[Hit]:
     reported.
     """
     text = file.text
-    if text.isascii():
+    # Dropping the ASCII first is several times faster than a search of it all.
+    if text.isascii() or not _RUN.search(_beyond_ascii(text)):
         return
     # The rules for keys and for `name` report these places.
     entries = file.root.entries if file.root else ()
@@ -167,6 +169,10 @@ def invisible_character(file: LintFile[Skill]) -> Iterator[Hit]:
         cause = f"places with {what}{more}{' in words' if safe else ''}"
         found.append((cause, Hit(span, message, fix)))
     yield from said_once(found)
+
+
+def _beyond_ascii(text: str) -> str:
+    return text.encode(errors="ignore").translate(None, bytes(range(128))).decode()
 
 
 def _is_escaped_fence(text: str, span: Span) -> bool:

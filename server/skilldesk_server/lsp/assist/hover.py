@@ -30,7 +30,8 @@ class Hover(NamedTuple):
 def hover(source: Source, offset: int) -> Hover | None:
     skill = source.document
     if isinstance(skill, Skill) and offset >= skill.body_start:
-        return _placeholder(skill, offset) if source.is_for("claude-code") else None
+        is_filled = source.kind == "skill" and source.is_for("claude-code")
+        return _placeholder(skill, offset) if is_filled else None
     if isinstance(skill, Suite) and (reading := _reading(skill, offset)):
         return reading
     return _within(source.root, source.schema, offset, "") if source.root else None

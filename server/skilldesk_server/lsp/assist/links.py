@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -12,10 +13,10 @@ from skilldesk_schemas.formats.aliases import node_for
 from skilldesk_schemas.formats.assertions import Command
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.fixtures import Copied, FixtureError, locate
-from skilldesk_schemas.formats.skill import Skill, read_skill, references
+from skilldesk_schemas.formats.skill import Reference, Skill, linked, read_page, references
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.lines import LineIndex
-from skilldesk_schemas.syntax.markdown import Heading, Markdown
+from skilldesk_schemas.syntax.markdown import Heading
 from skilldesk_schemas.syntax.nodes import Node, Span, find
 from skilldesk_server.lsp.assist.plugins import plugin_files
 from skilldesk_server.lsp.assist.source import Source
@@ -48,43 +49,45 @@ def links(source: Source) -> list[FileLink]:
 
 def headings_in(source: Source, written: str) -> tuple[Heading, ...]:
     """The headings of the Markdown file at `written`, or of the source itself if that is empty."""
-    return _read(source, written)[1]
-
-
-def _read(source: Source, written: str) -> tuple[str, tuple[Heading, ...]]:
     if not written and isinstance(source.document, Skill):
-        return source.text, source.document.markdown.headings
-    path = _file(source, written)
-    if path is None or path.suffix.lower() not in (".md", ".markdown", ".mdx"):
-        return "", ()
-    text = load(path, source.files).text
-    markdown = read_skill(text).markdown if text.startswith("---") else Markdown(text, 0)
-    return text, markdown.headings
+        return source.document.markdown.headings
+    return _page(source, _file(source, written)).markdown.headings
 
 
-def _file(source: Source, written: str) -> Path | None:
+def _page(source: Source, path: Path | None) -> Skill:
+    is_markdown = path and path.suffix.lower() in (".md", ".markdown", ".mdx")
+    return read_page(load(path, source.files).text if path and is_markdown else "")
+
+
+def _file(source: Source, written: str, start: Path | None = None) -> Path | None:
     if source.path is None or _ELSEWHERE.match(written):
         return None
-    path = Path(os.path.normpath(source.path.parent / written))
+    path = Path(os.path.normpath((start or source.path.parent) / written))
     return path if path in source.files.buffers or os.path.isfile(path) else None
 
 
 def _in_skill(source: Source, skill: Skill) -> Iterator[FileLink]:
-    anchors: dict[str, dict[str, LinkTarget]] = {}
+    home = source.home
+
+    def resolve(reference: Reference) -> Path | None:
+        """From a page, an agent also tries a path from the skill's folder."""
+        near = None if reference.is_rooted else _file(source, reference.path)
+        return near or _file(source, reference.path, home)
+
+    @cache
+    def anchors(path: Path | None) -> dict[str, LinkTarget]:
+        page = skill if path == source.path else _page(source, path)
+        lines = LineIndex(page.text)
+        return {each.anchor: LinkTarget(lines, each.span) for each in page.markdown.headings}
+
     for link in skill.markdown.links:
-        written, _, anchor = link.target.partition("#")
-        written = unquote(written.partition("?")[0])
-        if anchor and written not in anchors:
-            text, headings = _read(source, written)
-            lines = LineIndex(text)
-            anchors[written] = {each.anchor: LinkTarget(lines, each.span) for each in headings}
-        place = anchors[written].get(unquote(anchor).lower()) if anchor else None
-        if path := _file(source, written):
-            yield FileLink(link.span, path, place)
-        elif place:
+        anchor = unquote(link.target.partition("#")[2]).lower()
+        if (reference := linked(link)) and (path := resolve(reference)):
+            yield FileLink(link.span, path, anchors(path).get(anchor) if anchor else None)
+        elif link.target.startswith("#") and (place := anchors(source.path).get(anchor)):
             yield FileLink(link.span, source.path, place)
     for reference in references(skill):
-        if not reference.is_link and (path := _file(source, reference.path)):
+        if not reference.is_link and (path := resolve(reference)):
             yield FileLink(reference.span, path)
     licence = skill.frontmatter.get("license") if skill.frontmatter else None
     if licence and licence.kind == "string" and (path := _file(source, licence.scalar)):

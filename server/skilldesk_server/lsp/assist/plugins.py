@@ -6,19 +6,13 @@ from pathlib import Path
 
 from skilldesk_schemas.formats.plugin import listed_paths, plugin_roots, rooted_paths
 from skilldesk_schemas.syntax.nodes import Span, find
-from skilldesk_server.lint.folder import place_of
 from skilldesk_server.lint.rules.plugin_paths import inside
 from skilldesk_server.lsp.assist.source import Source
 
 
-def _home(source: Source) -> Path | None:
-    place = place_of(source.path, source.files) if source.path else None
-    return place.home if place else None
-
-
 def roots_of(source: Source) -> list[Path]:
     """What `${CLAUDE_PLUGIN_ROOT}` may stand for in this file."""
-    home = _home(source)
+    home = source.home
     return plugin_roots(home, source.files) if home else []
 
 
@@ -34,7 +28,7 @@ def _written(source: Source) -> Iterator[tuple[Span, str, list[Path]]]:
     if rooted := list(rooted_paths(source.text)):
         roots = roots_of(source)
         yield from ((each.span, each.path, roots) for each in rooted)
-    if source.kind not in ("plugin", "openai") or not source.path or not (home := _home(source)):
+    if source.kind not in ("plugin", "openai") or not source.path or not (home := source.home):
         return
     if source.kind == "plugin":
         nodes = [node for _, node in listed_paths(source.root, source.path.parent.name)]

@@ -93,7 +93,10 @@ def body_items(source: Source, skill: Skill, offset: int) -> Iterator[Suggestion
         if bundled[0].startswith("${CLAUDE_PLUGIN_ROOT}"):
             names = list(continuations(typed, roots_of(source), source.files))
         else:
-            names = _names(source, source.path, typed)
+            # A written path may start from the skill's folder as well as from the page's.
+            starts = [source.home or source.path.parent]
+            starts += [] if bundled[0].startswith("$") else [source.path.parent]
+            names = _names(source, starts, typed)
         yield from (Suggestion(name, _kind(name), span, name) for name in names)
     if source.kind == "skill" and source.is_for("claude-code"):
         yield from _variable_items(source, skill, offset)
@@ -119,7 +122,7 @@ def _link_items(
         closer = (">" if is_angled else "") + (")" if link["inline"] else "")
     if not hash_mark and source.path:
         span = Span(offset - len(path.rpartition("/")[2]), offset + tail)
-        for name in _names(source, source.path, unquote(path)):
+        for name in _names(source, [source.path.parent], unquote(path)):
             # Only what would end the link, or change its meaning, is escaped.
             written = re.sub(r"[ ()<>#%?\\]", lambda match: quote(match[0]), name)
             stop = blank("") if name.endswith("/") else ""
@@ -131,9 +134,9 @@ def _link_items(
             yield Suggestion(label, "anchor", span, label + closer, heading.title)
 
 
-def _names(source: Source, own: Path, typed: str) -> list[str]:
-    found = continuations(typed, [own.parent], source.files)
-    return [name for name, path in found.items() if path != own]
+def _names(source: Source, starts: list[Path], typed: str) -> list[str]:
+    found = continuations(typed, starts, source.files)
+    return [name for name, path in found.items() if path != source.path]
 
 
 def _kind(name: str) -> SuggestionKind:

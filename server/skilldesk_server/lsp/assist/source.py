@@ -18,6 +18,7 @@ from skilldesk_schemas.syntax.nodes import Node
 from skilldesk_schemas.validation.schemas import Schema, load_schema
 from skilldesk_server.lint.discovery import FileKind
 from skilldesk_server.lint.engine import Document
+from skilldesk_server.lint.folder import place_of
 from skilldesk_server.lint.rule import rules_for
 
 _NOISE = frozenset({".git", "__pycache__", "node_modules", RUNS_FOLDER})
@@ -36,6 +37,12 @@ class Source:
     @property
     def root(self) -> Node | None:
         return self.document.root
+
+    @property
+    def home(self) -> Path | None:
+        """The folder of the skill or the plugin that owns the file."""
+        place = place_of(self.path, self.files) if self.path else None
+        return place.home if place else None
 
     @property
     def schema(self) -> Schema:

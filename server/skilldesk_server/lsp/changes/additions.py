@@ -180,8 +180,9 @@ def missing_files(
             if fixture.span == finding.span:
                 wanted += _fixture(fixture, bases(fixture, layout), files)
     elif isinstance(document, Skill) and finding.rule in ("dead-link", "dead-path"):
+        folder, home = home, checked.place.home if checked.place else home
         wanted = [
-            (home / each.path, "")
+            ((folder if each.is_link and not each.is_rooted else home) / each.path, "")
             for each in references(document)
             if (each.span.contains(finding.span) or finding.span.contains(each.span))
             and not _NOT_ONE_FILE.search(each.path)

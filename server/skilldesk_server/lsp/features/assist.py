@@ -12,7 +12,6 @@ from lsprotocol import types
 from skilldesk_schemas.syntax.lines import line_at, newline_of
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lint.config_loader import config_for
-from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lsp.documents import TextSnapshot
 from skilldesk_server.lsp.edits import TOP
 from skilldesk_server.lsp.server import Server
@@ -208,9 +207,9 @@ async def _answer(
     def run() -> T | None:
         from skilldesk_server.lsp.assist.source import Source
 
-        kind, targets = kind_of(checked.path), server.settings.targets
-        if kind is None or checked.document is None:
+        if checked.place is None or checked.document is None:
             return None
+        kind, targets = checked.place.kind, server.settings.targets
         if snapshot.path and kind == "skill":
             targets = config_for(snapshot.path, files, targets).targets
         source = Source(kind, checked.text, checked.document, snapshot.path, files, targets)

@@ -3,6 +3,9 @@ import json
 import pytest
 from lsprotocol import types
 
+from skilldesk_schemas.files import Files
+from skilldesk_server.lint.engine import check_file
+from skilldesk_server.lsp.changes.additions import missing_files
 from tests.server.lsp.conftest import SKILL
 from tests.support.lsp import capabilities, start_editor
 
@@ -75,6 +78,35 @@ async def test_navigation_follows_unsaved_text(skill, evals_path):
             types.DocumentSymbolParams(buffer.id)
         )
         assert [(each.name, len(each.children)) for each in tree] == [("1", 3), ("two", 1)]
+
+
+async def test_a_page_has_links_completion_and_a_file_to_create(skill):
+    page = skill / "references" / "r.md"
+    page.write_text(
+        "[a](my%20guide.md#-set-up) `references/api.md` $ARGUMENTS\n"
+        "[b](gone.md) `references/absent.md`\n"
+    )
+    (skill / "SKILL.md").write_text(SKILL + "See [more](references/r.md).\n")
+    async with start_editor() as editor:
+        client, buffer = editor.client, editor.open(page)
+        params = types.DefinitionParams(buffer.id, types.Position(0, 6))
+        [found] = await client.text_document_definition_async(params)
+        guide, api = (page.with_name(name).as_uri() for name in ("my guide.md", "api.md"))
+        assert (found.uri, found.range.start.line) == (guide, 2)
+        links = await client.text_document_document_link_async(types.DocumentLinkParams(buffer.id))
+        assert [link.target for link in links] == [f"{guide}#L3", api]
+
+        for column in (4, 39):
+            assert "api.md" in await completions(buffer, 0, column)
+        params = types.HoverParams(buffer.id, types.Position(0, 50))
+        assert await client.text_document_hover_async(params) is None
+
+    checked = check_file(page, Files())
+    missing = [missing_files(checked, finding, Files(), []) for finding in checked.findings]
+    assert [path for each in missing for path, _ in each] == [
+        page.with_name("gone.md"),
+        page.with_name("absent.md"),
+    ]
 
 
 async def test_a_byte_order_mark_moves_nothing_in_another_file(skill):

@@ -98,6 +98,11 @@ def test_the_file_of_another_skill_is_quiet_where_that_skill_is_named():
     check(in_skill(line) + other)
 
 
+def test_a_skill_that_is_not_installed_beside_this_one_is_only_advice():
+    line = marked("[a](../tables/SKILL.md)", "../tables/SKILL.md", "dead-link info")
+    check(in_skill(line) + "\n#- table/notes.md\n# Notes")
+
+
 def test_a_heading_in_a_fence_is_no_anchor():
     check(in_page("```sh\n# build\n```\n" + marked("[a](#build)", "build", "dead-link warning")))
 

@@ -36,6 +36,7 @@ from skilldesk_server.lint.suggest import closest
 _MAX_SHOWN = 100
 _MAX_GUESSES = 50  # Each one compares many names.
 _BUNDLES = ("scripts", "references", "reference", "assets", "templates", "examples", "resources")
+_OWN_FOLDER = ("CLAUDE_SKILL_DIR}/", "{baseDir}/")  # `$SKILL_DIR` is whatever the author sets.
 _STAND_IN = lazy(
     r"(?:^|[/_-])(?:path/to|foo|baz|x{2,}|filename|yyyy|n{3,})(?:[/._-]|$)"
     r"|(?:^|/)your[_-][a-z]+(?:[/.]|$)|^[\w.-]+\.(?:com|org|net|io|dev|ai)(?:/|$)",
@@ -129,7 +130,8 @@ def _dead_links(file: LintFile[Skill], links: list[Reference]) -> Iterator[tuple
         start, path = _start(file, link), link.path
         target, severity = locate(start, path), None
         meant = likely_paths(start, path, file.home) if number < _MAX_GUESSES else []
-        meant = [each for each in meant if locate(start, each) != file.path]
+        if meant and locate(start, meant[0]) == file.path and not _is_respelt(path, meant[0]):
+            meant = []  # A file is often named much like its neighbours.
         top = path.removeprefix("./").partition("/")[0]
         if not meant and top not in _BUNDLES:
             if not re.search(r"\.[A-Za-z]\w*$|/$", path):
@@ -139,7 +141,7 @@ def _dead_links(file: LintFile[Skill], links: list[Reference]) -> Iterator[tuple
                 continue
         if not meant and _STAND_IN.search(path):
             continue
-        if not target.is_relative_to(file.home) and not meant:
+        if not target.is_relative_to(file.home) and not (meant and _is_respelt(path, meant[0])):
             root = repository_root(file.home)
             severity = None if root and target.is_relative_to(root) else Severity.INFO
         cause = "dead links in the style of a web site" if _ROUTE.search(path) else ""
@@ -177,9 +179,15 @@ def dead_path(file: LintFile[Skill]) -> Iterator[Hit]:
         ):
             dead.setdefault(path, []).append(reference)
     found: list[tuple[str, Hit]] = []
+    elsewhere = _other_starts(file) if dead else []
     for number, (path, references) in enumerate(dead.items()):
+        is_own = any(file.text.endswith(_OWN_FOLDER, 0, each.span.start) for each in references)
+        is_anothers = not is_own and _is_anothers(file.text, references, elsewhere)
         meant = likely_paths(home, path, home) if number < _MAX_GUESSES else []
-        hits = _dead_path(file, references, meant, _top(path) in tops)
+        if meant and _is_respelt(path, meant[0]):
+            hits = [_missing(each, meant, None) for each in references]
+        else:
+            hits = [] if is_anothers else [*_dead_path(file, references, meant, _top(path) in tops)]
         found += ((f"paths to {_absent(home, path)}", hit) for hit in hits)
     yield from said_once(found)
 
@@ -202,13 +210,10 @@ def _dead_path(
     """The hits for all the mentions of one path."""
     path = mentions[0].path
     top, parent = _top(path), locate(file.home, path).parent
-    if meant and _is_respelt(path, meant[0]):
-        yield from (_missing(each, meant, None) for each in mentions)
-        return
     if path.startswith("../") or _STAND_IN.search(path) or (not meant and _ANY_FILE.search(path)):
         return
     real = [each for each in mentions if not _is_illustration(file, each)]
-    if not real or _is_elsewhere(file, mentions):
+    if not real:
         return
     if any(each.endswith(f"/{path}") and _top(each) in ("assets", "templates") for each in meant):
         return  # The path that the file will have in the user's project.
@@ -232,17 +237,18 @@ def _is_illustration(file: LintFile[Skill], path: Reference) -> bool:
     return bool(_NOT_READ.search(lead) or re.search(r"e\.g\.|such as", lead))
 
 
-def _is_elsewhere(file: LintFile[Skill], mentions: list[Reference]) -> bool:
-    """Whether the path is that of the project, or of another skill that the text names."""
-    text, home, path = file.text, file.home, mentions[0].path
-    if any(text.endswith(("CLAUDE_SKILL_DIR}/", "{baseDir}/"), 0, m.span.start) for m in mentions):
-        return False
+def _other_starts(file: LintFile[Skill]) -> list[Path]:
+    """The folders above the skill in its repository, and the other skills that the text names."""
+    home, root = file.home, repository_root(file.home)
+    above = [each for each in home.parents if root and each.is_relative_to(root)]
+    named = [name for name in names_in(home.parent) - {home.name} if name in file.text]
+    return above + [home.parent / name for name in named]
+
+
+def _is_anothers(text: str, mentions: list[Reference], starts: list[Path]) -> bool:
     if any(_ANOTHERS.search(text, max(m.span.start - 80, 0), m.span.start) for m in mentions):
         return True
-    root = repository_root(home)
-    starts = [each for each in home.parents if root and each.is_relative_to(root)]
-    starts += [home.parent / name for name in names_in(home.parent) if name in text]
-    return any(os.path.exists(start / path) for start in starts if start != home)
+    return any(os.path.exists(os.path.join(start, mentions[0].path)) for start in starts)
 
 
 def _is_respelt(path: str, meant: str) -> bool:

@@ -22,13 +22,13 @@ _PLANNED = lazy(
 )
 _OUTPUT = lazy(
     r"\b(?:(?:sample|example|expected) (?:\w+ )?(?:output|repl|respons|answer|report|result)"
-    r"|(?:output|response|reply) (?:example|format|template)|looks? like|like (?:this|so))"
+    r"|(?:output|response|reply) (?:example|format|template)|looks? like)"
     r"|\b(?:outputs?|prints|repl(?:y|ies)|respon(?:se|ds?)|says?|answers?)(?: with)?\W*$",
     re.IGNORECASE,
 )
 _QUOTED = lazy(
     r"\b(?:examples?|samples?|e\.g|template|output|repl(?:y|ies)|respon(?:se|d)|say|tell the user"
-    r"|assistant|good|bad)\b",
+    r"|assistant|good|bad|like (?:this|so))\b",
     re.IGNORECASE,
 )
 _EXAMPLE = lazy(

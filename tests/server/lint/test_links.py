@@ -124,7 +124,7 @@ def test_plain_anchors_are_among_the_parsed_ones():
 def test_each_near_match_is_offered(tmp_path, link, files, offered):
     [finding] = findings(tmp_path, f"[a]({link})", *files)
     fixes = [finding.fix, *finding.fix.others]
-    assert sorted(fix.edits[0].text for fix in fixes) == offered
+    assert [fix.edits[0].text for fix in fixes] == offered
     assert all(f"`{each}`" in finding.message for each in offered)
     assert not any(fix.safe for fix in fixes)
 

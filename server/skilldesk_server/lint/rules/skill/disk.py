@@ -4,7 +4,7 @@ import os
 import posixpath
 import time
 from collections.abc import Iterator
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -98,10 +98,11 @@ def _likely_names(name: str, names: frozenset[str]) -> list[str]:
         if same := sorted(each for each in names if spelling(each) in meant):
             return same
     folded = {fold(each): each for each in sorted(names)}
-    if not get_close_matches(fold(name), folded, 1, 0.85):
-        return []
-    # Beside a close match, one that is nearly as close may be the right one.
-    return [folded[each] for each in get_close_matches(fold(name), folded, _MAX_OFFERS, 0.8)]
+    near = sorted(get_close_matches(fold(name), folded, _MAX_OFFERS, 0.8))
+    scores = {folded[each]: SequenceMatcher(None, each, fold(name)).ratio() for each in near}
+    # One must be close. Beside it, one that is nearly as close may be the right one.
+    is_typo = any(score >= 0.85 for score in scores.values())
+    return sorted(scores, key=lambda each: -scores[each]) if is_typo else []
 
 
 def _moved(folder: Path, path: str, home: Path) -> list[Path]:

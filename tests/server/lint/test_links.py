@@ -87,7 +87,7 @@ def test_a_link_starts_from_its_page(line, part, finding, fixed):
 
 
 def test_a_path_may_start_from_the_page_or_the_skill():
-    body = "`scripts/fill.py` `../scripts/fill.py` [a](${CLAUDE_SKILL_DIR}/scripts/fill.py)"
+    body = "`scripts/fill.py` `../scripts/fill.py` [a]({baseDir}/scripts/fill.py)"
     check(in_page(body + " `scripts/own.py`") + "\n#- pdf/references/scripts/own.py\npass")
 
 

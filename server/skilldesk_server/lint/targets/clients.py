@@ -27,6 +27,7 @@ class Loader(NamedTuple):
     max_bytes: int | None = None
     any_file_name: bool = False
     linked_file: bool = True
+    bare_file: bool = True  # It takes `skills/SKILL.md`, which has no folder of its own.
     max_depth: int | None = None  # Of a skill's folder below `skills`, where 1 is directly in it.
     hidden_folders: bool = False
     skills_in_skills: bool = False
@@ -82,6 +83,7 @@ _CLAUDE_CODE = Loader(
     },
     encodings=("bom", "other", "utf-16"),
     max_bytes=1_000_000,
+    bare_file=False,
     max_depth=1,
     hidden_folders=True,
     overlooked=_ODDITIES,

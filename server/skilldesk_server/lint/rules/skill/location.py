@@ -1,58 +1,136 @@
-"""Whether the target finds a skill where it lies."""
+"""Whether a client finds a skill where it lies."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from skilldesk_schemas.formats.skill import Skill
+from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.skill.clients import client_of
 from skilldesk_server.lint.rules.skill.safety import quotable
-from skilldesk_server.lint.targets.clients import DROP, Loader
+from skilldesk_server.lint.targets.clients import CLIENTS, DROP, Loader
+from skilldesk_server.lint.targets.locations import HOMES, Location, home_at, location_of
+
+_MISS = "not find the skill"
 
 
 @rule("skill-location", Severity.ERROR)
 def skill_location(file: LintFile[Skill]) -> Iterator[Hit]:
-    """The target does not find the skill where it lies. This is checked only with a target.
+    """A client does not find the skill where it lies.
 
     Claude Code and Gemini CLI miss `.claude/skills/documents/pdf/SKILL.md`, since they look only
     one folder deep. Codex misses a `SKILL.md` that is a symbolic link, though it follows a link to
-    a folder. In a `skills` folder that no client reads in place, such as the one at the top of a
-    repository, a category folder is a warning: an installer may well flatten it.
+    a folder. With no target, this is a warning about the client whose folder or plugin holds the
+    skill. So is a skill in another client's folder, in a misnamed one such as `.claude/skill`, or
+    in a category folder that an installer may flatten.
     """
-    loader, first_line = client_of(file).loader, line_at(file.text, 0)
-    if loader is None:
-        return
-    if not loader.linked_file and os.path.islink(file.path):
+    place, first_line = location_of(file.path), line_at(file.text, 0)
+    if misplaced := _misplaced(file):
+        yield Hit(first_line, misplaced, severity=Severity.WARNING)
+    elif file.target:
+        yield from _for_target(file, file.target, place)
+    elif place and not _is_set_aside(file, place) and (owner := place.owner):
+        for hit in _for_target(file, owner, place):
+            message = f"{hit.message}. {CLIENTS[owner].title} will {_MISS}"
+            yield Hit(first_line, message, severity=Severity.WARNING)
+
+
+def _for_target(file: LintFile[Skill], target: str, place: Location | None) -> Iterator[Hit]:
+    loader, first_line = CLIENTS[target].loader, line_at(file.text, 0)
+    if loader and not loader.linked_file and os.path.islink(file.path):
         message = "This file is a symbolic link; link the skill's folder, or copy the file"
         yield Hit(first_line, message, effect=DROP)
-    root = next((folder for folder in file.path.parents[1:] if folder.name == "skills"), None)
-    if root is None or not (fault := _fault(file, loader, root)):
+    if place is None:
         return
-    if _is_read_in_place(root):
+    fault = _fault(file, loader, place) if loader else None
+    if fault and _is_reached_otherwise(file, target, place):
+        return
+    if fault and place.home:
         yield Hit(first_line, fault, effect=DROP)
-    elif root in file.path.parents[2:3] and not file.files.exists(file.path.parent / ".git"):
+    elif fault and len(place.below) == 3 and not file.files.exists(file.path.parent / ".git"):
         effect = "miss the skill if `skills` is installed as it is"
+        if target == "claude-code" and place.is_plugins:
+            fault, effect = f"{fault}, or list it under `skills` in the plugin's manifest", _MISS
         yield Hit(first_line, fault, severity=Severity.WARNING, effect=effect)
+    elif place.home and target not in HOMES[place.home]:
+        own = next((home for home, readers in HOMES.items() if target in readers), None)
+        if own and not _is_set_aside(file, place) and not _is_reached_otherwise(file, target, place):
+            message = f"`{place.home}/skills` is for other clients; link the skill's folder into "
+            yield Hit(first_line, f"{message}`{own}/skills`", None, Severity.WARNING, effect=_MISS)
 
 
-def _is_read_in_place(skills: Path) -> bool:
-    owner = skills.parent
-    homes = (".agents", ".claude", ".codex", ".copilot", ".gemini", ".github", ".opencode", ".pi")
-    return owner.name in homes or owner.parts[-2:] in ((".config", "opencode"), (".pi", "agent"))
-
-
-def _fault(file: LintFile[Skill], loader: Loader, root: Path) -> str | None:
-    below = file.path.parent.relative_to(root)
+def _fault(file: LintFile[Skill], loader: Loader, place: Location) -> str | None:
+    folders = place.below[:-1]
     move = "move its folder directly into `skills`"
-    if loader.max_depth and len(below.parts) > loader.max_depth:
-        return f"This skill lies {len(below.parts)} folders below `skills`; {move}"
-    hidden = [name for name in below.parts if name.startswith(".")]
+    if not folders and not loader.bare_file:
+        return "This file lies directly in `skills`; give it a folder with the skill's name"
+    if loader.max_depth and len(folders) > loader.max_depth:
+        return f"This skill lies {len(folders)} folders below `skills`; {move}"
+    hidden = [name for name in folders if name.startswith(".")]
     if hidden and not loader.hidden_folders:
         return f"The folder `{quotable(hidden[0])}` is hidden; rename it without the `.`"
-    outer = (root / each / "SKILL.md" for each in below.parents[:-1])
-    if not loader.skills_in_skills and any(map(file.files.exists, outer)):
+    if not loader.skills_in_skills and _is_in_a_skill(file, place):
         return f"This skill lies inside another skill; {move}"
     return None
+
+
+def _misplaced(file: LintFile[Skill]) -> str | None:
+    """What to say of a folder that is nearly one that clients read."""
+    if len(file.path.parents) < 3:
+        return None
+    folder, above = file.path.parents[1:3]
+    if (folder.name, above.name) == ("skills", ".claude-plugin"):
+        wrong, right = ".claude-plugin/skills", "skills` at the plugin's root"
+    elif folder.name == ".claude" and file.path.parent.name not in ("skills", "commands", "agents"):
+        wrong, right = ".claude", ".claude/skills`"
+    elif folder.name == "skills" or folder.name.lower() not in ("skill", "skills"):
+        return None
+    elif (home := home_at(above)) and (folder.name, HOMES[home]) != ("skill", ("opencode",)):
+        wrong, right = f"{home}/{folder.name}", f"{home}/skills`"
+    elif file.files.exists(above / ".claude-plugin/plugin.json"):
+        wrong, right = folder.name, "skills` at the plugin's root"
+    else:
+        return None
+    if _is_listed(file, above) or os.path.islink(above / "skills"):
+        return None
+    return f"No client looks for this skill in `{wrong}`; move its folder into `{right}"
+
+
+def _is_in_a_skill(file: LintFile[Skill], place: Location) -> bool:
+    outer = file.path.parents[1 : len(place.below) - 1]
+    return any(file.files.exists(folder / "SKILL.md") for folder in outer)
+
+
+def _is_set_aside(file: LintFile[Skill], place: Location) -> bool:
+    """Whether the author seems to keep it out of sight: as an archive, a snapshot or a sample."""
+    aside = r"(?i)[._].*|.*-workspace|archived?|deprecated|disabled|drafts?|templates?|examples?"
+    groups = place.below[:-2]
+    return any(re.fullmatch(aside, name) for name in groups) or _is_in_a_skill(file, place)
+
+
+def _is_reached_otherwise(file: LintFile[Skill], target: str, place: Location) -> bool:
+    """Whether a manifest lists the skill, or the target's own folder has a link or a copy."""
+    if target == "claude-code" and _is_listed(file, place.skills.parent):
+        return True
+    if place.home is None:
+        return False
+    project = place.skills.parents[place.home.count("/") + 1]
+    homes = (home for home, readers in HOMES.items() if target in readers)
+    twins = (project / home / "skills" / file.path.parent.name / "SKILL.md" for home in homes)
+    return any(twin != file.path and file.files.exists(twin) for twin in twins)
+
+
+def _is_listed(file: LintFile[Skill], top: Path) -> bool:
+    """Whether a plugin's manifest or a marketplace names the skill's folder, or the one above."""
+    for root in (top, *top.parents[:3]):
+        for name in ("plugin.json", "marketplace.json"):
+            if not file.files.exists(manifest := root / ".claude-plugin" / name):
+                continue
+            for path in re.findall(r'"(\./[^"]*)"', load(manifest, file.files).text):
+                # A marketplace's paths start at the plugin that it describes.
+                if not {root / path, top / path}.isdisjoint(file.path.parents[:2]):
+                    return True
+    return False

@@ -52,8 +52,14 @@ def compatibility_length(file: LintFile[Skill]) -> Iterator[Hit]:
     """`compatibility` is longer than the open spec's 500 characters.
 
     Move the details to the body. For a target that does not act on the key, this is a warning.
+    The target `spec` refuses an empty value too.
     """
     field = text_of(file, "compatibility")
+    entry = file.root.entry("compatibility") if file.root else None
+    if file.target == "spec" and entry and field and not field.value.strip():
+        if not lost_text(file, entry):
+            yield Hit(entry.key_span, "`compatibility` is empty; fill it in, or remove the key")
+        return
     if field and len(field.value) > _MAX_COMPATIBILITY_CHARS:
         severity = client_of(file).long_compatibility
         yield _too_long(file, "compatibility", field, _MAX_COMPATIBILITY_CHARS, severity)
@@ -148,7 +154,8 @@ def unquoted_value(file: LintFile[Skill]) -> Iterator[Hit]:
     """YAML reads a value that should be text as a number, a boolean, a list or null.
 
     `version: 1.10` under `metadata` loads as 1.1, and `argument-hint: [file]` as a list. Write
-    `version: "1.10"`. The targets `spec` and `opencode` want text for every `metadata` value.
+    `version: "1.10"`. The targets `spec` and `opencode` want text for every `metadata` value,
+    and `spec` refuses a list for `allowed-tools`.
     """
     if file.root is None:
         return
@@ -160,6 +167,9 @@ def unquoted_value(file: LintFile[Skill]) -> Iterator[Hit]:
     if hint and hint.node.kind == "array" and reads(file, hint.key):
         # Claude Code's own examples are written so, and it shows them.
         yield from _not_text(file, hint, None if file.target == "copilot" else Severity.INFO)
+    tools = file.root.entry("allowed-tools")
+    if tools and tools.node.kind == "array" and file.target == "spec":
+        yield from _listed_tools(file, tools)
     metadata, wants_text = file.root.get("metadata"), client_of(file).text_metadata
     for entry in metadata.entries if metadata else ():
         node = entry.node
@@ -173,6 +183,19 @@ def unquoted_value(file: LintFile[Skill]) -> Iterator[Hit]:
             yield from _not_text(file, entry, safe=False)
         elif node.kind == "number" and "version" in entry.key:
             yield from _not_text(file, entry, Severity.INFO, safe=False)
+
+
+def _listed_tools(file: LintFile[Skill], entry: Entry) -> Iterator[Hit]:
+    if is_unread(file, entry):
+        return
+    names = [str(item.scalar) if item.kind == "string" else "" for item in entry.node.items]
+    value, fix = Span(entry.key_span.end, entry.node.span.end), None
+    # A comment would be lost, and a space outside brackets would make two tools of one.
+    is_plain = all(re.fullmatch(r"[^\s(),]+(?:\(.*\))?", name) for name in names)
+    if is_plain and not re.search(r"\s[#&*][^\s)]|\s#", file.text[slice(*value)]):
+        fix = replace("Write the tools as one string", *value, f": {quoted(' '.join(names))}")
+    message = "`allowed-tools` must be one string, with a space between the tools"
+    yield Hit(entry.key_span, message, fix, Severity.ERROR)
 
 
 def _not_text(

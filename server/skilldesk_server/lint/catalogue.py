@@ -11,6 +11,7 @@ from skilldesk_server.lint.suggest import closest
 
 _NAMES: dict[FileKind, str] = {
     "skill": "SKILL.md",
+    "stray": "skills in files of another name",
     "page": "bundled Markdown",
     "script": "scripts",
     "openai": "agents/openai.yaml",

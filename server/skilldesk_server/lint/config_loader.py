@@ -16,6 +16,7 @@ from skilldesk_server.lint.config import CONFIG_FILE, Config, read_targets
 from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lint.engine import check_file
 from skilldesk_server.lint.finding import INTERNAL_ERROR, Severity
+from skilldesk_server.lint.targets.locations import location_of
 
 
 def config_for(path: Path, files: Files, targets: tuple[str, ...] = ()) -> Config:
@@ -36,8 +37,11 @@ def configs_for(
 
 def minds_link(link: Path, targets: tuple[str, ...]) -> bool:
     """Whether this symbolic link is a SKILL.md that one of its targets will not follow."""
-    if kind_of(link) != "skill" or not (targets := config_for(link, Files(), targets).targets):
+    if kind_of(link) != "skill":
         return False
+    if not (targets := config_for(link, Files(), targets).targets):
+        location = location_of(Path(os.path.abspath(link)))
+        targets = (owner,) if location and (owner := location.owner) else ()
     from skilldesk_server.lint.targets.clients import CLIENTS
 
     return any(loader and not loader.linked_file for loader in (CLIENTS[t].loader for t in targets))

@@ -10,9 +10,10 @@ from typing import Literal
 from skilldesk_schemas.files import RUNS_FOLDER, SHARED_TRIGGER_FILE, TRIGGER_FILES, Files
 from skilldesk_schemas.gitignore import Ignores
 from skilldesk_server.lint.config import CONFIG_FILE
+from skilldesk_server.lint.strays import is_stray
 
 _ByName = Literal["skill", "evals", "task", "triggers", "config", "skillshift"]
-_ByPlace = Literal["page", "script", "openai", "plugin", "hooks"]
+_ByPlace = Literal["page", "script", "openai", "plugin", "hooks", "stray"]
 FileKind = Literal[_ByName, _ByPlace]
 BUNDLED: tuple[FileKind, ...] = ("page", "script", "openai")  # The skill loads whatever they hold.
 
@@ -81,7 +82,7 @@ def discover(
 
     `on_error` is called for each folder that cannot be listed. A link to a file counts as that
     file, unless `minds_link` says that being a link is a matter to check. With `plugins`, their
-    manifests and hooks are found too.
+    manifests and hooks are found too, and so are skills in files of another name.
     """
     walk = _Walk(on_error, minds_link, plugins)
     for path in paths:
@@ -89,6 +90,7 @@ def discover(
             yield from walk.tree(path, Ignores.above(path))
             continue
         is_known = kind_of(path) or walk.is_of_plugin(path.parent, path.name)
+        is_known = is_known or walk.is_stray(path.parent, path.name)
         if is_known and not is_foreign(path, Files()) and walk.is_new(path):
             yield path
     # Links come last, so that a skill is reported where it really lives.
@@ -111,7 +113,12 @@ class _Walk:
         return plugin_kind(Path(os.path.abspath(folder), name), Files()) is not None
 
     def _wants(self, folder: Path, name: str) -> bool:
-        return _is_ours(folder, name) or self.is_of_plugin(folder, name)
+        return (
+            _is_ours(folder, name) or self.is_of_plugin(folder, name) or self.is_stray(folder, name)
+        )
+
+    def is_stray(self, folder: Path, name: str) -> bool:
+        return bool(self._plugin_names) and is_stray(folder, name, Files())
 
     def is_new(self, path: Path) -> bool:
         if os.path.islink(path) and self._minds_link(path):

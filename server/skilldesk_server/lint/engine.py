@@ -152,7 +152,7 @@ def _read(kind: FileKind, text: str) -> Document:
         from skilldesk_schemas.formats.skill import read_skill
 
         return read_skill(text)
-    if kind == "page":
+    if kind in ("page", "stray"):
         from skilldesk_schemas.formats.skill import read_page
 
         return read_page(text)

@@ -44,7 +44,7 @@ def drops_bom(checked: Checked, finding: Finding) -> bool:
 
 def new_name(checked: Checked, finding: Finding) -> Path | None:
     """The path to rename the file to, if that fixes the finding and the path is free."""
-    if finding.rule != "file-name" or kind_of(checked.path) != "skill":
+    if finding.rule != "file-name":
         return None
     try:  # By listing, since `exists` would find `skill.md` itself where case does not count.
         taken = "SKILL.md" in os.listdir(checked.path.parent)

@@ -22,6 +22,7 @@ from skilldesk_server.lint.discovery import (
     plugin_kind,
     skill_in,
 )
+from skilldesk_server.lint.strays import is_stray
 
 _MAX_ENTRIES = 10_000  # A stray SKILL.md in a home folder must not start a search of all of it.
 _OPENAI = "agents/openai.yaml"
@@ -51,6 +52,8 @@ def place_of(path: Path, files: Files) -> Place | None:
         return Place(kind, path.parent)
     if kind := plugin_kind(path, files):
         return Place(kind, path.parent if path.name == ".mcp.json" else path.parent.parent)
+    if is_stray(path.parent, path.name, files):
+        return Place("stray", path.parent)
     kind = _kind_in_skill(str(path), files)
     home = home_of(path.parent, files) if kind else None
     if kind is None or home is None or (kind == "openai" and path != home / _OPENAI):
@@ -195,8 +198,8 @@ def _contents(home: str, files: Files) -> Iterator[tuple[str, FileKind]]:
                     queue.append((path, f"{prefix}{name}/", ignores))
             elif name.lower() != "skill.md" and (name in opened or (entry and _has_text(entry))):
                 kind = _kind_in_skill(path, files)
-                is_stray = kind == "openai" and prefix + name != _OPENAI
-                if not kind or is_stray or _MATERIAL_FILE.search(name):
+                is_misplaced = kind == "openai" and prefix + name != _OPENAI
+                if not kind or is_misplaced or _MATERIAL_FILE.search(name):
                     continue
                 if not ignores.match(path, is_folder=False):
                     yield prefix + name, kind

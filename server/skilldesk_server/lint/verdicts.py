@@ -16,6 +16,7 @@ from skilldesk_server.lint.finding import Finding, Severity
 from skilldesk_server.lint.rule import LintFile
 from skilldesk_server.lint.rules.skill.clients import misspelt_keys
 from skilldesk_server.lint.targets.clients import ACCEPT, CLIENTS, DROP, DROP_ONE, REFUSE, Loader
+from skilldesk_server.lint.targets.locations import pi_reads
 from skilldesk_server.lint.targets.parsing import Reading, read_as
 
 _FENCES = ("frontmatter", "loose-fence")
@@ -114,7 +115,7 @@ def _on_the_file(file: LintFile[Skill], loader: Loader) -> Iterator[Verdict]:
         yield Verdict(DROP, ("encoding",), whole)
     elif file.encoding == "utf-16" and loader.fallback == "no keys":
         yield Verdict("load the skill as garbled text", ("encoding",), whole)
-    if not loader.any_file_name:
+    if not (loader.any_file_name and pi_reads(file.path)):
         yield Verdict(DROP, ("file-name",), whole)
     if loader.max_bytes and len(file.text.encode(errors="replace")) > loader.max_bytes:
         message = f"This file is over {loader.max_bytes:,} bytes; move most of it to other files"

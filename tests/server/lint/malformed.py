@@ -223,6 +223,12 @@ FILES = {
 
 PATHS = (
     "NAME/skill.md",
+    "NAME/Skill.md",
+    "NAME/SKILL.MD",
+    "NAME/SKILLS.md",
+    "NAME/SKILL.md.txt",
+    "NAME/NAME.md",
+    "NAME.md",
     "group/NAME/SKILL.md",
     "a/b/c/d/e/NAME/SKILL.md",
     "a/b/c/d/e/f/NAME/SKILL.md",

@@ -10,7 +10,8 @@ from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import rule, rules_for
 
 VALID = {
-    "SKILL.md": "---\nname: s\ndescription: >\n  Sums.\nhooks:\n  Stop:\n    - hooks: []\n---\n",
+    "SKILL.md": "---\nname: s\ndescription: >\n  Sums tax.\n"
+    "hooks:\n  Stop:\n    - hooks: []\n---\n",
     "evals.json": '{"evals": [{"id": 1, "prompt": "Go", "setup": {"kind": "empty"}, "assertions": '
     '["Goes", {"type": "regex-match", "pattern": "(a)", "flags": "i", "target": {"file": "a"}}]}]}',
     "task.toml": '[task]\nname = "a/b"\n[agent]\ntimeout_sec = 5\n[[steps]]\nname = "a"\n',

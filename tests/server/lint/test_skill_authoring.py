@@ -81,7 +81,13 @@ def test_a_comment_that_cuts_the_description_shows_what_loads():
 
 @pytest.mark.parametrize(
     "value",
-    ["For C# code.", "Fills. # TODO shorten", '"a --- b #1"', ">\n  a #1", "\n  Rellena más."],
+    [
+        "For C# code.",
+        "Fills forms. # TODO shorten",
+        '"a --- b #1"',
+        ">\n  a #1",
+        "\n  Rellena más.",
+    ],
 )
 def test_a_sound_description_is_quiet(value):
     check(skill(head=("name: pdf", f"description: {value}")))
@@ -217,7 +223,7 @@ def test_a_large_folder_is_not_read_again_for_each_skill(tmp_path, monkeypatch):
     paths = [tmp_path / f"skills/s{number}/SKILL.md" for number in range(100)]
     for number, path in enumerate(paths):
         path.parent.mkdir(parents=True)
-        path.write_text(f"---\nname: n{number // 2}\ndescription: Fills.\n---\nBody.")
+        path.write_text(f"---\nname: n{number // 2}\ndescription: Fills forms.\n---\nBody.")
     reads, load = [], name_rules.load
     monkeypatch.setattr(name_rules, "load", lambda *given: reads.append(1) or load(*given))
     for path in paths:

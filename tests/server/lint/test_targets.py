@@ -25,7 +25,7 @@ def write(tmp_path):
     def write(text, path="pdf/SKILL.md", encoding="utf-8"):
         file = tmp_path / path
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(text.replace("NAME", "pdf").encode(encoding))
+        file.write_bytes(text.replace("NAME", "pdf").replace("TEXT", "Fills PDFs").encode(encoding))
         return file
 
     return write
@@ -164,7 +164,7 @@ def test_a_link_is_checked_beside_its_file_and_fixed_once(write, run, tmp_path):
 def test_a_category_folder_is_an_error_only_where_a_client_reads(write, run, path, expected):
     write(plus(), f"{path}/SKILL.md")
     assert [each.split(":")[0] for each in run("--target=claude-code")] == expected
-    assert run("--target=pi") == run() == []
+    assert run("--target=opencode") == []
 
 
 @pytest.mark.parametrize("given", ["codex,pi", " codex , pi,codex", ["codex", "pi"]])

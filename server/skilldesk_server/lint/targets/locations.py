@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-# Each holds `skills`, in a project or in the home. The first reader is the one that it is meant for.
+# Each holds `skills`, in a project or in the home. It is meant for its first reader.
 HOMES = {
     ".agents": ("codex", "copilot", "cursor", "gemini", "opencode", "pi"),
     ".claude": ("claude-code", "copilot", "cursor", "opencode"),
@@ -37,7 +37,9 @@ class Location(NamedTuple):
 
 
 def home_at(folder: Path) -> str | None:
-    return next((each for each in (folder.name, "/".join(folder.parts[-2:])) if each in HOMES), None)
+    return next(
+        (each for each in (folder.name, "/".join(folder.parts[-2:])) if each in HOMES), None
+    )
 
 
 def location_of(path: Path) -> Location | None:
@@ -51,3 +53,10 @@ def location_of(path: Path) -> Location | None:
             if home or at < len(parts) - 2 or path.name.lower() != "skill.md":
                 return Location(skills, parts[at + 1 :], home)
     return None
+
+
+def pi_reads(path: Path) -> bool:
+    """Whether pi, alone among the clients, takes this file for a skill whatever its name."""
+    location = location_of(path)
+    is_own = bool(location and location.home and HOMES[location.home] == ("pi",))
+    return path.suffix == ".md" and is_own == (path.parent.name == "skills")

@@ -1,5 +1,6 @@
 """The frontmatter as a whole, and its keys: those required, unknown, or without effect."""
 
+import re
 from collections.abc import Collection, Iterator
 
 from skilldesk_schemas.formats.claude_code import HOOK_EVENTS
@@ -73,9 +74,17 @@ def loose_fence(file: LintFile[Skill]) -> Iterator[Hit]:
     """A `---` of the frontmatter is indented, too long, or shares its line with other text.
 
     The spec's validator accepts `license: MIT---`, but a client that reads by lines finds no
-    frontmatter. Put `---` on a line of its own.
+    frontmatter. Put `---` on a line of its own. Even a space after the first one hides the skill
+    from the installer `npx skills`, and fails the validator of Anthropic's skill-creator.
     """
-    return file.reported("loose-fence")
+    yield from file.reported("loose-fence")
+    spaces = re.match(r"---([ \t]+)\r?\n", file.text)
+    if spaces and not any(each.rule in ("frontmatter", "loose-fence") for each in file.problems):
+        message = (
+            "With a space after this `---`, the installer `npx skills` skips the skill and "
+            "skill-creator refuses to package it; remove the space"
+        )
+        yield Hit(Span(0, spaces.end(1)), message, replace("Remove the space", *spaces.span(1), ""))
 
 
 @rule("required-field", Severity.ERROR)

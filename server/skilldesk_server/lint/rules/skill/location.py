@@ -27,43 +27,45 @@ def skill_location(file: LintFile[Skill]) -> Iterator[Hit]:
     skill. So is a skill in another client's folder, in a misnamed one such as `.claude/skill`, or
     in a category folder that an installer may flatten.
     """
-    place, first_line = location_of(file.path), line_at(file.text, 0)
+    location, first_line = location_of(file.path), line_at(file.text, 0)
     if misplaced := _misplaced(file):
         yield Hit(first_line, misplaced, severity=Severity.WARNING)
     elif file.target:
-        yield from _for_target(file, file.target, place)
-    elif place and not _is_set_aside(file, place) and (owner := place.owner):
-        for hit in _for_target(file, owner, place):
+        yield from _for_target(file, file.target, location)
+    elif location and not _is_set_aside(file, location) and (owner := location.owner):
+        for hit in _for_target(file, owner, location):
             message = f"{hit.message}. {CLIENTS[owner].title} will {_MISS}"
             yield Hit(first_line, message, severity=Severity.WARNING)
 
 
-def _for_target(file: LintFile[Skill], target: str, place: Location | None) -> Iterator[Hit]:
+def _for_target(file: LintFile[Skill], target: str, location: Location | None) -> Iterator[Hit]:
     loader, first_line = CLIENTS[target].loader, line_at(file.text, 0)
     if loader and not loader.linked_file and os.path.islink(file.path):
         message = "This file is a symbolic link; link the skill's folder, or copy the file"
         yield Hit(first_line, message, effect=DROP)
-    if place is None:
+    if location is None:
         return
-    fault = _fault(file, loader, place) if loader else None
-    if fault and _is_reached_otherwise(file, target, place):
+    fault = _fault(file, loader, location) if loader else None
+    if fault and _is_reached_otherwise(file, target, location):
         return
-    if fault and place.home:
+    if fault and location.home:
         yield Hit(first_line, fault, effect=DROP)
-    elif fault and len(place.below) == 3 and not file.files.exists(file.path.parent / ".git"):
+    elif fault and _is_in_category(file, location):
         effect = "miss the skill if `skills` is installed as it is"
-        if target == "claude-code" and place.is_plugins:
+        if target == "claude-code" and location.is_plugins:
             fault, effect = f"{fault}, or list it under `skills` in the plugin's manifest", _MISS
         yield Hit(first_line, fault, severity=Severity.WARNING, effect=effect)
-    elif place.home and target not in HOMES[place.home]:
-        own = next((home for home, readers in HOMES.items() if target in readers), None)
-        if own and not _is_set_aside(file, place) and not _is_reached_otherwise(file, target, place):
-            message = f"`{place.home}/skills` is for other clients; link the skill's folder into "
-            yield Hit(first_line, f"{message}`{own}/skills`", None, Severity.WARNING, effect=_MISS)
+    elif location.home and target not in HOMES[location.home]:
+        if _is_set_aside(file, location) or _is_reached_otherwise(file, target, location):
+            return
+        if own := next((home for home, readers in HOMES.items() if target in readers), None):
+            message = f"`{location.home}/skills` is for other clients; "
+            message += f"link the skill's folder into `{own}/skills`"
+            yield Hit(first_line, message, severity=Severity.WARNING, effect=_MISS)
 
 
-def _fault(file: LintFile[Skill], loader: Loader, place: Location) -> str | None:
-    folders = place.below[:-1]
+def _fault(file: LintFile[Skill], loader: Loader, location: Location) -> str | None:
+    folders = location.below[:-1]
     move = "move its folder directly into `skills`"
     if not folders and not loader.bare_file:
         return "This file lies directly in `skills`; give it a folder with the skill's name"
@@ -72,7 +74,7 @@ def _fault(file: LintFile[Skill], loader: Loader, place: Location) -> str | None
     hidden = [name for name in folders if name.startswith(".")]
     if hidden and not loader.hidden_folders:
         return f"The folder `{quotable(hidden[0])}` is hidden; rename it without the `.`"
-    if not loader.skills_in_skills and _is_in_a_skill(file, place):
+    if not loader.skills_in_skills and _is_in_a_skill(file, location):
         return f"This skill lies inside another skill; {move}"
     return None
 
@@ -99,25 +101,31 @@ def _misplaced(file: LintFile[Skill]) -> str | None:
     return f"No client looks for this skill in `{wrong}`; move its folder into `{right}"
 
 
-def _is_in_a_skill(file: LintFile[Skill], place: Location) -> bool:
-    outer = file.path.parents[1 : len(place.below) - 1]
+def _is_in_category(file: LintFile[Skill], location: Location) -> bool:
+    """Not so in a group such as `.curated`, which is laid out for an installer."""
+    is_grouped = len(location.below) == 3 and not location.below[0].startswith(".")
+    return is_grouped and not file.files.exists(file.path.parent / ".git")
+
+
+def _is_in_a_skill(file: LintFile[Skill], location: Location) -> bool:
+    outer = file.path.parents[1 : len(location.below) - 1]
     return any(file.files.exists(folder / "SKILL.md") for folder in outer)
 
 
-def _is_set_aside(file: LintFile[Skill], place: Location) -> bool:
+def _is_set_aside(file: LintFile[Skill], location: Location) -> bool:
     """Whether the author seems to keep it out of sight: as an archive, a snapshot or a sample."""
     aside = r"(?i)[._].*|.*-workspace|archived?|deprecated|disabled|drafts?|templates?|examples?"
-    groups = place.below[:-2]
-    return any(re.fullmatch(aside, name) for name in groups) or _is_in_a_skill(file, place)
+    groups = location.below[:-2]
+    return any(re.fullmatch(aside, name) for name in groups) or _is_in_a_skill(file, location)
 
 
-def _is_reached_otherwise(file: LintFile[Skill], target: str, place: Location) -> bool:
+def _is_reached_otherwise(file: LintFile[Skill], target: str, location: Location) -> bool:
     """Whether a manifest lists the skill, or the target's own folder has a link or a copy."""
-    if target == "claude-code" and _is_listed(file, place.skills.parent):
+    if target == "claude-code" and _is_listed(file, location.skills.parent):
         return True
-    if place.home is None:
+    if location.home is None:
         return False
-    project = place.skills.parents[place.home.count("/") + 1]
+    project = location.skills.parents[location.home.count("/") + 1]
     homes = (home for home, readers in HOMES.items() if target in readers)
     twins = (project / home / "skills" / file.path.parent.name / "SKILL.md" for home in homes)
     return any(twin != file.path and file.files.exists(twin) for twin in twins)

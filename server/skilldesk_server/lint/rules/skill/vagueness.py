@@ -11,10 +11,11 @@ from skilldesk_server.lint.rules.skill.clients import reads
 from skilldesk_server.lint.rules.skill.values import lost_text
 
 _MAX_CHARS = 120  # Nobody writes more without naming a subject.
+_THAI = "\u0e00"  # Lao, Burmese and Khmer follow it.
 _ADVICE = "say what the skill does and when to use it, in the words that a user would"
 # Words that would suit any skill. A final `s` is dropped before a word is looked up.
 _FILLER = """
-    a about agent ai all an and any anything appropriate are as ask asked assist assistance
+    a about agent ai all an and any anything appropriate are as assist assistance
     assistant be brief by can claude common data describe description different do document doe
     everything file fixme for general generic go goe good handle help helper helpful here i in
     is it kind lot many me misc miscellaneous my need needed necessary new of on or out perform
@@ -25,7 +26,7 @@ _FILLER = """
     помогает с задачами
 """
 # The same, for languages that put no space between words.
-_UNSPACED = "帮助|幫助|用户|处理|處理|各种|任务|任務|工具|技能|手伝い|ヘルプ|タスク|スキル|します|ます|[的を]"
+_UNSPACED = "[帮幫]助|用户|[处處]理|各种|任[务務]|工具|技能|手伝い|ヘルプ|タスク|し?ます|[的を]"
 
 
 @rule("vague-description", Severity.WARNING)
@@ -39,7 +40,7 @@ def vague_description(file: LintFile[Skill]) -> Iterator[Hit]:
     """
     skill, root = file.document, file.root
     entry = root.entry("description") if root else None
-    if not (root and entry and skill.description and skill.model_invocable) or file.is_broken:
+    if not (root and entry and skill.description and skill.model_invocable):
         return
     more = root.string("when_to_use") if reads(file, "when_to_use") else None
     text = f"{skill.description} {more or ''}".strip().casefold()
@@ -61,5 +62,5 @@ def _words(text: str) -> list[str]:
 def _is_one_word(text: str) -> bool:
     """Chinese, Japanese and Thai have no spaces, so length decides too."""
     word = text.strip(".!。！")
-    letters = sum(4 if east_asian_width(char) == "W" else 1 for char in word)
+    letters = sum(4 if east_asian_width(c) == "W" else 2 if c >= _THAI else 1 for c in word)
     return word.isalpha() and letters <= 12

@@ -18,6 +18,7 @@ __all__ = [
     "home_path",
     "invisible_character",
     "local_file",
+    "plugin_path",
     "script_mode",
     "secret",
 ]

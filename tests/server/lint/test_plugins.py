@@ -78,6 +78,7 @@ def test_a_faulty_body(tmp_path, body, said, fixed, newline):
         f'```json\n{{"command": "{ROOT}/check.sh $CLAUDE_PLUGIN_ROOT"}}\n```',
         "The shell has no `$CLAUDE_PLUGIN_ROOT`. Never write `$CLAUDE_PLUGIN_ROOT/bin`.",
         f"Name a tool, e.g. `{ROOT}/bin/tool.sh`. Use ${{CLAUDE_PROJECT_DIR:-.}}/src.",
+        "Open it with `<!--`, on !`pwd`, and close it with `-->`.",
         "On !`pwd`\n\n```!\npwd\n```\n\n```diff\n!`git diff`\n```\n\nUse `a !` or `b`.",
     ],
 )
@@ -243,3 +244,13 @@ def test_components_beside_the_manifest_need_a_path(tmp_path):
 def test_codex_settings(tmp_path, text, said, fixed):
     found, text = lint(tmp_path, OPENAI, text)
     assert found == ([said] if said else []) and fixed in text
+
+
+@pytest.mark.parametrize(
+    ("value", "is_quiet"), [("false", True), ("true", False), ('"false"', False), ("[", False)]
+)
+def test_codex_may_be_told_in_its_own_way(tmp_path, value, is_quiet):
+    around = PLUGIN | {OPENAI: f"policy:\n  allow_implicit_invocation: {value}\n"}
+    text = f"{HEAD}disable-model-invocation: true\n---\nFill it.\n"
+    said = [] if is_quiet else ["unsupported-key warning: disable-model-invocation"]
+    assert lint(tmp_path, SKILL, text, around, ("codex",))[0] == said

@@ -73,7 +73,8 @@ def injected_example(file: LintFile[Skill]) -> Iterator[Hit]:
         return
     quoted = [*skill.markdown.code_blocks, *skill.markdown.code_spans]
     quoted = [span for span in quoted if not re.fullmatch(_FOR_OUTPUT, text[slice(*span)].strip())]
-    quoted += [Span(*each.span()) for each in re.finditer(r"<!--.*?(?:-->|\Z)", text, re.DOTALL)]
+    comments = re.finditer(r"<!--(?<!`<!--).*?(-->|\Z)", text, re.DOTALL)
+    quoted += [Span(*each.span()) for each in comments if each[1]]
     examples = [match for match in found[:_MAX_COMMANDS] if _is_quoted(match, quoted)]
     if examples:
         first, places = examples[0], [match.start() for match in examples if match[2]]

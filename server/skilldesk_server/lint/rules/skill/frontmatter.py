@@ -196,6 +196,10 @@ def unsupported_key(file: LintFile[Skill]) -> Iterator[Hit]:
             continue
         effect = "ignore it"
         if (file.target, key) == ("codex", "disable-model-invocation"):
+            from skilldesk_server.lint.rules.openai import hides_skill
+
+            if hides_skill(file):
+                continue
             effect += " (set `policy.allow_implicit_invocation: false` in `agents/openai.yaml`)"
         severity = Severity.WARNING if key in _RESTRAINTS else Severity.INFO
         yield Hit(span, whose, severity=severity, effect=effect)

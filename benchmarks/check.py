@@ -3,9 +3,11 @@
 Each figure is a median over commands that take turns after one warm-up run. The peers are compared
 by wall time, and the one skill is the median by size of those that have an evals.json. Growth is
 measured on generated skills: peak memory, and CPU time less that of checking one tiny skill.
+`REPOSITORIES` names a folder of whole repositories, since a corpus may lack a skill's other files.
 """
 
 import math
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
@@ -35,9 +37,19 @@ def measure(corpus: Path, peers: Path) -> Iterator[Row]:
         yield _row("`check` on one skill, against `agentskills validate`", ours.ms, peer.ms, 1)
         ours, peer = _costs([_check(corpus), [peers / "agnix", corpus]], 5, home)
         yield _row("`check` on the corpus, against agnix", ours.ms, peer.ms, 3)
+        if repositories := os.getenv("REPOSITORIES"):
+            yield _repositories(Path(repositories).absolute(), peers, home)
         tiny = _skills(home / "tiny", 1, 1)
         yield from _growth("file size", tiny, (1, 1000), (1, 10_000), home)
         yield from _growth("skills", tiny, (200, 1), (2000, 1), home)
+
+
+def _repositories(folder: Path, peers: Path, home: Path) -> Row:
+    """One process for each, as in its own CI. The times are summed."""
+    roots = sorted(each for each in folder.iterdir() if any(each.rglob("SKILL.md")))
+    pairs = [_costs([_check(root), [peers / "agnix", root]], 3, home) for root in roots]
+    ours, peer = (sum(pair[side].ms for pair in pairs) for side in (0, 1))
+    return _row(f"`check` on {len(roots)} whole repositories, against agnix", ours, peer, 3)
 
 
 def _growth(

@@ -91,7 +91,7 @@ def _skill(home: Path, page: Path, peers: Path) -> Row:
     with serving(home, page.parent) as client:
         client.open(page)
         ours = _keystrokes(client, page, 200)
-    return _row("Keystroke in the median SKILL.md, p95, against agnix", ours, reference, 1)
+    return _row("Keystroke in the median SKILL.md, p95, against agnix", ours, reference, 0.5)
 
 
 def _cases(home: Path) -> Iterator[Row]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from skilldesk_schemas.formats.claude_code import HOOK_EVENTS
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.lines import line_at
-from skilldesk_schemas.syntax.nodes import Entry, Node, Span
+from skilldesk_schemas.syntax.nodes import Entry, Node, Span, replace
 from skilldesk_schemas.validation.validate import validate
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.respelling import rename, suggestion

@@ -205,7 +205,7 @@ def test_a_run_without_a_key_asks_for_that_providers(vsix, tmp_path):
     assert sent == [("anthropic", "Bearer dummy-Anthropic"), ("openai", "Bearer dummy-OpenAI")]
 
 
-def test_each_root_is_checked_and_an_unsaved_reference_counts(vsix, tmp_path):
+def test_each_root_is_checked_with_its_unsaved_references_and_pages(vsix, tmp_path):
     skill = "---\nname: pdf\ndescription: Fills forms. Use when asked.\n---\n[a](notes.txt)\n"
     roots = {"folders": [{"path": "one"}, {"path": "två två"}]}
     write_files(tmp_path / "one", FAULTY_SKILL)
@@ -228,6 +228,15 @@ def test_each_root_is_checked_and_an_unsaved_reference_counts(vsix, tmp_path):
 
         wait_until(noticed, "the change on disk to be noticed")
         expect(problems).not_to_contain_text("notes.txt")
+
+        page = {"pdf/SKILL.md": skill + "[c](forms.md)\n", "pdf/forms.md": "# Forms\n\nSee\n"}
+        write_files(tmp_path / "två två", page | {"pdf/fields.md": "# Fields\n"})
+        code.open(tmp_path / "två två/pdf/forms.md")
+        code.go_to(3, 4)
+        code.page.keyboard.insert_text(" [them](feilds.md)")
+        expect(problems).to_contain_text("did you mean `fields.md`")
+        code.quick_fix("Write `fields.md`")
+        expect(problems).not_to_contain_text("feilds.md")
 
 
 def squiggles(code):

@@ -3,7 +3,7 @@ import { AgentOffer, chooseAgent, findClients } from "./agents";
 import { clearApiKey, setApiKey } from "./apiKey";
 import { configure } from "./configure";
 import { Connection } from "./connection";
-import { FILE_GLOB, isOurs } from "./files";
+import { FILE_GLOB, isInSkill, isOurs, mayBeChecked } from "./files";
 import { newSkill } from "./newSkill";
 import { activateResults } from "./results";
 import { showAgent, showStatus } from "./statusBar";
@@ -43,7 +43,7 @@ export function activate(context: vscode.ExtensionContext): void {
       if (added.length && (!connection.client || !vscode.workspace.isTrusted)) connection.refresh();
       void startIfWanted(connection);
     }),
-    vscode.workspace.onDidOpenTextDocument(({ uri }) => isOurs(uri) && connection.want()),
+    vscode.workspace.onDidOpenTextDocument((document) => needsServer(document) && connection.want()),
   );
   activateResults(context, connection);
   void startIfWanted(connection);
@@ -53,9 +53,13 @@ export function deactivate(): Promise<void> | undefined {
   return active?.stop();
 }
 
+function needsServer(document: vscode.TextDocument): boolean {
+  return isOurs(document.uri) || (mayBeChecked(document) && isInSkill(document.uri.fsPath));
+}
+
 /** Any Markdown or JSON file activates the extension, but only one of ours starts a server. */
 async function startIfWanted(connection: Connection): Promise<void> {
-  const open = vscode.workspace.textDocuments.some(({ uri }) => isOurs(uri));
+  const open = vscode.workspace.textDocuments.some(needsServer);
   if (
     open ||
     (await vscode.workspace.findFiles(FILE_GLOB, "**/{node_modules,site-packages}/**", 1)).length

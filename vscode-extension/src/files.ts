@@ -30,7 +30,14 @@ export const SELECTED_GLOB = `**/{${SELECTED_NAMES.join(",")}}`;
 /** Not `git`: an old revision in a diff would add its mistakes to the Problems view. */
 export const SCHEMES = ["file", "untitled", "vscode-vfs"];
 
-const ROOT_FILES = ["SKILL.md", "task.toml", path.join("evals", "evals.json")];
+const ROOT_FILES = [
+  "SKILL.md",
+  "task.toml",
+  "evals/evals.json",
+  ".claude-plugin/plugin.json",
+  ".codex-plugin/plugin.json",
+];
+const CHECKED = /(\.(md|markdown|py|sh|bash)|\/(openai\.yaml|(plugin|hooks|\.mcp)\.json))$/i;
 
 export function isOurs(uri: { scheme: string; path: string }): boolean {
   return SCHEMES.includes(uri.scheme) && FILE_NAMES.includes(path.posix.basename(uri.path));
@@ -45,7 +52,16 @@ export function mayLinkToSkill(file: string): boolean {
   return /\.(md|markdown|mdx|json)$/i.test(file);
 }
 
-/** Whether a script, reference or fixture lies in a skill or a task, at any depth. */
+/** Whether it is a kind of file that is checked if it lies in a skill or a plugin. */
+export function mayBeChecked(document: {
+  uri: { scheme: string; path: string };
+  lineAt(line: number): { text: string };
+}): boolean {
+  const { scheme, path } = document.uri;
+  return scheme === "file" && (CHECKED.test(path) || document.lineAt(0).text.startsWith("#!"));
+}
+
+/** Whether a script, reference or fixture lies in a skill, a plugin or a task, at any depth. */
 export function isInSkill(file: string): boolean {
   const folder = path.dirname(file);
   if (folder === file) return false;

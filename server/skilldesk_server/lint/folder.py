@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from skilldesk_schemas.files import Files
+from skilldesk_schemas.files import Files, repository_root
 from skilldesk_schemas.gitignore import Ignores
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.patterns import lazy
@@ -181,7 +181,7 @@ def _has_shebang(path: str, files: Files) -> bool:
 def _contents(home: str, files: Files) -> Iterator[tuple[str, FileKind]]:
     """The files of a kind that we check, by their paths from `home`, the nearest first."""
     unsaved = [str(path) for path in files.buffers if str(path).startswith(home)]
-    queue, seen, left = [(home, "", Ignores.above(Path(home)))], set[str](), _MAX_ENTRIES
+    queue, seen, left = [(home, "", _ignores_above(Path(home)))], set[str](), _MAX_ENTRIES
     for folder, prefix, ignores in queue:
         entries = _entries(folder)
         if prefix and _is_anothers(folder, entries, files):
@@ -203,6 +203,17 @@ def _contents(home: str, files: Files) -> Iterator[tuple[str, FileKind]]:
                     continue
                 if not ignores.match(path, is_folder=False):
                     yield prefix + name, kind
+
+
+def _ignores_above(home: Path) -> Ignores:
+    if repository_root(home):
+        return Ignores.above(home)
+    # A copy without `.git` still has its patterns, and a search from its top follows them.
+    ignores = Ignores()
+    for folder in reversed(home.parents):
+        if os.path.exists(folder / ".gitignore"):
+            ignores = ignores.entering(folder)
+    return Ignores() if ignores.match(str(home), is_folder=True) else ignores
 
 
 def _entries(folder: str) -> dict[str, os.DirEntry[str]]:

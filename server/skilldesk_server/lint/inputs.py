@@ -43,13 +43,14 @@ class Inputs(NamedTuple):
         start = self.skill if path.is_relative_to(self.skill) else common
         folders, parent = path.parent.relative_to(start).parts, start
         for name in folders[: len(source.parts) - len(start.parts)]:
-            if _FOR_TESTS.fullmatch(name) and parent.name != "skills":
-                return True
             parent /= name
+            is_skill = parent.parent.name == "skills" and skill_in(parent, Files())
+            if _FOR_TESTS.fullmatch(name) and not is_skill:
+                return True
         if start == self.skill:
             is_page = path.suffix == ".md" and path.name.lower() != "skill.md"
             return bool(folders) and not is_page and folders[0] not in (*_SKILLS_OWN, "skills")
-        is_real = not folders or "skills" in folders or folders[0] in _SKILLS_OWN
+        is_real = not folders or "skills" in (start.name, *folders) or folders[0] in _SKILLS_OWN
         return not is_real and not self._is_of_neighbour(path)
 
     def _is_of_neighbour(self, path: Path) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from skilldesk_grading.core.threads import in_background
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.formats.layout import Layout
 from skilldesk_server.lint.config_loader import config_for
 from skilldesk_server.lint.discovery import discover, kind_of
 from skilldesk_server.lint.engine import Checked, check_file
@@ -78,6 +79,8 @@ class Problems:
         ours = (*self._known, *self._documents.files().buffers)
         below = {path for path in ours if f"{path}{os.sep}".startswith(starts)}
         self._check_again(self._dependents.on_any(paths) | below)
+        above = {folder for path in paths for folder in path.parents}
+        self._survey({skill for skill in self._bundled if skill.parent in above})
         inside = {path for path in paths if self._is_inside(path)} - self._known
         self._must_walk |= any(path.name == ".gitignore" for path in inside)
         self._arrived |= inside
@@ -110,6 +113,10 @@ class Problems:
             self._checking.request()
 
     def _on_checked(self, snapshot: TextSnapshot) -> None:
+        if snapshot.path and snapshot.suite and snapshot.path not in self._dependents.needs:
+            # Until now, what it stages was read from the disk by each file that asked.
+            home = Layout(snapshot.path, None).home
+            self._check_again(self._dependents.on_any([home]) - {snapshot.path})
         if snapshot.path:
             self._record(snapshot.path, snapshot.needs)
 

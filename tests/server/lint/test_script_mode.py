@@ -38,6 +38,7 @@ def test_a_script_that_is_run_by_its_path_must_be_executable(tmp_path, body):
     [
         "Run `bash scripts/make.sh`, or run `scripts/plain.py`. Then run `scripts/make.sh` again.",
         "- `scripts/make.sh` makes it.\n\nscripts/make.sh is short.",
+        "It is sorted by `scripts/plain.py --all`.",
         "Use the other skill, which calls `scripts/make.sh --all` for you.",
         "```\nscripts/make.sh  # Makes it\n```",
         "```sh\nbash \\\n  scripts/make.sh\n```",

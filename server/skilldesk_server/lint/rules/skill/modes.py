@@ -27,7 +27,7 @@ _COMMAND = lazy(
 _TOLD_TO_RUN = lazy(r"(?:\b(?:run|execute|call|invoke)(?: the)?(?: script)?:? |!)\Z", re.IGNORECASE)
 # What another program does, with an interpreter that the text need not name.
 _DESCRIBED = lazy(
-    r"\b(?:which|that|it) (?:calls|runs|invokes|executes|wraps|uses) \Z", re.IGNORECASE
+    r"\b(?:which|that|it) (?:calls|runs|invokes|executes|wraps|uses) \Z|ed by \Z", re.IGNORECASE
 )
 _SHELL_FENCE = lazy(r"[ \t]*(?:```|~~~) ?(?:bash|sh|shell|zsh|console|!)\s")
 _PROGRAMS = {".py": "python3", ".sh": "bash", ".js": "node", ".mjs": "node", ".cjs": "node"}
@@ -103,10 +103,9 @@ def _is_run(file: LintFile[Skill], found: re.Match[str], only_in_full: bool) -> 
     lead = text[max(0, found.start() - 30) : found.start()]
     if _DESCRIBED.search(lead):
         return False
-    if only_in_full:
-        return found["next"] == " -" or bool(found["root"] == "./" and found["next"])
-    if found["next"] or found["root"] == "./":
+    if found["root"] == "./" and (found["next"] or not only_in_full):
         return True
-    # "Run it" may only point back to a full command.
+    is_told = found["next"] or _TOLD_TO_RUN.search(lead)
+    # It may only point back to a full command.
     in_full = rf"\b(?:python3?|bash|sh|node|uv run) \S*{re.escape(found['path'])}"
-    return bool(_TOLD_TO_RUN.search(lead)) and not re.search(in_full, text)
+    return bool(found["next"] == " -" if only_in_full else is_told) and not re.search(in_full, text)

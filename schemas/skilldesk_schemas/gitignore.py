@@ -82,11 +82,15 @@ class Repository:
 
     def __init__(self, root: Path) -> None:
         self._root, self._git = root, _git_folder(root)
+
+    @cached_property
+    def _folders(self) -> dict[Path, Ignores | None]:
+        root = self._root
         common = self._git / (_text(self._git / "commondir").strip() or ".")  # In a worktree.
         lists = common / "info" / "exclude", _users_excludes(common)
         prefix = os.path.join(root, "")
         layers = tuple((prefix, spec) for spec in map(_read, (root / ".gitignore", *lists)) if spec)
-        self._folders: dict[Path, Ignores | None] = {root: Ignores(layers)}
+        return {root: Ignores(layers)}
 
     def ignores(self, path: Path) -> bool:
         """`path` lies in the repository. What Git tracks is not ignored, whatever matches it."""

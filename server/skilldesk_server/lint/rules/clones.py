@@ -1,7 +1,6 @@
 """Why a file on this disk would be missing from a fresh clone. Git is never started to find out."""
 
 import os
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
@@ -12,11 +11,12 @@ from skilldesk_schemas.files import RUNS_FOLDER, listing, repository_root
 from skilldesk_schemas.gitignore import Repository
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import harmless
+from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.rule import LintFile
 
 _MAX_ENTRIES = 2_000  # Rules run on each keystroke.
 # What tools leave behind, and what is meant to stay on one machine.
-_LOCAL = re.compile(
+_LOCAL = lazy(
     rf"node_modules|__pycache__|\.?venv|\.\w+_cache|\.DS_Store|Thumbs\.db|{RUNS_FOLDER}"
     r"|\.idea|\.vscode|\.coverage|.*\.(?:pyc|swp|egg-info)|.*~"
 )
@@ -37,15 +37,18 @@ class Clone:
 
     def lack(self, path: Path) -> str | None:
         """What the clone lacks of this file or folder, with the remedy."""
-        places = dict.fromkeys((path.parent.resolve() / path.name, path.resolve()))
+        real = Path(os.path.realpath(path))
+        places = (path.parent.resolve() / path.name, real) if os.path.islink(path) else (real,)
         for place in places:
-            if place != self.root and place.is_relative_to(self.root) and os.path.lexists(place):
-                tracked = self._repository.tracked(place)
-                is_local = any(map(_LOCAL.fullmatch, place.relative_to(self.root).parts))
-                if tracked is not None and not is_local:
-                    reasons = (self._reason(each, tracked) for each in _entries(place))
-                    if reason := next(filter(None, islice(reasons, _MAX_ENTRIES)), None):
-                        return reason if self._is_shared else None
+            if not str(place).startswith(os.path.join(self.root, "")):
+                continue
+            tracked = self._repository.tracked(place)
+            if tracked is None or (tracked and os.path.isfile(place) and place == real):
+                continue
+            if not any(map(_LOCAL.fullmatch, place.relative_to(self.root).parts)):
+                reasons = (self._reason(each, tracked) for each in _entries(place))
+                if reason := next(filter(None, islice(reasons, _MAX_ENTRIES)), None):
+                    return reason if self._is_shared else None
         return None
 
     def _reason(self, path: Path, tracked: set[str]) -> str | None:

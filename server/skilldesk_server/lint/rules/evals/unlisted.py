@@ -52,9 +52,10 @@ def unlisted_fixture(file: LintFile[Suite]) -> Iterator[Hit]:
             message, written = named[path]
             source = path.relative_to(layout().home).as_posix()
             at = file.text.find(written, *message.span)
+            what = "it" if source == written else f"`{source}`"
             yield Hit(
                 Span(at, at + len(written)) if at >= 0 else message.span,
-                f"The agent will not find `{written}`; add `{source}` to the case's `files`",
+                f"The agent will not find `{written}`; add {what} to the case's `files`",
                 adding_to_files(source, case.node),
             )
 

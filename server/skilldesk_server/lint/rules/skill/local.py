@@ -1,15 +1,21 @@
 """Bundled files that the text names, and that only this disk has."""
 
 import os
+import re
 from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote
 
-from skilldesk_schemas.formats.skill import Skill, references
+from skilldesk_schemas.files import repository_root
+from skilldesk_schemas.formats.skill import Skill
+from skilldesk_schemas.syntax.nodes import Span
+from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.skill.disk import locate
 
 # Elsewhere, an ignored file that is only named is likelier an output or the user's own settings.
-_BUNDLED = ("scripts/", "references/", "reference/", "templates/", "assets/")
+_BUNDLED = ("scripts", "references", "reference", "templates", "assets")
+_LINK = lazy(r"\](?:\(|: )<?+((?<=<)[^>\n#:]++(?=[>#])|[^\s)#:]++(?!:))")
 
 
 @rule("local-file", Severity.WARNING)
@@ -19,23 +25,31 @@ def local_file(file: LintFile[Skill]) -> Iterator[Hit]:
     Git ignores it, often by a broad pattern such as `lib/` or `*.csv`. Add it with `git add -f`. A
     file that was never added is reported once you have added the text that names it.
     """
-    clone, seen = None, set()
-    for reference in references(file.document):
-        written = reference.path.removeprefix("./")
-        if written in seen or not (reference.is_link or written.startswith(_BUNDLED)):
-            continue
-        seen.add(written)
-        is_near = reference.is_link and not reference.is_rooted
-        path = locate(file.path.parent if is_near else file.home, written)
-        if not os.path.isfile(path) or _is_personal(path.name):
-            continue
-        # Imported here because many skills are a single file.
-        from skilldesk_server.lint.rules.clones import Clone
+    if not (root := repository_root(file.home.resolve())):
+        return
+    clone = None
+    for path, span in _named(file).items():
+        if os.path.isfile(path) and not _is_personal(os.path.basename(path)):
+            # Imported here because many skills are a single file.
+            from skilldesk_server.lint.rules.clones import Clone
 
-        if not (clone := clone or Clone.of(file)):
-            return
-        if lack := clone.lack(path):
-            yield Hit(reference.span, f"A fresh clone will not have this: {lack}")
+            clone = clone or Clone(file, root)
+            if lack := clone.lack(Path(path)):
+                yield Hit(span, f"A fresh clone will not have this: {lack}")
+
+
+def _named(file: LintFile[Skill]) -> dict[str, Span]:
+    """Each path with its first place. The disk decides which are real, so nothing is parsed."""
+    named: dict[str, Span] = {}
+    text, start, near = file.text, file.document.body_start, str(file.path.parent)
+    for found in _LINK.finditer(text, start):
+        path = os.path.join(near, unquote(found[1]))
+        named.setdefault(os.path.normpath(path), Span(*found.span(1)))
+    for folder in (name for name in _BUNDLED if f"{name}/" in text):
+        for found in re.finditer(rf"{folder}/[\w./-]*\w", text):
+            path = os.path.join(file.home, found[0])
+            named.setdefault(os.path.normpath(path), Span(*found.span()))
+    return named
 
 
 def _is_personal(name: str) -> bool:

@@ -44,7 +44,7 @@ def script_mode(file: LintFile[Skill]) -> Iterator[Hit]:
     there.
     """
     text, told = file.text, set()
-    for found in _COMMAND.finditer(text, file.document.body_start) if HAS_MODES else ():
+    for found in _commands(file) if HAS_MODES else ():
         path = _script(file, found)
         if path is None or path in told or not (lack := _lack(path, file)):
             continue
@@ -62,6 +62,16 @@ def script_mode(file: LintFile[Skill]) -> Iterator[Hit]:
             message = f"`{name}` is not executable, so running it fails; "
             message += f"use `chmod +x {quote(name)}`"
         yield Hit(span, f"{message}, or put its interpreter before it")
+
+
+def _commands(file: LintFile[Skill]) -> Iterator[re.Match[str]]:
+    """Only lines with a `/` are searched, which is several times quicker."""
+    text, end = file.text, file.document.body_start
+    while (at := text.find("/", end)) >= 0:
+        end = text.find("\n", at) + 1 or len(text)
+        for found in _COMMAND.finditer(text, text.rfind("\n", 0, at) + 1, end):
+            if found["root"] or os.path.isfile(os.path.join(file.home, found["path"])):
+                yield found
 
 
 def _skill_text(file: LintFile[Skill]) -> str:

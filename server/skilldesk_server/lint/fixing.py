@@ -39,7 +39,8 @@ def _has_one_fix(finding: Finding) -> bool:
 
 def drops_bom(checked: Checked, finding: Finding) -> bool:
     """Whether the fix is to remove the byte order mark, which no edit of the text can do."""
-    return checked.bom and finding.rule == "encoding"
+    hides_shebang = finding.rule == "shebang" and finding.span == (0, 0)
+    return checked.bom and (finding.rule == "encoding" or hides_shebang)
 
 
 def new_name(checked: Checked, finding: Finding) -> Path | None:

@@ -6,6 +6,7 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.python_check import python_problem
 from skilldesk_schemas.syntax.shell_check import shell_problem
 from skilldesk_server.lint.engine import check_file
+from skilldesk_server.lint.fixing import drops_bom
 from tests.support.runs import make_skill
 
 
@@ -165,3 +166,5 @@ def test_a_script_that_cannot_start_is_mended(tmp_path, text, right, safe):
 def test_a_byte_order_mark_and_a_secret_are_found(tmp_path):
     text = f"\ufeff#!/bin/sh\nKEY=ghp_{'q7Rw2Zk9Lm4T' * 3}\n"
     assert [each.rule for each in findings(tmp_path, "a.sh", text)] == ["shebang", "secret"]
+    checked = check_file(next(tmp_path.rglob("a.sh")), Files())
+    assert [drops_bom(checked, each) for each in checked.findings] == [True, False]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.decode import load, load_anyhow
 from skilldesk_schemas.syntax.nodes import Parsed, Problem, Span
-from skilldesk_server.lint.config import Config
+from skilldesk_server.lint.config import Config, marked_key
 from skilldesk_server.lint.discovery import BUNDLED, FileKind, is_foreign
 from skilldesk_server.lint.finding import INTERNAL_ERROR, Finding, Severity
 from skilldesk_server.lint.folder import Place, place_of
@@ -82,6 +82,8 @@ def check_file(
     if findings:
         comments = Suppressions(file)
         heads = {source.text[start : start + _RECOGNISABLE_CHARS] for start, _ in secrets}
+        if config.own_keys and kind != "config":
+            findings = [f for f in findings if marked_key(f, source.text) not in config.own_keys]
         findings = [
             _redacted(finding, heads)
             for finding in _configured(findings, kind, config)
@@ -192,7 +194,8 @@ def _apply(rule: Rule, file: LintFile[Any]) -> Iterator[Finding]:
         for hit in rule.check(file):
             message = hit.message if hit.message.endswith((".", "?")) else f"{hit.message}."
             severity = hit.severity or rule.severity
-            yield Finding(rule.id, severity, hit.span, message, hit.fix, hit.missing, hit.effect)
+            rest = hit.fix, hit.missing, hit.effect, hit.is_habit
+            yield Finding(rule.id, severity, hit.span, message, *rest)
     except Exception as error:
         yield _crash(f"The rule `{rule.id}`", error)
 

@@ -23,6 +23,7 @@ from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lint.engine import Checked
 from skilldesk_server.lint.finding import INTERNAL_ERROR, Severity
 from skilldesk_server.lint.folder import place_of
+from skilldesk_server.lint.habits import said_once
 
 _OURS = "SKILL.md, evals.json or task.toml"
 _FOR_PROGRAMS = {"json": as_json, "sarif": as_sarif, "github": as_github}
@@ -73,7 +74,7 @@ def execute(args: argparse.Namespace) -> int:
     for failure in failures:
         _print_error(failure)
     if results or selection.excluded or selection.left_alone or args.ignore_unknown:
-        _print(results, notes, args)
+        _print(said_once(results), notes, args)
     else:
         _print_error(
             f"found no {_OURS} in {', '.join(map(str, paths))}; name a folder that has one"

@@ -10,6 +10,7 @@ from skilldesk_schemas.syntax.yaml_reader import read_yaml
 from skilldesk_schemas.validation.schemas import load_schema, shapes
 from skilldesk_schemas.validation.validate import validate
 from skilldesk_server.lint.finding import Severity
+from skilldesk_server.lint.respelling import rename, suggestion
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.plugin_paths import inside, missing
 from skilldesk_server.lint.rules.skill.disk import is_present
@@ -94,11 +95,12 @@ def unknown_key(file: LintFile[Parsed]) -> Iterator[Hit]:
     `allow_implicit_invocation` belongs under `policy`, and `display_name` under `interface`.
     """
     for node, known, _ in shapes(_SCHEMA, file.root) if file.root else ():
-        for key, span, value in node.entries:
+        for entry in node.entries:
+            key, span, value = entry
             if key in known or value.kind == "missing":
                 continue
             if key in _SECTIONS:
                 yield Hit(span, f"Codex ignores `{key}` here; move it under `{_SECTIONS[key]}:`")
             elif meant := typo_for(key, [each for each in known if not node.entry(each)], 0.8):
-                fix = replace(f"Rename to `{meant}`", *span, meant, safe=False)
-                yield Hit(span, f"Codex ignores `{shown(key)}`; did you mean `{meant}`?", fix)
+                message = f"Codex ignores `{shown(key)}`; did you mean {suggestion(key, meant)}?"
+                yield Hit(span, message, rename(entry, meant))

@@ -24,7 +24,9 @@ export const FILE_GLOB = `**/{${FILE_NAMES.join(",")}}`;
 
 /** Names that many tools use, so they start no server. One that runs tells by the content. */
 export const SHARED_NAMES = ["results.json", "triggers.json"];
-const SELECTED_NAMES = [...FILE_NAMES, ...SHARED_NAMES];
+/** Likewise, but the server tells by their place in a plugin or a skill. */
+const PLACED_NAMES = ["plugin.json", "hooks.json", ".mcp.json", "openai.yaml"];
+const SELECTED_NAMES = [...FILE_NAMES, ...SHARED_NAMES, ...PLACED_NAMES];
 export const SELECTED_GLOB = `**/{${SELECTED_NAMES.join(",")}}`;
 
 /** Not `git`: an old revision in a diff would add its mistakes to the Problems view. */

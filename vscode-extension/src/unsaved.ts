@@ -1,5 +1,5 @@
 /**
- * A skill's other files: open pages, scripts and manifests, which the server checks, and any
+ * A skill's other files: open pages and scripts, which the server checks, and any
  * unsaved file, so that checks and runs use what the author sees.
  *
  * They are sent by hand. A document selector cannot tell whether a file lies in a skill, and

@@ -74,7 +74,8 @@ def complete(source: Source, offset: int) -> list[Suggestion]:
 def _in_skill(source: Source, skill: Skill, offset: int) -> Iterator[Suggestion]:
     text, region = source.text, skill.frontmatter_span
     first = line_at(text, 0)
-    if offset <= first.end and (region is None or not text[first.end :].strip()):
+    is_starting = offset <= first.end and (region is None or not text[first.end :].strip())
+    if is_starting and source.kind != "page":
         typed = text[: first.end]
         if "---".startswith(typed) or "name".startswith(typed):
             name = write(Blank((source.path.parent.name if source.path else "name",)), "yaml")

@@ -207,7 +207,7 @@ async def _answer(
     def run() -> T | None:
         from skilldesk_server.lsp.assist.source import Source
 
-        if checked.place is None or checked.document is None:
+        if checked.place is None or checked.place.kind == "script" or checked.document is None:
             return None
         kind, targets = checked.place.kind, server.settings.targets
         if snapshot.path and kind == "skill":

@@ -8,7 +8,7 @@ from skilldesk_schemas.syntax.nodes import Node, Parsed, Span, descendants, repl
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.plugin_paths import dead_paths
+from skilldesk_server.lint.rules.skill.plugin_paths import dead_paths
 from skilldesk_server.lint.suggest import typo_for
 
 _ROOT = "${CLAUDE_PLUGIN_ROOT}"

@@ -4,16 +4,14 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Node, Parsed, Span, find, replace, shown
-from skilldesk_schemas.syntax.yaml_reader import read_yaml
 from skilldesk_schemas.validation.schemas import load_schema, shapes
 from skilldesk_schemas.validation.validate import validate
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.respelling import rename, suggestion
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.plugin_paths import inside, missing
 from skilldesk_server.lint.rules.skill.disk import is_present
+from skilldesk_server.lint.rules.skill.plugin_paths import inside, missing
 from skilldesk_server.lint.suggest import typo_for
 
 _SCHEMA = load_schema("openai")
@@ -23,16 +21,6 @@ _SECTIONS = {
 _LIMITS = {"display_name": 64, "short_description": 1024, "default_prompt": 1024}
 _ALL_IGNORED = "Codex will ignore the whole file"
 _ICON = r"assets/.+|(?:\.\./)+assets/.+"  # A plugin's skills may share its `assets/`.
-
-
-def hides_skill(skill: LintFile[object]) -> bool:
-    """Whether this skill's `openai.yaml` keeps it from the model, in a form that Codex reads."""
-    source = load(skill.home / "agents/openai.yaml", skill.files)
-    root, problems = read_yaml(source.text, Span(0, len(source.text)))
-    allowed = find(root, "policy", "allow_implicit_invocation")
-    if root is None or allowed is None or problems or source.bom:
-        return False
-    return allowed.scalar is False and not validate("openai", root)
 
 
 @rule("encoding", Severity.WARNING)

@@ -10,8 +10,8 @@ from skilldesk_schemas.validation.validate import validate
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules import hooks
-from skilldesk_server.lint.rules.plugin_paths import inside, leaves_root, missing
 from skilldesk_server.lint.rules.skill.disk import is_present, locate, names_in
+from skilldesk_server.lint.rules.skill.plugin_paths import inside, leaves_root, missing
 from skilldesk_server.lint.rules.typos import typos_in
 
 # A manifest may hold hooks and MCP servers itself.

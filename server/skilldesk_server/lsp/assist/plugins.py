@@ -6,7 +6,7 @@ from pathlib import Path
 
 from skilldesk_schemas.formats.plugin import listed_paths, plugin_roots, rooted_paths
 from skilldesk_schemas.syntax.nodes import Span, find
-from skilldesk_server.lint.rules.plugin_paths import inside
+from skilldesk_server.lint.rules.skill.plugin_paths import inside
 from skilldesk_server.lsp.assist.source import Source
 
 

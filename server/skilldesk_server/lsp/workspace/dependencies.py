@@ -14,6 +14,7 @@ from skilldesk_schemas.formats.checkers import as_fixture, commands_of
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.fixtures import Copied, bases
 from skilldesk_schemas.formats.layout import layout_of
+from skilldesk_schemas.formats.plugin import plugin_roots, rooted_paths
 from skilldesk_schemas.formats.skill import Skill, linked, written_paths
 from skilldesk_schemas.formats.skillshift import RECEIPT_FILE, Submission
 from skilldesk_schemas.formats.triggers import Triggers
@@ -74,6 +75,9 @@ def state_of(path: str) -> object:
 def _named_by(checked: Checked, files: Files) -> Iterator[Path]:
     path, document = checked.path, checked.document
     kind, home = checked.place or (None, path.parent)
+    if kind in ("skill", "page") and "CLAUDE_PLUGIN_" in checked.text:
+        for root in plugin_roots(home, files):
+            yield from (root / each.path for each in rooted_paths(checked.text))
     if kind == "page" and isinstance(document, Skill):
         # Not its whole folder, or a keystroke in one page would check all the others again.
         named = _maybe_named(document)

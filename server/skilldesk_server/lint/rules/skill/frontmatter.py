@@ -5,8 +5,10 @@ from collections.abc import Collection, Iterator
 
 from skilldesk_schemas.formats.claude_code import HOOK_EVENTS
 from skilldesk_schemas.formats.skill import Skill
+from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.lines import line_at
-from skilldesk_schemas.syntax.nodes import Entry, Node, Span, replace
+from skilldesk_schemas.syntax.nodes import Entry, Node, Span, find, replace
+from skilldesk_schemas.syntax.yaml_reader import read_yaml
 from skilldesk_schemas.validation.validate import validate
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.respelling import rename, suggestion
@@ -196,13 +198,21 @@ def unsupported_key(file: LintFile[Skill]) -> Iterator[Hit]:
             continue
         effect = "ignore it"
         if (file.target, key) == ("codex", "disable-model-invocation"):
-            from skilldesk_server.lint.rules.openai import hides_skill
-
-            if hides_skill(file):
+            if _is_hidden_from_codex(file):
                 continue
             effect += " (set `policy.allow_implicit_invocation: false` in `agents/openai.yaml`)"
         severity = Severity.WARNING if key in _RESTRAINTS else Severity.INFO
         yield Hit(span, whose, severity=severity, effect=effect)
+
+
+def _is_hidden_from_codex(file: LintFile[Skill]) -> bool:
+    """Whether this skill's `openai.yaml` keeps it from the model, in a form that Codex reads."""
+    source = load(file.home / "agents/openai.yaml", file.files)
+    root, problems = read_yaml(source.text, Span(0, len(source.text)))
+    allowed = find(root, "policy", "allow_implicit_invocation")
+    if root is None or allowed is None or problems or source.bom:
+        return False
+    return allowed.scalar is False and not validate("openai", root)
 
 
 @rule("conflicting-keys", Severity.WARNING)

@@ -13,6 +13,7 @@ from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.skill.clients import hook_groups, is_for_claude_code
 from skilldesk_server.lint.rules.skill.noise import is_example, is_shown
+from skilldesk_server.lint.rules.skill.plugin_paths import dead_paths
 from skilldesk_server.lint.suggest import typo_for
 
 _MAX_USES = 200
@@ -78,7 +79,6 @@ def plugin_path(file: LintFile[Skill]) -> Iterator[Hit]:
     if "CLAUDE_PLUGIN_ROOT" not in file.text:
         return
     from skilldesk_schemas.formats.plugin import plugin_roots, rooted_paths
-    from skilldesk_server.lint.rules.plugin_paths import dead_paths
 
     paths = [each for each in rooted_paths(file.text) if not _STAND_IN.search(each.path)]
     del paths[_MAX_USES:]

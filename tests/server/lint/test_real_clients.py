@@ -5,6 +5,7 @@ Each client starts once, with every variant in its home. Its first request shows
 
 import asyncio
 import io
+import re
 import tarfile
 from shlex import join
 
@@ -21,12 +22,31 @@ from skilldesk_schemas.results.traits import traits_of
 from skilldesk_server.lint.config import Config
 from skilldesk_server.lint.engine import check_file
 from skilldesk_server.lint.targets.clients import CLIENTS
-from tests.server.lint.malformed import padded, write_all
+from skilldesk_server.lint.targets.locations import HOMES
+from tests.server.lint.malformed import padded, plus, write_all
 
 HOME = "/tmp/home"
 # So that no list is cut short, and Codex shows descriptions.
 BUDGETS = {"SLASH_COMMAND_TOOL_CHAR_BUDGET": "1000000", "SKILL_CHAR_BUDGET": "1000000"}
 ARGUMENTS = {"codex": ["--disable=omit_skill_descriptions", "-cskills.max_context_tokens=10000"]}
+# Relative to the home, where `.github` and `.pi` mean nothing.
+PLACES = [
+    *(f"{home}/skills/NAME/SKILL.md" for home in HOMES if home not in (".github", ".pi")),
+    *(f"{home}/skill/NAME/SKILL.md" for home in (".agents", ".claude")),
+    ".pi/agent/skills/NAME.md",
+    ".pi/agent/skills/NAME/Skill.md",
+    ".pi/agent/skills/NAME/skill.md",
+]
+
+
+def write_places(home):
+    written = {}
+    for number, place in enumerate(PLACES):
+        file, text = home / place.replace("NAME", f"p{number:02}n"), f"p{number:02}d"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(plus().replace("NAME", f"p{number:02}n").replace("TEXT", text))
+        written[place] = file, text
+    return written
 
 
 async def first_request(target, home):
@@ -66,6 +86,7 @@ async def first_request(target, home):
 async def test_an_error_means_that_the_client_drops_the_skill(target, install_client, tmp_path):
     install_client(target)
     variants = write_all(tmp_path / PRESETS[target].skills_folder)
+    places = write_places(tmp_path)
     request = await first_request(target, tmp_path)
     found = {
         label: check_file(file, Files(), Config((target,))).findings
@@ -81,6 +102,13 @@ async def test_an_error_means_that_the_client_drops_the_skill(target, install_cl
     errors = {label for label in found if any(each.severity == "error" for each in found[label])}
     assert "valid" in described
     assert errors == dropped
+
+    if target == "copilot":  # It reads this folder only in a project.
+        del places[".claude/skills/NAME/SKILL.md"]
+    for place, (file, text) in places.items():
+        findings = check_file(file, Files(), Config((target,))).findings
+        is_missed = any(re.search("not find|No client looks|drop", f.message) for f in findings)
+        assert is_missed == (text not in request), place
 
     def told(effect):
         return {label for label in found if any(effect in each.message for each in found[label])}

@@ -157,6 +157,8 @@ def test_a_link_is_checked_beside_its_file_and_fixed_once(write, run, tmp_path):
     [
         (".claude/skills/documents/pdf", ["error skill-location"]),
         ("skills/documents/pdf", ["warning skill-location"]),
+        ("skills/.curated/pdf", []),
+        ("skills/archive/pdf", []),
         ("skills/owner/project/tools/pdf", []),
         (".claude/skills/project/skills/pdf", []),
     ],

@@ -102,8 +102,7 @@ def _misplaced(file: LintFile[Skill]) -> str | None:
 
 
 def _is_in_category(file: LintFile[Skill], location: Location) -> bool:
-    """Not so in a group such as `.curated`, which is laid out for an installer."""
-    is_grouped = len(location.below) == 3 and not location.below[0].startswith(".")
+    is_grouped = len(location.below) == 3 and not _is_set_aside(file, location)
     return is_grouped and not file.files.exists(file.path.parent / ".git")
 
 
@@ -113,7 +112,7 @@ def _is_in_a_skill(file: LintFile[Skill], location: Location) -> bool:
 
 
 def _is_set_aside(file: LintFile[Skill], location: Location) -> bool:
-    """Whether the author seems to keep it out of sight: as an archive, a snapshot or a sample."""
+    """Whether the author seems to mean it: as an archive, a sample or a part of another skill."""
     aside = r"(?i)[._].*|.*-workspace|archived?|deprecated|disabled|drafts?|templates?|examples?"
     groups = location.below[:-2]
     return any(re.fullmatch(aside, name) for name in groups) or _is_in_a_skill(file, location)

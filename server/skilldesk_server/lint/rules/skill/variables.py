@@ -27,7 +27,11 @@ _NAMED = lazy(
     r"\$(?<!\\\$)(?:\{(?P<braced>[A-Za-z_]{8,30})(?::?[-?=](?P<default>(?:[^{}\n]|\{\w*\})*+))?\}"
     r"|(?P<bare>[A-Za-z_]{8,30})\b)"
 )
-_TEACHES = lazy(r"\b(?:plugins?|hooks?|slash commands?|skills)\b", re.IGNORECASE)
+_TEACHES = lazy(
+    r"\b(?:plugins?|hooks?|slash commands?|(?:creates?|creating|writes?|authoring|builds?) "
+    r"(?:a |new |agent )*skills?)\b",
+    re.IGNORECASE,
+)
 _TAUGHT = lazy(r"plugin\.json|hooks\.json|settings\.json|\.mcp\.json|(?i:frontmatter)")
 # What such a fence holds is for some other file.
 _DATA_FENCE = lazy(r"\s*(?:`{3,}|~{3,}) ?(?:json[c5]?|ya?ml|toml|markdown|md)\b")

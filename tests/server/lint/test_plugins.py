@@ -254,3 +254,8 @@ def test_codex_may_be_told_in_its_own_way(tmp_path, value, is_quiet):
     text = f"{HEAD}disable-model-invocation: true\n---\nFill it.\n"
     said = [] if is_quiet else ["unsupported-key warning: disable-model-invocation"]
     assert lint(tmp_path, SKILL, text, around, ("codex",))[0] == said
+
+
+def test_a_pages_plugin_path_is_checked(tmp_path):
+    said, _ = lint(tmp_path, "skills/pdf/references/a.md", f"Run {ROOT}/bin/gone.sh.")
+    assert "plugin-path warning: bin/gone.sh" in said

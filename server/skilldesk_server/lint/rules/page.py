@@ -10,7 +10,7 @@ from skilldesk_server.lint.rules.skill.links import dead_link, dead_path
 from skilldesk_server.lint.rules.skill.local import local_file
 from skilldesk_server.lint.rules.skill.modes import script_mode
 from skilldesk_server.lint.rules.skill.safety import home_path, invisible_character, secret
-from skilldesk_server.lint.rules.skill.variables import and_more, uses
+from skilldesk_server.lint.rules.skill.variables import and_more, plugin_path, uses
 
 __all__ = [
     "dead_link",

@@ -66,6 +66,7 @@ def offered(folder, name, around, written):
         (SKILL, FRONT, "enable-model-invocation: true", []),
         (SKILL, FRONT, "dsiable-model-invocation: true", ["disable-model-invocation: true"]),
         (SKILL, FRONT, "allowed_tools: Bash", ["allowed-tools: Bash"]),
+        (SKILL, FRONT, "argument: A job's URL", ["argument-hint: A job's URL"]),
         (SKILL, FRONT, "effort: hihg", ["effort: high"]),
         (SKILL, HOOK, "timeoutMs: 5000", ["timeout: 5"]),
         (SKILL, HOOK, "sync: true", []),

@@ -134,6 +134,10 @@ def unknown_key(file: LintFile[Skill]) -> Iterator[Hit]:
             continue
         key = quotable(entry.key)
         if meant := typos.get(entry.key):
+            # `arguments` takes names, so words for the user are a hint.
+            is_prose = meant == "arguments" and re.search(r"[A-Z<\[]", str(entry.node.scalar or ""))
+            if is_prose and entry.key == "argument" and not file.root.entry("argument-hint"):
+                meant = "argument-hint"
             free = [each for each in READERS if reads(file, each) and not file.root.entry(each)]
             fix = rename(entry, meant, free, safe=_is_surely(entry, meant))
             message = f"No client reads `{key}`; did you mean {suggestion(entry.key, meant)}?"

@@ -39,6 +39,8 @@ const ROOT_FILES = [
   ".claude-plugin/plugin.json",
   ".codex-plugin/plugin.json",
 ];
+/** Meant as a skill, though no SKILL.md is near: `.claude/skills/pdf.md`, `skills/pdf/Skill.md`. */
+const STRAY = /\/\.\w+\/(\w+\/)?skills\/([^/]+\/)?[^/]+\.md$|\/skills\/[^/]+\/skills?\.md$/i;
 const CHECKED = /(\.(md|markdown|py|sh|bash)|\/(openai\.yaml|(plugin|hooks|\.mcp)\.json))$/i;
 
 export function isOurs(uri: { scheme: string; path: string }): boolean {
@@ -67,5 +69,6 @@ export function mayBeChecked(document: {
 export function isInSkill(file: string): boolean {
   const folder = path.dirname(file);
   if (folder === file) return false;
+  if (STRAY.test(file.split(path.sep).join("/"))) return true;
   return ROOT_FILES.some((name) => existsSync(path.join(folder, name))) || isInSkill(folder);
 }

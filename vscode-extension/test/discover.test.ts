@@ -85,4 +85,6 @@ test("files are ours by name, and other files are shared only inside a skill", (
   program("work/pdf/SKILL.md");
   assert.ok(isInSkill(at("work/pdf/scripts/deep/fill.py")));
   assert.ok(!isInSkill(at("work/notes.txt")));
+  assert.ok(isInSkill(at("work/.claude/skills/label.md")));
+  assert.ok(!isInSkill(at("work/docs/skills/label.md")));
 });

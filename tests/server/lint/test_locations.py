@@ -62,7 +62,7 @@ def heads(found):
     ],
 )
 def test_with_no_target_the_place_names_the_client(write, run, path, rule, who):
-    write(path, skill().replace("\n", "\r\n"))
+    write(path, "\ufeff" * ("label.md" in path) + skill().replace("\n", "\r\n"))
     [found] = run()
     assert found.startswith(f"warning {rule}") and who in found
     assert run(path) == [found]

@@ -71,7 +71,7 @@ def encoding(file: LintFile[object]) -> Iterator[Hit]:
     fault is a warning for a target that loads the skill.
     """
     yield from file.reported("encoding")
-    if file.bom and file.kind not in BUNDLED:
+    if file.bom and file.kind not in (*BUNDLED, "stray"):
         yield Hit(
             Span(0, 0),
             "This file begins with a byte order mark, which other tools refuse. "

@@ -31,7 +31,8 @@ class Inputs(NamedTuple):
 
     def hold(self, path: Path) -> bool:
         """Whether it is test input. A case may also list the skill's own files, or a neighbour."""
-        above = (source for source in self.sources if path.is_relative_to(source))
+        written = f"{path}{os.sep}"  # Strings are faster, and each keystroke asks every suite.
+        above = (source for source in self.sources if written.startswith(f"{source}{os.sep}"))
         return path != self.suite and any(self._is_input(path, source) for source in above)
 
     def _is_input(self, path: Path, source: Path) -> bool:
@@ -60,13 +61,13 @@ class Inputs(NamedTuple):
         return skill_in(shelf / path.relative_to(shelf).parts[0], Files()) is not None
 
 
-def inputs_of(path: Path, suite: Suite, files: Files) -> Inputs | None:
-    """None if the suite at this absolute path stages no file."""
+def inputs_of(path: Path, suite: Suite, files: Files) -> Inputs:
+    """Of the suite at this absolute path."""
     from skilldesk_schemas.formats.fixtures import FixtureError, locate
     from skilldesk_schemas.formats.layout import layout_of
 
     if not suite.copied:
-        return None
+        return Inputs(path, path.parent, ())
     layout, sources = layout_of(path, suite.skill_name, files), set()
     for fixture in {(each.source, each.form): each for each in suite.copied}.values():
         with suppress(FixtureError, OSError, ValueError, RuntimeError):
@@ -94,5 +95,4 @@ def inputs_above(
             if any(name in text or not name.isascii() for name in names):
                 from skilldesk_schemas.formats.evals import read_evals
 
-                if inputs := inputs_of(path, read_evals(text), files):
-                    yield inputs
+                yield inputs_of(path, read_evals(text), files)

@@ -43,6 +43,7 @@ def test_from_a_typo_to_a_cancelled_run(vsix, workspace, skill, tmp_path):
             cancel(code, stalled)
             run_a_task(code, make_task(skill.parent / "orchard", "pear"))
             rename_a_page_and_then_the_skill(code, skill.parent / "notes")
+            make_a_skill_at_home(code, tmp_path / "profile")
 
     assert all(KEY in str(request.headers) for request in model.requests)
     assert files_holding(tmp_path, KEY) == []
@@ -163,3 +164,13 @@ def rename_a_page_and_then_the_skill(code, skill):
     expect(code.line("name: minutes")).to_have_text("name: minutes")
     code.open(readme)
     expect(code.line("Unsaved")).to_have_text("Unsaved: [Style](minutes/voice.md)")
+
+
+def make_a_skill_at_home(code, home):
+    code.command("Skilldesk: New Skill")
+    code.picker.locator(".monaco-list-row", has_text="autre dépôt").click()
+    expect(code.picker.locator(".quick-input-title")).to_contain_text("New Skill")
+    code.picker.locator(".quick-input-box input").fill("~/.claude/skills/diary")
+    code.page.keyboard.press("Enter")
+    expect(code.line("name: diary")).to_be_visible()
+    assert (home / ".claude/skills/diary/SKILL.md").exists()

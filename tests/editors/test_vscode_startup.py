@@ -170,10 +170,6 @@ def test_a_newcomer_installs_the_bundled_server_and_makes_a_skill(vsix, tmp_path
         expect(code.picker).to_contain_text("as in `release-notes`")
         answer(code, "New Skill", "release-notes")
         expect(code.line("name: release-notes")).to_be_visible()
-        code.command("Skilldesk: New Skill")
-        answer(code, "New Skill", "~/.claude/skills/notes")
-        expect(code.line("name: notes")).to_be_visible()
-        assert (profile / ".claude/skills/notes/SKILL.md").exists()
         assert [path.name for path in workspace.iterdir()] == ["release-notes"]
 
         code.click_lens("Run all")

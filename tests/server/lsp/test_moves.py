@@ -245,3 +245,15 @@ async def test_the_editor_gets_edits_for_unsaved_text_and_none_twice(skill):
 
         await page.rename("greet", "hail")
         assert await will_rename((skill, skill.with_name("hail"))) is None
+
+
+def test_a_suite_that_is_found_by_its_folders_name_moves_too(tmp_path):
+    marked = {
+        SKILL: HEAD.replace("greet", NAME),
+        "evals/greet/evals.json": suite({"files": [f"evals/{NAME}/a.txt"]}),
+        "evals/greet/a.txt": "",
+    }
+    write(tmp_path, marked)
+    renaming = rename(check_file(tmp_path / SKILL, Files()), "say-hi", Files(), Config(), [], True)
+    expect(tmp_path, marked, renaming.edits)
+    assert renaming.places[tmp_path / "evals/greet"] == tmp_path / "evals/say-hi"

@@ -94,7 +94,8 @@ def _is_test_data(folder: Path, names: list[str], top: Path) -> bool:
     """Fixtures and stored runs stay as they are. `evals/<skill>/` holds a suite, and is neither."""
     if folder.name.endswith("-workspace") and "SKILL.md" not in names:  # skill-creator's runs.
         return any(name.startswith("iteration-") for name in names)
-    if "evals" not in (top.name, *folder.relative_to(top).parts[:-1]) or folder == top:
+    above = (each for each in folder.parents if each.name == "evals" and each.is_relative_to(top))
+    if all(os.path.exists(each / "SKILL.md") for each in above):  # A skill may have that name.
         return False
     is_suite = any(name in ("evals.json", *TRIGGER_NAMES) for name in names)
     return folder.parent.name != "evals" or "SKILL.md" in names or not is_suite

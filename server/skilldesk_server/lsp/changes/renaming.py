@@ -10,7 +10,7 @@ from unicodedata import normalize
 from skilldesk_schemas.files import Files, listing
 from skilldesk_schemas.formats.aliases import entries_for
 from skilldesk_schemas.formats.evals import Suite
-from skilldesk_schemas.formats.layout import layout_of, skill_file_in
+from skilldesk_schemas.formats.layout import evals_for, layout_of, skill_file_in
 from skilldesk_schemas.formats.skill import Skill, read_skill
 from skilldesk_schemas.formats.triggers import Triggers
 from skilldesk_schemas.syntax.decode import load
@@ -30,7 +30,7 @@ class RenameError(Exception):
 @dataclass(frozen=True, slots=True)
 class Renaming:
     edits: FileEdits
-    places: dict[Path, Path]  # The folder and its new path, if the editor is to move it.
+    places: dict[Path, Path]  # The folders that the editor is to move, and where.
     advice: str  # What is left for the author to do.
 
 
@@ -92,7 +92,7 @@ def rename(
     advice = ""
     if folder.name != new and not _is_repository(folder):
         if is_movable_here and can_move:
-            places[folder] = folder.with_name(new)
+            places = {each: each.with_name(new) for each in _namesakes(folder, new, files)}
         else:
             why = "cannot rename folders" if is_movable_here else "has the skill's folder open"
             advice = (
@@ -100,6 +100,15 @@ def rename(
                 f"rename the folder `{folder.name}` to `{new}` yourself"
             )
     return Renaming(_edits(places, {path: (text, node, new)}, files, roots), places, advice)
+
+
+def _namesakes(folder: Path, new: str, files: Files) -> list[Path]:
+    """The skill's folder, and an `evals/<skill>/` above it, which is found by that name."""
+    suite = evals_for(folder, files)
+    kept = suite.parent if suite and not suite.is_relative_to(folder) else None
+    if kept and kept.name == folder.name and is_free(kept.with_name(new), kept):
+        return [folder, kept]
+    return [folder]
 
 
 def move(places: dict[Path, Path], files: Files, config: Config, roots: list[Path]) -> FileEdits:

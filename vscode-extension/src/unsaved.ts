@@ -13,7 +13,7 @@ import {
   DocumentLinkRequest,
   LanguageClient,
 } from "vscode-languageclient/node";
-import { isInSkill, isSelected, mayBeChecked } from "./files";
+import { isInSkill, isSelected, mayBeChecked, mayLinkToSkill } from "./files";
 
 const PAGES = { scheme: "file", pattern: "**/*.{md,markdown}" };
 
@@ -30,7 +30,7 @@ export function shareUnsaved(client: LanguageClient): vscode.Disposable {
       if (shared.delete(document)) send("didClose", convert.asCloseTextDocumentParams(document));
     } else if (shared.has(document)) {
       send("didChange", convert.asChangeTextDocumentParams(document));
-    } else if (isInSkill(uri.fsPath)) {
+    } else if (isInSkill(uri.fsPath) || (document.isDirty && mayLinkToSkill(uri.fsPath))) {
       shared.add(document);
       send("didOpen", convert.asOpenTextDocumentParams(document));
     }

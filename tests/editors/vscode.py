@@ -119,6 +119,26 @@ class VSCode:
 
         wait_until(applied, f"the quick fix {title}")
 
+    def rename_file(self, path, name):
+        self.open(path)
+        box = self.page.locator(".explorer-folders-view input")
+
+        # The key is lost if it comes before the explorer has the focus, or while it redraws.
+        def asked():
+            self.command("File: Reveal Active File in Explorer View")
+            with contextlib.suppress(AssertionError):
+                tree = self.page.locator(".explorer-folders-view .monaco-list:focus")
+                expect(tree.locator(".focused")).to_contain_text(path.name, timeout=3000)
+                self.page.keyboard.press("F2")
+                expect(box).to_have_value(path.name, timeout=3000)
+                return True
+            self.page.keyboard.press("Escape")
+            return False
+
+        wait_until(asked, f"the box that renames {path.name}")
+        box.fill(name)
+        self.page.keyboard.press("Enter")
+
     def line(self, text):
         return self.editor.locator(".view-line", has_text=text)
 

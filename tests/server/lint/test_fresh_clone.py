@@ -160,3 +160,23 @@ def test_a_dockerfile_copies_what_exists(tmp_path, lines, fails):
     assert ("line 2" in message and "`environment/gone`" in message) if fails else not message
     write_files(tmp_path, {"task.toml": '[environment]\ndocker_image = "a"\n'})
     assert said(tmp_path / "task.toml", "layout-copy") == ""
+
+
+@pytest.mark.parametrize(
+    ("patterns", "source", "fails"),
+    [
+        ("data", "data/", True),
+        ("# a\r\n./data/\r\n", "data/a", True),
+        ("**/a", "data/a", True),
+        ("a", "data/a", False),
+        ("data/*", "data", False),
+        ("data/**", "data", False),
+        ("*", ".", False),
+        ("*\n!data/a", "data", False),
+    ],
+)
+def test_a_dockerfile_copies_nothing_that_it_ignores(tmp_path, patterns, source, fails):
+    files = {"Dockerfile": f"FROM a\nCOPY {source} /a\n", ".dockerignore": patterns, "data/a": ""}
+    write_files(tmp_path / "environment", files)
+    write_files(tmp_path, {"task.toml": "[environment]\n"})
+    assert ("`.dockerignore`" in said(tmp_path / "task.toml", "layout-copy")) == fails

@@ -184,7 +184,7 @@ def test_a_manifest(tmp_path, keys, said):
 @pytest.mark.parametrize(
     ("name", "text", "said", "fixed"),
     [
-        (MANIFEST, "", "manifest warning: ", ""),
+        (MANIFEST, "", "manifest error: ", ""),
         (MANIFEST, '{"version": "1"}', 'manifest error: "version"', ""),
         (MANIFEST, '{"name": "a",}', "syntax error: ,", '"a"}'),
         (MANIFEST, '{"name": "a", "skills": "bin"}', "manifest-path error: bin", '"./bin"'),

@@ -50,9 +50,7 @@ def manifest(file: LintFile[Parsed]) -> Iterator[Hit]:
     if file.is_broken:
         return
     if file.root is None:
-        # As a new file is in the editor, before its first word.
-        hit = _refused(file, Span(0, 0), 'This file is empty; write `{"name": "..."}`')
-        yield hit._replace(severity=Severity.WARNING)
+        yield _refused(file, Span(0, 0), 'This file is empty; write `{"name": "..."}`')
         return
     for each in validate(manifest_schema(file.path), file.root):
         if each.refused:

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from skilldesk_schemas.files import repository_root
+from skilldesk_schemas.files import Files, repository_root
 from skilldesk_schemas.formats.task import Task
-from skilldesk_schemas.gitignore import Repository
+from skilldesk_schemas.gitignore import Ignores, Repository
 from skilldesk_schemas.syntax.decode import load
-from skilldesk_schemas.syntax.nodes import find
+from skilldesk_schemas.syntax.nodes import find, shown
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.task.layout import TOP, is_mistyped, missing
@@ -21,7 +21,8 @@ def layout_copy(file: LintFile[Task]) -> Iterator[Hit]:
     """`COPY` or `ADD` in `environment/Dockerfile` names a path that `environment/` does not hold.
 
     The image cannot be built. It is a warning if Git ignores the path, since a script of yours may
-    make it. Sources with a wildcard or a variable are not checked.
+    make it. A path that `.dockerignore` leaves out fails too. Sources with a wildcard or a variable
+    are not checked.
     """
     folder = file.path.with_name("environment")
     if not file.root or file.is_broken or not file.files.exists(folder / "Dockerfile"):
@@ -32,18 +33,38 @@ def layout_copy(file: LintFile[Task]) -> Iterator[Hit]:
     if re.search(r"\b(?:build|context):", load(folder / "docker-compose.yaml", file.files).text):
         return  # It may build from another folder.
     entry = file.root.entry("environment")
+    left_out = _left_out(folder, file.files)
     for line, name, source in _sources(load(folder / "Dockerfile", file.files).text):
         path = folder / posixpath.normpath(f"/{source}").lstrip("/")  # As Docker confines it.
+        span, fails = (
+            entry.key_span if entry else TOP,
+            f"`{name}` on line {line} of the Dockerfile fails",
+        )
         if file.files.exists(path) or os.path.islink(path):
+            if path != folder and left_out.match(str(path), is_folder=False):
+                remedy = "Remove that pattern, or correct the line"
+                yield Hit(span, f"{fails}: `.dockerignore` leaves out `{shown(source)}`. {remedy}")
             continue
         remedy = "Create it, or correct that line"
         if source.startswith(("..", "/")) or file.files.exists(file.path.parent / source):
             remedy = "A build sees only what is in `environment/`, so move it there"
         yield Hit(
-            entry.key_span if entry else TOP,
-            f"`{name}` on line {line} of the Dockerfile fails: {missing(file, path, remedy)}",
+            span,
+            f"{fails}: {missing(file, path, remedy)}",
             severity=Severity.WARNING if _is_generated(path) else None,
         )
+
+
+def _left_out(folder: Path, files: Files) -> Ignores:
+    """The patterns of `.dockerignore` that mean the same to Git, and that no later `!` undoes."""
+    text = load(folder / ".dockerignore", files).text
+    if not text or files.exists(folder / "Dockerfile.dockerignore"):
+        return Ignores()
+    lines = map(str.strip, re.split(r"(?m)^\s*!.*", text)[-1].splitlines())
+    plain = (line for line in lines if not re.search(r"^#|[\[\\]", line))
+    # Unlike Git's, each starts at the top.
+    paths = (posixpath.normpath(f"/{line.lstrip('/')}") for line in plain)
+    return Ignores.of(folder, (path for path in paths if path != "/"))
 
 
 def _sources(text: str) -> list[tuple[int, str, str]]:

@@ -228,14 +228,6 @@ async def start_editor(can=None, options=None, section=None, root=None):
     command = [sys.executable, "-m", "skilldesk_server", "lsp", "--stdio"]
     environment = {**os.environ, "ANTHROPIC_API_KEY": "dummy"}
     client = await ClientServerConfig(command, server_env=environment).start()
-    # lsprotocol takes a code action that also has a command for a bare command.
-    converter = client.protocol._converter
-    converter.register_structure_hook(
-        types.Command | types.CodeAction,
-        lambda item, _: converter.structure(
-            item, types.Command if isinstance(item.get("command"), str) else types.CodeAction
-        ),
-    )
     editor = Editor(client)
     client.set_configuration(section, section="skilldesk")
     try:

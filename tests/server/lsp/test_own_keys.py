@@ -50,7 +50,7 @@ def test_the_settings_keep_their_comments(before, after):
     assert "k" in tomllib.loads(after)["own-keys"]
 
 
-async def test_each_choice_is_offered_and_a_new_file_comes_last_and_is_opened(skill):
+async def test_each_choice_is_offered_and_a_new_file_comes_last(skill):
     (skill / "references").mkdir()
     (skill / "references" / "style.md").write_text("Be brief.\n")
     async with start_editor() as editor:
@@ -58,9 +58,7 @@ async def test_each_choice_is_offered_and_a_new_file_comes_last_and_is_opened(sk
         typo, create = await buffer.actions(5, only=["quickfix"])
         assert "references/style.md" in typo.title
         editor.apply(create.edit)
-        await editor.execute(create.command.command, *create.command.arguments)
-        [shown] = editor.client.shown_documents
-        assert shown.uri == (skill / "references" / "styel.md").as_uri()
+        assert (skill / "references" / "styel.md").exists()
 
         task = editor.open(skill.with_name("task.toml"), "[environment]\nmemory = 4\n")
         titles = [each.title for each in await task.actions(1, only=["quickfix"])]

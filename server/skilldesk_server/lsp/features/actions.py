@@ -4,7 +4,7 @@ Other features add theirs to `server.actions`, and one handler here answers with
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from skilldesk_schemas.files import Files, repository_root
 from skilldesk_schemas.formats.layout import evals_for
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.formats.task import Task
-from skilldesk_schemas.syntax.decode import load
+from skilldesk_schemas.syntax.decode import load, with_bom
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import Edit, Span
 from skilldesk_server.lint.config import CONFIG_FILE, marked_key
@@ -54,6 +54,7 @@ _ADDING = _ActionKind.Refactor
 _ADD_CONTEXT = "Add a second context (`tgt`)"
 _FIX_ALL = _ActionKind.SourceFixAll
 REMOVE_BOM = "skilldesk.removeBom"
+USE_LF = "skilldesk.useLf"
 OPEN = "skilldesk.open"
 
 
@@ -83,14 +84,17 @@ def register(server: Server) -> None:
     server.actions += [partial(each, server) for each in (*additions, *fixes)]
     server.costly_actions[_FIX_ALL] = partial(_fix_all, server)
 
-    async def remove_bom(params: types.ExecuteCommandParams) -> None:
-        match params.arguments:
-            case [{"uri": str(uri)}] if (
-                snapshot := await server.documents.snapshot(uri)
-            ) and snapshot.path:
-                _remove_bom(server, snapshot.path, snapshot.checked.text)
-            case _:
-                raise JsonRpcInvalidParams(f'`{REMOVE_BOM}` takes {{"uri"}}, of an open file')
+    def on_saved_file(command: str, mend: Callable[[str], str]) -> None:
+        async def run(params: types.ExecuteCommandParams) -> None:
+            match params.arguments:
+                case [{"uri": str(uri)}] if (
+                    snapshot := await server.documents.snapshot(uri)
+                ) and snapshot.path:
+                    _rewrite(server, snapshot.path, snapshot.checked.text, mend)
+                case _:
+                    raise JsonRpcInvalidParams(f'`{command}` takes {{"uri"}}, of an open file')
+
+        server.command(command)(run)
 
     async def open_file(params: types.ExecuteCommandParams) -> None:
         match params.arguments:
@@ -100,13 +104,22 @@ def register(server: Server) -> None:
             case _:
                 raise JsonRpcInvalidParams(f'`{OPEN}` takes {{"uri"}}, of a file')
 
-    server.command(REMOVE_BOM)(remove_bom)
+    on_saved_file(REMOVE_BOM, lambda text: text.removeprefix("\ufeff"))
+    on_saved_file(USE_LF, lambda text: text.replace("\r\n", "\n"))
     server.command(OPEN)(open_file)
+
+
+def _takes_commands(server: Server) -> bool:
+    """Whether it declares `command` as a property of a code action, as VS Code and Neovim do.
+
+    A client built on lsprotocol takes any action with a command for a bare one, and loses its edit.
+    """
+    return server.supports("text_document.code_action.resolve_support.properties", "command")
 
 
 def _then_open(server: Server, action: types.CodeAction, path: Path) -> types.CodeAction:
     """An editor runs an action's command after its edit."""
-    if server.supports("window.show_document.support"):
+    if _takes_commands(server) and server.supports("window.show_document.support"):
         action.command = types.Command(
             f"Open {path.name}", OPEN, arguments=[{"uri": path.as_uri()}]
         )
@@ -244,7 +257,15 @@ def _quick_fixes(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator
         for fix in choices:
             if any(text or a < b for (a, b), text in fix.edits):
                 edit, safe = edit_text(server, snapshot, fix.edits), fix.safe and len(choices) == 1
-                yield _quick_fix(server, snapshot, finding, fix.title, edit, safe=safe)
+                action = _quick_fix(server, snapshot, finding, fix.title, edit, safe=safe)
+                if finding.rule == "script-line-ends" and snapshot.path and _takes_commands(server):
+                    # An editor gives an edit's text the line ends that the buffer already has.
+                    arguments = [{"uri": snapshot.uri}]
+                    action.edit, action.command = (
+                        None,
+                        types.Command(fix.title, USE_LF, arguments=arguments),
+                    )
+                yield action
 
 
 async def _fix_all(server: Server, snapshot: TextSnapshot) -> list[types.CodeAction]:
@@ -301,16 +322,16 @@ def _bom_fix(server: Server, snapshot: TextSnapshot, finding: Finding) -> types.
     return _quick_fix(server, snapshot, finding, title, how, safe=True)
 
 
-def _remove_bom(server: Server, path: Path, shown: str) -> None:
+def _rewrite(server: Server, path: Path, shown: str, mend: Callable[[str], str]) -> None:
+    """Mends the saved file, which the editor then loads again."""
     saved = load(path, Files())
-    if not saved.bom:
-        return
+    old = with_bom(saved.text, saved.bom)
     if saved.text.splitlines() != shown.splitlines():
-        # The editor would not reload the file, and its next save would put the mark back.
-        server.tell(f"Save {path.name} first, then remove the mark", types.MessageType.Warning)
+        # The editor would not reload the file, and its next save would undo the fix.
+        server.tell(f"Save {path.name} first, then apply the fix again", types.MessageType.Warning)
         return
     try:
-        write(FixedFile(path, path, "\ufeff" + saved.text, saved.text))
+        write(FixedFile(path, path, old, mend(old)))
     except OSError as error:
         server.tell(f"Cannot write {path}: {error.strerror or error}", types.MessageType.Error)
     server.problems.changed_on_disk([path])

@@ -20,23 +20,21 @@ if TYPE_CHECKING:
 
 
 class Patterns:
-    """The lines of one `.gitignore`. pathspec is slow to import, so it waits for a likely match."""
+    """The lines of one `.gitignore`. pathspec is slow, so it gets only those likely to match."""
 
     def __init__(self, lines: Iterable[str]) -> None:
-        self._lines = [line for line in lines if line.strip() and not line.startswith("#")]
-        # A match must hold each plain word of its pattern. A bracket's letters are no word.
-        words = (re.findall(r"[\w.-]+", line.partition("[")[0]) for line in self._lines)
-        self._clues = {max(each, key=len, default="") for each in words}
-
-    @cached_property
-    def _spec(self) -> GitIgnoreSpec:
-        return compile_patterns(self._lines)
+        self._lines = [(_clue(line), line) for line in lines if line.strip() and line[0] != "#"]
 
     def ignores(self, relative: str) -> bool | None:
         """Whether the path is ignored, or None if no line matches it."""
-        if not any(clue in relative for clue in self._clues):
-            return None
-        return self._spec.check_file(relative).include
+        likely = tuple(line for clue, line in self._lines if clue in relative)
+        return _compiled(likely).check_file(relative).include if likely else None
+
+
+def _clue(pattern: str) -> str:
+    """A match must hold each plain word of its pattern. A bracket's letters are no word."""
+    plain = re.sub(r"\[\w[\w-]*\]|\[.*", "?", pattern)
+    return max(re.findall(r"[\w.-]+", plain), key=len, default="")
 
 
 class Ignores(NamedTuple):
@@ -50,9 +48,8 @@ class Ignores(NamedTuple):
         folder = Path(os.path.abspath(folder))
         root = repository_root(folder)
         ignores = cls()
-        for parent in reversed(folder.parents):
-            if root and parent.is_relative_to(root):
-                ignores = ignores.entering(parent)
+        for parent in reversed(folder.parents[: len(folder.parts) - len((root or folder).parts)]):
+            ignores = ignores.entering(parent)
         # Whoever names an ignored folder wants its files, which the same pattern would hide.
         return cls() if ignores.match(str(folder), is_folder=True) else ignores
 
@@ -171,6 +168,11 @@ def _read(path: Path) -> Patterns | None:
 @lru_cache(maxsize=64)  # Every skill of a repository asks for the same ones.
 def _patterns(text: str) -> Patterns:
     return Patterns(text.split("\n"))
+
+
+@lru_cache(maxsize=256)
+def _compiled(lines: tuple[str, ...]) -> GitIgnoreSpec:
+    return compile_patterns(lines)
 
 
 def compile_patterns(lines: Iterable[str]) -> GitIgnoreSpec:

@@ -1,8 +1,9 @@
 """Finds the skill that an `evals.json` tests, and the `evals.json` of a skill."""
 
 import re
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from skilldesk_schemas.files import RUNS_FOLDER, Files, repository_root
 from skilldesk_schemas.syntax.decode import load
@@ -10,7 +11,8 @@ from skilldesk_schemas.syntax.decode import load
 _NESTED_SKILLS = ("*", "*/*", "*/skills/*")
 
 
-class Layout(NamedTuple):
+@dataclass(frozen=True)
+class Layout:
     """Where a suite and its skill are on disk."""
 
     evals_path: Path
@@ -27,7 +29,7 @@ class Layout(NamedTuple):
         own = self.evals_path.parent.name if _is_one_of_many(self.evals_path) else ""
         return self.home / RUNS_FOLDER / own
 
-    @property
+    @cached_property
     def boundary(self) -> Path:
         """The folder that fixtures must stay inside: the repository, or without one `home`."""
         home = self.home.resolve()

@@ -116,6 +116,14 @@ class _Pages:
         self.unreached = set(pages)
         self._skill_name, self._all = skill_name, frozenset(pages)
         self._odd = [page for page in pages if not _WORD.fullmatch(page)]
+        # Each list is taken out when the text names it, since its pages are then all reached.
+        self._below: dict[str, list[str]] = {}
+        self._by_name: dict[str, list[str]] = {}
+        for page in pages:
+            self._by_name.setdefault(posixpath.basename(page), []).append(page)
+            folder = page
+            while folder := posixpath.dirname(folder):
+                self._below.setdefault(folder, []).append(page)
 
     def reach(self, folder: str, text: str) -> list[str]:
         """Those that this text, of a page in `folder`, is the first to lead to."""
@@ -130,12 +138,11 @@ class _Pages:
             own = f"/{written}".rpartition(f"/{self._skill_name}/")[2].lstrip("/")
             meant = {posixpath.normpath(each) for each in (posixpath.join(folder, written), own)}
             if not written.lower().endswith(_PAGES):
-                inside = tuple(f"{each}/" for each in meant)
-                yield from (page for page in self.unreached if page.startswith(inside))
+                yield from (page for each in meant for page in self._below.pop(each, ()))
             elif is_link or not _FOR_PEOPLE.fullmatch(written):  # Those are the user's own.
                 yield from meant
                 if "/" not in written and meant.isdisjoint(self._all):
-                    yield from (page for page in self.unreached if page.endswith(f"/{written}"))
+                    yield from self._by_name.pop(written, ())
         if odd := self.unreached.intersection(self._odd):  # Such as a name with a space.
             plain = unquote(text).replace("\\", "")
             yield from (page for page in odd if posixpath.basename(page) in plain)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -165,8 +165,8 @@ def dead_path(file: LintFile[Skill]) -> Iterator[Hit]:
     file in the user's project. Examples, rows marked TODO and other skills' files are not reported.
     """
     home, folder = file.home, file.path.parent
-    tops = {name.casefold() for name in names_in(home)}
-    if _HISTORY.match(file.path.name) or not _may_name(file.text, tops):
+    tops, starts = _tops(names_in(home))
+    if _HISTORY.match(file.path.name) or not _may_name(file.text, starts):
         return
     is_there = cache(lambda start, path: is_present(start, path, file.files))
     dead: dict[str, list[Reference]] = {}
@@ -192,12 +192,19 @@ def dead_path(file: LintFile[Skill]) -> Iterator[Hit]:
     yield from said_once(found)
 
 
-def _may_name(text: str, tops: set[str]) -> bool:
+def _may_name(text: str, starts: set[str]) -> bool:
     """A quick test that spares most pages the search for paths."""
     text = text.lower().replace("\\", "/")
+    return any(start in text for start in starts)
+
+
+@lru_cache(maxsize=1)  # Each of a skill's pages asks, and there may be thousands.
+def _tops(names: frozenset[str]) -> tuple[set[str], set[str]]:
+    """The names in a skill's folder without letter case, and how a path into it may start."""
+    tops = {name.casefold() for name in names}
     folders = {top for top in tops if not top.endswith((".md", ".txt"))}
     starts = {*folders, *(top.removesuffix("s") for top in folders), "_dir", "dir}"}
-    return any(f"{start}/" in text for start in starts)
+    return tops, {f"{start}/" for start in starts}
 
 
 def _top(path: str) -> str:

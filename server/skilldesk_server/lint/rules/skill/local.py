@@ -25,17 +25,17 @@ def local_file(file: LintFile[Skill]) -> Iterator[Hit]:
     Git ignores it, often by a broad pattern such as `lib/` or `*.csv`. Add it with `git add -f`. A
     file that was never added is reported once you have added the text that names it.
     """
-    if not (root := repository_root(file.home.resolve())):
+    named = _named(file)
+    real = [p for p in named if os.path.isfile(p) and not _is_personal(os.path.basename(p))]
+    if not real or not (root := repository_root(file.home.resolve())):
         return
-    clone = None
-    for path, span in _named(file).items():
-        if os.path.isfile(path) and not _is_personal(os.path.basename(path)):
-            # Imported here because many skills are a single file.
-            from skilldesk_server.lint.rules.clones import Clone
+    # Imported here because many skills are a single file.
+    from skilldesk_server.lint.rules.clones import Clone
 
-            clone = clone or Clone(file, root)
-            if lack := clone.lack(Path(path)):
-                yield Hit(span, f"A fresh clone will not have this: {lack}")
+    clone = Clone(file, root)
+    for path in real:
+        if lack := clone.lack(Path(path)):
+            yield Hit(named[path], f"A fresh clone will not have this: {lack}")
 
 
 def _named(file: LintFile[Skill]) -> dict[str, Span]:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from shlex import quote
 from typing import Literal
@@ -11,6 +12,7 @@ from skilldesk_schemas.files import HAS_MODES, is_executable, repository_root
 from skilldesk_schemas.formats.bundle import plugin_root
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.decode import load
+from skilldesk_schemas.syntax.markdown import span_at
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
@@ -31,7 +33,9 @@ _DESCRIBED = lazy(
 )
 _SHELL_FENCE = lazy(r"[ \t]*(?:```|~~~) ?(?:bash|sh|shell|zsh|console|!)\s")
 _PROGRAMS = {".py": "python3", ".sh": "bash", ".js": "node", ".mjs": "node", ".cjs": "node"}
+_INTERPRETER = r"\b(?:python3?|bash|sh|node|uv run)"
 _START_BYTES = 8
+_FENCE_REACH = 10_000  # Further than this from a fence, the parser is asked.
 
 
 @rule("script-mode", Severity.WARNING)
@@ -43,21 +47,21 @@ def script_mode(file: LintFile[Skill]) -> Iterator[Hit]:
     `#!`, a Python script is handed to the shell. Windows has no such mode, so nothing is reported
     there.
     """
-    text, told = file.text, set()
+    mentions: dict[Path, list[re.Match[str]]] = {}
     for found in _commands(file) if HAS_MODES else ():
-        path = _script(file, found)
-        if path is None or path in told or not (lack := _lack(path, file)):
+        if path := _script(file, found):
+            mentions.setdefault(path, []).append(found)
+    for path, each in mentions.items():
+        lack = _lack(path, file)
+        if not lack or (lack == "mode" and _speaks_of_chmod(file)):
             continue
         # Without `#!`, a model that is only told to run a file would name an interpreter.
-        if not _is_run(file, found, only_in_full=lack == "#!"):
+        if not (run := _first_run(file, each, only_in_full=lack == "#!")):
             continue
-        told.add(path)
-        name, span, program = found["path"], Span(*found.span("path")), _PROGRAMS.get(path.suffix)
+        name, span, program = run["path"], Span(*run.span("path")), _PROGRAMS.get(path.suffix)
         if lack == "#!":
             message = f"`{name}` has no `#!` line, so running it fails; add `#!/usr/bin/env "
             message += f"{program}`" + " and use `chmod +x`" * (not is_executable(path))
-        elif "chmod " in text or (file.kind == "page" and "chmod " in _skill_text(file)):
-            continue
         else:
             message = f"`{name}` is not executable, so running it fails; "
             message += f"use `chmod +x {quote(name)}`"
@@ -74,8 +78,10 @@ def _commands(file: LintFile[Skill]) -> Iterator[re.Match[str]]:
                 yield found
 
 
-def _skill_text(file: LintFile[Skill]) -> str:
-    return load(file.home / "SKILL.md", file.files).text
+def _speaks_of_chmod(file: LintFile[Skill]) -> bool:
+    if "chmod " in file.text:
+        return True
+    return file.kind == "page" and "chmod " in load(file.home / "SKILL.md", file.files).text
 
 
 def _script(file: LintFile[Skill], found: re.Match[str]) -> Path | None:
@@ -102,20 +108,37 @@ def _lack(path: Path, file: LintFile[Skill]) -> Literal["#!", "mode"] | None:
     return "#!" if path.suffix in _PROGRAMS and not is_fine else None
 
 
-def _is_run(file: LintFile[Skill], found: re.Match[str], only_in_full: bool) -> bool:
-    """Or else it is only named, as in a list of the skill's files."""
-    text, at, markdown = file.text, found.start("path"), file.document.markdown
-    if block := next((span for span in markdown.code_blocks if span.start <= at < span.end), None):
-        is_shell = _SHELL_FENCE.match(text, block.start) or found["root"] == "./"
-        return bool(is_shell) and not text[: found.start()].endswith(("\\\n", "\\\r\n"))
-    if not any(span.start <= at < span.end for span in markdown.code_spans):
-        return False
-    lead = text[max(0, found.start() - 30) : found.start()]
-    if _DESCRIBED.search(lead):
-        return False
-    if found["root"] == "./" and (found["next"] or not only_in_full):
-        return True
-    is_told = found["next"] or _TOLD_TO_RUN.search(lead)
-    # It may only point back to a full command.
-    in_full = rf"\b(?:python3?|bash|sh|node|uv run) \S*{re.escape(found['path'])}"
-    return bool(found["next"] == " -" if only_in_full else is_told) and not re.search(in_full, text)
+def _first_run(
+    file: LintFile[Skill], mentions: list[re.Match[str]], only_in_full: bool
+) -> re.Match[str] | None:
+    """The others only name it, as in a list of the skill's files."""
+    text, markdown = file.text, file.document.markdown
+    has_full = cache(lambda path: re.search(rf"{_INTERPRETER} \S*{re.escape(path)}", text))
+    has_tildes = "~~~" in text
+    for found in mentions:
+        at, is_here = found.start("path"), found["root"] == "./"
+        lead = text[max(0, found.start() - 30) : found.start()]
+        if is_here and (found["next"] or not only_in_full):
+            is_told = True
+        else:
+            is_asked = found["next"] or _TOLD_TO_RUN.search(lead)
+            # It may only point back to a full command.
+            is_told = bool(found["next"] == " -" if only_in_full else is_asked)
+            is_told = is_told and not has_full(found["path"])
+        is_told = is_told and not _DESCRIBED.search(lead)
+        if not (is_told or is_here or has_tildes or _may_be_in_fence(text, at)):
+            continue  # Most are settled without parsing the Markdown.
+        if block := span_at(markdown.code_blocks, at):
+            is_shell = is_here or _SHELL_FENCE.match(text, block.start)
+            if is_shell and not lead.endswith(("\\\n", "\\\r\n")):
+                return found
+        elif is_told and span_at(markdown.code_spans, at):
+            return found
+    return None
+
+
+def _may_be_in_fence(text: str, at: int) -> bool:
+    """A bare fence at the margin ends any shell block that backticks opened."""
+    start = max(at - _FENCE_REACH, 0)
+    closed = text.rfind("\n```\n", start, at)
+    return (closed < 0 and start > 0) or _SHELL_FENCE.search(text, closed + 1, at) is not None

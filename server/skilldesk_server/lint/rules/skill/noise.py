@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from skilldesk_schemas.formats.skill import Skill
+from skilldesk_schemas.syntax.markdown import span_at
 from skilldesk_schemas.syntax.nodes import Fix, Span
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.rule import Hit, LintFile
@@ -66,7 +67,7 @@ def is_shown(file: LintFile[Skill], span: Span) -> bool:
     start = max(span.start - _SECTION_REACH, 0)
     fences = list(_FENCE.finditer(text, start, span.start))
     if fences and _OUTPUT.search(_last_line(text[start : fences[-1].start()])):
-        return any(block.contains(span) for block in file.document.markdown.code_blocks)
+        return span_at(file.document.markdown.code_blocks, span.start) is not None
     is_quoted = lead.count('"') % 2 or lead.count("“") > lead.count("”")
     return bool(is_quoted and lead.endswith("](") and re.search('["”]', rest))
 

@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from skilldesk_schemas.files import Files
@@ -72,7 +73,7 @@ def state_of(path: str) -> object:
     return stat.S_ISDIR(status.st_mode) or (status.st_mtime_ns, status.st_size, status.st_mode)
 
 
-def _named_by(checked: Checked, files: Files) -> Iterator[Path]:
+def _named_by(checked: Checked, files: Files) -> Iterator[Path | str]:
     path, document = checked.path, checked.document
     kind, home = checked.place or (None, path.parent)
     if kind in ("skill", "page") and "CLAUDE_PLUGIN_" in checked.text:
@@ -81,12 +82,12 @@ def _named_by(checked: Checked, files: Files) -> Iterator[Path]:
     if kind == "page" and isinstance(document, Skill):
         # Not its whole folder, or a keystroke in one page would check all the others again.
         named = _maybe_named(document)
-        yield from (start / each for start in {home, path.parent} for each in named)
+        yield from (os.path.join(start, each) for start in {home, path.parent} for each in named)
     elif kind in ("script", "openai", "plugin", "hooks"):
         yield home / "SKILL.md" if kind == "script" else home
     elif isinstance(document, Skill):
         yield path.parent
-        yield from (path.parent / named for named in _maybe_named(document))
+        yield from map(partial(os.path.join, path.parent), _maybe_named(document))
     elif isinstance(document, Suite | Triggers):
         layout = layout_of(path, document.skill_name, files)
         yield from (layout.home, layout.skill_path or layout.home / "SKILL.md")

@@ -43,17 +43,22 @@ def locate(folder: Path, path: str) -> Path:
 
 
 def is_present(folder: Path, path: str, files: Files) -> bool:
-    if files.buffers and locate(folder, path) in files.buffers:
-        return True
-    at = str(folder)  # Strings are several times faster than `Path`.
+    is_saved = _is_on_disk(str(folder), path)  # Strings are several times faster than `Path`.
+    return is_saved or (bool(files.buffers) and locate(folder, path) in files.buffers)
+
+
+def _is_on_disk(at: str, path: str) -> bool:
     written = os.path.join(at, path)
     # A client that follows a linked skill folder takes `..` from where it really is.
     if not os.path.exists(os.path.normpath(written)):
         return os.path.exists(written)
     for part in posixpath.normpath(normalize("NFC", path)).split("/"):
-        if part not in (".", "..") and part not in names_in(at):
+        if part in (".", ".."):
+            at = os.path.normpath(os.path.join(at, part))
+        elif part in names_in(at):
+            at = os.path.join(at, part)
+        else:
             return False
-        at = os.path.normpath(os.path.join(at, part))
     return True
 
 

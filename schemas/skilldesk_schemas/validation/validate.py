@@ -147,7 +147,8 @@ def explain(error: ValidationError, node: Node, name: SchemaName) -> str:
                 name == "frontmatter" and node.kind == "array"  # As in `argument-hint: [file]`.
             )
             if unquoted and "string" in types and "x-expected" not in schema:
-                return f"{message}; put it in quotes"
+                remedy = "write it as one string" if node.items[1:] else "put it in quotes"
+                return f"{message}; {remedy}"
             return message
         case "enum":
             close = get_close_matches(str(node.scalar)[:100].lower(), wanted, n=1)

@@ -73,8 +73,14 @@ def home_of(folder: Path, files: Files) -> Path | None:
 
 def is_material(path: Path, home: Path) -> bool:
     """Whether its name or its folder marks it as a template, a sample or a fixture."""
-    *folders, name = path.relative_to(home).parts
-    return any(map(_MATERIAL_FOLDER.fullmatch, folders)) or bool(_MATERIAL_FILE.search(name))
+    own = path.relative_to(home)
+    return any(map(_MATERIAL_FOLDER.fullmatch, own.parts[:-1])) or _is_named_so(own.as_posix())
+
+
+def _is_named_so(path: str) -> bool:
+    if path.startswith("scripts/") and path.endswith(_SCRIPTS):
+        return False  # Such as `render_template.py`. Its rules allow for blanks.
+    return bool(_MATERIAL_FILE.search(posixpath.basename(path)))
 
 
 def is_bundled(path: Path, place: Place, files: Files) -> bool:
@@ -206,7 +212,7 @@ def _contents(home: str, files: Files) -> Iterator[tuple[str, FileKind]]:
             elif name.lower() != "skill.md" and (name in opened or (entry and _has_text(entry))):
                 kind = _kind_in_skill(path, files)
                 is_misplaced = kind == "openai" and prefix + name != _OPENAI
-                if not kind or is_misplaced or _MATERIAL_FILE.search(name):
+                if not kind or is_misplaced or _is_named_so(prefix + name):
                     continue
                 if not ignores.match(path, is_folder=False):
                     yield prefix + name, kind

@@ -1,5 +1,6 @@
 """Advice on a repository's habits, such as a key of its own in every skill, which is said once."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -27,22 +28,27 @@ def repeated_note(finding: Finding, others: int) -> str:
 
 
 def said_once(results: Sequence[Checked]) -> list[Checked]:
-    """Keep each habit's findings in the first file that has it, with a count of the others."""
+    """Keep each habit's first finding, with a count of the others."""
     files: dict[Finding, dict[Path, None]] = {}
     for result in results:
         for habit in filter(None, map(habit_of, result.findings)):
             files.setdefault(habit, {})[result.path] = None
-    noted = set()
+    noted: set[Finding] = set()
     shown = []
     for result in results:
         kept = []
+        times = Counter(map(habit_of, result.findings))
         for finding in result.findings:
             same = habit_of(finding)
             first, *others = files[same] if same else [result.path]
-            if first != result.path:
+            if first != result.path or same in noted:
                 continue
-            if others and same not in noted:
+            if same:
                 noted.add(same)
+            if same and times[same] > 1:
+                message = f"{finding.message} This file has {times[same]:,} of them."
+                finding = finding._replace(message=message)
+            if others:
                 message = finding.message + repeated_note(finding, len(others))
                 finding = finding._replace(message=message, also_in=tuple(others))
             kept.append(finding)

@@ -19,6 +19,7 @@ def marked(skill):
     [
         "Run `scripts/make.sh`, then run `scripts/make.sh` again.",
         "Use `scripts/make.sh --all`.",
+        "```sh\nchmod 600 id.pem\n./scripts/make.sh\n```",
         '```bash\r\ncd out && "${CLAUDE_SKILL_DIR}/scripts/make.sh"\r\n```',
         "```\n./scripts/make.sh\n```",
         "Now: !`${CLAUDE_PLUGIN_ROOT}/skills/fruit/scripts/make.sh`",
@@ -38,6 +39,8 @@ def test_a_script_that_is_run_by_its_path_must_be_executable(tmp_path, body):
     [
         "Run `bash scripts/make.sh`, or run `scripts/plain.py`. Then run `scripts/make.sh` again.",
         "- `scripts/make.sh` makes it.\n\nscripts/make.sh is short.",
+        'Run `scripts/make.sh` so:\n```sh\n"$TOOLS/bash" scripts/make.sh\n```',
+        "After `chmod +x scripts/*.sh`, run `scripts/make.sh`.",
         "It is sorted by `scripts/plain.py --all`.",
         "Use the other skill, which calls `scripts/make.sh --all` for you.",
         "```\nscripts/make.sh  # Makes it\n```",

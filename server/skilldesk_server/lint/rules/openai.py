@@ -4,7 +4,18 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from skilldesk_schemas.syntax.nodes import Node, Parsed, Span, find, replace, shown
+from skilldesk_schemas.syntax.lines import line_at
+from skilldesk_schemas.syntax.nodes import (
+    Edit,
+    Entry,
+    Fix,
+    Node,
+    Parsed,
+    Span,
+    find,
+    replace,
+    shown,
+)
 from skilldesk_schemas.validation.schemas import load_schema, shapes
 from skilldesk_schemas.validation.validate import validate
 from skilldesk_server.lint.finding import Severity
@@ -83,12 +94,46 @@ def unknown_key(file: LintFile[Parsed]) -> Iterator[Hit]:
     `allow_implicit_invocation` belongs under `policy`, and `display_name` under `interface`.
     """
     for node, known, _ in shapes(_SCHEMA, file.root) if file.root else ():
+        astray: dict[str, list[Entry]] = {}
         for entry in node.entries:
             key, span, value = entry
             if key in known or value.kind == "missing":
                 continue
             if key in _SECTIONS:
-                yield Hit(span, f"Codex ignores `{key}` here; move it under `{_SECTIONS[key]}:`")
+                astray.setdefault(_SECTIONS[key], []).append(entry)
             elif meant := typo_for(key, [each for each in known if not node.entry(each)], 0.8):
                 message = f"Codex ignores `{shown(key)}`; did you mean {suggestion(key, meant)}?"
                 yield Hit(span, message, rename(entry, meant))
+        for section, entries in astray.items():
+            keys = ", ".join(dict.fromkeys(f"`{each.key}`" for each in entries))
+            them = "them" if entries[1:] else "it"
+            yield Hit(
+                entries[0].key_span,
+                f"Codex ignores {keys} here; move {them} under `{section}:`",
+                _move(file.text, node, entries, section) if node is file.root else None,
+            )
+
+
+def _move(text: str, root: Node, entries: list[Entry], section: str) -> Fix | None:
+    """Moves whole lines, with their comments. Unsafe, since the settings then come into force."""
+    spans = []
+    for _, key, value in entries:
+        if line_at(text, key.start).start != key.start:
+            return None
+        last = key.start + len(text[key.start : value.span.end].rstrip())
+        spans.append(Span(key.start, text.find("\n", last) + 1 or len(text)))
+    newline = "\r\n" if "\r\n" in text else "\n"
+    at, head, indent = spans[0].start, f"{section}:{newline}", "  "
+    if held := root.get(section):
+        if not held.entries or any(held.entry(each.key) for each in entries):
+            return None
+        first = held.entries[0].key_span.start
+        at = line_at(text, first).start
+        head, indent = "", text[at:first]
+        if not indent.isspace():
+            return None
+    lines = (line for span in spans for line in re.split("\r?\n", text[slice(*span)].rstrip()))
+    moved = head + "".join(f"{indent}{line}".rstrip() + newline for line in lines)
+    edits = {span.start: Edit(span, "") for span in spans}
+    edits[at] = Edit(edits[at].span if at in edits else Span(at, at), moved)
+    return Fix(f"Move under `{section}:`", tuple(sorted(edits.values())), safe=False)

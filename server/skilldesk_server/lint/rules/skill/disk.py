@@ -85,6 +85,22 @@ def likely_paths(folder: Path, path: str, home: Path) -> list[str]:
     return likely[:_MAX_OFFERS]
 
 
+def neighbour(folder: Path, path: str, home: Path) -> str | None:
+    """The way to what a dead `../` path names, if that is one level off or in a skill nearby."""
+    parts = [part for part in path.split("/") if part not in ("", ".", "..")]
+    if not path.startswith("../") or len(parts) < 2 or locate(folder, path).is_relative_to(home):
+        return None
+    # Skills are often published side by side, without the folders that grouped them.
+    beside = names_in(home.parent)
+    places = [
+        home.parent.joinpath(*parts[at:])
+        for at, name in enumerate(parts[:_MAX_DEPTH])
+        if name in beside and "SKILL.md" in names_in(home.parent / name)
+    ]
+    places += [locate(folder, path.removeprefix("../")), locate(folder, f"../{path}")]
+    return next((path_to(each, folder) for each in places if os.path.exists(each)), None)
+
+
 def path_to(target: Path, folder: Path) -> str:
     return os.path.relpath(target, folder).replace(os.sep, "/")
 

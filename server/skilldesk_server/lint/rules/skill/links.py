@@ -27,14 +27,21 @@ from skilldesk_server.lint.rules.skill.disk import (
     likely_paths,
     locate,
     names_in,
+    neighbour,
     path_to,
 )
-from skilldesk_server.lint.rules.skill.noise import is_example, is_shown, lead_of, said_once
+from skilldesk_server.lint.rules.skill.noise import (
+    is_example,
+    is_shown,
+    lead_of,
+    said_once,
+)
 from skilldesk_server.lint.rules.skill.safety import quotable
 from skilldesk_server.lint.suggest import closest
 
 _MAX_SHOWN = 100
 _MAX_GUESSES = 50  # Each one compares many names.
+_MAX_COMPLETIONS = 500
 _BUNDLES = ("scripts", "references", "reference", "assets", "templates", "examples", "resources")
 _OWN_FOLDER = ("CLAUDE_SKILL_DIR}/", "{baseDir}/")  # `$SKILL_DIR` is whatever the author sets.
 _STAND_IN = lazy(
@@ -58,6 +65,7 @@ _OF_A_SITE = lazy(r"\.(?:[jt]sx?|s?css)$")
 _WORD = lazy(r"[a-z0-9_]+,?")
 _ROUTE = lazy(r"(?:^|/)[^./]*$|\.(?:html?|mdx)$")
 _RUN = lazy(r"\b(?:node|bun|deno|tsx|run|see|read|use)\W*$|^\s*[-*|][\s*`]*$", re.IGNORECASE)
+_WINDOWS_FENCE = lazy(r"\s*[`~]{3,} ?(?:powershell|pwsh|ps1|cmd|bat|batch)\b", re.IGNORECASE)
 _HISTORY = lazy(r"change-?log|history|release-?notes", re.IGNORECASE)
 _OWN_ANCHOR = lazy(r"""(?:id|name)(?<!\wid)(?<!\wname)=["']?([^\s"'>]+)|\{#([\w-]+)\}""")
 _BUILT_IN_ANCHOR = lazy(r"top|L\d+(?:-L?\d+)?|.*[{}<>$:=/].*")
@@ -72,8 +80,9 @@ def dead_link(file: LintFile[Skill]) -> Iterator[Hit]:
     Linux. It is only `info` when it works from the skill's folder, or leaves the skill and there
     is no repository to look in.
 
-    Templates, sample output and rows marked TODO are not reported. Many links into one missing
-    folder are one finding. Web addresses are never fetched.
+    Templates, sample output and rows marked TODO are not reported. Many links with one cause,
+    such as a missing folder or one `../` too many, are one finding. Web addresses are never
+    fetched.
     """
     markdown, anchors = file.document.markdown, _Anchors(file)
     is_there = cache(lambda start, path: is_present(start, path, file.files))
@@ -93,20 +102,25 @@ def dead_link(file: LintFile[Skill]) -> Iterator[Hit]:
 
     if not markdown.may_link(is_dead):
         return
-    dead, from_home = [], []
+    dead, misled, headless = [], [], list[tuple[str, Hit]]()
+    nearby = cache(lambda start, path: neighbour(start, path, file.home))
     for link in filter(is_dead, markdown.links):
         reference = linked(link)
         if is_shown(file, link.span):
             continue
         if reference is None:
-            yield from anchors.missing(file.path, Span(link.span.start + 1, link.span.end))
+            headless.append(anchors.missing(file.path, Span(link.span.start + 1, link.span.end)))
         elif reference.anchor and is_there(start := _start(file, reference), reference.path):
-            yield from anchors.missing(locate(start, reference.path), reference.anchor)
+            headless.append(anchors.missing(locate(start, reference.path), reference.anchor))
         elif is_there(file.home, reference.path):
-            from_home.append(("such links", _from_home(file, reference)))
+            misled.append(("such links", _from_home(file, reference)))
+        elif meant := nearby(_start(file, reference), reference.path):
+            hit = _missing(reference, [meant], None)
+            misled.append(("links that take a wrong way to a folder nearby", hit))
         else:
             dead.append(reference)
-    yield from said_once(from_home, most=1)
+    yield from said_once(misled, most=1)
+    yield from said_once(headless)
     yield from said_once(_dead_links(file, dead))
 
 
@@ -185,11 +199,16 @@ def dead_path(file: LintFile[Skill]) -> Iterator[Hit]:
         is_anothers = not is_own and _is_anothers(file.text, references, elsewhere)
         meant = likely_paths(home, path, home) if number < _MAX_GUESSES else []
         if meant and _is_respelt(path, meant[0]):
-            hits = [_missing(each, meant, None) for each in references]
+            hits = [_missing(r, meant, None) for r in references if not _is_for_windows(file, r)]
         else:
             hits = [] if is_anothers else [*_dead_path(file, references, meant, _top(path) in tops)]
         found += ((f"paths to {_absent(home, path)}", hit) for hit in hits)
     yield from said_once(found)
+
+
+def _is_for_windows(file: LintFile[Skill], path: Reference) -> bool:
+    blocks = (each for each in file.document.markdown.code_blocks if each.contains(path.span))
+    return any(_WINDOWS_FENCE.match(file.text, block.start) for block in blocks)
 
 
 def _may_name(text: str, starts: set[str]) -> bool:
@@ -219,6 +238,8 @@ def _dead_path(
     top, parent = _top(path), locate(file.home, path).parent
     if path.startswith("../") or _STAND_IN.search(path) or (not meant and _ANY_FILE.search(path)):
         return
+    if path.endswith((".log", ".pid")) and not meant:
+        return  # A script writes it.
     real = [each for each in mentions if not _is_illustration(file, each)]
     if not real:
         return
@@ -306,16 +327,23 @@ class _Anchors:
         known = self._all(path)
         return anchor in known or _visible(anchor).lower().removeprefix("user-content-") in known
 
-    def missing(self, path: Path, span: Span) -> Iterator[Hit]:
+    def missing(self, path: Path, span: Span) -> tuple[str, Hit]:
+        """The hit with its cause, which others may share."""
         anchor = unquote(self._file.text[slice(*span)])
         where = "here" if path == self._file.path else f"in `{path.name}`"
         message = f"No heading {where} has the anchor `#{quotable(anchor, _MAX_SHOWN)}`"
         self._guesses += 1
-        if self._guesses <= _MAX_GUESSES and (meant := closest(anchor, self._all(path), 0.7)):
-            fix = replace(f"Write `#{meant}`", *span, meant, safe=False)
-            yield Hit(span, f"{message}; did you mean `#{quotable(meant, _MAX_SHOWN)}`?", fix)
-        else:
-            yield Hit(span, f"{message}; add the heading or mend the link")
+        meant, cause = None, f"links to `#{quotable(anchor, _MAX_SHOWN)}` {where}"
+        if self._guesses <= _MAX_COMPLETIONS:
+            longer = [each for each in self._all(path) if each.startswith(f"{anchor.lower()}-")]
+            if len(longer) == 1:
+                meant, cause = longer[0], "links with only the start of an anchor"
+        if not meant and self._guesses <= _MAX_GUESSES:
+            meant = closest(anchor, self._all(path), 0.7)
+        if not meant:
+            return cause, Hit(span, f"{message}; add the heading or mend the link")
+        fix = replace(f"Write `#{meant}`", *span, meant, safe=False)
+        return cause, Hit(span, f"{message}; did you mean `#{quotable(meant, _MAX_SHOWN)}`?", fix)
 
     def _all(self, path: Path) -> dict[str, None]:
         if path not in self._known:

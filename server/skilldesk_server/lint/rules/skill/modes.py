@@ -33,7 +33,9 @@ _DESCRIBED = lazy(
 )
 _SHELL_FENCE = lazy(r"[ \t]*(?:```|~~~) ?(?:bash|sh|shell|zsh|console|!)\s")
 _PROGRAMS = {".py": "python3", ".sh": "bash", ".js": "node", ".mjs": "node", ".cjs": "node"}
-_INTERPRETER = r"\b(?:python3?|bash|sh|node|uv run)"
+_INTERPRETER = r"\b(?:python3?|bash|sh|node|uv run)[\"']?"
+# Of this script, of a path that may stand for it, or of no named file.
+_CHMOD = r"chmod (?:.{{0,300}}?(?:{}|[*${{<])|-R |\S+`)"
 _START_BYTES = 8
 _FENCE_REACH = 10_000  # Further than this from a fence, the parser is asked.
 
@@ -51,12 +53,13 @@ def script_mode(file: LintFile[Skill]) -> Iterator[Hit]:
     for found in _commands(file) if HAS_MODES else ():
         if path := _script(file, found):
             mentions.setdefault(path, []).append(found)
+    read = cache(lambda: _instructions(file))
     for path, each in mentions.items():
         lack = _lack(path, file)
-        if not lack or (lack == "mode" and _speaks_of_chmod(file)):
+        if not lack or (lack == "mode" and re.search(_CHMOD.format(re.escape(path.name)), read())):
             continue
         # Without `#!`, a model that is only told to run a file would name an interpreter.
-        if not (run := _first_run(file, each, only_in_full=lack == "#!")):
+        if not (run := _first_run(file, each, read(), only_in_full=lack == "#!")):
             continue
         name, span, program = run["path"], Span(*run.span("path")), _PROGRAMS.get(path.suffix)
         if lack == "#!":
@@ -78,10 +81,11 @@ def _commands(file: LintFile[Skill]) -> Iterator[re.Match[str]]:
                 yield found
 
 
-def _speaks_of_chmod(file: LintFile[Skill]) -> bool:
-    if "chmod " in file.text:
-        return True
-    return file.kind == "page" and "chmod " in load(file.home / "SKILL.md", file.files).text
+def _instructions(file: LintFile[Skill]) -> str:
+    """What the model has read: this text, and for a page SKILL.md too."""
+    if file.kind != "page":
+        return file.text
+    return f"{load(file.home / 'SKILL.md', file.files).text}\n{file.text}"
 
 
 def _script(file: LintFile[Skill], found: re.Match[str]) -> Path | None:
@@ -109,11 +113,11 @@ def _lack(path: Path, file: LintFile[Skill]) -> Literal["#!", "mode"] | None:
 
 
 def _first_run(
-    file: LintFile[Skill], mentions: list[re.Match[str]], only_in_full: bool
+    file: LintFile[Skill], mentions: list[re.Match[str]], read: str, only_in_full: bool
 ) -> re.Match[str] | None:
     """The others only name it, as in a list of the skill's files."""
     text, markdown = file.text, file.document.markdown
-    has_full = cache(lambda path: re.search(rf"{_INTERPRETER} \S*{re.escape(path)}", text))
+    has_full = cache(lambda path: re.search(rf"{_INTERPRETER} \S*{re.escape(path)}", read))
     has_tildes = "~~~" in text
     for found in mentions:
         at, is_here = found.start("path"), found["root"] == "./"

@@ -43,7 +43,7 @@ _GENERIC_USER = lazy(
     r"(?:your|my|some|test|example|user|x{2}).*|.|me|you|name|foo|dev|developer|admin|app|appuser"
     r"|alice|bob|(?:john|jane)(?:[._-]?(?:doe|smith))?|jdoe|shared|public|default|runner|ubuntu"
     r"|node|claude|agent|sandbox|vscode|linuxbrew|ec2-user|jovyan|deploy|pi|vagrant|coder|oai|site"
-    r"|administrator|root|nonroot|azureuser|opc|kali|git|gitpod|codespace|daytona|circleci|jenkins"
+    r"|administrator|root|nonroot|azureuser|opc|kali|nvidia|git|gitpod|codespace|daytona|circleci|jenkins"
     r"|gradle|airflow|frappe|postgres|www-data|work(?:dir|space)?|projects?|index"
     r"|dashboard|data(?:sets?)?|files|docs|www|web|ftp|backups?|logs|tmp|share|scratch|models",
     re.IGNORECASE,

@@ -82,9 +82,12 @@ def description_tag(file: LintFile[Skill]) -> Iterator[Hit]:
 
 def _too_long(file: LintFile[Skill], key: str, field: Field, limit: int, severity: Severity) -> Hit:
     size = len(field.value)
+    remedy = f"cut {size - limit:,}"
+    if len(field.value.rstrip("\n")) <= limit:
+        remedy += ", or drop its final line break with `>-` or `|-`"
     return Hit(
         _tail(file.text, field.node.span, field.value[limit:]),
-        f"`{key}` has {size:,} characters and the limit is {limit:,}; cut {size - limit:,}",
+        f"`{key}` has {size:,} characters and the limit is {limit:,}; {remedy}",
         severity=severity,
     )
 

@@ -27,12 +27,20 @@ _NAMED = lazy(
     r"\$(?<!\\\$)(?:\{(?P<braced>[A-Za-z_]{8,30})(?::?[-?=](?P<default>(?:[^{}\n]|\{\w*\})*+))?\}"
     r"|(?P<bare>[A-Za-z_]{8,30})\b)"
 )
-_TEACHES = lazy(
-    r"\b(?:plugins?|hooks?|slash commands?|(?:creates?|creating|writes?|authoring|builds?) "
-    r"(?:a |new |agent )*skills?)\b",
-    re.IGNORECASE,
+# A guide's topic, and what its body then names. React has hooks too, and Vite plugins.
+_GUIDES = (
+    (
+        lazy(r"(?i)\b(?:plugin|hook)s?\b"),
+        lazy(r"(?:plugin|hooks|\.mcp|\.claude/settings)\.json|(?:Pre|Post)ToolUse|allowed-tools"),
+    ),
+    (
+        lazy(
+            r"(?i)\b(?:slash commands?|(?:creates?|creating|writes?|authoring|builds?) "
+            r"(?:a |new |agent )*skills?)\b"
+        ),
+        lazy(r"(?:plugin|hooks|settings|\.mcp)\.json|(?i:frontmatter)"),
+    ),
 )
-_TAUGHT = lazy(r"plugin\.json|hooks\.json|settings\.json|\.mcp\.json|(?i:frontmatter)")
 # What such a fence holds is for some other file.
 _DATA_FENCE = lazy(r"\s*(?:`{3,}|~{3,}) ?(?:json[c5]?|ya?ml|toml|markdown|md)\b")
 _STAND_IN = lazy(r"(?:^|/)(?:path/to|foo|bar|your|my)(?:[/._-]|$)")
@@ -114,7 +122,8 @@ def is_in_use(file: LintFile[Skill], span: Span) -> bool:
 def _teaches(text: str) -> bool:
     """Whether a SKILL.md is about writing plugins, so that its variables are another plugin's."""
     skill = read_skill(text)
-    return bool(_TEACHES.search(f"{skill.name} {skill.description}") and _TAUGHT.search(skill.body))
+    about = f"{skill.name} {skill.description}"
+    return any(topic.search(about) and taught.search(skill.body) for topic, taught in _GUIDES)
 
 
 def uses(file: LintFile[Skill]) -> list[re.Match[str]]:
@@ -160,10 +169,17 @@ def _unfilled(file: LintFile[Skill]) -> Iterator[Hit]:
     exact = _CLAUDE_ONLY.finditer(file.text, file.document.body_start)
     for match in (*exact, *uses(file)):
         written = f"${{{_name(match)}}}" if match.lastgroup else match[0]
+        if written == "!" and _ends_code(file, match):
+            continue
         if written not in seen:
             seen.add(written)
             what = "runs this command" if written == "!" else f"fills in `{written}`"
             yield Hit(_span(match), f"Only Claude Code {what}", effect="leave it as written")
+
+
+def _ends_code(file: LintFile[Skill], mark: re.Match[str]) -> bool:
+    """Whether the backtick after it closes a code span, and so opens no command."""
+    return any(span.end - mark.end() in (0, 1) for span in file.document.markdown.code_spans)
 
 
 def _inexact(file: LintFile[Skill]) -> Iterator[Hit]:

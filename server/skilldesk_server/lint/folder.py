@@ -38,6 +38,7 @@ _MATERIAL_FILE = lazy(r"(?i)(^|[-_.])(template|tmpl|tpl|(sample|example)[-_]outp
 _FOR_PEOPLE = lazy(r"(?i)(readme|changelog|contributing|license|agents|claude)\.md")
 _WORD = lazy(r"[\w./\\%@+-]*+")
 _CLUE = lazy(r"\.(?:md|markdown|MD)\b|/(?![\w./%@+-])|\]\([\w./-]++(?=\))")
+_PAGE_SUFFIX = lazy(r"(?i)\.(?:md|markdown)")
 _MAX_PATH = 300
 
 
@@ -121,15 +122,18 @@ class _Pages:
     def __init__(self, skill_name: str, pages: list[str]) -> None:
         self.unreached = set(pages)
         self._skill_name, self._all = skill_name, frozenset(pages)
-        self._odd = [page for page in pages if not _WORD.fullmatch(page)]
         # Each list is taken out when the text names it, since its pages are then all reached.
         self._below: dict[str, list[str]] = {}
         self._by_name: dict[str, list[str]] = {}
+        self._odd: dict[str, list[str]] = {}  # Such as those with a space, by name too.
         for page in pages:
             self._by_name.setdefault(posixpath.basename(page), []).append(page)
+            if not _WORD.fullmatch(page):
+                self._odd.setdefault(posixpath.basename(page), []).append(page)
             folder = page
             while folder := posixpath.dirname(folder):
                 self._below.setdefault(folder, []).append(page)
+        self._odd_lengths = set(map(len, self._odd))
 
     def reach(self, folder: str, text: str) -> list[str]:
         """Those that this text, of a page in `folder`, is the first to lead to."""
@@ -149,9 +153,11 @@ class _Pages:
                 yield from meant
                 if "/" not in written and meant.isdisjoint(self._all):
                     yield from self._by_name.pop(written, ())
-        if odd := self.unreached.intersection(self._odd):  # Such as a name with a space.
+        if self._odd:
             plain = unquote(text).replace("\\", "")
-            yield from (page for page in odd if posixpath.basename(page) in plain)
+            for end in (suffix.end() for suffix in _PAGE_SUFFIX.finditer(plain)):
+                for length in self._odd_lengths:
+                    yield from self._odd.pop(plain[max(end - length, 0) : end], ())
 
 
 def _written(text: str) -> set[tuple[str, bool]]:

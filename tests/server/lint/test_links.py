@@ -33,6 +33,7 @@ def findings(tmp_path, body, *files):
         ("[a](references/bar-charts.md)", "references/bar-charts.md", "dead-link warning"),
         ("[a](example.md)", "example.md", "dead-link warning"),
         ("[a](my-notes.md)", "my-notes.md", "dead-link warning"),
+        ("[a](filename-rules.md)", "filename-rules.md", "dead-link warning"),
         ("[a](c.md)", "c.md", "dead-link warning"),
         ("[TODO](TODO.md)", "TODO.md", "dead-link warning"),
         ("[a](gone.md) has the TODO convention.", "gone.md", "dead-link warning"),

@@ -111,6 +111,7 @@ def test_a_skill_about_plugins_shows_other_plugins_paths(tmp_path):
 
 def test_another_client_fills_in_nothing(tmp_path):
     text = f"{HEAD}---\nRun $CLAUDE_PLUGIN_ROOT/bin/fill.sh and {{baseDir}}/assets/icon.svg.\n"
+    text += "\n```md\nToday: !`date`\n```\n"
     assert lint(tmp_path, SKILL, text, targets=("codex",))[0] == [
         "placeholder warning: $CLAUDE_PLUGIN_ROOT",
         "placeholder info: {baseDir}",

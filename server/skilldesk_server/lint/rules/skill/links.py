@@ -45,7 +45,8 @@ _MAX_COMPLETIONS = 500
 _BUNDLES = ("scripts", "references", "reference", "assets", "templates", "examples", "resources")
 _OWN_FOLDER = ("CLAUDE_SKILL_DIR}/", "{baseDir}/")  # `$SKILL_DIR` is whatever the author sets.
 _STAND_IN = lazy(
-    r"(?:^|[/_-])(?:path/to|foo|baz|x{2,}|filename|yyyy|n{3,})(?:[/._-]|$)"
+    r"(?:^|[/_-])(?:path/to|x{2,}|yyyy|n{3,})(?:[/._-]|$)"
+    r"|(?:^|[/_-])(?:foo(?:[_-]bar)?|baz|filename)(?:[/.]|$)"
     r"|(?:^|/)your[_-][a-z]+(?:[/.]|$)|^[\w.-]+\.(?:com|org|net|io|dev|ai)(?:/|$)",
     re.IGNORECASE,
 )

@@ -171,7 +171,9 @@ def _unfilled(file: LintFile[Skill]) -> Iterator[Hit]:
         written = f"${{{_name(match)}}}" if match.lastgroup else match[0]
         if written == "!" and _ends_code(file, match):
             continue
-        if written not in seen:
+        blocks = file.document.markdown.code_blocks if written == "!" else ()
+        is_quoted = any(block.contains(_span(match)) for block in blocks)  # Meant to stay so.
+        if written not in seen and not is_quoted:
             seen.add(written)
             what = "runs this command" if written == "!" else f"fills in `{written}`"
             yield Hit(_span(match), f"Only Claude Code {what}", effect="leave it as written")

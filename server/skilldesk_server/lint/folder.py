@@ -19,6 +19,7 @@ from skilldesk_server.lint.discovery import (
     FileKind,
     is_folder,
     kind_of,
+    manifests_in,
     plugin_kind,
     skill_in,
 )
@@ -57,6 +58,8 @@ def place_of(path: Path, files: Files) -> Place | None:
         return Place("stray", path.parent)
     kind = _kind_in_skill(str(path), files)
     home = home_of(path.parent, files) if kind else None
+    if kind == "page" and home is None:
+        home = _sharing_plugin(path, files)
     if kind is None or home is None or (kind == "openai" and path != home / _OPENAI):
         return None
     return Place(kind, home)
@@ -86,9 +89,11 @@ def _is_named_so(path: str) -> bool:
 
 def is_bundled(path: Path, place: Place, files: Files) -> bool:
     """Whether it is one of its skill's `bundled_files`."""
-    skill = None if is_material(path, place.home) else skill_in(place.home, files)
-    if skill is None:
+    if is_material(path, place.home):
         return False
+    if (skill := skill_in(place.home, files)) is None:
+        skills = place.home.glob("skills/*/SKILL.md")
+        return any(path in _shared_pages(each, files, None) for each in skills)
     if place.kind != "page":  # No page need be read to find it.
         return path.relative_to(place.home).as_posix() in dict(_contents(str(place.home), files))
     return any(each == path for each, _ in bundled_files(skill, files))
@@ -108,12 +113,48 @@ def bundled_files(
     for name in queue:
         if not pages.unreached:
             break
-        path = skill.parent / name
-        text = texts[path] if texts and path in texts else load(path, files).text
+        text = _text(skill.parent / name, files, texts)
         found = pages.reach(posixpath.dirname(name), text)
         queue += found
         yield from ((skill.parent / each, "page") for each in found)
+    yield from ((each, "page") for each in _shared_pages(skill, files, texts))
     yield from ((skill.parent / name, kind) for name, kind in kinds.items() if kind != "page")
+
+
+def _text(path: Path, files: Files, texts: Mapping[Path, str] | None) -> str:
+    return texts[path] if texts and path in texts else load(path, files).text
+
+
+def _shared_pages(skill: Path, files: Files, texts: Mapping[Path, str] | None) -> Iterator[Path]:
+    """The pages of its plugin, outside any skill, that a SKILL.md leads to."""
+    shelf = os.path.dirname(os.path.dirname(os.path.abspath(skill)))
+    if os.path.basename(shelf) != "skills":
+        return
+    text = _text(skill, files, texts)
+    if "../" not in text and "CLAUDE_PLUGIN_ROOT" not in text:
+        return
+    root, queue = Path(shelf).parent, [skill]
+    for path in queue if manifests_in(root, files) else ():
+        for written in sorted({written for written, _ in _written(_text(path, files, texts))}):
+            start = skill.parent / "../.." if written.startswith("/") else path.parent
+            page = Path(os.path.normpath(start / written.lstrip("/")))
+            if written.lower().endswith(_PAGES) and page not in queue:
+                absolute = Path(os.path.abspath(page))
+                is_shared = os.path.isfile(page) and place_of(absolute, files) == ("page", root)
+                if is_shared and not is_material(absolute, root):
+                    queue.append(page)
+                    yield page
+
+
+def _sharing_plugin(page: Path, files: Files) -> Path | None:
+    """The root of the plugin whose skills may share this page, which is in none of them."""
+    for root in () if _FOR_PEOPLE.fullmatch(page.name) else page.parents:
+        if manifests_in(root, files):
+            # A client loads these itself, and fills in their variables.
+            return None if page.relative_to(root).parts[0] in ("agents", "commands") else root
+        if root.name in SKIPPED or os.path.lexists(root / ".git"):
+            break
+    return None
 
 
 class _Pages:

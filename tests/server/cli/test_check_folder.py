@@ -53,6 +53,28 @@ def test_a_page_is_checked_if_the_skill_leads_to_it(run, body, page, is_checked)
     assert (f"pdf/{page}" in faulty(run)) == is_checked
 
 
+@pytest.mark.parametrize(
+    ("body", "page", "is_checked"),
+    [
+        ("[a](../../references/r.md)", "references/r.md", True),
+        ("Read `${CLAUDE_PLUGIN_ROOT}/references/r.md`.", "references/r.md", True),
+        ("[a](../../references/index.md)", "references/r.md", True),
+        ("Nothing.", "references/r.md", False),
+        ("[a](../../README.md)", "README.md", False),
+        ("[a](../../agents/r.md)", "agents/r.md", False),
+        ("[a](../../templates/r.md)", "templates/r.md", False),
+        ("[a](../../../r.md)", "../r.md", False),
+    ],
+)
+def test_a_page_that_a_plugins_skills_share_is_checked_once(run, body, page, is_checked):
+    write("kit/.claude-plugin/plugin.json", '{"name": "kit"}')
+    for name in ("pdf", "docx"):
+        write(f"kit/skills/{name}/SKILL.md", skill(name, body=f"{body}\n"))
+    write("kit/references/index.md", "[r](r.md)\n")
+    write(page := f"kit/{page}", DEAD)
+    assert faulty(run) == faulty(run, "--ignore-unknown", page, "kit/skills") == [page] * is_checked
+
+
 def test_each_way_to_name_a_skills_files(run):
     write("pdf/SKILL.md", skill(body="[a](references/a.md)\n"))
     write("pdf/references/a.md", "[b](b.md)\n")

@@ -51,7 +51,7 @@ async def test_scripts_and_manifests_but_nothing_outside_a_skill(skill):
         await shows(editor, script, [])
         for each in (buffer, editor.open(skill / "new.md", "Text\n"), *outside):
             assert not await each.lenses() and not await each.actions(0)
-        assert not any(each.published for each in outside)
+        assert not any(shown.diagnostics for each in outside for shown in each.published)
 
 
 @pytest.mark.parametrize("is_open", [True, False])

@@ -108,7 +108,8 @@ def _check_group(path: Path, config: Config) -> _Group:
             if config.excludes(each):
                 excluded += 1
             else:
-                checked = _check(each, config, Place(its_kind, home))
+                is_own = os.path.abspath(each).startswith(os.path.join(home, ""))
+                checked = _check(each, config, Place(its_kind, home) if is_own else None)
                 texts[each] = checked.text
                 if checked.document or checked.findings:
                     results.append(_slim(checked))

@@ -161,7 +161,10 @@ class Problems:
             surveyed = await in_background(partial(_bundled, skills, self._documents.files()))
             old = set().union(*(self._bundled[skill] for skill in surveyed))
             self._bundled.update(surveyed)
-            self._update(old, set().union(*surveyed.values()))
+            new = set().union(*surveyed.values())
+            if lost := old - new:  # Another skill of the plugin may still lead to one.
+                new.update(*(lost & pages for pages in self._bundled.values()))
+            self._update(old, new)
 
     def _update(self, old: set[Path], found: set[Path]) -> None:
         gone, new = old - found, found - self._known

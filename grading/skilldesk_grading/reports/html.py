@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skilldesk_grading.core.text import counted, one_line
+from skilldesk_grading.reports.anchors import trial_anchor
 from skilldesk_grading.reports.opening import report_of
 from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.reports.saving import save
@@ -68,12 +69,8 @@ def _grids(report: Summary) -> Iterator[tuple[int, str]]:
 def _works(report: Summary, cases: list[CaseSummary]) -> Iterator[tuple[int, str]]:
     left = MAX_WORK_BYTES
     for case in cases:
-        numbers = _trial_numbers(case)
-        rounds = [
-            (number, [_side(report, arm, number) for arm in case.result.arms.values()])
-            for number in sorted(numbers[:MAX_TRIALS])
-        ]
-        work = _render("work.html", report=report, rounds=rounds, total=len(numbers))
+        numbers = sorted(_trial_numbers(case)[:MAX_TRIALS])
+        work = "".join(_draw_trial(report, case, number) for number in numbers)
         if (left := left - len(work.encode())) < 0:
             return
         yield id(case), work
@@ -88,6 +85,15 @@ def _trial_numbers(case: CaseSummary) -> list[int]:
     }
     right = sorted({trial.key.number for trial in case.result.trials} - wrong)
     return [*sorted(wrong)[:1], *right[:1], *sorted(wrong)[1:], *right[1:]]
+
+
+def _draw_trial(report: Summary, case: CaseSummary, number: int) -> str:
+    """The one place where the page draws a trial: all arms, under `case.result.condition`.
+
+    The page puts the fold and `round_anchor` around it. Each arm's side has `trial_anchor`.
+    """
+    sides = [_side(report, arm, number) for arm in case.result.arms.values()]
+    return _render("work.html", report=report, rounds=[(number, sides)], total=1)
 
 
 def _side(report: Summary, arm: Trials, number: int) -> dict[str, Any] | None:
@@ -116,6 +122,7 @@ def _environment() -> "Environment":
         "figures": figures,
         "counted": counted,
         "spending": spending,
+        "trial_anchor": trial_anchor,
         "rival": other_name,
         "score": lambda trial: describe_tally(tally(trial.verdicts)),
         "line": lambda text: one_line(str(text), MAX_LINE),

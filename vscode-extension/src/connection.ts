@@ -18,6 +18,7 @@ const NEED_NO_TRUST = [
   "skilldesk.open",
   "skilldesk.removeBom",
   "skilldesk.report",
+  "skilldesk.trial",
   "skilldesk.useLf",
 ];
 

@@ -65,7 +65,10 @@ async def _answer(attempt: Attempt) -> None:
             _add(record.messages, "user", (Text.sendable(_CUT_OFF),))
     record.stop_reason = "turn_limit"
     if trial.until_read is None:  # An agent that works this long without the skill passed it over.
-        raise TrialError(f"the agent was not done after {trial.max_turns} turns; raise --max-turns")
+        raise TrialError(
+            f"the agent was not done after {trial.max_turns} turns; raise --max-turns",
+            ("max_turns",),
+        )
 
 
 def _is_empty(reply: Reply, is_first: bool) -> bool:

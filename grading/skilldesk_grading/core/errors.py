@@ -1,16 +1,35 @@
 """Failures that say nothing about the skill, and so never become a score."""
 
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Place(NamedTuple):
+    """Where in a file to mend something. Both numbers start at 1, and count code points."""
+
+    path: Path
+    line: int = 1
+    column: int = 1
+
 
 class SkilldeskError(Exception):
     """The message is worded for the terminal, and `remedy` names what would mend it.
 
     Each name is a field of `Options` or an environment variable. The editor offers its own
-    setting or button for each.
+    setting or button for each, and one that goes to the `place`. Where the message takes more
+    than a sentence, `brief` is the one that the editor shows.
     """
 
-    def __init__(self, message: object, remedy: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self,
+        message: object,
+        remedy: tuple[str, ...] = (),
+        *,
+        brief: str = "",
+        place: Place | None = None,
+    ) -> None:
         super().__init__(message)
-        self.remedy = remedy
+        self.remedy, self.brief, self.place = remedy, brief, place
 
 
 class InvalidInput(SkilldeskError):

@@ -161,10 +161,10 @@ class Options:
         flag="--mount", in_editor=True)
     timeout_s: float = _option(
         600.0, NUMBER._replace(load=float), "the agent's time in a trial (default: {:g})",
-        "SECONDS", flag="--case-timeout", repository="lowers", stored="always")
+        "SECONDS", flag="--case-timeout", in_editor=True, repository="lowers", stored="always")
     max_turns: int = _option(
         50, COUNT, "the agent's turns in a trial (default: {})", "N",
-        repository="lowers", stored="always")
+        in_editor=True, repository="lowers", stored="always")
     memory_mb: int = _option(
         2048, COUNT, "a trial's memory (default: {})", "MB",
         flag="--max-memory", repository="lowers")

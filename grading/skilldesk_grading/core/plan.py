@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from skilldesk_grading.core.errors import Place
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.tested import SkillVersion
 from skilldesk_grading.core.trial import Trial
@@ -15,7 +16,9 @@ class Note:
     """Something the user must know to read the results rightly."""
 
     message: str
-    remedy: tuple[str, ...] = ()  # As on a `SkilldeskError`.
+    remedy: tuple[str, ...] = ()  # These three are as on a `SkilldeskError`.
+    brief: str = ""
+    place: Place | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -9,6 +10,14 @@ from threading import Event, Thread
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+
+class Cancel(asyncio.Event):
+    """Cancels a whole run when it is set. Each of `cases` cancels the trials of one case."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cases = defaultdict[str, asyncio.Event](asyncio.Event)
 
 
 async def finish_in_thread(work: Callable[[], T], cancelled: Event | None = None) -> T:

@@ -185,6 +185,7 @@ async def _run_agent(attempt: Attempt, user: UserSide, outcome: Outcome) -> None
         client = CLIENTS.get(trial.agent)
         who = f"{client.title} {record.agent_version}".strip() if client else "the agent"
         outcome.error = f"{who} was not done after {limit_s:g} s; raise --case-timeout"
+        outcome.remedy = ("timeout_s",)
     except Exception as error:
         _fail(outcome, error)
     user.end_turn()

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from skilldesk_grading.core.errors import Place
 from skilldesk_grading.core.outcome import Graded, Outcome
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.text import listed, one_line
@@ -71,7 +72,10 @@ def _grading_notes(
     if not_run:
         yield Note(
             f"`{plan.name}`: not running {listed(not_run)}, with {why}. `skilldesk check` says "
-            "why. A case that you run by itself, or name with --case, runs all the same."
+            "why. A case that you run by itself, or name with --case, runs all the same.",
+            brief=f"`{plan.name}`: not running {listed(not_run)}, with {why}, though a case that "
+            "you run by itself runs all the same",
+            place=Place(plan.source),
         )
     if anyway := [case for case in hopeless if case not in not_run]:
         yield Note(f"`{plan.name}`: running {listed(anyway)} with {why}.")
@@ -85,7 +89,10 @@ def _grading_notes(
     if partly:
         yield Note(
             f"`{plan.name}`: some assertions of {listed(partly)} cannot be graded. "
-            "`skilldesk check` says why."
+            "`skilldesk check` says why.",
+            brief=f"`{plan.name}`: some assertions of {listed(partly)} cannot be graded, and the "
+            "file's warnings say why",
+            place=Place(plan.source),
         )
     if unjudged:
         yield Note(

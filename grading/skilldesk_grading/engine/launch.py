@@ -111,7 +111,8 @@ def require_key(model: ModelChoice, options: Options, instead: tuple[str, str]) 
     except Unavailable as error:
         ways = [_LOGIN, instead] if traits_of(model.client or "").signs_in else [instead]
         message = ", or ".join([str(error), *(advice for _, advice in ways)])
-        raise Unavailable(message, (*error.remedy, *(name for name, _ in ways))) from None
+        remedy = (*error.remedy, *(name for name, _ in ways))
+        raise Unavailable(message, remedy, brief=error.brief or str(error)) from None
 
 
 def require_name(model: ModelChoice, options: Options) -> None:
@@ -196,7 +197,8 @@ async def _run(
             except Unavailable as error:
                 scheduler.stop(str(error), error.remedy)
     stopped = scheduler.stopped or budget.reached
-    cancelled = cancel.is_set() and any(len(run.results) < len(run.planned) for run in runs)
+    is_cut = any(len(run.results) < len(run.planned) for run in runs)
+    cancelled = is_cut and (cancel.is_set() or scheduler.dropped)
     code, gates = judge_runs(runs, options)
     remedy = ("max_cost",) if options.max_cost and budget.reached else scheduler.remedy
     if (

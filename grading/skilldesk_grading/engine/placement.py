@@ -35,12 +35,14 @@ def place(plans: Sequence[Plan], options: Options) -> list[Plan]:
                 f"`{plan.name}` needs a shell ({plan.shell_reason}), and the `files` sandbox has "
                 f"none. {SHELL_REMEDY}{'' if task_images else last_resort}",
                 ("sandbox",),
+                brief=f"`{plan.name}` needs a shell ({plan.shell_reason}), which only a sandbox "
+                "with bubblewrap, Docker or Podman gives",
             )
         if choice.name == "none" and task_images:
             raise Unavailable(
                 "a task needs paths of its own; use --sandbox bubblewrap or docker", ("sandbox",)
             )
-        notes = [Note(choice.note)] if choice.note else []
+        notes = [Note(choice.note, ("sandbox",), choice.brief)] if choice.note else []
         notes += _left_out(plan, task_images) if choice.name == "bubblewrap" else ()
         specs = {spec: replace(spec, name=choice.name) for spec in {t.sandbox for t in plan.trials}}
         trials = tuple(replace(trial, sandbox=specs[trial.sandbox]) for trial in plan.trials)
@@ -86,4 +88,6 @@ def _left_out(plan: Plan, task_images: dict[str, TaskImage]) -> Iterator[Note]:
             f"bubblewrap uses this machine's tools. Not applied in `{name}`{more}: {parts}. "
             "--sandbox docker applies them.",
             ("sandbox",),
+            f"bubblewrap uses this machine's tools, so only the docker sandbox would apply these "
+            f"parts of `{name}`{more}: {parts}",
         )

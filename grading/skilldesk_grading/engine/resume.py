@@ -60,7 +60,9 @@ def require_repeated(run: Run, options: Options, *names: str) -> None:
             values = began if isinstance(began, list) else [began]
             flag = flag if began is True else " ".join(f"{flag} {value}" for value in values)
             raise InvalidInput(
-                f"run {run.id} began with {flag}, which only you can choose; add {flag}", (name,)
+                f"run {run.id} began with {flag}, which only you can choose; add {flag}",
+                (name,),
+                brief=f"that run began with {flag}, so set that to go on",
             )
 
 
@@ -75,7 +77,8 @@ def resumed_options(options: Options, runs_folder: Path) -> Options:
     if (began := run.options.get("skilldesk_version")) != own_version():
         raise InvalidInput(
             f"run {run.id} cannot go on: skilldesk's version has changed since, from "
-            f"{began or '0.1.0'} to {own_version()}. Leave out --resume to start anew"
+            f"{began or '0.1.0'} to {own_version()}. Leave out --resume to start anew",
+            brief="another version of skilldesk began that run, so start a new one",
         )
     stored = restored_options(run)
     if options.until_decided:
@@ -135,7 +138,8 @@ def reopen(plan: Run, inputs: str) -> Run:
         project = "project, " if plan.options.get("workspace") else ""
         raise InvalidInput(
             f"run {plan.id} cannot go on: its {project}skill, cases, server or flags have changed "
-            "since. Give the flags that it began with, or leave out --resume to start anew"
+            "since. Give the flags that it began with, or leave out --resume to start anew",
+            brief=f"that run's {project}skill, cases or settings have changed, so start a new one",
         )
     return read_run(plan.folder)
 

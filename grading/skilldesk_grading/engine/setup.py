@@ -191,13 +191,13 @@ class _Shell:
         if done.exit_code == 0:
             return done.stdout
         said = " ".join(done.stdout.split())[-_SHOWN:]  # The reason comes last.
-        remedy = "mend the case in evals.json"
+        remedy, options = "mend the case in evals.json", tuple[str, ...]()
         if done.exit_code == 127:
-            remedy = "install the program, or name an --image that has it"
+            remedy, options = "install the program, or name an --image that has it", ("image",)
         elif done.limit == "time":
-            remedy = "raise --case-timeout"
+            remedy, options = "raise --case-timeout", ("timeout_s",)
         message = f"{what} {done.ending}{f' ({said})' if said else ''}; {remedy}"
-        raise TrialError(message, ("image",) if done.exit_code == 127 else ())
+        raise TrialError(message, options)
 
     async def git(self, *commands: list[str], env: Mapping[str, str] | None = None) -> None:
         script = " && ".join(join(["git", "--literal-pathspecs", *words]) for words in commands)

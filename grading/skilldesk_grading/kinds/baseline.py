@@ -113,14 +113,13 @@ def skill_at(ref: str, folder: Path, options: Options, today: StagedSkill) -> St
             path = _filled(checkout, whole=today.copy.plugin is not None)
         except (FixtureError, OSError) as error:
             reason = str(error).replace(f"{checkout.root}{os.sep}", "")
-            raise InvalidInput(
-                f"--baseline {ref}: {reason}, or choose another ref", ("baseline",)
-            ) from None
+            raise Git(folder, "baseline", ref).refusal(f"{reason}, or choose another ref") from None
         if path is None:
             raise NewSkill(
                 f"--baseline {ref}: {folder} had no SKILL.md then; use --compare to test "
                 "against no skill",
                 ("baseline",),
+                brief=f"the skill did not exist at `{ref}`; clear --baseline to compare with none",
             )
         old = Stager(Files()).skill(path, checkout.root, options.attach, path.parent)
     return _in_todays_place(old, today)

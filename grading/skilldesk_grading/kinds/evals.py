@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.errors import InvalidInput, Place
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.step import Assertions, Step
@@ -160,20 +160,21 @@ def _bare(
 ) -> Trial:
     case, key = whole.under(context) or whole, TrialKey(whole.id, condition=context)
     where = f"{layout.evals_path}: {'the `tgt` of ' if context == 'tgt' else ''}case `{case.id}`"
+    place = Place(layout.evals_path)
     if not (case.prompt and case.prompt.strip()):
-        raise InvalidInput(f'{where} has no prompt; add `"prompt": "..."`')
+        raise InvalidInput(f'{where} has no prompt; add `"prompt": "..."`', place=place)
     try:
         bundle = fixture_bundle(case, layout, stager.files)
         staged, digest = stager.stage(bundle), bundle_digest(bundle, stager.files)
         checkers = checkers_of(case, layout, stager)
         checked_by = checkers_digest(case, layout, stager.files)
     except (FixtureError, OSError) as error:
-        raise InvalidInput(f"{where}: {error}") from None
+        raise InvalidInput(f"{where}: {error}", place=place) from None
     judged = any(isinstance(assertion.check, Claim) for assertion in case.assertions)
     grader = Assertions(case.assertions, options.judge if judged else None)
     step = Step(case.prompt, options.timeout_s, grader)
     if (mocks := read_mcp_mocks(case.effective)).problems:
-        raise InvalidInput(f"{where}: `mcpMocks`: {mocks.problems[0].message}")
+        raise InvalidInput(f"{where}: `mcpMocks`: {mocks.problems[0].message}", place=place)
     return replace(
         blank_trial(key, skill.copy.name, options, layout.boundary),
         files=staged,

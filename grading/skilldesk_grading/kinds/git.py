@@ -27,7 +27,8 @@ class Git(NamedTuple):
     own_filters: frozenset[str] = frozenset()  # Those that the repository defines. None is run.
 
     def refusal(self, reason: str) -> InvalidInput:
-        return InvalidInput(f"--{self.option} {self.ref}: {reason}", (self.option,))
+        brief = f"cannot compare with `{self.ref}`: {reason}"
+        return InvalidInput(f"--{self.option} {self.ref}: {reason}", (self.option,), brief=brief)
 
     def attempt(
         self, *words: str, stdin: bytes = b"", **variables: str

@@ -41,8 +41,9 @@ class Provider(Protocol):
 
 def no_credentials(provider: str, otherwise: str = "") -> Unavailable:
     title, key = PROVIDERS[provider].title, PROVIDERS[provider].key
+    brief = f"no {title} credentials: set {key}{otherwise}"
     otherwise = otherwise or " (to any text, for a server that needs no key)"
-    return Unavailable(f"no {title} credentials. Set {key}{otherwise}", remedy=(key,))
+    return Unavailable(f"no {title} credentials. Set {key}{otherwise}", (key,), brief=brief)
 
 
 def tool_call(id: str, name: str, arguments: str) -> ToolCall:

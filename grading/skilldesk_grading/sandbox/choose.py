@@ -36,6 +36,7 @@ _NONE_NOTE = "No sandbox: the agent's commands run on this machine, with your fi
 class SandboxChoice:
     name: str
     note: str = ""  # What the user should know before the run.
+    brief: str = ""  # As on a `Note`.
 
 
 def choose_sandbox(requested: str) -> SandboxChoice:
@@ -44,7 +45,8 @@ def choose_sandbox(requested: str) -> SandboxChoice:
             return _best()
         case "bubblewrap":
             if problem := _bubblewrap_problem():
-                raise Unavailable(problem)
+                brief = "bubblewrap cannot run here; set it up, or choose another sandbox"
+                raise Unavailable(problem, ("sandbox",), brief=brief)
             return SandboxChoice("bubblewrap")
         case "docker":
             return SandboxChoice("docker", probe())
@@ -56,6 +58,7 @@ def choose_sandbox(requested: str) -> SandboxChoice:
                     "`--sandbox none` needs bash on Linux, macOS or WSL. "
                     "`--sandbox files` needs nothing.",
                     ("sandbox",),
+                    brief="running with no sandbox needs bash; choose the `files` sandbox",
                 )
             return SandboxChoice("none", _NONE_NOTE)
     raise _unknown(requested)
@@ -64,7 +67,8 @@ def choose_sandbox(requested: str) -> SandboxChoice:
 async def make_ready(spec: SandboxSpec, report: Callable[[str], None]) -> SandboxSpec:
     """Do once what every trial would otherwise wait for. Raise `Unavailable` if it fails."""
     if problem := _task_image_problem(spec):
-        raise Unavailable(problem, ("sandbox",))
+        brief = f"a task needs the bubblewrap or the docker sandbox, not `{spec.name}`"
+        raise Unavailable(problem, ("sandbox",), brief=brief)
     await finish_in_thread(folder.sweep)
     spec = await make_docker_ready(spec, report) if spec.name == "docker" else spec
     if spec.mounts:
@@ -129,12 +133,12 @@ def _best() -> SandboxChoice:
             return choose_sandbox(name)
         except Unavailable as problem:
             problems.append(str(problem))
-    return SandboxChoice("files", " ".join([_FILES_NOTE, *problems]))
+    return SandboxChoice("files", " ".join([_FILES_NOTE, *problems]), _FILES_NOTE)
 
 
 def _unknown(name: str) -> InvalidInput:
     return InvalidInput(
-        f"There is no sandbox `{name}`. Use auto, bubblewrap, docker, files or none."
+        f"There is no sandbox `{name}`. Use auto, bubblewrap, docker, files or none.", ("sandbox",)
     )
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from skilldesk_grading.core.errors import InvalidInput, Place
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.text import counted
 from skilldesk_schemas.files import Files
@@ -21,20 +22,21 @@ def with_dropped_notes(plans: Sequence[Plan], files: Files) -> list[Plan]:
     counts = Counter(message for each in found for message, _ in each)
     noted = []
     for plan, each in zip(plans, found, strict=True):
-        lines = []
-        for message, line in each:
+        notes = []
+        for message, at in each:
             if count := counts.pop(message, 0):
                 more = (
                     f" The same goes for {counted(count - 1, 'other place')}." if count > 1 else ""
                 )
-                lines.append(line + more)
-        if len(lines) > _SHOWN:
-            lines[_SHOWN:] = [f"`skilldesk check` lists {len(lines) - _SHOWN} more such findings."]
-        noted.append(replace(plan, notes=(*plan.notes, *map(Note, lines))))
+                notes.append(Note(f"{at}{more}", (), at.brief + more, at.place))
+        if (rest := len(notes) - _SHOWN) > 0:
+            text = f"`skilldesk check` lists {rest} more such findings."
+            notes[_SHOWN:] = [Note(text, place=Place(plan.source))]
+        noted.append(replace(plan, notes=(*plan.notes, *notes)))
     return noted
 
 
-def _dropped(plan: Plan, files: Files) -> list[tuple[str, str]]:
+def _dropped(plan: Plan, files: Files) -> list[tuple[str, InvalidInput]]:
     """Each finding's message, and the same with its place."""
     checked, ids = check_file(plan.source, files), {trial.key.case_id for trial in plan.trials}
     cases = checked.document.cases if isinstance(checked.document, Suite) else ()

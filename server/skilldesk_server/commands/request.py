@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.errors import InvalidInput, Place
 from skilldesk_grading.core.events import Ended, Listener
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.request import RunRequest
@@ -29,7 +29,8 @@ def repository_settings(path: Path, files: Files) -> dict[str, Any]:
     """What the skilldesk.toml nearest to `path` says about runs, by each flag's name."""
     config = config_for(path, files)
     if config.error:
-        raise InvalidInput(f"{config.path}: {config.error}")
+        place = Place(config.path) if config.path else None
+        raise InvalidInput(f"{config.path}: {config.error}", place=place)
     return {"model": config.model, "judge-model": config.judge_model, **config.limits}
 
 

@@ -15,10 +15,10 @@ _SHOWN = 10
 
 class Skipped:
     def __init__(self) -> None:
-        self._mistakes: dict[Path, list[str]] = {}
+        self._mistakes: dict[Path, list[InvalidInput]] = {}
         self._refusals: dict[Path, InvalidInput] = {}
 
-    def add(self, source: Path, mistakes: Sequence[str]) -> None:
+    def add(self, source: Path, mistakes: Sequence[InvalidInput]) -> None:
         if mistakes:
             self._mistakes.setdefault(source, []).extend(mistakes)
 
@@ -34,8 +34,14 @@ class Skipped:
 
     def refuse(self) -> None:
         """For when there is nothing else to run."""
-        if mistakes := [line for lines in self._mistakes.values() for line in lines]:
-            raise InvalidInput("\n".join(["mend this first:", *_some(mistakes)]))
+        if mistakes := [each for found in self._mistakes.values() for each in found]:
+            first, more = mistakes[0], len(mistakes) - 1
+            rest = f" (and {counted(more, 'more mistake')})" if more else ""
+            raise InvalidInput(
+                "\n".join(["mend this first:", *_some(list(map(str, mistakes)))]),
+                brief=f"cannot run: {(first.brief or str(first)).removesuffix('.')}{rest}",
+                place=first.place,
+            )
         for refusal in self._refusals.values():
             raise refusal
 
@@ -52,7 +58,7 @@ class Skipped:
         return replace(ended, code=max(ended.code, 2), gates=(*ended.gates, gate))
 
     def _lines(self) -> list[str]:
-        firsts = [lines[0] for lines in self._mistakes.values()]
+        firsts = [str(found[0]) for found in self._mistakes.values()]
         for source, refusal in self._refusals.items():
             firsts.append(str(refusal) if str(source) in str(refusal) else f"{source}: {refusal}")
         return _some(firsts)

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
-from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.errors import InvalidInput, Place
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.kinds.evals import selected_cases
 from skilldesk_schemas.files import Files
@@ -118,13 +118,18 @@ def _blocking(checked: Checked, options: Options) -> list[Finding]:
     ]
 
 
-def located(checked: Checked, findings: list[Finding]) -> list[str]:
+def located(checked: Checked, findings: list[Finding]) -> list[InvalidInput]:
     lines = LineIndex(checked.text)
-    places = [lines.position(finding.span.start) for finding in findings]
-    return [
-        f"{short_path(checked.path)}:{line + 1}:{column + 1}: {finding.message}"
-        for (line, column), finding in zip(places, findings, strict=True)
-    ]
+    return [mistake_at(checked.path, lines, each.span.start, each.message) for each in findings]
+
+
+def mistake_at(path: Path, lines: LineIndex, offset: int, message: str) -> InvalidInput:
+    line, column = (number + 1 for number in lines.position(offset))
+    return InvalidInput(
+        f"{short_path(path)}:{line}:{column}: {message}",
+        brief=f"{path.name}, line {line}: {message}",
+        place=Place(path, line, column),
+    )
 
 
 def short_path(path: Path) -> str:
@@ -135,4 +140,7 @@ def _require_matches(flag: str, wanted: Sequence[str], known: list[str]) -> None
     for name in wanted:
         if name not in known:
             choices = get_close_matches(name, known, 8, 0) or ["(there are none)"]
-            raise InvalidInput(f"{flag} `{name}` matches nothing; try: {', '.join(choices)}")
+            raise InvalidInput(
+                f"{flag} `{name}` matches nothing; try: {', '.join(choices)}",
+                brief=f"there is no {flag.removeprefix('--')} `{name}`",
+            )

@@ -61,7 +61,7 @@ def chosen(group: TaskGroup, options: Options) -> TaskGroup:
     return group._replace(tasks=[t for t in group.tasks if not wanted or group.id_of(t) in wanted])
 
 
-def mistakes(group: TaskGroup, files: Files) -> dict[Path, str]:
+def mistakes(group: TaskGroup, files: Files) -> dict[Path, InvalidInput]:
     """What keeps each task.toml from loading. Its other files are checked when it is planned."""
     found = {}
     for path in filter(files.exists, group.tasks):

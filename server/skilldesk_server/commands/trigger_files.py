@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
-from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.errors import InvalidInput, Place
 from skilldesk_grading.core.values import absolute
 from skilldesk_schemas.files import TRIGGER_NAMES, Files
 from skilldesk_schemas.formats.layout import Layout, layout_of, skill_file_in
@@ -15,7 +15,7 @@ from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_server.commands.changed import Change
 from skilldesk_server.commands.skipped import Skipped
-from skilldesk_server.commands.targets import short_path
+from skilldesk_server.commands.targets import mistake_at, short_path
 from skilldesk_server.lint.discovery import discover, is_foreign, kind_of
 
 _SAMPLE = '[{"query": "...", "should_trigger": true}]'
@@ -42,10 +42,11 @@ def find_trigger_files(
         known += (query.id for query in triggers.queries)
         if change and not change.touches_triggers(layout):
             continue
-        mistakes = [f"{short_path(path)}: {source.problem.message}"] if source.problem else []
-        for offset, message in _mistakes(triggers, cases) if not source.problem else ():
-            line, column = lines.position(offset)
-            mistakes.append(f"{short_path(path)}:{line + 1}:{column + 1}: {message}")
+        if source.problem:
+            message = f"{short_path(path)}: {source.problem.message}"
+            mistakes = [InvalidInput(message, place=Place(path))]
+        else:
+            mistakes = [mistake_at(path, lines, *each) for each in _mistakes(triggers, cases)]
         # What belongs to no skill may be another tool's, so its content is no mistake.
         if layout.skill_path is None and path not in map(absolute, paths):
             found.append(TriggerFile((), layout))
@@ -58,7 +59,10 @@ def find_trigger_files(
     for name in cases:
         if name not in known:
             choices = ", ".join(get_close_matches(name, set(known), 8, 0))
-            raise InvalidInput(f"--case `{name}` matches no query; try: {choices}")
+            raise InvalidInput(
+                f"--case `{name}` matches no query; try: {choices}",
+                brief=f"there is no query `{name}`",
+            )
     return found
 
 

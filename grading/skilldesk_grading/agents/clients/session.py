@@ -339,7 +339,7 @@ class Session:
         self._record.stop_reason = "turn_limit"
         late = f"it was not done after {self._trial.max_turns} turns"
         kind = Enough if self._trial.until_read else TrialError
-        return kind(late if self._system else f"{late}; raise --max-turns")
+        return kind(late if self._system else f"{late}; raise --max-turns", ("max_turns",))
 
     def _stop_if_loaded(self) -> None:
         if self._trial.until_read in self._record.skills_loaded():

@@ -193,7 +193,8 @@ async def _take_steps(attempt: Attempt, process: AgentProcess) -> None:
     error = one_line(seen.last_action_error, 200)
     raise TrialError(
         f"the agent was not done after {counted(trial.max_turns, 'step')}"
-        f"{error and f' (the last: {error})'}; end with send_msg_to_user, or raise --max-turns"
+        f"{error and f' (the last: {error})'}; end with send_msg_to_user, or raise --max-turns",
+        ("max_turns",),
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.errors import InvalidInput, Place
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.sandbox import WORKSPACE, File, TaskImage
@@ -59,12 +59,17 @@ class TaskRefused(InvalidInput):
     """The one task that was named cannot run."""
 
     def __init__(self, task_toml: Path, cause: Exception) -> None:
-        super().__init__(f"{task_toml}: {cause}", getattr(cause, "remedy", ()))
+        remedy, brief = getattr(cause, "remedy", ()), str(cause)
+        super().__init__(f"{task_toml}: {cause}", remedy, brief=brief, place=Place(task_toml))
         self.reason = str(cause)
 
 
 def plan_tasks(
-    root: Path, tasks: Sequence[Path], options: Options, files: Files, broken: Mapping[Path, str]
+    root: Path,
+    tasks: Sequence[Path],
+    options: Options,
+    files: Files,
+    broken: Mapping[Path, InvalidInput],
 ) -> Plan:
     """`root` is one task's task.toml, or a folder. In a folder, a bad task is a trial too."""
     alone = root in tasks
@@ -89,7 +94,9 @@ def plan_tasks(
         case_ids.append(case_id)
         blank = blank_trial(TrialKey(case_id), home.name, options, path.parent)
         blank = replace(blank, fingerprint=task_fingerprint(path, files))
-        reason, notes = broken.get(path), list[Note]()
+        if alone and path in broken:
+            raise broken[path]
+        reason, notes = str(broken[path]) if path in broken else None, list[Note]()
         if reason is None:
             try:
                 once += [
@@ -104,8 +111,6 @@ def plan_tasks(
         for note in dict.fromkeys(notes):
             noted.setdefault(note, []).append(case_id)
         if reason is not None:
-            if alone:
-                raise InvalidInput(reason)
             refused = replace(blank, refusal=reason)
             once += [
                 replace(refused, key=TrialKey(case_id, arm, condition=context))

@@ -61,10 +61,14 @@ def probe() -> str:
             info = api.info()
     except SandboxError as error:
         raise Unavailable(
-            f"{error}. Start Docker or Podman, or set DOCKER_HOST to a socket that you may use."
+            f"{error}. Start Docker or Podman, or set DOCKER_HOST to a socket that you may use.",
+            ("sandbox",),
+            brief="no container engine answers; start Docker or Podman, or choose another sandbox",
         ) from None
     if info.get("OSType") != "linux":
-        raise Unavailable("The container engine does not run Linux. Switch it to Linux containers.")
+        raise Unavailable(
+            "The container engine does not run Linux; switch it to Linux containers", ("sandbox",)
+        )
     if not info.get("MemoryLimit"):
         return "The container engine cannot limit memory. Without root, it needs cgroup v2."
     return ""

@@ -162,7 +162,10 @@ async def make_docker_ready(spec: SandboxSpec, report: Callable[[str], None]) ->
                 image = await _pull(api, name, report)
     except SandboxError as error:
         raise Unavailable(
-            f"{error}. Check the engine, its network and `--image`.", ("image",)
+            f"{error}. Check the engine, its network and `--image`.",
+            ("image",),
+            brief="the sandbox's image could not be fetched; check the engine, its network and "
+            "the image's name",
         ) from None
     spec = replace(spec, image=image)
     try:
@@ -172,6 +175,7 @@ async def make_docker_ready(spec: SandboxSpec, report: Callable[[str], None]) ->
             f"Cannot use the image `{name}`. {error}. "
             "Give `--image` one that has bash, coreutils, find, grep and tar.",
             ("image",),
+            brief=f"cannot use the image `{name}`, which needs bash, coreutils, find, grep and tar",
         ) from None
     return spec
 

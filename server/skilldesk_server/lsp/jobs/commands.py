@@ -22,7 +22,7 @@ _MODEL = ("model", "provider", "base_url", "max_output_tokens")
 _JUDGE = ("judge_model", "judge_provider", "judge_base_url", "judge_agent")
 _SERVERS = ("provider", "base_url", "judge_provider", "judge_base_url")
 _FOLDERS = ("workspace", "mounts")
-_TRIALS = (*_MODEL, *_SANDBOX, "trials", "max_cost")
+_TRIALS = (*_MODEL, *_SANDBOX, "trials", "max_cost", "timeout_s", "max_turns")
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,7 +21,7 @@ from tests.support.model_server import ModelServer, call, http_error, say
 from tests.support.runs import ROOT, case, make_skill, write_files
 
 PLUM, FIG, KIWI = ({"type": "regex-match", "pattern": word} for word in ("plum", "fig", "kiwi"))
-SAYS_PLUM, SAYS_FIG = (f"regex-match: /{word}/ in assistant-text" for word in ("plum", "fig"))
+SAYS_PLUM, SAYS_FIG = (f"The reply matches /{word}/" for word in ("plum", "fig"))
 RELEASED = ROOT / "tests/stored/v1"
 
 
@@ -64,8 +64,8 @@ def test_an_edit_then_its_diff(attempt, skilldesk, tmp_path, monkeypatch):
     assert "Left out    `a`: the assertions that changed" in shown.out
     assert shown.out.endswith("-Say plum.\n+Say fig.\na.png was added\n")
     data = json.loads(skilldesk("diff", second.folder, first.folder, "--json").out)
-    assert data["fixed"] == [{"case": "a", "assertion": SAYS_PLUM}]
-    assert data["broken"] == [{"case": "a", "assertion": SAYS_FIG}]
+    assert data["fixed"] == [{"case": "a", "assertion": "regex-match: /plum/ in assistant-text"}]
+    assert data["broken"] == [{"case": "a", "assertion": "regex-match: /fig/ in assistant-text"}]
     assert data["comparable"]
     assert skilldesk("diff", first.folder.name, second.folder.name).out == shown.out
     (first.folder / KEPT).unlink()

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.summary.case import CaseSummary
+from skilldesk_grading.summary.cells import cells_of, notes_on
 from skilldesk_grading.summary.measures import Measure, describe_scores
-from skilldesk_grading.summary.phrases import MAX_LINE, describe_tally, joined, percent
+from skilldesk_grading.summary.phrases import MAX_LINE, joined
 from skilldesk_grading.summary.regression import FLAG, MAX_NAMED, Break, Regression
 from skilldesk_grading.summary.robustness import figures
 from skilldesk_grading.summary.run import Summary
@@ -92,7 +93,7 @@ def _findings(entry: _Entry) -> Iterator[str]:
 
 
 def _break(found: Break) -> list[str]:
-    what = found.subject if found.assertion is None else _cell(found.assertion)
+    what = found.subject if found.assertion is None else _cell(found.wording)
     return [what, _cell(found.where), _escaped(f"{found.before} {found.against}"), found.after]
 
 
@@ -115,7 +116,7 @@ def _summary(report: Summary) -> Iterator[str]:
     if arms := report.arm_table:
         yield _table(arms.heads, (list(map(_escaped, row)) for row in arms.rows))
         yield arms.caption
-    else:
+    elif report.has_rate:
         yield _table(
             ("Arm", report.main.unit.capitalize(), "95% interval", "Verdicts"),
             map(_arm, report.titles, report.measures),
@@ -131,7 +132,7 @@ def _summary(report: Summary) -> Iterator[str]:
 
 def _arm(title: str, measure: Measure) -> list[str]:
     rate = measure.rate
-    shown = [percent(rate.value), f"{percent(rate.low)} to {percent(rate.high)}"] if rate else []
+    shown = [measure.level(rate.value), measure.describe_range(rate)] if rate else []
     return [_escaped(title), *(shown or ["unknown"] * 2), measure.describe()]
 
 
@@ -140,8 +141,8 @@ def _case(report: Summary, case: CaseSummary) -> Iterator[str]:
     rows = [
         [
             _cell(row.text),
-            *map(describe_tally, row.tallies.values()),
-            _escaped(", ".join(case.marks(row))),
+            *map(str, cells_of(case, row)),
+            _escaped(", ".join(notes_on(case, row))),
         ]
         for row in case.kept_rows(_MAX_ROWS)
     ]

@@ -51,6 +51,7 @@ class _Score(NamedTuple):
 
     row: Row
     title: str
+    wording: str
     check: str  # The same in two cases if both check the same.
     values: tuple[float, ...]
     holds: bool | None
@@ -74,6 +75,7 @@ class Change:
     after: str
     may_be_chance: bool
     since: str  # The older run.
+    wording: str  # `assertion` in plain words.
 
     @property
     def hint(self) -> str:
@@ -82,19 +84,19 @@ class Change:
     @property
     def hover(self) -> str:
         lead = sentence(f"{self._under}{self.word} since run {self.since}")
-        return f"{lead}: {self._scores}."
+        return f"{lead}: {self.scores}."
 
     @property
     def line(self) -> str:
-        what = f"{one_line(self.case_id, 60)}: {one_line(self.assertion, MAX_LINE)}"
-        return f"{what} ({self._under}{self._scores})"
+        what = f"{one_line(self.case_id, 60)}: {one_line(self.wording, MAX_LINE)}"
+        return f"{what} ({self._under}{self.scores})"
 
     @property
     def _under(self) -> str:
         return "" if self.condition == "src" else f"under {self.condition}: "
 
     @property
-    def _scores(self) -> str:
+    def scores(self) -> str:
         return joined(", ", f"{self.before} → {self.after}", self.may_be_chance and CHANCE)
 
 
@@ -150,9 +152,8 @@ class Changes:
                 if word := _word(old, new, is_sure=is_sure):
                     where = case_id, condition, new.title, None if new.row.test else new.row.index
                     by_chance = not is_sure and (old.varies or new.varies)
-                    found.append(
-                        Change(*where, word, str(old), str(new), by_chance, pair.old.run.id)
-                    )
+                    scores, since = (str(old), str(new)), pair.old.run.id
+                    found.append(Change(*where, word, *scores, by_chance, since, new.wording))
         return sorted(found, key=lambda change: (_WORDS.index(change.word), change.may_be_chance))
 
     def _beyond_chance(self, *, rose: bool) -> set[Column]:
@@ -265,9 +266,9 @@ def _scores(case: CaseSummary) -> dict[Hashable, _Score]:
             key = verdict.turn, check, ran and ran.checkers  # Its script is part of what it checks.
         seen[key] += 1
         if values:
-            title = _REWARD if is_reward else verdict.title
+            titles = verdict.name, verdict.title
             name = repr((key, seen[key], case.result.case_id if trial.reward else ""))
-            found[key, seen[key]] = _Score(row, title, name, values, holds, is_reward, varies)
+            found[key, seen[key]] = _Score(row, *titles, name, values, holds, is_reward, varies)
     return found
 
 

@@ -158,7 +158,7 @@ def grid_of(ours: Trials, theirs: Trials, *, soft: bool = False) -> Grid | None:
         total = column(None, [sum(each[name] for name in shared) for each in marks], len(shared))
     else:
         return None
-    spared = () if soft else {verdict.title for verdict in ours[0].verdicts if verdict.soft}
+    spared = () if soft else {verdict.name for verdict in ours[0].verdicts if verdict.soft}
     named = (name for name in shared if name[0] not in spared)
     return Grid(total, tuple(column(name[0], [each[name] for each in marks]) for name in named))
 
@@ -172,7 +172,7 @@ def _marks(trial: TrialResult) -> Mapping[tuple[str, int], bool]:
         tests = (test for test in reward.tests if test.status != "skipped")
         found = [(test.name, forgiven or test.status == "passed") for test in tests]
     else:
-        found = [(each.title, each.passed) for each in trial.verdicts if trial.counts(each)]
+        found = [(each.name, each.passed) for each in trial.verdicts if trial.counts(each)]
     seen: Counter[str] = Counter()
     marks = {}
     for text, passed in found:

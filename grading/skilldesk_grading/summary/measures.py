@@ -1,5 +1,6 @@
 """What each arm scored over some cases, and how it differs from the reference arm."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -140,9 +141,15 @@ class Measure:
     def describe_rate(self) -> str:
         if not (rate := self.rate):
             return "unknown"
-        low, high = percent(rate.low), percent(rate.high)
-        says_nothing = rate.trials == 1 or (low, high) == ("0%", "100%")
-        return percent(rate.value) + ("" if says_nothing else f" ({low} to {high})")
+        says_nothing = rate.trials == 1 or (rate.low <= 0.005 and rate.high >= 0.995)
+        return self.level(rate.value) + ("" if says_nothing else f" ({self.describe_range(rate)})")
+
+    def level(self, value: float) -> str:
+        """A score in this measure's unit."""
+        return percent(value)
+
+    def describe_range(self, rate: Estimate) -> str:
+        return f"{rate.low:.0%} to {rate.high:.0%}"
 
     @property
     def bare_delta(self) -> str:
@@ -171,8 +178,16 @@ class RewardMeasure(Measure):
         is_mean = sum(reward_of(trial) is not None for trial in self.trials) > 1
         return describe_reward(self.trials, bare=bare and (is_mean or self.arm.id == WITH_SKILL))
 
+    def level(self, value: float) -> str:
+        return figure(value)
+
+    def describe_range(self, rate: Estimate) -> str:
+        low, high = math.floor(rate.low * 100), math.ceil(rate.high * 100)
+        return f"{figure(low / 100)} to {figure(high / 100)}"
+
     def difference(self, value: float) -> str:
-        return f"{value:+.3g}"
+        text = f"{value:+.3g}"
+        return text[0] + figure(abs(value)) if text[1:] == "1" else text
 
     def _score(self, earned: float, possible: float) -> str:
         return figure(earned / possible)

@@ -9,6 +9,7 @@ from skilldesk_schemas.results.run import WITH_SKILL, WITHOUT_SKILL, Run, RunArm
 MAX_LINE = 400
 UNKNOWN = "could not find out"
 CHANCE = "may be chance"
+NOT_COUNTED = "not counted"
 MARKS = {"passed": "✓", "failed": "✗", "ungraded": "?", "skipped": "–"}
 
 _MAX_EVIDENCE = 1000
@@ -78,7 +79,10 @@ def clipped(text: str) -> str:
 
 
 def percent(rate: float) -> str:
-    return f"{round(rate * 100)}%"
+    """Never rounded to all or to none."""
+    if 0.995 <= rate < 1 - 1e-9:
+        return f"{min(rate, 0.999):.1%}"
+    return f"{rate * 100:.1g}%" if 1e-6 < rate <= 0.005 else f"{round(rate * 100)}%"
 
 
 def points(difference: float) -> str:

@@ -86,6 +86,7 @@ class Break(NamedTuple):
 
     claim: Claim
     against: str  # The other arm, as in "9/9 at HEAD".
+    wording: str = ""  # Its assertion in plain words.
 
     @property
     def assertion(self) -> str | None:
@@ -121,7 +122,7 @@ class Break(NamedTuple):
         return joined(" ", self.claim.kind == "all" and "lower in", names, more, under)
 
     def __str__(self) -> str:
-        subject = self.subject if self.assertion is None else f'"{one_line(self.assertion, 200)}"'
+        subject = self.subject if self.assertion is None else f'"{one_line(self.wording, 200)}"'
         where = f", {self.where}" if self.claim.kind == "all" else f" in {self.where}"
         return f"{subject}{where}: {self.before} {self.against}, {self.after} as written"
 
@@ -183,11 +184,19 @@ class Regression:
     def _is_known(self) -> bool:
         return exit_code([self.run]) != 3
 
+    def _break(self, claim: Claim, arm: RunArm) -> Break:
+        """Assertions that share a name may check different things, and then the name stays."""
+        name = claim.columns[0].assertion or ""
+        trials = (t for each in claim.columns for t in self.run.case(each.case).main[:1])
+        titles = {v.title for trial in trials for v in trial.verdicts if v.name == name}
+        wording = titles.pop() if len(titles) == 1 else name
+        return Break(claim, arm_names(self.run, arm).label, wording)
+
     @cached_property
     def broke(self) -> list[Break]:
         """Assertions first, then cases, then the whole. An incomplete run has none."""
         return [
-            Break(claim, arm_names(self.run, arm).label)
+            self._break(claim, arm)
             for arm, grids in (self._grids.items() if self._is_known else ())
             for claim in _each_once(broken(grids, *self._levels))
         ]
@@ -197,7 +206,7 @@ class Regression:
         """What went from mostly passing to mostly failing, in too few trials to be sure."""
         named = {c for each in self.broke for c in each.claim.columns}
         return [
-            Break(claim, arm_names(self.run, arm).label)
+            self._break(claim, arm)
             for arm, grids in (self._grids.items() if self._is_known else ())
             for claim in _by_text(c for c in collapsed(grids) if c not in named)
         ]

@@ -34,7 +34,7 @@ def _case_json(case: CaseResult) -> Json:
         "assertions": [
             {
                 "index": row.index,
-                "text": row.text,
+                "text": row.main[0].verdict.text,
                 "passed_trials": row.counts.passed,
                 "graded_trials": row.counts.graded,
                 "soft": row.soft,

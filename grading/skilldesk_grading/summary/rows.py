@@ -56,6 +56,11 @@ class Row:
     def flaky(self) -> bool:
         return bool(self.counts.passed and self.counts.failed)
 
+    def is_counted(self, arm: Arm) -> bool:
+        """False where the totals leave it out, as they do reading the skill in an arm with none."""
+        cell = self.cells[arm]
+        return not cell or any(each.trial.counts(each.verdict) for each in cell)
+
     def also_passes_in(self, arm: Arm) -> bool:
         """It failed neither with the skill nor in that arm, so it cannot tell them apart."""
         return all(each.passed and not each.failed for each in (self.counts, self.tallies[arm]))
@@ -80,7 +85,7 @@ def assertion_rows(case: CaseResult) -> Iterator[Row]:
         }
         failed = first_failure(cells[WITH_SKILL])
         evidence = failed.verdict.evidence if failed else ""
-        yield Row(model.text, cells, evidence, index, model.assertion)
+        yield Row(model.wording, cells, evidence, index, model.assertion)
 
 
 def verifier_rows(case: CaseResult) -> Iterator[Row]:

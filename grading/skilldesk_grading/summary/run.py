@@ -12,7 +12,7 @@ from skilldesk_grading.summary.case import CaseSummary, Tone
 from skilldesk_grading.summary.looks import in_rounds, most_rounds, most_trials
 from skilldesk_grading.summary.measures import Loading, Measure, describe_scores
 from skilldesk_grading.summary.pairing import is_whole
-from skilldesk_grading.summary.phrases import joined, points, sentence, spending
+from skilldesk_grading.summary.phrases import joined, sentence, spending
 from skilldesk_grading.summary.robustness import Cell, is_shifted, matrix, with_mean
 from skilldesk_grading.summary.statistics import Estimate
 from skilldesk_grading.summary.versus import (
@@ -56,6 +56,7 @@ class Summary:
     agent_title: ClassVar[str] = ""  # For the agent's work, if the column's title would not fit.
     titled_by_id: ClassVar[bool] = True  # Whether a case's title is known before it has run.
     has_assertions: ClassVar[bool] = True  # Written by the author, and so worth comparing.
+    has_rate: ClassVar[bool] = True  # Whether a share of passes would mean anything.
 
     run: Run
     nouns: tuple[str, str]
@@ -149,11 +150,14 @@ class Summary:
 
     @cached_property
     def titles(self) -> list[str]:
-        """Of each arm's column."""
+        """Above each arm's measure, which is of the first condition."""
+        return [title + self._under for title in self.arm_titles]
+
+    @cached_property
+    def arm_titles(self) -> list[str]:
         bare = self.run.options.get("skills_mode") == "without"
         main = self.main_title or ("Without the skill" if bare else self.main.names.title)
-        others = (each.names.title for each in self.measures[1:])
-        return [title + self._under for title in (main, *others)]
+        return [main, *(each.names.title for each in self.measures[1:])]
 
     @cached_property
     def arm_table(self) -> ArmTable | None:
@@ -260,7 +264,7 @@ class Summary:
         details = joined(
             "; ",
             measure.in_both,
-            measure.interval and f"95% interval {points(delta.low)} to {points(delta.high)}",
+            measure.interval and f"95% interval {measure.interval}",
             f"n = {counted(delta.cases, *self.nouns)}, "
             f"{counted(delta.trials, 'trial')} in each arm",
         )
@@ -268,7 +272,8 @@ class Summary:
         text = joined(
             " ",
             f"Compared with {other_name(measure)}, the {measure.unit} on "
-            f"{measure.scope} changed by {points(delta.value)} ({details}).",
+            f"{measure.scope}{self._under} "
+            f"changed by {measure.difference(delta.value)} ({details}).",
             risk and f"{sentence(risk)}.",
             advice and f"{sentence(advice)}.",
             carries and f"On new {measure.nouns[1]}: {carries}.",
@@ -287,9 +292,24 @@ class Summary:
         if tones["unknown"] == len(self.cases):
             return Headline("Could not find out", text, "unknown")
         title = f"{tones['good']:,} of {total} passed"
+        if is_shifted(self.run):
+            names = self.run.conditions
+            title += f" under {'every condition' if len(names) > 1 else names[0]}"
+            text = joined(" ", len(names) > 1 and self._by_condition(), text)
         if tones["unknown"]:
             return Headline(f"{title}, {tones['unknown']:,} unknown", text, "unknown")
         return Headline(title, text, "bad" if tones["bad"] else "good")
+
+    def _by_condition(self) -> str:
+        """Such as `Passed: 2 of 2 as written, 0 of 2 under src-exec.`"""
+        ran = [each for case in self.cases for each in case.conditions]
+        totals = Counter(each.result.condition for each in ran)
+        passed = Counter(each.result.condition for each in ran if each.own_outcome == "PASS")
+        parts = (
+            f"{passed[name]:,} of {total:,} {'as written' if name == 'src' else f'under {name}'}"
+            for name, total in totals.items()
+        )
+        return f"Passed: {', '.join(parts)}."
 
     def notices(self) -> Iterator[str]:
         """What a reader must know before trusting the figures."""

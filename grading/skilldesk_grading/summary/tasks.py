@@ -121,6 +121,7 @@ def _account(trial: TrialResult) -> str:
 
 
 class TaskSummary(Summary):
+    genre = "Task run"
     has_assertions = False
 
     def totals(self) -> Iterator[Fact]:
@@ -168,7 +169,9 @@ class AuditCase(_VerifiedCase):
 
 
 class AuditSummary(Summary):
+    genre = "Task audit"
     main_title = "Checks"
+    has_rate = False
     has_assertions = False
 
     def totals(self) -> Iterator[Fact]:

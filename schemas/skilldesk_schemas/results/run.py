@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.layout import Layout
+from skilldesk_schemas.formats.wording import stored_in_words
 from skilldesk_schemas.results.traits import traits_of
 
 Status = Literal["passed", "failed", "ungraded", "skipped"]
@@ -60,9 +61,22 @@ class Verdict:
     turn: int | None = None  # Of a conversation, if it is about the state after that turn.
 
     @property
+    def wording(self) -> str:
+        """What it checks, in plain words."""
+        return stored_in_words(self.text, self.assertion)
+
+    @property
     def title(self) -> str:
         """For where it is shown away from its line."""
-        return f"After turn {self.turn}: {self.text}" if self.turn else self.text
+        return self._with_turn(self.wording)
+
+    @property
+    def name(self) -> str:
+        """What JSON outputs call it."""
+        return self._with_turn(self.text)
+
+    def _with_turn(self, text: str) -> str:
+        return f"After turn {self.turn}: {text}" if self.turn else text
 
     @property
     def passed(self) -> bool | None:
@@ -130,7 +144,7 @@ class Reward:
     @property
     def headline(self) -> str:
         """The value, and where it was read from."""
-        text = f"Reward {self.value or 0:g} from {_SOURCES.get(self.source or '', self.source)}"
+        text = f"Reward {self.value or 0:.10g} from {_SOURCES.get(self.source or '', self.source)}"
         if set(self.values) == {"reward"}:
             return text
         keys = " ".join(", ".join(f"{k} {v:g}" for k, v in self.values.items()).split())

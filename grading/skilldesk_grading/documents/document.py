@@ -12,6 +12,9 @@ Kind = Literal[
 
 MAX_PICTURES = 8  # Of one document.
 MAX_TEXT_CHARS = 500_000
+PREVIEW_PICTURES = 2
+PREVIEW_ROWS = 30
+PREVIEW_COLUMNS = 20
 NOT_CALCULATED = "not calculated"
 
 _SUFFIXES: dict[Kind, str] = {
@@ -35,6 +38,14 @@ class Picture(NamedTuple):
     essential: bool = False  # The text says nothing of what it holds, as with a scanned page.
 
 
+class Table(NamedTuple):
+    """The top left corner of a sheet."""
+
+    title: str
+    rows: list[list[str]]
+    left_out: str = ""
+
+
 @dataclass(slots=True)
 class Document:
     kind: Kind
@@ -44,6 +55,8 @@ class Document:
     unseen_looks: str = ""  # What they do not show of its appearance.
     uncalculated: bool = False  # It has formulas without their values.
     damage: str = ""  # Why no program would open it. `text` is then any plain text that it is.
+    preview: bool = False  # It is read for a person's glance: small pictures, and only its start.
+    tables: list[Table] = field(default_factory=list)  # A workbook's preview, in place of `text`.
 
 
 class Damaged(Exception):
@@ -52,6 +65,13 @@ class Damaged(Exception):
 
 class Unreadable(Exception):
     """The file may be sound, but we cannot read it. The message says why."""
+
+
+def corner_note(rows: int, columns: int) -> str:
+    """What a `Table` leaves out of a sheet of this size."""
+    sides = (PREVIEW_ROWS, rows, "rows"), (PREVIEW_COLUMNS, columns, "columns")
+    cut = [f"{shown} of {total:,} {noun}" for shown, total, noun in sides if total > shown]
+    return f"Only the first {' and '.join(cut)} are shown" if cut else ""
 
 
 def kind_of(path: str, content: bytes) -> Kind | None:

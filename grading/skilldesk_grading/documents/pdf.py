@@ -14,10 +14,11 @@ from skilldesk_grading.documents.document import (
     Picture,
     Unreadable,
 )
-from skilldesk_grading.documents.pictures import LONGEST_SIDE, fitted
+from skilldesk_grading.documents.pictures import LONGEST_SIDE, THUMBNAIL, fitted
 
 _MAX_PAGES = 500
 _PAGES_FOR_LOOKS = 4
+_PREVIEW_PAGES = 5
 _FEW_CHARS = 100  # A scan may carry a stamp or a page number as text.
 
 
@@ -34,7 +35,8 @@ def read(content: bytes, document: Document) -> None:
     facts = [f"{key}: {value}" for key, value in pdf.get_metadata_dict(skip_empty=True).items()]
     facts = [fact for fact in facts if fact.startswith(("Title", "Author", "Subject"))]
     lines, scans = [f"[{'; '.join([counted(len(pdf), 'page'), *facts])}]"], []
-    for index in range(min(len(pdf), _MAX_PAGES)):
+    most = _PREVIEW_PAGES if document.preview else _MAX_PAGES
+    for index in range(min(len(pdf), most)):
         page = pdf[index]
         text = page.get_textpage().get_text_bounded().replace("\r\n", "\n").strip()
         width, height = page.get_size()
@@ -46,14 +48,16 @@ def read(content: bytes, document: Document) -> None:
         page.close()
     document.text = "\n".join(lines)
     shown = list(dict.fromkeys((*scans, *range(min(len(pdf), _PAGES_FOR_LOOKS)))))[:MAX_PICTURES]
+    shown, side = ([0], max(THUMBNAIL)) if document.preview else (shown, LONGEST_SIDE)
     for index in shown:
         page = pdf[index]
-        drawn = page.render(scale=min(2, LONGEST_SIDE / max(page.get_size()))).to_pil()
-        document.pictures.append(Picture(f"page {index + 1}", fitted(drawn), index in scans))
+        drawn = page.render(scale=min(2, side / max(page.get_size()))).to_pil()
+        image = fitted(drawn, document)
+        document.pictures.append(Picture(f"page {index + 1}", image, index in scans))
     if len(pdf) > len(shown):
         document.unseen_looks = f"Only {len(shown)} of its {len(pdf)} pages were drawn"
-    if len(pdf) > _MAX_PAGES:
-        document.left_out = f"Only its first {_MAX_PAGES} pages were read"
+    if len(pdf) > most:
+        document.left_out = f"Only its first {most} pages were read"
     elif len(scans) > MAX_PICTURES:
         document.left_out = f"Only {MAX_PICTURES} of its {len(scans)} scanned pages were drawn"
 

@@ -7,10 +7,19 @@ from typing import Any
 
 import openpyxl
 
-from skilldesk_grading.documents.document import NOT_CALCULATED, Document
+from skilldesk_grading.core.text import counted
+from skilldesk_grading.documents.document import (
+    NOT_CALCULATED,
+    PREVIEW_COLUMNS,
+    PREVIEW_ROWS,
+    Document,
+    Table,
+    corner_note,
+)
 from skilldesk_grading.documents.pictures import add_embedded
 
 _MAX_CELLS = 50_000
+_PREVIEW_SHEETS = 5
 
 
 def read(content: bytes, document: Document) -> None:
@@ -19,6 +28,9 @@ def read(content: bytes, document: Document) -> None:
     formulas = [cell for own in cells.values() for cell in own if cell.data_type == "f"]
     values = _stored_values(content, formulas) if formulas else {}
     document.uncalculated = len(values) < len(formulas)
+    if document.preview:
+        _preview(book, cells, values, document)
+        return
     lines, share = [], _MAX_CELLS // max(1, len(cells))
     for sheet in book.worksheets:
         own = cells[sheet.title]
@@ -34,6 +46,35 @@ def read(content: bytes, document: Document) -> None:
     lines += [f"[Name {name}: {each.attr_text}]" for name, each in book.defined_names.items()]
     document.text = "\n".join(lines).strip()
     document.unseen_looks = "Its sheets were not drawn, so charts, borders and layout are not shown"
+
+
+def _preview(
+    book: Any, cells: dict[str, list[Any]], values: dict[Any, Any], document: Document
+) -> None:
+    for sheet in book.worksheets[:_PREVIEW_SHEETS]:
+        own = {(cell.row, cell.column): cell for cell in cells[sheet.title]}
+        # A table seldom starts at A1 in a sheet that is made to be looked at.
+        rows, columns = (sorted({place[side] for place in own}) for side in (0, 1))
+        corner = [
+            [_shown(own.get((row, column)), values) for column in columns[:PREVIEW_COLUMNS]]
+            for row in rows[:PREVIEW_ROWS]
+        ]
+        title = sheet.title if sheet.sheet_state == "visible" else f"{sheet.title} (hidden)"
+        document.tables.append(Table(title, corner, corner_note(len(rows), len(columns))))
+    unseen = {
+        "more sheet": len(book.sheetnames) - len(document.tables),
+        "chart": sum(len(sheet._charts) for sheet in book.worksheets),
+        "picture": sum(len(sheet._images) for sheet in book.worksheets),
+    }
+    named = [counted(number, noun) for noun, number in unseen.items() if number]
+    document.left_out = f"Not shown: {', '.join([*named, 'the formats of cells'])}"
+
+
+def _shown(cell: Any, values: dict[Any, Any]) -> str:
+    """A formula stands for a value that was never calculated."""
+    if cell is None:
+        return ""
+    return _plain(values.get(cell, getattr(cell.value, "text", cell.value)))
 
 
 def _filled(sheet: Any) -> list[Any]:

@@ -1,4 +1,7 @@
-"""The child process: a document's bytes on stdin, and what it holds as JSON on stdout."""
+"""The child process: a document's bytes on stdin, and what it holds as JSON on stdout.
+
+With no argument it makes previews of many: each follows a line with its size and kind.
+"""
 
 import io
 import json
@@ -33,8 +36,8 @@ _ZIPPED = ("Word file", "workbook", "slide deck")
 _OLE = b"\xd0\xcf\x11\xe0"
 
 
-def read(kind: Kind, content: bytes) -> Document:
-    document = Document(kind)
+def read(kind: Kind, content: bytes, *, preview: bool = False) -> Document:
+    document = Document(kind, preview=preview)
     try:
         if not content:
             raise Damaged("it is empty")
@@ -85,14 +88,23 @@ def _limit() -> None:
             resource.setrlimit(limit, (value, value))
 
 
-def main() -> None:
-    _limit()
-    document = read(cast(Kind, sys.argv[1]), sys.stdin.buffer.read())
+def _answer(document: Document) -> None:
     pictures = [
         (place, image.media_type, image.encoded, essential)
         for place, image, essential in document.pictures
     ]
-    json.dump(asdict(document) | {"pictures": pictures}, sys.stdout)
+    print(json.dumps(asdict(document) | {"pictures": pictures}), flush=True)
+
+
+def main() -> None:
+    _limit()
+    given = sys.stdin.buffer
+    if sys.argv[1:]:
+        _answer(read(cast(Kind, sys.argv[1]), given.read()))
+        return
+    for line in given:
+        size, kind = line.decode().strip().split(" ", 1)
+        _answer(read(cast(Kind, kind), given.read(int(size)), preview=True))
 
 
 if __name__ == "__main__":

@@ -7,16 +7,29 @@ is known which files matter most and which are the same.
 
 import os
 import re
-from html import escape
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
-from skilldesk_grading.core.text import clip
+from skilldesk_grading.engine.outputs import stored_parts
 from skilldesk_grading.reports.plain import printable
+from skilldesk_grading.reports.previewer import Previewer
 from skilldesk_schemas.results.arc import leads_inside
 from skilldesk_schemas.results.run import TrialResult
 
+MAX_PREVIEW_BYTES = 3_000_000
+MAX_FRAMES = 40  # A browser loads them all at once, folded or not.
+MAX_SECONDS = 10
+_MAX_REFUSED = 10  # A smaller one may still fit, but each has to be read to find out.
+_REPEATED_CHARS = 1_000  # Up to here, a copy serves the reader better than a link to the first.
+_NO_ROOM = "No preview: the report's room for previews is used up"
+_NO_TIME = f"No preview: the report's {MAX_SECONDS} s for making previews are used up"
+_NO_FRAME = f"Only its source is shown: a report draws {MAX_FRAMES} pages"
 # An agent's text cannot pass for either of these, since its `<` is escaped.
 _SLOT = re.compile(r"<!--preview (\d) (\S+)-->")
 _LINK = '<a class="stored" href="'
@@ -31,6 +44,11 @@ class Output(NamedTuple):
     rank: int = 0  # The budget goes to the lowest first.
 
 
+class _Chosen(NamedTuple):
+    body: str
+    pictures: Sequence[tuple[str, str]] = ()
+
+
 def output_of(
     run: Path, trial: TrialResult, path: str, change: str, *, cited: bool = False
 ) -> Output:
@@ -38,30 +56,99 @@ def output_of(
     if change == "deleted":
         return Output(path, change)
     outputs = trial.folder / "outputs"
-    file = outputs / path
+    file = outputs.joinpath(*stored_parts(path))
     try:
         if not (leads_inside(run, outputs) and leads_inside(outputs, file) and file.is_file()):
-            return Output(path, change, note="not stored in the run")
+            return Output(path, change, note="not stored: a link, too large, or since removed")
         size = file.stat().st_size
     except OSError:
         return Output(path, change, note="cannot be read")
     wrong = trial.error or any(v.status in ("failed", "ungraded") for v in trial.verdicts)
     rank = 2 * (not wrong) + (not cited)
-    return Output(path, change, _href(file, run), size, "" if size else "empty", rank)
+    return Output(
+        path, change, _href(Path(os.path.relpath(file, run))), size, "" if size else "empty", rank
+    )
 
 
 def with_previews(page: str, run: Path, saved_in: Path | None = None) -> str:
     """The page with its slots filled, and its links leading from the folder that will hold it."""
+    if saved_in and (way := _way(saved_in, run)):
+        page = page.replace(_LINK, f"{_LINK}{way}/")
+    pieces = _SLOT.split(page)  # Text, and then a rank, a link and text for each slot.
+    slots = sorted(range(1, len(pieces), 3), key=pieces.__getitem__)
+    with closing(Previewer(run)) as previewer:
+        budget = _Budget(previewer)
+        chosen = {at: budget.spend(at, run / _path(pieces[at + 1])) for at in slots}
+    for at, preview in chosen.items():
+        pieces[at : at + 2] = budget.draw(at, preview), ""
+    return "".join(pieces)
 
-    def preview(slot: re.Match[str]) -> str:
-        with (run / os.fsdecode(unquote_to_bytes(slot[2]))).open("rb") as file:
-            text = file.read(6000).decode(errors="replace")
-        return f'<pre tabindex="0">\n{escape(printable(clip(text, 6000)))}</pre>'
 
-    if saved_in and saved_in != run:
-        page = page.replace(_LINK, f"{_LINK}{_href(run, saved_in)}/")
-    return _SLOT.sub(preview, page)
+class _Budget:
+    """Gives room to previews in the order in which they ask, and to the same bytes only once."""
+
+    def __init__(self, previewer: Previewer) -> None:
+        self._previewer, self._deadline = previewer, time.monotonic() + MAX_SECONDS
+        self._bytes, self._frames, self._refused = MAX_PREVIEW_BYTES, MAX_FRAMES, 0
+        self._pictures: dict[str, tuple[str, list[int]]] = {}  # Each one's name, and its slots.
+        self._first: dict[str, int] = {}  # The slot that holds each long body.
+
+    def spend(self, slot: int, file: Path) -> _Chosen:
+        if self._refused >= _MAX_REFUSED:
+            return _Chosen(_macros().note(_NO_ROOM))
+        if time.monotonic() > self._deadline:
+            return _Chosen(_macros().note(_NO_TIME))
+        preview = self._previewer.preview(file)
+        body, is_framed = _macros().body(preview), bool(preview.page)
+        if is_framed and not self._frames and body not in self._first:
+            body = _macros().body(replace(preview, page="", notes=[_NO_FRAME]))
+            is_framed = False
+        if body in self._first:
+            body, is_framed = _macros().same(self._first[body]), False
+        new = {address for _, address in preview.pictures if address not in self._pictures}
+        cost = len(body.encode()) + sum(map(len, new))
+        if cost > self._bytes:
+            self._refused += 1
+            return _Chosen(_macros().note(_NO_ROOM))
+        self._bytes -= cost
+        self._frames -= is_framed
+        if len(body) > _REPEATED_CHARS:
+            self._first[body] = slot
+        for _, address in preview.pictures:
+            name = f"picture-{len(self._pictures)}"
+            self._pictures.setdefault(address, (name, []))[1].append(slot)
+        return _Chosen(body, preview.pictures)
+
+    def draw(self, slot: int, chosen: _Chosen) -> str:
+        pictures = [(*picture, self._pictures[picture[1]]) for picture in chosen.pictures]
+        return printable(_macros().filled(slot, pictures, chosen.body))
 
 
-def _href(path: Path, start: Path) -> str:
-    return quote(os.fsencode(Path(os.path.relpath(path, start)).as_posix()))
+@cache
+def _macros() -> Any:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("preview.html").module
+
+
+def _way(start: Path, run: Path) -> str:
+    try:
+        way = Path(os.path.relpath(run.resolve(), start.resolve()))
+    except ValueError:  # They are on two drives.
+        return run.resolve().as_uri()
+    return _href(way) if way.parts else ""
+
+
+def _href(path: Path) -> str:
+    return quote(os.fsencode(path.as_posix()))
+
+
+def _path(href: str) -> str:
+    return os.fsdecode(unquote_to_bytes(href))

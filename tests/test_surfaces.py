@@ -231,7 +231,7 @@ def test_three_arms_of_evals(show):
     assert not missing_from(seen, EVERYWHERE, "4/4 passed", "with the short text", "+75%", "+25%")
     assert not missing_from(seen, "terminal markdown html junit", "1/4 passed", "2/4 passed")
     assert "delta +75% with the skill | delta +25% with the short text" in seen.terminal
-    assert "✓ passed · without skill: ✗ failed · passes with the short text too" in seen.editor
+    assert "✓ passed · without ✗ · the short text ✓" in seen.editor
     assert all(f"Reply of {arm}" in seen.html for arm in signs)
     assert not missing_from(seen, "editor", *(f"a-{arm}-1/assistant.md" for arm in signs))
     [skill] = seen.json["skills"]

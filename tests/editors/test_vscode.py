@@ -77,7 +77,7 @@ def compare(code, skill):
     expect(code.lenses("2/3 passed · delta +67%").last).to_be_visible()
     expect(code.lenses("Cancel")).to_have_count(0)
     expect(code.line("greeting.txt")).to_contain_text("✓ passed")
-    expect(code.line("farewell.txt")).to_contain_text("✗ failed · without skill: ✗ failed")
+    expect(code.line("farewell.txt")).to_contain_text("✗ failed · without ✗")
     expect(code.errors).to_have_count(1)
     expect(code.page.locator(".statusbar")).to_contain_text("bubblewrap sandbox")
     [record] = skill.glob("evals-runs/*/run.json")
@@ -126,7 +126,7 @@ def run_a_task(code, task):
     """Its solution is wrong, so one of the verifier's two tests fails."""
     code.open(task)
     code.click_lens("Run oracle")
-    expect(code.line("[verifier]")).to_contain_text("✗ reward 0 · 1/2 tests passed · by oracle")
+    expect(code.line("[verifier]")).to_contain_text("✗ reward 0 · 1/2 tests passed")
     code.expand(code.test_row("orchard", "failed"))
     expect(code.test_row("test_written", "passed")).to_be_visible()
 

@@ -32,7 +32,7 @@ def test_a_lens_runs_through_chat_completions(vsix, skill, tmp_path):
             expect(code.lenses("2/3 passed · delta +67%").last).to_be_visible()
             expect(code.lenses("Cancel")).to_have_count(0)
             expect(code.line("greeting.txt")).to_contain_text("✓ passed")
-            expect(code.line("farewell.txt")).to_contain_text("✗ failed · without skill: ✗ failed")
+            expect(code.line("farewell.txt")).to_contain_text("✗ failed · without ✗")
 
     sent = {(r.provider, r.sent["model"], r.headers["authorization"]) for r in model.requests}
     assert sent == {("openai", "gpt-5", f"Bearer {KEYS['openai']}")}

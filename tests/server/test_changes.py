@@ -239,7 +239,7 @@ async def test_the_editor_after_an_unsaved_edit(tmp_path):
             assert said in answer["message"]
             assert await suite.summaries() == [f"1/2 passed · {said}"] * 2
             broke, fixed = await suite.hints()
-            assert broke.label == "✗ failed · broke, may be chance"
+            assert broke.label == "✗ failed · maybe broke"
             assert re.match(r"Fixed since run \S+: 0/1 → 1/1, may be chance\.", fixed.tooltip)
             output = [(event.selector, event.text) for event in explorer.heard["runOutput"]]
             assert ("a", f"Broke: a: {SAYS_PLUM} (1/1 → 0/1, may be chance)") in output

@@ -184,14 +184,18 @@ class Buffer:
         return await self.editor.client.text_document_code_lens_async(types.CodeLensParams(self.id))
 
     async def lens(self, command, case=None):
-        return next(
-            (
-                lens
-                for lens in await self.lenses()
-                if lens.command.command == command and lens.command.arguments[0].get("case") == case
-            ),
-            None,
-        )
+        """In its row, or behind that row's More."""
+        row = {
+            lens.command.command: lens
+            for lens in reversed(await self.lenses())
+            if lens.command.command and lens.command.arguments[0].get("case") == case
+        }
+        if command not in row and (more := row.get("skilldesk.more")):
+            request = self.editor.client.protocol.send_request_async
+            for each in await request("skilldesk/more", more.command.arguments[0]):
+                rare = types.Command(each.title, each.command, arguments=more.command.arguments)
+                row[each.command] = types.CodeLens(more.range, rare)
+        return row.get(command)
 
     async def summaries(self):
         """The lenses that are only text: the file's, then each case's."""

@@ -7,6 +7,7 @@ from typing import ClassVar, Literal, NamedTuple, Self
 
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.common_ground import is_beyond_agent
+from skilldesk_grading.summary.hints import arms_hint, own_hint
 from skilldesk_grading.summary.measures import Loading, Measure, describe_scores
 from skilldesk_grading.summary.phrases import (
     MAX_LINE,
@@ -297,13 +298,8 @@ class CaseSummary:
 
     def hint(self, row: Row) -> str:
         """A row's verdict in every arm, short enough to stand beside it. Empty for no hint."""
-        parts = [joined(" ", marked_tally(row.counts), row.flaky and "flaky")]
-        for arm, names in self.other_arms:
-            if row.also_passes_in(arm):
-                parts.append(f"passes {names.label} too")
-            elif row.cells[arm]:
-                parts.append(f"{names.hint}: {marked_tally(row.tallies[arm])}")
-        return " · ".join(parts)
+        arms = [(names.hint, row.tallies[arm]) for arm, names in self.other_arms if row.cells[arm]]
+        return joined(" · ", own_hint(row.counts), arms_hint(arms))
 
     def hover(self, row: Row) -> list[str]:
         """A paragraph for each trial, with its evidence."""

@@ -79,7 +79,7 @@ class Change:
 
     @property
     def hint(self) -> str:
-        return self._under + joined(", ", self.word, self.may_be_chance and CHANCE)
+        return f"maybe {self.word}" if self.may_be_chance else self.word
 
     @property
     def hover(self) -> str:

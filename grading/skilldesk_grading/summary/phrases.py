@@ -29,7 +29,8 @@ class ArmNames(NamedTuple):
 
 def arm_names(run: Run, arm: RunArm) -> ArmNames:
     label = one_line(_label(run, arm), 60)
-    names = ArmNames(label, sentence(label), f"the arm {label}", label, label, label, label)
+    brief = label.removeprefix("with ")
+    names = ArmNames(label, sentence(label), f"the arm {label}", label, label, label, brief)
     if arm.id == WITH_SKILL:
         subject = "this version" if run.baseline else label.removeprefix("with ")
         return names._replace(subject=subject, trial="with skill" if label == arm.label else label)
@@ -39,7 +40,7 @@ def arm_names(run: Run, arm: RunArm) -> ArmNames:
         label, name = f"at {one_line(ref, 20)}", one_line(ref, 40)
         return ArmNames(label, f"Skill at {name}", name, ref, ref, ref, label)
     bare = "without skill"
-    return names._replace(subject="having no skill", score="without", trial=bare, hint=bare)
+    return names._replace(subject="having no skill", score="without", trial=bare, hint="without")
 
 
 def _label(run: Run, arm: RunArm) -> str:

@@ -73,12 +73,13 @@ class TaskCase(_VerifiedCase):
         return [f"{name}: {_reward(arms[arm])}" for arm, name in self._others.items() if arms[arm]]
 
     def hint(self, row: Row) -> str:
-        unknown = any(reward_of(trial) is None for trial in self.result.main)
+        main = self.result.main
+        unknown = any(reward_of(trial) is None for trial in main)
         mark = MARKS["failed" if row.counts.failed else "ungraded" if unknown else "passed"]
         ran = [test.counts for test in self.tests if test.counts.graded]
         tests = ran and f"{sum(not counts.failed for counts in ran)}/{len(ran)} tests passed"
-        own = f"{mark} {_reward(self.result.main)}"
-        return joined(" · ", own, tests, *self._other_rewards(), self._earner)
+        reward = "unknown" if all(reward_of(t) is None for t in main) else _reward(main)
+        return joined(" · ", f"{mark} {reward}", tests)  # Its lens has the other arms.
 
     def hover(self, row: Row) -> list[str]:
         leads = {WITH_SKILL: "Trial"} | {

@@ -84,8 +84,8 @@ async def test_lenses_and_actions_offer_the_same_runs(skill, evals_path):
         buffer = editor.open(evals_path)
         lenses = await buffer.lenses()
         assert [(lens.range.start.line, lens.command.title) for lens in lenses] == [
-            *[(0, "Run all"), (0, "Compare all"), (0, "Robustness")],
-            *[(line, title) for line in (3, 13) for title in ("Run", "Compare", "Robustness")],
+            *[(0, "Run all"), (0, "Compare all"), (0, "More…")],
+            *[(line, title) for line in (3, 13) for title in ("Run", "Compare", "More…")],
         ]
         assert list(lenses[7].command.arguments) == [{"uri": buffer.uri, "case": "two"}]
         offered = [
@@ -93,9 +93,9 @@ async def test_lenses_and_actions_offer_the_same_runs(skill, evals_path):
             for a in await buffer.actions(13)
             if isinstance(a, types.Command)
         ]
-        assert offered == [
-            (x.command.command, x.command.arguments) for x in lenses[6:] + lenses[:3]
-        ]
+        names = [f"skilldesk.{name}" for name in ("run", "compare", "robustness")]
+        same = [await buffer.lens(name, case) for case in ("two", None) for name in names]
+        assert offered == [(x.command.command, x.command.arguments) for x in same]
         assert not await buffer.actions(13, only=["quickfix"])
         assert not await buffer.actions(13, trigger_kind=types.CodeActionTriggerKind.Automatic)
 
@@ -106,7 +106,7 @@ async def test_lenses_and_actions_offer_the_same_runs(skill, evals_path):
         assert [lens.command.title for lens in await page.lenses()] == [
             "Run all",
             "Compare all",
-            "Robustness",
+            "More…",
         ]
         buffer.close()
         evals_path.unlink()

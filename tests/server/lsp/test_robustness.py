@@ -51,7 +51,10 @@ async def test_the_assertion_that_a_shift_breaks(root, evals_path):
         summary = "passes as written, fails under src-exec"
         assert await buffer.summaries() == [summary, summary]
         hints = await buffer.hints()
-        assert [hint.label for hint in hints] == ["✓ passes under all 3 conditions", f"✗ {summary}"]
+        assert [hint.label for hint in hints] == [
+            "✓ passes under all 3 conditions",
+            "✗ fails under src-exec",
+        ]
         assert "src-exec\nWith the skill: ✗ failed" in hints[1].tooltip
         [found] = await buffer.diagnostics("skilldesk-eval")
         assert found.message.startswith(f"{summary.capitalize()}. Under src-exec: Failed: ")
@@ -96,8 +99,8 @@ async def test_one_other_condition_is_not_the_case_as_written(root, evals_path):
         buffer = editor.open(evals_path)
         assert [hint.label for hint in await buffer.hints()] == [
             "✓ passed",
-            "under src-perc: ✓ passed",
-            "under src-exec: ✗ failed",
+            "✓ passed · under src-perc",
+            "✗ failed · under src-exec",
         ]
         whole, *cases = await buffer.summaries()
         scores = ["1/1 passed", "under src-perc: 1/1 passed", "under src-exec: 0/1 passed"]
@@ -140,7 +143,7 @@ async def test_a_task_gets_a_second_context_and_runs_under_it(tmp_path):
         ending = await editor.click(await buffer.lens("skilldesk.robustness"))
         summary = "passes as written, fails under src-exec, tgt"
         assert await buffer.summaries() == [summary], ending
-        assert [hint.label for hint in await buffer.hints()] == [f"✗ {summary}"]
+        assert [hint.label for hint in await buffer.hints()] == ["✗ fails under 2 of 3 conditions"]
         [found] = await buffer.diagnostics("skilldesk-eval")
         assert "Under src-exec: Below full marks" in found.message
         buffer.replace("tgt/instruction.md", "instruction.md")

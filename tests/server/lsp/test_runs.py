@@ -72,9 +72,9 @@ async def test_type_a_mistake_mend_it_compare_and_read_the_verdict(evals_path):
             assert artifact.is_relative_to(answer["runs"][0])
             hints = await labels(buffer)
             assert hints == {
-                8: "✓ passed · passes without the skill too",
-                9: "✓ passed · without skill: ✗ failed",
-                10: "✗ failed · without skill: ✗ failed",
+                8: "✓ passed · without ✓",
+                9: "✓ passed · without ✗",
+                10: "✗ failed · without ✗",
             }
             assert await buffer.summaries() == [
                 "2/3 passed · 1 of 2 cases run · delta +33% (inconclusive)",
@@ -173,7 +173,7 @@ async def test_an_outage_and_an_unknown_case_are_not_failures(evals_path):
             [remark] = await buffer.diagnostics(EVAL)
             assert remark.message.startswith("Could not find out")
             assert remark.range.start.line == buffer.line_of('"id": 1')
-            assert set((await labels(buffer)).values()) == {"? could not find out"}
+            assert set((await labels(buffer)).values()) == {"? unknown"}
 
 
 @pytest.mark.parametrize("way", ["lens", "progress bar", "request", "shutdown"])

@@ -106,7 +106,7 @@ async def test_the_oracle_earns_a_reward_that_goes_stale_with_the_task(task):
     async with start_editor(section=BUBBLEWRAP | {"agent": "replay"}) as editor:
         buffer = editor.open(task)
         titles = [lens.command.title for lens in await buffer.lenses()]
-        assert titles == ["Run", "Compare", "Robustness", "Run oracle", "Audit"]
+        assert titles == ["Run", "Compare", "Run oracle", "More…"]
         titles = [action.title for action in await buffer.actions(3)]
         assert titles[0] == "Add a second context (`tgt`)"
         assert titles[1:] == [
@@ -121,8 +121,8 @@ async def test_the_oracle_earns_a_reward_that_goes_stale_with_the_task(task):
         assert ended["exitCode"] == 0, ended
         assert await buffer.summaries() == ["reward 1 · by oracle"]
         [hint] = await buffer.hints()
-        assert hint.label == "✓ reward 1 · 2/2 tests passed · by oracle"
-        assert (hint.position.line, hint.position.character) == (2, len("[verifier]  # Offline."))
+        assert hint.label == "✓ reward 1 · 2/2 tests passed"
+        assert (hint.position.line, hint.position.character) == (2, 0)
         assert await results(buffer) == []
         assert (await click(buffer, "report"))["uri"].endswith(".html")
 
@@ -159,7 +159,7 @@ async def test_an_outage_is_no_reward_of_zero_and_a_run_can_be_cancelled(task):
             assert (await click(buffer, "compare"))["exitCode"] == 3
             [summary], [hint] = await buffer.summaries(), await buffer.hints()
             assert summary.startswith("could not find out") and "delta unknown" in summary
-            assert hint.label.startswith("? could not find out")
+            assert hint.label.startswith("? unknown")
             assert "reward 0" not in summary + hint.label + hint.tooltip
             assert {item.code for item in await results(buffer)} == {"trial-error"}
             assert states(await Explorer(editor, task).cases()) == ["errored"]

@@ -64,9 +64,9 @@ async def test_trials_show_flakiness_loading_and_a_reused_baseline(evals_path):
             buffer = editor.open(evals_path)
             await editor.click(await buffer.lens("skilldesk.compare", "1"))
             assert list((await labels(buffer)).values()) == [
-                "✓ 3/3 · passes without the skill too",
-                "✗ 2/3 flaky · without skill: ✗ 0/3",
-                "✗ 0/3 · without skill: ✗ 0/3",
+                "✓ 3/3 · without ✓ 3/3",
+                "✗ 2/3 flaky · without ✗ 0/3",
+                "✗ 0/3 · without ✗ 0/3",
             ]
             score, delta, loading = (await buffer.summaries())[1].split(" · ")
             assert (score, loading) == ("5/9 passed", "skill loaded in 2 of 3 runs")
@@ -89,8 +89,8 @@ async def test_compare_with_a_git_ref(skill, evals_path):
             await editor.click(await buffer.lens("skilldesk.compare", "1"))
             hints = await labels(buffer)
             assert (hints[8], hints[9]) == (
-                "✓ passed · passes at v1 too",
-                "✓ passed · at v1: ✗ failed",
+                "✓ passed · at v1 ✓",
+                "✓ passed · at v1 ✗",
             )
             assert "delta +33% vs v1 (" in (await buffer.summaries())[1]
             await editor.click(await buffer.lens("skilldesk.run", "1"))
@@ -148,7 +148,7 @@ async def test_trigger_queries(skill):
             hints = ["✓ triggered 2/2", "✗ triggered 0/2", "✓ triggered 0/2"]
             assert list((await labels(buffer)).values()) == hints
             fresh = ["2/3 passed · precision 100% · recall 50%"]
-            assert await buffer.summaries() == [*fresh, *hints]
+            assert await buffer.summaries() == fresh
             [miss] = await buffer.diagnostics(EVAL)
             assert miss.range.start.line == buffer.line_of("Say hello")
             assert miss.message == "This should load the skill, and did in 0 of 2 runs"

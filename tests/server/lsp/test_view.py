@@ -87,11 +87,11 @@ def test_cases_without_ids_keep_their_results_when_they_shift():
 def test_an_outage_is_never_a_failure():
     assert shown(trial(ONE, "ungraded ungraded", error="overloaded", skill_loaded=False)) == (
         "could not find out",
-        ["? could not find out"] * 2,
+        ["? unknown"] * 2,
         [("warning", "Could not find out: overloaded")],
     )
     assert shown(trial(ONE, "ungraded skipped"))[1:] == (
-        ["? could not find out", "– skipped"],
+        ["? unknown", "– skipped"],
         [("warning", "Could not find out: first ungraded")],
     )
 

@@ -4,21 +4,29 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from lsprotocol import types
 
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lsp.documents import TextSnapshot
-from skilldesk_server.lsp.features.report import DIFF, REPORT
-from skilldesk_server.lsp.features.run import CANCEL
+from skilldesk_server.lsp.features.report import DIFF, REPORT, trial_command
+from skilldesk_server.lsp.features.run import CANCEL, chosen
 from skilldesk_server.lsp.jobs.commands import COMMANDS, Command
 from skilldesk_server.lsp.jobs.jobs import suite_of
-from skilldesk_server.lsp.results.inline import case_lens, file_lens
+from skilldesk_server.lsp.results.inline import case_lens, file_lens, hint
 from skilldesk_server.lsp.results.runnable import TASK, RunnableCase, RunnableKind, kind_for
-from skilldesk_server.lsp.results.view import FileResults
+from skilldesk_server.lsp.results.view import CaseView, FileResults
 from skilldesk_server.lsp.server import Server
 
+MORE = "skilldesk.more"
+
 _ALL = "all"
+# A row of lenses must leave room for the result. Every other command is behind More.
+_IN_ROW = {
+    *(f"skilldesk.{name}" for name in ("run", "compare", "oracle", "triggers")),
+    *("skilldesk.resume", "skilldesk.keepGoing", CANCEL, REPORT),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +44,42 @@ def register(server: Server) -> None:
     server.lenses.append(partial(_lenses, server))
     server.actions.append(partial(_actions, server))
 
+    @server.feature("skilldesk/more")
+    async def choices(params: Any) -> list[types.Command]:
+        """For our extension, which shows them as a quick pick."""
+        return await _rare(server, params.uri, getattr(params, "case", None))
+
+    async def more(params: types.ExecuteCommandParams) -> object:
+        if (choice := chosen(server, params)) is None:
+            return None
+        uri = (params.arguments or [{}])[0]["uri"]
+        offered = {each.title: each for each in await _rare(server, uri, *choice.cases)}
+        if not offered:
+            server.tell("There are no more commands here. Open a file that has cases first.")
+            return None
+        actions = [types.MessageActionItem(title) for title in offered]
+        # With no time limit, as a person answers this.
+        answer = await server.window_show_message_request_async(
+            types.ShowMessageRequestParams(types.MessageType.Info, "Choose a command", actions)
+        )
+        if not (command := answer and offered.get(answer.title)):
+            return None
+        handler = server.protocol.fm.commands[command.command]
+        return await handler(types.ExecuteCommandParams(command.command, command.arguments))
+
+    server.command(MORE)(more)
+
+
+async def _rare(server: Server, uri: str, case_id: str | None = None) -> list[types.Command]:
+    snapshot = await server.documents.snapshot(uri)
+    await server.results.settled()
+    if snapshot is None or (file := _target(server, snapshot)) is None:
+        return []
+    case = next((each for each in file.cases if each.id == case_id), None)
+    if case is None and case_id is not None:  # It is gone, and all the cases are no substitute.
+        return []
+    return [each for each in _named_commands(server, file, case) if each.command not in _IN_ROW]
+
 
 def _lenses(server: Server, snapshot: TextSnapshot) -> Iterator[types.CodeLens]:
     if (file := _target(server, snapshot)) is None:
@@ -45,11 +89,20 @@ def _lenses(server: Server, snapshot: TextSnapshot) -> Iterator[types.CodeLens]:
     for case in (None, *file.cases):
         if case:
             view = by_node.get(case.node)
-            commands = _commands(server, file, case, FileResults([view] if view else []), "")
-            summary = case_lens(view) if view else None
+            known, scope = FileResults([view] if view else []), ""
+            summary = case_lens(view) if view else ""
+            if view and summary in (hint(view, node) for node in view.rows if node is case.node):
+                summary = ""  # A query's hint is on the next line, and says the same.
         else:
-            commands = _commands(server, file, None, file.known, "" if file.kind is TASK else _ALL)
-            summary = file_lens(views, len(file.cases)) if views else None
+            known, scope = file.known, "" if file.kind is TASK else _ALL
+            summary = file_lens(views, len(file.cases)) if views else ""
+        offered = _commands(server, file, case, known, scope)
+        commands = [each for each in offered if each.command in _IN_ROW]
+        has_more = len(commands) < len(offered)
+        if (case or file.kind is TASK) and (failed := next(filter(_fails, known.views), None)):
+            commands.append(trial_command("Open failure", file.uri, failed.case.id))
+        if has_more:
+            commands.append(types.Command("More…", MORE, arguments=[_argument(file, case)]))
         if summary:
             commands.append(types.Command(summary, ""))  # Without a command, a lens is plain text.
         start = case.node.span.start if case else 0
@@ -67,10 +120,30 @@ def _actions(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator[typ
         end += 1
     here = (e for e in file.cases if e.node.span.start <= end and span.start <= e.node.span.end)
     if case := next(here, None):
-        known = FileResults([view for view in file.known.views if view.case.node is case.node])
-        yield from _commands(server, file, case, known, f"{file.kind.one} {case.id}")
-    scope = "task" if file.kind is TASK else f"all {file.kind.many}"
-    yield from _commands(server, file, None, file.known, scope)
+        yield from _named_commands(server, file, case)
+    yield from _named_commands(server, file, None)
+
+
+def _named_commands(
+    server: Server, file: _Target, case: RunnableCase | None
+) -> list[types.Command]:
+    """For a menu, in which each title must say what it works on."""
+    if case is None:
+        scope = "task" if file.kind is TASK else f"all {file.kind.many}"
+        return _commands(server, file, None, file.known, scope)
+    known = FileResults([view for view in file.known.views if view.case.node is case.node])
+    return _commands(server, file, case, known, f"{file.kind.one} {case.id}")
+
+
+def _fails(view: CaseView) -> bool:
+    """Under any condition. A failed check of an audit is no failure of the task's agent."""
+    problems = (problem for each in view.summary.conditions for problem in each.problems)
+    fails = view.summary.tone == "bad" or any(problem.fails for problem in problems)
+    return fails and view.run.kind != "audit"
+
+
+def _argument(file: _Target, case: RunnableCase | None) -> dict[str, str]:
+    return {"uri": file.uri, "case": case.id} if case else {"uri": file.uri}
 
 
 def _target(server: Server, snapshot: TextSnapshot) -> _Target | None:
@@ -92,7 +165,7 @@ def _title(command: Command, scope: str) -> str:
 def _commands(
     server: Server, file: _Target, case: RunnableCase | None, known: FileResults, scope: str
 ) -> list[types.Command]:
-    argument = {"uri": file.uri, "case": case.id} if case else {"uri": file.uri}
+    argument = _argument(file, case)
     busy = server.jobs.covering(file.suite, case.id if case else None)
     names = {
         _title(command, scope): command.name

@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from lsprotocol import types
 
-from skilldesk_schemas.syntax.nodes import Span
+from skilldesk_grading.summary.phrases import MARKS
+from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lsp.documents import TextSnapshot
 from skilldesk_server.lsp.events import Coalesced
 from skilldesk_server.lsp.features.diagnostics import SEVERITIES, publish
+from skilldesk_server.lsp.features.report import trial_command
 from skilldesk_server.lsp.results import inline
-from skilldesk_server.lsp.results.runnable import TASK
+from skilldesk_server.lsp.results.runnable import RunnableFile
 from skilldesk_server.lsp.server import Server
 
 _SOURCE = "skilldesk-eval"
+_STATUSES = {mark: status for status, mark in MARKS.items()}
 _LAST_LINE = 2**31 - 1  # LSP's limit. A verifier may report any number.
 
 
@@ -80,24 +84,36 @@ def _related(path: Path, line: int, text: str) -> types.DiagnosticRelatedInforma
 def _hints(server: Server, snapshot: TextSnapshot, visible: Span) -> Iterator[types.InlayHint]:
     if snapshot.runnable is None:
         return
+    places = _places(snapshot, snapshot.runnable)
     for view in server.results.known(snapshot).views:
-        for node in view.rows:
-            offset = _place(snapshot, node.span)
-            if visible.start <= offset <= visible.end and (label := inline.hint(view, node)):
+        for index, node in enumerate(view.case.assertions):
+            offset = places[node]
+            if node not in view.rows or not visible.start <= offset <= visible.end:
+                continue
+            if label := inline.hint(view, node):
+                status = _STATUSES[label[0]]
+                trial = trial_command("Open the trial", snapshot.uri, view.case.id, index)
                 yield types.InlayHint(
                     position=server.position(snapshot, offset),
                     label=label,
                     # A plain string: model output is not Markdown.
                     tooltip=inline.hover(view, node),
-                    padding_left=True,
+                    padding_right=True,
+                    # LSP has no colours for hints, so our extension adds them, and the click.
+                    data={"status": status, "caveats": list(inline.caveats(view)), "open": trial},
                 )
 
 
-def _place(snapshot: TextSnapshot, span: Span) -> int:
-    """On the assertion's first line: after it and its comma, or after the brace that opens it."""
-    text, lines = snapshot.checked.text, snapshot.lines
-    if snapshot.runnable and snapshot.runnable.kind is TASK:
-        return lines.line_span(lines.position(span.start)[0]).end
-    if "\n" in text[span.start : span.end]:
-        return span.start + 1
-    return span.end + text.startswith(",", span.end)
+def _places(snapshot: TextSnapshot, runnable: RunnableFile) -> dict[Node, int]:
+    """The end of a long line is outside the window, so a hint leads its line.
+
+    Where assertions share a line, each has its hint just before it.
+    """
+    text, places = snapshot.checked.text, {}
+    nodes = (node for case in runnable.cases for node in case.assertions)
+    for line, members in groupby(nodes, lambda n: snapshot.lines.position(n.span.start)[0]):
+        first, *others = members
+        start, end = snapshot.lines.line_span(line)
+        places[first] = first.span.start if others else end - len(text[start:end].lstrip())
+        places |= {node: node.span.start for node in others}
+    return places

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from skilldesk_grading.core.text import counted
 from skilldesk_grading.summary.case import CaseProblem, client_credit
 from skilldesk_grading.summary.changes import describe_changes
-from skilldesk_grading.summary.phrases import MARKS, clipped, joined, sentence
+from skilldesk_grading.summary.hints import conditions_hint
+from skilldesk_grading.summary.phrases import clipped, joined, sentence
 from skilldesk_grading.summary.robustness import describe_conditions, success_of
 from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.results.run import WITH_SKILL, Status, TrialResult, VerifierTest, tally
@@ -64,13 +65,25 @@ def file_lens(views: Sequence[CaseView], total: int) -> str:
 
 
 def hint(view: CaseView, node: Node) -> str:
-    """Empty where the kind of run has no hints."""
+    """It starts with the mark of its verdict. Empty where the kind of run has no hints."""
     if view.shifted and (status := status_of(view, node)) != "skipped":
-        text = f"{MARKS[status]} {_robustness(view, node)}"
+        statuses = {each.condition: row.counts.status for each, row in view.rows_of(node)}
+        text = conditions_hint(status, statuses, len(view.summary.conditions))
     elif text := view.summary.hint(view.rows[node]):
-        text = _under(view) + text
-    changes = (change.hint for change in view.changes_of(node))
-    return text and joined(" · ", text, *changes, view.changed and "stale")
+        text = joined(" · ", text, not view.is_as_written and f"under {view.condition}")
+    changes = {change.hint for change in view.changes_of(node)}
+    changed = "changed" if len(changes) > 1 else "".join(changes)
+    return text and joined(" · ", text, changed, next(iter(caveats(view)), ""))
+
+
+def caveats(view: CaseView) -> dict[str, str]:
+    """Why a result is not fresh, the gravest reason first: a word for the hint, and a sentence."""
+    done, planned = len(view.summary.trials), view.summary.planned
+    found = {
+        "stale": view.changed and f"{sentence(staleness([view]))} since this ran.",
+        "partial": done < planned and f"Partial: {done} of {counted(planned, 'trial')} ended.",
+    }
+    return {word: why for word, why in found.items() if why}
 
 
 def hover(view: CaseView, node: Node) -> str:
@@ -79,9 +92,18 @@ def hover(view: CaseView, node: Node) -> str:
         joined("\n", named and each.condition, "\n\n".join(each.summary.hover(row)))
         for each, row in view.rows_of(node)
     )
-    run = joined(" ", f"Run {view.run.id}", client_credit([view.summary]))
-    changes = (change.hover for change in view.changes_of(node))
-    return joined("\n\n", *changes, *parts, view.summary.run_verdict(), run)
+    row = view.rows[node]
+    alike = [names.label for arm, names in view.summary.other_arms if row.also_passes_in(arm)]
+    return joined(
+        "\n\n",
+        *caveats(view).values(),
+        view.shifted and f"{sentence(_robustness(view, node))}.",
+        *(change.hover for change in view.changes_of(node)),
+        *parts,
+        alike and f"It passes {' and '.join(alike)} too.",
+        view.summary.run_verdict(),
+        joined(" ", f"Run {view.run.id}", client_credit([view.summary])),
+    )
 
 
 def status_of(view: CaseView, node: Node) -> Status:

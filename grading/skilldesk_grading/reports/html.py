@@ -12,15 +12,16 @@ from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.reports.anchors import trial_anchor
 from skilldesk_grading.reports.opening import report_of
 from skilldesk_grading.reports.plain import printable
+from skilldesk_grading.reports.previews import with_previews
 from skilldesk_grading.reports.saving import save
 from skilldesk_grading.reports.trend import MAX_EARLIER, trend
-from skilldesk_grading.reports.work import read_work
+from skilldesk_grading.reports.work import read_round
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.phrases import MAX_LINE, describe_tally, percent, points, spending
 from skilldesk_grading.summary.robustness import figures
 from skilldesk_grading.summary.run import TONES, Summary
 from skilldesk_grading.summary.versus import other_name
-from skilldesk_schemas.results.run import Trials, tally
+from skilldesk_schemas.results.run import tally
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -31,6 +32,7 @@ MAX_ROWS = 50
 MAX_TRIALS = 3
 MAX_GRID_BYTES = 2_000_000
 MAX_WORK_BYTES = 4_000_000
+_STYLES = ("report.css", "work.css", "previews.css")
 
 
 def write_report(run_folder: Path) -> Path:
@@ -41,15 +43,12 @@ def write_report(run_folder: Path) -> Path:
 
 
 def render(report: Summary) -> str:
-    style = (files(__package__) / "templates" / "report.css").read_text("utf-8")
-    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     grids = dict(_grids(report))
     works = dict(_works(report, [case for case in report.worst_first() if id(case) in grids]))
-    return _render(
+    return render_page(
         "page.html",
+        report.run.folder,
         report=report,
-        style=style,
-        style_digest=digest,
         trend=trend(report),
         shown=[(c, grids[id(c)], works.get(id(c))) for c in report.cases if id(c) in grids],
         cases_cut=len(report.cases) - len(grids),
@@ -60,7 +59,7 @@ def render(report: Summary) -> str:
 def _grids(report: Summary) -> Iterator[tuple[int, str]]:
     left = MAX_GRID_BYTES
     for case in report.worst_first()[:MAX_CASES]:
-        grid = _render("grid.html", report=report, case=case)
+        grid = render_part("grid.html", report=report, case=case)
         if (left := left - len(grid.encode())) < 0:
             return
         yield id(case), grid
@@ -92,16 +91,20 @@ def _draw_trial(report: Summary, case: CaseSummary, number: int) -> str:
 
     The page puts the fold and `round_anchor` around it. Each arm's side has `trial_anchor`.
     """
-    sides = [_side(report, arm, number) for arm in case.result.arms.values()]
-    return _render("work.html", report=report, rounds=[(number, sides)], total=1)
+    return render_part("work.html", round=read_round(case, number))
 
 
-def _side(report: Summary, arm: Trials, number: int) -> dict[str, Any] | None:
-    trial = next((trial for trial in arm if trial.key.number == number), None)
-    return {"trial": trial, "work": read_work(report.run.folder, trial)} if trial else None
+def render_page(template: str, run_folder: Path, **values: Any) -> str:
+    """A whole page, whose template includes head.html."""
+    sheets = (files(__package__) / "templates" / name for name in _STYLES)
+    style = "".join(sheet.read_text("utf-8") for sheet in sheets)
+    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    return with_previews(
+        render_part(template, style=style, style_digest=digest, **values), run_folder
+    )
 
 
-def _render(template: str, **values: Any) -> str:
+def render_part(template: str, **values: Any) -> str:
     return printable(_environment().get_template(template).render(values))
 
 

@@ -1,147 +1,220 @@
-"""What the agent did in a trial: its reply, files and tool calls, cut to fit a report."""
+"""One trial of every arm, read for drawing: verdicts, conversation, files and verifier's output."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import chain, repeat
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
-from skilldesk_grading.core.text import clip, counted, one_line
-from skilldesk_grading.summary.conversation import ending, speaker
+from skilldesk_grading.reports.dialogue import Limits, Said, Step, calls_of, steps_of
+from skilldesk_grading.reports.grounds import Excerpt, Grounds, check_of
+from skilldesk_grading.reports.previews import Output, output_of
+from skilldesk_grading.summary.case import CaseSummary
+from skilldesk_grading.summary.conversation import ending
+from skilldesk_schemas.formats.assertions import Claim
 from skilldesk_schemas.results.arc import leads_inside
-from skilldesk_schemas.results.run import TrialResult
+from skilldesk_schemas.results.run import TrialResult, Verdict, VerifierTest
 from skilldesk_schemas.results.stored import DAMAGE
-from skilldesk_schemas.results.trace import Turn, calls_by_turn, turns_in
 
-MAX_REPLY_BYTES = 12_000
-MAX_FILE_BYTES = 6_000
-MAX_CALL_BYTES = 2_000
-MAX_FILES = 12
-MAX_CALLS = 40
-_MAX_TRACE_BYTES = 32 * 2**20
+IN_REPORT = Limits(message=4_000, call=600, steps=24, previews=12, files=100, verdicts=50)
+ON_ITS_PAGE = Limits(message=200_000, call=16_000, steps=600, previews=60, files=2000, verdicts=500)
+_MAX_STORED_BYTES = 32 * 2**20
+_MAX_SEARCHED_BYTES = 2**20  # Of a file, for what a verdict quotes.
+_MAX_LEADS = 10
+_NO_TRACE = "Files and tool calls are not shown: trace.json is missing, damaged or too large."
+_NO_CALLS = "This agent does not show its tool calls."
+_RECORDS = ("assistant.md", "conversation.md", "trace.json", "grading.json")
+
+
+class Link(NamedTuple):
+    name: str
+    href: str  # From the run's folder.
 
 
 class ShownFile(NamedTuple):
-    path: str
-    change: str
-    text: str  # Empty when `note` says why there is none.
-    note: str = ""
+    output: Output
+    cited: bool
+    quoted: Excerpt = ()  # The part that a verdict quotes, which a preview might not reach.
+    is_previewed: bool = True
 
 
-class ShownCall(NamedTuple):
-    tool: str
-    summary: str
-    input: str
-    output: str
-    is_error: bool
-    turn: int = 0  # Only in a conversation.
+class ShownVerdict(NamedTuple):
+    verdict: Verdict
+    is_judged: bool
+    counts: bool
 
 
 @dataclass(frozen=True, slots=True)
-class ShownWork:
-    prompt: str = ""
-    reply: str = ""
-    files: tuple[ShownFile, ...] = ()
-    file_count: int = 0
-    steps: tuple[ShownCall, ...] = ()
-    step_count: int = 0
-    note: str = ""  # What could not be read.
-    conversation: tuple[tuple[str, str], ...] = ()  # In place of the reply: each label and text.
+class Side:
+    """One arm's trial."""
+
+    trial: TrialResult
+    verdicts: Sequence[ShownVerdict]
+    records: Sequence[Link]  # The stored files, which hold whatever is cut here.
+    failed_tests: Sequence[VerifierTest]
+    logs: Sequence[tuple[Link, Excerpt]]
+    steps: Sequence[Step]
+    prompt: Excerpt = ()
     ending: str = ""
+    calls: int | None = None  # None if they are not known.
+    skills: Sequence[str] = ()  # Those that the agent loaded.
+    files: Sequence[ShownFile] = ()
+    changed: int | None = None  # How many files. None if they are not known.
+    unlisted: int = 0
+    note: str = ""  # What could not be read.
 
 
-def read_work(run: Path, trial: TrialResult) -> ShownWork:
-    reply = _file(run, trial.folder / "assistant.md", "", "", MAX_REPLY_BYTES)
+class Lead(NamedTuple):
+    """An assertion in question."""
+
+    title: str
+    verdicts: Sequence[ShownVerdict | None]  # For each arm.
+
+
+class Round(NamedTuple):
+    """The trials of a case that have one number and one condition."""
+
+    titles: Sequence[str]  # Of the arms. Empty for a lone one.
+    sides: Sequence[Side | None]  # None for one that did not end.
+    leads: Sequence[Lead]
+    limits: Limits
+    is_query: bool
+
+
+def read_round(
+    case: CaseSummary, number: int, index: int | None = None, limits: Limits = IN_REPORT
+) -> Round:
+    """`index` is that of the verdict in question. Without it, all that went wrong are."""
+    trials = [
+        next((trial for trial in arm if trial.key.number == number), None)
+        for arm in case.result.arms.values()
+    ]
+    ended = [trial for trial in trials if trial]
+    wrong = next(filter(None, map(_wrong, ended)), [])
+    asked = wrong if index is None else [index]
+    # A query's one verdict is its whole story, passed or not.
+    asked = asked or [0] * (case.run.kind == "triggers")
+
+    def side(trial: TrialResult) -> Side:
+        places = dict.fromkeys([*asked, *(_wrong(trial) if index is None else ())])
+        verdicts = [each for at in places for each in trial.verdicts[at : at + 1]]
+        grounds = Grounds((verdicts or trial.verdicts)[: limits.verdicts])
+        return _side(case.run.folder, trial, grounds, limits)
+
+    sides = [side(trial) if trial else None for trial in trials]
+    return Round(
+        [names.title if case.run.compared else "" for names in case.names.values()],
+        sides,
+        [lead for at in asked[:_MAX_LEADS] if (lead := _lead(sides, at))],
+        limits,
+        case.run.kind == "triggers",
+    )
+
+
+def _wrong(trial: TrialResult) -> list[int]:
+    """The failures come first. A trial that broke has one reason, and not one for each verdict."""
+    return [
+        index
+        for status in (() if trial.error else ("failed", "ungraded"))
+        for index, verdict in enumerate(trial.verdicts)
+        if verdict.status == status and trial.counts(verdict)
+    ]
+
+
+def _lead(sides: Sequence[Side | None], index: int) -> Lead | None:
+    found = [s.verdicts[index] if s and index < len(s.verdicts) else None for s in sides]
+    if not (first := next(filter(None, found), None)):
+        return None
+    # A half-done regrade leaves the arms with different assertions.
+    same = [v if v and v.verdict.assertion == first.verdict.assertion else None for v in found]
+    return Lead(first.verdict.title, same)
+
+
+def _side(run: Path, trial: TrialResult, grounds: Grounds, limits: Limits) -> Side:
+    folder = trial.folder
+    reply = _text(run, folder / "assistant.md").strip("\n")
+    logs = [*folder.glob("verifier*/test-stdout.txt"), *folder.glob("steps/*/*/test-stdout.txt")]
+    side = Side(
+        trial,
+        [ShownVerdict(v, isinstance(check_of(v), Claim), trial.counts(v)) for v in trial.verdicts],
+        [_link(run, trial, folder / name) for name in _RECORDS if _is_stored(run, folder / name)],
+        [test for test in (trial.reward.tests if trial.reward else ()) if test.status == "failed"],
+        [
+            (_link(run, trial, log), grounds.excerpt(_text(run, log).rstrip(), limits.message))
+            for log in sorted(logs)
+            if _is_stored(run, log)
+        ],
+        [Said("Reply", grounds.excerpt(reply, limits.message))],
+    )
     try:
-        trace = _trace(run, trial.folder / "trace.json")
-        changes, calls = _changes(trace), _calls(trace)
-        outputs, turns = trial.folder / "outputs", turns_in(trace)
-        numbers = [n for n, (_, own) in enumerate(calls_by_turn(turns, calls), 1) for _ in own]
-        return ShownWork(
-            clip(str(trace["identity"]["case"]["prompt"]), MAX_CALL_BYTES),
-            reply.text.strip("\n"),
-            tuple(
-                _file(outputs if leads_inside(run, outputs) else run, outputs / name, name, change)
-                for name, change in list(changes.items())[:MAX_FILES]
-            ),
-            len(changes),
-            tuple(map(_step, calls[:MAX_CALLS], chain(numbers, repeat(0)))),
-            len(calls),
-            conversation=tuple(_conversation(turns))[1:],  # The prompt stands above all arms.
-            ending=ending(trace["conversation"]["endedBy"]) if turns else "",
+        trace = json.loads(_text(run, folder / "trace.json"))
+        calls, changes = calls_of(trace), _changes(trace)
+        calls_seen = trace.get("raw", {}).get("callsSeen", True)
+        files = list(_files(run, trial, changes, grounds, limits))
+        return replace(
+            side,
+            prompt=Grounds(()).excerpt(str(trace["identity"]["case"]["prompt"]), limits.message),
+            steps=list(steps_of(trace, reply, grounds, limits)),
+            ending=ending(trace["conversation"]["endedBy"]) if "conversation" in trace else "",
+            calls=len(calls) if calls_seen else None,
+            skills=list(dict.fromkeys(name for call in calls for name in call.skills_read)),
+            files=files,
+            changed=len(changes),
+            unlisted=len(changes.keys() - {file.output.path for file in files}),
+            note="" if calls_seen else _NO_CALLS,
         )
     except DAMAGE:
-        note = "Files and tool calls are not shown: trace.json is missing, damaged or too large."
-        return ShownWork(reply=reply.text.strip("\n"), note=note)
-
-
-def _conversation(turns: Sequence[Turn]) -> Iterator[tuple[str, str]]:
-    for number, turn in enumerate(turns, 1):
-        yield f"Turn {number}: {speaker(turn)}", clip(turn.prompt, MAX_REPLY_BYTES)
-        yield f"Turn {number}: agent", clip("\n\n".join(turn.said), MAX_REPLY_BYTES)
-
-
-def _trace(run: Path, path: Path) -> Any:
-    if not (leads_inside(run, path) and path.is_file()) or path.stat().st_size > _MAX_TRACE_BYTES:
-        raise ValueError(path)
-    return json.loads(path.read_bytes())
+        return replace(side, note=_NO_TRACE)
 
 
 def _changes(trace: Any) -> dict[str, str]:
     if "workspace" in trace:
         changes = trace["workspace"]["changes"].items()
-        # Git's own files would crowd out the ones that the agent meant to change.
-        return dict(sorted(changes, key=lambda item: ".git" in item[0].split("/")))
+        # Git writes those, even for `git status`.
+        return {path: str(how) for path, how in changes if ".git" not in path.split("/")}
     seen = trace["observations"]  # arc knows only what went through its file tools.
     edited = dict.fromkeys(seen.get("editedFiles", ()), "edited")
     return edited | dict.fromkeys(seen.get("writtenFiles", ()), "written")
 
 
-def _calls(trace: Any) -> list[Any]:
-    with suppress(KeyError):
-        return list(trace["raw"]["calls"])
-    seen = trace["observations"]
-    failed = {result["toolCallId"] for result in seen.get("toolResults", ()) if result["isError"]}
-    return [
-        {"tool": c["toolName"], "input": c.get("inputSummary", "")}
-        | {"is_error": c["toolCallId"] in failed}
-        for c in seen.get("toolCalls", ())
-    ]
+def _files(
+    run: Path, trial: TrialResult, changes: dict[str, str], grounds: Grounds, limits: Limits
+) -> Iterator[ShownFile]:
+    """Those that a verdict rests on come first, changed or not."""
+    outputs = trial.folder / "outputs"
+    stored = (p for p in grounds.paths if p not in changes and os.path.isfile(outputs / p))
+    how = changes | {p: "not changed" for p in stored if ".git" not in p.split("/")}
+    paths = sorted(how, key=lambda path: not grounds.names(path))[: limits.files]
+    quoted = {}
+    for path in paths if grounds.has_quotes and leads_inside(run, outputs) else ():
+        text = _text(outputs, outputs / path, _MAX_SEARCHED_BYTES)
+        if "\0" not in text and grounds.quotes(text):
+            quoted[path] = grounds.excerpt(text, 0)
+        if len(quoted) == limits.previews:
+            break
+    cited = {path: grounds.names(path) or path in quoted for path in paths}
+    for place, path in enumerate(sorted(paths, key=lambda p: (p not in quoted, not cited[p]))):
+        output = output_of(run, trial, path, how[path], cited=cited[path])
+        yield ShownFile(output, cited[path], quoted.get(path, ()), place < limits.previews)
 
 
-def _step(call: Any, turn: int) -> ShownCall:
-    given = call["input"]
-    fields = given if isinstance(given, dict) else {"input": given}
-    summary = str(fields.get("command") or fields.get("path") or given)
-    short = one_line(summary, 100)
-    whole = "\n".join(f"{name}: {value}" for name, value in fields.items())
-    return ShownCall(
-        one_line(str(call["tool"]), 40),
-        short,
-        "" if len(fields) == 1 and short == summary else clip(whole, MAX_CALL_BYTES),
-        clip(str(call.get("output", "")), MAX_CALL_BYTES),
-        bool(call["is_error"]),
-        turn,
-    )
+def _is_stored(within: Path, path: Path) -> bool:
+    return leads_inside(within, path) and os.path.isfile(path)
 
 
-def _file(
-    within: Path, path: Path, name: str, change: str, limit: int = MAX_FILE_BYTES
-) -> ShownFile:
-    name, change = one_line(name, 200), one_line(str(change), 20)
-    if change == "deleted":
-        return ShownFile(name, change, "")
+def _text(within: Path, path: Path, limit: int = _MAX_STORED_BYTES) -> str:
+    """Empty if it cannot be read."""
     try:
-        if not (leads_inside(within, path) and path.is_file()):
-            return ShownFile(name, change, "", "not stored in the run")
-        size = path.stat().st_size
-        with path.open("rb") as file:
-            data = file.read(limit)
+        if _is_stored(within, path):
+            with path.open("rb") as file:
+                return file.read(limit).decode("utf-8", "replace")
     except OSError:
-        return ShownFile(name, change, "", "cannot be read")
-    if b"\0" in data and change:
-        return ShownFile(name, change, "", f"binary, {counted(size, 'byte')}")
-    cut = f"\n[... {size - limit} bytes cut ...]" if size > limit else ""
-    return ShownFile(name, change, data.decode("utf-8", "replace") + cut, "" if size else "empty")
+        pass
+    return ""
+
+
+def _link(run: Path, trial: TrialResult, path: Path) -> Link:
+    href = quote(os.fsencode(path.relative_to(run).as_posix()))
+    return Link(path.relative_to(trial.folder).as_posix(), href)

@@ -5,14 +5,19 @@ from typing import NamedTuple
 
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.rows import Row
-from skilldesk_schemas.results.run import TrialResult
+from skilldesk_schemas.results.run import WITH_SKILL, TrialResult
 
 _WORST_FIRST = ("failed", "ungraded", "passed", "skipped")
 
 
 class Showing(NamedTuple):
     trial: TrialResult
-    index: int | None = None  # Of the verdict in question. None for all that went wrong.
+    place: int | None = None  # Of the verdict in question. None for all that went wrong.
+
+    @property
+    def has_failed(self) -> bool:
+        asked = self.trial.verdicts if self.place is None else [self.trial.verdicts[self.place]]
+        return self.trial.key.arm == WITH_SKILL and any(each.status == "failed" for each in asked)
 
 
 def showing_rows(rows: Sequence[Row]) -> Showing | None:

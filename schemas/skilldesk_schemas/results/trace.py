@@ -80,7 +80,7 @@ def read_trace(trial_folder: Path) -> Trace:
     return Trace(
         str(data["identity"]["case"]["prompt"]),
         str(reply),
-        tuple(map(_call, data["raw"]["calls"])),
+        calls_in(data),
         bool(data["raw"].get("callsSeen", True)),
         str(workspace["root"]),
         workspace.get("setup"),
@@ -93,6 +93,11 @@ def read_trace(trial_folder: Path) -> Trace:
         asked=Conversation(tuple(map(str, asked.get("scripted", ()))), str(asked.get("user", ""))),
         turns=turns_in(data),
     )
+
+
+def calls_in(trace: Any) -> tuple[Call, ...]:
+    """Raises one of `DAMAGE`."""
+    return tuple(map(_call, trace["raw"]["calls"]))
 
 
 def turns_in(trace: Any) -> tuple[Turn, ...]:

@@ -109,7 +109,7 @@ def register(server: Server) -> None:
     server.command(OPEN)(open_file)
 
 
-def _takes_commands(server: Server) -> bool:
+def takes_commands(server: Server) -> bool:
     """Whether it declares `command` as a property of a code action, as VS Code and Neovim do.
 
     A client built on lsprotocol takes any action with a command for a bare one, and loses its edit.
@@ -119,7 +119,7 @@ def _takes_commands(server: Server) -> bool:
 
 def _then_open(server: Server, action: types.CodeAction, path: Path) -> types.CodeAction:
     """An editor runs an action's command after its edit."""
-    if _takes_commands(server) and server.supports("window.show_document.support"):
+    if takes_commands(server) and server.supports("window.show_document.support"):
         action.command = types.Command(
             f"Open {path.name}", OPEN, arguments=[{"uri": path.as_uri()}]
         )
@@ -258,7 +258,7 @@ def _quick_fixes(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator
             if any(text or a < b for (a, b), text in fix.edits):
                 edit, safe = edit_text(server, snapshot, fix.edits), fix.safe and len(choices) == 1
                 action = _quick_fix(server, snapshot, finding, fix.title, edit, safe=safe)
-                if finding.rule == "script-line-ends" and snapshot.path and _takes_commands(server):
+                if finding.rule == "script-line-ends" and snapshot.path and takes_commands(server):
                     # An editor gives an edit's text the line ends that the buffer already has.
                     arguments = [{"uri": snapshot.uri}]
                     action.edit, action.command = (

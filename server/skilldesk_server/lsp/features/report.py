@@ -1,19 +1,26 @@
-"""The commands that write a run's HTML report, or its diff, and have the editor open it."""
+"""The commands that write a run's HTML report, its diff or one trial, and have it opened."""
 
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcInvalidParams
 
 from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.core.threads import in_background
 from skilldesk_grading.summary.showing import Showing, showing_case, showing_rows
-from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.stored import UnreadableRun
+from skilldesk_schemas.syntax.nodes import Span
+from skilldesk_server.lsp.documents import TextSnapshot
+from skilldesk_server.lsp.features.actions import takes_commands
 from skilldesk_server.lsp.features.run import chosen
 from skilldesk_server.lsp.jobs.commands import A_RESULT
 from skilldesk_server.lsp.results.closed import read_afresh
-from skilldesk_server.lsp.server import Server
+from skilldesk_server.lsp.results.inline import staleness
+from skilldesk_server.lsp.results.view import CaseView
+from skilldesk_server.lsp.server import Action, Server
 
 REPORT, DIFF, TRIAL = "skilldesk.report", "skilldesk.diff", "skilldesk.trial"
 
@@ -28,6 +35,7 @@ def register(server: Server) -> None:
     server.command(REPORT)(partial(_report, server))
     server.command(DIFF)(partial(_diff, server))
     server.command(TRIAL)(partial(_trial, server))
+    server.actions.insert(0, partial(_actions, server))
 
 
 async def _report(server: Server, params: types.ExecuteCommandParams) -> dict[str, str] | None:
@@ -70,21 +78,81 @@ async def _diff(server: Server, params: types.ExecuteCommandParams) -> dict[str,
 async def _trial(server: Server, params: types.ExecuteCommandParams) -> dict[str, str] | None:
     if (choice := chosen(server, params)) is None:
         return None
-    known = (await read_afresh(choice.suite, server.documents.files())).known.of(choice.cases)
-    if not known.views:
-        server.tell(f"Cannot open a trial: {A_RESULT.refusal}")
+    given: Any = params.arguments and params.arguments[0]
+    index = given.get("assertion")
+    if index is not None and (type(index) is not int or index < 0):
+        raise JsonRpcInvalidParams(f"The `assertion` of `{TRIAL}` is a place in a list, from 0")
+    # What is on show goes first: a click must lead to the very trial behind that verdict.
+    snapshot = await server.documents.snapshot(given["uri"])
+    await server.results.settled()
+    views = server.results.known(snapshot).of(choice.cases).views if snapshot else ()
+    if not views:
+        stored = await read_afresh(choice.suite, server.documents.files())
+        views = stored.known.of(choice.cases).views
+    if not (found := _to_show(views, index, given.get("trial"))):
+        reason = "that assertion has no result yet; run its case" if views else A_RESULT.refusal
+        server.tell(f"Cannot open a trial: {reason}")
         return None
-    view, index = known.views[0], (params.arguments or [{}])[0].get("assertion")
-    rows = [] if index is None else view.rows_of(view.case.assertions[index])
-    showing = showing_rows([row for _, row in rows]) or showing_case(view.summary)
     try:
-        path = await in_background(partial(_write_trial, view.run, showing))
-    except (OSError, InvalidInput, Unavailable, UnreadableRun) as error:
-        server.tell(f"The trial could not be shown: {error}", types.MessageType.Error)
+        page, text = await in_background(partial(_write_trial, *found))
+    except (OSError, Unavailable) as error:
+        server.tell(f"Cannot open the trial: {error}", types.MessageType.Error)
         return None
-    if not await _show(server, path):
-        server.tell(f"Open the trial in a browser: {path}")
-    return {"uri": path.as_uri()}
+    if not (await _show(server, page) or await _show(server, text, external=False)):
+        server.tell(f"The trial is in {text}, and for a browser in {page.name} beside it")
+    return {"uri": page.as_uri()}
+
+
+def _to_show(
+    views: Sequence[CaseView], index: int | None, folder: object
+) -> tuple[CaseView, Showing] | None:
+    """`folder` is the URI of a trial's, by which a diagnostic names the one that it is about."""
+    for view in views:
+        for trial in (each for each in view.summary.trials if each.folder.as_uri() == folder):
+            asked = view.case.assertions[index : index + 1] if index is not None else ()
+            rows = (row for node in asked for _, row in view.rows_of(node))
+            own = (row.index for row in rows if any(each.trial is trial for each in row.main))
+            return view, Showing(trial, next(own, None))
+    if not views:
+        return None
+    if index is None:
+        view = min(views, key=lambda each: (each.summary.tone != "bad", not each.summary.exit_code))
+        return view, showing_case(view.summary)
+    asked = views[0].case.assertions[index : index + 1]
+    showing = showing_rows([row for node in asked for _, row in views[0].rows_of(node)])
+    return (views[0], showing) if showing else None
+
+
+def _actions(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator[Action]:
+    text, end = snapshot.checked.text, span.end
+    while text[end : end + 1] in (" ", "\t"):  # A cursor often rests at the start of a line.
+        end += 1
+
+    def is_at(place: Span) -> bool:
+        return place.start <= end and span.start <= place.end + text.startswith(",", place.end)
+
+    views = server.results.known(snapshot).views
+    views = [view for view in views if is_at(view.case.node.span) or is_at(view.case.anchor)]
+    if not views:
+        return
+    case = views[0].case
+    views = [view for view in views if view.case is case]
+    here = (
+        n for n, node in enumerate(case.assertions) if node in views[0].rows and is_at(node.span)
+    )
+    # A task has one place for its reward and for the checks of its audit.
+    index = next(here, None) if len(views) == 1 else None
+    if not (found := _to_show(views, index, None)):
+        return
+    showing = found[1]
+    title = "Open the failing trial" if showing.has_failed else "Open the trial"
+    command = trial_command(title, snapshot.uri, case.id, index)
+    # A quick fix lights the bulb, so it is one only where the failure is underlined.
+    is_underlined = showing.has_failed and (index is not None or is_at(case.anchor))
+    if is_underlined and takes_commands(server):
+        yield types.CodeAction(title, types.CodeActionKind.QuickFix, command=command)
+    else:
+        yield command
 
 
 def _write(folder: Path) -> Path:
@@ -93,10 +161,11 @@ def _write(folder: Path) -> Path:
     return write_report(folder)
 
 
-def _write_trial(run: Run, showing: Showing) -> Path:
-    from skilldesk_grading.reports.trial_page import write_trial
+def _write_trial(view: CaseView, showing: Showing) -> tuple[Path, Path]:
+    from skilldesk_grading.reports.trial_page import AS_TEXT, write_trial
 
-    return write_trial(run, showing)
+    page = write_trial(view.summary, showing, staleness([view]))
+    return page, page.with_suffix(AS_TEXT)
 
 
 def _write_diff(old: Path, new: Path) -> Path:

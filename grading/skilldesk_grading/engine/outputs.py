@@ -23,7 +23,7 @@ def write_outputs(folder: Path, workspace: Snapshot, like: Path | None = None) -
     folder.mkdir()
     items = dict(workspace.items)
     for name, item in sorted(workspace.items.items()):
-        parts = stored_parts(name)
+        parts = [_INERT_GIT if part.lower() == _GIT else part for part in name.split("/")]
         path = folder.joinpath(*parts)
         try:
             # On Windows, a backslash or a drive letter in a name would lead elsewhere.
@@ -41,11 +41,6 @@ def write_outputs(folder: Path, workspace: Snapshot, like: Path | None = None) -
                 raise
             items[name] = replace(item, content=None)  # A name that this file system refuses.
     return replace(workspace, items=items)
-
-
-def stored_parts(name: str) -> list[str]:
-    """Where a file of the workspace is in `outputs/`."""
-    return [_INERT_GIT if part.lower() == _GIT else part for part in name.split("/")]
 
 
 def _link(twin: Path, path: Path, content: bytes) -> bool:

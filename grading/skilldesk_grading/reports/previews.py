@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
-from skilldesk_grading.engine.outputs import stored_parts
 from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.reports.previewer import Previewer
 from skilldesk_schemas.results.arc import leads_inside
@@ -56,7 +55,7 @@ def output_of(
     if change == "deleted":
         return Output(path, change)
     outputs = trial.folder / "outputs"
-    file = outputs.joinpath(*stored_parts(path))
+    file = outputs / path
     try:
         if not (leads_inside(run, outputs) and leads_inside(outputs, file) and file.is_file()):
             return Output(path, change, note="not stored: a link, too large, or since removed")

@@ -97,7 +97,7 @@ def model_requests(requests, normalise):
 def page(html):
     """Without the style sheet and its hash."""
     html = re.sub(r"(?s)<style>.*?</style>", "<style/>", html)
-    return re.sub(r"'sha256-[^']+'", "'sha256-STYLE'", html) + "\n"
+    return html + "\n"
 
 
 def _plain(value):

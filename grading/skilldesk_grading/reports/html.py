@@ -1,7 +1,5 @@
 """A run as one HTML file that needs no network and holds no script."""
 
-import base64
-import hashlib
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
@@ -10,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.reports.anchors import trial_anchor
+from skilldesk_grading.reports.framing import POLICY
 from skilldesk_grading.reports.opening import report_of
 from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.reports.previews import with_previews
@@ -42,12 +41,14 @@ def write_report(run_folder: Path) -> Path:
     return path
 
 
-def render(report: Summary) -> str:
+def render(report: Summary, saved_in: Path | None = None) -> str:
+    """`saved_in` is the folder that will hold the page, if it is not the run's."""
     grids = dict(_grids(report))
     works = dict(_works(report, [case for case in report.worst_first() if id(case) in grids]))
     return render_page(
         "page.html",
         report.run.folder,
+        saved_in,
         report=report,
         trend=trend(report),
         shown=[(c, grids[id(c)], works.get(id(c))) for c in report.cases if id(c) in grids],
@@ -94,14 +95,14 @@ def _draw_trial(report: Summary, case: CaseSummary, number: int) -> str:
     return render_part("work.html", round=read_round(case, number))
 
 
-def render_page(template: str, run_folder: Path, **values: Any) -> str:
+def render_page(
+    template: str, run_folder: Path, saved_in: Path | None = None, **values: Any
+) -> str:
     """A whole page, whose template includes head.html."""
     sheets = (files(__package__) / "templates" / name for name in _STYLES)
     style = "".join(sheet.read_text("utf-8") for sheet in sheets)
-    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    return with_previews(
-        render_part(template, style=style, style_digest=digest, **values), run_folder
-    )
+    page = render_part(template, style=style, policy=POLICY, **values)
+    return with_previews(page, run_folder, saved_in)
 
 
 def render_part(template: str, **values: Any) -> str:

@@ -49,7 +49,8 @@ def execute(args: argparse.Namespace) -> int:
         folders = find_runs(args.run)
         if args.format == "html":
             folder = _only(folders, args.run)
-            text, out = html.render(report_of(folder)), args.out or folder / html.FILE_NAME
+            out = args.out or folder / html.FILE_NAME
+            text = html.render(report_of(folder), out.parent)
         else:
             text, out = _RENDERERS[args.format](*map(report_of, folders)), args.out
         if out:

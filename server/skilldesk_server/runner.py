@@ -14,7 +14,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from skilldesk_grading.core.errors import REFUSALS
+from skilldesk_grading.core.errors import REFUSALS, Place
 from skilldesk_grading.core.events import (
     Ended,
     Event,
@@ -26,15 +26,15 @@ from skilldesk_grading.core.events import (
 )
 from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.request import RunRequest
-from skilldesk_grading.core.text import one_line
-from skilldesk_grading.core.threads import cancel_on_signals, unless_cancelled
+from skilldesk_grading.core.text import counted, listed, one_line
+from skilldesk_grading.core.threads import Cancel, cancel_on_signals, unless_cancelled
 from skilldesk_grading.models.client import preload
 from skilldesk_grading.reports.history import since_last
 from skilldesk_grading.summary.kinds import summarize
 from skilldesk_grading.summary.looks import most_trials
-from skilldesk_grading.summary.phrases import joined, sentence
+from skilldesk_grading.summary.phrases import joined, sentence, spending
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.results.run import Run, TrialKey
+from skilldesk_schemas.results.run import Run, TrialKey, tally_trials
 from skilldesk_server.commands import wording
 from skilldesk_server.commands.request import start
 
@@ -44,6 +44,11 @@ def _send(event: str, message: str, **fields: Any) -> None:
     with contextlib.suppress(OSError):  # The server is gone, and the end of stdin will say so.
         while line:
             line = line[os.write(sys.stdout.fileno(), line) :]
+
+
+def _send_notice(event: str, message: str, brief: str, place: Place | None, **fields: Any) -> None:
+    at = place and (str(place.path), place.line, place.column)
+    _send(event, brief or message, detail=brief and message, place=at, **fields)
 
 
 def _send_about(event: str, run: Run, key: TrialKey, detail: str, **fields: Any) -> None:
@@ -57,8 +62,8 @@ class _Relay:
 
     def send(self, event: Event) -> None:
         match event:
-            case Note(message, remedy):
-                _send("note", message, remedy=remedy)
+            case Note(message, remedy, brief, place):
+                _send_notice("note", message, brief, place, remedy=remedy)
             case Preparing(message):
                 _send("progress", message, **self._counts)
             case Started(runs, estimate):
@@ -75,8 +80,26 @@ class _Relay:
                 _send("progress", message, **self._counts)
 
 
-def _closing_words(ended: Ended) -> str:
-    return wording.ending(ended) or " ".join(summarize(run).brief for run in ended.runs)
+def _closing_words(ended: Ended, cancel: Cancel) -> str:
+    if not (ended.stopped or ended.cancelled):
+        return " ".join(summarize(run).brief for run in ended.runs)
+    done = sum(len(run.finished()) for run in ended.runs)
+    total = sum(len(run.planned) for run in ended.runs)
+    far = total and f"after {done} of {counted(total, 'trial')}"
+    spent = ended.spent.has_calls and f"({spending(ended.spent)})"
+    if ended.stopped:
+        return f"{joined(' ', 'Stopped', far, spent)}: {ended.stopped.removesuffix('.')}."
+    if cancel.is_set():
+        return f"{joined(' ', 'Cancelled', far, spent)}."
+    cases = listed([case for case, alone in cancel.cases.items() if alone.is_set()])
+    return f"{joined(' ', f'Cancelled {cases}, so the run ended', far, spent)}."
+
+
+def _remedy(ended: Ended) -> tuple[str, ...]:
+    is_cut = ended.stopped or ended.cancelled
+    if is_cut and any(tally_trials(run.finished().values()).ungraded for run in ended.runs):
+        return (*ended.remedy, "regrade")
+    return ended.remedy
 
 
 def _tell_changes(run: Run) -> str:
@@ -102,33 +125,41 @@ def _preload(request: RunRequest) -> None:
             preload(provider)
 
 
-async def _run(message: Any, cancel: asyncio.Event) -> None:
+async def _run(message: Any, cancel: Cancel) -> None:
     request = _request(message["run"])
     files = Files({Path(path): text for path, text in message["buffers"].items()})
     try:
         ended = await start(request, files, _Relay().send, cancel)
     except REFUSALS as error:
-        _send("refused", str(error), exit_code=error.exit_code, remedy=error.remedy)
+        fields = {"exit_code": error.exit_code, "remedy": error.remedy}
+        _send_notice("refused", str(error), error.brief, error.place, **fields)
     else:
         runs = [str(run.folder) for run in ended.runs]
-        words = joined(" ", _closing_words(ended), *map(_tell_changes, ended.runs))
-        _send("finished", words, exit_code=ended.code, runs=runs, remedy=ended.remedy)
+        words = joined(" ", _closing_words(ended, cancel), *map(_tell_changes, ended.runs))
+        _send("finished", words, exit_code=ended.code, runs=runs, remedy=_remedy(ended))
 
 
 async def _serve() -> None:
-    loop, cancel, lines = asyncio.get_running_loop(), asyncio.Event(), asyncio.Queue[bytes]()
+    loop, cancel, requests = asyncio.get_running_loop(), Cancel(), asyncio.Queue[Any]()
+
+    def receive(message: Any) -> None:
+        if "cancel" in message:  # It cannot wait in line behind the run that it is for.
+            for case in message["cancel"]:
+                cancel.cases[case].set()
+        else:
+            cancel.cases.clear()
+            requests.put_nowait(message)
 
     def read_stdin() -> None:
         # The loop may have ended first. A buffer of its own, as exit locks that of `sys.stdin`.
         with contextlib.suppress(RuntimeError), open(0, "rb", closefd=False) as stdin:
             while (line := stdin.readline()).endswith(b"\n"):
-                loop.call_soon_threadsafe(lines.put_nowait, line)
+                loop.call_soon_threadsafe(receive, json.loads(line))
             loop.call_soon_threadsafe(cancel.set)
 
     threading.Thread(target=read_stdin, daemon=True).start()
     cancel_on_signals(cancel)
-    while not cancel.is_set() and (line := await unless_cancelled(lines.get(), cancel)):
-        message = json.loads(line)
+    while not cancel.is_set() and (message := await unless_cancelled(requests.get(), cancel)):
         if "preload" in message:
             _preload(_request(message["preload"]))
         elif folder := message["folder"]:

@@ -11,7 +11,7 @@ from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.options import DEFAULT_MODEL, OPTIONS
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_server.lsp.jobs.commands import COMMANDS, Click
-from skilldesk_server.lsp.settings import in_editor_terms, read_settings
+from skilldesk_server.lsp.settings import read_settings
 from tests.support.behaviours import in_order, scripted, verdicts
 from tests.support.model_server import ModelServer, http_error, say
 from tests.support.runs import ROOT, SAYS_QUINCE, case, make_skill
@@ -140,10 +140,3 @@ def test_every_error_that_names_a_flag_with_a_setting_has_it_as_its_remedy():
                     if repr(with_setting[flag]) not in "".join(rest):
                         lacking.append(f"{path.name}:{node.lineno} {flag}")
     assert checked > 20 and lacking == []
-
-
-def test_the_editor_names_its_settings_from_the_remedy_alone():
-    assert in_editor_terms("git push --trials failed.", ()) == "git push --trials failed."
-    assert in_editor_terms("No network.", ("network", "A_VARIABLE")) == (
-        "No network. In the editor, for --allow-network, use the setting skilldesk.allowNetwork."
-    )

@@ -8,9 +8,21 @@ import { slotNamedIn } from "./server/keys";
 
 /** The server adds the names of the options and variables that would mend an error, and with
  * `retry`, how to start a refused run again. */
-type ServerMessage = ShowMessageParams & { remedy?: string[]; retry?: object };
+type ServerMessage = ShowMessageParams & {
+  remedy?: string[];
+  retry?: object;
+  buttons?: ServerButton[];
+};
 
-type Buttons = Record<string, [command: string, ...args: unknown[]] | undefined>;
+/** Opens a setting, runs a command on a file, or goes to a place, whose numbers start at 1. */
+type ServerButton = { title: string } & (
+  | { setting: string }
+  | { command: string; uri?: string }
+  | { uri: string; line: number; column: number }
+);
+
+type Call = [command: string, ...args: unknown[]];
+type Buttons = Record<string, Call | undefined>;
 
 /** VS Code cuts a message that has no button to one line of about this many characters. */
 const ONE_LINE = 50;
@@ -32,7 +44,7 @@ export async function offer(
 /** In full: the end of a message holds the remedy, or says that a gain is inconclusive. */
 export async function showServerMessage(
   server: LanguageClient,
-  { type, message, remedy = [], retry }: ServerMessage,
+  { type, message, remedy = [], retry, buttons: given = [] }: ServerMessage,
 ): Promise<void> {
   let show = vscode.window.showInformationMessage;
   if (type === MessageType.Error) show = vscode.window.showErrorMessage;
@@ -51,6 +63,15 @@ export async function showServerMessage(
   } else if (remedy.includes("agent") || remedy.includes("login")) {
     buttons["Choose Agent"] = ["skilldesk.chooseAgent", { retry }];
   }
+  // A missing key has its row of buttons already.
+  if (!(key && retry)) for (const button of given) buttons[button.title] = callOf(button);
   if (!Object.keys(buttons).length && message.length > ONE_LINE) buttons.OK = undefined;
   void offer(show, message, buttons);
+}
+
+function callOf(button: ServerButton): Call {
+  if ("setting" in button) return ["workbench.action.openSettings", `@id:${button.setting}`];
+  if ("command" in button) return [button.command, { uri: button.uri }];
+  const at = new vscode.Position(button.line - 1, button.column - 1);
+  return ["vscode.open", vscode.Uri.parse(button.uri), { selection: new vscode.Range(at, at) }];
 }

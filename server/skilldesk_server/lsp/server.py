@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from importlib.metadata import version
 from operator import attrgetter
 from pathlib import Path
@@ -101,18 +101,11 @@ class Server(LanguageServer):
             return False, None
 
     def tell(
-        self,
-        message: str,
-        kind: types.MessageType = types.MessageType.Info,
-        remedy: Sequence[str] = (),
-        retry: object = None,
+        self, message: str, kind: types.MessageType = types.MessageType.Info, **ours: object
     ) -> None:
-        """Our extension offers buttons for the `remedy`, and can then send the `retry` back.
-
-        Other editors ignore both fields.
-        """
+        """Our extension makes buttons of the further fields, which other editors ignore."""
         params = {"type": kind, "message": _without_links(message)}
-        ours = {name: value for name, value in (("remedy", remedy), ("retry", retry)) if value}
+        ours = {name: value for name, value in ours.items() if value}
         self.protocol.notify(types.WINDOW_SHOW_MESSAGE, params | ours)
 
     def position(self, snapshot: TextSnapshot, offset: int) -> types.Position:

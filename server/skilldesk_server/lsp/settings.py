@@ -1,7 +1,7 @@
 """The user's settings, read from whatever the editor sends."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,11 +17,6 @@ _TARGETS = ValueType(
 TYPES = {key: OPTIONS[name].type for key, name in _NAMES.items()} | {
     "target": _TARGETS,
     "fromWorkspace": list_of(TEXT, "a list of settings"),
-}
-# What an editor has in place of each flag.
-_IN_PLACE_OF = {name: f"the setting {SECTION}.{key}" for key, name in _NAMES.items()} | {
-    "resume": "the Resume lens",
-    "offline": f"replay in the setting {SECTION}.agent",
 }
 
 
@@ -43,16 +38,6 @@ class Settings:
     def given(self, *names: str) -> dict[str, Any]:
         """Those of these options that are set, as a `RunRequest` takes them."""
         return {name: value for name in names if (value := self.values.get(OPTIONS[name].setting))}
-
-
-def in_editor_terms(message: str, remedy: Iterable[str]) -> str:
-    """The runner's message names flags, and an editor has settings and lenses in their place."""
-    ways = [
-        f"for {OPTIONS[name].flag}, use {_IN_PLACE_OF[name]}"
-        for name in dict.fromkeys(remedy)
-        if name in _IN_PLACE_OF
-    ]
-    return f"{message.removesuffix('.')}. In the editor, {'; '.join(ways)}." if ways else message
 
 
 def read_settings(*layers: object) -> tuple[Settings, list[str]]:

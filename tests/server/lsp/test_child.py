@@ -8,7 +8,7 @@ import pytest
 
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_server.lsp.jobs import child
-from skilldesk_server.lsp.jobs.child import Ending, Runners
+from skilldesk_server.lsp.jobs.child import Cancellation, Ending, Runners
 
 # Ends each run with its pid, and holds a run of "slow" until stdin ends.
 SERVING = """
@@ -26,9 +26,7 @@ def runners(source, **limits):
 
 
 async def run(pool, command="run", buffers=None, on_event=lambda _: None, cancelled=None):
-    return await pool.run(
-        RunRequest(command), buffers or {}, on_event, cancelled or asyncio.Event()
-    )
+    return await pool.run(RunRequest(command), buffers or {}, on_event, cancelled or Cancellation())
 
 
 def is_alive(pid):
@@ -59,13 +57,14 @@ async def test_a_crash_is_no_verdict_and_gives_the_end_of_stderr(tmp_path):
     pool = runners("sys.exit('x' * 500_000 + ' out of cheese')")
     ending = await run(pool, buffers={tmp_path: "y" * 500_000})
     assert ending.exit_code == 3
-    assert ending.message.endswith("out of cheese")
-    assert len(ending.message) < 1000
+    assert ending.detail.endswith("out of cheese") and "cheese" not in ending.message
+    assert len(ending.detail) < 1000
 
 
 async def test_a_child_that_ignores_a_cancel_is_killed():
-    source = "print(json.dumps({'event': 'up', 'pid': os.getpid()})); time.sleep(60)"
-    cancelled, pids = asyncio.Event(), []
+    event = "{'event': 'up', 'done': 4, 'total': 9, 'pid': os.getpid()}"
+    source = f"print(json.dumps({event})); time.sleep(60)"
+    cancelled, pids = Cancellation(), []
 
     def on_event(event):
         pids.append(event["pid"])
@@ -73,6 +72,7 @@ async def test_a_child_that_ignores_a_cancel_is_killed():
 
     ending = await run(runners(source, grace_s=0.05), on_event=on_event, cancelled=cancelled)
     assert (ending.exit_code, is_alive(pids[0])) == (130, False)
+    assert ending.message == "Cancelled after 4 of 9 trials."
 
 
 async def test_a_runner_serves_the_next_run_and_ends_on_close():
@@ -98,7 +98,7 @@ async def test_a_runner_that_has_ended_meanwhile_is_replaced(how):
 
 async def test_a_long_run_makes_a_spare_ready_for_a_second_click(monkeypatch):
     monkeypatch.setattr(child, "_SPARE_AFTER_S", 0)
-    pool, cancelled, events = runners(SERVING), asyncio.Event(), []
+    pool, cancelled, events = runners(SERVING), Cancellation(), []
     slow = asyncio.create_task(run(pool, "slow", None, events.append, cancelled))
     await until(lambda: pool._idle)
     [spare] = pool._idle

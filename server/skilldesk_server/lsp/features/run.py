@@ -1,6 +1,6 @@
 """The commands that start and stop runs."""
 
-import asyncio
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -9,14 +9,22 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from skilldesk_server.lsp.documents import path_of
-from skilldesk_server.lsp.jobs.child import BAD_USAGE, INTERRUPTED, Ending, RunnerEvent
+from skilldesk_server.lsp.jobs.child import (
+    BAD_USAGE,
+    INTERRUPTED,
+    Cancellation,
+    Ending,
+    Notice,
+    RunnerEvent,
+)
 from skilldesk_server.lsp.jobs.commands import COMMANDS, Click
 from skilldesk_server.lsp.jobs.jobs import EditorRun, suite_of
+from skilldesk_server.lsp.notices import as_sentence, show, worded
 from skilldesk_server.lsp.results.closed import read_afresh
 from skilldesk_server.lsp.results.runnable import TASK, kind_for
 from skilldesk_server.lsp.results.view import FileResults
 from skilldesk_server.lsp.server import Server, ShowProgress, progress_bar
-from skilldesk_server.lsp.settings import in_editor_terms
+from skilldesk_server.lsp.terms import in_editor_terms
 
 CANCEL = "skilldesk.cancel"
 
@@ -48,8 +56,12 @@ def register(server: Server) -> None:
         uri, case = _argument(params)
         path = path_of(uri) if uri else None
         suite = suite_of(path, server.documents.files()) or path if path else None
-        if suite or not uri:
-            await server.jobs.cancel(server.jobs.covering(suite, case))
+        if uri and not suite:
+            return
+        if case is None or (suite and kind_for(suite) is TASK):
+            await server.jobs.cancel(server.jobs.covering(suite))
+        else:
+            await server.jobs.cancel_case(suite, case)
 
     async def shut_down(_: None) -> None:
         server.was_shut_down = True
@@ -119,7 +131,7 @@ async def _run(
     job: EditorRun,
     path: Path,
     token: types.ProgressToken | None,
-    cancelled: asyncio.Event,
+    cancelled: Cancellation,
 ) -> Ending:
     files, known = server.documents.files(), FileResults()
     for ready in server.before_run:
@@ -130,8 +142,8 @@ async def _run(
             return _refuse(server, f"Cannot {job.command.verb.lower()}: {needs.refusal}")
     request = job.command.request(Click(path, job.cases, server.settings, known))
     async with progress_bar(server, job.title, token, cancelled.set) as report:
-        on_event = partial(_on_event, server, job, report)
         folder = _workspace_folder(server, path)  # The user's own agent is imported from there.
+        on_event = partial(_on_event, server, job, report, folder)
         ending = await server.jobs.runners.run(request, files.buffers, on_event, cancelled, folder)
         _show_new_results(server, runs_changed=needs is not None)
         await server.results.settled()
@@ -139,8 +151,10 @@ async def _run(
     # Another agent can take up only a new run of which nothing has been done.
     is_open = ending.remedy and not (ending.runs or needs)
     retry = is_open and {"command": job.command.name, "uri": path.as_uri(), "cases": job.cases}
-    server.tell(in_editor_terms(ending.message, ending.remedy), kind, ending.remedy, retry)
-    return ending
+    notice = worded(ending.notice, folder)
+    notice = notice if ending.runs else as_sentence(notice)
+    show(server, notice, job.suite, kind, retry)
+    return replace(ending, message=notice.message)
 
 
 def _workspace_folder(server: Server, path: Path) -> Path | None:
@@ -149,11 +163,16 @@ def _workspace_folder(server: Server, path: Path) -> Path | None:
     return next((folder for folder in (*path.parents, *roots) if folder in roots), None)
 
 
-def _on_event(server: Server, job: EditorRun, report: ShowProgress, event: RunnerEvent) -> None:
+def _on_event(
+    server: Server, job: EditorRun, report: ShowProgress, folder: Path | None, event: RunnerEvent
+) -> None:
+    words = {key: in_editor_terms(event[key]) for key in ("message", "detail") if key in event}
+    if event["event"] == "note":
+        show(server, notice := as_sentence(worded(Notice.of(event), folder)), job.suite)
+        words = {"message": notice.message}
+    event = {**event, **words}
     server.jobs.reported.emit(job, event)
     match event:
-        case {"event": "note", "message": str(message)}:
-            server.tell(in_editor_terms(message, event["remedy"]))
         case {"event": "progress" | "trial", "message": str(message)}:
             done, total = event.get("done"), event.get("total")
             if (event.get("label"),) == job.cases:  # The title names it.

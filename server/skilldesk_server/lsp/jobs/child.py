@@ -11,9 +11,12 @@ import sys
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from skilldesk_grading.core.errors import Place
 from skilldesk_grading.core.request import RunRequest
+from skilldesk_grading.core.text import counted
+from skilldesk_server.lsp.events import Signal
 
 RunnerEvent = Mapping[str, Any]
 
@@ -25,12 +28,42 @@ _MAX_IDLE = 2  # One for the next click, and one for a click while that runs.
 _SPARE_AFTER_S = 1.0  # A shorter run gives its runner back before another could be ready.
 
 
+class Notice(NamedTuple):
+    """Something to tell the user. The fields are as on a `SkilldeskError`."""
+
+    message: str
+    remedy: tuple[str, ...] = ()
+    detail: str = ""  # All of it, where `message` is its brief.
+    place: Place | None = None
+
+    @classmethod
+    def of(cls, event: RunnerEvent) -> "Notice":
+        at = event.get("place")
+        place = Place(Path(at[0]), *at[1:]) if at else None
+        return cls(event["message"], tuple(event.get("remedy", ())), event.get("detail", ""), place)
+
+
 @dataclass(frozen=True, slots=True)
 class Ending:
     exit_code: int
     message: str
     runs: tuple[str, ...] = ()
     remedy: tuple[str, ...] = ()
+    detail: str = ""
+    place: Place | None = None
+
+    @property
+    def notice(self) -> Notice:
+        return Notice(self.message, self.remedy, self.detail, self.place)
+
+
+class Cancellation(asyncio.Event):
+    """Set to cancel a whole run."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cases: set[str] = set()  # Those that were cancelled alone.
+        self.case_added: Signal[[]] = Signal()
 
 
 class Runners:
@@ -46,7 +79,7 @@ class Runners:
         request: RunRequest,
         buffers: Mapping[Path, str],
         on_event: Callable[[RunnerEvent], None],
-        cancelled: asyncio.Event,
+        cancelled: Cancellation,
         folder: Path | None = None,
     ) -> Ending:
         """Nothing of the run is under way by the time this returns or raises."""
@@ -55,9 +88,11 @@ class Runners:
         except OSError as error:
             return Ending(COULD_NOT_FIND_OUT, f"The runner could not start: {error}")
         spare: asyncio.TimerHandle | None = None
+        progress: RunnerEvent = {}
 
         def relay(event: RunnerEvent) -> None:
-            nonlocal spare
+            nonlocal spare, progress
+            progress = event if event.get("total") else progress
             if spare is None and "case" in event:  # Not before, or it would slow this start.
                 spare = _later(_SPARE_AFTER_S, lambda: self._do(self._start_spare(request)))
             on_event(event)
@@ -65,6 +100,13 @@ class Runners:
         unsaved = {str(path): text for path, text in buffers.items()}
         runner.send(run=asdict(request), buffers=unsaved, folder=folder and str(folder))
         events = asyncio.create_task(runner.read_events(relay))
+
+        def cancel_cases() -> None:
+            if cancelled.cases and not (events.done() or cancelled.is_set()):
+                runner.send(cancel=sorted(cancelled.cases))
+
+        cancelled.case_added.connect(cancel_cases)
+        cancel_cases()
         cancel = asyncio.create_task(cancelled.wait())
         try:
             await asyncio.wait([events, cancel], return_when=asyncio.FIRST_COMPLETED)
@@ -81,9 +123,10 @@ class Runners:
         if not events.cancel() and (ending := events.result()):
             return ending
         if cancelled.is_set():
-            return Ending(INTERRUPTED, "Cancelled")
+            far = progress and f" after {progress['done']} of {counted(progress['total'], 'trial')}"
+            return Ending(INTERRUPTED, f"Cancelled{far or ''}.")
         await self.close()  # What killed it, such as a lack of memory, may hit these too.
-        return Ending(COULD_NOT_FIND_OUT, runner.describe_crash())
+        return runner.crash()
 
     async def close(self) -> None:
         """End the runners that are idle."""
@@ -158,11 +201,10 @@ class _Runner:
                 case {
                     "event": "finished" | "refused",
                     "exit_code": int(code),
-                    "message": str(text),
+                    "message": str(),
                 }:
-                    return Ending(
-                        code, text, *(tuple(event.get(k, ())) for k in ("runs", "remedy"))
-                    )
+                    notice = Notice.of(event)
+                    return Ending(code, runs=tuple(event.get("runs", ())), **notice._asdict())
                 case {"event": str()}:
                     on_event(event)
         return None
@@ -180,10 +222,10 @@ class _Runner:
         await asyncio.wait([self._errors], timeout=1)
         self._errors.cancel()
 
-    def describe_crash(self) -> str:
+    def crash(self) -> Ending:
         status, said = self._process.returncode, self._stderr.decode(errors="replace").strip()
-        message = f"The runner ended unexpectedly (status {status}); finished trials are kept"
-        return f"{message}. {said}" if said else message
+        message = f"The runner ended unexpectedly (status {status}); finished trials are kept."
+        return Ending(COULD_NOT_FIND_OUT, message, detail=said)
 
     async def _keep_tail(self, stream: asyncio.StreamReader) -> None:
         while chunk := await stream.read(65536):

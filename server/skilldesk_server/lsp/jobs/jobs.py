@@ -10,7 +10,13 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.layout import evals_for
 from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lsp.events import Signal
-from skilldesk_server.lsp.jobs.child import COULD_NOT_FIND_OUT, Ending, RunnerEvent, Runners
+from skilldesk_server.lsp.jobs.child import (
+    COULD_NOT_FIND_OUT,
+    Cancellation,
+    Ending,
+    RunnerEvent,
+    Runners,
+)
 from skilldesk_server.lsp.jobs.commands import Command
 from skilldesk_server.lsp.results.runnable import EVALS, home_of, kind_for
 
@@ -45,7 +51,7 @@ class Jobs:
         self.started: Signal[[EditorRun]] = Signal()
         self.reported: Signal[[EditorRun, RunnerEvent]] = Signal()
         self.ended: Signal[[EditorRun, Ending]] = Signal()
-        self._running: dict[EditorRun, tuple[asyncio.Task[Ending], asyncio.Event]] = {}
+        self._running: dict[EditorRun, tuple[asyncio.Task[Ending], Cancellation]] = {}
 
     def __contains__(self, job: EditorRun) -> bool:
         return job in self._running
@@ -53,15 +59,17 @@ class Jobs:
     def covering(self, suite: Path | None = None, case: str | None = None) -> list[EditorRun]:
         return [
             job
-            for job in self._running
-            if suite in (None, job.suite) and (case is None or not job.cases or case in job.cases)
+            for job, (_, cancelled) in self._running.items()
+            if suite in (None, job.suite)
+            and (case is None or not job.cases or case in job.cases)
+            and case not in cancelled.cases
         ]
 
     async def run(
-        self, job: EditorRun, work: Callable[[asyncio.Event], Coroutine[Any, Any, Ending]]
+        self, job: EditorRun, work: Callable[[Cancellation], Coroutine[Any, Any, Ending]]
     ) -> Ending:
         """`work` ends soon after its event is set. Cancelling the caller sets it, too."""
-        cancelled = asyncio.Event()
+        cancelled = Cancellation()
         task = asyncio.create_task(work(cancelled))
         self._running[job] = task, cancelled
         task.add_done_callback(lambda _: self._forget(job))
@@ -80,6 +88,19 @@ class Jobs:
             cancelled.set()
         if running:
             await asyncio.wait([task for task, _ in running])
+
+    async def cancel_case(self, suite: Path | None, case: str) -> None:
+        """A run that has other cases goes on with those."""
+        over = []
+        for job in self.covering(suite, case):
+            _, cancelled = self._running[job]
+            if job.cases and cancelled.cases | {case} >= set(job.cases):
+                over.append(job)
+            else:
+                cancelled.cases.add(case)
+                cancelled.case_added.emit()
+        self.changed.emit()
+        await self.cancel(over)
 
     def _forget(self, job: EditorRun) -> None:
         task, _ = self._running.pop(job)

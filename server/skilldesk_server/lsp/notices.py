@@ -1,0 +1,71 @@
+"""What a run tells the user: a sentence in the editor's terms, and a button for each remedy."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from lsprotocol import types
+
+from skilldesk_grading.core.errors import Place
+from skilldesk_server.lsp.jobs.child import Notice
+from skilldesk_server.lsp.server import Server
+from skilldesk_server.lsp.terms import SETTINGS, in_editor_terms
+
+_MAX_SETTINGS = 2  # More buttons would not fit in a notification.
+_CHOSEN_ELSEWHERE = ("agent", "login")  # The extension has a picker for these.
+_COMMANDS = {"resume": ("Resume", "skilldesk.resume"), "regrade": ("Regrade", "skilldesk.regrade")}
+
+
+def worded(notice: Notice, folder: Path | None) -> Notice:
+    """Its `message` becomes what to show, and its `detail` what to log, if that says more."""
+
+    def said(text: str) -> str:
+        text = in_editor_terms(text, notice.remedy)
+        return text.replace(f"{folder}{os.sep}", "") if folder and folder.name else text
+
+    first, _, rest = said(notice.message).partition("\n")
+    detail = said(notice.detail or notice.message) if notice.detail or rest else ""
+    return notice._replace(message=first, detail=detail)
+
+
+def as_sentence(notice: Notice) -> Notice:
+    """For a refusal or a note, which a terminal puts after a word of its own."""
+    text = notice.message
+    starts_with_a_word = re.match(r"(?!skilldesk|bubblewrap)[a-z]+ ", text)  # Not with a name.
+    text = text[0].upper() + text[1:] if starts_with_a_word else text
+    return notice._replace(message=text if text.endswith((".", "?")) else f"{text}.")
+
+
+def show(
+    server: Server,
+    notice: Notice,
+    file: Path,
+    kind: types.MessageType = types.MessageType.Info,
+    retry: object = None,
+) -> None:
+    """`file` is the one that was run."""
+    if notice.detail:
+        server.window_log_message(types.LogMessageParams(kind, notice.detail))
+    buttons = list(_buttons(notice, file))
+    server.tell(notice.message, kind, remedy=notice.remedy, retry=retry, buttons=buttons)
+
+
+def _buttons(notice: Notice, file: Path) -> Iterator[dict[str, object]]:
+    remedy = dict.fromkeys(notice.remedy)
+    if place := notice.place:
+        yield _going_to(place)
+    settings = [SETTINGS[name] for name in remedy if name in SETTINGS.keys() - _CHOSEN_ELSEWHERE]
+    for setting in settings[:_MAX_SETTINGS]:
+        name = re.sub("(?=[A-Z])", " ", setting.partition(".")[2]).title().replace("Url", "URL")
+        yield {"title": f"Open {name} Setting", "setting": setting}
+    for title, command in (_COMMANDS[name] for name in remedy if name in _COMMANDS):
+        yield {"title": title, "command": command, "uri": file.as_uri()}
+    if notice.detail and not place:  # The file itself shows the rest.
+        yield {"title": "Show Log", "command": "skilldesk.showLog"}
+
+
+def _going_to(place: Place) -> dict[str, object]:
+    is_whole = (place.line, place.column) == (1, 1)
+    title = f"Open {place.path.name}" if is_whole else f"Go to Line {place.line}"
+    return {"title": title, "uri": place.path.as_uri(), "line": place.line, "column": place.column}

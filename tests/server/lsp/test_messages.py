@@ -1,0 +1,177 @@
+"""What the editor says when a run is refused, stopped or cancelled."""
+
+import ast
+import json
+import re
+import threading
+
+import pytest
+from lsprotocol import types
+
+from skilldesk_server.lsp.terms import SETTINGS, in_editor_terms
+from tests.server.lsp.conftest import EVALS
+from tests.server.lsp.test_runs import EVAL, obedient, settings
+from tests.support.lsp import capabilities, start_editor, until
+from tests.support.model_server import ModelServer, call, stall
+from tests.support.runs import ROOT, write_files
+
+TERMINAL = re.compile(r"(?<![\w-])--[a-z][a-z-]*|`skilldesk [a-z]+")
+# No click leads to these modules, or to these flags and commands.
+NOT_BY_A_CLICK = re.compile(
+    r"/(ray|export|skillshift)/|/(options|extras|changed|materialize|saving|gates|executor"
+    r"|wording|tasks/workspace)\.py"
+)
+ONLY_IN_A_TERMINAL = re.compile(
+    r"--(executor|ray-address|fault-mode|skills-mode)|--resume (alone|cannot)|as in `skilldesk"
+    r"|`skilldesk run`|`skilldesk audit`|\bgit [a-z-]+ -|\btar -|--(format|max-count|settings)="
+    r"|requires --jinja|without --filter|--from`|--case `|^ with --compare$"
+)
+# Their words are stored with a trial, or worked out from one, where no remedy comes with them.
+IN_RESULTS = re.compile(
+    r"/(summary|graders|clients)/|/(loop|user|execute|setup|checking|errors|budget|task_image)\.py"
+)
+
+
+def texts_in(node):
+    match node:
+        case ast.Expr(ast.Constant()):  # A docstring.
+            pass
+        case ast.Constant(str(text)):
+            yield text
+        case ast.JoinedStr(parts):
+            yield "".join(part.value if isinstance(part, ast.Constant) else "7" for part in parts)
+        case _:
+            for child in ast.iter_child_nodes(node):
+                yield from texts_in(child)
+
+
+def test_no_flag_is_left_in_any_sentence_that_the_editor_could_show():
+    checked, left = 0, []
+    for path in (*ROOT.glob("grading/**/*.py"), *ROOT.glob("server/*/commands/*.py")):
+        if NOT_BY_A_CLICK.search(path.as_posix()):
+            continue
+        remedy = () if IN_RESULTS.search(path.as_posix()) else SETTINGS
+        for text in texts_in(ast.parse(path.read_text())):
+            if " " in text and TERMINAL.search(text) and not ONLY_IN_A_TERMINAL.search(text):
+                checked += 1
+                # A limit's name is filled in.
+                said = in_editor_terms(text.replace("--max-7", "--max-memory"), remedy)
+                left += [f"{path.name}: {said}"] if TERMINAL.search(said) else []
+    assert checked > 100
+    assert left == []
+
+
+@pytest.mark.parametrize(
+    "text", ["It ran `train --model big --trials 3`", "The reply says to use --workspace"]
+)
+def test_an_agents_own_flags_stay(text):
+    assert in_editor_terms(text) == text
+
+
+def listen(editor):
+    """Each message as it was sent, with the fields that only our extension reads."""
+    told, protocol = [], editor.client.protocol
+    structure = protocol.structure_message
+
+    def keep(data):
+        if data.get("method") == types.WINDOW_SHOW_MESSAGE:
+            told.append(json.loads(json.dumps(data["params"])))
+        return structure(data)
+
+    protocol.structure_message = keep
+    return told
+
+
+def titles(message):
+    return [button["title"] for button in message.get("buttons", ())]
+
+
+async def test_a_refusal_is_one_sentence_with_a_button_and_changes_nothing(skill, evals_path):
+    task = skill.parent / "fetch" / "task.toml"
+    toml = 'schema_version = "1.4"\n[environment]\nnetwork_mode = "public"\n'
+    write_files(task.parent, {"task.toml": toml, "instruction.md": "Go.", "tests/test.sh": "true"})
+    refusals = [
+        (
+            {"provider": "openai", "model": "m"},
+            EVALS,
+            "No OpenAI credentials: set OPENAI_API_KEY.",
+            None,
+        ),
+        ({}, EVALS.replace('"id": 1,', '"id": 1'), "evals.json, line 5", ["Go to Line 5"]),
+        ({}, EVALS.replace("name.txt", "lost.txt"), "lost.txt", ["Go to Line 7"]),
+        ({"baseline": "nope"}, EVALS, "Cannot compare with `nope`", ["Open Baseline Setting"]),
+        ({"model": "m", "maxCost": 1}, EVALS, "clear skilldesk.maxCost", ["Open Max Cost Setting"]),
+        ({"agent": "nobody"}, EVALS, "There is no agent `nobody`", []),
+        ({"trials": 10**6}, EVALS, "lower skilldesk.trials", ["Open Trials Setting"]),
+        (
+            {},
+            None,
+            "turn on skilldesk.allowNetwork",
+            ["Open task.toml", "Open Allow Network Setting"],
+        ),
+    ]
+    async with start_editor(capabilities(), {"sandbox": "files"}, root=skill.parent) as editor:
+        told, buffer = listen(editor), editor.open(evals_path)
+        for given, text, words, buttons in refusals:
+            editor.push_settings({"skilldesk": given})
+            buffer.type(text or EVALS)
+            uri = buffer.uri if text else task.as_uri()
+            answer = await editor.execute("skilldesk.compare", {"uri": uri})
+            message = told.pop()
+            print(message["message"], titles(message))
+            assert (told, answer["runs"], answer["message"]) == ([], [], message["message"])
+            assert words in message["message"]
+            assert not re.search(rf"{TERMINAL.pattern}|\n", message["message"])
+            assert buttons is None or titles(message) == buttons
+        assert await buffer.diagnostics(EVAL) == []
+    assert not (skill / "evals-runs").exists()
+
+
+async def test_a_limit_and_a_cap_name_their_settings_wherever_they_show(evals_path):
+    with ModelServer(lambda _: call("read", path="name.txt")) as model:
+        async with start_editor(options=settings(model) | {"maxTurns": 1}) as editor:
+            told, buffer = listen(editor), editor.open(evals_path)
+            await editor.execute("skilldesk.run", {"uri": buffer.uri, "case": "two"})
+            assert titles(told[-1]) == ["Open Max Turns Setting"]
+            [stored] = await buffer.diagnostics(EVAL)
+            for text in (told[-1]["message"], stored.message):
+                assert "raise skilldesk.maxTurns" in text
+            assert not TERMINAL.search(repr(await buffer.hints()))
+
+            editor.push_settings({"skilldesk": {"maxCost": 0.000001, "maxTurns": 5}})
+            await editor.execute("skilldesk.run", {"uri": buffer.uri})
+            assert re.fullmatch(
+                r"Stopped after 0 of 2 trials \(.*\): .* cap of \$\S+ in skilldesk.maxCost\.",
+                told[-1]["message"],
+            )
+            assert titles(told[-1]) == ["Open Max Cost Setting", "Resume"]
+
+
+@pytest.mark.parametrize("selections", [[{}], [{"case": 1}, {"case": "two"}]])
+async def test_cancel_above_a_case_stops_that_case_alone(evals_path, selections):
+    hung, go_on = threading.Event(), threading.Event()
+
+    def behaviour(request):
+        if "me" in request.prompt.split() and not go_on.is_set():
+            return hung.set() or stall()
+        go_on.wait(60)
+        return obedient(request)
+
+    with ModelServer(behaviour) as model:
+        async with start_editor(options=settings(model)) as editor:
+            buffer = editor.open(evals_path)
+            runs = [editor.execute("skilldesk.run", {"uri": buffer.uri, **s}) for s in selections]
+            await until(hung.is_set)
+            await editor.click(await buffer.lens("skilldesk.cancel", "1"))
+            assert not await buffer.lens("skilldesk.cancel", "1")
+            assert await buffer.lens("skilldesk.cancel", "two")
+            go_on.set()
+            answers = [await each for each in runs]
+            assert [hint.position.line for hint in await buffer.hints()] == [buffer.line_of("two")]
+            if len(answers) == 2:
+                assert [each["exitCode"] for each in answers] == [130, 0]
+                assert answers[0]["message"].startswith("Cancelled after 0 of 1 trial")
+            else:
+                assert "Cancelled `1`, so the run ended after 1 of 2" in answers[0]["message"]
+                resumed = await editor.click(await buffer.lens("skilldesk.resume"))
+                assert (resumed["exitCode"], resumed["runs"]) == (1, answers[0]["runs"])

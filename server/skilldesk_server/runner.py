@@ -48,7 +48,8 @@ def _send(event: str, message: str, **fields: Any) -> None:
 
 def _send_notice(event: str, message: str, brief: str, place: Place | None, **fields: Any) -> None:
     at = place and (str(place.path), place.line, place.column)
-    _send(event, brief or message, detail=brief and message, place=at, **fields)
+    says_more = brief and (". " in message or "\n" in message)  # Than one sentence.
+    _send(event, brief or message, detail=message if says_more else "", place=at, **fields)
 
 
 def _send_about(event: str, run: Run, key: TrialKey, detail: str, **fields: Any) -> None:

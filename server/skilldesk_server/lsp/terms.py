@@ -6,6 +6,7 @@ an error's `remedy`.
 
 import re
 from collections.abc import Iterable
+from functools import partial
 
 from skilldesk_grading.core.options import OPTIONS
 
@@ -21,7 +22,7 @@ _PHRASES = {
     r"start anew with --trials (\d+)": r"set --trials to \1 and start anew",
     r"(go on(?: from its new place)?|try again) with --resume": r"\1 with Resume",
     r"[Ll]eave out --resume(?: to start (?:anew|one))?": "start a new run",
-    r"`skilldesk regrade` (can judge|judges)": r"Regrade \1",
+    r"`skilldesk regrade` (can judge|judges|used)": r"Regrade \1",
     r"to regrade; use `skilldesk \w+`": "to regrade; run it again",
     r"once with a model with --compare": "once with a model, by Compare",
     r"--compare has no skills": "Compare has no skills",
@@ -29,13 +30,15 @@ _PHRASES = {
     r"choose other cases with --case": "run other cases",
     r"run by itself, or name with --case,": "run by itself",
     r"Not judged: --no-judge": "Not judged: the run had no judge",
+    r"; see `skilldesk diff`": "; see Diff",
     # What the editor shows by itself.
     r"`skilldesk check --target ([\w-]+)` may say why": r"with `\1` in skilldesk.target, "
     "the skill's warnings may say why",
     r"`skilldesk check` (says why|shows where)": r"the list of problems \1",
     r"`skilldesk check` lists": "the list of problems has",
     # What only a terminal offers.
-    r", or add --offline to replay stored tool calls with no model": "",
+    r"(?:, or )?add --(?:offline to replay stored tool calls with no model|no-judge to skip the "
+    r"new claims)": "",
     r", or choose another place with --output-dir": "",
     r"; offer it with --extra-skill": "",
     r"drop it, or use --max-tokens": "clear --max-cost",
@@ -51,8 +54,8 @@ _PHRASES = {
     r"give --model the full name": "give --model the full name",
     r"; add (--(?:judge-)?model) NAME": r"; name one in \1",
     r"(?<=; )add --judge-provider (\w+)": r"set --judge-provider to \1",
-    r"[Uu]se --trials (\d+), or --trials": r"Set --trials to \1, or to",
-    r"Use --trials (\d+)\.": r"Set --trials to \1.",
+    r"Use --trials (\d+)(?=[.,]|$)": r"Set --trials to \1",
+    r"or --trials (\d+) to catch": r"or to \1 to catch",
     r"would need --trials (\d+) to show": r"would need \1 trials to show",
     # Agents.
     r"(choose|or) another --agent": r"\1 another agent",
@@ -84,10 +87,10 @@ def in_editor_terms(text: str, remedy: Iterable[str] = ()) -> str:
     if "--" not in text and "`skilldesk " not in text:
         return text
     for phrase, words in _BOOK:
-        text = phrase.sub(lambda found, words=words: _as_settings(found.expand(words)), text)  # type: ignore[misc]
+        text = phrase.sub(partial(_reworded, words), text)
     flags = {OPTIONS[name].flag for name in remedy if name in SETTINGS}
     return re.sub(_FLAG, lambda found: _BY_FLAG[found[0]] if found[0] in flags else found[0], text)
 
 
-def _as_settings(words: str) -> str:
-    return re.sub(_FLAG, lambda found: _BY_FLAG[found[0]], words)
+def _reworded(words: str, phrase: re.Match[str]) -> str:
+    return re.sub(_FLAG, lambda flag: _BY_FLAG[flag[0]], phrase.expand(words))

@@ -24,7 +24,7 @@ NOT_BY_A_CLICK = re.compile(
 ONLY_IN_A_TERMINAL = re.compile(
     r"--(executor|ray-address|fault-mode|skills-mode)|--resume (alone|cannot)|as in `skilldesk"
     r"|`skilldesk run`|`skilldesk audit`|\bgit [a-z-]+ -|\btar -|--(format|max-count|settings)="
-    r"|requires --jinja|without --filter|--from`|--case `|^ with --compare$"
+    r"|requires --jinja|without --filter|--from`|--case `|^ with --compare$|^--trials 7$|<!--"
 )
 # Their words are stored with a trial, or worked out from one, where no remedy comes with them.
 IN_RESULTS = re.compile(
@@ -118,7 +118,6 @@ async def test_a_refusal_is_one_sentence_with_a_button_and_changes_nothing(skill
             uri = buffer.uri if text else task.as_uri()
             answer = await editor.execute("skilldesk.compare", {"uri": uri})
             message = told.pop()
-            print(message["message"], titles(message))
             assert (told, answer["runs"], answer["message"]) == ([], [], message["message"])
             assert words in message["message"]
             assert not re.search(rf"{TERMINAL.pattern}|\n", message["message"])

@@ -193,8 +193,7 @@ class Buffer:
         if command not in row and (more := row.get("skilldesk.more")):
             request = self.editor.client.protocol.send_request_async
             for each in await request("skilldesk/more", more.command.arguments[0]):
-                rare = types.Command(each.title, each.command, arguments=more.command.arguments)
-                row[each.command] = types.CodeLens(more.range, rare)
+                row[each["command"]] = types.CodeLens(more.range, types.Command(**each))
         return row.get(command)
 
     async def summaries(self):

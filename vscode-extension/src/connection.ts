@@ -4,7 +4,9 @@ import * as vscode from "vscode";
 import { LanguageClient, Middleware } from "vscode-languageclient/node";
 import { storedKeys } from "./apiKey";
 import { offer } from "./messages";
+import { MORE, pickMore } from "./more";
 import { isReport, showReport } from "./report";
+import { Hints } from "./results/hints";
 import { Program } from "./server/host";
 import { Session, startSession } from "./session";
 import { hostOf, installBundled, locate } from "./setup";
@@ -39,9 +41,15 @@ export class Connection {
   /** The newest offer to install, and the button that the user answered it with. */
   private offered: Promise<string | undefined> | undefined;
 
+  private readonly hints = new Hints();
   private readonly middleware: Middleware = {
-    executeCommand: async (command, args, next): Promise<unknown> =>
-      NEED_NO_TRUST.includes(command) || (await this.mayRun()) ? next(command, args) : undefined,
+    executeCommand: async (command, args, next): Promise<unknown> => {
+      if (command === MORE) return pickMore(this.client, args[0]);
+      return NEED_NO_TRUST.includes(command) || (await this.mayRun())
+        ? next(command, args)
+        : undefined;
+    },
+    provideInlayHints: this.hints.provide,
     window: {
       showDocument: async (params, token, next) => {
         if (!isReport(params)) return next(params, token);
@@ -54,7 +62,9 @@ export class Connection {
   constructor(
     private readonly context: vscode.ExtensionContext,
     private readonly log: vscode.LogOutputChannel,
-  ) {}
+  ) {
+    context.subscriptions.push(this.hints);
+  }
 
   get client(): LanguageClient | undefined {
     return this.session?.client;

@@ -89,13 +89,13 @@ async def test_lenses_and_actions_offer_the_same_runs(skill, evals_path):
         ]
         assert list(lenses[7].command.arguments) == [{"uri": buffer.uri, "case": "two"}]
         offered = [
-            (a.command, a.arguments)
+            (a.command, *a.arguments)
             for a in await buffer.actions(13)
             if isinstance(a, types.Command)
         ]
         names = [f"skilldesk.{name}" for name in ("run", "compare", "robustness")]
         same = [await buffer.lens(name, case) for case in ("two", None) for name in names]
-        assert offered == [(x.command.command, x.command.arguments) for x in same]
+        assert offered == [(x.command.command, *x.command.arguments) for x in same]
         assert not await buffer.actions(13, only=["quickfix"])
         assert not await buffer.actions(13, trigger_kind=types.CodeActionTriggerKind.Automatic)
 

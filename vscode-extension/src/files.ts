@@ -41,7 +41,9 @@ const ROOT_FILES = [
 ];
 /** Meant as a skill, though no SKILL.md is near: `.claude/skills/pdf.md`, `skills/pdf/Skill.md`. */
 const STRAY = /\/\.\w+\/(\w+\/)?skills\/([^/]+\/)?[^/]+\.md$|\/skills\/[^/]+\/skills?\.md$/i;
-const CHECKED = /(\.(md|markdown|py|sh|bash)|\/(openai\.yaml|(plugin|hooks|\.mcp)\.json))$/i;
+const SCRIPT =
+  /\.(py|sh|bash|zsh|ksh|fish|psm?1|bat|cmd|[mc]?[jt]s|rb|pl|php|lua|r|go|rs|swift|java|kts|cs)$/i;
+const CHECKED = /(\.(md|markdown)|\/(openai\.yaml|(plugin|hooks|\.mcp)\.json))$/i;
 
 export function isOurs(uri: { scheme: string; path: string }): boolean {
   return SCHEMES.includes(uri.scheme) && FILE_NAMES.includes(path.posix.basename(uri.path));
@@ -62,7 +64,8 @@ export function mayBeChecked(document: {
   lineAt(line: number): { text: string };
 }): boolean {
   const { scheme, path } = document.uri;
-  return scheme === "file" && (CHECKED.test(path) || document.lineAt(0).text.startsWith("#!"));
+  const isKnown = CHECKED.test(path) || SCRIPT.test(path);
+  return scheme === "file" && (isKnown || document.lineAt(0).text.startsWith("#!"));
 }
 
 /** Whether a script, reference or fixture lies in a skill, a plugin or a task, at any depth. */

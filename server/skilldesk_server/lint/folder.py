@@ -28,8 +28,11 @@ from skilldesk_server.lint.strays import is_stray
 _MAX_ENTRIES = 10_000  # A stray SKILL.md in a home folder must not start a search of all of it.
 _OPENAI = "agents/openai.yaml"
 _PAGES = (".md", ".markdown")
-_SCRIPTS = (".py", ".sh", ".bash")
-_WITH_SHEBANG = ("", ".zsh", ".ksh", ".fish", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php")
+_SCRIPTS = (
+    *(".py", ".sh", ".bash", ".zsh", ".ksh", ".fish", ".ps1", ".psm1", ".bat", ".cmd"),
+    *(".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".rb", ".pl", ".php", ".lua", ".r"),
+    *(".go", ".rs", ".swift", ".java", ".kts", ".cs"),
+)
 # What the agent copies or imitates has blanks, and links that hold only where it ends up.
 _MATERIAL_FOLDER = lazy(
     r"(?i)evals|assets|vendor|__pycache__|test-?data|(.*[-_])?(template|fixture|sample)s?_*"
@@ -221,7 +224,7 @@ def _kind_in_skill(path: str, files: Files) -> FileKind | None:
     suffix = os.path.splitext(path)[1].lower()
     if suffix in _PAGES:
         return "page"
-    if suffix in _SCRIPTS or (suffix in _WITH_SHEBANG and _has_shebang(path, files)):
+    if suffix in _SCRIPTS or (not suffix and _has_shebang(path, files)):
         return "script"
     return "openai" if path.endswith(os.path.normpath(f"/{_OPENAI}")) else None
 

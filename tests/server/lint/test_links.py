@@ -41,6 +41,9 @@ def findings(tmp_path, body, *files):
         ("For example, see [a](references/gone.md).", "references/gone.md", "dead-link warning"),
         ("For examples, see `references/gone.md`.", "references/gone.md", "dead-path info"),
         ("Run `node scripts/gone.js`.", "scripts/gone.js", "dead-path info"),
+        ("- `scripts/gone.py`: fills it in", "scripts/gone.py", "dead-path info"),
+        ("**Template**: `assets/gone.tex`", "assets/gone.tex", "dead-path info"),
+        ("The codes are in `references/gone.md`.", "references/gone.md", "dead-path info"),
         ("Run `scripts/fil.py`.", "scripts/fil.py", "dead-path warning: `scripts/fill.py`?"),
         ("Read /home/mkato/a.txt", "/home/mkato", "home-path warning"),
         (f"Use {TOKEN}", TOKEN, "secret warning"),
@@ -64,6 +67,12 @@ def test_a_fault_is_found_in_either_file(where, line, part, finding):
         "[a](/docs/intro) [b](../api/overview) [c](foo.md) [d](your-file.md)",
         "See lint's `references/one.md` and `references/two.md`.",
         "A `scripts/rotate.py` script would help. Try `scripts/script_name.py`.",
+        "The checkout must contain `scripts/train.py` and\n`scripts/infer.py`.",
+        "Each model must have\n`references/spec.yaml`.\n\n- `scripts/site.js` starts the page",
+        "```sh\ncd upstream\nbash scripts/clean.sh\n```\n\n```sh\nflash scripts/board.yaml\n```",
+        "```js\nconst logo = require('./assets/logo.png')\n```",
+        "The URL becomes /home/acme/billing\n\nat main (/Users/mkato/a.ts:10:10)",
+        "Strip it with `text.replace(/^\ufeff/, '')`.",
         "The site loads `scripts/main.js` and `scripts/app.py`.",
         "````\n\u200e```sh\n\u200e```\n````",
         "## ⚙\ufe0f Set up\n\nTwice\n---\n\n## Twice\n\n[a](#-set-up) [b](#twice-1)",
@@ -85,6 +94,16 @@ def test_what_is_only_shown_is_quiet(where, body):
 )
 def test_a_link_starts_from_its_page(line, part, finding, fixed):
     check(in_page(marked(line, part, finding)), fixed_contains=fixed)
+
+
+def test_a_command_names_a_script_of_the_skill_unless_the_page_is_an_example():
+    line = "python3 scripts/gone.py --all"
+    check(in_page(f"```sh\n{marked(line, 'scripts/gone.py', 'dead-path info')}\n```"))
+    check(in_page(f"```sh\n{line}\n```", "references/review-examples.md"))
+
+
+def test_a_variable_whose_absence_the_page_allows_for_is_quiet():
+    check(in_page("It writes `$CLAUDE_PLUGIN_DATA/scan.json`, and falls back to the skill."))
 
 
 def test_a_path_may_start_from_the_page_or_the_skill():

@@ -152,6 +152,9 @@ def test_what_is_no_mistake_is_quiet(tmp_path, name, text):
         ("#!bash -e\n", "#!/usr/bin/env -S bash -e\n", False),
         ("#!/Users/mk/.venv/bin/python\n", "#!/usr/bin/env python\n", False),
         ("#!/usr/bin/env bash -e\n", "#!/usr/bin/env -S bash -e\n", True),
+        ("if :; then\rls\rfi\r", "if :; then\nls\nfi\n", True),
+        ("#!/bin/sh\rls\r\n", "#!/bin/sh\nls\n", False),
+        ("#!/usr/bin/env python3\rpass\r", "#!/usr/bin/env python3\npass\n", True),
         ("ls\r\nls\r\n", "ls\nls\n", True),
         ("#!/usr/bin/env node\r\n", "#!/usr/bin/env node\n", True),
     ],
@@ -161,6 +164,16 @@ def test_a_script_that_cannot_start_is_mended(tmp_path, text, right, safe):
     assert finding.rule == ("script-line-ends" if "\r" in text else "shebang")
     assert (fixed(text, finding), finding.fix.safe) == (right, safe)
     assert findings(tmp_path / "after", "scripts/a.sh", right) == ()
+
+
+@pytest.mark.parametrize("suffix", ["js", "mjs", "ts", "ps1", "rb", "R", "go", "bat"])
+def test_a_script_in_another_language_is_searched_for_secrets_only(tmp_path, suffix):
+    text = f"\ufeffkey = ('ghp_{'q7Rw2Zk9Lm4T' * 3}'\r\n"
+    assert [each.rule for each in findings(tmp_path, f"scripts/a.{suffix}", text)] == ["secret"]
+
+
+def test_a_carriage_return_among_lf_line_ends_is_data(tmp_path):
+    assert findings(tmp_path, "a.sh", "#!/bin/sh\nprintf '50%%\r'\n") == ()
 
 
 def test_a_byte_order_mark_and_a_secret_are_found(tmp_path):

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from skilldesk_schemas.formats.skill import Skill
+from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Span
+from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.skill.links import dead_link, dead_path
@@ -23,15 +25,19 @@ __all__ = [
     "secret",
 ]
 
+_FALLBACK = lazy(r"(?i)\bfalls? ?back|\b(?:unset|not set)\b|\bdefaults?(?: to|:)? `?\$")
+
 
 @rule("placeholder", Severity.WARNING)
 def placeholder(file: LintFile[Skill]) -> Iterator[Hit]:
     """A bundled page uses a variable such as `${CLAUDE_SKILL_DIR}`, which is not filled in there.
 
     The model reads the page as it is, and its shell has no such variable, so a command that it
-    copies looks in `/`. Write paths from the skill's folder.
+    copies looks in `/`. Write paths from the skill's folder. A page that names it as a default, or
+    says what happens when it is unset, is left alone.
     """
-    if places := [each for each in uses(file) if not each["default"]]:
+    places = [each for each in uses(file) if not each["default"]]
+    if places and not _FALLBACK.search(file.text, *line_at(file.text, places[0].start())):
         yield Hit(
             Span(*places[0].span()),
             f"Nothing fills in `{places[0][0]}` outside SKILL.md, and the shell finds it empty"

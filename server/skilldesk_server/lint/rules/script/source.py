@@ -8,7 +8,7 @@ from skilldesk_schemas.syntax.nodes import Problem, Span
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.script.start import interpreter
+from skilldesk_server.lint.rules.script.start import has_only_cr, interpreter
 from skilldesk_server.lint.rules.skill.safety import secret
 
 __all__ = ["script_syntax", "secret"]
@@ -43,7 +43,7 @@ def _problem(file: LintFile[object]) -> Problem | None:
 
         problem = python_problem(text)
         return None if problem is None or _NOTEBOOK.search(text) else problem
-    if program not in ("bash", "sh", "dash"):
+    if program not in ("bash", "sh", "dash") or has_only_cr(text):
         return None
     from skilldesk_schemas.syntax.shell_check import shell_problem
 

@@ -14,6 +14,7 @@ from skilldesk_server.lint.suggest import closest
 
 _SHELLS = ("bash", "sh", "dash", "zsh", "ksh")
 _PROGRAMS = (*_SHELLS, "python3", "python", "node", "ruby", "perl", "deno")
+_BY_SUFFIX = {".py": "python", ".sh": "bash", ".bash": "bash", ".zsh": "zsh", ".ksh": "ksh"}
 _FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin", "/sbin", "/usr/sbin", "/usr/local/sbin")
 _ENV = "/usr/bin/env"
 _LINE = lazy(r"#![ \t]*+(?P<path>\S*+)[ \t]*+(?P<arguments>[^\r\n]*+)")
@@ -30,10 +31,16 @@ def has_crlf(text: str) -> bool:
     return text.partition("\n")[0].endswith("\r")
 
 
+def has_only_cr(text: str) -> bool:
+    """Whether CR alone ends its lines. Among other line ends it is data, as in a progress bar."""
+    body = text.removesuffix("\n").removesuffix("\r") if text.endswith("\n") else text
+    return "\r" in body and "\n" not in body
+
+
 def interpreter(path: Path, text: str) -> str:
     """The name of the program that runs the script, by its `#!` line or else by its extension."""
     if not (line := _LINE.match(text)):
-        return {".py": "python", ".sh": "bash", ".bash": "bash"}.get(path.suffix, "")
+        return _BY_SUFFIX.get(path.suffix, "")
     words = (line["path"], *line["arguments"].split())
     names = (posixpath.basename(word) for word in words if word[:1] != "-" and "=" not in word)
     name = next((name for name in names if name != "env"), "")
@@ -42,26 +49,29 @@ def interpreter(path: Path, text: str) -> str:
 
 @rule("script-line-ends", Severity.WARNING)
 def script_line_ends(file: LintFile[object]) -> Iterator[Hit]:
-    """A shell script, or a script with a `#!` line, has CRLF line ends.
+    """A shell script, or a script with a `#!` line, has CRLF or CR line ends.
 
     A shell takes the carriage return for part of the line's last word, and `#!/bin/sh` followed by
     one names no program. Save the script with LF, and keep Git from changing that with
     `*.sh text eol=lf` in `.gitattributes`.
     """
     text = file.text
-    if (at := text.find("\r\n")) < 0:
+    is_cr = has_only_cr(text)
+    ends = list(re.finditer(r"\r\n?" if is_cr else "\r\n", text))
+    if not ends:
         return
     if interpreter(file.path, text) in _SHELLS:
         effect = "break a shell"
-    elif text.startswith("#!") and has_crlf(text):
+    elif text.startswith("#!") and (is_cr or has_crlf(text)):
         effect = "make its `#!` line name no program"
     else:
         return
-    edits = tuple(Edit(Span(*found.span()), "\n") for found in re.finditer("\r\n", text))
+    edits = tuple(Edit(Span(*found.span()), "\n") for found in ends)
     # Where only some lines have it, it may be data, as in a here-document.
-    fix = Fix("Use LF line ends", edits, safe=len(edits) == text.count("\n"))
-    message = f"This script has CRLF line ends, which {effect}. Save it with LF"
-    yield Hit(line_at(text, at), message, fix)
+    is_one_line = is_cr and text.endswith("\n")
+    fix = Fix("Use LF line ends", edits, safe=len(edits) >= text.count("\n") and not is_one_line)
+    message = f"This script has {'CR' if is_cr else 'CRLF'} line ends, which {effect}"
+    yield Hit(line_at(text, ends[0].start()), f"{message}. Save it with LF", fix)
 
 
 @rule("shebang", Severity.WARNING)

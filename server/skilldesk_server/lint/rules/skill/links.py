@@ -36,6 +36,7 @@ from skilldesk_server.lint.rules.skill.noise import (
     lead_of,
     said_once,
 )
+from skilldesk_server.lint.rules.skill.ownership import is_the_skills
 from skilldesk_server.lint.rules.skill.safety import quotable
 from skilldesk_server.lint.suggest import closest
 
@@ -62,10 +63,8 @@ _ANOTHERS = lazy(
     re.IGNORECASE,
 )
 _IMAGINED = lazy(r"[`* ]*(?:\w+ )?(?:would|could|might)\b|\(")
-_OF_A_SITE = lazy(r"\.(?:[jt]sx?|s?css)$")
 _WORD = lazy(r"[a-z0-9_]+,?")
 _ROUTE = lazy(r"(?:^|/)[^./]*$|\.(?:html?|mdx)$")
-_RUN = lazy(r"\b(?:node|bun|deno|tsx|run|see|read|use)\W*$|^\s*[-*|][\s*`]*$", re.IGNORECASE)
 _WINDOWS_FENCE = lazy(r"\s*[`~]{3,} ?(?:powershell|pwsh|ps1|cmd|bat|batch)\b", re.IGNORECASE)
 _HISTORY = lazy(r"change-?log|history|release-?notes", re.IGNORECASE)
 _OWN_ANCHOR = lazy(r"""(?:id|name)(?<!\wid)(?<!\wname)=["']?([^\s"'>]+)|\{#([\w-]+)\}""")
@@ -176,8 +175,9 @@ def dead_path(file: LintFile[Skill]) -> Iterator[Hit]:
 
     It may start from the skill's folder or from the file's own. This is a warning after
     `${CLAUDE_SKILL_DIR}/` or `{baseDir}/`, and where the skill holds a file of nearly that name.
-    Any other path into one of the skill's own folders, such as `scripts/`, is `info`: it may be a
-    file in the user's project. Examples, rows marked TODO and other skills' files are not reported.
+    Any other path into one of the skill's own folders, such as `scripts/`, is `info`, and only
+    where the text lists the file or says to read or run it: the user's project has such folders
+    too. Examples, rows marked TODO and other skills' files are not reported.
     """
     home, folder = file.home, file.path.parent
     tops, starts = _tops(names_in(home))
@@ -236,7 +236,7 @@ def _dead_path(
 ) -> Iterator[Hit]:
     """The hits for all the mentions of one path."""
     path = mentions[0].path
-    top, parent = _top(path), locate(file.home, path).parent
+    top = _top(path)
     if path.startswith("../") or _STAND_IN.search(path) or (not meant and _ANY_FILE.search(path)):
         return
     if path.endswith((".log", ".pid")) and not meant:
@@ -251,10 +251,9 @@ def _dead_path(
     if sure := [each for each in real if is_near or each.is_rooted]:
         yield from (_missing(each, meant, None) for each in sure)
     elif top in _BUNDLES and has_top and real[0] is mentions[0]:
-        # The user's project has `scripts/` and `assets/` too, with other things in them.
-        is_used = not _OF_A_SITE.search(path) or _RUN.search(lead_of(file.text, real[0].span))
-        if top.startswith("reference") or (is_used and os.path.isdir(parent)):
-            yield _missing(real[0], meant, Severity.INFO)  # Once, of perhaps dozens of commands.
+        own = next((each for each in real if is_the_skills(file, each)), None)
+        if own:
+            yield _missing(own, meant, Severity.INFO)  # Once, of perhaps dozens of commands.
 
 
 def _is_illustration(file: LintFile[Skill], path: Reference) -> bool:

@@ -39,6 +39,7 @@ _PLACEHOLDER = lazy(
 )
 _HOME = lazy(r"(?:/Users/|/home/|C:(?:\\\\?|/)Users(?:\\\\?|/))([^\W\d][\w.-]*)(?=[/\\])")
 _NOT_A_ROOT = lazy(r"(?:[\w./}~)>-]|(?:GET|POST|PUT|PATCH|DELETE) )\Z")
+_NOT_OPENED = lazy(r"\b(?:URLs?|[Rr]outes?)\b[^./]*$|\bat \S+ \($")  # Or a stack trace's frame.
 _GENERIC_USER = lazy(
     r"(?:your|my|some|test|example|user|x{2}).*|.|me|you|name|foo|dev|developer|admin|app|appuser"
     r"|alice|bob|(?:john|jane)(?:[._-]?(?:doe|smith))?|jdoe|shared|public|default|runner|ubuntu"
@@ -102,6 +103,8 @@ def home_path(file: LintFile[Skill]) -> Iterator[Hit]:
         ):
             continue
         if is_shown(file, span) or is_example(file, span):
+            continue
+        if _NOT_OPENED.search(lead_of(text, span)[-40:]):
             continue
         message = "This home folder is on one machine only; use `~` or a path inside the skill"
         title = "Write `~`, the home folder of whoever uses the skill"
@@ -186,6 +189,8 @@ def _is_needed(text: str, span: Span) -> bool:
     beside = before + text[span.end : span.end + 1]
     if run == "\ufe0f" or (_SHAPING.fullmatch(run) and not beside.isascii()):
         return True
+    if run == "\ufeff":  # A pattern that strips a byte order mark.
+        return text.endswith(("/^", '"^', "'^"), 0, span.start)
     if run == "\u200b":
         return bool(_UNSPACED_SCRIPT.search(beside))
     if _DIRECTION.fullmatch(run):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 HAS_MODES = os.name == "posix"  # Whether a file can be marked as executable.
 RUNS_FOLDER = "evals-runs"
+LABELS_FILE = "judge-labels.json"  # Not `labels.json`, which many skills have as data.
 # Trigger files have no standard name. These are the usual ones; other JSON files are not read.
 TRIGGER_FILES = (
     "trigger-evals.json",
@@ -34,6 +35,11 @@ class Files:
         if path in self.buffers:
             return self.buffers[path].encode("utf-8", "replace")
         return path.read_bytes()
+
+
+def is_labels_file(name: str) -> bool:
+    """Or a draft of it, or a copy that an editor or a merge has left."""
+    return "judge-labels" in (name := name.lower()) and ".json" in name
 
 
 def repository_root(path: Path) -> Path | None:

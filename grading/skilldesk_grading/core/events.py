@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from skilldesk_grading.core.estimate import Estimate
 from skilldesk_grading.core.plan import Note, Plan
@@ -82,3 +82,4 @@ class Ended:
     strict: bool = False
     regrading: bool = False
     remedy: tuple[str, ...] = ()  # For what stopped it, or else for the first trial that broke.
+    labels: tuple[dict[str, Any], ...] | None = None  # As JSON, if it put them to the judge.

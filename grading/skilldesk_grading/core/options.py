@@ -131,6 +131,8 @@ class Options:
         None, one_of(*CLIENT_NAMES), "let this client judge, with its tools off",
         in_editor=True, stored="to repeat")
     no_judge: bool = _option(False, SWITCH, "skip the assertions that need a judge")
+    labels: bool = _option(
+        False, SWITCH, "put your labelled evidence to the judge again, and list where it disagrees")
 
     agent: str = _option(
         "anthropic", TEXT,

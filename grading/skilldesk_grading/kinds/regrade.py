@@ -15,9 +15,8 @@ from skilldesk_grading.core.step import Assertions, Step
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.artifacts import model_json
 from skilldesk_grading.engine.checking import run_command
-from skilldesk_grading.engine.outputs import read_workspace
 from skilldesk_grading.engine.store import cannot_write, write_json
-from skilldesk_grading.engine.turn_states import read_turn_states
+from skilldesk_grading.engine.stored_evidence import stored_evidence
 from skilldesk_grading.graders.assertions.evidence import Evidence, Grade
 from skilldesk_grading.graders.assertions.grade import grade, verdict_of
 from skilldesk_grading.graders.protocol import Services
@@ -181,25 +180,8 @@ def _decided(stored: TrialResult) -> dict[tuple[int | None, Check], Grade]:
 
 
 def _evidence(folder: Path, case: Case) -> Evidence:
-    trace, manifest = read_trace(folder), load_json(folder / "context-manifest.json")
     setup = read_setup(case.effective)
-    inline = (skill for skill in manifest["attached_skills"] if skill["attach"] == "inline")
-    workspace = read_workspace(folder / "outputs", trace)
-    return Evidence(
-        trace.prompt,
-        trace.reply,
-        trace.calls,
-        workspace,
-        trace.changes,
-        trace.root,
-        tuple(map(str, manifest["active_tools"])),
-        tuple(Path(skill["path"]).parent.name for skill in inline),
-        tuple(mock.command for mock in setup.mocks) if setup else (),
-        trace.calls_seen,
-        said=trace.said,
-        turns=trace.turns,
-        turn_states=read_turn_states(folder, workspace, trace),
-    )
+    return stored_evidence(folder, tuple(mock.command for mock in setup.mocks) if setup else ())
 
 
 def _store(result: TrialResult, judge_model: Json | None) -> None:

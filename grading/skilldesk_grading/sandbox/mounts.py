@@ -11,7 +11,13 @@ from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.sandbox import SKILLS, WORKSPACE, Mount
 from skilldesk_grading.core.text import last_words
 from skilldesk_grading.sandbox.protocol import CONTROL, Sandbox
-from skilldesk_schemas.files import RUNS_FOLDER, SHARED_TRIGGER_FILE, TRIGGER_FILES, Files
+from skilldesk_schemas.files import (
+    RUNS_FOLDER,
+    SHARED_TRIGGER_FILE,
+    TRIGGER_FILES,
+    Files,
+    is_labels_file,
+)
 from skilldesk_schemas.formats.bundle import RUN_ID
 from skilldesk_schemas.formats.triggers import is_trigger_file
 
@@ -171,6 +177,7 @@ def _survey(
             names.clear()
             continue
         private = {n for n in (*names, *files) if n in _PRIVATE or RUN_ID.fullmatch(n)}
+        private.update(filter(is_labels_file, files))
         if SHARED_TRIGGER_FILE in files and is_trigger_file(
             Path(parent, SHARED_TRIGGER_FILE), Files()
         ):

@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.answers import next_step, on_new_cases
 from skilldesk_grading.summary.case import CaseSummary, Tone
+from skilldesk_grading.summary.labels import RunLabels, describe_labels, reversals
 from skilldesk_grading.summary.looks import in_rounds, most_rounds, most_trials
 from skilldesk_grading.summary.measures import Loading, Measure, describe_scores
 from skilldesk_grading.summary.pairing import is_whole
@@ -64,7 +65,18 @@ class Summary:
     strict: bool = False
 
     def case(self, case_id: str) -> CaseSummary:
-        return self.score(self.run, self.run.case(case_id), self.strict, lambda: self.verdict)
+        result = self._labels.laid_over(self.run.case(case_id))
+        return self.score(self.run, result, self.strict, lambda: self.verdict)
+
+    @cached_property
+    def _labels(self) -> RunLabels:
+        return RunLabels.of(self.run)
+
+    @cached_property
+    def label_notices(self) -> list[str]:
+        """What the author's labels say about the judge's grades."""
+        results = [case.result for case in self.cases]
+        return [*filter(None, [self._labels.damage]), *describe_labels(results, self.measures)]
 
     @cached_property
     def cases(self) -> tuple[CaseSummary, ...]:
@@ -184,6 +196,7 @@ class Summary:
                 share = f"{idle} of {counted(len(rows), 'assertion')}"
                 yield "", f"{share} passed {one_line(each.arm.label, 100)} too"
         yield from self._loading()
+        yield from (("" if at else "Labels", text) for at, text in enumerate(self.label_notices))
 
     def _verdicts(self) -> Iterator[Fact]:
         for each in self.compared:
@@ -219,7 +232,8 @@ class Summary:
         errors = [trial.error for trial in self.run.results.values() if trial.error]
         trouble = errors and f"{counted(len(errors), 'trial')} could not finish: {errors[0]}."
         expenses = describe_expenses(self.measures)
-        return joined(" ", f"{self.run.skill_name}: {text}.", expenses, trouble)
+        labels = self._labels.damage, *reversals(self.measures)
+        return joined(" ", f"{self.run.skill_name}: {text}.", expenses, trouble, *labels)
 
     def _brief_scores(self) -> str:
         usual = self.run.has_usual_arms
@@ -253,7 +267,7 @@ class Summary:
         if not (self.run.compared and is_whole(self.run)):
             return ""
         texts = (f"{each.title}. {each.text}" for each in (self.headline, *self.further_verdicts))
-        return joined(" ", *texts, describe_expenses(self.measures))
+        return joined(" ", *texts, *reversals(self.measures), describe_expenses(self.measures))
 
     def _against_reference(self, measure: Measure) -> Headline:
         names, decision = measure.names, measure.decision
@@ -320,6 +334,7 @@ class Summary:
                 "ended, and the figures cover only those."
             )
         yield from run.caveats
+        yield from self.label_notices
         if self.traits.replays:
             yield (
                 "This is a replay: stored tool calls ran again and no model was asked. "

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from skilldesk_schemas.files import RUNS_FOLDER, Files
+from skilldesk_schemas.files import RUNS_FOLDER, Files, is_labels_file
 from skilldesk_schemas.formats.assertions import Command
 from skilldesk_schemas.formats.checkers import (
     as_fixture,
@@ -205,6 +205,8 @@ def _bundle_of(
         if source.is_dir():
             bundle.update(walk(source, to, layout.boundary, withheld))
             continue
+        if is_labels_file(source.resolve().name):
+            raise FixtureError("outside", f"`{fixture.source}` holds the answers; leave it out")
         into_folder = to == "." or any(path.startswith(f"{to}/") for path in bundle)
         bundle[join_path(to, source.name) if into_folder else to] = source
     return bundle
@@ -213,6 +215,7 @@ def _bundle_of(
 def _holds_answers(real: Path) -> bool:
     return (
         real.name in (RUNS_FOLDER, ".git")
+        or is_labels_file(real.name)
         or is_trigger_file(real, Files())
         or real.parts[-2:] in (("evals", "evals.json"), ("evals", "replay"))
         or RUN_ID.fullmatch(real.name) is not None  # A run written with --output-dir.

@@ -49,6 +49,14 @@ class TrialKey(NamedTuple):
     condition: str = "src"
 
 
+class Ruling(NamedTuple):
+    """The author's own verdict, from a label."""
+
+    status: Status
+    note: str
+    label_id: str
+
+
 @dataclass(frozen=True, slots=True)
 class Verdict:
     text: str
@@ -59,6 +67,11 @@ class Verdict:
     score: int | None = None
     scale: int | None = None
     turn: int | None = None  # Of a conversation, if it is about the state after that turn.
+    ruling: Ruling | None = None  # Only in a summary. It is never stored with the run.
+
+    @property
+    def is_overruled(self) -> bool:
+        return self.ruling is not None and self.ruling.status != self.status
 
     @property
     def wording(self) -> str:

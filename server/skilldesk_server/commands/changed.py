@@ -13,7 +13,7 @@ from skilldesk_grading.core.text import listed
 from skilldesk_grading.core.values import absolute
 from skilldesk_grading.kinds.git import Git
 from skilldesk_grading.summary.triggers import listing_digest
-from skilldesk_schemas.files import RUNS_FOLDER, Files, repository_root
+from skilldesk_schemas.files import RUNS_FOLDER, Files, is_labels_file, repository_root
 from skilldesk_schemas.formats.bundle import (
     RUN_ID,
     Withheld,
@@ -73,7 +73,7 @@ class Change:
             path
             for path in git.differing(fork or commit)
             if not any(
-                part == RUNS_FOLDER or RUN_ID.fullmatch(part)
+                part == RUNS_FOLDER or RUN_ID.fullmatch(part) or is_labels_file(part)
                 for part in path.relative_to(git.folder).parts
             )
         }

@@ -84,10 +84,23 @@ async def judge(
     model: ModelChoice,
     timeout_s: float,
 ) -> Judgement:
+    material = await judge_input_of(evidence, [claim.text for claim in claims], why_blind(model))
+    return await judge_material(claims, material, models, model, timeout_s)
+
+
+def why_blind(model: ModelChoice) -> str:
+    return "a client that judges is given only text" if model.client else ""
+
+
+async def judge_material(
+    claims: Sequence[Claim],
+    material: JudgeInput,
+    models: Models,
+    model: ModelChoice,
+    timeout_s: float,
+) -> Judgement:
     """One call for all claims; those without a usable answer are asked again."""
     judgement, pending = Judgement(), list(dict.fromkeys(claims))
-    blind = "a client that judges is given only text" if model.client else ""
-    material = await judge_input_of(evidence, [claim.text for claim in pending], blind)
     ask = partial(ask_client, models) if model.client else models.ask
 
     def count(usage: Usage) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from skilldesk_grading.core.sandbox import File
-from skilldesk_schemas.files import RUNS_FOLDER, SHARED_TRIGGER_FILE, TRIGGER_FILES
+from skilldesk_schemas.files import RUNS_FOLDER, SHARED_TRIGGER_FILE, TRIGGER_FILES, is_labels_file
 from skilldesk_schemas.formats.bundle import RUN_ID
 
 _NAME = re.compile(rb"(?m)^name:[ \t]*[\"']?([^\r\n\"']+)")
@@ -61,6 +61,7 @@ def by_name(paths: Iterable[str], subject: Subject) -> Iterator[str]:
             yield found[1]
         elif (
             name in ("evals.json", *TRIGGER_FILES)
+            or is_labels_file(name)
             or name in archives
             or (name == SHARED_TRIGGER_FILE and "evals" in folder.split("/")[-2:])
         ):

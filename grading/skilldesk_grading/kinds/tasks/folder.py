@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from skilldesk_schemas.files import RUNS_FOLDER, Files, repository_root
+from skilldesk_schemas.files import RUNS_FOLDER, Files, is_labels_file, repository_root
 from skilldesk_schemas.formats.bundle import RUN_ID, Bundle, walk
 from skilldesk_schemas.formats.fingerprint import Fingerprint, bundle_digest, value_digest
 from skilldesk_schemas.formats.fixtures import FixtureError
@@ -32,7 +32,7 @@ class TaskFolder:
 
     def is_private(self, real: Path) -> bool:
         """Whether a resolved path belongs to the grading of this task, or of anything else."""
-        if any(real.is_relative_to(place) for place in self._private):
+        if is_labels_file(real.name) or any(map(real.is_relative_to, self._private)):
             return True
         if real.is_relative_to(self._real):
             return False

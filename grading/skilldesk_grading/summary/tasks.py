@@ -15,6 +15,8 @@ from skilldesk_grading.summary.statistics import Estimate
 from skilldesk_schemas.results.run import WITH_SKILL, WITHOUT_SKILL, Arm, TrialResult
 from skilldesk_schemas.results.traits import traits_of
 
+_REASON_CHARS = 800  # Room for the last words of both solve.sh and test.sh.
+
 
 class _VerifiedCase(CaseSummary):
     """A case whose trials may have a verifier's tests."""
@@ -107,7 +109,7 @@ def _reward(trials: Sequence[TrialResult]) -> str:
 
 
 def _account(trial: TrialResult) -> str:
-    """One trial's reward, and where it came from."""
+    """One trial's reward, and the reason for it."""
     reward = trial.reward
     if reward is None or reward.value is None:
         return f"{UNKNOWN}. {clipped(trial.error or '')}"
@@ -115,9 +117,11 @@ def _account(trial: TrialResult) -> str:
     return joined(
         "",
         f"reward {figure(reward.value)}",
-        reward.source and f" from {reward.source}",
         len(reward.values) > 1 and f" ({clipped(values)})",
         reward.state == "timed-out" and ", after the agent timed out",
+        f"; {one_line(reward.remarks, _REASON_CHARS)}"
+        if reward.remarks
+        else reward.value < 1 and ", with no reason recorded",
     )
 
 

@@ -25,6 +25,7 @@ from skilldesk_grading.core.events import (
 from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.reports.history import since_last
+from skilldesk_grading.reports.printed import printed_by
 from skilldesk_grading.summary.case import CaseProblem, CaseSummary
 from skilldesk_grading.summary.kinds import summarize
 from skilldesk_grading.summary.looks import in_rounds, most_trials
@@ -198,6 +199,11 @@ def _problem_lines(case: CaseSummary) -> Iterator[Text]:
         yield _text(" " * 11, (f"{label}: ", style), one_line(subject, MAX_LINE))
         for evidence in filter(None, problem.lines[1:]):
             yield _text(" " * 13, (one_line(evidence, MAX_LINE), "dim"))
+    if trial := next(
+        (p.trial for p in case.problems if p.trial.reward and p.level != "info"), None
+    ):
+        for title, path in printed_by(trial):
+            yield _text(" " * 11, (f"{title}: {short_path(path)}", "dim"))
 
 
 def _shown(case: CaseSummary) -> list[tuple[str, CaseProblem]]:

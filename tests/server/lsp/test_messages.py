@@ -4,13 +4,16 @@ import ast
 import json
 import re
 import threading
+from pathlib import Path
 
 import pytest
 from lsprotocol import types
+from pygls.uris import to_fs_path
 
 from skilldesk_server.lsp.terms import SETTINGS, in_editor_terms
 from tests.server.lsp.conftest import EVALS
 from tests.server.lsp.test_runs import EVAL, obedient, settings
+from tests.server.lsp.test_tasks import make_task
 from tests.support.lsp import capabilities, start_editor, until
 from tests.support.model_server import ModelServer, call, stall
 from tests.support.runs import ROOT, write_files
@@ -174,3 +177,23 @@ async def test_cancel_above_a_case_stops_that_case_alone(evals_path, selections)
                 assert "Cancelled `1`, so the run ended after 1 of 2" in answers[0]["message"]
                 resumed = await editor.click(await buffer.lens("skilldesk.resume"))
                 assert (resumed["exitCode"], resumed["runs"]) == (1, answers[0]["runs"])
+
+
+async def test_a_task_that_scores_nothing_gives_the_reason_and_links_its_output(tmp_path):
+    task = make_task(tmp_path / "fruit")
+    scripts = {
+        "solution/solve.sh": "#!/bin/sh\necho no such column >&2\nexit 3\n",
+        "tests/test.sh": "#!/bin/sh\necho answer.txt is missing\necho 0\n",
+    }
+    write_files(task.parent, scripts | {"task.toml": SKILLEVAL})
+    async with start_editor(options={"sandbox": "bubblewrap"}) as editor:
+        buffer = editor.open(task)
+        await editor.execute("skilldesk.oracle", {"uri": buffer.uri})
+        [failure] = await buffer.diagnostics(EVAL)
+    assert failure.message.endswith(
+        "reward 0; solve.sh exited with 3 (its output ends: no such column); "
+        "test.sh said: answer.txt is missing"
+    )
+    links = {each.message: each.location.uri for each in failure.related_information}
+    assert Path(to_fs_path(links["Output of solve.sh"])).read_text() == "no such column\n"
+    assert "is missing" in Path(to_fs_path(links["Output of test.sh"])).read_text()

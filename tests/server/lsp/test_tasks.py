@@ -191,7 +191,7 @@ async def test_a_suite_run_in_a_terminal_lists_failed_tests_with_their_lines(tas
         assert done.returncode == 1
         await says(buffer, "reward 0 · by oracle")
         reward, failed = await results(buffer)
-        assert reward.message == "Below full marks, by oracle: reward 0 from reward.txt"
+        assert reward.message == "Below full marks, by oracle: reward 0; 1 of 2 tests failed"
         assert failed.message == "test_quince failed: not a quince"
         place, tests = (
             failed.related_information[0].location,

@@ -89,12 +89,16 @@ async function open(files: protocol.Artifact[], title: string, whenEmpty: string
 }
 
 async function diff(found: protocol.Artifacts, name: string): Promise<void> {
-  const pairs = found.diff.map(({ label, left, right }) => [side(label, left), side(label, right)]);
-  const title = `${name}: without the skill ↔ with it`;
+  const choices = [...new Set(found.diff.map(({ between }) => between))].map((label) => ({ label }));
+  if (!choices.length) tell(`The last run of ${name} has no other arm. Compare it first.`);
+  const chosen = await pick(choices, `Arms of ${name}`);
+  if (!chosen) return;
+  const pairs = found.diff
+    .filter(({ between }) => between === chosen.label)
+    .map(({ label, left, right }) => [side(label, left), side(label, right)]);
+  const title = `${name}: ${chosen.label}`;
   const [left, right] = pairs[0] ?? [];
-  if (!pairs.length)
-    tell(`The last run of ${name} has no result without the skill. Compare it first.`);
-  else if (pairs.length === 1 && left && right)
+  if (pairs.length === 1 && left && right)
     await vscode.commands.executeCommand("vscode.diff", left, right, title);
   else {
     const rows = pairs.map(([left, right]) => [right ?? left, left, right]);

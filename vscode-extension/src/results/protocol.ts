@@ -44,7 +44,8 @@ export interface Artifacts {
   reply: Artifact[];
   outputs: Artifact[];
   trace: Artifact[];
-  diff: { label: string; left: string | null; right: string | null }[];
+  /** `between` names the two arms. */
+  diff: { label: string; between: string; left: string | null; right: string | null }[];
 }
 
 interface Selection {

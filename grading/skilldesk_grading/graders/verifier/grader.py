@@ -1,5 +1,6 @@
 """Grades a task: its verifier runs after each step, and the steps' rewards make the trial's."""
 
+import re
 from dataclasses import replace
 
 from skilldesk_grading.core.errors import TrialError
@@ -24,6 +25,8 @@ from skilldesk_grading.sandbox.task_folders import (
 from skilldesk_schemas.results.run import Reward, Status, Verdict
 
 _LONG_SILENCE_S = 60
+_REASON_CHARS = 300  # From the end of its output, where the reason comes.
+_BARE_REWARD = re.compile(r'^[ \t]*(?:[-+.\d]+|\{\s*"reward"\s*:\s*[-+.\d]+\s*\})[ \t\r]*$', re.M)
 
 
 class VerifierGrader:
@@ -54,7 +57,8 @@ class VerifierGrader:
             spent = f"{step.timeout_s:g} s" if out_of_time else turns
             self._remarks.append(step.about(f"the agent was stopped after {spent}"))
         elif step.solution and work.calls and work.calls[-1].is_error:
-            self._remarks.append(step.about(f"solve.sh failed{last_words(work.calls[-1].output)}"))
+            ending = work.reply.removesuffix(".")  # The oracle replies with how solve.sh ended.
+            self._remarks.append(step.about(ending + last_words(work.calls[-1].output)))
         if step.verifier.collect and not outcome.error:
             await self._collect(step, sandbox)
 
@@ -106,9 +110,11 @@ class VerifierGrader:
             raise TrialError(str(reason)) from None
         if failed := sum(test.status == "failed" for test in reward.tests):
             self._remarks.insert(0, f"{failed} of {counted(len(reward.tests), 'test')} failed")
-        explained = reward.tests or (reward.value or 0) >= 1 or reward.source == "last-line"
-        if not explained and output.strip():
-            self._remarks.append(f"test.sh ran{last_words(output)}")
+        if reward.source == "last-line":
+            output = _BARE_REWARD.sub("", output)
+        if not failed and (reward.value or 0) < 1 and (said := " ".join(output.split())):
+            cut = "…" if len(said) > _REASON_CHARS else ""
+            self._remarks.append(f"test.sh said: {cut}{said[-_REASON_CHARS:]}")
         state = "timed-out" if self._timed_out else reward.state
         outcome.reward = replace(reward, state=state, remarks="; ".join(self._remarks))
         evidence = "; ".join([reward.headline, *self._remarks])

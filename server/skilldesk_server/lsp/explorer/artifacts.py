@@ -38,14 +38,16 @@ def artifacts_of(case: CaseSummary) -> dict[str, Any]:
         ]
     firsts = (paired_trials((result.main, result.arms[arm]))[:1] for arm, _ in case.other_arms)
     for ours, theirs in chain.from_iterable(firsts):
-        which = not case.run.has_usual_arms and f"({case.names[theirs.key.arm].label})"
+        own = case.names[ours.key.arm]
+        between = f"{case.names[theirs.key.arm].label} ↔ "
+        between += own.subject if case.run.baseline else own.label
         sides = [("Reply", _reply(theirs), _reply(ours))]
         sides += [
             (f"outputs/{path}", outputs[theirs.key].get(path), outputs[ours.key].get(path))
             for path in sorted({*changes[ours.key], *changes[theirs.key]})
         ]
         found["diff"] += [
-            {"label": joined(" ", label, which), "left": left, "right": right}
+            {"label": label, "between": between, "left": left, "right": right}
             for label, left, right in sides
             if left or right
         ]

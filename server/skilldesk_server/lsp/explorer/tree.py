@@ -12,6 +12,7 @@ from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_server.lsp.results import inline
 from skilldesk_server.lsp.results.runnable import TASK_ID
 from skilldesk_server.lsp.results.view import CaseView
+from skilldesk_server.lsp.terms import in_editor_terms
 
 TreeItem = dict[str, Any]
 RangeOf = Callable[[Span], object]
@@ -77,7 +78,7 @@ def _case_result(view: CaseView) -> TreeItem:
     elif summary.outcome == "NO-OP":
         result["message"] = "Could not find out: the case has nothing to grade"
     elif summary.is_undecided:
-        result["message"] = "\n".join(summary.unknowns)
+        result["message"] = in_editor_terms("\n".join(summary.unknowns))
     return {"description": inline.case_lens(view), "result": result}
 
 

@@ -11,9 +11,10 @@ from lsprotocol import types
 from pygls.uris import to_fs_path
 
 from skilldesk_server.lsp.terms import SETTINGS, in_editor_terms
+from tests.grading.tasks.helpers import make_skilleval
 from tests.server.lsp.conftest import EVALS
 from tests.server.lsp.test_runs import EVAL, obedient, settings
-from tests.server.lsp.test_tasks import make_task
+from tests.support.components import need_bubblewrap
 from tests.support.lsp import capabilities, start_editor, until
 from tests.support.model_server import ModelServer, call, stall
 from tests.support.runs import ROOT, write_files
@@ -180,12 +181,9 @@ async def test_cancel_above_a_case_stops_that_case_alone(evals_path, selections)
 
 
 async def test_a_task_that_scores_nothing_gives_the_reason_and_links_its_output(tmp_path):
-    task = make_task(tmp_path / "fruit")
-    scripts = {
-        "solution/solve.sh": "#!/bin/sh\necho no such column >&2\nexit 3\n",
-        "tests/test.sh": "#!/bin/sh\necho answer.txt is missing\necho 0\n",
-    }
-    write_files(task.parent, scripts | {"task.toml": SKILLEVAL})
+    need_bubblewrap()
+    solve = "echo no such column >&2; exit 3"
+    task = make_skilleval(tmp_path, "echo answer.txt is missing; echo 0", solve) / "task.toml"
     async with start_editor(options={"sandbox": "bubblewrap"}) as editor:
         buffer = editor.open(task)
         await editor.execute("skilldesk.oracle", {"uri": buffer.uri})

@@ -181,8 +181,8 @@ def test_task(show):
     seen = show("task", {("greet", arm): each for arm, each in trials.items()})
     figures = "mean reward 0.75", "mean reward 0.25"
     assert not missing_from(seen, "terminal markdown html editor", *figures)
-    assert not missing_from(seen, "terminal editor", "delta +0.5")
-    assert not missing_from(seen, "markdown html junit", "+50%")
+    assert not missing_from(seen, "terminal markdown html editor", "delta +0.5")
+    assert not missing_from(seen, "markdown html junit", "changed by +0.5")
     assert not missing_from(seen, EVERYWHERE, "sums #2", "sums #3")  # Tests with one name.
     assert seen.json["summary"]["suite"]["mean_reward"] == 0.75
     assert (outcomes(seen), seen.code) == (FAILED, 1)

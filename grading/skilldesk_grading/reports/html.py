@@ -1,36 +1,53 @@
 """A run as one HTML file that needs no network and holds no script."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skilldesk_grading.core.text import counted, one_line
-from skilldesk_grading.reports.anchors import trial_anchor
+from skilldesk_grading.reports.anchors import case_anchor, round_anchor, row_anchor, trial_anchor
+from skilldesk_grading.reports.contents import MAX_ROWS, CaseContents, Need, Round
 from skilldesk_grading.reports.framing import POLICY
+from skilldesk_grading.reports.history import since_last
 from skilldesk_grading.reports.opening import report_of
 from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.reports.previews import with_previews
 from skilldesk_grading.reports.saving import save
-from skilldesk_grading.reports.trend import MAX_EARLIER, trend
+from skilldesk_grading.reports.trend import trend
 from skilldesk_grading.reports.work import read_round
-from skilldesk_grading.summary.case import CaseSummary
-from skilldesk_grading.summary.phrases import MAX_LINE, describe_tally, percent, points, spending
+from skilldesk_grading.summary.phrases import (
+    CHANCE,
+    MAX_LINE,
+    percent,
+    sentence,
+    spending,
+)
+from skilldesk_grading.summary.regression import Regression
 from skilldesk_grading.summary.robustness import figures
 from skilldesk_grading.summary.run import TONES, Summary
 from skilldesk_grading.summary.versus import other_name
-from skilldesk_schemas.results.run import tally
+from skilldesk_schemas.results.run import WITH_SKILL, TrialKey
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
 FILE_NAME = "report.html"
-MAX_CASES = 300
-MAX_ROWS = 50
-MAX_TRIALS = 3
-MAX_GRID_BYTES = 2_000_000
-MAX_WORK_BYTES = 4_000_000
+MAX_CASES = 2_000
+MAX_GRID_BYTES = 4_000_000
+# A trial is drawn whole while those before it come to less than this.
+MAX_WORK_BYTES = {
+    Need.FIRST_FINDING: 8_000_000,
+    Need.FINDING: 6_000_000,
+    Need.LINKED: 3_000_000,
+    Need.EXAMPLE: 2_000_000,
+    Need.REST: 1_000_000,
+}
+MAX_LISTED = 10  # The rest of a list is folded.
+MAX_CHANGES = 500
+_GROUPS = {"bad": "failed", "unknown": "unknown", "good": "passed"}
 _STYLES = ("report.css", "work.css", "previews.css")
 
 
@@ -44,55 +61,67 @@ def write_report(run_folder: Path) -> Path:
 def render(report: Summary, saved_in: Path | None = None) -> str:
     """`saved_in` is the folder that will hold the page, if it is not the run's."""
     grids = dict(_grids(report))
-    works = dict(_works(report, [case for case in report.worst_first() if id(case) in grids]))
+    works, changes = dict(_works(grids)), since_last(report.run)
+    places = {each.id: each for each in grids}
+
+    def place_of(case_id: str, condition: str = "", index: int | None = None) -> str:
+        """Of the assertion if the page has it, or else of its case. Empty if it has neither."""
+        if case_id not in places:
+            return ""
+        wanted = index is not None and row_anchor(case_id, condition, index)
+        rows = (row.anchor for grid in places[case_id].grids for row in grid.rows)
+        return next((anchor for anchor in rows if anchor == wanted), case_anchor(case_id))
+
     return render_page(
         "page.html",
         report.run.folder,
         saved_in,
         report=report,
+        gate=Regression.of(report.run),
+        findings=[each for each in grids if each.tone != "good" or each.findings],
+        changes=changes,
         trend=trend(report),
-        shown=[(c, grids[id(c)], works.get(id(c))) for c in report.cases if id(c) in grids],
+        groups=[
+            (name, name.title(), [each for each in grids if each.tone == tone])
+            for tone, name in _GROUPS.items()
+        ],
+        grids=grids,
+        works=works,
         cases_cut=len(report.cases) - len(grids),
-        work_cut=len(grids) - len(works),
+        held_rounds=lambda of: [r for r in of.rounds if r.need <= Need.LINKED or r.key in works],
+        place_of=place_of,
     )
 
 
-def _grids(report: Summary) -> Iterator[tuple[int, str]]:
+def _grids(report: Summary) -> Iterator[tuple[CaseContents, str]]:
     left = MAX_GRID_BYTES
-    for case in report.worst_first()[:MAX_CASES]:
-        grid = render_part("grid.html", report=report, case=case)
+    for contents in map(CaseContents, report.worst_first()[:MAX_CASES]):
+        grid = render_part("grid.html", report=report, contents=contents)
         if (left := left - len(grid.encode())) < 0:
             return
-        yield id(case), grid
+        yield contents, grid
 
 
-def _works(report: Summary, cases: list[CaseSummary]) -> Iterator[tuple[int, str]]:
-    left = MAX_WORK_BYTES
-    for case in cases:
-        numbers = sorted(_trial_numbers(case)[:MAX_TRIALS])
-        work = "".join(_draw_trial(report, case, number) for number in numbers)
-        if (left := left - len(work.encode())) < 0:
+def _works(cases: Iterable[CaseContents]) -> Iterator[tuple[TrialKey, str]]:
+    """Each trial in all its arms. Every failed case gets one before any gets a second."""
+    size = 0
+    for each in sorted((r for case in cases for r in case.rounds), key=lambda r: r.need):
+        if size >= MAX_WORK_BYTES[each.need]:
             return
-        yield id(case), work
+        work = render_part("work.html", round=read_round(each.case, each.key.number))
+        size += len(work.encode())
+        yield each.key, work
 
 
-def _trial_numbers(case: CaseSummary) -> list[int]:
-    """Those that went wrong come first, and then one that went right, to set beside them."""
-    wrong = {
-        trial.key.number
-        for trial in case.result.main
-        if trial.error or any(v.status in ("failed", "ungraded") for v in trial.verdicts)
-    }
-    right = sorted({trial.key.number for trial in case.result.trials} - wrong)
-    return [*sorted(wrong)[:1], *right[:1], *sorted(wrong)[1:], *right[1:]]
-
-
-def _draw_trial(report: Summary, case: CaseSummary, number: int) -> str:
-    """The one place where the page draws a trial: all arms, under `case.result.condition`.
-
-    The page puts the fold and `round_anchor` around it. Each arm's side has `trial_anchor`.
-    """
-    return render_part("work.html", round=read_round(case, number))
+def _scores(of: Round) -> str:
+    """Such as `1/2 passed · without: 0/2 passed`."""
+    arms = {arm: tuple(t for t in of.trials if t.key.arm == arm) for arm in of.case.result.arms}
+    parts = []
+    for each in of.case.measure.of_arms(of.case.run, [replace(of.case.result, arms=arms)]):
+        for trial in each.trials:
+            score = "could not finish" if trial.error else each.describe()
+            parts.append(score if each.arm.id == WITH_SKILL else f"{each.names.score}: {score}")
+    return " · ".join(parts)
 
 
 def render_page(
@@ -122,14 +151,23 @@ def _environment() -> "Environment":
     )
     environment.filters |= {
         "percent": percent,
-        "points": points,
         "figures": figures,
         "counted": counted,
         "spending": spending,
+        "sentence": sentence,
+        "scores": _scores,
+        "case_anchor": case_anchor,
+        "round_anchor": round_anchor,
         "trial_anchor": trial_anchor,
         "rival": other_name,
-        "score": lambda trial: describe_tally(tally(trial.verdicts)),
-        "line": lambda text: one_line(str(text), MAX_LINE),
+        "line": lambda text, most=MAX_LINE: one_line(str(text), most),
     }
-    environment.globals |= {"MAX_ROWS": MAX_ROWS, "MAX_EARLIER": MAX_EARLIER, "TONES": TONES}
+    environment.globals |= {
+        "MAX_ROWS": MAX_ROWS,
+        "MAX_LISTED": MAX_LISTED,
+        "MAX_CHANGES": MAX_CHANGES,
+        "CHANCE": CHANCE,
+        "WITH_SKILL": WITH_SKILL,
+        "TONES": TONES,
+    }
     return environment

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from itertools import accumulate, islice
 from pathlib import Path
 
 from skilldesk_grading.summary.kinds import summarize
@@ -36,12 +37,19 @@ def open_run(folder: Path) -> Run:
         )
         for key, name in plan.planned.items()
         for file in ("grading.json", "timing.json")
-        if not leads_inside(folder, folder / name / file)
+        if _has_link(str(folder), f"{name}/{file}")
+        and not leads_inside(folder, folder / name / file)
     }
     own = {key: name for key, name in plan.planned.items() if key not in linked}
     run = with_results(replace(plan, planned=own), set(plan.case_ids))
     results = {key: _shareable(folder, trial) for key, trial in {**run.results, **linked}.items()}
     return replace(plan, results=results)
+
+
+def _has_link(folder: str, name: str) -> bool:
+    """Far cheaper than resolving the whole path, which a large run would do thousands of times."""
+    paths = accumulate(name.split("/"), os.path.join, initial=folder)
+    return any(map(os.path.islink, islice(paths, 1, None)))
 
 
 def _shareable(folder: Path, trial: TrialResult) -> TrialResult:

@@ -1,81 +1,101 @@
-"""A run among the ones before it, and what changed between them besides the skill."""
+"""The history of a skill's versions: the earlier runs that measured the same thing as this one."""
 
+from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
-from skilldesk_grading.core.text import one_line
-from skilldesk_grading.reports.history import runs_folder_of
+from skilldesk_grading.reports.history import is_judged_alike, run_differences, runs_folder_of
 from skilldesk_grading.reports.opening import open_run
-from skilldesk_grading.summary.kinds import run_kind, summarize
+from skilldesk_grading.summary.case import CaseSummary
+from skilldesk_grading.summary.kinds import summarize
+from skilldesk_grading.summary.measures import Measure
 from skilldesk_grading.summary.run import Summary
-from skilldesk_grading.summary.statistics import Estimate
+from skilldesk_schemas.formats.fingerprint import is_current
 from skilldesk_schemas.results.arc import leads_inside
-from skilldesk_schemas.results.run import Run
-from skilldesk_schemas.results.stored import UnreadableRun, run_folders
+from skilldesk_schemas.results.run import WITHOUT_SKILL, Run
+from skilldesk_schemas.results.stored import UnreadableRun, recent_runs
 
 MAX_EARLIER = 10
-_MAX_OPENED = 3 * MAX_EARLIER
+_MAX_TRIALS_READ = 10_000  # So that a long history never makes a large report slow.
+_PARTLY = "not the same assertions were graded"
 
 
 class Point(NamedTuple):
     when: str
-    rate: Estimate | None
-    delta: Estimate | None
-    differences: tuple[str, ...]  # From the run that the report is about.
+    version: str
+    digest: str
+    measure: Measure
+    has_delta: bool  # Only having no skill is the same baseline in every run: `HEAD` moves.
 
 
-def trend(report: Summary) -> list[Point]:
-    """Oldest first, ending with the report's own run. Empty when nothing came before it."""
-    earlier = list(map(summarize, islice(_earlier(report.run), MAX_EARLIER)))
-    return [
-        Point(each.started, each.main.rate, each.main.delta, tuple(_differences(each, report.run)))
-        for each in ((*reversed(earlier), report) if earlier else ())
-    ]
+class Trend(NamedTuple):
+    points: list[Point]  # Oldest first, ending with the report's own run. Empty if that is all.
+    left_out: Counter[str]  # Earlier runs, by what sets them apart.
+
+
+def trend(report: Summary) -> Trend:
+    left_out, alike, read = Counter[str](), [report], 0
+    for plan in _earlier(report.run) if report.has_rate and report.main.rate else ():
+        if len(alike) > MAX_EARLIER or read >= _MAX_TRIALS_READ:
+            break
+        if not (reason := _planned_difference(plan, report.run)):
+            read += len(plan.planned)
+            try:
+                other = summarize(open_run(plan.folder))
+            except UnreadableRun:
+                continue
+            if not (reason := _difference(other, report)):
+                alike.append(other)
+                continue
+        left_out[reason] += 1
+    return Trend(list(_points(alike[::-1])) if len(alike) > 1 else [], left_out)
 
 
 def _earlier(run: Run) -> Iterator[Run]:
     home = runs_folder_of(run.folder)
-    folders = run_folders(home)
-    before = folders[folders.index(run.folder) + 1 :] if run.folder in folders else []
-    for folder in before[:_MAX_OPENED]:
-        if not leads_inside(home, folder):
-            continue
-        try:
-            other = open_run(folder)
-        except UnreadableRun:
-            continue
-        if other.results and (other.skill_name, run_kind(other)) == (run.skill_name, run_kind(run)):
-            yield other
+    for plan in recent_runs(home):
+        is_ours = (plan.skill_name, plan.kind) == (run.skill_name, run.kind)
+        if is_ours and plan.id < run.id and leads_inside(home, plan.folder / "run.json"):
+            yield plan
 
 
-def _differences(summary: Summary, run: Run) -> Iterator[str]:
-    other = summary.run
-    if set(other.case_ids) != set(run.case_ids):
-        yield "other cases"
-    elif _edited(other, run):
-        yield "cases edited since"
-    if summary.traits.replays:
-        yield "replay"
-    elif other.model != run.model:
-        yield f"other model: {one_line(other.model or 'unknown', 60)}"
-    if other.compared and run.compared and other.baseline != run.baseline:
-        yield f"other baseline: {one_line(other.baseline or 'no skill', 40)}"
-    elif other.compared and run.compared and other.arms != run.arms:
-        yield "other arms"
-    if len(other.results) < len(other.planned):
-        yield "unfinished"
-    if any(v.passed is None for t in other.results.values() for v in t.verdicts):
-        yield "not fully graded"
+def _planned_difference(old: Run, new: Run) -> str:
+    if differences := run_differences(old, new):
+        return differences[0]
+    return "other cases" if set(old.case_ids) != set(new.case_ids) else ""
 
 
-def _edited(other: Run, run: Run) -> bool:
-    for key in other.results.keys() & run.results.keys():
-        old, new = other.results[key], run.results[key]
-        before, now = old.fingerprint, new.fingerprint
-        if before and now and (before.case, before.fixtures) != (now.case, now.fixtures):
-            return True
-        texts = [[verdict.text for verdict in trial.verdicts] for trial in (old, new)]
-        if all(texts) and texts[0] != texts[1]:
-            return True
-    return False
+def _difference(old: Summary, new: Summary) -> str:
+    cases = {case.result.case_id: case for case in new.cases}
+    pairs = [(case, cases[case.result.case_id]) for case in old.cases]
+    if not old.main.rate or any(bool(a.rows) != bool(b.rows) for a, b in pairs):
+        return _PARTLY
+    if any(_asked(a) != _asked(b) for a, b in pairs):
+        return "cases edited since"
+    if any(_graded(a) != _graded(b) for a, b in pairs):
+        return _PARTLY
+    return "" if all(is_judged_alike(*pair) for pair in pairs) else "another judge"
+
+
+def _asked(case: CaseSummary) -> object:
+    """A pass rate changes with the assertions, so here they are part of the case."""
+    digests = {trial.fingerprint[:2] for trial in case.result.main if trial.fingerprint}
+    return digests, [row.assertion for row in case.rows]
+
+
+def _graded(case: CaseSummary) -> list[bool]:
+    return [bool(row.counts.graded) for row in case.rows]
+
+
+def _points(summaries: list[Summary]) -> Iterator[Point]:
+    versions: list[str] = []
+    for each in summaries:
+        digest = next((t.fingerprint.skill for t in each.main.trials if t.fingerprint), "")
+        same = (old for old in versions if is_current(old, digest) or is_current(digest, old))
+        known = next(same, digest)
+        if digest and known not in versions:
+            versions.append(digest)
+        version = f"Version {versions.index(known) + 1}" if digest else "Unknown version"
+        against = each.run.against(each.main.arm)
+        has_delta = bool(against and against.id == WITHOUT_SKILL and not each.run.baseline)
+        yield Point(each.started, version, digest[:7], each.main, has_delta)

@@ -48,7 +48,9 @@ def _words(check: Check) -> str:
     """Empty for a check whose text already says it."""
     match check:
         case FileCheck("json-valid", path, is_glob, negate):
-            return f"{_file(path, is_glob)} is {'not ' if negate else ''}valid JSON"
+            # With a glob, all of its files must be valid.
+            what = f"every file in {path}" if is_glob and not negate else _file(path, is_glob)
+            return f"{what} is {'not ' if negate else ''}valid JSON"
         case FileCheck(method, path, is_glob, negate):
             if (method == "file-absent") != negate:
                 return f"no file matches {path}" if is_glob else f"the file {path} does not exist"

@@ -25,7 +25,7 @@ def opened(folder):
 def test_model_output_stays_text(hostile_run):
     with opened(hostile_run) as page:
         assert page.title() == "fruit: Inconclusive"
-        assert page.locator("script, img, a, i").count() == 0
+        assert page.locator("script, img, a:not([href^='#'], .stored), i").count() == 0
         assert "<script>document.title='ran'</script>" in page.inner_text(".side pre")
         assert "\\x1b[31m\\x00\\u202e" in page.inner_text(".side pre")
         # The policy is a second guard, should escaping ever miss.
@@ -38,7 +38,7 @@ def test_model_output_stays_text(hostile_run):
 
 
 def test_the_chart_the_arms_the_themes_and_a_phone(evaluate):
-    evaluate()
+    evaluate(count=3)
     with opened(evaluate("--compare", "--trials=2", count=3)) as page:
         chart = page.get_by_role("img", name="Difference in pass rate: +50%")
         box, dot = chart.bounding_box(), chart.locator("circle").bounding_box()

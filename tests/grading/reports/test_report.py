@@ -179,23 +179,34 @@ def test_a_damaged_trial_leaves_the_others(evaluate, tmp_path):
     assert str(tmp_path) not in text
 
 
-def test_the_trend_says_what_differed_and_stops_at_this_run(evaluate):
+def test_the_history_holds_only_like_runs_and_stops_at_this_one(evaluate):
     evaluate(count=2)
     evaluate("--model=home-made", "--iteration=1")
+    evaluate("--attach=inline")
+    evaluate("--condition=src-exec")
+    evaluate("--judge-model=home-made")
     evaluate(checks=[SAYS_QUINCE])
-    evaluate()
+    evaluate(model=lambda request: say("Not JSON"))
+    evaluate("--compare")
     folder = evaluate()
-    evaluate(count=3)
-    assert [point.differences for point in trend(report_of(folder))] == [
-        ("other cases",),
-        ("other model: home-made",),
-        ("cases edited since",),
-        (),
-        (),
+    evaluate()
+    points, left_out = trend(report_of(folder))
+    assert [(each.version, each.has_delta) for each in points] == [
+        ("Version 1", True),
+        ("Version 1", False),
+    ]
+    assert [reason.partition(":")[0] for reason in left_out] == [
+        "not the same assertions were graded",
+        "cases edited since",
+        "judge",
+        "conditions",
+        "--attach",
+        "model",
+        "other cases",
     ]
     for day in range(10, 25):
         shutil.copytree(folder, folder.with_name(f"2020-01-{day}T00-00-00-000Z"))
-    assert len(trend(report_of(folder))) == 11
+    assert len(trend(report_of(folder)).points) == 11
 
 
 def test_a_large_run_is_cut_and_keeps_what_went_wrong(evaluate, monkeypatch):
@@ -203,10 +214,10 @@ def test_a_large_run_is_cut_and_keeps_what_went_wrong(evaluate, monkeypatch):
     grading = folder / "eval-c7/grading.json"
     grading.write_text(grading.read_text().replace('"status": "passed"', '"status": "failed"'))
     monkeypatch.setattr(html, "MAX_CASES", 5)
-    monkeypatch.setattr(html, "MAX_WORK_BYTES", 30_000)
+    monkeypatch.setattr(html, "MAX_WORK_BYTES", dict.fromkeys(html.MAX_WORK_BYTES, 1))
     monkeypatch.setattr(markdown, "MAX_CHARS", 1000)
     text = " ".join(page(folder).split())
-    assert "small: 3 cases, and the replies, files and tool calls of 3 cases." in text
+    assert "small: 3 cases." in text and "Showing 0 of 1 trial" in text
     assert "<span>c7</span>" in text
     assert "bytes cut ..." in text
     short = markdown.render(report_of(folder))

@@ -95,7 +95,7 @@ def model_requests(requests, normalise):
 
 
 def page(html):
-    """Without the style sheet and its hash."""
+    """Without the style sheet."""
     html = re.sub(r"(?s)<style>.*?</style>", "<style/>", html)
     return html + "\n"
 

@@ -12,6 +12,7 @@ from skilldesk_grading.documents.document import (
     Damaged,
     Document,
     Picture,
+    Unreadable,
 )
 
 LONGEST_SIDE = 1568  # The Messages API scales a larger one down anyway.
@@ -27,6 +28,8 @@ def read(content: bytes, document: Document) -> None:
         picture = Pillow.open(io.BytesIO(content), formats=_FORMATS)
     except UnidentifiedImageError:
         raise Damaged(f"it is none of {', '.join(_FORMATS)}") from None
+    except Pillow.DecompressionBombError:
+        raise Unreadable("it has too many pixels") from None
     document.text = f"[A {picture.format} picture of {picture.width} by {picture.height} pixels.]"
     if (frames := getattr(picture, "n_frames", 1)) > 1:
         document.left_out = f"Only the first of its {frames} frames is shown"

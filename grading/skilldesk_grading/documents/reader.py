@@ -15,7 +15,7 @@ from skilldesk_grading.documents.document import Document, Kind, Picture, Table
 
 MAX_BYTES = 50 * 1024 * 1024
 TIME_LIMIT_S = 60.0
-PREVIEW_LIMIT_S = 8.0
+PREVIEW_LIMIT_S = 10.0
 # What Python needs to find itself and its libraries. No key is among them.
 _PASSED_ON = (
     *("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONDONTWRITEBYTECODE"),

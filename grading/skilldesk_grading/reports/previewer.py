@@ -170,7 +170,7 @@ def _document(document: Document) -> Preview:
         return Preview(pictures, text=text, notes=notes)
     if document.kind == "picture" or not text:
         return Preview(pictures, document.tables, notes=notes)
-    notes.append("This is its text as the judge reads it. Its layout is not drawn")
+    notes.append("Its layout is not drawn. This is what the judge reads, where ** marks bold")
     return Preview(pictures, list(_blocks(text)), notes=notes)
 
 

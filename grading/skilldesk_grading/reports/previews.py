@@ -23,7 +23,7 @@ from skilldesk_schemas.results.run import TrialResult
 
 MAX_PREVIEW_BYTES = 3_000_000
 MAX_FRAMES = 40  # A browser loads them all at once, folded or not.
-MAX_SECONDS = 10
+MAX_SECONDS = 15
 _MAX_REFUSED = 10  # A smaller one may still fit, but each has to be read to find out.
 _REPEATED_CHARS = 1_000  # Up to here, a copy serves the reader better than a link to the first.
 _NO_ROOM = "No preview: the report's room for previews is used up"
@@ -77,7 +77,7 @@ def with_previews(page: str, run: Path, saved_in: Path | None = None) -> str:
     slots = sorted(range(1, len(pieces), 3), key=pieces.__getitem__)
     with closing(Previewer(run)) as previewer:
         budget = _Budget(previewer)
-        chosen = {at: budget.spend(at, run / _path(pieces[at + 1])) for at in slots}
+        chosen = {at: budget.spend(at, run, _path(pieces[at + 1])) for at in slots}
     for at, preview in chosen.items():
         pieces[at : at + 2] = budget.draw(at, preview), ""
     return "".join(pieces)
@@ -89,21 +89,21 @@ class _Budget:
     def __init__(self, previewer: Previewer) -> None:
         self._previewer, self._deadline = previewer, time.monotonic() + MAX_SECONDS
         self._bytes, self._frames, self._refused = MAX_PREVIEW_BYTES, MAX_FRAMES, 0
-        self._pictures: dict[str, tuple[str, list[int]]] = {}  # Each one's name, and its slots.
-        self._first: dict[str, int] = {}  # The slot that holds each long body.
+        self._pictures: dict[str, tuple[str, list[int]]] = {}  # Each one's class, and its slots.
+        self._first: dict[str, tuple[int, str]] = {}  # The slot and the file of each long body.
 
-    def spend(self, slot: int, file: Path) -> _Chosen:
+    def spend(self, slot: int, run: Path, name: str) -> _Chosen:
         if self._refused >= _MAX_REFUSED:
             return _Chosen(_macros().note(_NO_ROOM))
         if time.monotonic() > self._deadline:
             return _Chosen(_macros().note(_NO_TIME))
-        preview = self._previewer.preview(file)
+        preview = self._previewer.preview(run / name)
         body, is_framed = _macros().body(preview), bool(preview.page)
         if is_framed and not self._frames and body not in self._first:
             body = _macros().body(replace(preview, page="", notes=[_NO_FRAME]))
             is_framed = False
         if body in self._first:
-            body, is_framed = _macros().same(self._first[body]), False
+            body, is_framed = _macros().same(*self._first[body]), False
         new = {address for _, address in preview.pictures if address not in self._pictures}
         cost = len(body.encode()) + sum(map(len, new))
         if cost > self._bytes:
@@ -111,11 +111,11 @@ class _Budget:
             return _Chosen(_macros().note(_NO_ROOM))
         self._bytes -= cost
         self._frames -= is_framed
-        if len(body) > _REPEATED_CHARS:
-            self._first[body] = slot
+        if len(body) > _REPEATED_CHARS and body not in self._first:
+            self._first[body] = slot, name
         for _, address in preview.pictures:
-            name = f"picture-{len(self._pictures)}"
-            self._pictures.setdefault(address, (name, []))[1].append(slot)
+            style = f"picture-{len(self._pictures)}"
+            self._pictures.setdefault(address, (style, []))[1].append(slot)
         return _Chosen(body, preview.pictures)
 
     def draw(self, slot: int, chosen: _Chosen) -> str:

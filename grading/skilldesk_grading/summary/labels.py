@@ -19,33 +19,28 @@ from skilldesk_schemas.results.labels import (
 from skilldesk_schemas.results.run import CaseResult, Ruling, Run, TrialKey, TrialResult, Verdict
 
 VERBS = {"passed": "passes", "failed": "fails"}
+_Asked = tuple[int | None, Claim | None]  # A turn and a claim.
 
 
 @dataclass(frozen=True)
 class RunLabels:
     """Those of a run's suite."""
 
-    # By the turn and the claim, and then by the digest of the work.
-    by_claim: Mapping[tuple[int | None, Claim | None], dict[str, Label]] = field(
-        default_factory=dict
-    )
+    by_claim: Mapping[_Asked, dict[str, Label]] = field(default_factory=dict)  # Then by work.
     damage: str = ""
 
     @classmethod
     def of(cls, run: Run) -> "RunLabels":
         if run.kind != "evals" or run.source is None or not run.source.name:
             return cls()
-        path, found = (
-            labels_path(run.source),
-            dict[tuple[int | None, Claim | None], dict[str, Label]](),
-        )
+        path = labels_path(run.source)
+        found: dict[_Asked, dict[str, Label]] = {}
         try:
             for label in read_labels(path).labels:
                 found.setdefault((label.turn, label.claim), {})[label.work] = label
         except DamagedLabels as error:  # A report must not name the reader's folders.
-            return cls(
-                damage=f"No label is shown: {path.relative_to(run.home).as_posix()} {error}."
-            )
+            name = path.relative_to(run.home).as_posix()
+            return cls(damage=f"No label is shown: {name} {error}.")
         return cls(found)
 
     def laid_over(self, case: CaseResult) -> CaseResult:
@@ -145,3 +140,14 @@ def trial_name(run: Run, key: TrialKey) -> str:
     arm = next(arm for arm in run.arms if arm.id == key.arm)
     shifted = key.condition != "src" and f"under {key.condition}"
     return joined(" ", f"trial {key.number}", run.compared and arm.label, shifted)
+
+
+def describe_label(label: Label) -> str:
+    """What was labelled and how, for whoever has just done it."""
+    which = f"case {one_line(label.case, 60)}, {label.trial}"
+    says = (
+        "you agree"
+        if label.verdict == label.judge.verdict
+        else f"you say it {VERBS[label.verdict]}"
+    )
+    return f"“{one_line(label.text, 80)}” ({which}): the judge {label.judge.verdict} it, and {says}"

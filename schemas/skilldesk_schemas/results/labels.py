@@ -47,7 +47,8 @@ class Label(_Record, frozen=True, kw_only=True):
     verdict: Decided  # The author's.
     note: str = ""
     judge: Judged
-    trial: str  # For people. Results are matched by `work`.
+    run: str  # This and the next are for people. Results are matched by `work`.
+    trial: str
     # By these the case and the claim are found again after an edit.
     prompt: str  # A digest.
     among: tuple[str, ...]  # The texts of the case's assertions.
@@ -145,11 +146,8 @@ def _read(path: Path, stamp: tuple[int, ...]) -> Labels | str:
             line = content.count(b"\n", 0, marker.start()) + 1
             return f"has a merge conflict at line {line}; resolve it"
         data = json.loads(content)
-        if (
-            isinstance(data, dict)
-            and type(data.get("version")) is int
-            and data["version"] > VERSION
-        ):
+        version = data.get("version") if isinstance(data, dict) else None
+        if isinstance(version, int) and version > VERSION:
             return "was written by a newer skilldesk; upgrade to use it"
         labels = msgspec.convert(data, Labels)
         for number, label in enumerate(labels.labels):

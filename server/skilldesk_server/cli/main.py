@@ -19,6 +19,7 @@ COMMANDS = {
     "init": "start a new skill or task",
     "explain": "show a rule's page, or list the rules",
     "regrade": "grade a stored run against the assertions as they are now",
+    "label": "say that the judge is wrong or right about a claim",
     "diff": "say what was fixed and what broke between two stored runs",
     "triggers": "find out which requests make an agent load a skill",
     "audit": "find out whether a task is sound",

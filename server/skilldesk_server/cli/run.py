@@ -76,7 +76,7 @@ def _regrade_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs=1, type=Path, metavar="RUN", help=text)
     flags.add_flags(
         parser,
-        {"": "cases fresh strict json"},
+        {"": "cases fresh labels strict json"},
         {"judge": f"{flags.JUDGE['judge']} login provider base_url max_output_tokens"},
         {"`command` assertions": "sandbox image mounts network timeout_s memory_mb processes"},
         timeout_s="the time for each command, and for the judge (default: 600)",

@@ -55,6 +55,16 @@ def ended_json(ended: Ended, notes: list[str]) -> Json:
     iteration = first.parent.name if first and first.parent.name.startswith("iteration-") else None
     reason = ended.stopped or ("Interrupted" if ended.cancelled else None)
     error = {"kind": "cancelled" if ended.cancelled else "command", "message": reason}
+    if ended.labels is not None:
+        outcomes = Counter(label["outcome"] for label in ended.labels)
+        return {
+            **_VERSION,
+            "labels": ended.labels,
+            "summary": {name: outcomes[name] for name in ("agrees", "disagrees", "unknown")},
+            "notes": notes,
+            "exitCode": ended.code,
+            **({"error": error} if reason else {}),
+        }
     return {
         **_VERSION,
         "runId": first.name if first else None,

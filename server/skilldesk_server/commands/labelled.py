@@ -9,8 +9,8 @@ from skilldesk_schemas.results.labels import Label
 from skilldesk_server.lsp.results.align import align
 
 
-def prompt_digest(case: Case) -> str:
-    return value_digest(case.prompt)[:16]
+def prompt_digest(prompt: str | None) -> str:
+    return value_digest(prompt)[:16]
 
 
 def case_now(label: Label, cases: Sequence[Case]) -> Case | None:
@@ -18,7 +18,8 @@ def case_now(label: Label, cases: Sequence[Case]) -> Case | None:
 
     def signs(case: Case) -> tuple[bool, bool, bool]:
         shares = any(assertion.text in label.among for assertion in case.assertions)
-        return prompt_digest(case) == label.prompt, shares, case.id == label.case
+        prompts = (prompt_digest(each.prompt) for each in (case, case.tgt) if each)
+        return label.prompt in prompts, shares, case.id == label.case
 
     def is_it(case: Case) -> bool:
         return sum(signs(case)) > 1 or (case.id == label.case and not case.id.isdigit())

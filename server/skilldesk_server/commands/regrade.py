@@ -12,9 +12,6 @@ from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.core.threads import cancel_on_signals, unless_cancelled
-from skilldesk_grading.engine.launch import require_key, require_name
-from skilldesk_grading.engine.login import login_note, require_host
-from skilldesk_grading.engine.preflight import ready_judge
 from skilldesk_grading.engine.resume import held
 from skilldesk_grading.engine.scheduler import Done, Job, Scheduler
 from skilldesk_grading.engine.store import finish_run
@@ -26,6 +23,8 @@ from skilldesk_grading.summary.kinds import exit_code
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.run import TrialKey, TrialResult, Usage
 from skilldesk_schemas.results.stored import read_run
+from skilldesk_server.commands import recheck
+from skilldesk_server.commands.regrade_judge import ready_judges
 from skilldesk_server.commands.regrade_targets import Selection, not_regraded, select
 
 _WITHOUT_JUDGE = "no_judge", "add --no-judge to skip the new claims"
@@ -34,6 +33,8 @@ _WITHOUT_JUDGE = "no_judge", "add --no-judge to skip the new claims"
 async def start(
     request: RunRequest, files: Files, listener: Listener, cancel: asyncio.Event
 ) -> Ended:
+    if request.given.get("labels"):
+        return await recheck.start(request, files, listener, cancel)
     folders = select(request, files).runs.keys()
     with held(folders):
         selection = select(request, files)  # Again, since only now can the results not change.
@@ -45,14 +46,8 @@ async def _regrade_all(
     selection: Selection, options: Options, listener: Listener, cancel: asyncio.Event
 ) -> Ended:
     items = [item for _, own in selection.runs.values() for item in own]
-    ready: dict[ModelChoice | None, ModelChoice] = {}
-    for judge in dict.fromkeys(item.judge for item in items if item.judge and item.asks_judge):
-        require_key(judge, options, _WITHOUT_JUDGE)
-        if judge.login:
-            require_host()
-            listener(login_note(judge))
-        ready[judge] = await ready_judge(judge, options, lambda text: listener(Preparing(text)))
-        require_name(ready[judge], options)
+    judges = (item.judge for item in items if item.judge and item.asks_judge)
+    ready = await ready_judges(judges, options, listener, _WITHOUT_JUDGE)
     for note in dict.fromkeys([*selection.refused, *selection.absent]):
         listener(Note(note))
     cancel_on_signals(cancel)

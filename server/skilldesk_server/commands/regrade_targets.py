@@ -19,11 +19,9 @@ from skilldesk_schemas.formats.evals import Case
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.results.run import Run, TrialResult
 from skilldesk_schemas.results.stored import UnreadableRun, latest_results, newest_run, read_run
+from skilldesk_server.commands.regrade_judge import require_own_server
 from skilldesk_server.commands.request import repository_settings
-from skilldesk_server.commands.targets import find_targets, short_path
-
-# Beside these, a base URL is plainly the agent's.
-_ABOUT_AGENT = {"model", "provider", "agent"}
+from skilldesk_server.commands.targets import SuiteTarget, find_targets, short_path
 
 
 @dataclass(slots=True)
@@ -34,12 +32,8 @@ class Selection:
 
 
 def select(request: RunRequest, files: Files) -> Selection:
-    selection, path = Selection(), absolute(request.paths[0])
-    stager = Stager(files)
-    is_run = RUN_ID.match(path.name) or (path / "run.json").exists()
-    for run, case, layout in (_in_run if is_run else _newest)(
-        path, request.options(), files, selection
-    ):
+    selection, stager = Selection(), Stager(files)
+    for run, case, layout in stored_cases(request, files, selection):
         stored = [trial for key, trial in run.results.items() if key.case_id == case.id]
         try:
             require_same_task(case, stored, layout, files)
@@ -52,6 +46,24 @@ def select(request: RunRequest, files: Files) -> Selection:
         reasons = dict.fromkeys([*selection.refused, *selection.absent])
         raise InvalidInput("\n".join(["there is nothing to regrade.", *reasons]))
     return selection
+
+
+def stored_cases(
+    request: RunRequest, files: Files, selection: Selection
+) -> Iterator[tuple[Run, Case, Layout]]:
+    """Those of the named run, or each one's newest. `selection` hears of any that are missing."""
+    path = absolute(request.paths[0])
+    return (_in_run if _is_run(path) else _newest)(path, request.options(), files, selection)
+
+
+def suites_at(request: RunRequest, files: Files) -> list[SuiteTarget]:
+    path = absolute(request.paths[0])
+    source = _run_at(path, files)[1] if _is_run(path) else path
+    return find_targets([source], request.options(), files)
+
+
+def _is_run(path: Path) -> bool:
+    return bool(RUN_ID.match(path.name)) or (path / "run.json").exists()
 
 
 def not_regraded(case_id: str, reason: CannotRegrade) -> str:
@@ -95,12 +107,7 @@ def _items(
     if any(item.asks_judge for item in items):
         if is_own:
             require_repeated(run, options, "judge_agent", "judge_provider")
-        if options.base_url and not (options.judge_base_url or options.given & _ABOUT_AGENT):
-            raise InvalidInput(
-                f"--base-url is the {options.provider} provider's, and the judge uses "
-                f"{options.judge_provider}; give its server as --judge-base-url",
-                ("base_url", "judge_base_url"),
-            )
+        require_own_server(options)
     return items
 
 
@@ -128,6 +135,21 @@ def _newest(
 def _in_run(
     path: Path, options: Options, files: Files, selection: Selection
 ) -> Iterator[tuple[Run, Case, Layout]]:
+    run, source = _run_at(path, files)
+    targets = _cases(source, options, files)
+    current = {case.id: (case, layout) for cases, layout in targets for case in cases}
+    ended = {key.case_id for key in run.results}
+    for case_id in dict.fromkeys(options.cases or run.case_ids):
+        if case_id not in current:
+            selection.absent.append(f"Case `{case_id}` is no longer in {short_path(source)}.")
+        elif case_id in ended:
+            yield run, *current[case_id]
+        else:
+            selection.refused.append(f"Case `{case_id}` has no result in this run; run it first.")
+
+
+def _run_at(path: Path, files: Files) -> tuple[Run, Path]:
+    """With the evals.json that it came from."""
     try:
         run = read_run(path)
     except UnreadableRun as error:
@@ -140,13 +162,4 @@ def _in_run(
             f"cannot find {run.source or 'the evals.json'} that this run came from; "
             "put the run in its skill's evals-runs/ and name the skill"
         )
-    targets = _cases(run.source, options, files)
-    current = {case.id: (case, layout) for cases, layout in targets for case in cases}
-    ended = {key.case_id for key in run.results}
-    for case_id in dict.fromkeys(options.cases or run.case_ids):
-        if case_id not in current:
-            selection.absent.append(f"Case `{case_id}` is no longer in {short_path(run.source)}.")
-        elif case_id in ended:
-            yield run, *current[case_id]
-        else:
-            selection.refused.append(f"Case `{case_id}` has no result in this run; run it first.")
+    return run, run.source

@@ -9,6 +9,7 @@ from skilldesk_schemas.files import TRIGGER_FILES
 from skilldesk_server.cli.explain import reference
 from skilldesk_server.cli.main import main
 from skilldesk_server.lint.catalogue import catalogue
+from skilldesk_server.lint.folder import _SCRIPTS
 from tests.support.cli import run as run
 from tests.support.cli import skill, write
 
@@ -44,10 +45,17 @@ def test_the_target_flag_reaches_the_rules(run):
     assert (run("--strict")[0], run("--strict", "--target", "spec")[0]) == (0, 1)
 
 
-@pytest.mark.parametrize("name", ["evals.json", ".mcp.json", "skilldesk.toml", *TRIGGER_FILES])
+@pytest.mark.parametrize(
+    "name", ["evals.json", ".mcp.json", "skilldesk.toml", "triggers.json", *TRIGGER_FILES]
+)
 def test_the_hook_takes_our_files_only(name):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     assert re.search(hook["files"], f"a/{name}") and not re.search(hook["files"], f"a/x{name}")
+
+
+def test_the_hook_takes_every_kind_of_script():
+    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    assert [end for end in _SCRIPTS if not re.search(hook["files"], f"pdf/tool{end}")] == []
 
 
 def test_explain(capsys):

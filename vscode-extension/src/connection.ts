@@ -5,7 +5,7 @@ import { LanguageClient, Middleware } from "vscode-languageclient/node";
 import { storedKeys } from "./apiKey";
 import { offer } from "./messages";
 import { MORE, pickMore } from "./more";
-import { isReport, showReport } from "./report";
+import { isReport, linkTrial, showReport } from "./report";
 import { Hints } from "./results/hints";
 import { Program } from "./server/host";
 import { Session, startSession } from "./session";
@@ -50,6 +50,7 @@ export class Connection {
         : undefined;
     },
     provideInlayHints: this.hints.provide,
+    handleDiagnostics: (uri, diagnostics, next) => next(uri, diagnostics.map(linkTrial)),
     window: {
       showDocument: async (params, token, next) => {
         if (!isReport(params)) return next(params, token);

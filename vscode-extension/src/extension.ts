@@ -5,6 +5,7 @@ import { configure } from "./configure";
 import { Connection } from "./connection";
 import { FILE_GLOB, isInSkill, isOurs, mayBeChecked } from "./files";
 import { newSkill } from "./newSkill";
+import { linkCommands } from "./report";
 import { activateResults } from "./results";
 import { showAgent, showStatus } from "./statusBar";
 
@@ -28,6 +29,7 @@ export function activate(context: vscode.ExtensionContext): void {
     log,
     showStatus(connection),
     showAgent(connection),
+    ...linkCommands(),
     ...Object.entries(commands).map(([name, act]) =>
       vscode.commands.registerCommand(`skilldesk.${name}`, act),
     ),

@@ -18,7 +18,8 @@ from skilldesk_server.lsp.features.actions import takes_commands
 from skilldesk_server.lsp.features.run import chosen
 from skilldesk_server.lsp.jobs.commands import A_RESULT
 from skilldesk_server.lsp.results.closed import read_afresh
-from skilldesk_server.lsp.results.inline import staleness
+from skilldesk_server.lsp.results.inline import Remark, staleness
+from skilldesk_server.lsp.results.runnable import RunnableCase
 from skilldesk_server.lsp.results.view import CaseView
 from skilldesk_server.lsp.server import Action, Server
 
@@ -29,6 +30,12 @@ def trial_command(title: str, uri: str, case: str, assertion: int | None = None)
     """`assertion` is its place among those of the case in the text, from 0."""
     index = {} if assertion is None else {"assertion": assertion}
     return types.Command(title, TRIAL, arguments=[{"uri": uri, "case": case, **index}])
+
+
+def trial_argument(uri: str, case: RunnableCase, remark: Remark) -> dict[str, object]:
+    """That of `TRIAL` for the very trial that a diagnostic is about."""
+    index = {"assertion": case.assertions.index(remark.node)} if remark.node else {}
+    return {"uri": uri, "case": case.id, **index, "trial": remark.trial.folder.as_uri()}
 
 
 def register(server: Server) -> None:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from skilldesk_grading.reports.anchors import row_anchor
 from skilldesk_grading.summary.case import CaseSummary, Tone
-from skilldesk_grading.summary.cells import GridCell, cells_of, notes_on
+from skilldesk_grading.summary.cells import GridCell, cells_of, is_reward, notes_on
 from skilldesk_grading.summary.phrases import joined, sentence
 from skilldesk_grading.summary.rows import Row, first_failure
-from skilldesk_schemas.results.run import WITH_SKILL, TrialKey, TrialResult
+from skilldesk_schemas.results.run import WITH_SKILL, Status, TrialKey, TrialResult, tally_trials
 
 MAX_ROWS = 50
 
@@ -59,6 +59,11 @@ class Round(NamedTuple):
     def key(self) -> TrialKey:
         return self.trials[0].key
 
+    @property
+    def status(self) -> Status:
+        """With the skill."""
+        return tally_trials(t for t in self.trials if t.key.arm == WITH_SKILL).status
+
 
 @dataclass(frozen=True, eq=False)
 class CaseContents:
@@ -85,7 +90,9 @@ class CaseContents:
         found = [
             Finding(
                 p.trial,
-                p.subject or "Could not finish",
+                each.line().replace(" | ", " · ")
+                if p.row and is_reward(each, p.row)
+                else p.subject or "Could not finish",
                 p.evidence,
                 joined(
                     ", ",

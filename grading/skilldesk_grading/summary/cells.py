@@ -5,6 +5,7 @@ from typing import NamedTuple
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.measures import RewardMeasure
 from skilldesk_grading.summary.phrases import NOT_COUNTED, describe_tally
+from skilldesk_grading.summary.rewards import describe_reward
 from skilldesk_grading.summary.rows import Row
 from skilldesk_schemas.results.run import Tally, TrialResult
 
@@ -28,17 +29,18 @@ def cells_of(case: CaseSummary, row: Row) -> list[GridCell]:
             continue
         cell = row.cells[arm]
         wrong = (t for status in ("failed", "ungraded") for t, v in cell if v.status == status)
-        reward = measure.describe() if cell and _is_reward(case, row) else ""
+        reward = describe_reward(measure.trials, bare=True) if cell and is_reward(case, row) else ""
         found.append(GridCell(row.tallies[arm], reward, next(wrong, None)))
     return found
 
 
 def notes_on(case: CaseSummary, row: Row) -> list[str]:
     """A reward is a number, so it has deltas where an assertion is flaky or passes in both arms."""
-    if not _is_reward(case, row):
+    if not is_reward(case, row):
         return case.marks(row)
-    return [measure.describe_delta() for measure in case.measures if measure.delta]
+    mean = ["mean"] if len(row.main) > 1 else []
+    return [*mean, *(measure.describe_delta() for measure in case.measures if measure.delta)]
 
 
-def _is_reward(case: CaseSummary, row: Row) -> bool:
+def is_reward(case: CaseSummary, row: Row) -> bool:
     return case.measure is RewardMeasure and not row.test

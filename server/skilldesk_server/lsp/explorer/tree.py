@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from skilldesk_grading.core.text import one_line
 from skilldesk_schemas.formats.evals import Case, Suite
+from skilldesk_schemas.formats.wording import in_words
 from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_server.lsp.results import inline
 from skilldesk_server.lsp.results.runnable import TASK_ID
@@ -92,7 +93,7 @@ def _assertion_items(
         yield {
             # By its place in the run, so that an editor's record of it follows it through edits.
             "id": f"{parent}/{row.index}" if row else f"{parent}/new-{position}",
-            "label": one_line(assertion.text, _LABEL_CHARS) or "(empty)",
+            "label": one_line(in_words(assertion), _LABEL_CHARS) or "(empty)",
             "range": place(node.span),
             "children": [],
             **(_assertion_result(view, node, messages.get(node)) if view and row else {}),

@@ -83,6 +83,9 @@ class _Relay:
 
 def _closing_words(ended: Ended, cancel: Cancel) -> str:
     if not (ended.stopped or ended.cancelled):
+        if ended.labels is not None:
+            [found] = ended.gates
+            return "\n".join([found.text, *found.lines])
         return " ".join(summarize(run).brief for run in ended.runs)
     done = sum(len(run.finished()) for run in ended.runs)
     total = sum(len(run.planned) for run in ended.runs)

@@ -4,6 +4,7 @@ import { clearApiKey, setApiKey } from "./apiKey";
 import { configure } from "./configure";
 import { Connection } from "./connection";
 import { FILE_GLOB, isInSkill, isOurs, mayBeChecked } from "./files";
+import { labelVerdict } from "./labels";
 import { newSkill } from "./newSkill";
 import { linkCommands } from "./report";
 import { activateResults } from "./results";
@@ -21,6 +22,9 @@ export function activate(context: vscode.ExtensionContext): void {
     chooseAgent: (offer) => chooseAgent(connection, offer as AgentOffer | undefined),
     setApiKey: async (variable) => setApiKey(context, await clients(), variable),
     clearApiKey: async () => clearApiKey(context, await clients(), log),
+    judgeIsWrong: () => labelVerdict(connection.client, "wrong"),
+    judgeIsRight: () => labelVerdict(connection.client, "right"),
+    removeLabel: () => labelVerdict(connection.client, "unlabelled"),
     restart: () => connection.restart(),
     installServer: () => connection.install(),
     showLog: () => log.show(),

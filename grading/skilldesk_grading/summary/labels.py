@@ -78,15 +78,6 @@ def in_question(cell: Sequence[TrialVerdict]) -> TrialVerdict | None:
     return first_failure(judged) or first_overruled(judged) or next(iter(judged), None)
 
 
-def describe_ruling(verdict: Verdict) -> str:
-    """Both verdicts in a sentence, with the author's note. Empty without a label."""
-    if (ruling := verdict.ruling) is None:
-        return ""
-    says = f"says it {VERBS[ruling.status]}" if verdict.is_overruled else "agrees"
-    note = ruling.note and f" (“{one_line(ruling.note, 200)}”)"
-    return f"The judge {verdict.status} it; the author {says}{note}."
-
-
 def ruling_hint(rows: Iterable[Row]) -> str:
     """Such as `author: ✓`, for one assertion. Empty without a label."""
     rows = list(rows)

@@ -27,7 +27,7 @@ class TrialVerdict(NamedTuple):
 class Row:
     text: str
     cells: Mapping[Arm, Sequence[TrialVerdict]]
-    evidence: str = ""  # Why it first failed with the skill.
+    evidence: str = ""  # Why it first failed with the skill, or else what a label says.
     index: int = 0  # Its place among the assertions that ran.
     assertion: Any = None  # As the author wrote it.
     test: VerifierTest | None = None  # For a verifier's test: where it is.
@@ -84,7 +84,8 @@ def assertion_rows(case: CaseResult) -> Iterator[Row]:
             for arm, trials in case.arms.items()
         }
         failed = first_failure(cells[WITH_SKILL])
-        evidence = failed.verdict.evidence if failed else ""
+        shown = failed or next((each for each in cells[WITH_SKILL] if each.verdict.ruling), None)
+        evidence = shown.verdict.explained if shown else ""
         yield Row(model.wording, cells, evidence, index, model.assertion)
 
 

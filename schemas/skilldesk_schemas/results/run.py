@@ -74,6 +74,21 @@ class Verdict:
         return self.ruling is not None and self.ruling.status != self.status
 
     @property
+    def both_verdicts(self) -> str:
+        """The judge's and the author's in a sentence. Empty without a label."""
+        if self.ruling is None:
+            return ""
+        says = f"says it {'fails' if self.passed else 'passes'}" if self.is_overruled else "agrees"
+        note = " ".join(self.ruling.note.split())
+        note = f" (“{f'{note[:119]}…' if len(note) > 120 else note}”)" if note else ""
+        return f"The judge {self.status} it; the author {says}{note}."
+
+    @property
+    def explained(self) -> str:
+        """Its evidence. Any label goes first, where no cut for length can take it."""
+        return f"{self.both_verdicts} Judge: {self.evidence}" if self.ruling else self.evidence
+
+    @property
     def wording(self) -> str:
         """What it checks, in plain words."""
         return stored_in_words(self.text, self.assertion)

@@ -16,7 +16,6 @@ from skilldesk_grading.summary.labels import (
     VERBS,
     can_be_labelled,
     describe_label,
-    describe_ruling,
     in_question,
     trial_name,
 )
@@ -152,7 +151,7 @@ def _listing(claims: list[_Claim]) -> Iterator[str]:
             which = f", {trial_name(claim.run, trial.key)}" if len(claim.verdicts) > 1 else ""
             yield f"  {verdict.status}{which}: {one_line(verdict.evidence, 200)}"
             if verdict.ruling:
-                yield f"    {describe_ruling(verdict)}"
+                yield f"    {verdict.both_verdicts}"
 
 
 def _overview(claims: list[_Claim], labels: list[Label], args: argparse.Namespace) -> Iterator[str]:
@@ -166,4 +165,5 @@ def _overview(claims: list[_Claim], labels: list[Label], args: argparse.Namespac
     for each in labels:
         says = VERBS[each.verdict] + (each.note and f" ({one_line(each.note, 200)})")
         yield f"{each.id}  case {one_line(each.case, 60)}  {one_line(each.text, 200)}"
-        yield f"  The judge {each.judge.verdict} it; you say it {says}. From {each.trial} of {each.run}."
+        yield f"  The judge {each.judge.verdict} it; you say it {says}."
+        yield f"  From {each.trial} of run {each.run}."

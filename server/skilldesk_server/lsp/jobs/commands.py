@@ -8,6 +8,7 @@ from typing import Any
 
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_schemas.files import repository_root
+from skilldesk_schemas.results.labels import labels_path
 from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.traits import traits_of
 from skilldesk_server.lint.discovery import FileKind, kind_of
@@ -49,6 +50,7 @@ class Command:
     whole_file: bool = False
     is_noun: bool = False
     joint: str = ""  # Between a verb and its subject.
+    is_for: Callable[[Path], bool] = lambda _: True  # Whether to offer it in this file.
 
     def applied_to(self, subject: str) -> str:
         return f"{self.verb}{' of' if self.is_noun else self.joint} {subject}"
@@ -116,6 +118,10 @@ def _regrade(click: Click) -> RunRequest:
     return request.adding(**_folders(click, "mounts"))
 
 
+def _check_labels(click: Click) -> RunRequest:
+    return _regrade(click).adding(labels=True)
+
+
 def _resume(click: Click) -> RunRequest:
     return _go_on(click, click.known.newest.unfinished)
 
@@ -170,6 +176,14 @@ COMMANDS = {
         Command(AUDIT, "Audit", ("task",), _audit, whole_file=True),
         Command("skilldesk.triggers", "Test", ("triggers",), _triggers),
         Command("skilldesk.regrade", "Regrade", ("evals",), _regrade, A_RESULT),
+        Command(
+            "skilldesk.checkLabels",
+            "Check labels",
+            ("evals",),
+            _check_labels,
+            joint=" of",
+            is_for=lambda suite: os.path.exists(labels_path(suite)),
+        ),
         Command(
             "skilldesk.resume",
             "Resume",

@@ -197,8 +197,9 @@ class Buffer:
         return row.get(command)
 
     async def summaries(self):
-        """The lenses that are only text: the file's, then each case's."""
-        return [lens.command.title for lens in await self.lenses() if not lens.command.command]
+        """The lenses that are only text, in full: the file's, then each case's."""
+        shown = [lens.command for lens in await self.lenses() if not lens.command.command]
+        return [each.tooltip or each.title for each in shown]
 
     async def hints(self, where=EVERYTHING):
         params = types.InlayHintParams(self.id, where)

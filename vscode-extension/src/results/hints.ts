@@ -50,6 +50,7 @@ export class Hints implements vscode.Disposable {
       const at = hint.position;
       tints.push({ type: this.typeOf(verdict), at, range: enclose(document, hint) });
       const { title, command, arguments: args } = verdict.open;
+      if (typeof hint.tooltip === "string") hint.tooltip = linked(hint.tooltip, verdict.open);
       hint.label = [{ value: hint.label, command: { title, command, arguments: args } }];
     }
     this.known.set(document, { version, tints });
@@ -74,6 +75,18 @@ export class Hints implements vscode.Disposable {
   dispose(): void {
     for (const type of Object.values(this.types)) type.dispose();
   }
+}
+
+/** The evidence stays text. VS Code's own link under it is titled only "Execute Command". */
+function linked(evidence: string, open: Command): vscode.MarkdownString {
+  const query = encodeURIComponent(JSON.stringify(open.arguments));
+  // `appendText` makes every space unbreakable, so lines would wrap inside words.
+  const text = new vscode.MarkdownString().appendText(evidence).value.replaceAll("&nbsp;", " ");
+  const tooltip = new vscode.MarkdownString(
+    `[${open.title}](<command:${open.command}?${query}>)\n\n${text}`,
+  );
+  tooltip.isTrusted = { enabledCommands: [open.command] };
+  return tooltip;
 }
 
 /** A character on each side of the hint. It moves into the indentation, so that both are blank. */

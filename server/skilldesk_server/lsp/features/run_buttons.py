@@ -14,6 +14,7 @@ from skilldesk_server.lsp.features.report import DIFF, REPORT, trial_command
 from skilldesk_server.lsp.features.run import CANCEL, chosen
 from skilldesk_server.lsp.jobs.commands import COMMANDS, Command
 from skilldesk_server.lsp.jobs.jobs import suite_of
+from skilldesk_server.lsp.results.fit import ROW_CHARS, fitted
 from skilldesk_server.lsp.results.inline import case_lens, file_lens, hint
 from skilldesk_server.lsp.results.runnable import TASK, RunnableCase, RunnableKind, kind_for
 from skilldesk_server.lsp.results.view import CaseView, FileResults
@@ -104,7 +105,9 @@ def _lenses(server: Server, snapshot: TextSnapshot) -> Iterator[types.CodeLens]:
         if has_more:
             commands.append(types.Command("More…", MORE, arguments=[_argument(file, case)]))
         if summary:
-            commands.append(types.Command(summary, ""))  # Without a command, a lens is plain text.
+            short = fitted(summary, ROW_CHARS - sum(len(f"{each.title} | ") for each in commands))
+            # Without a command, a lens is plain text.
+            commands.append(types.Command(short, "", tooltip=None if short == summary else summary))
         start = case.node.span.start if case else 0
         where = server.range(snapshot, Span(start, start))
         yield from (types.CodeLens(where, command) for command in commands)

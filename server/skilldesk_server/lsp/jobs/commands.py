@@ -150,19 +150,12 @@ def _go_on(click: Click, run: Run | None) -> RunRequest:
     return request.adding(**{key: value for key in _SERVERS if (value := getattr(new, key))})
 
 
-def _is_current_and_undecided(known: FileResults) -> bool:
-    if (run := known.newest.undecided) is None:
-        return False
-    current = [view for view in known.views if view.run.folder == run.folder and not view.changed]
-    return len(current) == len(run.case_ids)
-
-
 A_RESULT = Precondition(lambda known: bool(known.views), "there is no stored result; run it first")
 _AN_UNFINISHED_RUN = Precondition(
-    lambda known: known.newest.unfinished is not None, "the newest run is not unfinished"
+    lambda known: known.newest.unfinished is not None, "no run is unfinished, or its skill or cases have changed since"
 )
 _AN_UNDECIDED_RUN = Precondition(
-    _is_current_and_undecided,
+    lambda known: known.newest.undecided is not None,
     "the newest run is not a current comparison that more rounds could decide",
 )
 

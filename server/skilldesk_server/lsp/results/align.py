@@ -1,51 +1,62 @@
 """Matches the assertions in a file with those that ran, after the author's edits."""
 
 import json
+import re
 from collections.abc import Sequence
-from difflib import SequenceMatcher
-from itertools import groupby
+from os.path import commonprefix
 from typing import Any
 
-_COMPARED_CHARS = 200
-_MAX_COMPARISONS = 100
+_MAX_COMPARISONS = 400
+_MAX_TYPOS = 2
+_SHORTEST_WORD = 4  # In a shorter one, a letter makes another word: "not" and "now".
+_NO_PART_OF_A_CLAIM = ("id", "soft")
+_TOKEN = re.compile(r"\w+|(?![.,](?:\s|$))\S")  # A stop that ends a clause is none.
 
 
 def align(stored: Sequence[Any], current: Sequence[Any]) -> list[int | None]:
-    """For each current assertion, its index among the stored ones; None for a new one."""
+    """For each current assertion, its index among the stored ones; None for another claim."""
     if stored == current:
         return list(range(len(stored)))
-    old, new = ([json.dumps(v, sort_keys=True) for v in values] for values in (stored, current))
     unclaimed: dict[str, list[int]] = {}
-    for index, text in enumerate(old):
-        unclaimed.setdefault(text, []).append(index)
-    found = [unclaimed[text].pop(0) if unclaimed.get(text) else None for text in new]
+    for index, value in enumerate(stored):
+        unclaimed.setdefault(json.dumps(value, sort_keys=True), []).append(index)
+    texts = (json.dumps(value, sort_keys=True) for value in current)
+    found = [unclaimed[text].pop(0) if unclaimed.get(text) else None for text in texts]
 
-    # What is left was edited if a stored one went missing from the same place.
-    kept = set(found)
-    gaps = [list(g) for lost, g in groupby(range(len(new)), lambda i: found[i] is None) if lost]
-    for gap in gaps:
-        before = found[gap[0] - 1] if gap[0] else None
-        start = end = 0 if before is None else before + 1
-        while end < len(old) and end not in kept:
-            end += 1
-        for here, there in _pair(gap, range(start, end), new, old):
-            found[here] = there
+    left = {index: _words(stored[index]) for each in unclaimed.values() for index in each}
+    if found.count(None) * len(left) <= _MAX_COMPARISONS:
+        for here in (here for here, index in enumerate(found) if index is None):
+            words = _words(current[here])
+            there = next((i for i, old in left.items() if _is_same_claim(old, words)), None)
+            if there is not None:
+                found[here] = there
+                del left[there]
     return found
 
 
-def _pair(gap: list[int], lost: range, new: list[str], old: list[str]) -> list[tuple[int, int]]:
-    if len(gap) == len(lost):
-        return list(zip(gap, lost, strict=True))
-    if len(gap) * len(lost) > _MAX_COMPARISONS:
-        return []
+def _words(value: Any) -> list[str]:
+    if isinstance(value, dict):
+        value = {key: item for key, item in value.items() if key not in _NO_PART_OF_A_CLAIM}
+    if isinstance(value, str):
+        return _TOKEN.findall(value.casefold())
+    return _TOKEN.findall(json.dumps(value, sort_keys=True, ensure_ascii=False))
 
-    # Some were also added or removed here, so position alone cannot tell.
-    def likeness(pair: tuple[int, int]) -> float:
-        ours, theirs = new[pair[0]][:_COMPARED_CHARS], old[pair[1]][:_COMPARED_CHARS]
-        return SequenceMatcher(None, ours, theirs, autojunk=False).ratio()
 
-    pairs: list[tuple[int, int]] = []
-    for here, there in sorted(((h, t) for h in gap for t in lost), key=likeness, reverse=True):
-        if all(here != h and there != t for h, t in pairs):
-            pairs.append((here, there))
-    return pairs
+def _is_same_claim(old: list[str], new: list[str]) -> bool:
+    """Likeness cannot tell: one short word, or one digit, turns a long claim into its opposite."""
+    if len(old) != len(new):
+        return False
+    edits = [(before, now) for before, now in zip(old, new, strict=True) if before != now]
+    return len(edits) <= _MAX_TYPOS and all(_is_typo(*edit) for edit in edits)
+
+
+def _is_typo(old: str, new: str) -> bool:
+    """One letter added, dropped, changed or swapped with its neighbour."""
+    if not all(word.isalpha() and word.isascii() for word in (old, new)):
+        return False
+    same = len(commonprefix([old, new]))
+    a, b = old[same:], new[same:]
+    if a[:2] == b[1::-1] and a[2:] == b[2:]:
+        return True
+    is_long = max(len(old), len(new)) >= _SHORTEST_WORD
+    return is_long and (a[1:] in (b, b[1:]) or a == b[1:])

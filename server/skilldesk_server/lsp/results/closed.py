@@ -9,7 +9,7 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_server.lsp.results.runnable import kind_for, runnable_in
 from skilldesk_server.lsp.results.store import Store
-from skilldesk_server.lsp.results.view import FileResults, view_of
+from skilldesk_server.lsp.results.view import FileResults, results_of
 
 _THREAD = ThreadPoolExecutor(1)
 
@@ -32,4 +32,4 @@ def _read(path: Path, files: Files) -> FileAndResults:
     store = Store(path, runnable.kind)
     store.look_again(runs_changed=True)
     stored = store.read(runnable, files)
-    return FileAndResults(text, document, FileResults(view_of(runnable, stored), stored.newest))
+    return FileAndResults(text, document, results_of(runnable, stored))

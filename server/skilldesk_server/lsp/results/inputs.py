@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from functools import lru_cache, partial
 from pathlib import Path
 
+from skilldesk_grading.summary.phrases import joined
 from skilldesk_grading.summary.triggers import listing_digest
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.bundle import Bundle, plugin_bundle, plugin_root, skill_bundle
@@ -84,9 +85,13 @@ def whole_skill(layout: Layout, files: Files, ran: Collection[str]) -> Digest:
     return _WholeSkill(layout.skill_path.parent, layout.boundary, files, ran).digest
 
 
-def skill_listing(layout: Layout, _files: Files, _ran: Collection[str]) -> Digest:
-    path = layout.skill_path
-    return lambda files: _listing(load(path, files).text) if path else None
+def skill_listing(layout: Layout, files: Files, ran: Collection[str]) -> Digest:
+    """With the whole skill's digest, if a run that was cut short needs that to go on."""
+    if (path := layout.skill_path) is None:
+        return lambda _: None
+    begun = [digest for digest in ran if has_part(digest, "modes")]
+    whole = whole_skill(layout, files, begun) if begun else None
+    return lambda files: joined(" ", _listing(load(path, files).text), whole and whole(files))
 
 
 @lru_cache(maxsize=8)

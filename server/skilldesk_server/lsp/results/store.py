@@ -1,11 +1,10 @@
 """The stored results of one file that runs, cached so that a keystroke need not read the disk."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from heapq import merge
 from pathlib import Path
-from typing import NamedTuple
 
 from skilldesk_grading.kinds.tasks.folder import task_fingerprint
 from skilldesk_grading.reports.history import runs_folder_of, since_last
@@ -13,6 +12,7 @@ from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.changes import Changes
 from skilldesk_grading.summary.going_on import can_keep_going
 from skilldesk_grading.summary.kinds import summarize
+from skilldesk_grading.summary.measured import measured_in
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.layout import Layout, layout_of
@@ -27,31 +27,26 @@ from skilldesk_schemas.results.stored import (
     with_results,
 )
 from skilldesk_server.lsp.results.inputs import Digest, Input, skill_listing, whole_skill
+from skilldesk_server.lsp.results.latest import Latest, read_latest
 from skilldesk_server.lsp.results.runnable import TASK, TRIGGERS, RunnableFile, RunnableKind
 
 # Runs older than these are taken to have ended.
 _LIVE_RUNS = 5
 
 
-class Newest(NamedTuple):
-    """What is left to do about the newest run, if anything."""
-
-    unfinished: Run | None = None  # If a trial of it is missing or broke.
-    unreadable: str | None = None  # Why the results shown are those of older runs.
-    undecided: Run | None = None  # If it is a comparison that more rounds would likely decide.
-
-
 @dataclass(frozen=True, slots=True)
 class Stored:
     """The newest results, and the digests of their inputs now: None where those are unreadable."""
 
-    latest: tuple[CaseSummary, ...] = ()  # Newest first, but a task's audit after its reward.
+    latest: Latest = field(default_factory=Latest)
     skill: str | None = None
     # By the case's digest and the context.
     fixtures: Mapping[tuple[str, str], str | None] = field(default_factory=dict)
-    newest: Newest = field(default_factory=Newest)
     task: Fingerprint | None = None
     since: Mapping[Path, Changes] = field(default_factory=dict)  # By the folder of a run.
+    unreadable: str | None = None  # Why the results shown are those of older runs.
+    undecided: Run | None = None  # The last run that measured, if more rounds might decide it.
+    runs_folder: Path | None = None  # The file's own.
 
 
 class Store:
@@ -60,9 +55,10 @@ class Store:
     def __init__(self, path: Path, kind: RunnableKind) -> None:
         self._path, self._kind = path, kind
         self.runs_folders = kind.runs_folders(path)
-        self._newest = Newest()
         self._stamp: object = None
-        self._latest: tuple[CaseSummary, ...] = ()
+        self._stored = Stored()  # Without digests.
+        self._cases: list[CaseSummary] = []
+        self._ran: set[Fingerprint] = set()
         self._since: dict[Path, Changes] = {}
         self._plans: dict[Path, list[Run]] = {}  # By the folder of runs.
         self._skills: dict[str | None, tuple[Layout, Digest]] = {}
@@ -75,20 +71,29 @@ class Store:
         stamp = list(map(_runs_stamp, self.runs_folders))
         if runs_changed or stamp != self._stamp:
             self._stamp, self._since, self._plans = stamp, {}, {}
-            self._latest = tuple(sorted(self._read_latest(), key=lambda c: c.run.kind == "audit"))
-            # A suite's run holds other tasks too, so only the file's own is resumed from here.
-            self._newest = _newest_in(self.runs_folders[0])
+            self._read_runs()
+
+    def _read_runs(self) -> None:
+        plans = merge(*map(recent_runs, self.runs_folders), key=lambda run: run.id, reverse=True)
+        latest, own = read_latest(plans, self._slots), self.runs_folders[0]
+        self._cases = [case for layer in (latest.results, *latest.earlier) for case in layer]
+        self._ran = {t.fingerprint for case in self._cases for t in case.trials if t.fingerprint}
+        self._ran.update(*(each.fingerprints.values() for each in latest.unfinished))
+        try:
+            newest_run(own)
+        except UnreadableRun as error:
+            self._stored = Stored(latest, unreadable=str(error))
+        else:
+            self._stored = Stored(latest, undecided=_undecided(self._cases, own), runs_folder=own)
 
     def read(self, runnable: RunnableFile, files: Files) -> Stored:
-        if not self._latest:
-            return Stored(newest=self._newest)
+        if not self._cases and not self._ran:
+            return self._stored
         if self._kind is TASK:
             task = task_fingerprint(self._path, files)
-            return Stored(
-                self._latest, newest=self._newest, task=task, since=self._changes(self._latest)
-            )
+            return replace(self._stored, task=task, since=self._changes(self._cases))
         layout, skill = self._skill(runnable.skill_name, files)
-        ran = {t.fingerprint.case for c in self._latest for t in c.result.main if t.fingerprint}
+        ran = {fingerprint.case for fingerprint in self._ran}
         # An edited case is stale whatever its fixtures hold, so a half-typed path is never walked.
         for case in runnable.cases:
             for context, walk in case.fixtures.items():
@@ -98,13 +103,12 @@ class Store:
         ids, digests = {c.id for c in runnable.cases}, {c.digest for c in runnable.cases}
         shown = (
             case
-            for case in self._latest
+            for case in self._cases
             if case.result.case_id in ids
             or ((first := case.result.main[0].fingerprint) and first.case in digests)
         )
-        return Stored(
-            self._latest, skill(files), fixtures, self._newest, since=self._changes(shown)
-        )
+        since = self._changes(shown)
+        return replace(self._stored, skill=skill(files), fixtures=fixtures, since=since)
 
     def _changes(self, cases: Iterable[CaseSummary]) -> dict[Path, Changes]:
         """Of each whole run, so that the editor calls chance what the terminal does."""
@@ -116,17 +120,6 @@ class Store:
             _ = changes.after_edit  # Worked out here, and not on the event loop.
             self._since[run.folder] = changes
         return dict(self._since)
-
-    def _read_latest(self) -> Iterator[CaseSummary]:
-        found: set[str] = set()
-        plans = merge(*map(recent_runs, self.runs_folders), key=lambda run: run.id, reverse=True)
-        for plan in plans:
-            wanted = {case: slot for case, slot in self._slots(plan).items() if slot not in found}
-            if wanted:
-                for case in map(summarize(with_results(plan, wanted)).case, wanted):
-                    if case.result.main:
-                        found.add(wanted[case.result.case_id])
-                        yield case
 
     def _slots(self, plan: Run) -> dict[str, str]:
         """For each of a run's cases that is this file's, what a newer result would replace."""
@@ -151,22 +144,21 @@ class Store:
             layout = layout_of(self._path, name, files)
             same = next((known for known in self._skills.values() if known[0] == layout), None)
             digest = skill_listing if self._kind is TRIGGERS else whole_skill
-            ran = {t.fingerprint.skill for c in self._latest for t in c.trials if t.fingerprint}
+            ran = {fingerprint.skill for fingerprint in self._ran}
             self._skills[name] = same or (layout, digest(layout, files, ran))
         return self._skills[name]
 
 
-def _newest_in(runs_folder: Path) -> Newest:
-    try:
-        plan = newest_run(runs_folder)
-    except UnreadableRun as error:
-        return Newest(unreadable=str(error))
-    if plan is None:
-        return Newest()
-    run = with_results(plan, set(plan.case_ids))
-    if len(run.finished()) < len(plan.planned):
-        return Newest(plan)
-    return Newest(undecided=plan if any(map(can_keep_going, summarize(run).compared)) else None)
+def _undecided(cases: Iterable[CaseSummary], runs_folder: Path) -> Run | None:
+    newest_first = sorted(cases, key=lambda case: case.run.id, reverse=True)
+    measured = (c.run for c in newest_first if not measured_in(c).is_nothing)
+    # A suite's run holds other tasks too, so only the file's own goes on from here.
+    run = next((run for run in measured if runs_folder_of(run.folder) == runs_folder), None)
+    if run is None or not run.compared:
+        return None
+    run = with_results(run, set(run.case_ids))
+    is_whole = len(run.finished()) == len(run.planned)
+    return run if is_whole and any(map(can_keep_going, summarize(run).compared)) else None
 
 
 def _runs_stamp(runs_folder: Path) -> object:

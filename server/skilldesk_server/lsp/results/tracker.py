@@ -10,7 +10,7 @@ from skilldesk_server.lsp.documents import Documents, TextSnapshot
 from skilldesk_server.lsp.events import Coalesced, Signal
 from skilldesk_server.lsp.results.runnable import RunnableFile
 from skilldesk_server.lsp.results.store import Store, Stored
-from skilldesk_server.lsp.results.view import FileResults, view_of
+from skilldesk_server.lsp.results.view import FileResults, results_of
 
 
 class _Tracked:
@@ -44,8 +44,7 @@ class Results:
         if tracked is None or runnable is None:
             return FileResults()
         if tracked.known is None or tracked.known[0] is not runnable:
-            stored = tracked.stored
-            tracked.known = runnable, FileResults(view_of(runnable, stored), stored.newest)
+            tracked.known = runnable, results_of(runnable, tracked.stored)
         return tracked.known[1]
 
     def look_again(self, suite: Path, *, runs_changed: bool = False) -> None:
@@ -68,7 +67,7 @@ class Results:
 
     def _on_edited(self, edited: str) -> None:
         for uri, tracked in self._suites.items():
-            if uri != edited and tracked.stored.latest:
+            if uri != edited and any(tracked.stored.latest):
                 tracked.updating.request()
 
     async def _update(self, uri: str, tracked: _Tracked) -> None:

@@ -25,7 +25,8 @@ from skilldesk_grading.engine.outputs import write_outputs
 from skilldesk_grading.engine.turn_states import STATES, write_turn_states
 from skilldesk_grading.summary.conversation import CONVERSATION, conversation_text
 from skilldesk_grading.summary.kinds import files_of
-from skilldesk_schemas.results.run import Run, TrialKey, TrialResult, Usage
+from skilldesk_schemas.results.planned import FINGERPRINTS, fingerprints_json
+from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialKey, TrialResult, Usage
 from skilldesk_schemas.results.stored import run_json
 from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.results.writing import grading_json, timestamp
@@ -105,6 +106,9 @@ def create_run(plan: Plan, to_resume: dict[str, Any]) -> Run:
             agent_version=first.agent_version,
         )
         keep_skills(run.folder, plan.tested)
+        ours = (trial for trial in plan.trials if trial.key.arm == WITH_SKILL)
+        began = {(trial.key.case_id, trial.key.condition): trial.fingerprint for trial in ours}
+        write_json(run.folder / FINGERPRINTS, fingerprints_json(began))
         write_json(run.folder / "run.json", run_json(run))
     except OSError as error:
         raise cannot_write(plan.runs_folder, error) from None
@@ -128,6 +132,8 @@ def finish_run(run: Run) -> None:
     try:
         for name, text in files_of(run).items():
             _write_text(run.folder / name, text)
+        if len(run.finished()) == len(run.planned):
+            (run.folder / FINGERPRINTS).unlink(missing_ok=True)
     except OSError as error:
         raise cannot_write(run.folder, error) from None
 

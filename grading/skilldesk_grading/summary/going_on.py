@@ -21,7 +21,8 @@ def can_keep_going(measure: Measure) -> bool:
     run, found = measure.run, measure.comparison
     if not found or found.decision != "inconclusive" or found.worst != found.best:
         return False
-    return _takes_rounds(run) and rounds_needed(run, found) is not None
+    # A tie in trials that were too few to decide anything does not speak against more.
+    return _takes_rounds(run) and (not found.can_decide or rounds_needed(run, found) is not None)
 
 
 def how_to_add(run: Run, more: int) -> str:

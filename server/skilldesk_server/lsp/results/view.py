@@ -25,6 +25,7 @@ from skilldesk_server.lsp.results.runnable import (
     RunnableFile,
     RunnableKind,
 )
+from skilldesk_server.lsp.results.setups import Setup, differences, setups_of
 from skilldesk_server.lsp.results.store import Stored
 
 
@@ -42,6 +43,8 @@ class CaseView:
     setback: Setback | None = None  # Why a newer run, or this one, left older verdicts standing.
     older: tuple["CaseView", ...] = ()  # The results with what this one lost to that setback.
     cut_short: Completeness | None = None  # Of its whole run, while trials of that are awaited.
+    setup: Setup = ()  # Only results with the same one may be added up.
+    set_apart: str = ""  # How that differs from the file's others, but for agent and model.
 
     @property
     def completeness(self) -> Completeness:
@@ -143,7 +146,12 @@ def view_of(runnable: RunnableFile, stored: Stored) -> list[CaseView]:
             found.setdefault((view.case.node, audited), []).append(view)
     views = (_last_measured(*each) for each in found.values())
     in_order = sorted(views, key=lambda view: view.case.node.span.start)
-    return [_among(unfinished, view) for view in in_order] if unfinished else in_order
+    setups = setups_of([view.summary for view in in_order])
+    apart = differences(setups)
+    return [
+        replace(_among(unfinished, view), setup=setup, set_apart=apart[setup])
+        for view, setup in zip(in_order, setups, strict=True)
+    ]
 
 
 def _views(file: RunnableFile, layer: Sequence[CaseSummary], stored: Stored) -> Iterator[CaseView]:
@@ -188,6 +196,8 @@ def _says_the_same(new: CaseView, old: CaseView) -> bool:
 
 
 def _among(unfinished: Sequence[Unfinished], view: CaseView) -> CaseView:
+    if not unfinished:
+        return view
     case_id, run = view.summary.result.case_id, view.run
     newer = (each.run for each in unfinished if each.run.id > run.id and each.run.kind == run.kind)
     is_older = view.is_older or any(run.kind == "task" or case_id in r.keys_by_case for r in newer)

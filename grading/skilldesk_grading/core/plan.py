@@ -38,6 +38,7 @@ class Plan:
     lacking: Mapping[str, str] = field(default_factory=dict)
     gated: int = 0  # With --fail-if-worse: how many comparisons the whole command has.
     tested: tuple[SkillVersion, ...] = ()  # For the run to keep.
+    skill_digest: str = ""  # Of the whole skill, where a trial's fingerprint covers less.
 
 
 def notes_of(plans: Iterable[Plan]) -> list[Note]:

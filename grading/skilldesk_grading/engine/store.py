@@ -25,7 +25,7 @@ from skilldesk_grading.engine.outputs import write_outputs
 from skilldesk_grading.engine.turn_states import STATES, write_turn_states
 from skilldesk_grading.summary.conversation import CONVERSATION, conversation_text
 from skilldesk_grading.summary.kinds import files_of
-from skilldesk_schemas.results.planned import FINGERPRINTS, fingerprints_json
+from skilldesk_schemas.results.planned import FINGERPRINTS, Fingerprints, fingerprints_json
 from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialKey, TrialResult, Usage
 from skilldesk_schemas.results.stored import run_json
 from skilldesk_schemas.results.traits import traits_of
@@ -106,13 +106,20 @@ def create_run(plan: Plan, to_resume: dict[str, Any]) -> Run:
             agent_version=first.agent_version,
         )
         keep_skills(run.folder, plan.tested)
-        ours = (trial for trial in plan.trials if trial.key.arm == WITH_SKILL)
-        began = {(trial.key.case_id, trial.key.condition): trial.fingerprint for trial in ours}
-        write_json(run.folder / FINGERPRINTS, fingerprints_json(began))
+        write_json(run.folder / FINGERPRINTS, fingerprints_json(_fingerprints(plan)))
         write_json(run.folder / "run.json", run_json(run))
     except OSError as error:
         raise cannot_write(plan.runs_folder, error) from None
     return run
+
+
+def _fingerprints(plan: Plan) -> Fingerprints:
+    whole = {"skill": plan.skill_digest} if plan.skill_digest else {}
+    return {
+        (trial.key.case_id, trial.key.condition): trial.fingerprint._replace(**whole)
+        for trial in plan.trials
+        if trial.key.arm == WITH_SKILL
+    }
 
 
 def extend_run(run: Run, keys: Iterable[TrialKey], to_resume: dict[str, Any]) -> Run:

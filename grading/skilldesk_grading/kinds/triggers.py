@@ -40,7 +40,8 @@ def plan_triggers(
     if options.output_dir:
         place = options.output_dir / folder.name / place.relative_to(layout.runs_folder)
     options = resumed_options(options, place)
-    target = stager.skill(path, layout.boundary, "catalogue").copy
+    staged = stager.skill(path, layout.boundary, "catalogue")
+    target = staged.copy
     # A trigger file may have any name and lie anywhere in the skill, and it holds the answers.
     target = replace(target, files=tuple(f for f in target.files if folder / f.path != source))
     target = without_in_plugin(
@@ -70,7 +71,8 @@ def plan_triggers(
     if not once:
         raise InvalidInput(f"{source} has none of that run's queries; leave out --resume")
     plan = Plan(target.name, source, place, options, tuple(once), tuple(map(Note, notes)))
-    return expand(replace(plan, kind="triggers", description=target.description), (), layout)
+    plan = replace(plan, description=target.description, skill_digest=staged.digest)
+    return expand(replace(plan, kind="triggers"), (), layout)
 
 
 def _grader(query: Query, folder: str) -> Assertions:

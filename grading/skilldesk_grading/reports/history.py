@@ -26,7 +26,7 @@ def runs_folder_of(folder: Path) -> Path:
     return home.parent if home.name.startswith("iteration-") else home
 
 
-def _settings(run: Run) -> Mapping[str, str]:
+def settings_of(run: Run) -> Mapping[str, str]:
     """All that shapes a result, but for the skill and the case."""
 
     def option(*names: str) -> str:
@@ -57,7 +57,7 @@ def _settings(run: Run) -> Mapping[str, str]:
 
 def run_differences(old: Run, new: Run) -> list[str]:
     """Empty if the runs are comparable."""
-    before, now = _settings(old), _settings(new)
+    before, now = settings_of(old), settings_of(new)
     return [
         f"{name}: {one_line(before[name], 80) or 'none'} → {one_line(value, 80) or 'none'}"
         for name, value in now.items()
@@ -81,12 +81,14 @@ def case_difference(old: CaseSummary, new: CaseSummary) -> str | None:
 
 def is_judged_alike(old: CaseSummary, new: CaseSummary) -> bool:
     """`regrade` may have brought in another judge than the one that run.json names."""
-    judges = (
-        {_judge(trial.folder) for trial in _finished(case).values() if trial.judge_usage.has_calls}
-        for case in (old, new)
-    )
-    before, now = judges
+    before, now = judges_of(old), judges_of(new)
     return not (before and now) or before == now
+
+
+def judges_of(case: CaseSummary) -> set[str]:
+    """The models that gave its verdicts. It reads the disk."""
+    judged = (trial for trial in _finished(case).values() if trial.judge_usage.has_calls)
+    return {_judge(trial.folder) for trial in judged}
 
 
 def _judge(folder: Path) -> str:

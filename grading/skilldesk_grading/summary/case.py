@@ -323,7 +323,7 @@ class CaseSummary:
     @property
     def caveat(self) -> str:
         """What a lens must say even where it has no room for the scores."""
-        return joined(" · ", replay_caveat([self]), client_credit([self]))
+        return joined(" · ", replay_caveat([self]), credit([self]))
 
     @classmethod
     def overview(cls, cases: Sequence[Self], total: int) -> str:
@@ -339,7 +339,7 @@ class CaseSummary:
             (loading.loaded < loading.offered or loading.offered > len(cases))
             and f"skill {loading}",
             replay_caveat(cases),
-            client_credit(cases),
+            credit(cases),
         )
 
 
@@ -366,12 +366,12 @@ def _deltas(cases: Sequence[CaseSummary], total: int) -> Iterator[str]:
         yield "baseline reused"
 
 
-def client_credit(cases: Sequence[CaseSummary]) -> str:
-    """Which client, version and model earned the results. Empty if no client had a part."""
-    if not any(traits_of(case.run.agent).client for case in cases):
-        return ""
-    first, *others = dict.fromkeys(case.run.attempted_by for case in cases)
-    return f"by {len(others) + 1} different agents" if others else f"by {one_line(first, 60)}"
+def credit(cases: Sequence[CaseSummary]) -> str:
+    """The model that earned the results, after its client if it had one. Empty for a replay."""
+    names = {case.run.attempted_by for case in cases if not traits_of(case.run.agent).replays}
+    if len(names) > 1:
+        return f"by {len(names)} different agents"
+    return f"by {one_line(names.pop(), 60)}" if names else ""
 
 
 def replay_caveat(cases: Sequence[CaseSummary]) -> str:

@@ -12,7 +12,7 @@ from skilldesk_grading.summary.case import (
     CaseOutcome,
     CaseProblem,
     CaseSummary,
-    client_credit,
+    credit,
     replay_caveat,
 )
 from skilldesk_grading.summary.phrases import MAX_LINE, UNKNOWN, clipped, joined, percent
@@ -226,7 +226,7 @@ class QueryCase(CaseSummary):
             *(f"{name} {'undefined' if v is None else percent(v)}" for name, v in shares.items()),
             len(cases) < total and f"{len(cases)} of {total} queries run",
             replay_caveat(cases),
-            client_credit(cases),
+            credit(cases),
         )
 
 

@@ -11,6 +11,7 @@ from skilldesk_schemas.formats.fingerprint import Fingerprint, case_digest
 from skilldesk_schemas.results.run import Run, TrialKey, TrialResult, Usage, Verdict
 from skilldesk_server.lsp.results.align import align
 from skilldesk_server.lsp.results.inline import case_lens, hint, remarks
+from skilldesk_server.lsp.results.latest import Latest
 from skilldesk_server.lsp.results.runnable import runnable_in
 from skilldesk_server.lsp.results.store import Stored
 from skilldesk_server.lsp.results.view import view_of
@@ -35,7 +36,7 @@ def trial(case, statuses, arm="with_skill", number=1, soft=False, **more):
 def stored(*trials, agent="anthropic"):
     results = {each.key: each for each in trials}
     run = Run(Path("/run"), "greet", agent, None, "files", dict.fromkeys(results, "."), results)
-    return Stored(summarize(run).cases, "skill")
+    return Stored(Latest(summarize(run).cases), "skill")
 
 
 def shown(*trials, **more):
@@ -51,7 +52,7 @@ ONE = suite(CASE).cases[0]
     ("current", "expected"),
     [
         (["pear", "apple", "fig"], [1, 0, 2]),
-        (["apple", "anything else", "fig"], [0, 1, 2]),
+        (["apple", "anything else", "fig"], [0, None, 2]),
         (["new", "apple", "pear", "new", "fig", "fig"], [None, 0, 1, None, 2, None]),
         (["apple", "fig"], [0, 2]),
         (["apple", "kiwi", "pears", "fig"], [0, None, 1, 2]),

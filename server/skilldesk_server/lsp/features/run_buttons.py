@@ -90,7 +90,7 @@ def _lenses(server: Server, snapshot: TextSnapshot) -> Iterator[types.CodeLens]:
     for case in (None, *file.cases):
         if case:
             view = by_node.get(case.node)
-            known, scope = FileResults([view] if view else []), ""
+            known, scope = FileResults([view] if view else [], file.known.newest.about(case.id)), ""
             summary = case_lens(view) if view else ""
             if view and summary in (hint(view, node) for node in view.rows if node is case.node):
                 summary = ""  # A query's hint is on the next line, and says the same.

@@ -16,6 +16,7 @@ from skilldesk_server.lsp.features.diagnostics import SEVERITIES, publish
 from skilldesk_server.lsp.features.report import trial_command
 from skilldesk_server.lsp.results import inline
 from skilldesk_server.lsp.results.runnable import RunnableFile
+from skilldesk_server.lsp.results.view import CaseView
 from skilldesk_server.lsp.server import Server
 
 _SOURCE = "skilldesk-eval"
@@ -54,24 +55,33 @@ def _diagnostics(server: Server, snapshot: TextSnapshot) -> Iterator[types.Diagn
             code="unreadable-run",
             source=_SOURCE,
         )
+    for view, remark in inline.setbacks(known.views):
+        yield _diagnostic(server, snapshot, view, remark, "Grading of the newest run")
     for view in known.views:
-        stale = inline.staleness([view])
         for remark in inline.remarks(view):
-            grading = remark.trial.folder / "grading.json"
-            links = [_related(grading, 1, f"Grading of run {view.run.id}")]
-            if (test := remark.test) and test.file and snapshot.path:
-                links.insert(
-                    0, _related(snapshot.path.parent / test.file, test.line or 1, test.name)
-                )
-            yield types.Diagnostic(
-                range=server.range(snapshot, remark.node.span if remark.node else view.case.anchor),
-                message=f"[{stale}] {remark.message}" if stale else remark.message,
-                severity=SEVERITIES[Severity.INFO if stale else remark.severity],
-                code=remark.code,
-                code_description=types.CodeDescription(grading.as_uri()),
-                source=_SOURCE,
-                related_information=links,
-            )
+            shown = view.showing(remark.node) if remark.node else view
+            if stale := inline.staleness([shown]):
+                message = f"[{stale}] {remark.message}"
+                remark = remark._replace(message=message, severity=Severity.INFO)
+            yield _diagnostic(server, snapshot, view, remark, f"Grading of run {shown.run.id}")
+
+
+def _diagnostic(
+    server: Server, snapshot: TextSnapshot, view: CaseView, remark: inline.Remark, link: str
+) -> types.Diagnostic:
+    grading = remark.trial.folder / "grading.json"
+    links = [_related(grading, 1, link)]
+    if (test := remark.test) and test.file and snapshot.path:
+        links.insert(0, _related(snapshot.path.parent / test.file, test.line or 1, test.name))
+    return types.Diagnostic(
+        range=server.range(snapshot, remark.node.span if remark.node else view.case.anchor),
+        message=remark.message,
+        severity=SEVERITIES[remark.severity],
+        code=remark.code,
+        code_description=types.CodeDescription(grading.as_uri()),
+        source=_SOURCE,
+        related_information=links,
+    )
 
 
 def _related(path: Path, line: int, text: str) -> types.DiagnosticRelatedInformation:
@@ -100,7 +110,11 @@ def _hints(server: Server, snapshot: TextSnapshot, visible: Span) -> Iterator[ty
                     tooltip=inline.hover(view, node),
                     padding_right=True,
                     # LSP has no colours for hints, so our extension adds them, and the click.
-                    data={"status": status, "caveats": list(inline.caveats(view)), "open": trial},
+                    data={
+                        "status": status,
+                        "caveats": list(inline.caveats(view.showing(node))),
+                        "open": trial,
+                    },
                 )
 
 

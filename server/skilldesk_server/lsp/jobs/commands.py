@@ -152,7 +152,8 @@ def _go_on(click: Click, run: Run | None) -> RunRequest:
 
 A_RESULT = Precondition(lambda known: bool(known.views), "there is no stored result; run it first")
 _AN_UNFINISHED_RUN = Precondition(
-    lambda known: known.newest.unfinished is not None, "no run is unfinished, or its skill or cases have changed since"
+    lambda known: known.newest.unfinished is not None,
+    "no run is unfinished, or its skill or cases have changed since",
 )
 _AN_UNDECIDED_RUN = Precondition(
     lambda known: known.newest.undecided is not None,

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import zip_longest
 from typing import Any
 
 _MAX_COMPARISONS = 400
@@ -54,7 +54,7 @@ def _is_typo(old: str, new: str) -> bool:
     """One letter added, dropped, changed or swapped with its neighbour."""
     if not all(word.isalpha() and word.isascii() for word in (old, new)):
         return False
-    same = len(commonprefix([old, new]))
+    same = next(at for at, (a, b) in enumerate(zip_longest(old, new)) if a != b)
     a, b = old[same:], new[same:]
     if a[:2] == b[1::-1] and a[2:] == b[2:]:
         return True

@@ -4,14 +4,14 @@ A summary words one condition. This adds the other conditions, and whether a res
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 from skilldesk_grading.core.text import counted
-from skilldesk_grading.summary.case import CaseProblem, client_credit
+from skilldesk_grading.summary.case import CaseProblem, credit
 from skilldesk_grading.summary.changes import describe_changes
 from skilldesk_grading.summary.hints import conditions_hint
-from skilldesk_grading.summary.phrases import clipped, joined, sentence
+from skilldesk_grading.summary.measured import Completeness
+from skilldesk_grading.summary.phrases import UNKNOWN, clipped, joined, sentence
 from skilldesk_grading.summary.robustness import describe_conditions, success_of
 from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.results.run import WITH_SKILL, Status, TrialResult, VerifierTest, tally
@@ -20,6 +20,7 @@ from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lsp.results.view import CaseView
 
 _LISTED_TESTS = 100
+_LISTED_SETUPS = 3
 
 
 class Remark(NamedTuple):
@@ -34,38 +35,67 @@ class Remark(NamedTuple):
 
 
 def case_lens(view: CaseView) -> str:
-    summary = view.summary
+    summary, done = view.summary, view.completeness
     stale = view.changed and "stale" if summary.has_short_lens else staleness([view])
-    changes = describe_changes(view.changes)
-    if not view.shifted:
-        return joined(" · ", _under(view) + summary.lens, changes, stale)
-    # A delta is of the first condition alone.
-    scores = view.run.compared and (_under(view) or "as written: ") + summary.lens
-    return joined(" · ", summary.robustness, scores or summary.caveat, changes, stale)
+    scores = _under(view) + summary.lens
+    if view.shifted:  # A delta is of the first condition alone.
+        compared = view.run.compared and (_under(view) or "as written: ") + summary.lens
+        scores = joined(" · ", summary.robustness, compared or summary.caveat)
+    return joined(
+        " · ",
+        done.done and done.is_partial and not summary.has_short_lens and str(done),
+        scores,
+        view.set_apart,
+        describe_changes(view.changes),
+        _age([view]),
+        stale,
+    )
 
 
 def file_lens(views: Sequence[CaseView], total: int) -> str:
-    """Results under different conditions, or of different kinds, never add up to one score."""
+    """Results of different kinds, conditions or setups never add up to one score."""
     shifted = [view for view in views if view.shifted]
     if total <= 1 and shifted:
         return joined(
             " | ", case_lens(shifted[0]), file_lens([v for v in views if not v.shifted], 1)
         )
-    parts = []
-    in_order = sorted(views, key=lambda view: CONDITIONS.index(view.condition))
-    for (_, kind), members in groupby(in_order, lambda v: (v.condition, type(v.summary))):
-        group = list(members)
-        lead = _under(group[0]) or ("as written: " if shifted else "")
-        scores = kind.overview([view.summary for view in group], total)
-        changes = describe_changes(change for view in group for change in view.changes)
-        parts.append(joined(" · ", lead + scores, changes, staleness(group)))
+    groups: dict[object, list[CaseView]] = {}
+    for view in sorted(views, key=lambda v: (v.run.kind != "audit", v.run.id), reverse=True):
+        groups.setdefault((view.condition, view.setup), []).append(view)
+    in_order = sorted(groups.values(), key=lambda group: CONDITIONS.index(group[0].condition))
+    parts = [_overview(group, total, bool(shifted)) for group in in_order[:_LISTED_SETUPS]]
+    if rest := sum(map(len, in_order[_LISTED_SETUPS:])):
+        parts.append(f"{rest} more run in other ways")
     broken = sum(any(each.summary.succeeded is False for each in v.shifted) for v in shifted)
     failed = broken and f"{counted(broken, 'case')} failed under a shift"
     return joined(" · ", " | ".join(parts), failed)
 
 
+def _overview(group: Sequence[CaseView], total: int, has_shifts: bool) -> str:
+    first = group[0]
+    lead = _under(first) or ("as written: " if has_shifts else "")
+    cut_short = {view.run.folder: view.cut_short for view in group if view.cut_short}
+    done = Completeness(*map(sum, zip((0, 0), *cut_short.values(), strict=True)))
+    return joined(
+        " · ",
+        done.done and done.is_partial and str(done),
+        lead + type(first.summary).overview([view.summary for view in group], total),
+        first.set_apart,
+        describe_changes(change for view in group for change in view.changes),
+        _age(group),
+        staleness(group),
+    )
+
+
+def _age(views: Sequence[CaseView]) -> str:
+    if all(view.is_older for view in views):
+        return "older"
+    return "partly older" if any(view.is_older or view.older for view in views) else ""
+
+
 def hint(view: CaseView, node: Node) -> str:
     """It starts with the mark of its verdict. Empty where the kind of run has no hints."""
+    view = view.showing(node)
     if view.shifted and (status := status_of(view, node)) != "skipped":
         statuses = {each.condition: row.counts.status for each, row in view.rows_of(node)}
         text = conditions_hint(status, statuses, len(view.summary.conditions))
@@ -78,15 +108,16 @@ def hint(view: CaseView, node: Node) -> str:
 
 def caveats(view: CaseView) -> dict[str, str]:
     """Why a result is not fresh, the gravest reason first: a word for the hint, and a sentence."""
-    done, planned = len(view.summary.trials), view.summary.planned
     found = {
         "stale": view.changed and f"{sentence(staleness([view]))} since this ran.",
-        "partial": done < planned and f"Partial: {done} of {counted(planned, 'trial')} ended.",
+        "older": view.is_older and "Older: a newer run has no verdict on this.",
+        "partial": view.completeness.is_partial and f"Partial: {view.completeness} finished.",
     }
     return {word: why for word, why in found.items() if why}
 
 
 def hover(view: CaseView, node: Node) -> str:
+    view = view.showing(node)
     named = view.shifted or not view.is_as_written
     parts = (
         joined("\n", named and each.condition, "\n\n".join(each.summary.hover(row)))
@@ -102,13 +133,19 @@ def hover(view: CaseView, node: Node) -> str:
         *parts,
         alike and f"It passes {' and '.join(alike)} too.",
         view.summary.run_verdict(),
-        joined(" ", f"Run {view.run.id}", client_credit([view.summary])),
+        joined(
+            " ",
+            f"Run {view.run.id}",
+            credit([view.summary]),
+            view.set_apart and f"({view.set_apart})",
+        ),
     )
 
 
 def status_of(view: CaseView, node: Node) -> Status:
     """An assertion's worst verdict under any condition."""
-    return tally(each.verdict for _, row in view.rows_of(node) for each in row.main).status
+    rows = view.showing(node).rows_of(node)
+    return tally(each.verdict for _, row in rows for each in row.main).status
 
 
 def staleness(views: Sequence[CaseView]) -> str:
@@ -118,6 +155,31 @@ def staleness(views: Sequence[CaseView]) -> str:
 
 def remarks(view: CaseView) -> Iterator[Remark]:
     """As they were when it ran: a caller marks those that are stale."""
+    yield from (each for each in _remarks(view) if not _is_covered(view, each))
+    for older in view.older:
+        yield from (r for r in _remarks(older) if r.node and view.showing(r.node) is older)
+
+
+def _is_covered(view: CaseView, remark: Remark) -> bool:
+    """By an older verdict, or by the remark on the setback."""
+    if remark.node:
+        return view.showing(remark.node) is not view
+    return view.setback is not None and remark.trial.error == view.setback.reason
+
+
+def setbacks(views: Sequence[CaseView]) -> Iterator[tuple[CaseView, Remark]]:
+    """Why older verdicts are shown: once for each cause, at the first case that it struck."""
+    struck: dict[str, list[tuple[CaseView, TrialResult]]] = {}
+    for view in views:
+        if view.setback:
+            struck.setdefault(view.setback.reason, []).append((view, view.setback.trial))
+    for reason, ((view, trial), *others) in struck.items():
+        where = f"here and in {len(others)} more" if others else "here"
+        message = f"The newest run {UNKNOWN}, so older results stay {where}: {clipped(reason)}"
+        yield view, Remark(None, "trial-error", Severity.WARNING, message, trial)
+
+
+def _remarks(view: CaseView) -> Iterator[Remark]:
     if view.is_as_written:
         found = list(_own_remarks(view))
         tests = [remark for remark in found if remark.test]

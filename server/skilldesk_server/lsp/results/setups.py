@@ -1,20 +1,30 @@
 """Sorts results by what they were run with, so that unlike ones are never added up."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from skilldesk_grading.core.text import one_line
-from skilldesk_grading.reports.history import settings_of
+from skilldesk_grading.reports.history import judges_of, settings_of
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.phrases import joined
 
 Setup = tuple[tuple[str, str], ...]
+Judges = Mapping[tuple[Path, str], str]  # By run and case: `regrade` may have changed one.
 
 _JUDGE = "judge"
 _OF_CONDITIONS = ("conditions", "seed and faults")  # Conditions are kept apart anyway.
 _ALWAYS_NAMED = ("agent", "model", "kind of run")
 
 
-def setups_of(cases: Sequence[CaseSummary]) -> list[Setup]:
+def read_judges(cases: Sequence[CaseSummary]) -> Judges:
+    return {_key(case): ", ".join(sorted(judges_of(case))) for case in cases}
+
+
+def _key(case: CaseSummary) -> tuple[Path, str]:
+    return case.run.folder, case.result.case_id
+
+
+def setups_of(cases: Sequence[CaseSummary], judges: Judges) -> list[Setup]:
     """A case that no judge had a part in goes with the newest that was otherwise run alike."""
     by_run = {
         folder: tuple(
@@ -22,14 +32,9 @@ def setups_of(cases: Sequence[CaseSummary]) -> list[Setup]:
         )
         for folder, run in {case.run.folder: case.run for case in cases}.items()
     }
-    found = [(by_run[case.run.folder], _judge(case), case.run.id) for case in cases]
+    found = [(by_run[case.run.folder], judges.get(_key(case), ""), case.run.id) for case in cases]
     newest = {rest: judge for rest, judge, _ in sorted(found, key=lambda each: each[2]) if judge}
     return [(*rest, (_JUDGE, judge or newest.get(rest, ""))) for rest, judge, _ in found]
-
-
-def _judge(case: CaseSummary) -> str:
-    """As its trials have it, since `regrade` may have brought in another than the run's."""
-    return next((trial.judge for trial in case.result.main if trial.judge), "")
 
 
 def differences(setups: Sequence[Setup]) -> Mapping[Setup, str]:

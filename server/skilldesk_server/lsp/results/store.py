@@ -29,6 +29,7 @@ from skilldesk_schemas.results.stored import (
 from skilldesk_server.lsp.results.inputs import Digest, Input, skill_listing, whole_skill
 from skilldesk_server.lsp.results.latest import Latest, read_latest
 from skilldesk_server.lsp.results.runnable import TASK, TRIGGERS, RunnableFile, RunnableKind
+from skilldesk_server.lsp.results.setups import Judges, read_judges
 
 # Runs older than these are taken to have ended.
 _LIVE_RUNS = 5
@@ -47,6 +48,7 @@ class Stored:
     unreadable: str | None = None  # Why the results shown are those of older runs.
     undecided: Run | None = None  # The last run that measured, if more rounds might decide it.
     runs_folder: Path | None = None  # The file's own.
+    judges: Judges = field(default_factory=dict)
 
 
 class Store:
@@ -79,12 +81,13 @@ class Store:
         self._cases = [case for layer in (latest.results, *latest.earlier) for case in layer]
         self._ran = {t.fingerprint for case in self._cases for t in case.trials if t.fingerprint}
         self._ran.update(*(each.fingerprints.values() for each in latest.unfinished))
+        stored = Stored(latest, runs_folder=own, judges=read_judges(self._cases))
         try:
             newest_run(own)
         except UnreadableRun as error:
-            self._stored = Stored(latest, unreadable=str(error))
+            self._stored = replace(stored, unreadable=str(error))
         else:
-            self._stored = Stored(latest, undecided=_undecided(self._cases, own), runs_folder=own)
+            self._stored = replace(stored, undecided=_undecided(self._cases, own))
 
     def read(self, runnable: RunnableFile, files: Files) -> Stored:
         if not self._cases and not self._ran:

@@ -146,7 +146,7 @@ def view_of(runnable: RunnableFile, stored: Stored) -> list[CaseView]:
             found.setdefault((view.case.node, audited), []).append(view)
     views = (_last_measured(*each) for each in found.values())
     in_order = sorted(views, key=lambda view: view.case.node.span.start)
-    setups = setups_of([view.summary for view in in_order])
+    setups = setups_of([view.summary for view in in_order], stored.judges)
     apart = differences(setups)
     return [
         replace(_among(unfinished, view), setup=setup, set_apart=apart[setup])

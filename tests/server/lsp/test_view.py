@@ -64,6 +64,24 @@ def test_a_verdict_follows_its_assertion(current, expected):
     assert align(["apple", "pear", "fig"], current) == expected
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "kept"),
+    [
+        ("Names teh totl", "names the total.", True),
+        ("The report names the total", "The report never names the total", False),
+        ("The report has at least 3 rows", "The report has at least 8 rows", False),
+        ("The total is < the cap", "The total is > the cap", False),
+        ("The file is valid JSON", "The file is invalid JSON", False),
+        ("It is now empty", "It is not empty", False),
+        ({"path": "a.txt"}, {"path": "b.txt"}, False),
+        ({"pattern": "TODO"}, {"pattern": "TODO", "negate": True}, False),
+        ({"pattern": "TODO"}, {"pattern": "TODO", "soft": True, "id": "t"}, True),
+    ],
+)
+def test_only_the_same_claim_keeps_a_verdict(old, new, kept):
+    assert align([old], [new]) == [0 if kept else None]
+
+
 @given(*[st.lists(st.sampled_from(["a", "b", "ab", "c", {"k": 1}]), max_size=7)] * 2)
 def test_no_verdict_is_shown_twice_and_none_is_lost_by_moving(old, new):
     found = align(old, new)

@@ -13,6 +13,8 @@ from pygls import uris
 from pygls.protocol import default_converter
 from pytest_lsp import ClientServerConfig, client_capabilities
 
+from skilldesk_grading.core.options import DEFAULT_MODEL
+
 PATIENCE_SECONDS = 60
 EVERYTHING = types.Range(types.Position(0, 0), types.Position(10**6, 0))
 
@@ -196,10 +198,10 @@ class Buffer:
                 row[each["command"]] = types.CodeLens(more.range, types.Command(**each))
         return row.get(command)
 
-    async def summaries(self):
+    async def summaries(self, without=f" · by {DEFAULT_MODEL}"):
         """The lenses that are only text, in full: the file's, then each case's."""
         shown = [lens.command for lens in await self.lenses() if not lens.command.command]
-        return [each.tooltip or each.title for each in shown]
+        return [(each.tooltip or each.title).replace(without, "") for each in shown]
 
     async def hints(self, where=EVERYTHING):
         params = types.InlayHintParams(self.id, where)

@@ -104,9 +104,10 @@ async def test_a_run_uses_unsaved_text(skill, evals_path):
             editor.push_settings({"skilldesk": {"model": "claude-haiku-4-5"}})
             answer = await editor.click(await page.lens("skilldesk.run"))
             assert answer["exitCode"] == 0, answer
-            assert await buffer.summaries() == ["4/4 passed", "3/3 passed", "1/1 passed"]
+            by = " · by claude-haiku-4-5"
+            assert await buffer.summaries() == [f"{n}/{n} passed{by}" for n in (4, 3, 1)]
             page.close()
-            assert (await buffer.summaries())[0] == "4/4 passed · stale: skill changed"
+            assert (await buffer.summaries())[0] == f"4/4 passed{by} · stale: skill changed"
             assert (editor.requests, editor.client.progress_reports) == ([], {})
     assert {request.body["model"] for request in model.requests} == {"claude-haiku-4-5"}
     assert ((skill / "SKILL.md").read_text(), evals_path.read_text()) == (SKILL, EVALS)

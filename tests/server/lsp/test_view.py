@@ -35,7 +35,7 @@ def trial(case, statuses, arm="with_skill", number=1, soft=False, **more):
 
 def stored(*trials, agent="anthropic"):
     results = {each.key: each for each in trials}
-    run = Run(Path("/run"), "greet", agent, None, "files", dict.fromkeys(results, "."), results)
+    run = Run(Path("/run"), "greet", agent, "m", "files", dict.fromkeys(results, "."), results)
     return Stored(Latest(summarize(run).cases), "skill")
 
 
@@ -98,14 +98,14 @@ def test_cases_without_ids_keep_their_results_when_they_shift():
     results = stored(trial(ran[0], "passed"), trial(ran[1], "failed"))
     views = view_of(runnable_in(suite({"prompt": "new"}, second, first)), results)
     assert [(view.case.node.string("prompt"), case_lens(view)) for view in views] == [
-        ("second", "0/1 passed"),
-        ("first", "1/1 passed"),
+        ("second", "0/1 passed · by m"),
+        ("first", "1/1 passed · by m"),
     ]
 
 
 def test_an_outage_is_never_a_failure():
     assert shown(trial(ONE, "ungraded ungraded", error="overloaded", skill_loaded=False)) == (
-        "could not find out",
+        "could not find out · by m",
         ["? unknown"] * 2,
         [("warning", "Could not find out: overloaded")],
     )
@@ -118,7 +118,7 @@ def test_an_outage_is_never_a_failure():
 def test_a_broken_baseline_gives_no_delta():
     baseline = trial(ONE, "ungraded ungraded", "without_skill", error="overloaded")
     lens, _, said = shown(trial(ONE, "passed passed"), baseline)
-    assert lens == "2/2 passed · delta unknown"
+    assert lens == "1 of 2 trials · 2/2 passed · delta unknown · by m"
     assert said == [("warning", "Could not find out without the skill: overloaded")]
 
 
@@ -128,7 +128,7 @@ def test_several_trials_of_which_one_is_damaged():
         trial(ONE, "passed passed", number=2, skill_loaded=True),
         trial(ONE, "passed failed", number=3, skill_loaded=False),
     ) == (
-        "3/4 passed · skill loaded in 1 of 2 runs",
+        "2 of 3 trials · 3/4 passed · skill loaded in 1 of 2 runs · by m",
         ["✓ 2/2", "✗ 1/2 flaky"],
         [
             ("warning", "Could not find out: damaged"),

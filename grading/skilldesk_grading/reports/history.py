@@ -158,11 +158,12 @@ def since_last(run: Run, plans: Iterable[Run] | None = None) -> Changes:
         is_earlier = plan.id < run.id and plan.skill_name == run.skill_name
         if not (ids and is_earlier) or run_differences(plan, run):
             continue
-        opened += 1
-        earlier = map(summarize(with_results(plan, set(ids))).case, ids)
+        # An outage uses up no try, or a long one would hide what came before it.
+        earlier = list(filter(_finished, map(summarize(with_results(plan, set(ids))).case, ids)))
+        opened += bool(earlier)
         for pair in paired(earlier, wanted.values()):
             if is_judged_alike(*pair):
                 found[pair.new.result.case_id] = pair
-        tries.update(held)
+        tries.update(old.result.case_id for old in earlier)
         wanted = {n: case for n, case in wanted.items() if n not in found and tries[n] < _TRIES}
     return Changes(tuple(found[name] for name in cases if name in found))

@@ -70,7 +70,7 @@ def newest_run(runs_folder: Path) -> Run | None:
 def latest_results(
     runs_folder: Path, case_ids: Collection[str]
 ) -> dict[str, tuple[Run, CaseResult]]:
-    """Each case from the newest run in which a trial of it ended with the skill."""
+    """Each case from the newest run in which a trial with the skill did not break, if any."""
     found: dict[str, tuple[Run, CaseResult]] = {}
     wanted = set(case_ids)
     for plan in recent_runs(runs_folder):
@@ -78,9 +78,11 @@ def latest_results(
             break
         run = with_results(plan, wanted)
         for case_id, case in run.cases().items():
-            if case.main:
+            if any(not trial.error for trial in case.main):
                 found[case_id] = run, case
                 wanted.remove(case_id)
+            elif case.main:
+                found.setdefault(case_id, (run, case))
     return found
 
 

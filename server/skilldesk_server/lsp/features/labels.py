@@ -71,9 +71,8 @@ def register(server: Server) -> None:
 
 def _verdicts(view: CaseView, index: int) -> list[TrialVerdict]:
     """Those of a judge, in every arm and under every condition."""
-    rows = (
-        row for node in view.case.assertions[index : index + 1] for _, row in view.rows_of(node)
-    )
+    nodes = view.case.assertions[index : index + 1]
+    rows = (row for node in nodes for _, row in view.showing(node).rows_of(node))
     found = (each for row in rows for cell in row.cells.values() for each in cell)
     return [each for each in found if can_be_labelled(each.verdict)]
 

@@ -114,7 +114,7 @@ def _to_show(
     views: Sequence[CaseView], index: int | None, folder: object
 ) -> tuple[CaseView, Showing] | None:
     """`folder` is the URI of a trial's, by which a diagnostic names the one that it is about."""
-    for view in views:
+    for view in (each for own in views for each in (own, own.newer, *own.older) if each):
         for trial in (each for each in view.summary.trials if each.folder.as_uri() == folder):
             asked = view.case.assertions[index : index + 1] if index is not None else ()
             rows = (row for node in asked for _, row in view.rows_of(node))
@@ -126,8 +126,9 @@ def _to_show(
         view = min(views, key=lambda each: (each.summary.tone != "bad", not each.summary.exit_code))
         return view, showing_case(view.summary)
     asked = views[0].case.assertions[index : index + 1]
-    showing = showing_rows([row for node in asked for _, row in views[0].rows_of(node)])
-    return (views[0], showing) if showing else None
+    view = views[0].showing(asked[0]) if asked else views[0]
+    showing = showing_rows([row for node in asked for _, row in view.rows_of(node)])
+    return (view, showing) if showing else None
 
 
 def _actions(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator[Action]:

@@ -42,6 +42,7 @@ class CaseView:
     is_older: bool = False  # A newer run took the case on, and has no such result of it.
     setback: Setback | None = None  # Why a newer run, or this one, left older verdicts standing.
     older: tuple["CaseView", ...] = ()  # The results with what this one lost to that setback.
+    newer: "CaseView | None" = None  # The result that the setback is in, unless that is this one.
     cut_short: Completeness | None = None  # Of its whole run, while trials of that are awaited.
     setup: Setup = ()  # Only results with the same one may be added up.
     set_apart: str = ""  # How that differs from the file's others, but for agent and model.
@@ -181,7 +182,7 @@ def _last_measured(view: CaseView, *earlier: CaseView) -> CaseView:
     if not rest:
         return view
     if found.is_nothing or _says_the_same(view, rest[0]):
-        return replace(_last_measured(*rest), is_older=True, setback=setback)
+        return replace(_last_measured(*rest), is_older=True, setback=setback, newer=view)
     return replace(view, setback=setback, older=tuple(replace(v, is_older=True) for v in rest))
 
 

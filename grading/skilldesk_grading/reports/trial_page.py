@@ -8,6 +8,7 @@ from skilldesk_grading.reports.html import render_page, render_part
 from skilldesk_grading.reports.saving import save
 from skilldesk_grading.reports.work import ON_ITS_PAGE, read_round
 from skilldesk_grading.summary.case import CaseSummary
+from skilldesk_grading.summary.kinds import run_kind
 from skilldesk_grading.summary.showing import Showing
 
 AS_TEXT = ".txt"
@@ -27,7 +28,7 @@ def write_trial(case: CaseSummary, showing: Showing, remark: str = "") -> Path:
         remark,
     ]
     values = {
-        "case": case,
+        "title": f"{run_kind(run).nouns[0].title()} {case.title}",
         "about": " · ".join(filter(None, about)),
         "round": read_round(under, key.number, showing.place, ON_ITS_PAGE),
     }

@@ -13,7 +13,7 @@ from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lsp.documents import TextSnapshot
 from skilldesk_server.lsp.events import Coalesced
 from skilldesk_server.lsp.features.diagnostics import SEVERITIES, publish
-from skilldesk_server.lsp.features.report import trial_command
+from skilldesk_server.lsp.features.report import trial_argument, trial_command
 from skilldesk_server.lsp.results import inline
 from skilldesk_server.lsp.results.runnable import RunnableFile
 from skilldesk_server.lsp.results.view import CaseView
@@ -81,6 +81,7 @@ def _diagnostic(
         code_description=types.CodeDescription(grading.as_uri()),
         source=_SOURCE,
         related_information=links,
+        data=trial_argument(snapshot.uri, view.case, remark),
     )
 
 

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal, NamedTuple, Self
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.common_ground import is_beyond_agent
 from skilldesk_grading.summary.hints import arms_hint, own_hint
+from skilldesk_grading.summary.labels import first_overruled, ruling_hint
 from skilldesk_grading.summary.measures import Loading, Measure, describe_scores
 from skilldesk_grading.summary.phrases import (
     MAX_LINE,
@@ -54,7 +55,7 @@ _OUTCOMES: dict[CaseOutcome, tuple[str, Tone]] = {  # The worst first.
 class CaseProblem(NamedTuple):
     """A trial that broke, a verdict that was not reached, or a failure with the skill."""
 
-    status: Literal["error", "ungraded", "failed"]
+    status: Literal["error", "ungraded", "failed", "overruled"]  # The last is a pass.
     trial: TrialResult  # The first in which it happened.
     subject: str  # What went wrong, in a report's list.
     evidence: str
@@ -64,6 +65,10 @@ class CaseProblem(NamedTuple):
     level: Literal["error", "warning", "info"] = "warning"
     fails: bool = False  # Whether it fails the case. A soft miss does not.
     label: str = ""  # A more exact word than `status`, such as "soft miss".
+
+    @property
+    def is_unknown(self) -> bool:
+        return self.status in ("error", "ungraded")
 
 
 @dataclass(frozen=True)
@@ -191,6 +196,9 @@ class CaseSummary:
         for row in (*self.rows, *self.tests):
             if first := first_failure(row.main):
                 found.append(self._failure(row, first))
+            elif first := first_overruled(row.main):
+                lines = first.verdict.title, first.verdict.explained
+                found.append(CaseProblem("overruled", first.trial, *lines, lines, lines[1], row))
             for cell in row.cells.values():
                 # A trial that broke is reported once, as an error.
                 unknown = (
@@ -219,8 +227,8 @@ class CaseSummary:
 
     def _failure(self, row: Row, first: TrialVerdict) -> CaseProblem:
         (trial, verdict), counts = first, row.counts
-        lines, fails = (verdict.title, verdict.evidence), self.strict or not verdict.soft
-        message = f"Failed{self._share(row)}: {clipped(verdict.evidence)}"
+        lines, fails = (verdict.title, verdict.explained), self.strict or not verdict.soft
+        message = f"Failed{self._share(row)}: {clipped(verdict.explained)}"
         label = "soft miss" if verdict.soft else ""
         label = f"flaky, {describe_tally(counts)}" if row.flaky else label
         level: Literal["error", "warning"] = "error" if fails else "warning"
@@ -266,7 +274,8 @@ class CaseSummary:
             if any(its.counts.failed for its in each.rows[row.index : row.index + 1])
         ]
         marks |= {f"fails under {', '.join(broken)}": bool(broken), "soft": row.soft}
-        return [mark for mark, applies in marks.items() if applies]
+        marks[ruling_hint([row])] = True
+        return [mark for mark, applies in marks.items() if mark and applies]
 
     def kept_rows(self, limit: int) -> list[Row]:
         """Rows and tests in their order. When some must go, those that passed go first."""
@@ -288,7 +297,7 @@ class CaseSummary:
             each.arm.id: " in the baseline" if each.arm.reference else f" {each.names.label}"
             for each in self.measures[1:]
         }
-        for p in (p for each in self.conditions for p in each.problems if p.status != "failed"):
+        for p in (p for each in self.conditions for p in each.problems if p.is_unknown):
             where = arms.get(p.trial.key.arm, "") + _under(p.trial)
             lead = f"Ungraded{where}: {p.subject}" if p.subject else f"Could not finish{where}"
             found.append(_listed(lead, p.evidence))
@@ -299,7 +308,7 @@ class CaseSummary:
     def hint(self, row: Row) -> str:
         """A row's verdict in every arm, short enough to stand beside it. Empty for no hint."""
         arms = [(names.hint, row.tallies[arm]) for arm, names in self.other_arms if row.cells[arm]]
-        return joined(" · ", own_hint(row.counts), arms_hint(arms))
+        return joined(" · ", own_hint(row.counts), arms_hint(arms), ruling_hint([row]))
 
     def hover(self, row: Row) -> list[str]:
         """A paragraph for each trial, with its evidence."""
@@ -309,7 +318,8 @@ class CaseSummary:
                 sentence(self.names[arm].label),
                 len(cell) > 1 and f", trial {trial.key.number}",
                 trial.reused_from and f" (reused from {trial.reused_from})",
-                f": {marked_tally(Tally(**{str(verdict.status): 1}))}. {clipped(verdict.evidence)}",
+                f": {marked_tally(Tally(**{str(verdict.status): 1}))}. ",
+                clipped(verdict.explained),
             )
             for arm, cell in row.cells.items()
             for trial, verdict in cell

@@ -132,7 +132,7 @@ def _actions(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator[Act
 async def _label(server: Server, params: types.ExecuteCommandParams) -> dict[str, str] | None:
     if (choice := chosen(server, params)) is None:
         return None
-    given = (params.arguments or [{}])[0]
+    given: Any = params.arguments and params.arguments[0]
     index, judge = given.get("assertion"), given.get("judge")
     is_sound = choice.cases and type(index) is int and isinstance(given.get("note"), str | None)
     if not is_sound or index < 0 or judge not in ("wrong", "right", "unlabelled"):

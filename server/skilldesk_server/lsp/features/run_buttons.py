@@ -174,6 +174,7 @@ def _commands(
         _title(command, scope): command.name
         for command in COMMANDS.values()
         if file.kind.name in command.kinds
+        and command.is_for(file.suite)
         # Stored results are not worked on while they are being written.
         and (command.needs is None or (not busy and command.needs.met(known)))
     }

@@ -10,6 +10,7 @@ from skilldesk_grading.core.text import counted
 from skilldesk_grading.summary.case import CaseProblem, credit
 from skilldesk_grading.summary.changes import describe_changes
 from skilldesk_grading.summary.hints import conditions_hint
+from skilldesk_grading.summary.labels import ruling_hint
 from skilldesk_grading.summary.measured import Completeness
 from skilldesk_grading.summary.phrases import UNKNOWN, clipped, joined, sentence
 from skilldesk_grading.summary.robustness import describe_conditions, success_of
@@ -99,6 +100,7 @@ def hint(view: CaseView, node: Node) -> str:
     if view.shifted and (status := status_of(view, node)) != "skipped":
         statuses = {each.condition: row.counts.status for each, row in view.rows_of(node)}
         text = conditions_hint(status, statuses, len(view.summary.conditions))
+        text = joined(" · ", text, ruling_hint(row for _, row in view.rows_of(node)))
     elif text := view.summary.hint(view.rows[node]):
         text = joined(" · ", text, not view.is_as_written and f"under {view.condition}")
     changes = {change.hint for change in view.changes_of(node)}

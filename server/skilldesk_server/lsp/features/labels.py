@@ -93,7 +93,7 @@ def _assertion_at(
         for index, node in enumerate(view.case.assertions):
             last = node.span.end + text.startswith(",", node.span.end)
             if node.span.start <= end and span.start <= last:
-                return view, index
+                return view.showing(node), index
     return None
 
 
@@ -157,6 +157,8 @@ def _apply(path: Path, stored: FileAndResults, case_id: str, given: dict[str, An
     cases = stored.document.cases if isinstance(stored.document, Suite) else ()
     case = next((each for each in cases if each.id == case_id), None)
     view = next(iter(stored.known.of([case_id]).views), None)
+    asked = view.case.assertions[given["assertion"] :] if view else ()
+    view = view.showing(asked[0]) if view and asked else None
     meant = view and _meant(_verdicts(view, given["assertion"]), given.get("trial"))
     if not (case and view and meant):
         raise InvalidInput("the newest result has no such verdict of a judge.")

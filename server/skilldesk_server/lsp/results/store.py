@@ -16,6 +16,7 @@ from skilldesk_grading.summary.measured import measured_in
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.layout import Layout, layout_of
+from skilldesk_schemas.results.labels import labels_path, labels_stamp
 from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.stored import (
     RECENT_RUNS,
@@ -49,6 +50,7 @@ class Stored:
     undecided: Run | None = None  # The last run that measured, if more rounds might decide it.
     runs_folder: Path | None = None  # The file's own.
     judges: Judges = field(default_factory=dict)
+    labels: object = None  # The stamp of their file, so that damage to it counts as a change.
 
 
 class Store:
@@ -70,10 +72,12 @@ class Store:
         """Catch up with the disk. Results are read only if they are known or seen to differ."""
         self._skills.clear()
         self._fixtures.clear()
-        stamp = list(map(_runs_stamp, self.runs_folders))
+        labels = labels_stamp(labels_path(self._path))
+        stamp = [labels, *map(_runs_stamp, self.runs_folders)]
         if runs_changed or stamp != self._stamp:
             self._stamp, self._since, self._plans = stamp, {}, {}
             self._read_runs()
+            self._stored = replace(self._stored, labels=labels)
 
     def _read_runs(self) -> None:
         plans = merge(*map(recent_runs, self.runs_folders), key=lambda run: run.id, reverse=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
 from skilldesk_grading.core.text import one_line
@@ -48,10 +48,12 @@ class Grounds:
         self._evidence = ""
         self._globs: list[re.Pattern[str]] = []
         self.paths: dict[str, None] = {}  # Words that may name a file, in order.
+        self.turns: set[int] = set()  # Those after which the workspace was looked at.
         quotes: set[str] = set()
         for verdict in verdicts:
             evidence = _MISS.sub("", verdict.evidence[:_MAX_EVIDENCE])
             self._evidence += f"{evidence}\n"
+            self.turns.update([verdict.turn] if verdict.turn else ())
             quotes.update(_quotes(evidence))
             names = [*self._named(check_of(verdict)), *re.findall(r"`([^`]+)`", evidence)]
             names += _FILE_NAME.findall(f"{verdict.text[:_MAX_EVIDENCE]} {evidence}")
@@ -100,7 +102,8 @@ class Grounds:
             else:
                 cut = len(part.encode(errors="replace"))
                 pieces.append(Piece("cut", f"\n[... {cut} bytes cut ...]\n"))
-        return tuple(pieces)
+        runs = groupby(pieces, lambda piece: piece.kind)
+        return tuple(Piece(kind, "".join(each.text for each in run)) for kind, run in runs)
 
 
 def _values(call: Call) -> Iterator[str]:

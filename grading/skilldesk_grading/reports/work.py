@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from urllib.parse import quote
 from skilldesk_grading.reports.dialogue import Limits, Said, Step, calls_of, steps_of
 from skilldesk_grading.reports.grounds import Excerpt, Grounds, check_of
 from skilldesk_grading.reports.previews import Output, output_of
+from skilldesk_grading.reports.printed import printed_by
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.conversation import ending
 from skilldesk_schemas.formats.assertions import Claim
@@ -54,7 +55,8 @@ class Side:
     verdicts: Sequence[ShownVerdict]
     records: Sequence[Link]  # The stored files, which hold whatever is cut here.
     failed_tests: Sequence[VerifierTest]
-    logs: Sequence[tuple[Link, Excerpt]]
+    logs: Sequence[tuple[Link, Excerpt]]  # What a task's scripts printed.
+    earlier: Sequence[tuple[Link, Excerpt]]  # Files as a verdict on one turn saw them.
     steps: Sequence[Step]
     prompt: Excerpt = ()
     ending: str = ""
@@ -135,17 +137,28 @@ def _lead(sides: Sequence[Side | None], index: int) -> Lead | None:
 def _side(run: Path, trial: TrialResult, grounds: Grounds, limits: Limits) -> Side:
     folder = trial.folder
     reply = _text(run, folder / "assistant.md").strip("\n")
-    logs = [*folder.glob("verifier*/test-stdout.txt"), *folder.glob("steps/*/*/test-stdout.txt")]
+
+    def stored(titled: Iterable[tuple[str, Path]]) -> list[tuple[Link, Excerpt]]:
+        texts = ((title, path, _text(run, path).rstrip()) for title, path in titled)
+        return [
+            (Link(title, _href(run, path)), grounds.excerpt(text, limits.message))
+            for title, path, text in texts
+            if text
+        ]
+
+    # Only what differs from the final workspace is stored for a turn.
+    earlier = (
+        (f"{path} after turn {turn}", folder / f"turn-{turn}" / path)
+        for turn in sorted(grounds.turns)
+        for path in grounds.paths
+    )
     side = Side(
         trial,
         [ShownVerdict(v, isinstance(check_of(v), Claim), trial.counts(v)) for v in trial.verdicts],
-        [_link(run, trial, folder / name) for name in _RECORDS if _is_stored(run, folder / name)],
+        [Link(n, _href(run, folder / n)) for n in _RECORDS if _is_stored(run, folder / n)],
         [test for test in (trial.reward.tests if trial.reward else ()) if test.status == "failed"],
-        [
-            (_link(run, trial, log), grounds.excerpt(_text(run, log).rstrip(), limits.message))
-            for log in sorted(logs)
-            if _is_stored(run, log)
-        ],
+        stored(printed_by(trial)) if trial.reward else (),
+        stored(earlier),
         [Said("Reply", grounds.excerpt(reply, limits.message))],
     )
     try:
@@ -215,6 +228,5 @@ def _text(within: Path, path: Path, limit: int = _MAX_STORED_BYTES) -> str:
     return ""
 
 
-def _link(run: Path, trial: TrialResult, path: Path) -> Link:
-    href = quote(os.fsencode(path.relative_to(run).as_posix()))
-    return Link(path.relative_to(trial.folder).as_posix(), href)
+def _href(run: Path, path: Path) -> str:
+    return quote(os.fsencode(path.relative_to(run).as_posix()))

@@ -129,6 +129,22 @@ def test_git_is_not_the_agent_and_an_untouched_file_is_shown_if_named(evaluate):
     assert "given.txt not changed" in text
 
 
+def test_a_verdict_on_one_turn_shows_the_file_as_it_was_then(run, tmp_path):
+    ripe = {"type": "regex-match", "pattern": "ripe", "target": {"file": "a.txt"}}
+    turns = [{"prompt": "Write it.", "assertions": [ripe]}, "Mend it."]
+    model = in_order(
+        say("Ready."),
+        *(call("write", path="a.txt", content="green"), say("Written.")),
+        *(call("write", "On it.", path="a.txt", content="ripe"), say("Mended.")),
+    )
+    ran = run(make_skill(tmp_path, case(turns=turns)), "--sandbox=files", model=model)
+    order = (
+        r"After turn 2.*Ready\..*Write it\..*1 write.*Written\..*Turn 3: user Mend it\..*"
+        r"On it\. 2 write.*Mended\..*a\.txt after turn 2 green"
+    )
+    assert re.search(order, words(page_of(ran.folder)))
+
+
 def test_a_task_and_a_query(tmp_path):
     task = stored("task", tmp_path)
     (task / "eval-task/verifier/test-stdout.txt").write_text("expected <7>\n")

@@ -30,6 +30,7 @@ class Brittle:
         return f'write("greeting.txt", "{self.word}")'
 """
 CUSTOM = {"agent": "brittle:Brittle", "sandbox": "files"}
+BY = " · by brittle:Brittle"
 
 
 @pytest.fixture
@@ -49,7 +50,7 @@ async def test_the_assertion_that_a_shift_breaks(root, evals_path):
         ending = await editor.click(await buffer.lens("skilldesk.robustness", "1"))
         assert ending["exitCode"] == 1, ending
         summary = "passes as written, fails under src-exec"
-        assert await buffer.summaries() == [summary, summary]
+        assert await buffer.summaries(BY) == [summary, summary]
         hints = await buffer.hints()
         assert [hint.label for hint in hints] == [
             "✓ passes under all 3 conditions",
@@ -62,7 +63,7 @@ async def test_the_assertion_that_a_shift_breaks(root, evals_path):
         assert "condition-src-exec" in found.code_description.href
 
         [case] = await Explorer(editor, evals_path).cases()
-        assert (case.result.state, case.description) == ("failed", summary)
+        assert (case.result.state, case.description) == ("failed", summary + BY)
         assert not case.result.partial
         assert states(case.children) == ["passed", "failed"]
         assert case.children[1].result.message == found.message
@@ -74,7 +75,7 @@ async def test_an_agent_that_raises_under_a_shift_is_reported_and_can_be_resumed
     async with start_editor(section=CUSTOM, root=root) as editor:
         buffer = editor.open(evals_path)
         await editor.click(await buffer.lens("skilldesk.robustness"))
-        assert (await buffer.summaries())[0] == "passes as written, fails under src-exec"
+        assert (await buffer.summaries(BY))[0] == "passes as written, fails under src-exec"
         [found] = await buffer.diagnostics("skilldesk-eval")
         assert found.message.startswith("Fails under src-exec: ")
         assert "ZeroDivisionError" in found.message
@@ -84,7 +85,7 @@ async def test_an_agent_that_raises_under_a_shift_is_reported_and_can_be_resumed
 
         (root / "brittle.py").write_text(AGENT.replace('"Huh"', '"Ahoy"'))
         ending = await editor.click(await buffer.lens("skilldesk.resume"))
-        assert (await buffer.summaries())[0] == "passes under all 3 conditions", ending
+        assert (await buffer.summaries(BY))[0] == "passes under all 3 conditions", ending
 
 
 async def test_one_other_condition_is_not_the_case_as_written(root, evals_path):
@@ -119,7 +120,7 @@ async def test_a_second_context_goes_stale_with_its_own_fixtures(root, evals_pat
     async with start_editor(section=CUSTOM, root=root) as editor:
         buffer = editor.open(evals_path)
         await editor.click(await buffer.lens("skilldesk.robustness"))
-        assert (await buffer.summaries())[0] == "passes as written, fails under src-exec, tgt"
+        assert (await buffer.summaries(BY))[0] == "passes as written, fails under src-exec, tgt"
         editor.open(other).type("Edsger")
 
         async def is_stale():
@@ -142,7 +143,7 @@ async def test_a_task_gets_a_second_context_and_runs_under_it(tmp_path):
         assert [link.path for link in links(source_of(task, buffer.text))] == [second]
         ending = await editor.click(await buffer.lens("skilldesk.robustness"))
         summary = "passes as written, fails under src-exec, tgt"
-        assert await buffer.summaries() == [summary], ending
+        assert await buffer.summaries(BY) == [summary], ending
         assert [hint.label for hint in await buffer.hints()] == ["✗ fails under 2 of 3 conditions"]
         [found] = await buffer.diagnostics("skilldesk-eval")
         assert "Under src-exec: Below full marks" in found.message

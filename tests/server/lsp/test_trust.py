@@ -160,6 +160,6 @@ async def test_trigger_queries(skill):
             page.type(SKILL)
             buffer.type(json.dumps(QUERIES[::-1]))
             assert [hint.label for hint in await buffer.hints()] == hints[::-1]
-            buffer.replace("Say hello", "Say hi")
+            buffer.replace("Say hello", "Say hallo")
             assert (await buffer.hints())[1].label == "✗ triggered 0/2 · stale"
             assert (await buffer.summaries())[0] == f"{fresh[0]} · stale: query changed"

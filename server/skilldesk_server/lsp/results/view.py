@@ -193,7 +193,8 @@ def _says_the_same(new: CaseView, old: CaseView) -> bool:
     }
     ours, theirs = (measured_in(view.summary).answers for view in (new, old))
     is_alike = same_inputs and settings_of(new.run) == settings_of(old.run)
-    return is_alike and new.run.arms == old.run.arms and ours.items() <= theirs.items()
+    has_arms = set(new.run.arms) <= set(old.run.arms)
+    return is_alike and has_arms and ours.items() <= theirs.items()
 
 
 def _among(unfinished: Sequence[Unfinished], view: CaseView) -> CaseView:

@@ -86,7 +86,7 @@ def test_a_comparison_gives_both_means_and_an_interval(run, skilldesk, tmp_path)
     assert [summary[arm]["mean_reward"] for arm in ("with_skill", "without_skill")] == [0.75, 0.25]
     assert "0.75 over 16 | without: 0.25 over 16 | delta +0.5" in ran.out
     report = skilldesk("report", ran.folder, "--format=markdown").out
-    assert "on these tasks changed by +50%" in report and "4 tasks" in report
+    assert "on these tasks changed by +0.5" in report and "4 tasks" in report
 
 
 def test_an_outage_in_the_baseline_earns_no_verdict(run, tmp_path):

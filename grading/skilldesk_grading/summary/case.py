@@ -17,7 +17,7 @@ from skilldesk_grading.summary.phrases import (
     clipped,
     describe_tally,
     joined,
-    marked_tally,
+    marked_verdict,
     sentence,
 )
 from skilldesk_grading.summary.robustness import describe_conditions, success_of
@@ -33,7 +33,6 @@ from skilldesk_schemas.results.run import (
     Arm,
     CaseResult,
     Run,
-    Tally,
     TrialResult,
     tally_trials,
 )
@@ -307,7 +306,7 @@ class CaseSummary:
 
     def hint(self, row: Row) -> str:
         """A row's verdict in every arm, short enough to stand beside it. Empty for no hint."""
-        arms = [(names.hint, row.tallies[arm]) for arm, names in self.other_arms if row.cells[arm]]
+        arms = [(n.hint, row.tallies[arm]) for arm, n in self.other_arms if row.is_counted(arm)]
         return joined(" · ", own_hint(row.counts), arms_hint(arms), ruling_hint([row]))
 
     def hover(self, row: Row) -> list[str]:
@@ -318,7 +317,7 @@ class CaseSummary:
                 sentence(self.names[arm].label),
                 len(cell) > 1 and f", trial {trial.key.number}",
                 trial.reused_from and f" (reused from {trial.reused_from})",
-                f": {marked_tally(Tally(**{str(verdict.status): 1}))}. ",
+                f": {marked_verdict(trial, verdict)}. ",
                 clipped(verdict.explained),
             )
             for arm, cell in row.cells.items()

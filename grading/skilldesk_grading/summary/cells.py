@@ -24,7 +24,7 @@ def cells_of(case: CaseSummary, row: Row) -> list[GridCell]:
     found = []
     for measure in case.measures:
         arm = measure.arm.id
-        if not row.is_counted(arm):
+        if row.cells[arm] and not row.is_counted(arm):
             found.append(GridCell(Tally(), NOT_COUNTED, None))
             continue
         cell = row.cells[arm]

@@ -4,7 +4,17 @@ from typing import NamedTuple
 
 from skilldesk_grading.core.options import DEFAULTS
 from skilldesk_grading.core.text import counted, one_line
-from skilldesk_schemas.results.run import WITH_SKILL, WITHOUT_SKILL, Run, RunArm, Tally, Usage
+from skilldesk_schemas.results.run import (
+    WITH_SKILL,
+    WITHOUT_SKILL,
+    Run,
+    RunArm,
+    Tally,
+    TrialResult,
+    Usage,
+    Verdict,
+    tally,
+)
 
 MAX_LINE = 400
 UNKNOWN = "could not find out"
@@ -108,6 +118,10 @@ def marked_tally(counts: Tally) -> str:
     if sum(counts) > 1 and counts.graded:
         return f"{MARKS[status]} {describe_tally(counts, verb='')}"
     return f"{MARKS[status]} {UNKNOWN if status == 'ungraded' else status}"
+
+
+def marked_verdict(trial: TrialResult, verdict: Verdict) -> str:
+    return marked_tally(tally([verdict])) if trial.counts(verdict) else NOT_COUNTED
 
 
 def spending(usage: Usage) -> str:

@@ -57,9 +57,8 @@ class Row:
         return bool(self.counts.passed and self.counts.failed)
 
     def is_counted(self, arm: Arm) -> bool:
-        """False where the totals leave it out, as they do reading the skill in an arm with none."""
-        cell = self.cells[arm]
-        return not cell or any(each.trial.counts(each.verdict) for each in cell)
+        """Whether that arm's total has it. Reading the skill is left out in an arm with none."""
+        return any(each.trial.counts(each.verdict) for each in self.cells[arm])
 
     def also_passes_in(self, arm: Arm) -> bool:
         """It failed neither with the skill nor in that arm, so it cannot tell them apart."""

@@ -251,9 +251,9 @@ class Summary:
             return self._against_reference(self.compared[0])
         first = self._against_reference(self.main) if self.main.is_compared else self._alone()
         others = (self._against_reference(each) for each in self.compared if each is not self.main)
-        return first._replace(
-            text=" ".join([first.text, *(f"{h.title}. {h.text}" for h in others)])
-        )
+        texts = first.text, *(f"{h.title}. {h.text}" for h in others)
+        text = joined(" ", *texts, self.main.is_compared and self._by_condition)
+        return first._replace(text=text)
 
     @property
     def further_verdicts(self) -> list[Headline]:
@@ -309,13 +309,16 @@ class Summary:
         if is_shifted(self.run):
             names = self.run.conditions
             title += f" under {'every condition' if len(names) > 1 else names[0]}"
-            text = joined(" ", len(names) > 1 and self._by_condition(), text)
+            text = joined(" ", self._by_condition, text)
         if tones["unknown"]:
             return Headline(f"{title}, {tones['unknown']:,} unknown", text, "unknown")
         return Headline(title, text, "bad" if tones["bad"] else "good")
 
+    @property
     def _by_condition(self) -> str:
-        """Such as `Passed: 2 of 2 as written, 0 of 2 under src-exec.`"""
+        """Such as `Passed: 2 of 2 as written, 0 of 2 under src-exec.` Empty for one condition."""
+        if len(self.run.conditions) == 1:
+            return ""
         ran = [each for case in self.cases for each in case.conditions]
         totals = Counter(each.result.condition for each in ran)
         passed = Counter(each.result.condition for each in ran if each.own_outcome == "PASS")

@@ -47,4 +47,8 @@ def test_reading_the_skill_is_not_counted_in_the_baseline(evaluate):
         row = page.locator("#case-c0--assertion-1 > *").all_text_contents()
         wanted = ["The agent reads a skill", "✓ 1/1 passed", "not counted"]
         assert [text.strip() for text in row] == wanted
-        assert "| 1/1 passed | not counted |" in markdown.render(report_of(folder))
+    report = report_of(folder)
+    assert "| 1/1 passed | not counted |" in markdown.render(report)
+    [only] = report.cases
+    assert only.hint(only.rows[0]) == "✓ passed"
+    assert only.hover(only.rows[0])[1].startswith("Without the skill: not counted.")

@@ -47,7 +47,7 @@ def framed(source: str, embed: Callable[[str], str | None]) -> tuple[str, list[s
         content = embed(address) if next(tried) <= _MAX_EMBEDDED else None
         if content is None or is_link == content.startswith("data:"):
             missing.append(address)
-            return tag[0]
+            content = "" if is_link else "data:,"
         # Of two attributes with one name, the first counts.
         return (
             f"<style>{content}</style>" if is_link else f'<img src="{content}" srcset{tag[0][4:]}'

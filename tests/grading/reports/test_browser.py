@@ -17,7 +17,9 @@ def opened(folder):
         page.on("console", lambda message: messages.append(message.text))
         page.goto(address)
         page.locator("details").evaluate_all("all => all.forEach(fold => fold.open = true)")
-        assert (requests, messages) == ([address], [])
+        # The sandbox of an output's frame says so when it stops an event handler.
+        others = [text for text in messages if "frame is sandboxed" not in text]
+        assert (requests, others) == ([address], [])
         yield page
         browser.close()
 

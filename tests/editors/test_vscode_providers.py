@@ -57,7 +57,7 @@ def test_only_the_users_model_setting_chooses_a_provider(vsix, skill, tmp_path):
     settings = {"skilldesk.model": "openai/users"}
     with vscode(vsix, tmp_path / "profile", skill.parent, settings=settings) as code:
         code.open(skill / "evals" / "evals.json")
-        assert_refused(code, "openai/first", "the price of `openai/first` is unknown")
+        assert_refused(code, "openai/first", "The price of `openai/first` is unknown", "Max Cost")
         # The cap was set when the server started, and must not outlast its setting.
         set_in_workspace(model="openai/second")
         assert_refused(code, "openai/second", "ANTHROPIC_API_KEY")
@@ -65,9 +65,12 @@ def test_only_the_users_model_setting_chooses_a_provider(vsix, skill, tmp_path):
         assert_refused(code, "openai/users", "OPENAI_API_KEY")
 
 
-def assert_refused(code, model, reason):
+def assert_refused(code, model, reason, setting=None):
     expect(code.page.locator(".statusbar")).to_contain_text(model)
     code.click_lens("Compare")
     expect(code.notifications).to_contain_text(reason)
     expect(code.lenses("Cancel")).to_have_count(0)
+    if setting:
+        button = code.notifications.get_by_role("button", name=f"Open {setting} Setting")
+        expect(button).to_be_visible()
     code.command("Notifications: Clear All Notifications")

@@ -23,7 +23,7 @@ TERMINAL = re.compile(r"(?<![\w-])--[a-z][a-z-]*|`skilldesk [a-z]+")
 # No click leads to these modules, or to these flags and commands.
 NOT_BY_A_CLICK = re.compile(
     r"/(ray|export|skillshift)/|/(options|extras|changed|materialize|saving|gates|executor"
-    r"|wording|tasks/workspace)\.py"
+    r"|wording|recheck|tasks/workspace)\.py"
 )
 ONLY_IN_A_TERMINAL = re.compile(
     r"--(executor|ray-address|fault-mode|skills-mode)|--resume (alone|cannot)|as in `skilldesk"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
+from skilldesk_grading.reports.printed import printed_by
 from skilldesk_grading.summary.phrases import MARKS
 from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_server.lint.finding import Severity
@@ -71,6 +72,8 @@ def _diagnostic(
 ) -> types.Diagnostic:
     grading = remark.trial.folder / "grading.json"
     links = [_related(grading, 1, link)]
+    if remark.trial.reward:
+        links[:0] = (_related(path, 1, title) for title, path in printed_by(remark.trial))
     if (test := remark.test) and test.file and snapshot.path:
         links.insert(0, _related(snapshot.path.parent / test.file, test.line or 1, test.name))
     return types.Diagnostic(

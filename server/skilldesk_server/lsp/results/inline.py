@@ -19,6 +19,7 @@ from skilldesk_schemas.results.run import WITH_SKILL, Status, TrialResult, Verif
 from skilldesk_schemas.syntax.nodes import Node
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lsp.results.view import CaseView
+from skilldesk_server.lsp.terms import in_editor_terms
 
 _LISTED_TESTS = 100
 _LISTED_SETUPS = 3
@@ -127,7 +128,7 @@ def hover(view: CaseView, node: Node) -> str:
     )
     row = view.rows[node]
     alike = [names.label for arm, names in view.summary.other_arms if row.also_passes_in(arm)]
-    return joined(
+    text = joined(
         "\n\n",
         *caveats(view).values(),
         view.shifted and f"{sentence(_robustness(view, node))}.",
@@ -142,6 +143,7 @@ def hover(view: CaseView, node: Node) -> str:
             view.set_apart and f"({view.set_apart})",
         ),
     )
+    return in_editor_terms(text)
 
 
 def status_of(view: CaseView, node: Node) -> Status:
@@ -177,7 +179,8 @@ def setbacks(views: Sequence[CaseView]) -> Iterator[tuple[CaseView, Remark]]:
             struck.setdefault(view.setback.reason, []).append((view, view.setback.trial))
     for reason, ((view, trial), *others) in struck.items():
         where = f"here and in {len(others)} more" if others else "here"
-        message = f"The newest run {UNKNOWN}, so older results stay {where}: {clipped(reason)}"
+        why = clipped(in_editor_terms(reason))
+        message = f"The newest run {UNKNOWN}, so older results stay {where}: {why}"
         yield view, Remark(None, "trial-error", Severity.WARNING, message, trial)
 
 
@@ -205,7 +208,7 @@ def _own_remarks(view: CaseView) -> Iterator[Remark]:
         code = problem.status if row or problem.status == "failed" else "trial-error"
         if row is None or row.test or row in nodes:  # Or else its assertion has been deleted.
             node, test = (nodes.get(row), row.test) if row else (None, None)
-            yield Remark(node, code, level, problem.message, problem.trial, test)
+            yield Remark(node, code, level, in_editor_terms(problem.message), problem.trial, test)
 
 
 def _errors_under(shifted: Sequence[CaseView]) -> Iterator[Remark]:
@@ -217,7 +220,7 @@ def _errors_under(shifted: Sequence[CaseView]) -> Iterator[Remark]:
             causes.setdefault((failed, trial.error), {}).setdefault(trial.key.condition, trial)
     for (failed, error), trials in causes.items():
         verb = "Fails" if failed else "Could not find out"
-        message = f"{verb} under {', '.join(trials)}: {clipped(error)}"
+        message = f"{verb} under {', '.join(trials)}: {clipped(in_editor_terms(error))}"
         severity = Severity.ERROR if failed else Severity.WARNING
         yield Remark(None, "trial-error", severity, message, next(iter(trials.values())))
 

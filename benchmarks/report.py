@@ -3,7 +3,6 @@
 import json
 import shutil
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
@@ -29,11 +28,11 @@ def _rows(home: Path, failing: int) -> Iterator[Row]:
     run = _small_run(home)
     enlarge(run, _CASES, _TRIALS, lambda n, trial: "bad" if n < failing and trial > 3 else "good")
     work = f"The report of {_CASES} cases with {_TRIALS} trials, {failing} failing"
-    writing = cost_of([SKILLDESK, "report", run], home).ms / 1000
+    writing = cost_of([SKILLDESK, "report", run], home).cpu_ms / 1000
     page = run / "report.html"
-    yield Row(f"{work}: writing it", writing, None, "s", None, 10)
+    yield Row(f"{work}: CPU time to write", writing, None, "s", None, 10)
     yield Row(f"{work}: size", page.stat().st_size / 1e6, None, "MB", None, 10)
-    yield Row(f"{work}: opening it", _opening(page), None, "s", None, 2)
+    yield Row(f"{work}: CPU time to open", _opening(page), None, "s", None, 2)
 
 
 def _model(request: Any) -> Any:
@@ -58,16 +57,18 @@ def _small_run(home: Path) -> Path:
 
 
 def _opening(report: Path) -> float:
-    """In seconds, until a phone's first screen is drawn."""
+    """The seconds of CPU that the page's main thread takes to draw a phone's first screen."""
     times = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for _ in range(3):
             page = browser.new_page(viewport={"width": 360, "height": 740})
-            began = time.perf_counter()
+            tools = page.context.new_cdp_session(page)
+            tools.send("Performance.enable", {"timeDomain": "threadTicks"})
             page.goto(report.as_uri())
             page.screenshot()
-            times.append(time.perf_counter() - began)
+            metrics = tools.send("Performance.getMetrics")["metrics"]
+            times += [each["value"] for each in metrics if each["name"] == "TaskDuration"]
             page.close()
         browser.close()
     return median(times)

@@ -21,6 +21,7 @@ from tests.support.runs import KEY, SAYS_QUINCE, case, make_skill, write_files
 FILE = "judge-labels.json"
 FILES_ONLY = "--sandbox", "files"
 WRONG = "--wrong", "--claim", "fruit"
+NO_FILE = {"type": "file-absent", "path": "b.txt"}
 BOTH = "The judge failed it; the author says it passes (“It is one”)."
 
 
@@ -234,7 +235,7 @@ def test_the_agent_never_sees_a_label_and_a_label_changes_nothing(run, skilldesk
     body = f"Say quince. See [more](../../{place}/{FILE}) and [all](../../{place})."
     skill = make_skill(repository / "skills", body=body)
     (skill / "evals/evals.json").unlink()
-    suite = {"skill_name": "fruit", "evals": [case(SAYS_QUINCE, "Names a fruit", files=[place])]}
+    suite = {"skill_name": "fruit", "evals": [case(NO_FILE, "Names a fruit", files=[place])]}
     write_files(repository, {f"{place}/evals.json": json.dumps(suite), f"{place}/in.txt": "x"})
     write_files(repository, {".gitignore": "evals-runs\n"})
     git(repository, "init")

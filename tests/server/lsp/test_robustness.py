@@ -144,7 +144,7 @@ async def test_a_task_gets_a_second_context_and_runs_under_it(tmp_path):
         ending = await editor.click(await buffer.lens("skilldesk.robustness"))
         summary = "passes as written, fails under src-exec, tgt"
         assert await buffer.summaries(BY) == [summary], ending
-        assert [hint.label for hint in await buffer.hints()] == ["✗ fails under 2 of 3 conditions"]
+        assert [hint.label for hint in await buffer.hints()] == ["✗ fails under 2 of 6 conditions"]
         [found] = await buffer.diagnostics("skilldesk-eval")
         assert "Under src-exec: Below full marks" in found.message
         buffer.replace("tgt/instruction.md", "instruction.md")

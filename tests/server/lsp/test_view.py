@@ -129,7 +129,7 @@ def test_several_trials_of_which_one_is_damaged():
         trial(ONE, "passed failed", number=3, skill_loaded=False),
     ) == (
         "2 of 3 trials · 3/4 passed · skill loaded in 1 of 2 runs · by m",
-        ["✓ 2/2", "✗ 1/2 flaky"],
+        ["✓ 2/2 · partial", "✗ 1/2 flaky · partial"],
         [
             ("warning", "Could not find out: damaged"),
             ("error", "Failed in 1 of 2 trials: second failed"),

@@ -111,10 +111,11 @@ def hint(view: CaseView, node: Node) -> str:
 
 def caveats(view: CaseView) -> dict[str, str]:
     """Why a result is not fresh, the gravest reason first: a word for the hint, and a sentence."""
+    trials = view.completeness
     found = {
         "stale": view.changed and f"{sentence(staleness([view]))} since this ran.",
         "older": view.is_older and "Older: a newer run has no verdict on this.",
-        "partial": view.completeness.is_partial and f"Partial: {view.completeness} finished.",
+        "partial": trials.done and trials.is_partial and f"Partial: {trials} finished.",
     }
     return {word: why for word, why in found.items() if why}
 

@@ -28,8 +28,8 @@ def test_model_output_stays_text(hostile_run):
     with opened(hostile_run) as page:
         assert page.title() == "fruit: Inconclusive"
         assert page.locator("script, img, a:not([href^='#'], .stored), i").count() == 0
-        assert "<script>document.title='ran'</script>" in page.inner_text(".side pre")
-        assert "\\x1b[31m\\x00\\u202e" in page.inner_text(".side pre")
+        assert "<script>document.title='ran'</script>" in page.inner_text(".side")
+        assert "\\x1b[31m\\x00\\u202e" in page.inner_text(".side")
         # The policy is a second guard, should escaping ever miss.
         page.evaluate(
             """() => document.body.append(

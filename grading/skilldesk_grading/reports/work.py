@@ -199,7 +199,9 @@ def _files(
     outputs = trial.folder / "outputs"
     stored = (p for p in grounds.paths if p not in changes and os.path.isfile(outputs / p))
     how = changes | {p: "not changed" for p in stored if ".git" not in p.split("/")}
-    paths = sorted(how, key=lambda path: not grounds.names(path))[: limits.files]
+    paths = sorted(how, key=lambda p: (p not in grounds.paths, not grounds.names(p)))[
+        : limits.files
+    ]
     quoted = {}
     for path in paths if grounds.has_quotes and leads_inside(run, outputs) else ():
         text = _text(outputs, outputs / path, _MAX_SEARCHED_BYTES)

@@ -35,7 +35,7 @@ def write_trial(case: CaseSummary, showing: Showing, remark: str = "") -> Path:
     # Not in the trial's folder, which a resumed run replaces and a later run may copy.
     path = run.folder / f"{round_anchor(key)}.html"
     try:
-        save(path, render_page("trial.html", run.folder, **values), replace_link=True)
+        save(path, render_page("trial.html", run.folder, None, **values), replace_link=True)
         save(path.with_suffix(AS_TEXT), render_part("trial.txt", **values), replace_link=True)
     except Unavailable:  # Its remedy is a flag of `skilldesk report`.
         reason = f"cannot write to {run.folder}; make room or allow writing there"

@@ -104,7 +104,7 @@ async def test_a_run_that_the_cap_stopped_is_resumed(evals_path):
             editor.push_settings({"skilldesk": {"maxCost": 0.000001, "trials": 2}})
             stopped = await editor.click(await buffer.lens("skilldesk.run"))
             assert stopped["exitCode"] == 3, stopped
-            assert "for --resume, use the Resume lens" in editor.messages[-1]
+            assert "skilldesk.maxCost" in editor.messages[-1]
 
             editor.push_settings({"skilldesk": {}})
             resumed = await editor.click(await buffer.lens("skilldesk.resume"))

@@ -45,7 +45,8 @@ def test_it_comes_back_as_it_was_staged(tmp_path):
         "scripts/go.sh",
         ".repo/bin/make.sh",
     ]
-    assert sorted(path.name for path in run.folder.iterdir()) == ["run.json", KEPT]
+    names = sorted(path.name for path in run.folder.iterdir())
+    assert names == ["fingerprints.json", "run.json", KEPT]
     assert json.loads((run.folder / "run.json").read_text())["format_version"] == 1
 
 

@@ -101,6 +101,7 @@ async def start(
             done = sum(each.grade is not _NOT_ASKED for each in questions)
             listener(Preparing(f"Judged {done} of {counted(len(questions), 'label')}"))
 
+    listener(Preparing(f"Asking the judge about {counted(len(questions), 'label')}"))
     cancel_on_signals(cancel)
     budget = Budget()
     scheduler = Scheduler(show_progress, budget)

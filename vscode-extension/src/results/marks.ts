@@ -49,10 +49,10 @@ export class Marks implements vscode.Disposable {
         }
         editor.setDecorations(type, places);
       }
-      const hovers = results.map(({ range, stale, evidence = "" }) => {
-        const heading = stale ? "**Stale:** run the case again.\n\n" : "";
-        return { range, hoverMessage: new vscode.MarkdownString(heading + fenced(evidence)) };
-      });
+      const hovers = results.map(({ range, evidence = "" }) => ({
+        range,
+        hoverMessage: new vscode.MarkdownString(fenced(evidence)),
+      }));
       editor.setDecorations(this.hovers, hovers);
     }
   }

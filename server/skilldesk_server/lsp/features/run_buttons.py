@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from lsprotocol import types
 
@@ -53,7 +53,8 @@ def register(server: Server) -> None:
     async def more(params: types.ExecuteCommandParams) -> object:
         if (choice := chosen(server, params)) is None:
             return None
-        uri = (params.arguments or [{}])[0]["uri"]
+        [argument] = cast(Any, params.arguments)  # `chosen` has checked it.
+        uri = argument["uri"]
         offered = {each.title: each for each in await _rare(server, uri, *choice.cases)}
         if not offered:
             server.tell("There are no more commands here. Open a file that has cases first.")

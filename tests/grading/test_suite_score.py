@@ -64,7 +64,7 @@ def test_the_terminal_says_why_a_reward_fell_short(run, tmp_path):
     make_task(tmp_path / "a", solve="echo no such column; exit 3")
     make_task(tmp_path / "b", test=f"absent-tool; {COPY}", solve="true")
     out = run(tmp_path, "--agent=oracle").out
-    assert "solve.sh exited with 1 (its output ends: no such column)" in out
+    assert "solve.sh exited with 3 (its output ends: no such column)" in out
     assert "absent-tool: command not found" in out
     assert "; solve.sh exited" not in out  # It has a line of its own.
 

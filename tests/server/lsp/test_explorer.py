@@ -54,7 +54,7 @@ async def test_compare_a_file_that_is_not_open_and_find_its_artifacts(skill, eva
         async with start_editor(section=settings(model), root=skill.parent) as editor:
             explorer = Explorer(editor, evals_path)
             [suite] = await explorer.ask("suites")
-            assert suite == {"label": "greet", "uri": evals_path.as_uri()}
+            assert suite == {"label": "greet", "uri": explorer.uri, "hasArms": True, "ran": False}
             assert await explorer.ask("artifacts", selector="1") is None
             assert (await explorer.run("1", command="skilldesk.compare")).error is None
             one, two = await explorer.cases()
@@ -140,6 +140,57 @@ async def test_a_terminal_run_edits_and_deletion_reach_the_tree(skill, evals_pat
 
             await until(gone)
             assert await explorer.cases() == []
+
+
+async def test_a_trigger_file_is_told_by_content_and_runs_its_queries(skill):
+    path = skill / "evals" / "triggers.json"
+    path.write_text(json.dumps({"should_trigger": ["Greet me"], "should_not_trigger": ["Sum it"]}))
+    (skill / "triggers.json").write_text('{"cron": "daily"}')
+    with ModelServer(obedient) as model:
+        async with start_editor(section=settings(model), root=skill.parent) as editor:
+            explorer, buffer = Explorer(editor, path), editor.open(path)
+            editor.open(skill / "triggers.json")
+            listed = {suite["label"]: suite["hasArms"] for suite in await explorer.ask("suites")}
+            assert listed == {"greet": True, "greet: triggers": False}
+            await explorer.run("2")
+            assert states(await explorer.cases()) == [None, "failed"]
+            await editor.click(await buffer.lens("skilldesk.triggers", "1"))
+            one, two = await explorer.cases()
+            assert (one.label, one.description) == ("1: Greet me", "✓ triggered 3/3")
+            assert two.result.message == "This should not load the skill, and did in 3 of 3 runs"
+
+            editor.open(skill / "SKILL.md", SKILL.replace("someone", "a person"))
+
+            async def is_stale():
+                return (await explorer.cases())[0].result.stale
+
+            await until(is_stale)
+            shutil.rmtree(skill / "evals-runs")
+            editor.report_changed(skill / "evals-runs")
+
+            async def is_bare():
+                return states(await explorer.cases()) == [None, None]
+
+            await until(is_bare)
+
+
+async def test_a_run_that_is_cut_short_is_no_pass(evals_path):
+    write_cases(evals_path, {"assertions": [EXISTS]}, {"prompt": "Wait", "assertions": [EXISTS]})
+    with ModelServer(lambda r: stall() if "Wait" in r.prompt else obedient(r)) as model:
+        async with start_editor(section=settings(model)) as editor:
+            explorer = Explorer(editor, evals_path)
+            running = asyncio.create_task(explorer.run())
+
+            async def one_is_over():
+                return states(await explorer.cases()) == ["passed", None]
+
+            await until(one_is_over)
+            assert (await explorer.cases())[1].running
+            await explorer.ask("cancelRun", run="r")
+            await running
+            tests = await explorer.ask("tests")
+            assert tests.cutShort
+            assert tests.description.startswith("1 of 2 trials")
 
 
 async def test_odd_ids_stay_distinct_and_other_files_are_refused(skill, evals_path):

@@ -38,8 +38,25 @@ export function artifactCommands(connection: Connection, tree: Tree): vscode.Dis
   );
   return [
     ...commands,
+    vscode.commands.registerCommand(
+      "skilldesk.openTrial",
+      (target: vscode.TestItem | { test: vscode.TestItem }) =>
+        openTrial(tree, "test" in target ? target.test : target),
+    ),
     vscode.workspace.registerTextDocumentContentProvider(SIDE, { provideTextDocumentContent }),
   ];
+}
+
+/** Of an assertion, a case or a whole suite. The server knows which trial shows it best. */
+async function openTrial(tree: Tree, item: vscode.TestItem): Promise<void> {
+  const { suite, test } = tree.locate(item);
+  if (!suite) return;
+  const index = suite.tests?.whole ? -1 : (test?.children ?? []).findIndex(({ id }) => id === item.id);
+  await vscode.commands.executeCommand("skilldesk.trial", {
+    uri: suite.uri.toString(),
+    case: test?.selector,
+    assertion: index < 0 ? undefined : index,
+  });
 }
 
 async function choose(

@@ -5,7 +5,7 @@ import { artifactCommands } from "./artifacts";
 import { Marks } from "./marks";
 import * as protocol from "./protocol";
 import { Runs } from "./runs";
-import { Tree } from "./tree";
+import { HAS_ARMS, Tree } from "./tree";
 
 const PROFILES = {
   Run: "skilldesk.run",
@@ -35,6 +35,7 @@ export function activateResults(context: vscode.ExtensionContext, connection: Co
       vscode.TestRunProfileKind.Run,
       start,
       command === PROFILES.Run,
+      command === PROFILES.Run ? undefined : HAS_ARMS,
     );
   }
 
@@ -49,7 +50,7 @@ export function activateResults(context: vscode.ExtensionContext, connection: Co
     );
     client.onNotification(protocol.runOutput, (e) => runs.output(e.run, e.text, e.selector));
     client.onNotification(protocol.runEnded, (e) => {
-      runs.ended(e.run, e.text, e.error);
+      runs.ended(e.run, e.text);
       // For the walkthrough, whose `onCommand` hears neither a lens nor the Test Explorer.
       if (!e.error) void vscode.commands.executeCommand("setContext", "skilldesk.ran", true);
     });

@@ -7,6 +7,8 @@ export interface Result {
   id?: string;
   state: State;
   stale: boolean;
+  /** A newer run has no verdict on it. */
+  older?: boolean;
   soft?: boolean;
   partial?: boolean;
   milliseconds?: number;
@@ -22,6 +24,7 @@ export interface Item {
   uri?: string;
   range: Range;
   selector?: string;
+  running?: boolean;
   result?: Result;
   children: Item[];
 }
@@ -31,7 +34,18 @@ export interface Tests {
   description: string | null;
   /** A task: its one child is the suite itself. */
   whole: boolean;
+  /** Some of the results are of a run that lacks trials. */
+  cutShort?: boolean;
   children: Item[];
+}
+
+export interface Listed {
+  uri: string;
+  label: string;
+  /** Whether it can be compared, and run under shifts. */
+  hasArms: boolean;
+  /** Whether it may have stored results. */
+  ran: boolean;
 }
 
 export interface Artifact {
@@ -57,7 +71,7 @@ interface Selection {
 const request = <P, R>(name: string) => new RequestType<P, R, void>(`skilldesk/${name}`);
 const notification = <P>(name: string) => new NotificationType<P>(`skilldesk/${name}`);
 
-export const suites = request<object, { uri: string; label: string }[]>("suites");
+export const suites = request<object, Listed[]>("suites");
 export const tests = request<{ uri: string }, Tests>("tests");
 export const artifacts = request<{ uri: string; selector: string }, Artifacts | null>("artifacts");
 export const runTests = request<Selection & { command: string }, { error: string | null }>(

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 import type { Range } from "vscode-languageclient/node";
 import type { Connection } from "../connection";
@@ -5,9 +6,13 @@ import * as protocol from "./protocol";
 
 const QUIET_MS = 150;
 
+export const HAS_ARMS = new vscode.TestTag("comparable");
+
 export interface Suite {
   readonly uri: vscode.Uri;
-  readonly item: vscode.TestItem;
+  item: vscode.TestItem;
+  /** The ids of the cases' items, where they differ from the server's. See `forget`. */
+  readonly renewed: Map<string, string>;
   tests?: protocol.Tests;
   /** Once set, the suite is kept up to date. */
   loading?: Promise<void>;
@@ -19,10 +24,10 @@ export function rangeOf({ start, end }: Range): vscode.Range {
 
 /** The item that stands for one of a suite's cases. */
 export function itemOf(suite: Suite, id: string): vscode.TestItem | undefined {
-  return suite.tests?.whole ? suite.item : suite.item.children.get(id);
+  return suite.tests?.whole ? suite.item : suite.item.children.get(suite.renewed.get(id) ?? id);
 }
 
-/** The server's suites as test items. A suite is read only once something needs it. */
+/** The server's suites as test items. A suite with no runs is read only once something needs it. */
 export class Tree implements vscode.Disposable {
   private readonly suites = new Map<string, Suite>();
   private readonly timers = new Map<string, NodeJS.Timeout>();
@@ -46,11 +51,11 @@ export class Tree implements vscode.Disposable {
   /** The suite that holds an item, and the case, unless the item is a suite of cases. */
   locate(item: vscode.TestItem): { suite?: Suite; test?: protocol.Item } {
     if (!item.parent) {
-      const suite = this.suites.get(item.id);
+      const suite = item.uri && this.find(item.uri);
       return { suite, test: suite?.tests?.whole ? suite.tests.children[0] : undefined };
     }
     const { suite, test } = this.locate(item.parent);
-    return { suite, test: test ?? suite?.tests?.children.find(({ id }) => id === item.id) };
+    return { suite, test: test ?? suite?.tests?.children.find(({ id }) => itemOf(suite, id)?.id === item.id) };
   }
 
   async list(): Promise<void> {
@@ -58,22 +63,31 @@ export class Tree implements vscode.Disposable {
       ?.sendRequest(protocol.suites, {})
       .catch(() => undefined);
     if (!found) return;
-    const gone = new Set(this.suites.keys());
-    for (const { uri: written, label } of found) {
+    const gone = new Map(this.suites);
+    for (const { uri: written, label, hasArms, ran } of found) {
       const uri = vscode.Uri.parse(written);
-      const id = uri.toString();
-      if (gone.delete(id)) continue;
-      const item = this.controller.createTestItem(id, label, uri);
-      item.canResolveChildren = true;
-      this.controller.items.add(item);
-      this.suites.set(id, { uri, item });
+      if (gone.delete(uri.toString())) continue;
+      const item = this.add(label, uri, hasArms ? [HAS_ARMS] : []);
+      const suite = { uri, item, renewed: new Map<string, string>() };
+      this.suites.set(uri.toString(), suite);
+      if (ran) this.loadSoon(suite);
     }
-    for (const id of gone) {
-      this.suites.delete(id);
-      this.controller.items.delete(id);
+    for (const [key, { item }] of gone) {
+      this.suites.delete(key);
+      this.controller.items.delete(item.id);
     }
     this.describe();
     this.loadVisible();
+  }
+
+  /** Take the verdict off one case, or the whole suite. VS Code keeps one for as long as its id. */
+  forget(suite: Suite, id?: string): void {
+    if (id === undefined) {
+      const { id: old, label, tags } = suite.item;
+      this.controller.items.delete(old);
+      suite.item = this.add(label, suite.uri, tags);
+    } else suite.renewed.set(id, randomUUID());
+    this.draw(suite);
   }
 
   loadVisible(): void {
@@ -94,13 +108,7 @@ export class Tree implements vscode.Disposable {
         suite.item.error = `Could not read the cases: ${String(error)}`;
         return;
       }
-      const { whole, children } = suite.tests;
-      this.fill(
-        suite.item,
-        whole ? children.flatMap((task) => task.children) : children,
-        suite.uri,
-      );
-      this.describe();
+      this.draw(suite);
       this.loaded.fire(suite);
     };
     return (suite.loading = (suite.loading ?? Promise.resolve()).then(read, read));
@@ -111,7 +119,7 @@ export class Tree implements vscode.Disposable {
   }
 
   loadSoon(suite: Suite): void {
-    this.soon(suite.item.id, () => this.load(suite));
+    this.soon(suite.uri.toString(), () => this.load(suite));
   }
 
   dispose(): void {
@@ -128,6 +136,21 @@ export class Tree implements vscode.Disposable {
     this.timers.set(key, setTimeout(start, QUIET_MS));
   }
 
+  /** With an id of its own, or VS Code would restore its verdicts of an earlier window. */
+  private add(label: string, uri: vscode.Uri, tags: readonly vscode.TestTag[]): vscode.TestItem {
+    const item = this.controller.createTestItem(randomUUID(), label, uri);
+    item.canResolveChildren = true;
+    item.tags = tags;
+    this.controller.items.add(item);
+    return item;
+  }
+
+  private draw(suite: Suite): void {
+    const { whole, children = [] } = suite.tests ?? {};
+    this.fill(suite.item, whole ? children.flatMap((task) => task.children) : children, suite);
+    this.describe();
+  }
+
   private describe(): void {
     for (const namesakes of groupByLabel(this.all())) {
       for (const { item, uri, tests } of namesakes) {
@@ -137,7 +160,8 @@ export class Tree implements vscode.Disposable {
     }
   }
 
-  private fill(parent: vscode.TestItem, items: protocol.Item[], file: vscode.Uri): void {
+  private fill(parent: vscode.TestItem, items: protocol.Item[], suite: Suite): void {
+    const file = suite.uri;
     const children = items.map((data, index) => {
       // VS Code puts a Run button in the gutter beside every range. What cannot run by itself
       // gets our own mark there, and is found through its URI's fragment.
@@ -145,16 +169,18 @@ export class Tree implements vscode.Disposable {
       const { line, character } = data.range.start;
       const place = data.uri ? vscode.Uri.parse(data.uri) : file;
       const uri = runs ? file : place.with({ fragment: `L${line + 1},${character + 1}` });
-      let item = parent.children.get(data.id);
+      const id = suite.renewed.get(data.id) ?? data.id;
+      let item = parent.children.get(id);
       if (item?.uri?.toString() !== uri.toString()) {
-        parent.children.delete(data.id);
-        item = this.controller.createTestItem(data.id, data.label, uri);
+        parent.children.delete(id);
+        item = this.controller.createTestItem(id, data.label, uri);
       }
       item.label = data.label;
+      item.tags = parent.tags;
       item.description = data.description;
       item.sortText = String(index).padStart(6, "0");
       item.range = runs ? rangeOf(data.range) : undefined;
-      this.fill(item, data.children, file);
+      this.fill(item, data.children, suite);
       return item;
     });
     parent.children.replace(children);

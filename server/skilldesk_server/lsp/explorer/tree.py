@@ -1,4 +1,4 @@
-"""A suite or a task, with its results, as items for an editor's tree of tests."""
+"""A suite, a trigger file or a task, with its results, as items for an editor's tree of tests."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from skilldesk_grading.core.text import one_line
 from skilldesk_schemas.formats.evals import Case, Suite
+from skilldesk_schemas.formats.triggers import Triggers
 from skilldesk_schemas.formats.wording import in_words
 from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_server.lsp.results import inline
@@ -22,20 +23,27 @@ _LABEL_CHARS = 100
 _STATES = {"good": "passed", "bad": "failed", "unknown": "errored"}
 
 
-def case_items(suite: Suite, views: Sequence[CaseView], place: RangeOf) -> Iterator[TreeItem]:
+def case_items(
+    file: Suite | Triggers, views: Sequence[CaseView], place: RangeOf
+) -> Iterator[TreeItem]:
+    """One for each case or query."""
     by_node = {view.case.node: view for view in views}
     seen: Counter[str] = Counter()
-    for case in suite.cases:
+    for case in file.cases if isinstance(file, Suite) else file.queries:
         seen[case.id] += 1
         # A repeated id is a lint error, but the tree must survive it.
         own_id = (_item_id(case.id) or "#") + (f"#{seen[case.id]}" if seen[case.id] > 1 else "")
         view = by_node.get(case.node)
+        if isinstance(case, Case):
+            text, children = case.prompt, list(_assertion_items(own_id, case, view, place))
+        else:
+            text, children = case.text, []
         yield {
             "id": own_id,
-            "label": one_line(f"{case.id}: {case.prompt}" if case.prompt else case.id, 48),
+            "label": one_line(f"{case.id}: {text}" if text else case.id, 48),
             "range": place(case.node.span),
             "selector": case.id,
-            "children": list(_assertion_items(own_id, case, view, place)),
+            "children": children,
             **(_case_result(view) if view else {}),
         }
 
@@ -47,8 +55,7 @@ def task_item(path: Path, view: CaseView | None, place: RangeOf) -> TreeItem:
     item = {"id": TASK_ID, "label": path.parent.name, "selector": TASK_ID, "children": tests}
     if view is None:
         return item | {"range": top}
-    result = _result(view) | {"message": "\n".join(r.message for r in inline.remarks(view))}
-    return item | {"range": top, "description": inline.case_lens(view), "result": result}
+    return item | {"range": top} | _case_result(view)
 
 
 def _item_id(case_id: str) -> str:
@@ -59,7 +66,11 @@ def _item_id(case_id: str) -> str:
 def _state(view: CaseView, state: str) -> TreeItem:
     # A tick would be read as a pass of the case as written, which such a run left out.
     shown = "skipped" if state == "passed" and not view.is_as_written else state
-    return {"state": shown, "stale": bool(view.changed)}
+    return {
+        "state": shown,
+        "stale": bool(view.changed),
+        **({"older": True} if view.is_older else {}),
+    }
 
 
 def _result(view: CaseView) -> TreeItem:
@@ -74,8 +85,10 @@ def _result(view: CaseView) -> TreeItem:
 
 def _case_result(view: CaseView) -> TreeItem:
     result, summary = _result(view), view.summary
-    if errors := [each.message for each in inline.remarks(view) if each.code == "trial-error"]:
-        result["message"] = "\n".join(errors)
+    # An assertion's remarks are on its own item. Only evals have such items.
+    remarks = (r for r in inline.remarks(view) if r.node is None or view.run.kind != "evals")
+    if message := "\n".join(remark.message for remark in remarks):
+        result["message"] = message
     elif summary.outcome == "NO-OP":
         result["message"] = "Could not find out: the case has nothing to grade"
     elif summary.is_undecided:
@@ -89,10 +102,13 @@ def _assertion_items(
     messages = {each.node: each.message for each in inline.remarks(view)} if view else {}
     for position, assertion in enumerate(case.assertions):
         node = assertion.node
-        row = view.rows.get(node) if view else None
+        shown = view and view.showing(node)
+        row = shown.rows.get(node) if shown else None
+        # By its place in the run, so that an editor's record of it follows it through edits.
+        own = view.rows.get(node) if view else None
+        older = f"older-{position}" if row else f"new-{position}"
         yield {
-            # By its place in the run, so that an editor's record of it follows it through edits.
-            "id": f"{parent}/{row.index}" if row else f"{parent}/new-{position}",
+            "id": f"{parent}/{own.index if own else older}",
             "label": one_line(in_words(assertion), _LABEL_CHARS) or "(empty)",
             "range": place(node.span),
             "children": [],
@@ -101,13 +117,15 @@ def _assertion_items(
 
 
 def _assertion_result(view: CaseView, node: Node, message: str | None) -> TreeItem:
-    status = inline.status_of(view, node)
-    result = _state(view, "errored" if status == "ungraded" else status)
+    status, shown = inline.status_of(view, node), view.showing(node)
+    # A trial that is still missing can undo a pass, but not a failure.
+    is_open = status == "passed" and shown.completeness.is_partial
+    result = _state(shown, "skipped" if is_open else "errored" if status == "ungraded" else status)
     result |= {"evidence": inline.hover(view, node), **({"message": message} if message else {})}
-    if status == "failed" and view.rows[node].soft and not view.summary.strict:
+    if status == "failed" and shown.rows[node].soft and not shown.summary.strict:
         # An editor fails a parent with its child, but a soft miss does not fail its case.
         return {"description": "soft miss", "result": result | {"soft": True}}
-    if view.shifted or not view.is_as_written:
+    if shown.shifted or not shown.is_as_written or is_open or shown.is_older:
         return {"description": inline.hint(view, node), "result": result}
     return {"result": result}
 

@@ -1,5 +1,6 @@
 """The `skilldesk/...` messages behind VS Code's Test Explorer. Not a public interface."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,9 +13,10 @@ from skilldesk_grading.core.threads import in_background
 from skilldesk_grading.summary.tasks import AuditCase
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.layout import Layout
+from skilldesk_schemas.formats.triggers import Triggers
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import Span
-from skilldesk_server.lint.discovery import kind_of
+from skilldesk_server.lint.discovery import is_foreign, kind_of
 from skilldesk_server.lsp.documents import path_of
 from skilldesk_server.lsp.features.run import start_job
 from skilldesk_server.lsp.jobs.child import INTERRUPTED, Ending, RunnerEvent
@@ -22,11 +24,11 @@ from skilldesk_server.lsp.jobs.commands import AUDIT, COMMANDS
 from skilldesk_server.lsp.jobs.jobs import EditorRun
 from skilldesk_server.lsp.results.closed import read_afresh
 from skilldesk_server.lsp.results.inline import file_lens
-from skilldesk_server.lsp.results.runnable import EVALS, TASK, TASK_ID, home_of
+from skilldesk_server.lsp.results.runnable import EVALS, TASK_ID, home_of, kind_for
 from skilldesk_server.lsp.results.view import CaseView
 from skilldesk_server.lsp.server import Server
 
-_LISTED = ("evals", "task")
+_LISTED = ("evals", "triggers", "task")
 
 
 def register(server: Server) -> None:
@@ -58,33 +60,46 @@ class _Explorer:
         server.documents.edited.connect(self._on_edited)
         server.results.changed.connect(lambda uri: self.touched([uri]))
         server.problems.checked.connect(lambda path, _: self._on_checked(path))
+        server.jobs.changed.connect(lambda: self.touched(job.suite.as_uri() for job in self._runs))
         server.jobs.started.connect(self._on_started)
         server.jobs.reported.connect(self._on_reported)
         server.jobs.ended.connect(self._on_ended)
 
-    async def suites(self, _: object) -> list[dict[str, str]]:
-        server = self._server
+    async def suites(self, _: object) -> list[dict[str, object]]:
         self._listed = self._listed or set()
-        paths = {*await server.problems.known(), *server.documents.files().buffers}
-        self._listed = {path for path in paths if kind_of(path) in _LISTED}
-        return [{"uri": path.as_uri(), "label": _name(path)} for path in sorted(self._listed)]
+        known, files = await self._server.problems.known(), self._server.documents.files()
+        paths = (path for path in {*known, *files.buffers} if kind_of(path) in _LISTED)
+        self._listed = {path for path in paths if not is_foreign(path, files)}
+        return [
+            {
+                "uri": path.as_uri(),
+                "label": _name(path),
+                "hasArms": kind_of(path) != "triggers",
+                "ran": any(map(os.path.isdir, _runs_folders(path))),
+            }
+            for path in sorted(self._listed)
+        ]
 
     async def tests(self, params: Any) -> dict[str, object]:
         from skilldesk_server.lsp.explorer.tree import case_items, task_item
 
         path = _suite_path(params)
-        suite, views, place, version = await self._read(path)
-        whole = not isinstance(suite, Suite)
+        file, views, place, version = await self._read(path)
         items = (
-            list(case_items(suite, views, place))
-            if isinstance(suite, Suite)
+            list(case_items(file, views, place))
+            if isinstance(file, Suite | Triggers)
             else [task_item(path, _view_of(views, TASK_ID), place)]
         )
+        for item in items:
+            if self._server.jobs.covering(path, item["selector"]):
+                item["running"] = True
+        is_cut_short = any(view.cut_short and view.cut_short.is_partial for view in views)
         return {
             "version": version,
             "description": file_lens(views, len(items)) if views else None,
             "children": items,
-            "whole": whole,
+            "whole": _is_task(path),
+            **({"cutShort": True} if is_cut_short and not _is_task(path) else {}),
         }
 
     async def artifacts(self, params: Any) -> dict[str, Any] | None:
@@ -97,7 +112,8 @@ class _Explorer:
     async def run(self, params: Any) -> dict[str, str | None]:
         path = _suite_path(params)
         cases = () if _is_task(path) else tuple(dict.fromkeys(params.selectors))
-        job = EditorRun(path, cases, COMMANDS[params.command])
+        name = "skilldesk.triggers" if kind_of(path) == "triggers" else params.command
+        job = EditorRun(path, cases, COMMANDS[name])
         if job not in self._server.jobs:
             self._runs[job] = params.run
         return {"error": _error(await start_job(self._server, job, path))}
@@ -112,7 +128,11 @@ class _Explorer:
         paths = {path for path in map(path_of, uris) if path and ".git" not in path.parts}
         folders = paths.union(*(path.parents for path in paths))
         for suite in self._listed:
-            ran = not folders.isdisjoint((TASK if _is_task(suite) else EVALS).runs_folders(suite))
+            # Of a folder that is removed, an editor reports only the topmost.
+            ran = any(
+                runs in folders or not paths.isdisjoint(runs.parents)
+                for runs in _runs_folders(suite)
+            )
             if ran or home_of(suite) in folders:
                 self._notify("testsChanged", uri=suite.as_uri(), ran=ran)
 
@@ -184,9 +204,15 @@ def _is_task(path: Path) -> bool:
     return kind_of(path) == "task"
 
 
+def _runs_folders(suite: Path) -> tuple[Path, ...]:
+    return (kind_for(suite) or EVALS).runs_folders(suite)
+
+
 def _name(suite: Path) -> str:
     if _is_task(suite):
         return suite.parent.name
+    if kind_of(suite) == "triggers":  # A skill may have several.
+        return f"{home_of(suite).name}: {suite.stem}"
     layout = Layout(suite, None)
     shares_its_home = layout.runs_folder.parent != layout.home
     return suite.parent.name if shares_its_home else layout.home.name
@@ -196,5 +222,5 @@ def _suite_path(params: Any) -> Path:
     uri = getattr(params, "uri", None)
     path = path_of(uri) if isinstance(uri, str) else None
     if path is None or kind_of(path) not in _LISTED:
-        raise JsonRpcInvalidParams("`uri` must name an evals.json or a task.toml on this machine")
+        raise JsonRpcInvalidParams("`uri` must name a local evals.json, trigger file or task.toml")
     return path

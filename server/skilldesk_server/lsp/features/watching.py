@@ -51,7 +51,12 @@ def _changed(server: Server, uris: list[str]) -> None:
     if sources:
         server.problems.changed_on_disk(sources)
     for suite, folders in server.results.runs_folders().items():
-        runs_changed = any(path.is_relative_to(folder) for path in paths for folder in folders)
+        runs_changed = any(
+            # Of a folder that is removed, an editor reports only the topmost.
+            path.is_relative_to(folder) or folder.is_relative_to(path)
+            for path in paths
+            for folder in folders
+        )
         if sources or runs_changed:
             server.results.look_again(suite, runs_changed=runs_changed)
 

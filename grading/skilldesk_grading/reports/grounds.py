@@ -44,8 +44,9 @@ def check_of(verdict: Verdict) -> Check:
 class Grounds:
     """A stored verdict has only its assertion and its evidence, so they are read for both."""
 
-    def __init__(self, verdicts: Iterable[Verdict]) -> None:
-        self._evidence = ""
+    def __init__(self, verdicts: Iterable[Verdict], *, marks: bool = True) -> None:
+        """Without `marks`, quotes are kept but do not stand out."""
+        self._marks, self._evidence = marks, ""
         self._globs: list[re.Pattern[str]] = []
         self.paths: dict[str, None] = {}  # Words that may name a file, in order.
         self.turns: set[int] = set()  # Those after which the workspace was looked at.
@@ -95,7 +96,7 @@ class Grounds:
         pieces: list[Piece] = []
         for start, end in pairwise(sorted(edges)):
             part = text[start:end]
-            if any(a <= start < b for a, b in marked):
+            if self._marks and any(a <= start < b for a, b in marked):
                 pieces.append(Piece("quoted", part))
             elif len(part) < _AROUND or any(a <= start < b for a, b in kept):
                 pieces.append(Piece("text", part))

@@ -102,7 +102,7 @@ def read_round(
     def side(trial: TrialResult) -> Side:
         places = dict.fromkeys([*asked, *(_wrong(trial) if index is None else ())])
         verdicts = [each for at in places for each in trial.verdicts[at : at + 1]]
-        grounds = Grounds((verdicts or trial.verdicts)[: limits.verdicts])
+        grounds = Grounds((verdicts or trial.verdicts)[: limits.verdicts], marks=bool(verdicts))
         return _side(case.run.folder, trial, grounds, limits)
 
     sides = [side(trial) if trial else None for trial in trials]

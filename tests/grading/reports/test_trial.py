@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from skilldesk_grading.core.errors import Unavailable
 from skilldesk_grading.reports.grounds import Grounds
@@ -97,6 +97,8 @@ def test_a_long_trial_keeps_what_its_verdicts_rest_on(long_run):
             ours, theirs = (each.bounding_box() for each in tab.locator(".side").all())
             assert (ours["y"] == theirs["y"]) == beside
             assert theirs["x"] + theirs["width"] <= width
+        tab.set_content(page.read_text().replace('<body class="', '<body class="vscode-dark '))
+        expect(tab.locator("body")).to_have_css("background-color", "rgb(16, 18, 24)")
         browser.close()
 
 

@@ -39,6 +39,7 @@ def test_from_a_typo_to_a_cancelled_run(vsix, workspace, skill, tmp_path):
             compare(code, skill)
             see_the_failure_in_the_test_explorer(code)
             read_the_report(code)
+            overrule_the_judge(code, skill)
             edit_the_case(code)
             cancel(code, stalled)
             run_a_task(code, make_task(skill.parent / "orchard", "pear"))
@@ -101,6 +102,22 @@ def read_the_report(code):
     expect(report.get_by_role("heading", name="hello-world").first).to_be_visible()
     expect(report.locator("body")).to_contain_text("farewell.txt")
     code.page.locator(".tab", has_text="evals.json").click()
+
+
+def overrule_the_judge(code, skill):
+    claim, labels = code.line("The reply names"), skill / "evals" / "judge-labels.json"
+    code.go_to(10, 12)
+    code.command("Skilldesk: The Judge Is Wrong")
+    code.picker.locator(".monaco-list-row", has_text="trial 1 with the skill").click()
+    expect(code.picker).to_contain_text("The judge passed this, and is wrong")
+    code.page.keyboard.insert_text("It names no folder")
+    code.page.keyboard.press("Enter")
+    expect(claim).to_contain_text("1 overruled")
+    assert json.loads(labels.read_text())["labels"][0]["note"] == "It names no folder"
+
+    code.quick_fix("Remove the label")
+    expect(claim).not_to_contain_text("overruled")
+    assert not labels.exists()
 
 
 def edit_the_case(code):

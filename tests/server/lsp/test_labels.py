@@ -6,6 +6,7 @@ from urllib.request import url2pathname
 import pytest
 from pygls.exceptions import JsonRpcException
 
+from tests.server.lsp.test_explorer import Explorer
 from tests.server.lsp.test_runs import settings
 from tests.server.test_labels import FILE, FILES_ONLY, agent, harsh, stored
 from tests.support.behaviours import in_order
@@ -106,6 +107,8 @@ async def test_the_action_is_about_the_trial_that_the_problem_shows(flaky):
         [label] = stored(flaky)["labels"]
         assert (label["trial"], label["note"]) == ("trial 2", "[x](command:y)")
         assert (await hints(buffer)) == ["✗ 1/2 flaky · 1 overruled"]
+        [listed] = await Explorer(editor, flaky / "evals/evals.json").cases()
+        assert "1 overruled" in str(listed) and "the author says it passes" in str(listed)
         for gone in ({"assertion": 5}, {"case": "b"}, {"trial": "file:///older"}):
             assert await editor.execute("skilldesk.label", which | gone) is None
         with pytest.raises(JsonRpcException, match="takes"):

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from skilldesk_grading.core.text import one_line
+from skilldesk_grading.summary.labels import ruling_hint
 from skilldesk_schemas.formats.evals import Case, Suite
 from skilldesk_schemas.formats.triggers import Triggers
 from skilldesk_schemas.formats.wording import in_words
@@ -125,7 +126,8 @@ def _assertion_result(view: CaseView, node: Node, message: str | None) -> TreeIt
     if status == "failed" and shown.rows[node].soft and not shown.summary.strict:
         # An editor fails a parent with its child, but a soft miss does not fail its case.
         return {"description": "soft miss", "result": result | {"soft": True}}
-    if shown.shifted or not shown.is_as_written or is_open or shown.is_older:
+    labelled = ruling_hint([shown.rows[node]])
+    if shown.shifted or not shown.is_as_written or is_open or shown.is_older or labelled:
         return {"description": inline.hint(view, node), "result": result}
     return {"result": result}
 

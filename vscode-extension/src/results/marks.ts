@@ -42,8 +42,8 @@ export class Marks implements vscode.Disposable {
       const taken = new Set(tests.children.map(({ range }) => range.start.line));
       for (const { kind, type } of this.icons) {
         const places = [];
-        for (const { range, state, stale } of results) {
-          if ((stale ? "stale" : state) !== kind || taken.has(range.start.line)) continue;
+        for (const { range, state, stale, older } of results) {
+          if ((stale || older ? "stale" : state) !== kind || taken.has(range.start.line)) continue;
           taken.add(range.start.line);
           places.push(new vscode.Range(range.start, range.start));
         }

@@ -65,14 +65,13 @@ def test_verdicts_differ_at_a_glance(vsix, run, tmp_path):
         code.pick("Regrade", "Regrade case a")
         wait_until(lambda: code.notifications.all_inner_texts(), "Regrade to answer")
 
-        hints[1].click(modifiers=["Control"])
-        page = code.page.frame_locator("iframe.webview").frame_locator("#active-frame")
-        expect(page.get_by_role("heading", name=f"False{LONG}").first).to_be_visible()
-
-        code.open(suite)
         with (skill / "SKILL.md").open("a") as file:
             file.write("Be brief.\n")
         expect(code.editor.get_by_text(f"{HINTS[0]} · stale")).to_have_css("font-style", "italic")
+
+        hints[1].click(modifiers=["Control"])
+        page = code.page.frame_locator("iframe.webview").frame_locator("#active-frame")
+        expect(page.locator("body")).to_contain_text("False, and it does so")
 
 
 def are_told_apart(code, hints):

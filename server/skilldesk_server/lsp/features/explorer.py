@@ -84,14 +84,18 @@ class _Explorer:
         from skilldesk_server.lsp.explorer.tree import case_items, task_item
 
         path = _suite_path(params)
+        jobs = self._server.jobs
+        before = set(jobs.covering(path))
         file, views, place, version = await self._read(path)
+        # What was read may lack the last trials of a run that ended meanwhile.
+        has_ended = not before.issubset(jobs.covering(path))
         items = (
             list(case_items(file, views, place))
             if isinstance(file, Suite | Triggers)
             else [task_item(path, _view_of(views, TASK_ID), place)]
         )
         for item in items:
-            if self._server.jobs.covering(path, item["selector"]):
+            if has_ended or jobs.covering(path, item["selector"]):
                 item["running"] = True
         is_cut_short = any(view.cut_short and view.cut_short.is_partial for view in views)
         return {

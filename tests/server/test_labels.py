@@ -14,6 +14,7 @@ from skilldesk_schemas.formats.assertions import Claim
 from skilldesk_schemas.formats.evals import read_evals
 from skilldesk_server.cli.main import main
 from skilldesk_server.commands.labelled import assertion_now
+from skilldesk_server.commands.rewording import is_rewording
 from tests.support.behaviours import claims_in, in_order, scripted, shown, verdicts
 from tests.support.model_server import call, http_error, say
 from tests.support.runs import KEY, SAYS_QUINCE, case, make_skill, write_files
@@ -132,7 +133,9 @@ def test_labels_test_a_wording_and_a_judge_in_a_fresh_clone(skill, skilldesk, ed
     ("now", "found"),
     [
         (["Is short", "Names a fruit"], "Names a fruit"),
-        (["Mentions produce", "Is short"], "Mentions produce"),
+        (["Says which of the fruits it picked", "Is short"], "Says which of the fruits it picked"),
+        (["Nmaes a friut", "Is short"], "Nmaes a friut"),
+        (["Ends with a question", "Is short"], None),
         (["Is new", "Is short", "Names a ripe fruit"], "Names a ripe fruit"),
         (["Is very short", "Names one fruit"], "Names one fruit"),
         (["Is short"], None),
@@ -148,6 +151,31 @@ def test_a_label_follows_its_claim_through_an_edit(now, found):
     )
     [edited] = read_evals(json.dumps([case(*now)])).cases
     assert getattr(assertion_now(label, edited), "text", None) == found
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "related"),
+    [
+        ("The reply is short", "The reply is polite", False),
+        ("The output mentions the total", "The output mentions a date", False),
+        ("Lists the files", "Every file is listed", True),
+        ("回复使用中文", "全部内容都是中文", True),
+        ("回复使用中文", "没有删除任何东西", False),
+    ],
+)
+def test_a_rewording_keeps_a_subject(old, new, related):
+    assert is_rewording(old, new) == related
+
+
+def test_a_label_is_not_taken_for_the_claim_that_replaced_its_own(skill, skilldesk, edit):
+    skilldesk("label", skill, *WRONG, "--note=It is one")
+    edit(SAYS_QUINCE, "Ends with a question", "Is short")
+    ran = skilldesk("regrade", skill, "--labels", model=harsh)
+    assert (ran.requests, "is not checked" in ran.out + ran.err) == ([], True)
+    skilldesk("regrade", skill, model=harsh)
+    skilldesk("label", skill, "--right", "--claim=question")
+    notes = {each["assertion"]: each.get("note") for each in stored(skill)["labels"]}
+    assert notes == {"Names a fruit": "It is one", "Ends with a question": None}
 
 
 def test_a_turn_and_a_picture_reach_the_judge_as_they_first_did(run, skilldesk, tmp_path):

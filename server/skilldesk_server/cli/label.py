@@ -159,7 +159,7 @@ def _overview(claims: list[_Claim], labels: list[Label], args: argparse.Namespac
     if claims:
         yield "To label one, add its flags and --wrong or --right."
     else:
-        yield "No stored verdict of a judge matches; run the evals first."
+        yield "No stored verdict of a judge matches; run the evals, or regrade a run left ungraded."
     if labels := [each for each in labels if args.case in (None, each.case)]:
         yield from ("", f"{counted(len(labels), 'label')}:")
     for each in labels:

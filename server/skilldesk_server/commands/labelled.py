@@ -8,6 +8,7 @@ from skilldesk_schemas.formats.assertions import Assertion, Claim
 from skilldesk_schemas.formats.evals import Case
 from skilldesk_schemas.formats.fingerprint import value_digest
 from skilldesk_schemas.results.labels import Label
+from skilldesk_server.commands.rewording import is_rewording
 
 _COMPARED = 500  # Characters of a claim.
 _ALIKE = 0.5  # The share of words that a rewording keeps, if its place does not tell.
@@ -32,7 +33,7 @@ def case_now(label: Label, cases: Sequence[Case]) -> Case | None:
 
 
 def assertion_now(label: Label, case: Case) -> Assertion | None:
-    """The same claim wherever it has moved, or else the one that took its place."""
+    """The same claim wherever it has moved, or else its rewording."""
     claims = [a for a in case.assertions if isinstance(a.check, Claim) and a.turn == label.turn]
     name = label.assertion.get("id") if isinstance(label.assertion, dict) else None
     found = (
@@ -43,7 +44,9 @@ def assertion_now(label: Label, case: Case) -> Assertion | None:
     if found:
         return found[0]
     place = _reworded(label, [each.text for each in case.assertions])
-    return None if place is None or case.assertions[place] not in claims else case.assertions[place]
+    if place is None or (heir := case.assertions[place]) not in claims:
+        return None
+    return heir if is_rewording(label.text, heir.text) else None
 
 
 def _reworded(label: Label, now: Sequence[str]) -> int | None:

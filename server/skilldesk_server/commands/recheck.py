@@ -139,7 +139,8 @@ def _questions(request: RunRequest, files: Files, listener: Listener) -> Iterato
                 listener(
                     Note(
                         f"Label {label.id} is not checked: case `{label.case}` no longer has "
-                        f"the judged claim “{one_line(label.text, 80)}”. To drop it: "
+                        f"the judged claim “{one_line(label.text, 80)}”, or one in like words. "
+                        "To drop it: "
                         f"skilldesk label {short_path(source)} --remove {label.id}"
                     )
                 )

@@ -102,7 +102,14 @@ class CaseContents:
             )
             for each, p in sorted(problems, key=lambda pair: not pair[1].fails)
         ]
-        return [*found, *(finding for each in conditions for finding in _in_other_arms(each))]
+        # An outage gives every arm the same error. The first stands for them all.
+        distinct: dict[tuple[str, str, str], Finding] = {}
+        for one in found:
+            distinct.setdefault((one.trial.key.condition, one.subject, one.evidence), one)
+        return [
+            *distinct.values(),
+            *(finding for each in conditions for finding in _in_other_arms(each)),
+        ]
 
     @cached_property
     def grids(self) -> list[Grid]:

@@ -78,7 +78,7 @@ def steps_of(trace: Any, reply: str, grounds: Grounds, limits: Limits) -> Iterat
     """Past the limit, the middle is left out. Raises one of `DAMAGE`."""
     events = list(_events(trace, reply))
     minor = [n for n, each in enumerate(events) if isinstance(each, Call) or each.is_remark]
-    cited = [n for n in minor if _is_cited(events[n], grounds)][: limits.steps]
+    cited = _cited({n: events[n] for n in minor}, grounds)[: limits.steps]
     first = limits.steps // 3
     left_out = set(minor[first : first - limits.steps]).difference(cited)
     gap, number = Gap(), 0
@@ -98,8 +98,21 @@ def steps_of(trace: Any, reply: str, grounds: Grounds, limits: Limits) -> Iterat
             yield Said(event.label, grounds.excerpt(event.text, limit), event.kind)
 
 
-def _is_cited(event: Call | _Message, grounds: Grounds) -> bool:
-    return grounds.cites(event) if isinstance(event, Call) else grounds.quotes(event.text)
+def _cited(events: dict[int, Call | _Message], grounds: Grounds) -> list[int]:
+    """The places of the calls that a verdict names, and then of whatever it quotes.
+
+    A repeat is left out, or an agent that went round in a circle would crowd out the rest.
+    """
+    named: dict[object, int] = {}
+    quoted: dict[object, int] = {}
+    for place, event in events.items():
+        if not isinstance(event, Call):
+            if grounds.quotes(event.text):
+                quoted.setdefault(event.text, place)
+        elif (is_named := grounds.names_call(event)) or grounds.quotes_call(event):
+            same = event.tool, repr(event.input), event.output
+            (named if is_named else quoted).setdefault(same, place)
+    return [*named.values(), *quoted.values()]
 
 
 def _events(trace: Any, reply: str) -> Iterator[Call | _Message]:

@@ -26,6 +26,7 @@ _SHORTEST_QUOTE = 4
 _MAX_EVIDENCE = 2_000
 # A miss quotes how the text begins, which is no ground for it.
 _MISS = re.compile(r'(No match in [^"]*|The reply is )"(\\.|[^"\\])*"')
+_CALLED = re.compile(r"Called (\S+): \Z")
 _FILE_NAME = re.compile(r"[\w./-]*\w")
 
 
@@ -82,9 +83,14 @@ class Grounds:
     def quotes(self, text: str) -> bool:
         return any(quote.search(text) for quote in self._quotes)
 
-    def cites(self, call: Call) -> bool:
-        is_named = f"`{one_line(call.summary, 200)}`" in self._evidence
-        return is_named or any(map(self.quotes, (*_values(call), call.output)))
+    def names_call(self, call: Call) -> bool:
+        """Where the evidence names the tool, a call of another on the same file is not meant."""
+        *before, _ = self._evidence.split(f"`{one_line(call.summary, 200)}`")
+        tools = (_CALLED.search(text) for text in before)
+        return any(not tool or tool[1] == call.tool for tool in tools)
+
+    def quotes_call(self, call: Call) -> bool:
+        return any(map(self.quotes, (*_values(call), call.output)))
 
     def excerpt(self, text: str, limit: int) -> Excerpt:
         """Its start and its end, `limit` characters in all, and the quotes in it."""

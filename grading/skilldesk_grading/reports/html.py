@@ -14,10 +14,11 @@ from skilldesk_grading.reports.framing import POLICY
 from skilldesk_grading.reports.history import since_last
 from skilldesk_grading.reports.opening import report_of
 from skilldesk_grading.reports.plain import printable
-from skilldesk_grading.reports.previews import with_previews
+from skilldesk_grading.reports.previews import href, with_previews
 from skilldesk_grading.reports.saving import save
+from skilldesk_grading.reports.templating import new_environment
 from skilldesk_grading.reports.trend import trend
-from skilldesk_grading.reports.work import read_round
+from skilldesk_grading.reports.work import IN_BRIEF, IN_REPORT, read_round
 from skilldesk_grading.summary.phrases import (
     CHANCE,
     MAX_LINE,
@@ -45,6 +46,7 @@ MAX_WORK_BYTES = {
     Need.EXAMPLE: 2_000_000,
     Need.REST: 1_000_000,
 }
+MAX_BRIEF_BYTES = 4_000_000  # Beyond those, a failure is still drawn in brief.
 MAX_LISTED = 10  # The rest of a list is folded.
 MAX_CHANGES = 500
 _GROUPS = {"bad": "failed", "unknown": "unknown", "good": "passed"}
@@ -104,12 +106,15 @@ def _grids(report: Summary) -> Iterator[tuple[CaseContents, str]]:
 
 def _works(cases: Iterable[CaseContents]) -> Iterator[tuple[TrialKey, str]]:
     """Each trial in all its arms. Every failed case gets one before any gets a second."""
-    size = 0
+    size = brief_size = 0
     for each in sorted((r for case in cases for r in case.rounds), key=lambda r: r.need):
-        if size >= MAX_WORK_BYTES[each.need]:
+        fits = size < MAX_WORK_BYTES[each.need]
+        if not (fits or (each.need <= Need.FINDING and brief_size < MAX_BRIEF_BYTES)):
             return
-        work = render_part("work.html", round=read_round(each.case, each.key.number))
+        read = read_round(each.case, each.key.number, limits=IN_REPORT if fits else IN_BRIEF)
+        work = render_part("work.html", round=read)
         size += len(work.encode())
+        brief_size += 0 if fits else len(work.encode())
         yield each.key, work
 
 
@@ -122,6 +127,11 @@ def _scores(of: Round) -> str:
             score = "could not finish" if trial.error else each.describe()
             parts.append(score if each.arm.id == WITH_SKILL else f"{each.names.score}: {score}")
     return " · ".join(parts)
+
+
+def _titled(title: str, noun: str) -> str:
+    """Many suites number their cases, and a bare `1` beside `failed` reads as a count."""
+    return f"{noun.title()} {title}" if title.isdecimal() else title
 
 
 def render_page(
@@ -140,15 +150,7 @@ def render_part(template: str, **values: Any) -> str:
 
 @cache
 def _environment() -> "Environment":
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    environment = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = new_environment()
     environment.filters |= {
         "percent": percent,
         "figures": figures,
@@ -156,6 +158,8 @@ def _environment() -> "Environment":
         "spending": spending,
         "sentence": sentence,
         "scores": _scores,
+        "titled": _titled,
+        "href": href,
         "case_anchor": case_anchor,
         "round_anchor": round_anchor,
         "trial_anchor": trial_anchor,

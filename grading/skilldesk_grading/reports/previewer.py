@@ -29,6 +29,7 @@ from skilldesk_grading.documents.reader import MAX_BYTES, PreviewReader
 from skilldesk_grading.reports.framing import framed
 from skilldesk_schemas.results.arc import leads_inside
 
+MAX_DOCUMENTS = 100  # Distinct ones, pictures among them. Each is slow to read.
 MAX_TEXT_BYTES = 6_000
 MAX_MARKUP_BYTES = 300_000  # Of a page or an SVG, which cannot be cut.
 _LABELLED = re.compile(r"\[([^\]]*)\](?: (.*))?")
@@ -54,6 +55,7 @@ class Previewer:
     def __init__(self, run: Path) -> None:
         self._run, self._reader = run, PreviewReader()
         self._documents: dict[tuple[str, bytes], Preview] = {}
+        self.bytes_read = 0
 
     def close(self) -> None:
         self._reader.close()
@@ -65,9 +67,13 @@ class Previewer:
             content = file.read_bytes()
         except OSError as error:
             return Preview(notes=[f"No preview: it cannot be read ({error.strerror})"])
+        self.bytes_read += len(content)
         if kind := kind_of(file.name, content):
             key = kind, hashlib.sha256(content).digest()
             if key not in self._documents:
+                if len(self._documents) >= MAX_DOCUMENTS:
+                    limit = f"{MAX_DOCUMENTS} pictures and documents"
+                    return Preview(notes=[f"No preview: a report reads {limit}"])
                 self._documents[key] = _document(self._reader.read(kind, content))
             return self._documents[key]
         text = _decoded(content)

@@ -18,17 +18,21 @@ from urllib.parse import quote, unquote_to_bytes
 
 from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.reports.previewer import Previewer
+from skilldesk_grading.reports.templating import new_environment
 from skilldesk_schemas.results.arc import leads_inside
 from skilldesk_schemas.results.run import TrialResult
 
 MAX_PREVIEW_BYTES = 3_000_000
 MAX_FRAMES = 40  # A browser loads them all at once, folded or not.
-MAX_SECONDS = 15
+# The work is bounded by size, so that a busy machine draws the same page as an idle one.
+MAX_READ_BYTES = 200_000_000
+MAX_SECONDS = 120  # For documents that hang their reader, one after another.
 _MAX_REFUSED = 10  # A smaller one may still fit, but each has to be read to find out.
 _REPEATED_CHARS = 1_000  # Up to here, a copy serves the reader better than a link to the first.
 _NO_ROOM = "No preview: the report's room for previews is used up"
 _NO_TIME = f"No preview: the report's {MAX_SECONDS} s for making previews are used up"
 _NO_FRAME = f"Only its source is shown: a report draws {MAX_FRAMES} pages"
+_PAGES = ".html", ".htm", ".xhtml", ".xht", ".shtml", ".svg", ".svgz"
 # An agent's text cannot pass for either of these, since its `<` is escaped.
 _SLOT = re.compile(r"<!--preview (\d) (\S+)-->")
 _LINK = '<a class="stored" href="'
@@ -41,6 +45,11 @@ class Output(NamedTuple):
     size: int = 0
     note: str = ""  # Why it has no preview.
     rank: int = 0  # The budget goes to the lowest first.
+
+    @property
+    def is_page(self) -> bool:
+        """Whether a browser that opens the file itself would run its scripts."""
+        return self.path.lower().endswith(_PAGES)
 
 
 class _Chosen(NamedTuple):
@@ -65,7 +74,7 @@ def output_of(
     wrong = trial.error or any(v.status in ("failed", "ungraded") for v in trial.verdicts)
     rank = 2 * (not wrong) + (not cited)
     return Output(
-        path, change, _href(Path(os.path.relpath(file, run))), size, "" if size else "empty", rank
+        path, change, href(Path(os.path.relpath(file, run))), size, "" if size else "empty", rank
     )
 
 
@@ -97,6 +106,8 @@ class _Budget:
             return _Chosen(_macros().note(_NO_ROOM))
         if time.monotonic() > self._deadline:
             return _Chosen(_macros().note(_NO_TIME))
+        if self._previewer.bytes_read >= MAX_READ_BYTES:
+            return _Chosen(_macros().note(_NO_ROOM))
         preview = self._previewer.preview(run / name)
         body, is_framed = _macros().body(preview), bool(preview.page)
         if is_framed and not self._frames and body not in self._first:
@@ -125,16 +136,7 @@ class _Budget:
 
 @cache
 def _macros() -> Any:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    environment = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("preview.html").module
+    return new_environment().get_template("preview.html").module
 
 
 def _way(start: Path, run: Path) -> str:
@@ -142,12 +144,12 @@ def _way(start: Path, run: Path) -> str:
         way = Path(os.path.relpath(run.resolve(), start.resolve()))
     except ValueError:  # They are on two drives.
         return run.resolve().as_uri()
-    return _href(way) if way.parts else ""
+    return href(way) if way.parts else ""
 
 
-def _href(path: Path) -> str:
+def href(path: Path) -> str:
     return quote(os.fsencode(path.as_posix()))
 
 
-def _path(href: str) -> str:
-    return os.fsdecode(unquote_to_bytes(href))
+def _path(address: str) -> str:
+    return os.fsdecode(unquote_to_bytes(address))

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 from skilldesk_grading.reports.dialogue import Limits, Said, Step, calls_of, steps_of
 from skilldesk_grading.reports.grounds import Excerpt, Grounds, check_of
-from skilldesk_grading.reports.previews import Output, output_of
+from skilldesk_grading.reports.previews import Output, href, output_of
 from skilldesk_grading.reports.printed import printed_by
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.conversation import ending
@@ -20,6 +19,7 @@ from skilldesk_schemas.results.run import TrialResult, Verdict, VerifierTest
 from skilldesk_schemas.results.stored import DAMAGE
 
 IN_REPORT = Limits(message=4_000, call=600, steps=24, previews=12, files=100, verdicts=50)
+IN_BRIEF = Limits(message=500, call=150, steps=3, previews=0, files=3, verdicts=5)
 ON_ITS_PAGE = Limits(message=200_000, call=16_000, steps=600, previews=60, files=2000, verdicts=500)
 _MAX_STORED_BYTES = 32 * 2**20
 _MAX_SEARCHED_BYTES = 2**20  # Of a file, for what a verdict quotes.
@@ -36,7 +36,6 @@ class Link(NamedTuple):
 
 class ShownFile(NamedTuple):
     output: Output
-    cited: bool
     quoted: Excerpt = ()  # The part that a verdict quotes, which a preview might not reach.
     is_previewed: bool = True
 
@@ -109,7 +108,7 @@ def read_round(
     return Round(
         [names.title if case.run.compared else "" for names in case.names.values()],
         sides,
-        [lead for at in asked[:_MAX_LEADS] if (lead := _lead(sides, at))],
+        [lead for at in asked[: min(_MAX_LEADS, limits.verdicts)] if (lead := _lead(sides, at))],
         limits,
         case.run.kind == "triggers",
     )
@@ -207,12 +206,12 @@ def _files(
         text = _text(outputs, outputs / path, _MAX_SEARCHED_BYTES)
         if "\0" not in text and grounds.quotes(text):
             quoted[path] = grounds.excerpt(text, 0)
-        if len(quoted) == limits.previews:
+        if len(quoted) >= max(limits.previews, 1):
             break
     cited = {path: grounds.names(path) or path in quoted for path in paths}
     for place, path in enumerate(sorted(paths, key=lambda p: (p not in quoted, not cited[p]))):
         output = output_of(run, trial, path, how[path], cited=cited[path])
-        yield ShownFile(output, cited[path], quoted.get(path, ()), place < limits.previews)
+        yield ShownFile(output, quoted.get(path, ()), place < limits.previews)
 
 
 def _is_stored(within: Path, path: Path) -> bool:
@@ -231,4 +230,4 @@ def _text(within: Path, path: Path, limit: int = _MAX_STORED_BYTES) -> str:
 
 
 def _href(run: Path, path: Path) -> str:
-    return quote(os.fsencode(path.relative_to(run).as_posix()))
+    return href(path.relative_to(run))

@@ -35,6 +35,8 @@ def _more_rounds(measure: Measure, found: Comparison) -> str:
     if more is None and measure.arm.agent:  # The author may well hope for no difference.
         return "more trials would narrow the interval"
     if more is None and abs(found.delta.value) < 1e-9:
+        if measure.counts.ungraded:
+            return "the arms scored the same on what was graded; get the rest graded first"
         return f"the arms scored the same, so more trials are unlikely to help; {apart}"
     if more is None:
         return f"that could be chance, and {MOST_ROUNDS} more rounds would hardly tell; {apart}"

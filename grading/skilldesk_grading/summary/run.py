@@ -300,7 +300,8 @@ class Summary:
 
     def _alone(self) -> Headline:
         total, tones = counted(len(self.cases), *self.nouns), Counter(c.tone for c in self.cases)
-        text = f"n = {total}, {counted(len(self.run.results), 'trial')}."
+        ran = counted(sum(bool(case.trials) for case in self.cases), *self.nouns)
+        text = f"n = {ran}, {counted(len(self.run.results), 'trial')}."
         if self.has_assertions and not self.run.compared:
             text += " There was no baseline, so this run does not show what the skill adds."
         if tones["unknown"] == len(self.cases):
@@ -311,7 +312,9 @@ class Summary:
             title += f" under {'every condition' if len(names) > 1 else names[0]}"
             text = joined(" ", self._by_condition, text)
         if tones["unknown"]:
-            return Headline(f"{title}, {tones['unknown']:,} unknown", text, "unknown")
+            failed = tones["bad"] and f"{tones['bad']:,} failed"
+            title = joined(", ", title, failed, f"{tones['unknown']:,} unknown")
+            return Headline(title, text, "unknown")
         return Headline(title, text, "bad" if tones["bad"] else "good")
 
     @property

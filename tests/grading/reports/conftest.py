@@ -1,5 +1,7 @@
 import pytest
 
+from skilldesk_grading.documents import reader
+from skilldesk_grading.reports import previews
 from tests.support.behaviours import in_order, scripted, verdicts
 from tests.support.model_server import call, say
 from tests.support.runs import SAYS_QUINCE, case, make_skill
@@ -9,6 +11,13 @@ HOSTILE = (
     "<img src=missing.png onerror=\"document.title='ran'\"> ]]> <!-- \x1b[31m\x00\u202e\uffff"
     "\n\n# Heading | cell ``` [link](page.html) ![image](missing.png) @someone"
 )
+
+
+@pytest.fixture(autouse=True)
+def no_hurry(monkeypatch):
+    """What a page holds must not depend on how busy the machine is."""
+    monkeypatch.setattr(reader, "PREVIEW_LIMIT_S", 600)
+    monkeypatch.setattr(previews, "MAX_SECONDS", 600)
 
 
 def fruit_model(request):

@@ -1,6 +1,7 @@
 """The report as a whole, in Chromium with scripts off: what comes first, and where links lead."""
 
 import re
+import shutil
 from functools import partial
 
 import pytest
@@ -43,9 +44,30 @@ def test_three_failures_among_a_hundred_come_first_and_lead_to_trial_5(opened, t
 
 def test_a_trial_that_does_not_fit_still_shows_its_failure(opened, tmp_path, monkeypatch):
     monkeypatch.setattr(html, "MAX_WORK_BYTES", dict.fromkeys(Need, 1))
+    monkeypatch.setattr(html, "MAX_BRIEF_BYTES", 1)
     page = opened(hundred_cases(tmp_path))
-    text = follow(page, page.locator("#findings .to-trial").nth(1)).inner_text()
-    assert "Is brief" in text and "c70-with_skill-5" in text and "Reply of" not in text
+    links = page.locator("#findings .to-trial")
+    brief = follow(page, links.nth(1)).inner_text()
+    assert "Is brief" in brief and "Reply of" in brief
+    bare = follow(page, links.nth(2))
+    assert "Is brief" in bare.inner_text() and "Reply of" not in bare.inner_text()
+    assert bare.locator("a").get_attribute("href").endswith("-with_skill-5/trace.json")
+
+
+def test_the_opening_counts_what_ran_and_names_each_trouble_once(opened, tmp_path):
+    trials = {("1", SKILL): [graded("+++-")], ("2", SKILL): [graded("++?+")]}
+    folder = store(tmp_path, "evals", trials | {("3", SKILL): [graded("++++")]})
+    shutil.rmtree(report_of(folder).case("3").trials[0].folder)
+    page = opened(folder)
+    assert page.inner_text("#verdict") == "0 of 3 cases passed, 1 failed, 2 unknown"
+    assert "n = 2 cases, 2 trials" in page.inner_text("#summary")
+    assert page.locator("#findings b").all_inner_texts() == ["Case 1", "Case 2", "Case 3"]
+
+    both = {("a", arm): [graded("++?+")] * 2 for arm in (SKILL, BASELINE)}
+    (tmp_path / "outage").mkdir()
+    page = opened(store(tmp_path / "outage", "evals", both))
+    assert page.locator("#findings .to-trial").count() == 1
+    assert "get the rest graded first" in page.inner_text("#summary")
 
 
 def test_a_failure_in_one_of_six_arms(opened, tmp_path):

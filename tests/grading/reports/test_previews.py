@@ -15,7 +15,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from skilldesk_grading.documents import reader
-from skilldesk_grading.reports import previews
+from skilldesk_grading.reports import previewer, previews
 from skilldesk_grading.reports.html import write_report
 from skilldesk_grading.reports.previewer import Previewer
 from skilldesk_server.cli.main import main
@@ -102,6 +102,8 @@ def test_outputs_are_shown_and_linked_and_reach_nothing(leave, listener, tmp_pat
         links = page.locator(".output a.stored").evaluate_all("all => all.map(a => a.href)")
         linked = [Path(unquote(urlsplit(link).path)).read_bytes() for link in links]
         assert sorted(linked) == sorted(files.values())
+        warned = page.locator("summary:has(a:text('outside the sandbox')) code")
+        assert warned.all_text_contents() == ["logo.svg", "page.html"]
 
         page.goto(Path(shutil.copy(out, tmp_path / "alone.html")).as_uri())
         page.locator("details").evaluate_all("all => all.forEach(fold => fold.open = true)")
@@ -157,10 +159,10 @@ def test_one_child_reads_every_document_and_each_fault_is_named(tmp_path, monkey
         "long.csv": (b"a,b\n" * 1234, "the first 30 of 1,234 rows"),
         "long.txt": (b"x" * 20_000 + b"The end", "The end"),
     }
-    with closing(Previewer(tmp_path)) as previewer:
+    with closing(Previewer(tmp_path)) as reading:
         for name, (content, said) in expected.items():
             (tmp_path / name).write_bytes(content)
-            assert said in repr(previewer.preview(tmp_path / name)), name
+            assert said in repr(reading.preview(tmp_path / name)), name
     assert len(started) == 1
 
 
@@ -185,6 +187,15 @@ def test_room_goes_first_to_the_file_that_a_failure_rests_on(leave, monkeypatch)
     assert (shown.name, "bad" in str(shown.relative_to(folder))) == ("z.txt", True)
     assert page.count("room for previews is used up") == len(stored) - 1
     assert all(f'href="{file.relative_to(folder)}"' in page for file in stored)
+
+
+def test_the_work_on_previews_is_bounded_by_counts(leave, monkeypatch):
+    folder = leave({"a.png": noise(), "b.png": noise(), "c.txt": b"Some text"})
+    monkeypatch.setattr(previewer, "MAX_DOCUMENTS", 1)
+    page = write_report(folder).read_text()
+    assert (page.count("<img"), page.count("No preview"), "Some text" in page) == (1, 1, True)
+    monkeypatch.setattr(previews, "MAX_READ_BYTES", 1)
+    assert write_report(folder).read_text().count("No preview") == 2
 
 
 def test_the_same_bytes_are_embedded_once_and_a_link_is_not_followed(leave, tmp_path):

@@ -215,6 +215,7 @@ def test_a_large_run_is_cut_and_keeps_what_went_wrong(evaluate, monkeypatch):
     grading.write_text(grading.read_text().replace('"status": "passed"', '"status": "failed"'))
     monkeypatch.setattr(html, "MAX_CASES", 5)
     monkeypatch.setattr(html, "MAX_WORK_BYTES", dict.fromkeys(html.MAX_WORK_BYTES, 1))
+    monkeypatch.setattr(html, "MAX_BRIEF_BYTES", 0)
     monkeypatch.setattr(markdown, "MAX_CHARS", 1000)
     text = " ".join(page(folder).split())
     assert "small: 3 cases." in text and "Showing 0 of 1 trial" in text

@@ -102,6 +102,17 @@ def test_a_long_trial_keeps_what_its_verdicts_rest_on(long_run):
         browser.close()
 
 
+def test_other_calls_on_the_same_file_do_not_crowd_out_the_one_that_failed(evaluate):
+    def writes(name):
+        return [call("write", path=name, content=f"draft {n}") for n in range(30)]
+
+    calls = [*writes("a.txt"), *(call("read", path="a.txt") for _ in range(3)), *writes("b.txt")]
+    model = scripted(Reply([b for c in calls for b in c.blocks], "tool_use"), say("Done"))
+    check = {"kind": "behavior", "method": "tool-call-forbidden", "value": "read"}
+    text = words(write_report(evaluate(model=model, checks=[check])))
+    assert re.findall(r"(\d+ \w+) \S+ in the verdict", text) == ["31 read"]
+
+
 @pytest.mark.parametrize(
     ("evidence", "marked"),
     [

@@ -75,7 +75,11 @@ def test_going_on_keeps_the_gate(run, tmp_path, after, code, said):
 def test_one_case_is_in_doubt_at_three_trials_and_broken_at_four(run, tmp_path):
     skill = changed(tmp_path, [case(says("kiwi"), id="a"), case(says("olive"), id="b")])
     ran = run(skill, *GATE, "--trials=3", model=reader)
-    assert ran.code == 0 and "would need --trials 4" in ran.out and "may be chance: " in ran.out
+    assert (
+        ran.code == 0
+        and "would show with --trials set to 4" in ran.out
+        and "may be chance: " in ran.out
+    )
     ran = run(skill, *GATE, "--trials=4", model=reader)
     assert ran.code == 1 and ran.out.endswith("in a: 4/4 at HEAD, 0/4 as written\n")
 
@@ -83,7 +87,7 @@ def test_one_case_is_in_doubt_at_three_trials_and_broken_at_four(run, tmp_path):
 def test_too_few_trials_are_named_before_and_after(run, skilldesk, tmp_path):
     skill = changed(tmp_path, FOUR, after="none")
     dry = run(skill, *GATE, "--dry-run")
-    assert "no result can fail --fail-if-worse. Use --trials 2, or --trials 4 to" in dry.out
+    assert "no result can fail --fail-if-worse. Set --trials to 2, or to 4 to" in dry.out
     ran = run(skill, *GATE, model=reader)
     assert ran.out.index("no result can fail") < ran.out.index("FAIL")
     assert ran.code == 0 and "Too few trials for --fail" in ran.out and "Passed" not in ran.out

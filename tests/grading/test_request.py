@@ -106,7 +106,7 @@ def test_a_base_url_is_inherited_only_within_one_provider():
 def test_a_provider_without_a_default_model_asks_for_one(run, tmp_path, flags, flag):
     skill = make_skill(tmp_path, case("Is ripe"))
     ran = run(skill, *FILES, *flags, model=QUINCE)
-    assert (ran.code, ran.requests) == (2, []) and f"add {flag} NAME" in ran.err
+    assert (ran.code, ran.requests) == (2, []) and f"name one with {flag}" in ran.err
 
 
 def test_a_stored_run_chooses_no_provider(run, skilldesk, tmp_path):
@@ -119,7 +119,10 @@ def test_a_stored_run_chooses_no_provider(run, skilldesk, tmp_path):
 
     make_skill(tmp_path, case("Is ripe"))
     refused = skilldesk("regrade", skill, model=QUINCE)
-    assert (refused.code, refused.requests) == (2, []) and "--judge-provider openai" in refused.err
+    assert (refused.code, refused.requests) == (
+        2,
+        [],
+    ) and "--judge-provider to openai" in refused.err
     with ModelServer(QUINCE) as judge:
         words = "regrade", skill, "--judge-provider=openai"
         assert "--judge-base-url" in skilldesk(*words, f"--base-url={URL}", model=QUINCE).err

@@ -22,7 +22,9 @@ _SHOWN = 400
 async def check_command(options: Options) -> None:
     if not options.agent.removeprefix(COMMAND_PREFIX).strip():
         raise InvalidInput(
-            "--agent cmd: names no command; write --agent 'cmd:my-agent --print'", ("agent",)
+            "--agent cmd: names no command; write --agent 'cmd:my-agent --print'",
+            ("agent",),
+            brief="--agent names no command after `cmd:`; write it as in `cmd:my-agent`",
         )
     if "HOME" in options.host_variables:
         raise InvalidInput(
@@ -35,7 +37,7 @@ async def check_command(options: Options) -> None:
         if has_value or name not in os.environ:
             fault = "takes only a name" if has_value else "names a variable that is not set"
             raise InvalidInput(
-                f"--allow-env {fault}; export {name}, and pass --allow-env {name}",
+                f"--allow-env {fault}; export {name}, and add it to --allow-env",
                 ("host_variables",),
             )
 
@@ -105,7 +107,7 @@ def _failure(command: str, done: Completed) -> TrialError:
     if done.exit_code in (126, 127):
         remedy = (
             "; the sandbox has none of your files, so install the program under /usr, "
-            "or name an --image that has it"
+            "or set --image to an image that has it"
         )
     elif done.limit:
         remedy = f"; raise --max-{done.limit}"

@@ -14,9 +14,7 @@ async def oracle_agent(attempt: Attempt) -> None:
     trial, sandbox, record = attempt.trial, attempt.tools.sandbox, attempt.record
     solution = trial.steps[0].solution
     if solution is None:
-        raise TrialError(
-            "the oracle needs a task with a solution; choose another --agent", ("agent",)
-        )
+        raise TrialError("the oracle needs a task with a solution; change --agent", ("agent",))
     attempt.report("running solve.sh")
     command = await install(sandbox, solution)
     record.turns += 1

@@ -37,14 +37,12 @@ async def _check_installed(options: Options) -> None:
             find_program(preset.program)
         except Unavailable as error:
             install = f"install {preset.title} with `npm install -g {preset.package}`"
-            raise Unavailable(
-                f"{error}; {install}, or choose another --agent", ("agent",)
-            ) from None
+            raise Unavailable(f"{error}; {install}, or change --agent", ("agent",)) from None
         for helper in preset.helpers:
             try:
                 find_program(helper)
             except Unavailable as error:
-                remedy = "install it, or choose another --agent"
+                remedy = "install it, or change --agent"
                 message = f"{error}, and {preset.title} loads no skill without it; {remedy}"
                 raise Unavailable(message, ("agent",)) from None
 
@@ -79,7 +77,7 @@ def _require_mockable(plan: Plan) -> None:
             raise InvalidInput(
                 f"{plan.source}: case `{trial.key.case_id}` has `mcpMocks`, whose tools skilldesk "
                 f"cannot give to the `{trial.agent.partition(':')[0]}` agent; choose other cases "
-                "with --case, or another --agent",
+                "with --case, or change --agent",
                 ("agent",),
             )
 

@@ -17,7 +17,10 @@ class SkilldeskError(Exception):
 
     Each name is a field of `Options` or an environment variable. The editor offers its own
     setting or button for each, and one that goes to the `place`. Where the message takes more
-    than a sentence, `brief` is the one that the editor shows.
+    than a sentence, or has advice for a terminal alone, `brief` is the one that the editor shows.
+
+    The editor swaps each flag for its own name, so write "set --trials to 5". It leaves alone
+    what stands in backticks, quotes or parentheses: put other people's text there.
     """
 
     def __init__(

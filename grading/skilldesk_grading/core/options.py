@@ -42,6 +42,7 @@ class Option(NamedTuple):
     metavar: str | None = None
     flag: str = ""  # By default, the field's name with dashes.
     in_editor: bool = False  # It has a setting, named as its flag is, in camel case.
+    called: str = ""  # What the editor calls one that has no setting, such as its lens.
     # What a repository may do in skilldesk.toml: give the value, or lower the default.
     repository: Literal["sets", "lowers"] | None = None
     # Whether run.json keeps it, for --resume. A run folder may come with a repository, so what
@@ -67,7 +68,8 @@ _SANDBOX = one_of("auto", "bubblewrap", "docker", "files", "none")._replace(choi
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Options:
     # fmt: off
-    compare: bool = _option(False, SWITCH, "run each case without the skill too", stored="always")
+    compare: bool = _option(
+        False, SWITCH, "run each case without the skill too", called="Compare", stored="always")
     strict: bool = _option(False, SWITCH, "a soft miss fails too", stored="always")
     conditions: tuple[str, ...] = _option(
         ("src",), list_of(one_of(*CONDITIONS)), "run under this condition; repeatable",
@@ -96,14 +98,15 @@ class Options:
         "one more arm: model=NAME, agent=CLIENT, or run=RUN (or last) for the skill as that run "
         "had it; repeatable", "KEY=VALUE", in_editor=True, stored="to repeat")
     cases: tuple[str, ...] = _option(
-        (), list_of(TEXT), "only this case; repeatable", "ID", flag="--case")
+        (), list_of(TEXT), "only this case; repeatable", "ID", flag="--case", called="Run")
     skills: tuple[str, ...] = _option(
         (), list_of(TEXT), "only this skill; repeatable", "FOLDER", flag="--skill")
     changed: str | bool = _option(
         False, TEXT._replace(load=lambda ref: "HEAD" if ref is True else ref),
         "only what a change since this ref touches (default: HEAD)", "REF")
     extra_skills: tuple[Path, ...] = _option(
-        (), list_of(PATH), "one more skill, or a folder of them", "PATH", flag="--extra-skill")
+        (), list_of(PATH), "one more skill, or a folder of them", "PATH", flag="--extra-skill",
+        called="a terminal run's extra skills")
     all_conditions: bool = _option(False, SWITCH, "run under all six")
 
     model: str = _option(
@@ -130,7 +133,9 @@ class Options:
     judge_agent: str | None = _option(
         None, one_of(*CLIENT_NAMES), "let this client judge, with its tools off",
         in_editor=True, stored="to repeat")
-    no_judge: bool = _option(False, SWITCH, "skip the assertions that need a judge")
+    no_judge: bool = _option(
+        False, SWITCH, "skip the assertions that need a judge",
+        called="a terminal run's no-judge mode")
     labels: bool = _option(
         False, SWITCH, "put your labelled evidence to the judge again, and list where it disagrees")
 
@@ -141,7 +146,9 @@ class Options:
     login: bool = _option(
         False, SWITCH, "use your own signed-in Claude Code or Codex on this machine, and no key",
         in_editor=True, stored="to repeat")
-    offline: bool = _option(False, SWITCH, "the same as --agent replay --no-judge")
+    offline: bool = _option(
+        False, SWITCH, "the same as --agent replay --no-judge",
+        called="a terminal run's offline mode")
     replay_from: Path | None = _option(None, PATH, "the run to replay", "RUN")
 
     sandbox: str = _option(
@@ -169,10 +176,11 @@ class Options:
         in_editor=True, repository="lowers", stored="always")
     memory_mb: int = _option(
         2048, COUNT, "a trial's memory (default: {})", "MB",
-        flag="--max-memory", repository="lowers")
+        flag="--max-memory", called="the memory limit of a run in a terminal", repository="lowers")
     processes: int = _option(
         512, COUNT, "a trial's processes (default: {})", "N",
-        flag="--max-processes", repository="lowers")
+        flag="--max-processes", called="the process limit of a run in a terminal",
+        repository="lowers")
 
     concurrency: int = _option(4, COUNT, "trials at once (default: {})", "N")
     executor: str = _option("local", one_of("local", "ray"), "where trials run (default: {})")
@@ -181,12 +189,13 @@ class Options:
         "HOST:PORT")
     resume: Path | bool = _option(  # True resumes the newest run.
         False, PATH._replace(load=lambda run: run is True or PATH.load(run)),
-        "do the rest of a run (default: the newest)", "RUN")
+        "do the rest of a run (default: the newest)", "RUN", called="Resume")
 
     dry_run: bool = _option(False, SWITCH, "list the trials, and run none")
     max_cost: float | None = _option(
         None, NUMBER, "stop before spending more", "USD", in_editor=True)
-    max_tokens: int | None = _option(None, COUNT, "stop before using more", "N")
+    max_tokens: int | None = _option(
+        None, COUNT, "stop before using more", "N", called="a terminal run's cap on tokens")
     min_pass_rate: float | None = _option(None, RATE, "fail only below it: 0.8 or 80%%", "RATE")
     fail_if_worse: bool = _option(False, SWITCH, "compare, and fail only if clearly worse")
     output_dir: Path | None = _option(None, PATH, "keep runs here, not in evals-runs/", "DIR")

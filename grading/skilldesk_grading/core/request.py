@@ -58,7 +58,7 @@ def _without_shorthands(options: Options) -> Options:
     if options.ray_address and options.mounts:
         raise InvalidInput(
             "--mount lends a folder of this machine, which a cluster's workers lack; put the "
-            "tools in an --image, or leave out --ray-address",
+            "tools in an image for --image, or leave out --ray-address",
             ("mounts", "image"),
         )
     faults = options.resume or any(name.endswith("-exec") for name in conditions)
@@ -99,7 +99,7 @@ def _check_login(options: Options, only_judges: bool) -> None:
     if not traits_of(client or "").signs_in:
         clients = " or ".join(each for each, traits in TRAITS.items() if traits.signs_in)
         raise InvalidInput(
-            f"--login needs {OPTIONS[name].flag} {clients}; choose one, or leave out --login",
+            f"--login needs {OPTIONS[name].flag} {clients}; choose one, or turn off --login",
             (name, "login"),
         )
     if options.executor == "ray":
@@ -113,7 +113,7 @@ def _check_login(options: Options, only_judges: bool) -> None:
         if getattr(options, name):
             raise InvalidInput(
                 f"{OPTIONS[name].flag} needs skilldesk's sandbox, since a signed-in client would "
-                "start what that folder holds on this machine; leave out --login, and use a key",
+                "start what that folder holds on this machine; turn off --login, and use a key",
                 (name, "login"),
             )
     if options.max_cost:
@@ -121,6 +121,7 @@ def _check_login(options: Options, only_judges: bool) -> None:
             "a plan has no price for a call, so a cap on cost could not hold under --login; "
             "drop it, or use --max-tokens",
             ("max_cost", "login"),
+            brief="a plan has no price for a call, so clear --max-cost or turn off --login",
         )
 
 
@@ -137,7 +138,7 @@ def _judge_provider(options: Options, client: str | None, of_the_agent: str) -> 
     is_given, own = "judge_provider" in options.given, traits_of(client or "").provider
     provider = options.judge_provider if is_given else own or of_the_agent
     if client and provider not in (usable := (own,) if own else PREFIXES):
-        remedy = "leave out --judge-provider" if own else f"add --judge-provider {usable[0]}"
+        remedy = "leave out --judge-provider" if own else f"set --judge-provider to {usable[0]}"
         raise InvalidInput(
             f"--judge-agent {client} cannot use the {provider} provider; {remedy}",
             ("judge_agent", "judge_provider"),

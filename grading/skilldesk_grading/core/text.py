@@ -28,6 +28,11 @@ def last_words(output: str) -> str:
     return f" (its output ends: {said[-300:]})" if said else ""
 
 
+def theirs(text: str) -> str:
+    """Someone else's words. With a flag they are quoted, so that it is not taken for ours."""
+    return f"“{text}”" if "--" in text else text
+
+
 def listed(case_ids: Sequence[str]) -> str:
     more = f" and {len(case_ids) - 5} more" if len(case_ids) > 5 else ""
     return ", ".join(f"`{case_id}`" for case_id in case_ids[:5]) + more

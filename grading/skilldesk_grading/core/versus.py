@@ -93,7 +93,7 @@ def _with_agent(versus: Versus, options: Options) -> Options:
         )
     if options.login:
         raise versus.refused(
-            "--login serves one client; leave out --login, and use each agent's key", "login"
+            "--login serves one client; turn off --login, and use each agent's key", "login"
         )
     if traits.provider:
         usable = [traits.provider]

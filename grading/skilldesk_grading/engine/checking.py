@@ -109,8 +109,8 @@ def _gap(evidence: Evidence, items: dict[str, Item], *, on_host: bool) -> str | 
                 look_up(Snapshot(items), path, evidence.root)
             except Outside:
                 return (
-                    f"the link `{path}` leaves the workspace, and --sandbox none would follow it "
-                    "on this machine; use bubblewrap or docker"
+                    f"the link `{path}` leaves the workspace, and with --sandbox set to none "
+                    "a checker would follow it on this machine; use bubblewrap or docker"
                 )
     return None
 

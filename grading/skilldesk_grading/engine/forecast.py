@@ -72,7 +72,7 @@ def _grading_notes(
     if not_run:
         yield Note(
             f"`{plan.name}`: not running {listed(not_run)}, with {why}. `skilldesk check` says "
-            "why. A case that you run by itself, or name with --case, runs all the same.",
+            "why. A case that you choose with --case runs all the same.",
             brief=f"`{plan.name}`: not running {listed(not_run)}, with {why}, though a case that "
             "you run by itself runs all the same",
             place=Place(plan.source),

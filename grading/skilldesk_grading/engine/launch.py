@@ -48,8 +48,8 @@ from skilldesk_schemas.results.stored import read_run
 from skilldesk_schemas.results.traits import traits_of
 
 _CANCELLED = Ended((), 130, cancelled=True)
-_OFFLINE = "offline", "add --offline to replay stored tool calls with no model"
-_LOGIN = "login", "add --login to use your own signed-in client"
+_OFFLINE = "offline", "use --offline to replay stored tool calls with no model"
+_LOGIN = "login", "turn on --login to use your own signed-in client"
 
 
 async def launch(
@@ -120,16 +120,15 @@ def require_name(model: ModelChoice, options: Options) -> None:
         name = "model" if model == options.agent_model else "judge_model"
         flag = OPTIONS[name].flag
         raise InvalidInput(
-            f"the {model.provider} provider has no default model; add {flag} NAME", (name,)
+            f"the {model.provider} provider has no default model; name one with {flag}", (name,)
         )
 
 
 def _require_price(model: ModelChoice) -> None:
     if model.name and priced(Usage(), model).cost_usd is None:
+        why = f"the price of `{model.name}` is unknown, so a cap on cost could not hold"
         raise InvalidInput(
-            f"the price of `{model.name}` is unknown, so a cap on cost could not hold; "
-            "drop it, or use --max-tokens",
-            ("max_cost",),
+            f"{why}; drop it, or use --max-tokens", ("max_cost",), brief=f"{why}; clear --max-cost"
         )
 
 

@@ -22,7 +22,7 @@ from skilldesk_grading.core.trial import SkillCopy, Trial
 from skilldesk_grading.sandbox.choose import choose_sandbox
 from skilldesk_schemas.formats.skill import read_skill
 
-_USE_A_KEY = "leave out --login, and use a key"
+_USE_A_KEY = "turn off --login, and use a key"
 # In any folder, and in any case, these configure a client or Git.
 _CONFIG = {".claude", ".claude-plugin", ".codex", ".codex-plugin", ".agents", ".mcp.json", ".git"}
 _ABOVE = (".git/HEAD", ".claude/skills", ".claude/commands", ".claude/agents")

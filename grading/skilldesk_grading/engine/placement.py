@@ -30,7 +30,7 @@ def place(plans: Sequence[Plan], options: Options) -> list[Plan]:
         wish = plan.options.sandbox, any(map(_has_image, task_images.values()))
         choice = choices[wish] = choices.get(wish) or _choose(*wish, options)
         if choice.name == "files" and plan.shell_reason:
-            last_resort = " `--sandbox none` runs commands on this machine, unprotected."
+            last_resort = " With --sandbox set to none, commands run on this machine, unprotected."
             raise Unavailable(
                 f"`{plan.name}` needs a shell ({plan.shell_reason}), and the `files` sandbox has "
                 f"none. {SHELL_REMEDY}{'' if task_images else last_resort}",
@@ -40,7 +40,7 @@ def place(plans: Sequence[Plan], options: Options) -> list[Plan]:
             )
         if choice.name == "none" and task_images:
             raise Unavailable(
-                "a task needs paths of its own; use --sandbox bubblewrap or docker", ("sandbox",)
+                "a task needs paths of its own; set --sandbox to bubblewrap or docker", ("sandbox",)
             )
         notes = [Note(choice.note, ("sandbox",), choice.brief)] if choice.note else []
         notes += _left_out(plan, task_images) if choice.name == "bubblewrap" else ()
@@ -86,7 +86,7 @@ def _left_out(plan: Plan, task_images: dict[str, TaskImage]) -> Iterator[Note]:
         more = f" and {counted(len(others), 'other task')}" if others else ""
         yield Note(
             f"bubblewrap uses this machine's tools. Not applied in `{name}`{more}: {parts}. "
-            "--sandbox docker applies them.",
+            "Set --sandbox to docker to apply them.",
             ("sandbox",),
             f"bubblewrap uses this machine's tools, so only the docker sandbox would apply these "
             f"parts of `{name}`{more}: {parts}",

@@ -77,7 +77,7 @@ def resumed_options(options: Options, runs_folder: Path) -> Options:
     if (began := run.options.get("skilldesk_version")) != own_version():
         raise InvalidInput(
             f"run {run.id} cannot go on: skilldesk's version has changed since, from "
-            f"{began or '0.1.0'} to {own_version()}. Leave out --resume to start anew",
+            f"{began or '0.1.0'} to {own_version()}. Start anew, without --resume",
             brief="another version of skilldesk began that run, so start a new one",
         )
     stored = restored_options(run)
@@ -87,7 +87,7 @@ def resumed_options(options: Options, runs_folder: Path) -> Options:
         if getattr(options, name) != stored[name]:
             raise InvalidInput(
                 f"run {run.id} began with {name} = {stored[name]}, and --resume cannot change "
-                "that; leave out the flag, or leave out --resume"
+                "that; leave it as it was, or start anew"
             )
     require_repeated(run, options, "login")  # First, since it also chooses the judge.
     require_repeated(run, options, *(n for n, o in OPTIONS.items() if o.stored == "to repeat"))
@@ -103,7 +103,7 @@ def _going_on(run: Run, options: Options) -> dict[str, Any]:
     if not run.compared:
         raise InvalidInput(
             f"run {run.id} is no comparison, so it has nothing to decide; "
-            "leave out --resume to start one"
+            "start one, without --resume"
         )
     if traits_of(run.agent).replays:
         most = run.trials
@@ -129,7 +129,7 @@ def run_to_resume(options: Options, runs_folder: Path) -> Run:
     except UnreadableRun as error:
         raise InvalidInput(str(error)) from None
     if run is None:
-        raise InvalidInput(f"{runs_folder} has no run to resume; leave out --resume")
+        raise InvalidInput(f"{runs_folder} has no run to resume; start one, without --resume")
     return run
 
 
@@ -138,7 +138,7 @@ def reopen(plan: Run, inputs: str) -> Run:
         project = "project, " if plan.options.get("workspace") else ""
         raise InvalidInput(
             f"run {plan.id} cannot go on: its {project}skill, cases, server or flags have changed "
-            "since. Give the flags that it began with, or leave out --resume to start anew",
+            "since. Give the flags that it began with, or start anew, without --resume",
             brief=f"that run's {project}skill, cases or settings have changed, so start a new one",
         )
     return read_run(plan.folder)

@@ -193,7 +193,10 @@ class _Shell:
         said = " ".join(done.stdout.split())[-_SHOWN:]  # The reason comes last.
         remedy, options = "mend the case in evals.json", tuple[str, ...]()
         if done.exit_code == 127:
-            remedy, options = "install the program, or name an --image that has it", ("image",)
+            remedy, options = (
+                "install the program, or set --image to an image that has it",
+                ("image",),
+            )
         elif done.limit == "time":
             remedy, options = "raise --case-timeout", ("timeout_s",)
         message = f"{what} {done.ending}{f' ({said})' if said else ''}; {remedy}"

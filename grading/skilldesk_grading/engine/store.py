@@ -65,10 +65,10 @@ def case_folders(case_ids: Iterable[str]) -> dict[str, str]:
 
 
 def cannot_write(folder: Path, error: OSError) -> Unavailable:
-    return Unavailable(
-        f"cannot write to {folder} ({error.strerror or error}); "
-        "make room or allow writing there, or choose another place with --output-dir"
+    brief = (
+        f"cannot write to {folder} ({error.strerror or error}); make room or allow writing there"
     )
+    return Unavailable(f"{brief}, or choose another place with --output-dir", brief=brief)
 
 
 def _require_in_place(run: Run) -> None:

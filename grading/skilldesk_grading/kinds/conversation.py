@@ -29,8 +29,8 @@ def with_conversation(step: Step, case: Case, options: Options, where: str) -> S
     if options.login and not LOGINS[options.agent].listening:
         raise InvalidInput(
             f"{has}, and --login keeps no session for `{options.agent}` to go on with, since that "
-            f"would enter your own history; use --agent claude-code, {_OTHER_CASES}, or leave out "
-            "--login, and use a key",
+            f"would enter your own history; set --agent to claude-code, {_OTHER_CASES}, or turn "
+            "off --login, and use a key",
             ("login", "agent"),
         )
     # The judge's, since it is the one model that all arms share.

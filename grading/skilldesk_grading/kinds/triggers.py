@@ -69,7 +69,7 @@ def plan_triggers(
         if not options.cases or query.id in options.cases
     ]
     if not once:
-        raise InvalidInput(f"{source} has none of that run's queries; leave out --resume")
+        raise InvalidInput(f"{source} has none of that run's queries; start anew, without --resume")
     plan = Plan(target.name, source, place, options, tuple(once), tuple(map(Note, notes)))
     plan = replace(plan, description=target.description, skill_digest=staged.digest)
     return expand(replace(plan, kind="triggers"), (), layout)

@@ -67,8 +67,8 @@ class Budget:
         calls += self._lost
         tokens = self.spent.total_tokens + calls * self._largest_tokens
         if self._max_tokens and tokens > self._max_tokens:
-            return f"another call could pass --max-tokens {self._max_tokens}"
+            return f"another call could pass --max-tokens, which is {self._max_tokens}"
         cost = (self.spent.cost_usd or 0.0) + calls * self._largest_cost
         if self._max_cost and cost > self._max_cost:
-            return f"another call could pass --max-cost {self._max_cost:g}"
+            return f"another call could pass --max-cost, which is ${self._max_cost:g}"
         return None

@@ -10,6 +10,7 @@ from typing import Any
 from skilldesk_grading.core.errors import FatalError, TrialError
 from skilldesk_grading.core.model import PROVIDERS, ModelChoice
 from skilldesk_grading.core.redact import redacted
+from skilldesk_grading.core.text import theirs
 from skilldesk_grading.models.provider import Meter
 
 LONGEST_WAIT_S = 60.0
@@ -107,7 +108,7 @@ def _redacted(error: Any, client: Any) -> Any:
 def classify(error: ServerError, model: ModelChoice) -> Exception:
     if fatal := _fatal(error, model):
         return fatal
-    message = f"the model server answered {error.kind}: {error.message}"
+    message = f"the model server answered {error.kind}: {theirs(error.message)}"
     if 400 <= error.status < 500 and error.status not in (408, 409, 429):
         return TrialError(message)
     busy = error.status in (429, 503, 529) or re.search(_BUSY, error.kind + error.code, re.I)

@@ -55,8 +55,8 @@ def choose_sandbox(requested: str) -> SandboxChoice:
         case "none":
             if sys.platform == "win32" or not shutil.which("bash"):
                 raise Unavailable(
-                    "`--sandbox none` needs bash on Linux, macOS or WSL. "
-                    "`--sandbox files` needs nothing.",
+                    "With --sandbox set to none, a run needs bash on Linux, macOS or WSL. "
+                    "The `files` sandbox needs nothing.",
                     ("sandbox",),
                     brief="running with no sandbox needs bash; choose the `files` sandbox",
                 )
@@ -79,7 +79,7 @@ async def make_ready(spec: SandboxSpec, report: Callable[[str], None]) -> Sandbo
 
 async def _try_mounts(spec: SandboxSpec) -> None:
     """A tool that cannot start would look like the skill's failure."""
-    remedy = "put the tools in an --image, or use --sandbox bubblewrap"
+    remedy = "put the tools in an image for --image, or set --sandbox to bubblewrap"
     if spec.name != "docker":
         remedy = "make it anew from an interpreter that has all its libraries in one folder"
     elif sum(mount.size for mount in spec.mounts) > MAX_COPIED_BYTES:
@@ -121,8 +121,8 @@ def _task_image_problem(spec: SandboxSpec) -> str | None:
         return None
     return (
         f"The `{spec.name}` sandbox cannot give a task its own paths, such as /app and /tests. "
-        "Use `--sandbox bubblewrap` (on Linux or WSL 2: `sudo apt install bubblewrap`), or start "
-        "Docker or Podman and use `--sandbox docker`."
+        "Set --sandbox to bubblewrap (on Linux or WSL 2: `sudo apt install bubblewrap`), or "
+        "start Docker or Podman and set it to docker."
     )
 
 

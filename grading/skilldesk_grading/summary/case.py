@@ -309,8 +309,8 @@ class CaseSummary:
         arms = [(n.hint, row.tallies[arm]) for arm, n in self.other_arms if row.is_counted(arm)]
         return joined(" · ", own_hint(row.counts), arms_hint(arms), ruling_hint([row]))
 
-    def hover(self, row: Row) -> list[str]:
-        """A paragraph for each trial, with its evidence."""
+    def hover(self, row: Row, worded: Callable[[str], str] = str) -> list[str]:
+        """A paragraph for each trial, with its evidence or the `worded` reason for having none."""
         return [
             joined(
                 "",
@@ -318,7 +318,7 @@ class CaseSummary:
                 len(cell) > 1 and f", trial {trial.key.number}",
                 trial.reused_from and f" (reused from {trial.reused_from})",
                 f": {marked_verdict(trial, verdict)}. ",
-                clipped(verdict.explained),
+                clipped((worded if verdict.passed is None else str)(verdict.explained)),
             )
             for arm, cell in row.cells.items()
             for trial, verdict in cell

@@ -27,7 +27,7 @@ def can_keep_going(measure: Measure) -> bool:
 
 def how_to_add(run: Run, more: int) -> str:
     if not _takes_rounds(run) or run.trials + more > MAX_ROUNDS:
-        return f"start anew with --trials {run.trials + more}"
+        return f"start anew with --trials set to {run.trials + more}"
     most = more > ROUNDS and f"--trials {run.trials + more}"
     return joined(" ", "go on with --resume --until-decided", most)
 

@@ -68,8 +68,8 @@ class Size(NamedTuple):
         more_trials = count(self.trials + 1)
         enough = next(n for n in more_trials if self._levels(n).reach(max(1, self.cases), n))
         alone = self.trials_for_one_case
-        rest = alone > enough and f", or --trials {alone} to catch one case that breaks alone"
-        return joined("", f"Use --trials {enough}", rest, ".")
+        rest = alone > enough and f", or to {alone} to catch one case that breaks alone"
+        return joined("", f"Set --trials to {enough}", rest, ".")
 
     @property
     def trials_for_one_case(self) -> int:
@@ -249,7 +249,7 @@ class Regression:
         if self._replays or self._levels.reach_one_case(self._size.trials):
             return text
         needed = max(self._size.trials_for_one_case, self._size.trials + 1)
-        return f"{text} One case that breaks alone would need --trials {needed} to show."
+        return f"{text} One case that breaks alone would show with --trials set to {needed}."
 
     @property
     def title(self) -> str:

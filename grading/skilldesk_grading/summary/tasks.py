@@ -1,6 +1,6 @@
 """Summaries of tasks, which earn rewards, and of the checks of a task's audit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -83,11 +83,14 @@ class TaskCase(_VerifiedCase):
         reward = "unknown" if all(reward_of(t) is None for t in main) else _reward(main)
         return joined(" · ", f"{mark} {reward}", tests)  # Its lens has the other arms.
 
-    def hover(self, row: Row) -> list[str]:
+    def hover(self, row: Row, worded: Callable[[str], str] = str) -> list[str]:
         leads = {WITH_SKILL: "Trial"} | {
             a: f"{sentence(n)}, trial" for a, n in self._others.items()
         }
-        return [f"{leads[t.key.arm]} {t.key.number}: {_account(t)}" for t in self.result.trials]
+        accounts = (
+            (t, worded(_account(t)) if t.error else _account(t)) for t in self.result.trials
+        )
+        return [f"{leads[t.key.arm]} {t.key.number}: {account}" for t, account in accounts]
 
     @property
     def caveat(self) -> str:

@@ -1,7 +1,7 @@
 """Summaries of trigger runs: a rate for each query, and precision and recall."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -211,8 +211,9 @@ class QueryCase(CaseSummary):
     def hint(self, row: Row) -> str:
         return self.lens
 
-    def hover(self, row: Row) -> list[str]:
-        return [f"Trial {t.key.number}: {clipped(t.error or v.evidence)}" for t, v in row.main]
+    def hover(self, row: Row, worded: Callable[[str], str] = str) -> list[str]:
+        said = ((t.key.number, worded(t.error) if t.error else v.evidence) for t, v in row.main)
+        return [f"Trial {number}: {clipped(text)}" for number, text in said]
 
     @classmethod
     def overview(cls, cases: Sequence[Self], total: int) -> str:

@@ -30,7 +30,7 @@ def with_dropped_notes(plans: Sequence[Plan], files: Files) -> list[Plan]:
                 )
                 notes.append(Note(f"{at}{more}", (), at.brief + more, at.place))
         if (rest := len(notes) - _SHOWN) > 0:
-            text = f"`skilldesk check` lists {rest} more such findings."
+            text = f"`skilldesk check` shows {rest} more such findings."
             notes[_SHOWN:] = [Note(text, place=Place(plan.source))]
         noted.append(replace(plan, notes=(*plan.notes, *notes)))
     return noted

@@ -27,7 +27,7 @@ from skilldesk_server.commands import recheck
 from skilldesk_server.commands.regrade_judge import ready_judges
 from skilldesk_server.commands.regrade_targets import Selection, not_regraded, select
 
-_WITHOUT_JUDGE = "no_judge", "add --no-judge to skip the new claims"
+_WITHOUT_JUDGE = "no_judge", "use --no-judge to skip the new claims"
 
 
 async def start(

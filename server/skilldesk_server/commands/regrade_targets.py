@@ -156,7 +156,8 @@ def _run_at(path: Path, files: Files) -> tuple[Run, Path]:
         raise InvalidInput(str(error)) from None
     if run.kind != "evals":
         again = {"task": "run"}.get(run.kind, run.kind)
-        raise InvalidInput(f"this run has no assertions to regrade; use `skilldesk {again}`")
+        why = "this run has no assertions to regrade"
+        raise InvalidInput(f"{why}; use `skilldesk {again}`", brief=f"{why}; run it again")
     if run.source is None or not files.exists(run.source):
         raise InvalidInput(
             f"cannot find {run.source or 'the evals.json'} that this run came from; "

@@ -46,7 +46,9 @@ async def start(
         raise InvalidInput(f"{for_tasks} is for tasks, and there is no task.toml here")
     if groups and (options.baseline or options.extra_skills):
         raise InvalidInput(
-            "--baseline and --extra-skill are for a skill's evals; name the skill", ("baseline",)
+            "--baseline and --extra-skill are for a skill's evals; name the skill",
+            ("baseline",),
+            brief="--baseline is for a skill's evals; run the skill",
         )
     if groups and (options.workspace or options.mounts):
         raise InvalidInput(
@@ -68,7 +70,9 @@ async def start(
     if isinstance(options.resume, Path) and len(targets) + len(groups) > 1:
         raise InvalidInput("a run belongs to one skill; name that skill, or give --resume alone")
     if empty := next((plan for plan in plans if not plan.trials), None):
-        raise InvalidInput(f"{empty.source} has none of that run's cases; leave out --resume")
+        raise InvalidInput(
+            f"{empty.source} has none of that run's cases; start anew, without --resume"
+        )
     plans = skipped.noted(plans, *(change.notes() if change else ()))
     return skipped.closing(await launch(plans, options, listener, cancel))
 

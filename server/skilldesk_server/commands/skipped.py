@@ -66,4 +66,4 @@ class Skipped:
 
 def _some(lines: list[str]) -> list[str]:
     more = len(lines) - _SHOWN
-    return lines[:_SHOWN] + [f"and {more} more, which `skilldesk check` lists"] * (more > 0)
+    return lines[:_SHOWN] + [f"and {more} more, which `skilldesk check` shows"] * (more > 0)

@@ -21,7 +21,7 @@ def worded(notice: Notice, folder: Path | None) -> Notice:
     """Its `message` becomes what to show, and its `detail` what to log, if that says more."""
 
     def said(text: str) -> str:
-        text = in_editor_terms(text, notice.remedy)
+        text = in_editor_terms(text)
         return text.replace(f"{folder}{os.sep}", "") if folder and folder.name else text
 
     first, _, rest = said(notice.message).partition("\n")

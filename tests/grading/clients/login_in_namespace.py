@@ -237,7 +237,7 @@ def test_the_network_when_allowed_and_the_limits(client, signed_in, tmp_path):
         assert was_reached(port), ran.said
     assert ran.code == 3 and "not done after 2 turns" in ran.said and len(ran.requests) <= 3
     ran = signed_in("run", tmp_path / "fruit", flags[2], model=lambda _: say("quince"))
-    assert (ran.code, len(ran.requests)) == (3, 2) and "--max-tokens 300" in ran.said
+    assert (ran.code, len(ran.requests)) == (3, 2) and "--max-tokens, which is 300" in ran.said
     ran = signed_in("run", tmp_path / "fruit", "--resume", model=lambda _: say("quince"))
     assert (ran.code, len(ran.requests)) == (0, 1), ran.said
 

@@ -126,7 +126,7 @@ def test_it_is_offered_for_a_missing_key_and_never_taken(refused, tmp_path, empt
     write_files(empty_home, {".claude/.credentials.json": "{}"})
     skill = make_skill(tmp_path, case(SAYS_QUINCE))
     ran = refused("run", skill, "--agent=claude-code")
-    assert (ran.code, "add --login" in ran.err) == (3, True), ran.err
+    assert (ran.code, "turn on --login" in ran.err) == (3, True), ran.err
     options = RunRequest("run", given={"agent": "codex"}).options()
     with pytest.raises(Unavailable) as refusal:
         require_key(options.agent_model, options, ("offline", "add --offline"))

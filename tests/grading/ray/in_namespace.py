@@ -171,7 +171,7 @@ def test_one_cap_holds_for_all_workers_and_the_run_resumes(on_ray, tmp_path):
     # More at once than the cluster has CPUs. Each call is 120 tokens.
     ran = on_ray(skill, "--trials", 8, "--concurrency", 3, "--max-tokens", 500, model=model)
     assert (ran.code, len(ran.requests)) == (3, 4)
-    assert "--max-tokens 500" in ran.err
+    assert "--max-tokens, which is 500" in ran.err
     ran = on_ray(skill, "--resume", model=model)
     assert (ran.code, len(ran.requests), len(results(ran))) == (0, 4, 8)
 

@@ -90,9 +90,9 @@ async def test_a_missing_source_fails_the_trial(opened):
 @pytest.mark.parametrize("kind", ["files", "none"])
 async def test_the_others_refuse(kind):
     spec = SandboxSpec(kind, task_image=TaskImage())
-    with pytest.raises(Unavailable, match="--sandbox bubblewrap"):
+    with pytest.raises(Unavailable, match="--sandbox to bubblewrap"):
         await make_ready(spec, print)
-    with pytest.raises(SandboxError, match="--sandbox docker"):
+    with pytest.raises(SandboxError, match="set it to docker"):
         open_sandbox(spec)
 
 

@@ -27,7 +27,7 @@ def trial_of(task, **options):
         ("", {"environment/docker-compose.yml": ""}, {}, "docker-compose.yml"),
         ('agent.network_mode = "no-network"\nverifier.network_mode = "public"', {}, {}, "phase"),
         ("environment.allow_internet = true", {}, {}, "--allow-network"),
-        ('verifier.env.A = "${HOME}"', {}, {}, "--allow-env HOME"),
+        ('verifier.env.A = "${HOME}"', {}, {}, "HOME to --allow-env"),
         ('verifier.env.A = "${UNSET_}"', {}, {"host_variables": ("UNSET_",)}, "not set"),
         ("", {}, {"compare": True}, "no skills"),
         ('environment.docker_image = "x"', WITH_SKILL, {"compare": True}, "prebuilt image `x`"),

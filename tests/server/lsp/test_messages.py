@@ -10,7 +10,8 @@ import pytest
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
-from skilldesk_server.lsp.terms import SETTINGS, in_editor_terms
+from skilldesk_grading.core.text import last_words, theirs
+from skilldesk_server.lsp.terms import in_editor_terms
 from tests.grading.tasks.helpers import make_skilleval
 from tests.server.lsp.conftest import EVALS
 from tests.server.lsp.test_runs import EVAL, obedient, settings
@@ -30,10 +31,6 @@ ONLY_IN_A_TERMINAL = re.compile(
     r"|`skilldesk run`|`skilldesk audit`|\bgit [a-z-]+ -|\btar -|--(format|max-count|settings)="
     r"|requires --jinja|without --filter|--from`|--case `|^ with --compare$|^--trials 7$|<!--"
 )
-# Their words are stored with a trial, or worked out from one, where no remedy comes with them.
-IN_RESULTS = re.compile(
-    r"/(summary|graders|clients)/|/(loop|user|execute|setup|checking|errors|budget|task_image)\.py"
-)
 
 
 def texts_in(node):
@@ -42,6 +39,9 @@ def texts_in(node):
             pass
         case ast.Constant(str(text)):
             yield text
+        case ast.Call(args=[message, *_], keywords=keywords) if _is_replaced(message, keywords):
+            for keyword in keywords:
+                yield from texts_in(keyword)
         case ast.JoinedStr(parts):
             yield "".join(part.value if isinstance(part, ast.Constant) else "7" for part in parts)
         case _:
@@ -49,27 +49,54 @@ def texts_in(node):
                 yield from texts_in(child)
 
 
+def _is_replaced(message, keywords):
+    """By its brief. A message of several sentences still goes to the editor's log."""
+    has_brief = any(keyword.arg == "brief" for keyword in keywords)
+    return has_brief and not re.search(r"\. |\n", "".join(texts_in(message)))
+
+
 def test_no_flag_is_left_in_any_sentence_that_the_editor_could_show():
     checked, left = 0, []
     for path in (*ROOT.glob("grading/**/*.py"), *ROOT.glob("server/*/commands/*.py")):
         if NOT_BY_A_CLICK.search(path.as_posix()):
             continue
-        remedy = () if IN_RESULTS.search(path.as_posix()) else SETTINGS
         for text in texts_in(ast.parse(path.read_text())):
             if " " in text and TERMINAL.search(text) and not ONLY_IN_A_TERMINAL.search(text):
                 checked += 1
                 # A limit's name is filled in.
-                said = in_editor_terms(text.replace("--max-7", "--max-memory"), remedy)
+                said = in_editor_terms(text.replace("--max-7", "--max-memory"))
                 left += [f"{path.name}: {said}"] if TERMINAL.search(said) else []
     assert checked > 100
     assert left == []
 
 
 @pytest.mark.parametrize(
-    "text", ["It ran `train --model big --trials 3`", "The reply says to use --workspace"]
+    "quote",
+    [
+        "`train --model big --trials 3`",
+        '"use --workspace"',
+        "'--resume'",
+        last_words("usage: train (new) --model NAME"),
+        theirs("The reply's advice is :( --workspace"),
+    ],
 )
-def test_an_agents_own_flags_stay(text):
-    assert in_editor_terms(text) == text
+def test_flags_in_what_a_sentence_quotes_stay(quote):
+    said = in_editor_terms(f"the agent's end was {quote}; raise --max-turns, or don't")
+    assert said == f"the agent's end was {quote}; raise skilldesk.maxTurns, or don't"
+
+
+@pytest.mark.parametrize(
+    ("terminal", "editor"),
+    [
+        ("go on with --resume", "go on with Resume"),
+        ("go on with --resume --until-decided --trials 12.", "go on with Keep going."),
+        ("Set --trials to 5.", "Set skilldesk.trials to 5."),
+        ("`skilldesk check` says why", "the list of problems says why"),
+        ("--model-dir is unknown", "--model-dir is unknown"),
+    ],
+)
+def test_a_flag_takes_the_editors_name(terminal, editor):
+    assert in_editor_terms(terminal) == editor
 
 
 def listen(editor):
@@ -144,7 +171,7 @@ async def test_a_limit_and_a_cap_name_their_settings_wherever_they_show(evals_pa
             editor.push_settings({"skilldesk": {"maxCost": 0.000001, "maxTurns": 5}})
             await editor.execute("skilldesk.run", {"uri": buffer.uri})
             assert re.fullmatch(
-                r"Stopped after 0 of 2 trials \(.*\): .* cap of \$\S+ in skilldesk.maxCost\.",
+                r"Stopped after 0 of 2 trials \(.*\): .* skilldesk.maxCost, which is \$\S+\.",
                 told[-1]["message"],
             )
             assert titles(told[-1]) == ["Open Max Cost Setting", "Resume"]

@@ -20,7 +20,7 @@ from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.core.errors import FatalError, OverBudget, TrialError, Unavailable
 from skilldesk_grading.core.messages import Message, Text
 from skilldesk_grading.core.sandbox import File
-from skilldesk_grading.core.text import last_words, one_line
+from skilldesk_grading.core.text import last_words, one_line, theirs
 from skilldesk_grading.core.threads import unless_cancelled
 from skilldesk_grading.core.trial import SkillCopy
 from skilldesk_grading.models.proxy import ClientRequest, Proxy
@@ -185,7 +185,8 @@ class Session:
             raise TrialError(f"it {done.ending}; raise --max-{done.limit}")
         self._client.read_stderr(done.stderr)
         if recorder.error:
-            raise TrialError(one_line(recorder.error, 400))
+            said = one_line(recorder.error, 400)
+            raise TrialError(said if said in _UNFINISHED.values() else theirs(said))
         if not recorder.finished:
             said = last_words(done.stderr.strip() or done.stdout)
             raise TrialError(f"it {done.ending} before its events said that it was done{said}")
@@ -280,7 +281,7 @@ class Session:
         kind = TrialError if self._has_own_image else FatalError
         if self._trial.sandbox.name == "docker":
             remedy = f"put {self._client.title} in the image, with `RUN {install}`"
-            return kind(f"{reason}; {remedy}, or use --sandbox bubblewrap", ("image", "sandbox"))
+            return kind(f"{reason}; {remedy}, or set --sandbox to bubblewrap", ("image", "sandbox"))
         remedy = "If PATH finds a version manager's shim, put the real program before it"
         return kind(f"{reason}; install {self._client.title} with `{install}`. {remedy}")
 
@@ -328,7 +329,7 @@ class Session:
         return skill.has_paths and self._client.heeds_paths
 
     def not_offered(self, skill: SkillCopy) -> TrialError:
-        why = f"`skilldesk check --target {self._trial.agent}` may say why"
+        why = f"with --target set to {self._trial.agent}, `skilldesk check` may say why"
         if self._waits_for_a_file(skill) and not skill.inline:
             why = "it does so only once the agent has touched a file that matches its `paths`"
         elif self._prompt.startswith("/") and not skill.inline:

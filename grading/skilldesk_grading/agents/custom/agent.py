@@ -23,7 +23,7 @@ from skilldesk_grading.core.errors import InvalidInput, TrialError
 from skilldesk_grading.core.messages import Message, Role, Text
 from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
-from skilldesk_grading.core.text import clip, counted, one_line
+from skilldesk_grading.core.text import clip, counted, one_line, theirs
 from skilldesk_grading.core.transcript import SkillCall, Transcript
 from skilldesk_grading.sandbox.protocol import HeadAndTail
 
@@ -158,7 +158,7 @@ async def custom_agent(attempt: Attempt) -> None:
             await _take_steps(attempt, process)
     except AgentError as error:
         record.stop_reason = "agent_error"
-        raise TrialError(_without_credentials(str(error))) from None
+        raise TrialError(theirs(_without_credentials(str(error)))) from None
     finally:
         if record.stop_reason not in ENDINGS:
             recording.cut_short()

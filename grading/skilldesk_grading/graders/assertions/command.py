@@ -19,7 +19,7 @@ RunCommand = Callable[[Command, Evidence], Awaitable[Grade]]
 _SHOWN_BYTES = 4000
 _GLANCE_CHARS = 200
 _CANNOT_RUN = (126, 127)
-_INSTALL = "lend it with --mount, or name an --image that has it"
+_INSTALL = "lend it with --mount, or set --image to an image that has it"
 # How bash and dash begin a complaint: the script that is speaking, and perhaps its line.
 _SPEAKER = r"^(?P<by>[^:\n]+): (?:(?:eval|-c): )?(?:(?:line )?\d+: )?"
 _NO_PROGRAM = re.compile(_SPEAKER + r"(?P<name>[^:/\n]+): (?:command )?not found$", re.M)

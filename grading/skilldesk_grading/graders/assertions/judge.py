@@ -14,7 +14,7 @@ from skilldesk_grading.agents.clients.start import ask_client
 from skilldesk_grading.core.errors import FatalError, NeverReached, TrialError
 from skilldesk_grading.core.messages import Message, Reply, Request
 from skilldesk_grading.core.model import ModelChoice
-from skilldesk_grading.core.text import one_line
+from skilldesk_grading.core.text import one_line, theirs
 from skilldesk_grading.core.threads import postpone
 from skilldesk_grading.graders.assertions.evidence import Evidence, Grade, decided
 from skilldesk_grading.graders.assertions.judge_input import CUT, JudgeInput, judge_input_of
@@ -207,7 +207,7 @@ def _grade(result: Any, claim: Claim, material: JudgeInput) -> Grade:
     if reason := doubt(material.documents, claim.text, passed, f"{note} {quote}"):
         return Grade("ungraded", reason)
     if passed is None or (not passed and CUT.search(quote)):
-        return Grade("ungraded", f"The judge could not tell: {one_line(note, 400)}")
+        return Grade("ungraded", f"The judge could not tell: {theirs(one_line(note, 400))}")
     # A failure may well quote what is missing, so only a pass answers for quotes in its note.
     in_note = re.findall(r'["“]([^"”]{8,})["”]', note) if passed and not quote else []
     # Words that were read off a picture cannot be looked up.

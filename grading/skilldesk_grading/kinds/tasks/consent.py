@@ -23,7 +23,7 @@ def has_network(settings: TaskSettings, options: Options) -> bool:
     modes = {mode for step in settings.steps for mode in step.networks}
     if "public" in modes and not options.network:
         raise InvalidInput(
-            "the task asks for the network; pass --allow-network, or write "
+            "the task asks for the network; turn on --allow-network, or write "
             '`network_mode = "no-network"` if it needs none',
             ("network",),
         )
@@ -64,6 +64,7 @@ class Variables:
         if name in self._allowed:
             raise InvalidInput(f"the task reads `{written}`, which is not set; export {name}")
         raise InvalidInput(
-            f"the task reads `{written}` from your environment; pass --allow-env {name} to let it",
+            f"the task reads `{written}` from your environment; "
+            f"add {name} to --allow-env to let it",
             ("host_variables",),
         )

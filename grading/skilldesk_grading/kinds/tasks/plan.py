@@ -46,7 +46,7 @@ _SHELL_REASON = "a task is graded by its test.sh"
 _TGT_REMEDY = "name another `instruction` or other `files` under `[metadata.tgt]` in task.toml"
 _OFFLINE = Note(
     "test.sh installs or downloads something, and this run has no network, so it may give 0 "
-    "whatever the agent does. Pass --allow-network, or put its tools in the image.",
+    "whatever the agent does. Turn on --allow-network, or put its tools in the image.",
     ("network",),
 )
 _NO_ENTRYPOINT = Note(
@@ -184,7 +184,7 @@ def _trials(
     ]
     notes += [
         Note(
-            f"`${{{name}}}` takes its fallback; pass --allow-env {name} to use your own value.",
+            f"`${{{name}}}` takes its fallback; add {name} to --allow-env to use your own value.",
             ("host_variables",),
         )
         for name in sorted(variables.fell_back)

@@ -168,7 +168,7 @@ class Container:
             info.mode = 0o555 if info.mode & 0o100 else 0o444
             return None if info.name in hidden else info
 
-        with tempfile.TemporaryFile() as packed, engine_errors("copy --mount into the container"):
+        with tempfile.TemporaryFile() as packed, engine_errors("copy the folders of --mount"):
             with tarfile.open(fileobj=packed, mode="w") as tar:
                 for mount in mounts:
                     for path in (*mount.paths, *(link for link, _ in mount.links)):

@@ -162,7 +162,7 @@ async def make_docker_ready(spec: SandboxSpec, report: Callable[[str], None]) ->
                 image = await _pull(api, name, report)
     except SandboxError as error:
         raise Unavailable(
-            f"{error}. Check the engine, its network and `--image`.",
+            f"{error}. Check the engine, its network and --image.",
             ("image",),
             brief="the sandbox's image could not be fetched; check the engine, its network and "
             "the image's name",
@@ -173,7 +173,7 @@ async def make_docker_ready(spec: SandboxSpec, report: Callable[[str], None]) ->
     except SandboxError as error:
         raise Unavailable(
             f"Cannot use the image `{name}`. {error}. "
-            "Give `--image` one that has bash, coreutils, find, grep and tar.",
+            "Give --image one that has bash, coreutils, find, grep and tar.",
             ("image",),
             brief=f"cannot use the image `{name}`, which needs bash, coreutils, find, grep and tar",
         ) from None

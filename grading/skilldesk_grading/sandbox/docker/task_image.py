@@ -124,7 +124,7 @@ class Build:
         if self._recipe.downloads and not self._network:  # The engine would fetch it regardless.
             raise self.failure(
                 f"`ADD` on line {self._recipe.downloads[0]} downloads a file, "
-                "which needs `--allow-network`"
+                "which needs --allow-network"
             )
         archive = _archive(self._task_image.context)
         content = hashlib.sha256(archive).hexdigest()
@@ -153,7 +153,7 @@ class Build:
         message = f"Could not build the task's Dockerfile: {reason}."
         in_run = self._recipe.commands and (not earlier or step.upper().startswith("RUN"))
         if not self._network and in_run and _NEEDS_NETWORK.search(step):
-            message += " `RUN` lines have no network without `--allow-network`."
+            message += " `RUN` lines have no network without --allow-network."
         if self._recipe.heredocs:
             message += " The engine's API may not build here-documents; COPY a file instead."
         if lines:

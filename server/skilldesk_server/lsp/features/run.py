@@ -166,7 +166,9 @@ def _workspace_folder(server: Server, path: Path) -> Path | None:
 def _on_event(
     server: Server, job: EditorRun, report: ShowProgress, folder: Path | None, event: RunnerEvent
 ) -> None:
-    words = {key: in_editor_terms(event[key]) for key in ("message", "detail") if key in event}
+    words = {}
+    if event["event"] == "trial" or "case" not in event:  # The rest tell what an agent did.
+        words = {key: in_editor_terms(event[key]) for key in ("message", "detail") if key in event}
     if event["event"] == "note":
         show(server, notice := as_sentence(worded(Notice.of(event), folder)), job.suite)
         words = {"message": notice.message}

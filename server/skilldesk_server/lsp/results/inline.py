@@ -124,19 +124,21 @@ def hover(view: CaseView, node: Node) -> str:
     view = view.showing(node)
     named = view.shifted or not view.is_as_written
     parts = (
-        joined("\n", named and each.condition, "\n\n".join(each.summary.hover(row)))
+        joined(
+            "\n", named and each.condition, "\n\n".join(each.summary.hover(row, in_editor_terms))
+        )
         for each, row in view.rows_of(node)
     )
     row = view.rows[node]
     alike = [names.label for arm, names in view.summary.other_arms if row.also_passes_in(arm)]
-    text = joined(
+    return joined(
         "\n\n",
         *caveats(view).values(),
         view.shifted and f"{sentence(_robustness(view, node))}.",
         *(change.hover for change in view.changes_of(node)),
         *parts,
         alike and f"It passes {' and '.join(alike)} too.",
-        view.summary.run_verdict(),
+        in_editor_terms(view.summary.run_verdict()),
         joined(
             " ",
             f"Run {view.run.id}",
@@ -144,7 +146,6 @@ def hover(view: CaseView, node: Node) -> str:
             view.set_apart and f"({view.set_apart})",
         ),
     )
-    return in_editor_terms(text)
 
 
 def status_of(view: CaseView, node: Node) -> Status:
@@ -209,7 +210,8 @@ def _own_remarks(view: CaseView) -> Iterator[Remark]:
         code = problem.status if row or problem.status == "failed" else "trial-error"
         if row is None or row.test or row in nodes:  # Or else its assertion has been deleted.
             node, test = (nodes.get(row), row.test) if row else (None, None)
-            yield Remark(node, code, level, in_editor_terms(problem.message), problem.trial, test)
+            message = in_editor_terms(problem.message) if problem.is_unknown else problem.message
+            yield Remark(node, code, level, message, problem.trial, test)
 
 
 def _errors_under(shifted: Sequence[CaseView]) -> Iterator[Remark]:

@@ -66,6 +66,6 @@ def limit_reached(said: str) -> FatalError:
 def no_sandbox(said: str) -> FatalError:
     return FatalError(
         f"its own sandbox cannot start ({said}). On Linux it needs user namespaces and "
-        "`sudo apt install bubblewrap socat`; or leave out --login, and use a key",
+        "`sudo apt install bubblewrap socat`; or turn off --login, and use a key",
         ("login",),
     )

@@ -144,7 +144,7 @@ class LoginSession(Session):
         run, login = self._sandbox.run, self._login
         if (await run(join([*command, *login.status()]), timeout_s=CHORE_S, env=env)).exit_code:
             raise FatalError(
-                f"you are not signed in; run `{login.sign_in}`, or leave out --login and use a key",
+                f"you are not signed in; run `{login.sign_in}`, or turn off --login and use a key",
                 ("login",),
             )
         if probe:

@@ -13,8 +13,9 @@ from pygls.uris import to_fs_path
 from skilldesk_grading.core.text import last_words, theirs
 from skilldesk_server.lsp.terms import in_editor_terms
 from tests.grading.tasks.helpers import make_skilleval
-from tests.server.lsp.conftest import EVALS
+from tests.server.lsp.conftest import ABSENT, EVALS
 from tests.server.lsp.test_runs import EVAL, obedient, settings
+from tests.support.behaviours import verdicts
 from tests.support.components import need_bubblewrap
 from tests.support.lsp import capabilities, start_editor, until
 from tests.support.model_server import ModelServer, call, stall
@@ -155,6 +156,19 @@ async def test_a_refusal_is_one_sentence_with_a_button_and_changes_nothing(skill
             assert buttons is None or titles(message) == buttons
         assert await buffer.diagnostics(EVAL) == []
     assert not (skill / "evals-runs").exists()
+
+
+async def test_the_evidence_of_a_failure_keeps_its_flags(evals_path):
+    evidence = "The reply says to use --workspace"
+    evals_path.write_text(EVALS.replace(json.dumps(ABSENT), '"Is polite"'))
+    failed = verdicts({"passed": False, "evidence": evidence})
+    with ModelServer(lambda request: failed if request.is_judge else obedient(request)) as model:
+        async with start_editor(options=settings(model)) as editor:
+            buffer = editor.open(evals_path)
+            await editor.execute("skilldesk.run", {"uri": buffer.uri, "case": 1})
+            [failure] = await buffer.diagnostics(EVAL)
+            assert evidence in failure.message
+            assert evidence in repr(await buffer.hints())
 
 
 async def test_a_limit_and_a_cap_name_their_settings_wherever_they_show(evals_path):

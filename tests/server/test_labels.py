@@ -201,7 +201,9 @@ def test_a_comparison_says_when_labels_would_change_its_verdict(run, skilldesk, 
     skill = make_skill(tmp_path, *cases)
     assert "better" in run(skill, *FILES_ONLY, "--compare", "--trials=3", model=model).out
     skilldesk("label", skill, "--wrong", "--case=a", "--arm=without_skill")
-    assert "The verdict would be the same" in skilldesk("regrade", skill).out
+    said = " ".join(skilldesk("regrade", skill).out.split())
+    assert "The verdict would be the same" in said and "3 labelled grades (1 label, shared" in said
+    assert "try: with_skill, without_skill" in skilldesk("label", skill, "--arm=without").err
     skilldesk("label", skill, "--wrong", "--case=b")
     ran = skilldesk("regrade", skill)
     changed = "would change the verdict from better to inconclusive (delta +33"

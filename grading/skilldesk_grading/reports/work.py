@@ -36,6 +36,7 @@ class Link(NamedTuple):
 
 class ShownFile(NamedTuple):
     output: Output
+    cited: bool
     quoted: Excerpt = ()  # The part that a verdict quotes, which a preview might not reach.
     is_previewed: bool = True
 
@@ -211,7 +212,7 @@ def _files(
     cited = {path: grounds.names(path) or path in quoted for path in paths}
     for place, path in enumerate(sorted(paths, key=lambda p: (p not in quoted, not cited[p]))):
         output = output_of(run, trial, path, how[path], cited=cited[path])
-        yield ShownFile(output, quoted.get(path, ()), place < limits.previews)
+        yield ShownFile(output, cited[path], quoted.get(path, ()), place < limits.previews)
 
 
 def _is_stored(within: Path, path: Path) -> bool:

@@ -98,6 +98,8 @@ def describe_labels(cases: Sequence[CaseResult], measures: Sequence[Measure]) ->
         return
     overruled = sum(verdict.is_overruled for verdict in labelled)
     total = counted(len(labelled), "labelled grade")
+    if (given := len({v.ruling.label_id for v in labelled if v.ruling})) < len(labelled):
+        total += f" ({counted(given, 'label')}, shared by trials that did the same)"
     if not overruled:
         yield f"The author agrees with the judge on {total}."
         return

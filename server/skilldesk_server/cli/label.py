@@ -106,8 +106,10 @@ def _removed(source: Path, label_id: str) -> Iterator[str]:
 
 
 def _claims(request: RunRequest, files: Files, args: argparse.Namespace) -> Iterator[_Claim]:
+    arms: dict[str, None] = {}
     for run, case, layout in stored_cases(request, files, Selection()):
         summary = summarize(run).case(case.id)
+        arms |= dict.fromkeys(summary.names)
         if args.arm not in summary.names:
             continue
         shown = [c for c in summary.conditions if args.condition in (None, c.result.condition)]
@@ -121,6 +123,8 @@ def _claims(request: RunRequest, files: Files, args: argparse.Namespace) -> Iter
             ]
             if verdicts:
                 yield _Claim(layout.evals_path, case, run, row, verdicts)
+    if arms and args.arm not in arms:
+        raise InvalidInput(f"--arm `{args.arm}` matches nothing; try: {', '.join(arms)}")
 
 
 def _is_named(row: Row, words: str | None) -> bool:
@@ -132,8 +136,7 @@ def _is_named(row: Row, words: str | None) -> bool:
 def _only(claims: list[_Claim], adjective: str) -> _Claim:
     if not claims:
         raise InvalidInput(
-            f"no {adjective} verdict matches; run the evals first, or name the skill alone "
-            "to list what there is"
+            f"no {adjective} verdict matches; name the skill alone to list what there is"
         )
     if len(claims) > 1:
         lead = f"{len(claims)} {adjective} claims match; add the flags of one:"

@@ -142,6 +142,13 @@ def test_git_is_not_the_agent_and_an_untouched_file_is_shown_if_named(evaluate):
     assert "given.txt not changed" in text
 
 
+def test_each_file_that_a_failure_names_is_unfolded(evaluate):
+    writes = (call("write", path=name, content="x") for name in ("a.txt", "b.txt", "c.txt"))
+    checks = [{"type": "file-absent", "path": name} for name in ("b.txt", "c.txt")]
+    page = page_of(evaluate(model=scripted(*writes, say("Done")), checks=checks)).read_text()
+    assert re.findall(r'output" open><summary><code>(.*?)<', page) == ["b.txt", "c.txt"]
+
+
 def test_a_verdict_on_one_turn_shows_the_file_as_it_was_then(run, tmp_path):
     ripe = {"type": "regex-match", "pattern": "ripe", "target": {"file": "a.txt"}}
     turns = [{"prompt": "Write it.", "assertions": [ripe]}, "Mend it."]

@@ -177,7 +177,7 @@ def test_an_unfinished_run_is_no_further_look():
 
 def test_one_of_several_cases_gets_no_verdict_of_its_own():
     summary = summarize(run_of([result("+ " * 5, "- " * 5), result("- " * 5, "+ " * 5)]))
-    assert summary.cases[0].lens == "5/5 passed · delta +100%"
+    assert summary.cases[0].lens == "5/5 passed · delta +100% · by m"
     assert summary.cases[0].run_verdict().startswith("Inconclusive. Compared with")
 
 

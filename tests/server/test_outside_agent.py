@@ -89,7 +89,9 @@ def test_clean_deletes_only_what_it_made(materialize, task, work, tmp_path):
 
 def test_grade_gives_the_reward_and_its_source(materialize, grade, task, work):
     materialize()
-    assert (grade().code, grade().out) == (1, "Reward 0 from the last line of output\n")
+    empty = grade()
+    assert empty.code == 1
+    assert empty.out.startswith("Reward 0 from the last line of output; test.sh said: zones: fail")
     right = (task / "reference/zones.geojson").read_text()
     for text, reward, code in ((right, 1, 0), (right.replace("Lord Howe", "?"), 0.75, 1)):
         write_files(work, {"zones.geojson": text})

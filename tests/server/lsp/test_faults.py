@@ -132,7 +132,7 @@ async def test_damaged_and_newer_artifacts_are_never_a_score(past_run, evals_pat
             sound = path.read_text()
             path.write_text(json.dumps(json.loads(sound) | changes))
             editor.report_changed(path)
-            assert {hint.label for hint in await buffer.hints()} <= {"? unknown"}
+            assert [hint.label for hint in await buffer.hints()] == ["✓ passed · older"]
             [remark] = await buffer.diagnostics(EVAL)
             assert "is damaged" in remark.message
             path.write_text(sound)

@@ -208,7 +208,9 @@ async def test_a_task_that_is_not_open_runs_from_the_test_explorer(tmp_path):
     task = make_task(tmp_path / "fruit", "pear")
     async with start_editor(section=BUBBLEWRAP | {"agent": "oracle"}, root=tmp_path) as editor:
         explorer = Explorer(editor, task)
-        assert await explorer.ask("suites") == [{"label": "fruit", "uri": task.as_uri()}]
+        assert await explorer.ask("suites") == [
+            {"label": "fruit", "uri": task.as_uri(), "hasArms": True, "ran": False}
+        ]
         [item] = await explorer.cases()
         assert (await explorer.run(item.selector)).error is None
         [item] = await explorer.cases()

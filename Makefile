@@ -17,6 +17,8 @@ demo: .venv/installed
 	fi
 
 test: .venv/installed-dev $(if $(shell command -v npm),test-extension)
+	@# The tests start thousands of processes, which may be told to keep no bytecode.
+	$(BIN)/python -m compileall -q schemas grading server
 	$(BIN)/pytest -n auto
 
 test-extension: $(EXT_DEPS) | $(BIN)/pip

@@ -164,6 +164,7 @@ def rename_a_page_and_then_the_skill(code, skill):
     code.rename_file(skill / "style.md", "voice.md")
     code.page.locator(".monaco-dialog-box").get_by_role("button", name="OK").click()
     wait_until((skill / "voice.md").exists, "the page to move")
+    expect(code.page.locator(".tab.active")).to_contain_text("voice.md")
 
     code.open(skill / "SKILL.md")
     expect(code.line("[it](voice.md#tone)")).to_be_visible()

@@ -75,19 +75,21 @@ class VSCode:
 
     def palette(self, typed, label):
         # The palette lists commands once, and an extension may add its own a moment later.
+        # It also closes when an editor that was opening takes the focus.
         def listed():
             self.page.keyboard.press("F1")
-            with contextlib.suppress(AssertionError):
+            with contextlib.suppress(AssertionError, TimeoutError):
                 box = self.picker.locator("input[type=text]")
                 expect(box).to_have_value(">", timeout=3000)
-                box.fill(typed)
+                box.fill(typed, timeout=3000)
                 row = self.picker.locator(".monaco-list-row", has_text=label).first
                 expect(row).to_be_visible(timeout=3000)
-                return row
+                row.click(timeout=10_000)
+                return True
             self.page.keyboard.press("Escape")
             return None
 
-        wait_until(listed, f"`{label}` in the palette").click()
+        wait_until(listed, f"`{label}` in the palette")
 
     def command(self, title):
         self.palette(f">{title}", title)

@@ -4,13 +4,14 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
-from skilldesk_schemas.formats.assertions import Check, FileCheck, Matches, Ungradable
+from skilldesk_schemas.formats.assertions import Assertion, Check, FileCheck, Matches, Ungradable
 from skilldesk_schemas.formats.bundle import Bundle, fixture_bundle
 from skilldesk_schemas.formats.evals import Case, Suite
-from skilldesk_schemas.formats.fixtures import FixtureError, workspace_path
+from skilldesk_schemas.formats.fixtures import FixtureError, destination, workspace_path
 from skilldesk_schemas.formats.layout import layout_of
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import replace
@@ -46,13 +47,13 @@ def vacuous_check(file: LintFile[Suite]) -> Iterator[Hit]:
     `file-exists` on a file that the case supplies shows only that the agent did not delete it. Add
     an assertion about what should change. Beside other assertions, such a `file-exists` is a note.
     """
+    layout = cache(lambda: layout_of(file.path, file.document.skill_name, file.files))
     for case in () if file.is_broken else file.document.cases:
-        on_files = [each for each in case.assertions if _path_of(each.check)]
-        if not (on_files and case.fixtures) or is_scripted(case):
-            continue
-        layout = layout_of(file.path, file.document.skill_name, file.files)
         with suppress(FixtureError, OSError):  # `missing-fixture` reports it.
-            workspace = fixture_bundle(case, layout, file.files)
+            on_files = _on_inputs(case) if case.fixtures else []
+            if not on_files or is_scripted(case):
+                continue
+            workspace = fixture_bundle(case, layout(), file.files)
             met = [each for each in on_files if _is_met(each.check, workspace, file)]
             if len(met) == len(case.assertions):
                 message = "The input files already pass every assertion, so doing nothing passes"
@@ -63,6 +64,14 @@ def vacuous_check(file: LintFile[Suite]) -> Iterator[Hit]:
                     message = f"The case supplies `{each.check.path}`, so this fails only if the"
                     message += " agent deletes it; assert what the file should hold"
                     yield Hit(each.node.span, message, severity=Severity.INFO)
+
+
+def _on_inputs(case: Case) -> list[Assertion]:
+    """The assertions about a place where an input lands. Only these are worth reading the disk."""
+    places = {destination(fixture) for fixture in case.fixtures}
+    starts = tuple("" if place == "." else f"{place}/" for place in places)
+    paths = ((each, _path_of(each.check)) for each in case.assertions)
+    return [each for each, path in paths if path and f"{path}/".startswith(starts)]
 
 
 def _path_of(check: Check) -> str | None:

@@ -8,10 +8,12 @@ from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 
 # A blank holds its key's name. Keys such as `user` or `source` are left out: theirs may be meant.
-_OWN_NAME = lazy(
-    r"\b(prompt|query|path|glob|pattern|run|expected|expected_output|value|match|command|server"
-    r'|skill_name|docker_image|instruction|url)(?:": | = )"\1"'
+_KEYS = (
+    "prompt|query|path|glob|pattern|run|expected|expected_output|value|match|command|server"
+    "|skill_name|docker_image|instruction|url"
 )
+_OWN_NAME = lazy(rf'\b({_KEYS})(?:": | = )"\1"')
+_AS_VALUE = lazy(rf'"(?<=[:=] ")(?:{_KEYS})"')  # Its literal start makes a search quick.
 _SENTENCES = ("What it does.", "Use when the user asks for it.")
 
 
@@ -28,7 +30,7 @@ def unfilled_blank(file: LintFile[object]) -> Iterator[Hit]:
                 yield Hit(Span(at, at + len(sentence)), message)
                 return
     elif file.kind in ("evals", "triggers", "task"):
-        if '"claim"' not in file.text and not _OWN_NAME.search(file.text):
+        if '"claim"' not in file.text and not _AS_VALUE.search(file.text):
             return
         for owner in descendants(file.root):
             for key, key_span, node in owner.entries:

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 HAS_MODES = os.name == "posix"  # Whether a file can be marked as executable.
 RUNS_FOLDER = "evals-runs"
@@ -24,9 +24,8 @@ SHARED_TRIGGER_FILE = "triggers.json"  # Other tools use this name too, so the c
 TRIGGER_NAMES = (*TRIGGER_FILES, SHARED_TRIGGER_FILE)
 
 
-@dataclass(frozen=True, slots=True)
-class Files:
-    buffers: Mapping[Path, str] = field(default_factory=dict)  # Keyed by absolute path.
+class Files(NamedTuple):
+    buffers: Mapping[Path, str] = {}  # Keyed by absolute path.
 
     def exists(self, path: Path) -> bool:
         return os.path.exists(path) or path in self.buffers

@@ -12,6 +12,7 @@ from skilldesk_grading.core.step import HostVariable
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.core.version import own_version
 from skilldesk_grading.engine.store import draft_of, write_json
+from skilldesk_schemas.formats.assertions import Check
 from skilldesk_schemas.formats.fingerprint import value_digest
 from skilldesk_schemas.results.run import NOT_RUN, WITH_SKILL, Run, TrialResult, tally
 from skilldesk_schemas.results.stored import DAMAGE, load_json, read_trial, recent_runs
@@ -96,5 +97,7 @@ class Inputs:
     def _digest(self, value: Any) -> str:
         if isinstance(value, bytes):
             return hashlib.sha256(value).hexdigest()
+        if isinstance(value, Check):
+            return value_digest([type(value).__name__, *map(self._of, value)])
         parts = self._fields(value) if is_dataclass(value) else [self._of(item) for item in value]
         return value_digest(parts)

@@ -102,7 +102,7 @@ def query_rate(case: CaseResult) -> QueryRate:
     written = verdicts[0].assertion if verdicts else None
     # A query may take its side from the list that holds it, and only the verdict's text has that.
     queries = (
-        replace(query, should_trigger=side)
+        query._replace(should_trigger=side)
         for query in read_triggers(json.dumps([written])).queries
         for side in _SIDES
     )

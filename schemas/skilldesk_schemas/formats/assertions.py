@@ -1,7 +1,6 @@
 """Reads an assertion, in any of its written forms, into one of a few kinds of check."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from skilldesk_schemas.formats.aliases import entries_for, node_for
@@ -16,8 +15,7 @@ from skilldesk_schemas.syntax.globs import glob_pattern
 from skilldesk_schemas.syntax.nodes import Node, Span, as_node, shown
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
+class Claim(NamedTuple):
     """A statement for the judge model to assess. With a threshold, it scores 1 to `scale`."""
 
     text: str
@@ -26,16 +24,14 @@ class Claim:
     negate: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class FileCheck:
+class FileCheck(NamedTuple):
     method: str  # file-exists, file-absent or json-valid
     path: str
     is_glob: bool = False
     negate: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Matches:
+class Matches(NamedTuple):
     """A JavaScript regular expression that must match in the reply or in a file."""
 
     pattern: str
@@ -46,24 +42,21 @@ class Matches:
     negate: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Group:
+class Group(NamedTuple):
     """Checks on text and files that give one verdict: every one must hold, or any one."""
 
     every: bool
     members: tuple["FileCheck | Matches | Group", ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Equals:
+class Equals(NamedTuple):
     """The reply must be exactly this text."""
 
     expected: str
     negate: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class TraceCheck:
+class TraceCheck(NamedTuple):
     """A check on the agent's tool calls. `TRACE_METHODS` lists the methods."""
 
     method: str
@@ -74,8 +67,7 @@ class TraceCheck:
     negate: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Command:
+class Command(NamedTuple):
     """A shell command, run on a copy of the outputs, that must end with `exit_code`."""
 
     run: str
@@ -85,21 +77,20 @@ class Command:
     files_guessed: bool = False  # From a home-made command's text, so they may not exist.
 
 
-@dataclass(frozen=True, slots=True)
-class Loads:
+class Loads(NamedTuple):
     """A trigger query's one check: whether the agent reads the skill."""
 
     folder: str
     expected: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Ungradable:
+class Ungradable(NamedTuple):
     """A check that we cannot run. It is reported, so that its case never passes by omission."""
 
     reason: str
 
 
+# They compare as tuples do, so the kinds that one case can hold must differ in their fields.
 Check = Claim | FileCheck | Matches | Group | Equals | TraceCheck | Command | Loads | Ungradable
 
 FILE_METHODS = ("file-exists", "file-absent", "json-valid")
@@ -242,8 +233,8 @@ def _negated(check: Any) -> Any:
         # Member by member, so that a missing file still fails its search.
         return Group(not check.every, tuple(map(_negated, check.members)))
     if isinstance(check, TraceCheck) and check.method in _OPPOSITES:
-        return replace(check, method=_OPPOSITES[check.method])
-    return check if isinstance(check, Ungradable) else replace(check, negate=not check.negate)
+        return check._replace(method=_OPPOSITES[check.method])
+    return check if isinstance(check, Ungradable) else check._replace(negate=not check.negate)
 
 
 def _required(node: Node, key: str) -> str:
@@ -288,7 +279,7 @@ def _script(node: Node) -> tuple[Check, str]:
     target = node.get("target")
     if target is None or target.scalar in ("assistant-text", "transcript"):
         where = target.scalar if target else "assistant-text"
-        check = replace(_matches(node), with_calls=where == "transcript")
+        check = _matches(node)._replace(with_calls=where == "transcript")
     elif key := _unread(target, "file glob"):
         raise _Incomplete(f"a `target` does not read `{shown(key)}`")
     else:
@@ -341,7 +332,7 @@ def _by_method(node: Node, kind: str, method: str) -> tuple[Check, str]:
         case "output", "judge":
             claim, expected = _scored_claim(node), node.string("expected")
             if expected and expected != claim.text:
-                return replace(claim, text=f"{claim.text} Expected: {expected}"), claim.text
+                return claim._replace(text=f"{claim.text} Expected: {expected}"), claim.text
             return claim, claim.text
         case "output", "regex":
             return _matches(node), f"output:regex: {name}"

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from skilldesk_schemas.formats.aliases import ALIASES, entries_for, node_for
 from skilldesk_schemas.formats.assertions import (
@@ -111,7 +110,7 @@ def with_scripts(assertion: Assertion, prompt: str, fixtures: Sequence[Fixture])
         and path.rpartition("/")[2] not in prompt
         and not any(f"/{place.strip('./')}/" in f"/{path}/" for place in given)
     )
-    return assertion._replace(check=replace(check, files=own, files_guessed=bool(own)))
+    return assertion._replace(check=check._replace(files=own, files_guessed=bool(own)))
 
 
 def paths_in(command: str) -> list[str]:

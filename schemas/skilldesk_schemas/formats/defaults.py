@@ -1,7 +1,6 @@
 """The keys at the top of a suite that every case inherits, and how a case's own keys join them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 
 from skilldesk_schemas.formats.fixtures import Fixture, read_fixtures
 from skilldesk_schemas.syntax.nodes import Node
@@ -9,13 +8,19 @@ from skilldesk_schemas.syntax.nodes import Node
 _Items = Sequence[Node]
 
 
-@dataclass(frozen=True, slots=True)
 class Defaults:
     """Two are equal when their text is, wherever it stands in the file."""
 
-    text: tuple[str, ...]
-    node: Node = field(compare=False)  # An object of the inherited keys alone.
-    fixtures: tuple[Fixture, ...] = field(compare=False)
+    def __init__(self, text: tuple[str, ...], node: Node, fixtures: tuple[Fixture, ...]) -> None:
+        self.text = text
+        self.node = node  # An object of the inherited keys alone.
+        self.fixtures = fixtures
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Defaults) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
 
     def under(self, case: Node) -> Node:
         """The case with the inherited keys written into it. Each value keeps its own span."""

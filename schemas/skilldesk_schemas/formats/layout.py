@@ -1,9 +1,9 @@
 """Finds the skill that an `evals.json` tests, and the `evals.json` of a skill."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from skilldesk_schemas.files import RUNS_FOLDER, Files, repository_root
 from skilldesk_schemas.syntax.decode import load
@@ -11,12 +11,13 @@ from skilldesk_schemas.syntax.decode import load
 _NESTED_SKILLS = ("*", "*/*", "*/skills/*")
 
 
-@dataclass(frozen=True)
-class Layout:
-    """Where a suite and its skill are on disk."""
-
+class _Paths(NamedTuple):
     evals_path: Path
     skill_path: Path | None  # The SKILL.md.
+
+
+class Layout(_Paths):  # A subclass, since a named tuple has no room for a cached property.
+    """Where a suite and its skill are on disk."""
 
     @property
     def home(self) -> Path:

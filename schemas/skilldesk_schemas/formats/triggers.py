@@ -1,7 +1,7 @@
 """Trigger files: queries that should, or should not, make an agent load the skill."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from skilldesk_schemas.files import SHARED_TRIGGER_FILE, TRIGGER_FILES, Files
 from skilldesk_schemas.formats.aliases import node_for
@@ -15,8 +15,7 @@ _EXPECT = {"trigger": True, "no-trigger": False}
 _KEYS = (*LISTS, *_SIDES, "skill_name", "id", "query", "expect", "split")
 
 
-@dataclass(frozen=True, slots=True)
-class Query:
+class Query(NamedTuple):
     node: Node
     id: str  # Its position, counted from 1, when the author gave none.
     text_node: Node | None
@@ -27,8 +26,7 @@ class Query:
         return str(self.text_node.scalar) if self.text_node else ""
 
 
-@dataclass(frozen=True, slots=True)
-class Triggers:
+class Triggers(NamedTuple):
     root: Node | None
     skill_name: str | None
     queries: tuple[Query, ...]

@@ -4,7 +4,6 @@ Offsets count code points in the text as an editor shows it: no BOM, line ends a
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from skilldesk_schemas.limits import MAX_DEPTH, MAX_NUMBER_CHARS
@@ -50,15 +49,27 @@ class Entry(NamedTuple):
     node: "Node"
 
 
-@dataclass(slots=True, eq=False)  # Not frozen: that triples the cost of making one.
 class Node:
     """A JSON, YAML or TOML value, with its place in the text."""
 
-    kind: NodeKind
-    span: Span  # Quotes and brackets included.
-    scalar: Any = None
-    entries: Sequence[Entry] = ()  # In file order, repeated keys included.
-    items: Sequence["Node"] = ()
+    __slots__ = ("entries", "items", "kind", "scalar", "span")
+
+    def __init__(
+        self,
+        kind: NodeKind,
+        span: Span,
+        scalar: Any = None,
+        entries: Sequence[Entry] = (),
+        items: Sequence["Node"] = (),
+    ) -> None:
+        self.kind = kind
+        self.span = span  # Quotes and brackets included.
+        self.scalar = scalar
+        self.entries = entries  # In file order, repeated keys included.
+        self.items = items
+
+    def __repr__(self) -> str:
+        return f"Node{(self.kind, self.span, self.scalar, self.entries, self.items)}"
 
     def entry(self, key: str) -> Entry | None:
         """The entry that counts: of a repeated key, the last."""

@@ -1,6 +1,5 @@
 """YAML to nodes, from PyYAML's events, with the scalars of the YAML 1.2 core schema."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
@@ -52,17 +51,16 @@ def read_yaml(text: str, span: Span) -> Parsed:
             return Parsed(builder.root, tuple(problems))
 
 
-@dataclass(slots=True)
 class _Open:
     """A collection whose end has not come yet. Its offsets are the draft's."""
 
-    kind: NodeKind
-    start: int
-    flow: bool
-    anchor: str | None
-    count_before: int
-    children: list[Node] = field(default_factory=list)
-    height: int = 0
+    def __init__(
+        self, kind: NodeKind, start: int, flow: bool, anchor: str | None, count_before: int
+    ) -> None:
+        self.kind, self.start, self.flow, self.anchor = kind, start, flow, anchor
+        self.count_before = count_before
+        self.children: list[Node] = []
+        self.height = 0
 
 
 class _BadValueError(Exception):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
-from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from skilldesk_schemas.syntax.nodes import Node, Span
@@ -151,6 +150,8 @@ def explain(error: ValidationError, node: Node, name: SchemaName) -> str:
                 return f"{message}; {remedy}"
             return message
         case "enum":
+            from difflib import get_close_matches  # Only a mistake needs it.
+
             close = get_close_matches(str(node.scalar)[:100].lower(), wanted, n=1)
             guess = f"; did you mean `{close[0]}`?" if close and node.kind == "string" else ""
             return f"{subject} must be {_join(_quoted(wanted), 'or')}{guess}"

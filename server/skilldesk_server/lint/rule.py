@@ -6,7 +6,6 @@ there is no list to keep, and a check imports only the rules for the kinds of fi
 """
 
 import importlib
-import inspect
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -67,13 +66,18 @@ RuleFunction = Callable[[LintFile[Any]], Iterable[Hit]]
 class Rule(NamedTuple):
     id: str
     severity: Severity
-    documentation: str
     check: RuleFunction
+
+    @property
+    def documentation(self) -> str:
+        from inspect import cleandoc  # Slow to import, and a check does not need it.
+
+        return cleandoc(self.check.__doc__ or "")
 
 
 def rule(id: str, severity: Severity) -> Callable[[RuleFunction], Rule]:
     """Make a function a rule. Its docstring is the rule's documentation."""
-    return lambda check: Rule(id, severity, inspect.cleandoc(check.__doc__ or ""), check)
+    return lambda check: Rule(id, severity, check)
 
 
 def rules_for(kind: FileKind) -> tuple[Rule, ...]:

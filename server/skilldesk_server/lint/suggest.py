@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable
-from difflib import SequenceMatcher, get_close_matches
 
 
 def closest(word: str, choices: Iterable[str], cutoff: float = 0.8) -> str | None:
@@ -21,6 +20,8 @@ def nearest(word: str, choices: Iterable[str], cutoff: float = 0.8) -> list[str]
     swaps = (word[:at] + word[at : at + 2][::-1] + word[at + 2 :] for at in range(len(word) - 1))
     if cutoff < 1 and len(word) > 2 and (swapped := [folded[s] for s in swaps if s in folded]):
         return swapped
+    from difflib import SequenceMatcher, get_close_matches  # Only a mistake needs it.
+
     close = get_close_matches(word, folded, 3, cutoff)
     ratios = [SequenceMatcher(None, each, word).ratio() for each in close]
     return [folded[each] for each, ratio in zip(close, ratios, strict=True) if ratio == ratios[0]]

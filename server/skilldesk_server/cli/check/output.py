@@ -7,7 +7,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from textwrap import shorten
 from typing import Any
 from urllib.parse import quote
 
@@ -208,6 +207,8 @@ def as_sarif(results: Sequence[Checked]) -> str:
 
 
 def _rule(id: str) -> dict[str, Any]:
+    from textwrap import shorten
+
     from skilldesk_server.lint.catalogue import Page, catalogue
 
     # GitHub requires both descriptions and the help, even of a problem that only a parser knows.

@@ -4,7 +4,6 @@ import os
 import posixpath
 import time
 from collections.abc import Iterator
-from difflib import SequenceMatcher, get_close_matches
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -118,6 +117,8 @@ def _likely_names(name: str, names: frozenset[str]) -> list[str]:
         meant = (spelling(name), spelling(f"{name}.md"))
         if same := sorted(each for each in names if spelling(each) in meant):
             return same
+    from difflib import SequenceMatcher, get_close_matches  # Only a mistake needs it.
+
     folded = {fold(each): each for each in sorted(names)}
     near = sorted(get_close_matches(fold(name), folded, _MAX_OFFERS, 0.8))
     scores = {folded[each]: SequenceMatcher(None, each, fold(name)).ratio() for each in near}

@@ -100,3 +100,16 @@ def test_may_link_passes_over_addresses_code_and_what_does_not_matter():
     markdown = Markdown("[a](https://e/(x)) [b](b.md)\ndef f() -> list[str]:\n", 0)
     assert not markdown.may_link(lambda link: link.target != "b.md")
     assert markdown.may_link(lambda link: link.target == "b.md")
+
+
+def test_parsing_only_some_blocks_finds_the_links_of_a_whole_parse():
+    lines = ["", "", "", "", "[a](b.md)", "[a](c.md) `", "[a](", "b.md)", "# [a](b.md)", "text"]
+    lines += ["```", "```", "````", "~~~", "``` a`", "```a|b", "-|-", "===", "-", "[d]: b.md"]
+    lines += ["<!--", "-->", "<div>", "<pre>", "</pre>", "[a [d] c](b.md)"]
+    leads = [""] * 12 + [" ", "  ", "    ", "\t", "- ", "> ", "1. "]
+    chance = random.Random(0)
+    for _ in range(2000):
+        text = "\n".join(chance.choice(leads) + line for line in chance.choices(lines, k=12))
+        markdown = Markdown(f"---\n{text}", 4)
+        found = markdown.links_that(lambda link: link.target == "b.md")
+        assert found == [link for link in markdown.links if link.target == "b.md"], text

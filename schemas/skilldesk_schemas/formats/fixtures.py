@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -84,16 +85,18 @@ def bases(fixture: Copied, layout: Layout) -> list[Path]:
 def locate(fixture: Copied, layout: Layout, files: Files) -> Path:
     """The file or folder to copy. Raise `FixtureError` when a run could not copy it."""
     written = fixture.source.replace("\\", "/")
-    candidates = [Path(os.path.normpath(base / written)) for base in bases(fixture, layout)]
-    present = [path for path in candidates if written and files.exists(path)]
-    if not present:
+    joined = (os.path.normpath(os.path.join(base, written)) for base in bases(fixture, layout))
+    present = filter(files.exists, map(Path, joined))
+    if not written or (first := next(present, None)) is None:
         raise FixtureError(
             "missing",
             f"`{fixture.source}` does not exist in the skill's folder or in `evals/`; "
             "create it or correct the path",
         )
     boundary = layout.boundary
-    inside = next((path for path in present if path.resolve().is_relative_to(boundary)), None)
+    inside = next(
+        (p for p in chain([first], present) if p.resolve().is_relative_to(boundary)), None
+    )
     if inside is None:
         raise FixtureError("outside", outside_message(fixture.source, boundary))
     if fixture.form == "fixture" and not inside.is_dir():

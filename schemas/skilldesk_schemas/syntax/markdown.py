@@ -7,7 +7,7 @@ could hold the answer: parsing everything would cost more than all the rules tog
 import unicodedata
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -24,6 +24,9 @@ _ADDRESS = lazy(r" *https?:")
 _CONTAINER_MARKS = " \t>*+-.)0123456789"
 _MAY_BE_MARKUP = lazy(r"[\\`*_\[<&]")
 _HEADING_OR_FENCE = lazy(r"\n(?:#{1,6} ([^\r\n]*)| *+(```++(?![^\r\n`]*`)|~~~++)([^\r\n]*))")
+# A line at the margin after an empty one, a fence at the margin, or what only a parser can follow.
+_BOUNDARY = lazy(r"\n(?:(?=\n\S)|(```++|~~~++)[^\n`|]*+(?=\n)|( {0,3}(?:```|~~~|<)))")
+_CLOSING_FENCE = lazy(r"\n {0,3}(```++|~~~++)[ \t]*+(?=\n)")
 _NOT_IN_SLUG = lazy(r"[^\w -]")
 
 
@@ -87,15 +90,46 @@ class Markdown:
 
     def may_link(self, matters: Callable[[Link], bool]) -> bool:
         """A quick test without parsing: False only if `matters` is true of no local link."""
+        return next(self._doubts(matters), None) is not None
+
+    def links_that(self, matters: Callable[[Link], bool]) -> list[Link]:
+        """The local links that `matters` is true of. Only the blocks around them are parsed."""
+        text, doubts = self._text, list(self._doubts(matters))
+        if not doubts:
+            return []
+        # A definition changes how brackets are read anywhere in the text.
+        if "\r" in text or any(text[mark.start + 1] == ":" for mark in self._marks()):
+            return list(filter(matters, self.links))
+        cuts = [self._start, *self._cuts(), len(text)]
+        ends = sorted({bisect_right(cuts, doubt.start) for doubt in doubts})
+        parts = (Markdown(text[: cuts[end]], cuts[end - 1]) for end in ends)
+        return [link for part in parts for link in part.links if matters(link)]
+
+    def _cuts(self) -> Iterator[int]:
+        """Offsets at which no block is open, so that a parse can start or stop there."""
+        text, at = "\n" + self._text[self._start :], 0
+        while (found := _BOUNDARY.search(text, at)) and not found[2]:
+            at = found.end()
+            if fence := found[1]:
+                ends = (e.end() for e in _CLOSING_FENCE.finditer(text, at) if fence in e[1])
+                at = next(ends, len(text))
+            else:
+                yield self._start + at
+
+    def _marks(self) -> Iterator[Span]:
+        """Each `](` or `]:` that a target may follow."""
         text, previous = self._text, self._start
         for mark in _BEFORE_TARGET.finditer(text, self._start):
-            is_possible = mark[0] == "](" or _may_end_label(text[previous : mark.start()])
+            if mark[0] == "](" or _may_end_label(text[previous : mark.start()]):
+                yield Span(*mark.span())
             previous = mark.start()
-            if is_possible and not _ADDRESS.match(text, mark.end()):
-                target = _PLAIN_TARGET.match(text, mark.end())
+
+    def _doubts(self, matters: Callable[[Link], bool]) -> Iterator[Span]:
+        for mark in self._marks():
+            if not _ADDRESS.match(self._text, mark.end):
+                target = _PLAIN_TARGET.match(self._text, mark.end)
                 if not target or matters(Link(target[1], Span(*target.span(1)))):
-                    return True
-        return False
+                    yield mark
 
     @cached_property
     def code_spans(self) -> tuple[Span, ...]:

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import BinaryIO, TypeVar
 
 T = TypeVar("T")
@@ -14,21 +15,39 @@ _MAX_PROCESSES = 8
 
 
 def parallel_map(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """As `map`, in the same order. If a process cannot start or dies, this one does its share."""
+    """As `map`, in the same order. If a process cannot start or dies, this one does its share.
+
+    Each process takes a run of neighbours, so that items of one kind share their imports.
+    """
     count = min(len(items) // _MIN_SHARE, _cores(), _MAX_PROCESSES)
     if count < 2:
         return list(map(work, items))
-    shares = [items[first::count] for first in range(count)]
-    with ExitStack() as children:
+    from mmap import mmap
+
+    size = len(items)
+    # Pairs of processes walk towards each other, so neither waits while the other has much left.
+    starts = [size * (n + 1) // count - 1 if n % 2 else size * n // count for n in range(count)]
+
+    def share(number: int) -> dict[int, R]:
+        start, step = starts[number], -1 if number % 2 else 1
+        results = {start: work(items[start])}
+        for index in ((start + step * n) % size for n in range(size)):
+            if not taken[index]:  # Without a lock, since an item done twice does no harm.
+                taken[index] = 1
+                results[index] = work(items[index])
+        return results
+
+    with mmap(-1, size) as taken, ExitStack() as children:
+        for index in starts:
+            taken[index] = 1
         pipes: list[BinaryIO] = []
         with suppress(OSError):
-            for share in shares[1:]:
-                pipes.append(_start(work, share, pipes, children))
-        done = [list(map(work, shares[0]))]
-        for index, share in enumerate(shares[1:]):
-            sent: list[R] | None = _receive(pipes[index]) if index < len(pipes) else None
-            done.append(sent or list(map(work, share)))
-    return [done[index % count][index // count] for index in range(len(items))]
+            for number in range(1, count):
+                pipes.append(_start(partial(share, number), pipes, children))
+        done = share(0)
+        for pipe in pipes:
+            done |= _receive(pipe)
+    return [done[index] if index in done else work(item) for index, item in enumerate(items)]
 
 
 def _cores() -> int:
@@ -39,9 +58,7 @@ def _cores() -> int:
     return 1 if threading and threading.active_count() > 1 else len(os.sched_getaffinity(0))
 
 
-def _start(
-    work: Callable[[T], R], share: Sequence[T], others: list[BinaryIO], children: ExitStack
-) -> BinaryIO:
+def _start(share: Callable[[], object], others: list[BinaryIO], children: ExitStack) -> BinaryIO:
     """Fork a process for `share`. A `multiprocessing` pool would outlive a killed parent."""
     import pickle
 
@@ -54,19 +71,19 @@ def _start(
         try:
             for each in (pipe, *others):  # So that the write fails once the parent is gone.
                 each.close()
-            pickle.dump(list(map(work, share)), out)
+            pickle.dump(share(), out)
             out.flush()
         finally:
             os._exit(0)
 
 
-def _receive(pipe: BinaryIO) -> list[R] | None:
+def _receive(pipe: BinaryIO) -> dict[int, R]:
     import pickle
 
     try:
-        results: list[R] = pickle.load(pipe)
+        results: dict[int, R] = pickle.load(pipe)
     except (EOFError, pickle.UnpicklingError):
-        return None
+        return {}
     return results
 
 

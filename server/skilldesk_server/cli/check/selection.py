@@ -69,7 +69,10 @@ def check_paths(
     for path, config in {each.path: each for each in nearest.values() if each.path}.items():
         if os.path.realpath(path) not in seen:
             configs = {_shown(path): config, **configs}
-    groups = parallel_map(lambda path: _check_group(path, configs[path]), list(configs))
+    by_kind = sorted(configs, key=lambda path: path.name)  # A process then loads fewer rules.
+    checked = parallel_map(lambda path: _check_group(path, configs[path]), by_kind)
+    by_path = dict(zip(by_kind, checked, strict=True))
+    groups = [by_path[path] for path in configs]
     is_input = _input_test(groups, () if by_program else paths)
     for group, config in zip(groups, configs.values(), strict=True):
         first = group.results[0].path

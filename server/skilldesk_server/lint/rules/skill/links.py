@@ -100,11 +100,11 @@ def dead_link(file: LintFile[Skill]) -> Iterator[Hit]:
             return False
         return not anchors.has(locate(start, reference.path), file.text[slice(*reference.anchor)])
 
-    if not markdown.may_link(is_dead):
+    if not (links := markdown.links_that(is_dead)):
         return
     dead, misled, headless = [], [], list[tuple[str, Hit]]()
     nearby = cache(lambda start, path: neighbour(start, path, file.home))
-    for link in filter(is_dead, markdown.links):
+    for link in links:
         reference = linked(link)
         if is_shown(file, link.span):
             continue

@@ -55,7 +55,7 @@ def is_executable(path: Path) -> bool:
     return HAS_MODES and os.path.isfile(path) and bool(path.stat().st_mode & 0o111)
 
 
-def listing(folder: Path) -> list[str]:
+def listing(folder: Path | str) -> list[str]:
     """The names in a folder, sorted. Empty if it cannot be read."""
     try:
         return sorted(os.listdir(folder))

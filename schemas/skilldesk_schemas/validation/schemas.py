@@ -88,13 +88,14 @@ def shapes(schema: Schema, node: Node) -> Iterator[Shape]:
     parts = list(branches(schema, node.shallow()))
     if items := next((part["items"] for part in parts if "items" in part), None):
         for item in node.items:
-            yield from shapes(items, item)
+            if item.kind != "string":
+                yield from shapes(items, item)
     properties = {key: each for part in parts for key, each in part.get("properties", {}).items()}
     if node.entries and properties:
         required = frozenset(key for part in parts for key in part.get("required", ()))
         yield Shape(node, properties, required)
         for key, _, value in node.entries:
-            if key in properties:
+            if value.kind != "string" and key in properties:
                 yield from shapes(properties[key], value)
 
 
@@ -124,7 +125,9 @@ def is_valid(schema: Schema, value: Any) -> bool:
 
 
 def _has_type(value: Any, wanted: str | list[str], schema: Schema) -> bool:
-    kind, kinds = _TYPES.get(type(value)), [wanted] if isinstance(wanted, str) else wanted
+    if (kind := _TYPES.get(type(value))) == wanted:
+        return True
+    kinds = [wanted] if isinstance(wanted, str) else wanted
     return kind in kinds or (kind == "number" and "integer" in kinds and value % 1 == 0)
 
 

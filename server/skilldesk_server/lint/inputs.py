@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -80,16 +81,22 @@ def inputs_above(
     paths: Iterable[Path], files: Files, known: Container[Path] = ()
 ) -> Iterator[Inputs]:
     """Of the suites in the folders above these absolute paths, but for the `known` ones."""
-    steps: dict[Path, set[str]] = {}  # From each folder, the names on the way down.
+    steps: dict[str, set[str]] = {}  # From each folder, the names on the way down.
+    is_root = cache(lambda folder: os.path.lexists(os.path.join(folder, ".git")))
     for path in paths:
-        for folder in path.parents:
-            steps.setdefault(folder, set()).update(path.parts[len(folder.parts) :])
-            if os.path.lexists(folder / ".git"):
+        folder = str(path)
+        for depth in range(1, len(path.parts)):
+            folder = os.path.dirname(folder)
+            steps.setdefault(folder, set()).update(path.parts[-depth:])
+            if is_root(folder):
                 break
     for folder, names in steps.items():
-        evals = folder / "evals"
-        for home in (folder, evals, *(evals / name for name in listing(evals))):
-            if (path := home / "evals.json") in known or not files.exists(path):
+        evals = os.path.join(folder, "evals")
+        for home in (folder, evals, *(os.path.join(evals, name) for name in listing(evals))):
+            written = os.path.join(home, "evals.json")
+            if not (files.buffers or os.path.exists(written)):  # A `Path` is slow to make.
+                continue
+            if (path := Path(written)) in known or not files.exists(path):
                 continue
             text = load(path, files).text
             if any(name in text or not name.isascii() for name in names):

@@ -1,12 +1,10 @@
 """The settings that a repository gives in `skilldesk.toml`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from skilldesk_schemas.gitignore import Ignores
 from skilldesk_schemas.syntax.nodes import shown
@@ -28,17 +26,19 @@ TARGETS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Config:
+class Config(NamedTuple):
     targets: tuple[str, ...] = ()  # The clients to check for; none accepts what any client does.
     exclude: tuple[str, ...] = ()
     own_keys: frozenset[str] = frozenset()
-    rules: Mapping[str, Severity | None] = field(default_factory=dict, hash=False)  # None is off.
+    rules: Mapping[str, Severity | None] = {}  # None is off.
     model: str | None = None
     judge_model: str | None = None
-    limits: Mapping[str, float] = field(default_factory=dict, hash=False)  # By the flag's name.
+    limits: Mapping[str, float] = {}  # By the flag's name.
     path: Path | None = None  # The file these came from.
     error: str | None = None  # Its first error. Nothing in such a file is used.
+
+    def __hash__(self) -> int:
+        return hash((self.targets, self.path))  # The mappings have no hash.
 
     def excludes(self, path: Path) -> bool:
         if self.path is None or not self.exclude:

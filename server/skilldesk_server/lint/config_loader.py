@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -56,7 +55,7 @@ def _load(name: str | None, files: Files, targets: tuple[str, ...]) -> Config:
             config = Config(path=found, error=source.problem.message)
         else:
             config = _read(found, source.text, source.bom)
-    return replace(config, targets=targets) if targets else config
+    return config._replace(targets=targets) if targets else config
 
 
 def _nearest(path: str, unsaved: set[str], known: dict[str, str | None]) -> str | None:

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -27,7 +26,7 @@ def test_every_setting_is_read_and_the_flag_wins(tmp_path):
     config = config_for(tmp_path / "a/SKILL.md", Files())
     assert (config.targets, config.model, config.judge_model) == (("codex",), "a", "b")
     assert config.limits == {"max-turns": 5}
-    assert config_for(tmp_path, Files(), ("spec",)) == replace(config, targets=("spec",))
+    assert config_for(tmp_path, Files(), ("spec",)) == config._replace(targets=("spec",))
     (tmp_path / "a/.git").mkdir(parents=True)
     assert config_for(tmp_path / "a/SKILL.md", Files()).path is None
 

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -29,12 +28,12 @@ if TYPE_CHECKING:
     from skilldesk_schemas.formats.evals import Suite
 
 
-@dataclass(slots=True)
 class Selection:
-    results: list[Checked] = field(default_factory=list)
-    configs: dict[Path, Config] = field(default_factory=dict)  # For each of the results.
-    excluded: int = 0  # Files that the setting `exclude` left out.
-    left_alone: int = 0  # Test input, and templates that were named.
+    def __init__(self) -> None:
+        self.results: list[Checked] = []
+        self.configs: dict[Path, Config] = {}  # For each of the results.
+        self.excluded = 0  # Files that the setting `exclude` left out.
+        self.left_alone = 0  # Test input, and templates that were named.
 
 
 class _Group(NamedTuple):
@@ -92,7 +91,7 @@ def check_one(path: Path, config: Config) -> Checked:
 
 def _check(path: Path, config: Config, place: Place | None = None) -> Checked:
     # The settings file shows its own error, once.
-    return check_file(path, Files(), replace(config, error=None) if config.error else config, place)
+    return check_file(path, Files(), config._replace(error=None) if config.error else config, place)
 
 
 def _slim(checked: Checked) -> Checked:

@@ -161,7 +161,8 @@ def test_an_engine_that_dies_costs_no_finished_trial(
         ran = run(skill, *flags, model=behaviour)
     first, *rest = stored(ran.folder)
     assert (ran.code, first, len(rest)) == (3, "passed", 2)
-    assert all("Could not" in error for error in rest), rest
+    # The engine may die while the trial's container is in use, or between two requests to it.
+    assert all("Could not" in error or "engine has stopped" in error for error in rest), rest
     wait_until(lambda: not engine_service.containers(), "the container to go")
     monkeypatch.setenv("DOCKER_HOST", engine_service.address)
     ran = run(skill, *flags, "--resume", model=QUINCE)

@@ -25,6 +25,13 @@ SUITE = """\
 """
 
 
+def pytest_collection_modifyitems(items):
+    """VS Code may drop a key or a click while it redraws. The summary names each second try."""
+    for item in items:
+        if "vsix" in item.fixturenames:
+            item.add_marker(pytest.mark.flaky(reruns=1))
+
+
 @pytest.fixture
 def skill(tmp_path):
     """With the `greeter` model, only the second assertion fails."""

@@ -48,12 +48,12 @@ def test_from_the_first_offer_to_a_cancelled_client(vsix, tmp_path, install_clie
             assert saved() == ["claude-code", None]
             press(dialog(code), "Use My Sign-in")
             expect(agent_item(code)).to_have_text("Codex with your sign-in")
-            assert saved() == ["codex", True]
+            wait_until(lambda: saved() == ["codex", True], "both settings to be saved")
 
             code.command("Skilldesk: Choose Agent")
             choose(code, "Gemini CLI")
             expect(agent_item(code)).to_have_text("Gemini CLI")
-            assert saved() == ["gemini", False]
+            wait_until(lambda: saved() == ["gemini", False], "both settings to be saved")
             code.command("Skilldesk: Set API Key")
             expect(code.picker).to_contain_text("API Key for Gemini")
     assert not (skill / ".vscode").exists()

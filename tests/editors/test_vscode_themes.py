@@ -5,7 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.editors.vscode import vscode
+from tests.editors.vscode import boxes, vscode
 from tests.support.behaviours import claims_in, verdicts
 from tests.support.model_server import say
 from tests.support.runs import case, make_skill, wait_until
@@ -56,9 +56,8 @@ def test_verdicts_differ_at_a_glance(vsix, run, tmp_path):
             code.pick(theme, theme)
             expect(code.page.locator(f".monaco-workbench.{kind}")).to_be_visible()
             wait_until(lambda: are_told_apart(code, hints), f"three colours in {theme}")
-        for row in (*hints, *code.editor.locator(".codelens-decoration > :last-child").all()):
-            box = row.bounding_box()
-            assert box["x"] + box["width"] < WIDTH - 14  # The scroll bar.
+        for rows in (*hints, code.editor.locator(".codelens-decoration > :last-child")):
+            assert max(box["right"] for box in boxes(rows)) < WIDTH - 14  # The scroll bar.
 
         code.editor.locator(".codelens-decoration").get_by_text("More…").nth(1).click()
         expect(code.picker).to_contain_text("Robustness of case a")

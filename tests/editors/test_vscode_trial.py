@@ -6,7 +6,7 @@ import json
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.editors.vscode import vscode
+from tests.editors.vscode import boxes, vscode
 from tests.support.behaviours import scripted
 from tests.support.model_server import call, say
 from tests.support.runs import SAYS_QUINCE, case, make_skill
@@ -36,7 +36,7 @@ def test_a_failure_opens_its_trial_beside_the_editor(vsix, run, tmp_path):
         expect(trial.locator(".asked")).to_contain_text("No match")
         expect(code.page.locator(".editor-group-container")).to_have_count(2)
         code.page.keyboard.press("Control+j")
-        ours, theirs = (each.bounding_box() for each in trial.locator(".side").all())
+        ours, theirs = boxes(trial.locator(".side"))
         assert ours["y"] == theirs["y"]
 
         side = trial.locator(".side").first

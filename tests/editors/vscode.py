@@ -163,6 +163,16 @@ class VSCode:
             row.locator(".monaco-tl-twistie").click()
 
 
+def boxes(locator):
+    """Where its elements are, all read at one moment, since VS Code replaces them as it redraws."""
+
+    def drawn():
+        found = locator.evaluate_all("all => all.map(e => e.getBoundingClientRect().toJSON())")
+        return all(box["width"] for box in found) and found
+
+    return wait_until(drawn, f"{locator} to be drawn")
+
+
 def files_holding(folder, text):
     def holds(path):
         with contextlib.suppress(FileNotFoundError):  # A running editor's files come and go.

@@ -1,7 +1,7 @@
 """File access that prefers an editor's unsaved buffers to the disk, and some well-known names."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,8 +27,8 @@ TRIGGER_NAMES = (*TRIGGER_FILES, SHARED_TRIGGER_FILE)
 class Files(NamedTuple):
     buffers: Mapping[Path, str] = {}  # Keyed by absolute path.
 
-    def exists(self, path: Path) -> bool:
-        return os.path.exists(path) or path in self.buffers
+    def exists(self, path: Path | str) -> bool:
+        return os.path.exists(path) or (bool(self.buffers) and Path(path) in self.buffers)
 
     def read_bytes(self, path: Path) -> bytes:
         if path in self.buffers:
@@ -43,12 +43,18 @@ def is_labels_file(name: str) -> bool:
 
 def repository_root(path: Path) -> Path | None:
     """The nearest folder at or above `path` that holds `.git`."""
-    folder = str(path)  # Strings are several times faster than `Path`, and each link asks this.
-    while not os.path.exists(os.path.join(folder, ".git")):
-        folder, below = os.path.dirname(folder), folder
-        if folder == below:
-            return None
-    return Path(folder)
+    folder = next(holders(path, ".git"), None)
+    return None if folder is None else Path(folder)
+
+
+def holders(path: Path, name: str) -> Iterator[str]:
+    """The folders at or above `path` that hold `name`, the nearest first."""
+    start = os.path.join(path, "")  # Strings are several times faster than `Path`.
+    end, least = len(start), len(path.anchor)
+    while end >= least:
+        if os.path.exists(start[:end] + name):
+            yield start[:end]
+        end = start.rfind(os.sep, 0, end - 1) + 1 if end > least else -1
 
 
 def is_executable(path: Path) -> bool:

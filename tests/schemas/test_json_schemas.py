@@ -9,7 +9,13 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from skilldesk_schemas.syntax.jsregex import pattern_error
-from skilldesk_schemas.validation.schemas import _TESTS, SchemaName, is_valid, load_schema
+from skilldesk_schemas.validation.schemas import (
+    _TESTS,
+    SchemaName,
+    is_valid,
+    load_schema,
+    mismatches,
+)
 
 pytestmark = pytest.mark.parametrize("name", get_args(SchemaName))
 
@@ -116,4 +122,8 @@ def test_the_shortcut_agrees_on_nested_values(name, seed):
     random = Random(seed)
     for schema in [each for each in subschemas(load_schema(name)) if len(each) > 2]:
         value = value_near(schema, random)
-        assert is_valid(schema, value) == Draft202012Validator(schema).is_valid(value), value
+        errors = Draft202012Validator(schema).iter_errors(value)
+        expected = {(tuple(each.absolute_path), each.validator, id(each.schema)) for each in errors}
+        found = {(each.path, each.keyword, id(each.schema)) for each in mismatches(schema, value)}
+        assert found == expected, value
+        assert is_valid(schema, value) == (not expected), value

@@ -5,7 +5,7 @@ import sys
 import pytest
 from hypothesis import given
 
-from skilldesk_schemas.syntax.markdown import Markdown
+from skilldesk_schemas.syntax.markdown import Markdown, span_at
 from tests.support.reading import assert_inside, cut, edits_of
 
 TEXT = """[skipped](front)
@@ -113,3 +113,8 @@ def test_parsing_only_some_blocks_finds_the_links_of_a_whole_parse():
         markdown = Markdown(f"---\n{text}", 4)
         found = markdown.links_that(lambda link: link.target == "b.md")
         assert found == [link for link in markdown.links if link.target == "b.md"], text
+        at, fresh = 4 + chance.randrange(len(text)), Markdown(f"---\n{text}", 4)
+        if text[at - 4].strip():
+            for spans in ("code_blocks", "code_spans"):
+                found = span_at(getattr(fresh.around(at), spans), at)
+                assert found == span_at(getattr(markdown, spans), at), (text, at)

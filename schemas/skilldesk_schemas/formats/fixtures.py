@@ -76,17 +76,15 @@ def _from_setup(setup: Node) -> list[Fixture]:
 
 def bases(fixture: Copied, layout: Layout) -> list[Path]:
     """The folders that the source may start from, likeliest first. Dialects disagree on it."""
-    skill = [layout.skill_path.parent] if layout.skill_path else []
-    roots, evals = [layout.home, *skill], [layout.evals_path.parent]
-    ordered = [*evals, *roots] if fixture.form in ("seeded", "flatten") else [*roots, *evals]
-    return list(dict.fromkeys([*ordered, layout.boundary]))
+    first = [layout.evals_path.parent] if fixture.form in ("seeded", "flatten") else []
+    return list(dict.fromkeys([*first, *layout.folders, layout.boundary]))
 
 
 def locate(fixture: Copied, layout: Layout, files: Files) -> Path:
     """The file or folder to copy. Raise `FixtureError` when a run could not copy it."""
     written = fixture.source.replace("\\", "/")
     joined = (os.path.normpath(os.path.join(base, written)) for base in bases(fixture, layout))
-    present = filter(files.exists, map(Path, joined))
+    present = filter(files.exists, joined)
     if not written or (first := next(present, None)) is None:
         raise FixtureError(
             "missing",
@@ -94,14 +92,17 @@ def locate(fixture: Copied, layout: Layout, files: Files) -> Path:
             "create it or correct the path",
         )
     boundary = layout.boundary
-    inside = next(
-        (p for p in chain([first], present) if p.resolve().is_relative_to(boundary)), None
-    )
+    inside = next((Path(p) for p in chain([first], present) if _is_within(p, boundary)), None)
     if inside is None:
         raise FixtureError("outside", outside_message(fixture.source, boundary))
     if fixture.form == "fixture" and not inside.is_dir():
         raise FixtureError("missing", f"`{fixture.source}` is a file; `source` names a folder")
     return inside
+
+
+def _is_within(path: str, boundary: Path) -> bool:
+    real, start = (os.path.join(each, "") for each in (os.path.realpath(path), boundary))
+    return os.path.normcase(real).startswith(os.path.normcase(start))
 
 
 def rivals(fixture: Copied, layout: Layout, files: Files) -> list[Path]:
@@ -110,11 +111,11 @@ def rivals(fixture: Copied, layout: Layout, files: Files) -> list[Path]:
     if written == "." or "\0" in written:
         return []
     # The repository's root is a last resort, which no one means when a nearer file exists.
-    own = (layout.home, layout.evals_path.parent, layout.skill_path and layout.skill_path.parent)
-    paths = (Path(os.path.normpath(b / written)) for b in bases(fixture, layout) if b in own)
+    own = (base for base in bases(fixture, layout) if base in layout.folders)
+    paths = [*filter(files.exists, (os.path.normpath(os.path.join(b, written)) for b in own))]
     present: dict[str, Path] = {}
-    for path in filter(files.exists, paths):
-        present.setdefault(os.path.realpath(path), path)
+    for path in paths if paths[1:] else ():
+        present.setdefault(os.path.realpath(path), Path(path))
     return list(present.values())[:2] if len(present) > 1 else []
 
 

@@ -19,7 +19,7 @@ class _Paths(NamedTuple):
 class Layout(_Paths):  # A subclass, since a named tuple has no room for a cached property.
     """Where a suite and its skill are on disk."""
 
-    @property
+    @cached_property
     def home(self) -> Path:
         """The folder that holds `evals/`: nearly always the skill's own."""
         return _home_of(self.evals_path)
@@ -35,6 +35,12 @@ class Layout(_Paths):  # A subclass, since a named tuple has no room for a cache
         """The folder that fixtures must stay inside: the repository, or without one `home`."""
         home = self.home.resolve()
         return repository_root(home) or home
+
+    @cached_property
+    def folders(self) -> tuple[Path, ...]:
+        """The suite's own: `home`, the skill's and that of `evals.json`, each once."""
+        skill = [self.skill_path.parent] if self.skill_path else []
+        return tuple(dict.fromkeys([self.home, *skill, self.evals_path.parent]))
 
 
 def skill_file_in(folder: Path, files: Files) -> Path | None:

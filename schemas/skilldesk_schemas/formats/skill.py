@@ -35,6 +35,7 @@ _PATH = lazy(
     rf"(?<![\w./\\~$}}>*:%-])(?:(?P<root>{_SKILL_FOLDER})|(?=[\w.-]++[/\\]))"
     r"(?P<path>(?:[\w.-]++[/\\])*+[\w.-]++)(?![/\\{<$\[]|\*(?!\*))"
 )
+_FROM_SLASH = lazy(r"[/\\]\S*")
 _EXTENSION = lazy(r"[^./\\]\.[A-Za-z][A-Za-z0-9]{0,9}\Z")
 
 
@@ -190,10 +191,10 @@ def references(skill: Skill) -> list[Reference]:
 
 
 def is_bare(skill: Skill, written: Reference) -> bool:
-    """Whether one of the `written_paths` is outside every link. This may parse the body."""
+    """Whether one of the `written_paths` is outside every link. This may parse its block."""
     if skill.text.startswith(("](", "`]("), written.span.end):
         return False
-    links = skill.markdown.links
+    links = skill.markdown.around(written.span.start).links
     index = bisect_right(links, written.span.start, key=lambda link: link.span.start) - 1
     return index < 0 or written.span.start >= links[index].span.end
 
@@ -214,14 +215,12 @@ def linked(link: Link) -> Reference | None:
 
 def written_paths(skill: Skill) -> Iterator[Reference]:
     """Everything in the body that looks like a file's path, inside a link or not."""
-    at = skill.body_start
-    for line in skill.body.split("\n"):
-        if "." in line and ("/" in line or "\\" in line):
-            for match in _PATH.finditer(line):
-                path = match["path"].rstrip(".")
-                if _EXTENSION.search(path) and "..." not in path:
-                    start = at + match.start("path")
-                    yield Reference(
-                        path, Span(start, start + len(path)), False, bool(match["root"])
-                    )
-        at += len(line) + 1
+    text, end = skill.text, skill.body_start
+    for tail in _FROM_SLASH.finditer(text, end):  # `_PATH` is slow, so it gets only these words.
+        at = tail.start()
+        start = max(text.rfind(" ", end, at), text.rfind("\n", end, at), end)
+        end = tail.end()
+        for match in _PATH.finditer(text, start, end) if "." in tail[0] else ():
+            path, at = match["path"].rstrip("."), match.start("path")
+            if _EXTENSION.search(path) and "..." not in path:
+                yield Reference(path, Span(at, at + len(path)), False, bool(match["root"]))

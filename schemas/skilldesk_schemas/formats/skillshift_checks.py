@@ -13,7 +13,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.conditions import CONDITIONS
@@ -34,6 +34,7 @@ from skilldesk_schemas.formats.skillshift import (
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import Entry, Node, Span, find, shown
+from skilldesk_schemas.validation.schemas import Mismatch, Schema
 from skilldesk_schemas.validation.validate import explain
 
 if TYPE_CHECKING:
@@ -217,7 +218,10 @@ def _against_schema(root: Node, part: SchemaPart, broken: bool) -> Iterator[Faul
         span = node.span
         if node.kind in ("object", "array"):  # Underlining it all would hide its other findings.
             span = entry.key_span if entry else Span(span.start, span.start + 1)
-        yield Fault("schema", span, explain(error, node, "evals"))  # In JSON's words for types.
+        mismatch = Mismatch(
+            tuple(error.absolute_path), str(error.validator), cast("Schema", error.schema)
+        )
+        yield Fault("schema", span, explain(mismatch, node, "evals"))  # In JSON's words for types.
 
 
 def _groups(root: Node) -> Iterator[Fault]:

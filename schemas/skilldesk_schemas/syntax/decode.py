@@ -26,7 +26,7 @@ class FileText(NamedTuple):
 
 def load(path: Path, files: Files) -> FileText:
     """The unsaved buffer if there is one, else the disk. A failure is a `problem`."""
-    buffer = files.buffers.get(path)
+    buffer = files.buffers.get(path) if files.buffers else None  # A `Path` is slow to hash.
     if buffer is not None:
         return _from_buffer(buffer, path)
     try:

@@ -26,6 +26,7 @@ from skilldesk_schemas.syntax.nodes import (
 from skilldesk_schemas.syntax.patterns import lazy
 
 _KEY = lazy(rf'[ \t\r\n]*"({CHARS})"[ \t]*:[ \t\r\n]*')
+_PLAIN_ENTRY = lazy(rf'[ \t\r\n]*+("({CHARS}+)"): ?("({CHARS}+)"),')
 _QUOTED = lazy(r'"(?:[^"\\\r\n]++|\\.)*+"?')
 _ITEM = lazy(rf"\s*(?:[\]{{]|{_QUOTED.pattern}\s*[,\]])")
 _BARE_KEY = lazy(r'(.[^\s,:\[\]{}"]*)"?', re.S)
@@ -113,6 +114,11 @@ class _Reader(Scanner):
         entries: list[Entry] = []
         comma = None
         while True:
+            while plain := _PLAIN_ENTRY.match(text, self.at):
+                node = Node("string", Span(*plain.span(3)), plain[4])
+                entries.append(Entry(plain[2], Span(*plain.span(1)), node))
+                self.at = plain.end()
+                comma = self.at - 1
             if match := _KEY.match(text, self.at):
                 self.at = match.end()
                 key, span = match[1], Span(match.start(1) - 1, match.end(1) + 1)

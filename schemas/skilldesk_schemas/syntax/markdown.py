@@ -28,6 +28,7 @@ _HEADING_OR_FENCE = lazy(r"\n(?:#{1,6} ([^\r\n]*)| *+(```++(?![^\r\n`]*`)|~~~++)
 _BOUNDARY = lazy(r"\n(?:(?=\n\S)|(```++|~~~++)[^\n`|]*+(?=\n)|( {0,3}(?:```|~~~|<)))")
 _CLOSING_FENCE = lazy(r"\n {0,3}(```++|~~~++)[ \t]*+(?=\n)")
 _NOT_IN_SLUG = lazy(r"[^\w -]")
+_MAX_PARTS = 50  # Past this, one parse of the whole text is cheaper.
 
 
 class Heading(NamedTuple):
@@ -48,6 +49,7 @@ class Markdown:
     def __init__(self, text: str, start: int) -> None:
         self._text = text
         self._start = start
+        self._parts: dict[int, Markdown] = {}
 
     @cached_property
     def headings(self) -> tuple[Heading, ...]:
@@ -94,16 +96,29 @@ class Markdown:
 
     def links_that(self, matters: Callable[[Link], bool]) -> list[Link]:
         """The local links that `matters` is true of. Only the blocks around them are parsed."""
-        text, doubts = self._text, list(self._doubts(matters))
-        if not doubts:
-            return []
+        doubts = self._doubts(matters)
+        ends = sorted({bisect_right(self._bounds, doubt.start) for doubt in doubts})
+        return [link for end in ends for link in self._cut(end).links if matters(link)]
+
+    def around(self, offset: int) -> "Markdown":
+        """A part that holds the offset. It has the same links and code there, for less parsing."""
+        is_parsed, is_inside = "_blocks" in vars(self), self._start <= offset < len(self._text)
+        if is_parsed or not is_inside or len(self._parts) > _MAX_PARTS or len(self._bounds) == 2:
+            return self
+        if (end := bisect_right(self._bounds, offset)) not in self._parts:
+            self._parts[end] = self._cut(end)
+        return self._parts[end]
+
+    def _cut(self, end: int) -> "Markdown":
+        bounds = self._bounds
+        return Markdown(self._text[: bounds[end]], bounds[end - 1]) if bounds[2:] else self
+
+    @cached_property
+    def _bounds(self) -> list[int]:
+        text = self._text
         # A definition changes how brackets are read anywhere in the text.
-        if "\r" in text or any(text[mark.start + 1] == ":" for mark in self._marks()):
-            return list(filter(matters, self.links))
-        cuts = [self._start, *self._cuts(), len(text)]
-        ends = sorted({bisect_right(cuts, doubt.start) for doubt in doubts})
-        parts = (Markdown(text[: cuts[end]], cuts[end - 1]) for end in ends)
-        return [link for part in parts for link in part.links if matters(link)]
+        defines = "]:" in text and any(text[mark.start + 1] == ":" for mark in self._marks())
+        return [self._start, *(() if defines or "\r" in text else self._cuts()), len(text)]
 
     def _cuts(self) -> Iterator[int]:
         """Offsets at which no block is open, so that a parse can start or stop there."""

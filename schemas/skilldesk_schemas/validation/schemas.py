@@ -124,6 +124,42 @@ def is_valid(schema: Schema, value: Any) -> bool:
     return True
 
 
+class Mismatch(NamedTuple):
+    """A keyword of `schema` that the value at `path` fails."""
+
+    path: tuple[str | int, ...]
+    keyword: str
+    schema: Schema
+
+
+def mismatches(schema: Schema, value: Any, path: tuple[str | int, ...] = ()) -> Iterator[Mismatch]:
+    """Why a value does not fit, in the order of the schema."""
+    for keyword, wanted in schema.items():
+        if keyword not in _TESTS or _TESTS[keyword](value, wanted, schema):
+            continue
+        if keyword in ("if", "allOf"):
+            for branch in wanted if keyword == "allOf" else [_chosen(schema, value)]:
+                yield from mismatches(branch, value, path)
+        elif keyword == "propertyNames":
+            for key in value:
+                yield from mismatches(wanted, key, path)
+        elif keyword in ("properties", "additionalProperties", "items"):
+            for step, each in _members(schema, keyword, value):
+                yield from mismatches(each, value[step], (*path, step))
+        else:
+            yield Mismatch(path, keyword, schema)
+
+
+def _members(schema: Schema, keyword: str, value: Any) -> list[tuple[str | int, Schema]]:
+    """The keys or indexes that a keyword describes, each with its schema."""
+    if keyword == "items":
+        return [(index, schema[keyword]) for index in range(len(value))]
+    known = schema.get("properties", {})
+    if keyword == "properties":
+        return [(key, each) for key, each in known.items() if key in value]
+    return [(key, schema[keyword]) for key in value if key not in known]
+
+
 def _has_type(value: Any, wanted: str | list[str], schema: Schema) -> bool:
     if (kind := _TYPES.get(type(value))) == wanted:
         return True

@@ -1,15 +1,18 @@
-"""Runs jsonschema over a node, and puts each error, in plain words, on the span at fault."""
+"""Validates a node, and puts each error, in plain words, on the span at fault."""
 
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from skilldesk_schemas.syntax.nodes import Node, Span
-from skilldesk_schemas.validation.schemas import Schema, SchemaName, is_valid, load_schema
-
-if TYPE_CHECKING:
-    from jsonschema import ValidationError
+from skilldesk_schemas.validation.schemas import (
+    Mismatch,
+    Schema,
+    SchemaName,
+    load_schema,
+    mismatches,
+)
 
 # Only the last file's cases are kept, which bounds the memory.
 _last_cases: dict[str, tuple[Violation, ...]] = {}
@@ -69,27 +72,18 @@ def _moved(violation: Violation, by: int) -> Violation:
 def _violations(
     schema: Schema, root: Node, name: SchemaName, skipped: Container[Node] = ()
 ) -> Iterator[Violation]:
-    instance = _instance(root, skipped)
-    if is_valid(schema, instance):
-        return
-    from jsonschema import Draft202012Validator
-    from referencing import Registry
-
-    # jsonschema's own registry would fetch a remote reference.
-    validator = Draft202012Validator(schema, registry=Registry())
     faulted = set()
-    for error in validator.iter_errors(instance):
-        path = tuple(error.absolute_path)
+    for error in mismatches(schema, _instance(root, skipped)):
+        path, keyword = error.path, error.keyword
         node, key_span = _follow(root, path)
         # The reader has reported a missing node. One value gets one complaint.
         if node.kind == "missing" or path in faulted:
             continue
         faulted.add(path)
-        refused = isinstance(error.schema, dict) and error.schema["x-severity"] == "error"
+        refused = error.schema["x-severity"] == "error"
         span = _span(error, node, key_span)
         message = explain(error, node, name)
-        keyword = str(error.validator)
-        wanted: Any = error.validator_value if (keyword, node.kind) == ("enum", "string") else ()
+        wanted = error.schema["enum"] if (keyword, node.kind) == ("enum", "string") else ()
         yield Violation(span, message, keyword, path, refused, node.span, tuple(wanted))
 
 
@@ -117,8 +111,8 @@ def _follow(root: Node, path: tuple[str | int, ...]) -> tuple[Node, Span | None]
     return node, key_span
 
 
-def _span(error: ValidationError, node: Node, key_span: Span | None) -> Span:
-    if error.validator in ("required", "dependentRequired"):
+def _span(error: Mismatch, node: Node, key_span: Span | None) -> Span:
+    if error.keyword in ("required", "dependentRequired"):
         # No text is at fault, and underlining the whole object would hide its other findings.
         return key_span or (node.entries[0].key_span if node.entries else node.span)
     if key_span and node.span.start == node.span.end:
@@ -126,11 +120,10 @@ def _span(error: ValidationError, node: Node, key_span: Span | None) -> Span:
     return node.span
 
 
-def explain(error: ValidationError, node: Node, name: SchemaName) -> str:
-    subject = _subject(list(error.absolute_path))
-    wanted: Any = error.validator_value
-    schema: Any = error.schema
-    match error.validator:
+def explain(error: Mismatch, node: Node, name: SchemaName) -> str:
+    subject, schema = _subject(error.path), error.schema
+    wanted = schema[error.keyword]
+    match error.keyword:
         case "required":
             absent = [key for key in wanted if node.entry(key) is None]
             return f"{subject} needs {_join(_quoted(absent), 'and')}"

@@ -50,13 +50,14 @@ def plugin_kind(path: Path, files: Files) -> FileKind | None:
 
 
 def manifests_in(folder: Path, files: Files) -> list[Path]:
-    return [p for name in _MANIFEST_FOLDERS if files.exists(p := folder / name / "plugin.json")]
+    names = (f"{name}/plugin.json" for name in _MANIFEST_FOLDERS)
+    return [folder / name for name in names if files.exists(f"{folder}/{name}")]
 
 
 def skill_in(folder: Path, files: Files) -> Path | None:
     """The folder's SKILL.md, if `discover` would take it for one."""
     names = (name for name in ("SKILL.md", "skill.md") if _is_ours(folder, name))
-    return next((folder / name for name in names if files.exists(folder / name)), None)
+    return next((folder / name for name in names if files.exists(f"{folder}/{name}")), None)
 
 
 def is_foreign(path: Path, files: Files) -> bool:
@@ -178,7 +179,7 @@ def is_folder(entry: os.DirEntry[str]) -> bool:
 
 def _is_ours(folder: Path, name: str) -> bool:
     if name == "skill.md":  # Elsewhere this is as likely a page of documentation.
-        return Path(os.path.abspath(folder)).parent.name == "skills"
+        return os.path.basename(os.path.dirname(os.path.abspath(folder))) == "skills"
     return name in _KINDS or (name in _SHARED and not is_foreign(folder / name, Files()))
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from skilldesk_schemas.files import Files, repository_root
+from skilldesk_schemas.files import Files, holders, repository_root
 from skilldesk_schemas.gitignore import Ignores
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.patterns import lazy
@@ -70,10 +71,10 @@ def place_of(path: Path, files: Files) -> Place | None:
 
 def home_of(folder: Path, files: Files) -> Path | None:
     """The nearest skill's folder at or above this absolute one, in its repository."""
-    for each in (folder, *folder.parents):
+    for each in chain([folder], folder.parents):
         if skill_in(each, files):
             return each
-        if os.path.lexists(each / ".git"):
+        if os.path.lexists(f"{each}/.git"):
             break
     return None
 
@@ -136,12 +137,16 @@ def _shared_pages(skill: Path, files: Files, texts: Mapping[Path, str] | None) -
     text = _text(skill, files, texts)
     if "../" not in text and "CLAUDE_PLUGIN_ROOT" not in text:
         return
-    root, queue = Path(shelf).parent, [skill]
+    root, queue, seen = Path(shelf).parent, [skill], {skill}
     for path in queue if manifests_in(root, files) else ():
         for written in sorted({written for written, _ in _written(_text(path, files, texts))}):
+            if not written.lower().endswith(_PAGES):
+                continue
             start = skill.parent / "../.." if written.startswith("/") else path.parent
-            page = Path(os.path.normpath(start / written.lstrip("/")))
-            if written.lower().endswith(_PAGES) and page not in queue:
+            if (
+                page := Path(os.path.normpath(os.path.join(start, written.lstrip("/"))))
+            ) not in seen:
+                seen.add(page)
                 absolute = Path(os.path.abspath(page))
                 is_shared = os.path.isfile(page) and place_of(absolute, files) == ("page", root)
                 if is_shared and not is_material(absolute, root):
@@ -273,9 +278,8 @@ def _ignores_above(home: Path) -> Ignores:
         return Ignores.above(home)
     # A copy without `.git` still has its patterns, and a search from its top follows them.
     ignores = Ignores()
-    for folder in reversed(home.parents):
-        if os.path.exists(folder / ".gitignore"):
-            ignores = ignores.entering(folder)
+    for folder in reversed([*holders(home.parent, ".gitignore")]):
+        ignores = ignores.entering(Path(folder))
     return Ignores() if ignores.match(str(home), is_folder=True) else ignores
 
 

@@ -58,8 +58,9 @@ def typos(root: Node | None) -> tuple[Typo, ...]:
 
 
 def _typos_under(schema: Schema, node: Node) -> Iterator[Typo]:
-    found = typos_in(shape for shape in shapes(schema, node) if not _is_home_made(shape))
-    return (typo for typo in found if not _is_own_expectation(typo))
+    for shape in shapes(schema, node):
+        if (found := list(typos_in([shape]))) and not _is_home_made(shape):
+            yield from (typo for typo in found if not _is_own_expectation(typo))
 
 
 def _is_own_expectation(typo: Typo) -> bool:

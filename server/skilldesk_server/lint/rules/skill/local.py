@@ -47,7 +47,7 @@ def _named(file: LintFile[Skill]) -> dict[str, Span]:
         named.setdefault(os.path.normpath(path), Span(*found.span(1)))
     for folder in (name for name in _BUNDLED if f"{name}/" in text):
         for found in re.finditer(rf"{folder}/[\w./-]*\w", text):
-            path = os.path.join(file.home, found[0])
+            path = f"{file.home}/{found[0]}"
             named.setdefault(os.path.normpath(path), Span(*found.span()))
     return named
 

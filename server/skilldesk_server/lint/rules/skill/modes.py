@@ -17,7 +17,7 @@ from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.skill.disk import locate
+from skilldesk_server.lint.rules.skill.disk import locate, names_in
 
 # A path where a command's name would stand.
 _COMMAND = lazy(
@@ -72,9 +72,13 @@ def script_mode(file: LintFile[Skill]) -> Iterator[Hit]:
 
 
 def _commands(file: LintFile[Skill]) -> Iterator[re.Match[str]]:
-    """Only lines with a `/` are searched, which is several times quicker."""
+    """Only lines with a path into the skill are searched, which is several times quicker."""
     text, end = file.text, file.document.body_start
+    starts = (".", "}", '}"', *names_in(file.home))
     while (at := text.find("/", end)) >= 0:
+        if not text.endswith(starts, 0, at):
+            end = at + 1
+            continue
         end = text.find("\n", at) + 1 or len(text)
         for found in _COMMAND.finditer(text, text.rfind("\n", 0, at) + 1, end):
             if found["root"] or os.path.isfile(os.path.join(file.home, found["path"])):
@@ -132,11 +136,11 @@ def _first_run(
         is_told = is_told and not _DESCRIBED.search(lead)
         if not (is_told or is_here or has_tildes or _may_be_in_fence(text, at)):
             continue  # Most are settled without parsing the Markdown.
-        if block := span_at(markdown.code_blocks, at):
+        if block := span_at(markdown.around(at).code_blocks, at):
             is_shell = is_here or _SHELL_FENCE.match(text, block.start)
             if is_shell and not lead.endswith(("\\\n", "\\\r\n")):
                 return found
-        elif is_told and span_at(markdown.code_spans, at):
+        elif is_told and span_at(markdown.around(at).code_spans, at):
             return found
     return None
 

@@ -21,6 +21,8 @@ from skilldesk_server.lint.finding import Finding, Severity
 
 # Other errors in a SKILL.md, such as a name that is too long, leave no doubt about what to run.
 _UNREADABLE = ("syntax", "frontmatter", "encoding", "limit", "unreadable")
+# Only advice for a file of another runner's, but this one cannot start.
+_UNRUNNABLE = ("missing-prompt", "missing-skill")
 
 
 class SuiteTarget(NamedTuple):
@@ -108,12 +110,13 @@ def errors_in(checked: Checked) -> list[Finding]:
 def _blocking(checked: Checked, options: Options) -> list[Finding]:
     """A half-written case does not stop its finished neighbour from running."""
     suite = checked.document
+    stops = [f for f in checked.findings if f.severity == Severity.ERROR or f.rule in _UNRUNNABLE]
     if not (options.cases and isinstance(suite, Suite)):
-        return errors_in(checked)
+        return stops
     others = [case.node.span for case in suite.cases if case.id not in options.cases]
     return [
         finding
-        for finding in errors_in(checked)
+        for finding in stops
         if finding.rule in _UNREADABLE or not any(span.contains(finding.span) for span in others)
     ]
 

@@ -8,10 +8,12 @@ from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_schemas.validation.schemas import load_schema, shapes
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
+from skilldesk_server.lint.rules.dialect import share_an_own_key
 from skilldesk_server.lint.rules.evals import skill
 from skilldesk_server.lint.rules.typos import Typo, typos_in
 
 skill_name_mismatch = skill.skill_name_mismatch
+_QUERY_KEYS = ("id", "name", "query", "prompt", "should_trigger", "expect", "split")
 
 
 @lru_cache(maxsize=1)
@@ -40,7 +42,8 @@ def incomplete_query(file: LintFile[Triggers]) -> Iterator[Hit]:
     """A trigger file has no query, or a query lacks its text or what should happen.
 
     Write `[{"query": "Sum this sheet", "should_trigger": true}]`. Where every query lacks the same
-    thing, the file gets one finding. An empty file is an error.
+    thing, the file gets one finding. An empty file is an error. It is only `info` where the
+    queries are in another runner's words, such as `"expected_skills": ["pdf"]`.
     """
     root, queries = file.root, file.document.queries
     advice = 'write `[{"query": "...", "should_trigger": true}]`'
@@ -53,10 +56,14 @@ def incomplete_query(file: LintFile[Triggers]) -> Iterator[Hit]:
     lists = [root.get(key) for key in (*LISTS, "should_trigger", "should_not_trigger")]
     is_typed = root.kind in ("array", "object") and all(n.kind == "array" for n in lists if n)
     if not queries and is_typed and root not in misspelt:
-        yield Hit(_start(root), f"skilldesk finds no query here; {advice}")
+        is_own = any(e.node.items or e.node.entries for e in root.entries)
+        message = f"skilldesk finds no query here; {advice}"
+        yield Hit(_start(root), message, severity=Severity.INFO if is_own else None)
     lacking = [(q, what) for q in queries if q.node not in misspelt and (what := _lack(q))]
     if len(lacking) == len(queries) > 1 and len({what for _, what in lacking}) == 1:
-        yield Hit(_start(queries[0].node), f"No query has {lacking[0][1]}; {advice}")
+        is_own = share_an_own_key([query.node for query in queries], _QUERY_KEYS)
+        message = f"No query has {lacking[0][1]}; {advice}"
+        yield Hit(_start(queries[0].node), message, severity=Severity.INFO if is_own else None)
     else:
         yield from (Hit(_start(q.node), f"This query needs {what}") for q, what in lacking)
 

@@ -1,19 +1,24 @@
 """What every case needs in order to run, and to give the run something to grade."""
 
+from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 
 from skilldesk_schemas.formats.aliases import ALIASES, entries_for, node_for
 from skilldesk_schemas.formats.assertions import FILE_METHODS, TYPES, Assertion, Ungradable
 from skilldesk_schemas.formats.evals import Case, Suite, case_nodes
 from skilldesk_schemas.formats.vocabulary import read_name
 from skilldesk_schemas.syntax.nodes import Span, replace
+from skilldesk_schemas.validation.schemas import load_schema
 from skilldesk_schemas.validation.validate import validate_evals
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
+from skilldesk_server.lint.rules.dialect import is_for_another_runner, share_an_own_key
 from skilldesk_server.lint.rules.evals.keys import typos
 from skilldesk_server.lint.suggest import typo_for
 
 _NEEDS = dict.fromkeys(FILE_METHODS, "path") | {"regex-match": "pattern", "command": "run"}
+_HABIT = 3  # So many cases with one unknown check are a convention, and no slip.
 
 
 @rule("no-cases", Severity.WARNING)
@@ -56,7 +61,8 @@ def duplicate_id(file: LintFile[Suite]) -> Iterator[Hit]:
 def missing_prompt(file: LintFile[Suite]) -> Iterator[Hit]:
     """A case has no `prompt`, so there is nothing to send to the agent.
 
-    Where no case has one, the file is probably meant for another tool, and gets one finding.
+    Where no case has one, the file gets one finding. It is only `info` in a file that is written
+    for another runner, which may have its own word for the prompt, or send a blank one on purpose.
     """
     cases = file.document.cases
     misspelt = {typo.owner for typo in typos(file.root) if typo.meant == "prompt"}
@@ -65,10 +71,16 @@ def missing_prompt(file: LintFile[Suite]) -> Iterator[Hit]:
         return
     if len(lacking) == len(cases) > 1:
         message = "No case has a `prompt`, so skilldesk cannot run this file"
-        yield Hit(lacking[0].anchor, message)
+        known = {*load_schema("evals", part="case")["properties"], *chain(*ALIASES.values())}
+        is_own = share_an_own_key([case.node for case in cases], known)
+        yield Hit(lacking[0].anchor, message, severity=Severity.INFO if is_own else None)
         return
     for case in lacking:
         blank = node_for(case.node, "prompt", "string")
+        if blank and is_for_another_runner(file.document):
+            message = "skilldesk cannot run a case whose prompt is blank"
+            yield Hit(blank.span, message, severity=Severity.INFO, is_habit=True)
+            continue
         what = "This prompt is blank" if blank else "This case has no `prompt`"
         yield Hit(blank.span if blank else case.anchor, f"{what}; add what the user would say")
 
@@ -110,6 +122,7 @@ def ungraded_check(file: LintFile[Suite]) -> Iterator[Hit]:
 
     Its type is unknown, a key is missing, or it has a key that the check would drop. For
     `{"type": "word_count", "max": 50}` write a claim in words for the judge, or a `command`.
+    It is only `info` where three cases share the check, or the file is written for another runner.
     """
     found = [
         (case, assertion, assertion.check.reason)
@@ -121,12 +134,17 @@ def ungraded_check(file: LintFile[Suite]) -> Iterator[Hit]:
         return
     misspelt = {node for typo in typos(file.root) for node in (typo.owner, typo.entry.node)}
     faults = [each.span for each in validate_evals(file.root, case_nodes(file.root), file.text)]
+    cases_with = Counter(reason for _, reason in {(c.node.span, why) for c, _, why in found})
+    is_foreign = is_for_another_runner(file.document)
     for case, assertion, reason in found:
         node = assertion.node
         if node not in misspelt and not any(map(node.span.contains, faults)):
+            is_own = is_foreign or cases_with[reason] >= _HABIT
             yield _near_miss(assertion) or Hit(
                 _place(case, assertion),
                 f"Never graded: {reason}. Write a claim in words, or a known check",
+                severity=Severity.INFO if is_own else None,
+                is_habit=is_own,
             )
 
 

@@ -1,5 +1,6 @@
 """Keys that a run does not read."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache, partial
 
@@ -12,6 +13,7 @@ from skilldesk_schemas.syntax.nodes import Entry, Node, find
 from skilldesk_schemas.validation.schemas import Schema, Shape, load_schema, shapes
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
+from skilldesk_server.lint.rules.dialect import is_for_another_runner
 from skilldesk_server.lint.rules.evals.case_cache import CleanCaseCache
 from skilldesk_server.lint.rules.evals.misplaced import misplaced
 from skilldesk_server.lint.rules.typos import Typo, typos_in
@@ -84,16 +86,21 @@ def unknown_key(file: LintFile[Suite]) -> Iterator[Hit]:
     """A key looks like a typo for one that a run reads, and is ignored.
 
     With `"assertion": [...]` nothing is graded; write `"assertions"`. Keys of your own are left
-    alone. It is an error where the case cannot run without the key that was meant.
+    alone. It is an error where the case cannot run without the key that was meant, and only `info`
+    where a file that is written for another runner uses the key again and again.
     """
     promptless = {case.node for case in file.document.cases if case.prompt is None}
     mocks = (read_mcp_mocks(case.effective) for case in file.document.cases if typos(file.root))
     refused = {problem.span for each in mocks for problem in each.problems}
+    uses = Counter(typo.entry.key for typo in typos(file.root))
     for typo in typos(file.root):
         stops = typo.is_required and typo.schema["x-severity"] == "error"
         stops = stops or typo.entry.key_span in refused
         stops = stops or (typo.meant == "prompt" and typo.owner in promptless)
-        yield typo.report(Severity.ERROR if stops else None)
+        if not stops and uses[typo.entry.key] > 1 and is_for_another_runner(file.document):
+            yield typo.report(Severity.INFO)._replace(is_habit=True)
+        else:
+            yield typo.report(Severity.ERROR if stops else None)
 
 
 @rule("ignored-key", Severity.INFO)

@@ -3,13 +3,15 @@
 import json
 from collections.abc import Iterator
 
+from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.aliases import node_for
 from skilldesk_schemas.formats.evals import Suite
-from skilldesk_schemas.formats.layout import layout_of
+from skilldesk_schemas.formats.layout import Layout, evals_for, layout_of
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Span, replace, shown
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
+from skilldesk_server.lint.rules.dialect import is_for_another_runner
 
 
 @rule("missing-skill", Severity.ERROR)
@@ -17,8 +19,9 @@ def missing_skill(file: LintFile[Suite]) -> Iterator[Hit]:
     """No SKILL.md belongs to this file, so a run has no skill to test.
 
     Keep `evals/` beside the SKILL.md. With `evals/` at the root of a repository of several skills,
-    set `skill_name` to the name of the skill's folder. A file that is in no `evals/` folder is
-    taken for a draft, and this is only `info`.
+    set `skill_name` to the name of the skill's folder. This is only `info` for a draft that is in
+    no `evals/` folder, for a copy of the evals of a skill elsewhere in the repository, and for a
+    file that names no skill and is written for another runner.
     """
     if file.root is None or file.is_broken or not any(c.prompt for c in file.document.cases):
         return
@@ -31,11 +34,23 @@ def missing_skill(file: LintFile[Suite]) -> Iterator[Hit]:
         message = f"{lead}; to run them, move this file to `evals/` in the skill's folder"
         yield Hit(span, message, severity=Severity.INFO)
     else:
+        is_meant = (
+            _is_copy(layout, name.scalar, file.files)
+            if name
+            else is_for_another_runner(file.document)
+        )
         yield Hit(
             span,
             f"{lead}; put one beside `evals/`, or set `skill_name` to the folder of a skill "
             "below it",
+            severity=Severity.INFO if is_meant else None,
         )
+
+
+def _is_copy(layout: Layout, name: str, files: Files) -> bool:
+    """Whether the repository has a skill of that name, with other evals."""
+    skill = layout_of(layout.boundary / "evals" / "evals.json", name, files).skill_path
+    return bool(skill and skill.parent.name == name and evals_for(skill.parent, files))
 
 
 @rule("skill-name-mismatch", Severity.WARNING)

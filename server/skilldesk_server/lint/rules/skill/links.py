@@ -32,9 +32,10 @@ from skilldesk_server.lint.rules.skill.disk import (
 )
 from skilldesk_server.lint.rules.skill.noise import (
     is_example,
+    is_optional,
     is_shown,
     lead_of,
-    said_once,
+    one_per_cause,
 )
 from skilldesk_server.lint.rules.skill.ownership import is_the_skills
 from skilldesk_server.lint.rules.skill.safety import quotable
@@ -119,9 +120,9 @@ def dead_link(file: LintFile[Skill]) -> Iterator[Hit]:
             misled.append(("links that take a wrong way to a folder nearby", hit))
         else:
             dead.append(reference)
-    yield from said_once(misled, most=1)
-    yield from said_once(headless)
-    yield from said_once(_dead_links(file, dead))
+    yield from one_per_cause(misled, most=1)
+    yield from one_per_cause(headless)
+    yield from one_per_cause(_dead_links(file, dead))
 
 
 def _start(file: LintFile[Skill], link: Reference) -> Path:
@@ -177,7 +178,9 @@ def dead_path(file: LintFile[Skill]) -> Iterator[Hit]:
     `${CLAUDE_SKILL_DIR}/` or `{baseDir}/`, and where the skill holds a file of nearly that name.
     Any other path into one of the skill's own folders, such as `scripts/`, is `info`, and only
     where the text lists the file or says to read or run it: the user's project has such folders
-    too. Examples, rows marked TODO and other skills' files are not reported.
+    too. So is a file to be read "if it exists".
+
+    Examples, rows marked TODO and other skills' files are not reported.
     """
     home, folder = file.home, file.path.parent
     tops, starts = _tops(names_in(home))
@@ -204,7 +207,7 @@ def dead_path(file: LintFile[Skill]) -> Iterator[Hit]:
         else:
             hits = [] if is_anothers else [*_dead_path(file, references, meant, _top(path) in tops)]
         found += ((f"paths to {_absent(home, path)}", hit) for hit in hits)
-    yield from said_once(found)
+    yield from one_per_cause(found)
 
 
 def _is_for_windows(file: LintFile[Skill], path: Reference) -> bool:
@@ -249,7 +252,9 @@ def _dead_path(
     # A path that is deeper than the skill's own is often that of a copy there too.
     is_near = meant and top.rstrip("s") + "s" in _BUNDLES and meant[0].count("/") >= path.count("/")
     if sure := [each for each in real if is_near or each.is_rooted]:
-        yield from (_missing(each, meant, None) for each in sure)
+        for each in sure:
+            may_lack = not meant and is_optional(file, each.span)
+            yield _missing(each, meant, Severity.INFO if may_lack else None)
     elif top in _BUNDLES and has_top and real[0] is mentions[0]:
         own = next((each for each in real if is_the_skills(file, each)), None)
         if own:

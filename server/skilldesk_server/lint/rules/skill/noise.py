@@ -40,6 +40,7 @@ _EXAMPLE = lazy(
 _WARNED = lazy(r"\b(?:never|avoid|don't|do not|instead of|bad|wrong)\b|❌|, not\W*$", re.IGNORECASE)
 _EXAMPLE_TITLE = lazy(r"\b(?:example|sample|template)s?\b", re.IGNORECASE)
 _EXAMPLE_PAGE = lazy(r"(?:^|/)examples?[/_-]|[_-]example\.", re.IGNORECASE)
+_OPTIONAL = lazy(r"\b(?:if|when) (?:(?:[\w`./-]+ ){1,4}exists?|present|available)\b", re.IGNORECASE)
 _FENCE = lazy(r"^[ \t>]*(?:```|~~~)", re.MULTILINE)
 _HEADING = lazy(r"^#{2,6} (.*)", re.MULTILINE)
 
@@ -84,11 +85,20 @@ def is_example(file: LintFile[Skill], span: Span) -> bool:
     return bool(_EXAMPLE_PAGE.search(file.path.relative_to(file.home).as_posix()))
 
 
+def is_optional(file: LintFile[Skill], span: Span) -> bool:
+    """Whether its line, or the one that opens its code block, allows for the file's absence."""
+    text = file.text
+    rest = text[span.end : span.end + _REACH].partition("\n")[0]
+    block = span_at(file.document.markdown.code_blocks, span.start)
+    intro = _last_line(text[max(block.start - _REACH, 0) : block.start]) if block else ""
+    return bool(_OPTIONAL.search(f"{intro}\n{lead_of(text, span)}x{rest}"))
+
+
 def _last_line(text: str) -> str:
     return text.rstrip().rpartition("\n")[2].strip()[-_REACH:]
 
 
-def said_once(found: Iterable[tuple[str, Hit]], most: int = _MAX_REPEATS) -> Iterator[Hit]:
+def one_per_cause(found: Iterable[tuple[str, Hit]], most: int = _MAX_REPEATS) -> Iterator[Hit]:
     """The hits, but only one where many have one cause. Its fix then mends them all.
 
     Each comes with the words for all that share its cause, such as "links to `docs/`".

@@ -9,7 +9,7 @@ from skilldesk_schemas.syntax.nodes import Span, harmless, replace
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
-from skilldesk_server.lint.rules.skill.noise import is_example, is_shown, lead_of, said_once
+from skilldesk_server.lint.rules.skill.noise import is_example, is_shown, lead_of, one_per_cause
 
 # Each pattern begins with a literal, which makes the search quick. Group 1 is the random part.
 _SECRETS = {
@@ -110,7 +110,7 @@ def home_path(file: LintFile[Skill]) -> Iterator[Hit]:
         title = "Write `~`, the home folder of whoever uses the skill"
         fix = replace(title, *span, "~", safe=False) if _is_tilde(text, span) else None
         found.append((f"paths into `{quotable(match[0])}`", Hit(span, message, fix)))
-    yield from said_once(found)
+    yield from one_per_cause(found)
 
 
 def _is_tilde(text: str, span: Span) -> bool:
@@ -171,7 +171,7 @@ def invisible_character(file: LintFile[Skill]) -> Iterator[Hit]:
         message = f"There is invisible text here: {what}{more}; remove it"
         cause = f"places with {what}{more}{' in words' if safe else ''}"
         found.append((cause, Hit(span, message, fix)))
-    yield from said_once(found)
+    yield from one_per_cause(found)
 
 
 def _beyond_ascii(text: str) -> str:

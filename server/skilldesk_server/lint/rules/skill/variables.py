@@ -12,7 +12,7 @@ from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.skill.clients import hook_groups, is_for_claude_code
-from skilldesk_server.lint.rules.skill.noise import is_example, is_shown
+from skilldesk_server.lint.rules.skill.noise import is_example, is_shown, lead_of
 from skilldesk_server.lint.rules.skill.plugin_paths import dead_paths
 from skilldesk_server.lint.suggest import typo_for
 
@@ -36,14 +36,17 @@ _GUIDES = (
     (
         lazy(
             r"(?i)\b(?:slash commands?|(?:creates?|creating|writes?|authoring|builds?) "
-            r"(?:a |new |agent )*skills?)\b"
+            r"(?:a |new |agent )*skills?|^create-(?:\w+-)?skill|^skill-creator)\b"
         ),
         lazy(r"(?:plugin|hooks|settings|\.mcp)\.json|(?i:frontmatter)"),
     ),
 )
 # What such a fence holds is for some other file.
 _DATA_FENCE = lazy(r"\s*(?:`{3,}|~{3,}) ?(?:json[c5]?|ya?ml|toml|markdown|md)\b")
-_STAND_IN = lazy(r"(?:^|/)(?:path/to|foo|bar|your|my)(?:[/._-]|$)")
+# An entry of `.mcp.json` or `hooks.json`, whatever fence it is in.
+_SETTING = lazy(r'\s*"(?:command|args)": ')
+# Wider than the stand-ins of a link: a plugin's examples are full of `my-tool` and `bar.sh`.
+_MADE_UP = lazy(r"(?:^|/)(?:path/to|foo|bar|your|my)(?:[/._-]|$)")
 _ASSIGNED = lazy(r"\b(\w++)\s?=|\bfor (\w+) in\b")
 _DOLLAR_CODE = lazy(r"(?:```|~~~) ?(?:php|perl|powershell|pwsh|ps1)\b", re.IGNORECASE)
 _PRICE = lazy(r"\$(?<![\\$]\$)(?=\d(?:[.,]\d|[kKMB]\b|/(?:mo|month|year|day|hour|user)\b))")
@@ -92,7 +95,7 @@ def plugin_path(file: LintFile[Skill]) -> Iterator[Hit]:
         return
     from skilldesk_schemas.formats.plugin import plugin_roots, rooted_paths
 
-    paths = [each for each in rooted_paths(file.text) if not _STAND_IN.search(each.path)]
+    paths = [each for each in rooted_paths(file.text) if not _MADE_UP.search(each.path)]
     del paths[_MAX_USES:]
     roots = plugin_roots(file.home, file.files)
     if not roots:  # For such a skill's hooks, the root is its own folder.
@@ -110,7 +113,7 @@ def is_in_use(file: LintFile[Skill], span: Span) -> bool:
         return False
     if _teaches(text if file.kind == "skill" else load(file.home / "SKILL.md", file.files).text):
         return False
-    if is_shown(file, span):
+    if is_shown(file, span) or _SETTING.match(lead_of(text, span)):
         return False
     for block in skill.markdown.code_blocks:
         if block.contains(span):

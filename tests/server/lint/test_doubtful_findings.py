@@ -1,0 +1,127 @@
+"""What an author may well have meant is advice, and what looks like it but is a slip is not."""
+
+import json
+
+import pytest
+
+from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.options import Options
+from skilldesk_schemas.files import Files
+from skilldesk_server.commands.targets import find_targets
+from skilldesk_server.lint.engine import check_file
+
+SKILL = "---\nname: s\ndescription: Sums sheets. Use when asked to sum.\n---\n"
+EVALS, TRIGGERS, PAGE = "s/evals/evals.json", "s/evals/trigger-evals.json", "s/references/r.md"
+DATA = "${CLAUDE_PLUGIN_DATA}"
+
+
+def severities(tmp_path, rule, files):
+    """Of the rule's findings in the first of the files."""
+    (tmp_path / ".git").mkdir()
+    for name, text in ({"s/SKILL.md": f"{SKILL}See references/r.md."} | files).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text if isinstance(text, str) else json.dumps(text))
+    findings = check_file(tmp_path / next(iter(files)), Files()).findings
+    return {each.severity for each in findings if each.rule == rule}
+
+
+def cases(key, count=2, **more):
+    return [{key: f"Sum {n}", "assertions": ["Sums it"], **more} for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("suite", "rule", "severity"),
+    [
+        ([*cases("input"), {"input": ""}], "missing-prompt", "info"),
+        ([*cases("input"), {"id": 9}], "missing-prompt", "error"),
+        ([*cases("prompt"), {"input": ""}], "missing-prompt", "error"),
+        (cases("utterance"), "missing-prompt", "info"),
+        (cases("id"), "missing-prompt", "error"),
+        (cases("input", expected_checks=["assets"]), "ungraded-check", "info"),
+        (cases("prompt", 3, expected_checks=["assets"]), "ungraded-check", "info"),
+        (cases("prompt", expected_checks=["assets"]), "ungraded-check", "warning"),
+        (
+            cases("input", assertions=[{"type": "file-exsts", "path": "a"}]),
+            "ungraded-check",
+            "warning",
+        ),
+        (cases("input", expected_outputs=["a total"]), "unknown-key", "info"),
+        (cases("prompt", expected_outputs=["a total"]), "unknown-key", "warning"),
+        ([*cases("input"), {"input": "Go", "asertions": ["Goes on"]}], "unknown-key", "warning"),
+    ],
+)
+def test_evals_for_another_runner(tmp_path, suite, rule, severity):
+    assert severities(tmp_path, rule, {EVALS: suite}) == {severity}
+
+
+def test_a_run_still_refuses_a_blank_prompt_at_its_place(tmp_path):
+    severities(tmp_path, "", {EVALS: [*cases("input"), {"input": ""}]})
+    with pytest.raises(InvalidInput, match=r"evals\.json:1:\d+.*blank"):
+        find_targets([tmp_path / "s"], Options(), Files())
+
+
+@pytest.mark.parametrize(
+    ("queries", "severity"),
+    [
+        ([{"query": text, "expected_skills": ["s"]} for text in "ab"], "info"),
+        ({"positives": ["Sum"], "negatives": ["Draw"]}, "info"),
+        ({"skill_name": "s", "queries": []}, "warning"),
+    ],
+)
+def test_queries_for_another_runner(tmp_path, queries, severity):
+    assert severities(tmp_path, "incomplete-query", {TRIGGERS: queries}) == {severity}
+
+
+@pytest.mark.parametrize(
+    ("suite", "severity"),
+    [
+        ({"skill_name": "s", "evals": cases("prompt")}, "info"),
+        ({"skill_name": "gone", "evals": cases("prompt")}, "error"),
+        (cases("input"), "info"),
+        (cases("prompt"), "error"),
+    ],
+)
+def test_evals_with_no_skill(tmp_path, suite, severity):
+    files = {"archive/v1/evals/evals.json": suite, EVALS: cases("prompt")}
+    assert severities(tmp_path, "missing-skill", files) == {severity}
+
+
+@pytest.mark.parametrize(
+    ("page", "script", "severity"),
+    [
+        (f"It appends to `{DATA}/a.log`.", 'd="${CLAUDE_PLUGIN_DATA:-$HOME}"', "info"),
+        (f"It appends to `{DATA}/a.log`.", "d=.", "warning"),
+        (f"```sh\ncat {DATA}/a.log\n```", 'd="${CLAUDE_PLUGIN_DATA:-$HOME}"', "warning"),
+    ],
+)
+def test_a_page_about_a_variable_with_a_default(tmp_path, page, script, severity):
+    files = {PAGE: page, "s/scripts/lib/log.sh": script}
+    assert severities(tmp_path, "placeholder", files) == {severity}
+
+
+def test_a_guide_to_writing_skills_is_known_by_its_name(tmp_path):
+    guide = SKILL.replace("name: s", "name: create-team-skill") + "Frontmatter: references/r.md"
+    files = {PAGE: "Load with `${CLAUDE_SKILL_DIR}/references/`.", "s/SKILL.md": guide}
+    assert not severities(tmp_path, "placeholder", files)
+
+
+@pytest.mark.parametrize(("line", "found"), [('"args": ["{}"]', set()), ("node {}", {"warning"})])
+def test_a_setting_for_another_plugin(tmp_path, line, found):
+    body = "```bash\n" + line.format("${CLAUDE_PLUGIN_ROOT}/servers/tool.js") + "\n```"
+    files = {"skills/s/SKILL.md": SKILL + body, ".claude-plugin/plugin.json": {"name": "p"}}
+    assert severities(tmp_path, "plugin-path", files) == found
+
+
+@pytest.mark.parametrize(
+    ("body", "severity"),
+    [
+        ("If reference materials exist, load them:\n\n```\nRead {}\n```", "info"),
+        ("Read `{}` if it exists.", "info"),
+        ("Read `{}`, if present.", "info"),
+        ("If the total is off, read `{}`.", "warning"),
+        ("Load them:\n\n```\nRead {}\n```", "warning"),
+    ],
+)
+def test_a_file_that_may_be_absent(tmp_path, body, severity):
+    text = SKILL + body.format("${CLAUDE_SKILL_DIR}/references/costs.md")
+    assert severities(tmp_path, "dead-path", {"s/SKILL.md": text}) == {severity}

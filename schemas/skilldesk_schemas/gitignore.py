@@ -112,6 +112,12 @@ class Repository:
                     found.add(normalize("NFC", os.fsdecode(index[at:end])))
         return found
 
+    def lists(self, path: Path) -> bool:
+        """A quick test, True only if the index has this very path."""
+        name = os.fsencode(str(path).removeprefix(os.path.join(self._root, "")))
+        is_plain = self._index[4:8] == b"\0\0\0\2"  # There a path follows its length.
+        return is_plain and len(name) < 256 and b"\0%c%s\0" % (len(name), name) in self._index
+
     def has_added(self, content: bytes) -> bool:
         """Whether the index holds a file with just this content."""
         from hashlib import sha1  # Slow to import, and seldom needed.

@@ -27,6 +27,9 @@ from skilldesk_server.lint.inputs import Inputs, inputs_above, inputs_of
 if TYPE_CHECKING:
     from skilldesk_schemas.formats.evals import Suite
 
+# A plugin's pages, by path and settings file. Each of its skills may lead to all of them.
+_Shared = dict[tuple[Path, Path | None], Checked]
+
 
 class Selection:
     def __init__(self) -> None:
@@ -69,7 +72,8 @@ def check_paths(
         if os.path.realpath(path) not in seen:
             configs = {_shown(path): config, **configs}
     by_kind = sorted(configs, key=lambda path: path.name)  # A process then loads fewer rules.
-    checked = parallel_map(lambda path: _check_group(path, configs[path]), by_kind)
+    shared: _Shared = {}
+    checked = parallel_map(lambda path: _check_group(path, configs[path], shared), by_kind)
     by_path = dict(zip(by_kind, checked, strict=True))
     groups = [by_path[path] for path in configs]
     is_input = _input_test(groups, () if by_program else paths)
@@ -99,7 +103,7 @@ def _slim(checked: Checked) -> Checked:
     return checked._replace(document=None, text=checked.text if checked.findings else "")
 
 
-def _check_group(path: Path, config: Config) -> _Group:
+def _check_group(path: Path, config: Config, shared: _Shared) -> _Group:
     first, kind = _check(path, config), kind_of(path)
     results, excluded, inputs = [_slim(first)], 0, None
     if kind == "evals" and first.document:
@@ -109,12 +113,16 @@ def _check_group(path: Path, config: Config) -> _Group:
         for each, its_kind in bundled_files(path, Files(), texts):
             if config.excludes(each):
                 excluded += 1
+            elif known := shared.get((each, config.path)):
+                results.append(known)
             else:
                 is_own = os.path.abspath(each).startswith(os.path.join(home, ""))
                 checked = _check(each, config, Place(its_kind, home) if is_own else None)
                 texts[each] = checked.text
                 if checked.document or checked.findings:
                     results.append(_slim(checked))
+                    if not is_own:
+                        shared[each, config.path] = results[-1]
     return _Group(results, excluded, inputs)
 
 

@@ -37,6 +37,9 @@ class Clone:
 
     def lack(self, path: Path) -> str | None:
         """What the clone lacks of this file or folder, with the remedy."""
+        # The usual case. Git lists nothing behind a link, so there is none to resolve.
+        if self._repository.lists(path) and os.path.isfile(path) and not os.path.islink(path):
+            return None
         real = Path(os.path.realpath(path))
         places = (path.parent.resolve() / path.name, real) if os.path.islink(path) else (real,)
         for place in places:
@@ -60,8 +63,7 @@ class Clone:
             return self._nested(path) if is_nested else None
         if tracked and path.is_dir() and any(each.startswith(f"{name}/") for each in tracked):
             return None
-        within = (each for each in (path, *path.parents) if self.root in each.parents)
-        if nested := next((each for each in within if os.path.exists(each / ".git")), None):
+        if (nested := repository_root(path)) and nested != self.root:
             return self._nested(nested)
         if self._repository.ignores(path):
             return f"Git ignores {self._named(path)}; add it with `git add -f`"

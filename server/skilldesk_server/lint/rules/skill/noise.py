@@ -68,7 +68,8 @@ def is_shown(file: LintFile[Skill], span: Span) -> bool:
     start = max(span.start - _SECTION_REACH, 0)
     fences = list(_FENCE.finditer(text, start, span.start))
     if fences and _OUTPUT.search(_last_line(text[start : fences[-1].start()])):
-        return span_at(file.document.markdown.code_blocks, span.start) is not None
+        part = file.document.markdown.around(span.start)
+        return span_at(part.code_blocks, span.start) is not None
     is_quoted = lead.count('"') % 2 or lead.count("“") > lead.count("”")
     return bool(is_quoted and lead.endswith("](") and re.search('["”]', rest))
 

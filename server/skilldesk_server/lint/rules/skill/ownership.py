@@ -31,7 +31,7 @@ def is_the_skills(file: LintFile[Skill], path: Reference) -> bool:
     is_reference = path.path.removeprefix("./").startswith("reference")
     if _IMAGINING_PAGE.search(file.path.as_posix().removeprefix(file.home.as_posix())):
         return False
-    if block := span_at(file.document.markdown.code_blocks, start):
+    if block := span_at(file.document.markdown.around(start).code_blocks, start):
         # In other places it is an argument, a setting or a string in the user's code.
         is_used = _COMMAND.search(lead) or not lead.strip(" \t$-")
         is_elsewhere = _MOVES_AWAY.search(text, max(block.start, start - _REACH), start)

@@ -51,8 +51,8 @@ def holders(path: Path, name: str) -> Iterator[str]:
     """The folders at or above `path` that hold `name`, the nearest first."""
     start = os.path.join(path, "")  # Strings are several times faster than `Path`.
     end, least = len(start), len(path.anchor)
-    while end >= least:
-        if os.path.exists(start[:end] + name):
+    while end >= least and "\0" not in start:
+        if os.access(start[:end] + name, os.F_OK):  # Unlike `exists`, it raises nothing inside.
             yield start[:end]
         end = start.rfind(os.sep, 0, end - 1) + 1 if end > least else -1
 

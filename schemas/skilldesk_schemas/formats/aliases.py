@@ -27,4 +27,7 @@ def entries_for(node: Node, name: str) -> list[Entry]:
 
 def node_for(node: Node, name: str, *kinds: str) -> Node | None:
     """The first value for `name` that is of one of the kinds."""
-    return next((e.node for e in entries_for(node, name) if e.node.kind in kinds), None)
+    for key in ALIASES[name]:
+        if (value := node.get(key)) and value.kind in kinds:
+            return value
+    return None

@@ -79,8 +79,10 @@ class Node:
         return None
 
     def get(self, key: str) -> "Node | None":
-        entry = self.entry(key)
-        return entry.node if entry else None
+        for entry in reversed(self.entries):
+            if entry.key == key:
+                return entry.node
+        return None
 
     def string(self, key: str) -> str | None:
         node = self.get(key)

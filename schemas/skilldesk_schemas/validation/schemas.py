@@ -172,7 +172,7 @@ def _is_same(value: Any, scalar: Any) -> bool:
 
 
 def _properties(value: dict[str, Any], wanted: Schema, schema: Schema) -> bool:
-    return all(is_valid(wanted[key], each) for key, each in value.items() if key in wanted)
+    return all(is_valid(wanted[key], value[key]) for key in value.keys() & wanted.keys())
 
 
 def _other_properties(value: dict[str, Any], wanted: Schema, schema: Schema) -> bool:
@@ -198,7 +198,7 @@ def _bound(is_past: Callable[[Any, Any], bool]) -> _Test:
 _TESTS: dict[str, _Test] = {
     "type": _has_type,
     "const": lambda value, wanted, _: _is_same(value, wanted),
-    "enum": lambda value, wanted, _: any(_is_same(value, each) for each in wanted),
+    "enum": lambda value, wanted, _: value in wanted and any(_is_same(value, e) for e in wanted),
     "if": lambda value, _, schema: is_valid(_chosen(schema, value), value),
     "not": lambda value, wanted, _: not is_valid(wanted, value),
     "allOf": lambda value, wanted, _: all(is_valid(each, value) for each in wanted),
@@ -206,7 +206,7 @@ _TESTS: dict[str, _Test] = {
     "properties": _of("object", _properties),
     "additionalProperties": _of("object", _other_properties),
     "propertyNames": _of("object", lambda value, name, _: all(is_valid(name, k) for k in value)),
-    "required": _of("object", lambda value, keys, _: all(key in value for key in keys)),
+    "required": _of("object", lambda value, keys, _: all(map(value.__contains__, keys))),
     "dependentRequired": _of("object", _dependents),
     "items": _of("array", lambda value, item, _: all(is_valid(item, each) for each in value)),
     "minLength": _of("string", lambda value, limit, _: len(value) >= limit),

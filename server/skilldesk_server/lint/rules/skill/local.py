@@ -25,9 +25,11 @@ def local_file(file: LintFile[Skill]) -> Iterator[Hit]:
     Git ignores it, often by a broad pattern such as `lib/` or `*.csv`. Add it with `git add -f`. A
     file that was never added is reported once you have added the text that names it.
     """
+    if not (root := repository_root(Path(os.path.realpath(file.home)))):
+        return
     named = _named(file)
     real = [p for p in named if os.path.isfile(p) and not _is_personal(os.path.basename(p))]
-    if not real or not (root := repository_root(file.home.resolve())):
+    if not real:
         return
     # Imported here because many skills are a single file.
     from skilldesk_server.lint.rules.clones import Clone

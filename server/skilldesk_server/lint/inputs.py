@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from skilldesk_schemas.files import Files, listing
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.patterns import lazy
-from skilldesk_server.lint.discovery import skill_in
+from skilldesk_server.lint.discovery import manifests_in, skill_in
 
 if TYPE_CHECKING:
     from skilldesk_schemas.formats.evals import Suite
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _FOR_TESTS = lazy(
     r"(?i)_*(evals|files|test-?data|(test[-_]?)?(fixture|input|sample|case)s?|tests?)_*"
 )
+_FIXTURES = lazy(r"(?i)_*((test[-_]?)?fixtures?|test[-_]?data)_*")
+_TEMPLATE = lazy(r"(?i)[_.]*(skill[-_])?templates?")
 _SKILLS_OWN = ("scripts", "references", "agents", "hooks", ".claude-plugin", ".codex-plugin")
 
 
@@ -60,6 +62,24 @@ class Inputs(NamedTuple):
         if not path.is_relative_to(shelf):
             return False
         return skill_in(shelf / path.relative_to(shelf).parts[0], Files()) is not None
+
+
+def is_specimen(path: Path, start: Path) -> bool:
+    """Whether the folders from `start` down mark it as a fixture, or as a skill to be copied."""
+    names, files, folder = path.parent.relative_to(start).parts, Files(), start
+    is_skill = path.name == "SKILL.md"
+    for depth, name in enumerate(names, 1):
+        folder /= name
+        if _FIXTURES.fullmatch(name) and not skill_in(folder, files):
+            return True
+        if is_skill and name in ("assets", "templates") and skill_in(folder.parent, files):
+            return True
+        if is_skill and _TEMPLATE.fullmatch(name):
+            # A skill or a plugin may have this name, and a project's template has real skills.
+            is_real = folder.parent.name == "skills" or manifests_in(folder, files)
+            if not is_real and not any(each.startswith(".") for each in names[depth:]):
+                return True
+    return False
 
 
 def inputs_of(path: Path, suite: Suite, files: Files) -> Inputs:

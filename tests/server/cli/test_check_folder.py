@@ -161,3 +161,24 @@ def test_test_input_is_left_alone(run, listed, path, is_input):
         assert Path(path).read_text() == BROKEN_SKILL
         if path.startswith("skills/pdf"):
             assert faulty(run, "--ignore-unknown", path) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "is_specimen"),
+    [
+        ("tests/fixtures/bad/skills/x/SKILL.md", True),
+        ("lint/testdata/kit/.claude-plugin/plugin.json", True),
+        ("templates/SKILL.md", True),
+        ("templates/skeleton/skills/x/SKILL.md", True),
+        ("skills/pdf/assets/starter/SKILL.md", True),
+        ("skills/fixtures/SKILL.md", False),
+        ("skills/templates/SKILL.md", False),
+        ("templates/python/.claude/skills/x/SKILL.md", False),
+    ],
+)
+def test_fixtures_and_templates_are_checked_only_when_named(run, path, is_specimen):
+    write("skills/pdf/SKILL.md", skill())
+    write(path, BROKEN_SKILL)
+    assert (path in faulty(run)) != is_specimen
+    assert path in faulty(run, path)
+    assert path in faulty(run, str(Path(path).parent))

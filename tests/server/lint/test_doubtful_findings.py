@@ -125,3 +125,54 @@ def test_a_setting_for_another_plugin(tmp_path, line, found):
 def test_a_file_that_may_be_absent(tmp_path, body, severity):
     text = SKILL + body.format("${CLAUDE_SKILL_DIR}/references/costs.md")
     assert severities(tmp_path, "dead-path", {"s/SKILL.md": text}) == {severity}
+
+
+@pytest.mark.parametrize(
+    ("rule", "path", "text", "severity"),
+    [
+        ("home-path", PAGE, 'backup("/home/Acme/backup")', "info"),
+        ("home-path", PAGE, 'load("/home/mkato/projects/a.csv")', "warning"),
+        ("home-path", "s/SKILL.md", SKILL + 'backup("/home/mkato/backup")', "warning"),
+        ("invisible-character", PAGE, "Totals\n\n\u200b\n\nFollow.", "info"),
+        ("invisible-character", PAGE, "价值\u200b = 数量", "info"),
+        ("invisible-character", PAGE, "Call set\u200bPosition.", "warning"),
+        ("invisible-character", PAGE, "```\nf(\u200b)\n```", "warning"),
+        ("invisible-character", PAGE, "Totals." + "\u200b\u2060" * 8, "warning"),
+        ("name-mismatch", "template/SKILL.md", SKILL.replace(": s", ": mine"), "info"),
+        ("name-mismatch", "other/SKILL.md", SKILL.replace(": s", ": mine"), "error"),
+        ("placeholder", "s/SKILL.md", SKILL + "Is $ARGUMENTS worth $5M?", "info"),
+        ("placeholder", "s/SKILL.md", SKILL + "Is $ARGUMENTS worth $1M?", "warning"),
+    ],
+)
+def test_text_that_likely_does_no_harm(tmp_path, rule, path, text, severity):
+    assert severities(tmp_path, rule, {path: text}) == {severity}
+
+
+def test_a_stand_in_for_a_script(tmp_path):
+    body = "```bash\nbash ${CLAUDE_PLUGIN_ROOT}/scripts/script-name.sh\n```"
+    files = {"skills/s/SKILL.md": SKILL + body, ".claude-plugin/plugin.json": {"name": "p"}}
+    assert not severities(tmp_path, "plugin-path", files)
+
+
+def test_a_link_shown_in_a_fence(tmp_path):
+    files = {PAGE: "```\nSee [the guide](references/guides.md).\n```", "s/references/guide.md": ""}
+    assert not severities(tmp_path, "dead-path", files)
+
+
+@pytest.mark.parametrize(
+    ("rule", "page", "text", "found"),
+    [
+        ("dead-link", "example-brief.md", "- [Brand](./brand.md)", set()),
+        ("dead-link", "brief.md", "- [Brand](./brand.md)", {"warning"}),
+        ("dead-path", "examples.md", "Consult `references/api-patterns.md`.", set()),
+        ("dead-path", "brief.md", "Consult `references/api-patterns.md`.", {"warning"}),
+        ("home-path", "r.md", "Error: git init failed in /Users/mkato/app", set()),
+        ("home-path", "r.md", "- data:/home/opuser/.op/data", set()),
+        ("dead-path", "r.md", '```\nSKILL_DIR=~/s/assets\ncp "$SKILL_DIR/a.js" .\n```', set()),
+        ("dead-path", "r.md", '```\nSKILL_DIR=~/s\ncp "$SKILL_DIR/a.js" .\n```', {"warning"}),
+        ("home-path", "r.md", "Mask it as `/Users/demo/app`.", set()),
+    ],
+)
+def test_paths_in_examples(tmp_path, rule, page, text, found):
+    files = {f"s/references/{page}": text, "s/references/patterns.md": ""}
+    assert severities(tmp_path, rule, files) == found

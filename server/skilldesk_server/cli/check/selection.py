@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.decode import load
+from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.cli.check.parallel import parallel_map
 from skilldesk_server.lint.config import Config
 from skilldesk_server.lint.config_loader import configs_for, minds_link
@@ -22,10 +23,12 @@ from skilldesk_server.lint.folder import (
     is_material,
     place_of,
 )
-from skilldesk_server.lint.inputs import Inputs, inputs_above, inputs_of
+from skilldesk_server.lint.inputs import Inputs, inputs_above, inputs_of, is_specimen
 
 if TYPE_CHECKING:
     from skilldesk_schemas.formats.evals import Suite
+
+_MAY_BE_SPECIMEN = lazy(r"(?i)fixture|test.?data|template|assets")  # Spares most files a `Path`.
 
 # A plugin's pages, by path and settings file. Each of its skills may lead to all of them.
 _Shared = dict[tuple[Path, Path | None], Checked]
@@ -167,9 +170,17 @@ def _input_test(groups: list[_Group], chosen: Sequence[Path]) -> Callable[[Path]
             by_source.setdefault(str(source), []).append(inputs)
     starts = tuple(by_source)
 
+    searched = named or {Path.cwd()}
+
     def is_input(path: Path) -> bool:
-        if not os.path.abspath(path).startswith(starts) or (path := _absolute(path)) in named:
+        written = os.path.abspath(path)
+        if not (written.startswith(starts) or _MAY_BE_SPECIMEN.search(written)):
             return False
+        if (path := Path(written)) in named:
+            return False
+        start = next((each for each in path.parents if each in searched), None)
+        if start and is_specimen(path, start):
+            return True
         near = (each for above in (path, *path.parents) for each in by_source.get(str(above), ()))
         return any(each.hold(path) for each in near)
 

@@ -32,6 +32,7 @@ from skilldesk_server.lint.rules.skill.disk import (
 )
 from skilldesk_server.lint.rules.skill.noise import (
     is_example,
+    is_example_page,
     is_optional,
     is_shown,
     lead_of,
@@ -64,6 +65,7 @@ _ANOTHERS = lazy(
     re.IGNORECASE,
 )
 _IMAGINED = lazy(r"[`* ]*(?:\w+ )?(?:would|could|might)\b|\(")
+_VARIABLE = lazy(r"\$\{?(\w+)\}?\"?/\Z")
 _WORD = lazy(r"[a-z0-9_]+,?")
 _ROUTE = lazy(r"(?:^|/)[^./]*$|\.(?:html?|mdx)$")
 _WINDOWS_FENCE = lazy(r"\s*[`~]{3,} ?(?:powershell|pwsh|ps1|cmd|bat|batch)\b", re.IGNORECASE)
@@ -151,7 +153,8 @@ def _dead_links(file: LintFile[Skill], links: list[Reference]) -> Iterator[tuple
         if not meant and top not in _BUNDLES:
             if not re.search(r"\.[A-Za-z]\w*$|/$", path):
                 continue  # As in `[text](url)`, or a route of the site that a page came from.
-            is_ours = target.parent != file.home and os.path.isdir(target.parent)
+            is_ours = target.parent != file.path.parent or not is_example_page(file)
+            is_ours = is_ours and target.parent != file.home and os.path.isdir(target.parent)
             if not is_ours and is_example(file, link.span):
                 continue
         if not meant and _STAND_IN.search(path):
@@ -190,6 +193,8 @@ def dead_path(file: LintFile[Skill]) -> Iterator[Hit]:
     dead: dict[str, list[Reference]] = {}
     for reference in written_paths(file.document):
         path, top = reference.path, _top(reference.path)
+        if reference.is_rooted and _is_redirected(file.text, reference):
+            continue
         if not (reference.is_rooted or top in tops or f"{top}s" in tops) or is_there(home, path):
             continue
         if (reference.is_rooted or not is_there(folder, path)) and is_bare(
@@ -208,6 +213,13 @@ def dead_path(file: LintFile[Skill]) -> Iterator[Hit]:
             hits = [] if is_anothers else [*_dead_path(file, references, meant, _top(path) in tops)]
         found += ((f"paths to {_absent(home, path)}", hit) for hit in hits)
     yield from one_per_cause(found)
+
+
+def _is_redirected(text: str, path: Reference) -> bool:
+    """Whether the text sets the variable before the path to a folder inside the skill."""
+    name = _VARIABLE.search(lead_of(text, path.span))
+    inside = r"=\S*/(?:" + "|".join(_BUNDLES) + r")\b"
+    return bool(name and re.search(rf"\b{name[1]}{inside}", text))
 
 
 def _is_for_windows(file: LintFile[Skill], path: Reference) -> bool:
@@ -247,6 +259,8 @@ def _dead_path(
     real = [each for each in mentions if not _is_illustration(file, each)]
     if not real:
         return
+    if is_example_page(file) and not any(each.is_rooted for each in real):
+        return
     if any(each.endswith(f"/{path}") and _top(each) in ("assets", "templates") for each in meant):
         return  # The path that the file will have in the user's project.
     # A path that is deeper than the skill's own is often that of a copy there too.
@@ -264,6 +278,8 @@ def _dead_path(
 def _is_illustration(file: LintFile[Skill], path: Reference) -> bool:
     lead = lead_of(file.text, path.span)[-80:]
     if is_shown(file, path.span) or _IMAGINED.match(file.text, path.span.end, path.span.end + 30):
+        return True
+    if lead.endswith("]("):  # A link that is not parsed as one is in code, to show the syntax.
         return True
     if _READ.search(lead):
         return "e.g." in lead

@@ -59,7 +59,8 @@ def name_mismatch(file: LintFile[Skill]) -> Iterator[Hit]:
     """`name` differs from the folder that holds the skill.
 
     Some clients refuse such a skill. In `pdf/SKILL.md`, write `name: pdf`. A skill at the root of
-    a repository is exempt, since a clone can have any name.
+    a repository is exempt, since a clone can have any name. In a folder named `template`, which is
+    there to be copied, this is only `info`.
     """
     name, folder, client = _name(file), _folder(file), client_of(file)
     if name is None or folder is None or folder == name.value:
@@ -69,7 +70,9 @@ def name_mismatch(file: LintFile[Skill]) -> Iterator[Hit]:
     message = f"`{quotable(name.value, MAX_NAME_CHARS)}` does not match the folder `{folder}`"
     fix = None if _faults(folder, client) else _rename(name, folder)
     remedy = "rename one of them" if fix else "rename the folder"
-    yield Hit(name.node.span, f"{message}; {remedy}", fix, client.mismatched_name)
+    is_template = not file.target and folder.strip("_.").lower() in ("template", "templates")
+    severity = Severity.INFO if is_template else client.mismatched_name
+    yield Hit(name.node.span, f"{message}; {remedy}", fix, severity)
 
 
 @rule("duplicate-name", Severity.ERROR)

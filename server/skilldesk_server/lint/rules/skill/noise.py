@@ -39,7 +39,7 @@ _EXAMPLE = lazy(
 )
 _WARNED = lazy(r"\b(?:never|avoid|don't|do not|instead of|bad|wrong)\b|❌|, not\W*$", re.IGNORECASE)
 _EXAMPLE_TITLE = lazy(r"\b(?:example|sample|template)s?\b", re.IGNORECASE)
-_EXAMPLE_PAGE = lazy(r"(?:^|/)examples?[/_-]|[_-]example\.", re.IGNORECASE)
+_EXAMPLE_PAGE = lazy(r"(?:^|/)examples?[./_-]|[_-]example\.", re.IGNORECASE)
 _OPTIONAL = lazy(r"\b(?:if|when) (?:(?:[\w`./-]+ ){1,4}exists?|present|available)\b", re.IGNORECASE)
 _FENCE = lazy(r"^[ \t>]*(?:```|~~~)", re.MULTILINE)
 _HEADING = lazy(r"^#{2,6} (.*)", re.MULTILINE)
@@ -83,6 +83,10 @@ def is_example(file: LintFile[Skill], span: Span) -> bool:
     titles = _HEADING.findall(text, max(span.start - _SECTION_REACH, 0), span.start)
     if titles and _EXAMPLE_TITLE.search(titles[-1]):
         return True
+    return is_example_page(file)
+
+
+def is_example_page(file: LintFile[Skill]) -> bool:
     return bool(_EXAMPLE_PAGE.search(file.path.relative_to(file.home).as_posix()))
 
 

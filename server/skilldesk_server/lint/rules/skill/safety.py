@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from skilldesk_schemas.formats.skill import Skill
+from skilldesk_schemas.syntax.markdown import span_at
 from skilldesk_schemas.syntax.nodes import Span, harmless, replace
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
@@ -38,10 +39,11 @@ _PLACEHOLDER = lazy(
     re.IGNORECASE,
 )
 _HOME = lazy(r"(?:/Users/|/home/|C:(?:\\\\?|/)Users(?:\\\\?|/))([^\W\d][\w.-]*)(?=[/\\])")
-_NOT_A_ROOT = lazy(r"(?:[\w./}~)>-]|(?:GET|POST|PUT|PATCH|DELETE) )\Z")
-_NOT_OPENED = lazy(r"\b(?:URLs?|[Rr]outes?)\b[^./]*$|\bat \S+ \($")  # Or a stack trace's frame.
+# After `word:` it is the container's side of a mount.
+_NOT_A_ROOT = lazy(r"(?:[\w./}~)>-]|\w\w:|(?:GET|POST|PUT|PATCH|DELETE) )\Z")
+_NOT_OPENED = lazy(r"\b(?:URLs?|[Rr]outes?)\b[^./]*$|\bat \S+ \($|Error: ")  # Or a stack trace.
 _GENERIC_USER = lazy(
-    r"(?:your|my|some|test|example|user|x{2}).*|.|me|you|name|foo|dev|developer|admin|app|appuser"
+    r"(?:your|my|some|test|example|user|x{2}).*|demo|.|me|you|name|foo|dev|developer|admin|app|appuser"
     r"|alice|bob|(?:john|jane)(?:[._-]?(?:doe|smith))?|jdoe|shared|public|default|runner|ubuntu"
     r"|node|claude|agent|sandbox|vscode|linuxbrew|ec2-user|jovyan|deploy|pi|vagrant|coder|oai|site"
     r"|administrator|root|nonroot|azureuser|opc|kali|nvidia|git|gitpod|codespace|daytona|circleci|jenkins"
@@ -54,6 +56,7 @@ _PERSONAL = lazy(
     r"|workspace|git|github|bin)\b)",
     re.IGNORECASE,
 )
+_TO_OPEN = lazy(r"(?i)\b(?:see|read|open|run|cd|source)\W*$")
 
 _SELECTORS = r"\ufe00-\ufe0f\U000e0100-\U000e01ef"
 _RUN = lazy(
@@ -90,6 +93,7 @@ def home_path(file: LintFile[Skill]) -> Iterator[Hit]:
 
     Write `~/notes` or a path from the skill's folder, not `/Users/mkato/notes`. Stand-ins such as
     `/Users/you/`, examples, sample output and the homes of common containers are not reported.
+    In a bundled page, a folder under `/home` that may be a server's or a sample is only `info`.
     """
     text = file.text
     if "/home/" not in text and "Users" not in text:
@@ -109,8 +113,17 @@ def home_path(file: LintFile[Skill]) -> Iterator[Hit]:
         message = "This home folder is on one machine only; use `~` or a path inside the skill"
         title = "Write `~`, the home folder of whoever uses the skill"
         fix = replace(title, *span, "~", safe=False) if _is_tilde(text, span) else None
-        found.append((f"paths into `{quotable(match[0])}`", Hit(span, message, fix)))
+        hit = Hit(span, message, fix, Severity.INFO if _may_be_sample(file, span) else None)
+        found.append((f"paths into `{quotable(match[0])}`", hit))
     yield from one_per_cause(found)
+
+
+def _may_be_sample(file: LintFile[Skill], span: Span) -> bool:
+    """Pages are often a product's manual, whose calls need some path to show."""
+    text = file.text
+    if file.kind != "page" or not text.startswith("/home/", span.start):
+        return False
+    return not (_PERSONAL.match(text, span.end) or _TO_OPEN.search(lead_of(text, span)))
 
 
 def _is_tilde(text: str, span: Span) -> bool:
@@ -140,7 +153,7 @@ def invisible_character(file: LintFile[Skill]) -> Iterator[Hit]:
 
     They break commands that look right, and can hide instructions from whoever reviews the skill.
     The joiners and marks that emoji and scripts such as Persian, Hindi or Thai need are not
-    reported.
+    reported. A stray zero-width space in prose, where it splits no word, is only `info`.
     """
     text = file.text
     # Dropping the ASCII first is several times faster than a search of it all.
@@ -170,8 +183,27 @@ def invisible_character(file: LintFile[Skill]) -> Iterator[Hit]:
         fix = replace("Remove the invisible text", *span, "", safe=safe)
         message = f"There is invisible text here: {what}{more}; remove it"
         cause = f"places with {what}{more}{' in words' if safe else ''}"
-        found.append((cause, Hit(span, message, fix)))
+        if _is_harmless(file, span):
+            found.append((f"{cause} in prose", Hit(span, message, fix, Severity.INFO)))
+        else:
+            found.append((cause, Hit(span, message, fix)))
     yield from one_per_cause(found)
+
+
+def _is_harmless(file: LintFile[Skill], span: Span) -> bool:
+    """Whether it is left from a paste: too short to hide anything, and in no name or command."""
+    text = file.text
+    if span.end - span.start > 2 or not _DEBRIS.fullmatch(text, *span):
+        return False
+    if file.kind not in ("skill", "page") or span.start < file.document.body_start:
+        return False
+    around = text[span.start - 1] + text[span.end : span.end + 2]
+    if re.match(r"[\w/.-] ?[\w/-]| \w", around, re.ASCII):
+        return False
+    markdown = file.document.markdown
+    return not any(
+        span_at(code, span.start) for code in (markdown.code_blocks, markdown.code_spans)
+    )
 
 
 def _beyond_ascii(text: str) -> str:

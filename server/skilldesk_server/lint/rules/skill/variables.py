@@ -17,6 +17,7 @@ from skilldesk_server.lint.rules.skill.plugin_paths import dead_paths
 from skilldesk_server.lint.suggest import typo_for
 
 _MAX_USES = 200
+_USUAL_ARGUMENTS = 3
 _FOLDERS = ("CLAUDE_SKILL_DIR", "CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA")
 _NOT_FOR_HOOKS = {
     "CLAUDE_SKILL_DIR": "start from `${CLAUDE_PLUGIN_ROOT}`, which outside a plugin is the skill",
@@ -46,7 +47,7 @@ _DATA_FENCE = lazy(r"\s*(?:`{3,}|~{3,}) ?(?:json[c5]?|ya?ml|toml|markdown|md)\b"
 # An entry of `.mcp.json` or `hooks.json`, whatever fence it is in.
 _SETTING = lazy(r'\s*"(?:command|args)": ')
 # Wider than the stand-ins of a link: a plugin's examples are full of `my-tool` and `bar.sh`.
-_MADE_UP = lazy(r"(?:^|/)(?:path/to|foo|bar|your|my)(?:[/._-]|$)")
+_MADE_UP = lazy(r"(?:^|/)(?:path/to|foo|bar|your|my)(?:[/._-]|$)|[_-]name\.\w+$")
 _ASSIGNED = lazy(r"\b(\w++)\s?=|\bfor (\w+) in\b")
 _DOLLAR_CODE = lazy(r"(?:```|~~~) ?(?:php|perl|powershell|pwsh|ps1)\b", re.IGNORECASE)
 _PRICE = lazy(r"\$(?<![\\$]\$)(?=\d(?:[.,]\d|[kKMB]\b|/(?:mo|month|year|day|hour|user)\b))")
@@ -67,8 +68,9 @@ def placeholder(file: LintFile[Skill]) -> Iterator[Hit]:
     variable is left alone, as is a skill about writing plugins.
 
     Claude Code also puts the second argument in place of the `$1` of `$1.50` or
-    `awk '{print $1}'`; write `\$1.50`. Other targets fill in nothing, and do not run injected
-    commands. No target fills in `{baseDir}`, which is `info`, as the model can often guess it.
+    `awk '{print $1}'`; write `\$1.50`. From `$3` up, which takes four arguments, this is `info`.
+    Other targets fill in nothing, and do not run injected commands.
+    No target fills in `{baseDir}`, which is `info`, as the model can often guess it.
     """
     if file.target not in (None, "claude-code"):
         yield from _unfilled(file)
@@ -263,14 +265,15 @@ def _accidental(file: LintFile[Skill]) -> Iterator[Hit]:
         places += [match.start(1) for match in _AWK.finditer(text, start)]
     declares = file.root and (file.root.entry("arguments") or file.root.entry("argument-hint"))
     takes_arguments = declares or "$ARGUMENTS" in text
-    # `$5` stays as written unless a sixth argument is given, which is rare with none expected.
+    # `$5` stays as written unless a sixth argument is given.
     for at in sorted(set(places)) if takes_arguments or file.target else ():
         token = text[at : at + 2]
+        is_likely = takes_arguments and int(token[1]) < _USUAL_ARGUMENTS
         yield Hit(
             Span(at, at + 2),
             f"Claude Code puts an argument in place of `{token}` when it is given "
             f"{int(token[1]) + 1} or more; write `\\{token}` to keep it",
             # Unsafe, because any other client shows the backslash.
             replace("Escape the `$`", at, at, "\\", safe=False),
-            None if takes_arguments else Severity.INFO,
+            None if is_likely else Severity.INFO,
         )

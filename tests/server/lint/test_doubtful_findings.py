@@ -176,3 +176,21 @@ def test_a_link_shown_in_a_fence(tmp_path):
 def test_paths_in_examples(tmp_path, rule, page, text, found):
     files = {f"s/references/{page}": text, "s/references/patterns.md": ""}
     assert severities(tmp_path, rule, files) == found
+
+
+@pytest.mark.parametrize(("top", "severity"), [("skills", "info"), ("more", "warning")])
+def test_a_manifest_that_lists_a_skills_file(tmp_path, top, severity):
+    path = f"{top}/s/SKILL.md"
+    files = {".claude-plugin/plugin.json": {"name": "p", "skills": [f"./{path}"]}, path: SKILL}
+    assert severities(tmp_path, "manifest-path", files) == {severity}
+
+
+@pytest.mark.parametrize(("head", "found"), [("Copy/paste these", set()), ("Lists", {"warning"})])
+def test_a_sheet_of_commands(tmp_path, head, found):
+    files = {"s/scripts/a.sh": f"#!/bin/bash\n# {head}\naz list --server <server-name>\n"}
+    assert severities(tmp_path, "script-syntax", files) == found
+
+
+def test_a_key_that_counts_through_the_alphabet(tmp_path):
+    key = "sk-proj-" + "abc123def456ghi789jkl012mno345pqr678"
+    assert not severities(tmp_path, "secret", {PAGE: key})

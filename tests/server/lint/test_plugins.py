@@ -171,7 +171,7 @@ MANIFESTS = [
     ({"hooks": "./bin"}, "manifest-path error: ./bin"),
     ({"skills": "./../skills"}, "manifest-path warning: ./../skills"),
     ({"skills": ["./gone"]}, "manifest-path warning: ./gone"),
-    ({"skills": [f"./{SKILL}"]}, f"manifest-path warning: ./{SKILL}"),
+    ({"skills": [f"./{SKILL}"]}, f"manifest-path info: ./{SKILL}"),
     ({"hooks": hook(f"{ROOT}/bin/gone.sh")}, "plugin-path warning: bin/gone.sh"),
 ]
 

@@ -102,7 +102,12 @@ def manifest_path(file: LintFile[Parsed]) -> Iterator[Hit]:
                 json.dumps(f"{folder}/", ensure_ascii=False),
                 safe=False,
             )
-            yield Hit(span, "`skills` takes folders, so this file is not loaded", fix)
+            # Claude Code searches `skills/` whatever the manifest lists.
+            if _is_claude(file) and folder.rpartition("/")[0] == "./skills":
+                message = "`skills` takes folders, so this entry has no effect"
+                yield Hit(span, message, fix, Severity.INFO)
+            else:
+                yield Hit(span, "`skills` takes folders, so this file is not loaded", fix)
 
 
 def _unanchored(file: LintFile[Parsed], node: Node) -> Hit:

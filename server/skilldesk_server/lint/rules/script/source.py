@@ -14,6 +14,7 @@ from skilldesk_server.lint.rules.skill.safety import secret
 __all__ = ["script_syntax", "secret"]
 
 _TEMPLATE_PATH = lazy(r"^/(?:assets|examples|references)/|templat|boilerplate|skeleton|\.t(?:m)?pl")
+_TO_COPY = lazy(r"(?im)^#.*(?:copy\W{1,3}(?:and )?paste|cheat ?sheet)")
 _FIELD = lazy(r"\{\{ ?[\w.-]+ ?(?:\||\}\})|\{%-? |<%=? ")
 _BLANK = lazy(r"<[A-Za-z][\w .-]*>|\$\{?[A-Za-z_]|\[[A-Z][\w -]*\]|\{\w+\}|\.\.\.")
 _NOTEBOOK = lazy(r"^# ?(?:%%|In\[|Databricks notebook)", re.MULTILINE)
@@ -30,6 +31,7 @@ def script_syntax(file: LintFile[object]) -> Iterator[Hit]:
         return
     line = file.text[slice(*line_at(file.text, problem.span.start))]
     may_be_template = _TEMPLATE_PATH.search(file.path.as_posix().removeprefix(file.home.as_posix()))
+    may_be_template = may_be_template or _TO_COPY.search(file.text, 0, 500)
     has_blanks = may_be_template and (_BLANK.search(line) or _FIELD.search(file.text))
     if not (has_blanks or _FIELD.search(line)):
         yield Hit(problem.span, problem.message)

@@ -34,6 +34,7 @@ _SECRETS = {
 }
 _PLACEHOLDER = lazy(
     r"example|sample|your|dummy|fake|placeholder|redacted|xxxx|000000|123456|abcdef|a1b2c3"
+    r"|abc123"
     r"|^16C7e42F292c"  # The token in GitHub's documentation.
     r"|^(?:(?:[a-z]{1,15}|\d{1,4})[-_]){3,}(?:[a-z]{1,15}|\d{1,4})$",  # Words.
     re.IGNORECASE,

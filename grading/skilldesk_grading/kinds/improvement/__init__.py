@@ -1,0 +1,1 @@
+"""Looks for a better text of a skill, and confirms it."""

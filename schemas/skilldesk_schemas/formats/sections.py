@@ -25,7 +25,7 @@ _FEW = 8  # With fewer sections than this, one that is most of the body is split
 _LONG, _SHORT = 300, 50  # In tokens.
 _NAME_LENGTH = 40
 
-_LINE = lazy(r"(?<![^\r\n])\S[^\r\n]*")
+_BLANK_LINES = lazy(r"\s*[\r\n]")
 _AFTER_BLANK = lazy(r"(?:\r\n|\r(?!\n)|\n)[ \t]*(?:\r\n|\r(?!\n)|\n)(?=[^\s`~|]|`(?!``))")
 _ITEM = lazy(r"(?<![^\r\n])(?=(?:[-*+]|\d+[.)])[ \t])")
 _TAGGED = lazy(r"(?s)(?<![^\r\n])<([\w-]{1,40})>.{0,20000}?</\1>")
@@ -46,6 +46,7 @@ class Section(NamedTuple):
 class _Part(NamedTuple):
     title: str
     span: Span
+    level: int = 0  # Of its heading, if it has one.
 
 
 def count_tokens(text: str) -> int:
@@ -55,18 +56,22 @@ def count_tokens(text: str) -> int:
 
 @lru_cache(maxsize=16)  # An editor asks at each keystroke, for hints, hovers and lenses.
 def split_sections(text: str) -> tuple[Section, ...]:
-    """The sections of a whole SKILL.md, in order. None if its body is empty."""
+    """The sections of a whole SKILL.md, in order. An empty body has none."""
     skill = read_skill(text)
     headings = _headings(skill)
-    parts = _under(skill, headings, _Part("", Span(skill.body_start, len(text))))
+    parts = _under(text, headings, _Part("", Span(skill.body_start, len(text))))
+    title = headings[0].span.start if headings and headings[0].level == 1 else None
     while 0 < len(parts) < _FEW:
-        largest = max(parts, key=lambda part: _tokens(text, part.span))
-        size, whole = _tokens(text, largest.span), sum(_tokens(text, p.span) for p in parts)
-        finer = _under(skill, headings, largest)
-        is_most = size >= _LONG and size * 2 > whole and len(parts) + len(finer) <= MAX_SECTIONS
-        if finer in ([], [largest]) or not (len(parts) == 1 or (is_most and len(finer) > 1)):
+        sizes = [_tokens(text, part.span) for part in parts]
+        at = sizes.index(max(sizes))
+        finer = _under(text, headings, parts[at]) if parts[at].level else []
+        while len(finer) == 1 and finer[0].level and (deeper := _under(text, headings, finer[0])):
+            finer = deeper
+        is_alone = sum(bool(part.level) for part in parts) == 1
+        is_most = sizes[at] * 2 > sum(sizes) and len(finer) > 1
+        is_long = sizes[at] >= _LONG and len(parts) + len(finer) <= MAX_SECTIONS
+        if not finer or not (is_alone or (is_most and (is_long or parts[at].span.start == title))):
             break
-        at = parts.index(largest)
         parts[at : at + 1] = finer
     if len(parts) == 1 and len(paragraphs := _paragraphs(skill, headings, parts[0])) > 1:
         return _sections(text, _joined(text, paragraphs, _MAX_PARAGRAPHS))
@@ -106,41 +111,31 @@ def _headings(skill: Skill) -> list[Heading]:
     ]
 
 
-def _under(skill: Skill, headings: Sequence[Heading], parent: _Part) -> list[_Part]:
+def _under(text: str, headings: Sequence[Heading], parent: _Part) -> list[_Part]:
     """The parts one level down. A short introduction belongs to none, and so always stays."""
-    text, (start, end) = skill.text, parent.span
+    start, end = parent.span
     inside = [heading for heading in headings if start <= heading.span.start < end]
-    opening = inside.pop(0).span.end if parent.title and inside else start
-    if len(inside) > 2 and inside[0].level == 1 and not parent.title:
-        # A title stands above all that follows, even if a later heading has its level too.
-        levels = Counter(heading.level for heading in inside)
-        if levels[1] == 1 or (levels[1] == 2 and inside[1].level > 1 and levels[2] > 3):
-            title = inside.pop(0)
-            if not _WORD.search(text, start, title.span.start):
-                parent, opening = _Part(title.title, parent.span), title.span.end
-                start = title.span.start
+    if parent.level:
+        start = inside.pop(0).span.end
+        if not inside:
+            return []
     tops: list[Heading] = []
     for heading in inside:
-        if not tops or heading.level <= max(tops[-1].level, 1 if parent.title else 0):
-            tops.append(heading)
-        elif tops[-1].level == 1 and parent.title and heading.level <= tops[0].level:
+        if not tops or heading.level <= tops[-1].level:
             tops.append(heading)
     bounds = [*(heading.span.start for heading in tops), end]
     parts = [
-        _Part(heading.title or "(untitled)", Span(*span))
+        _Part(heading.title or "(untitled)", Span(*span), heading.level)
         for heading, span in zip(tops, pairwise(bounds), strict=True)
-        if _WORD.search(text, heading.span.end, span[1]) or (len(tops) > 1 and heading.level > 1)
+        if heading.level > 1 or _WORD.search(text, heading.span.end, span[1])
     ]
-    first = _LINE.search(text, opening, bounds[0])
-    if not _WORD.search(text, opening, bounds[0]):
-        return parts
-    lead = Span(first.start() if first else opening, bounds[0])
-    if parent.title and not parts:
-        return [parent._replace(span=Span(start, end))]
-    size = _tokens(text, lead)
-    is_long = size >= _SHORT and size * 4 >= _tokens(text, parent.span)
-    if not parent.title or is_long or len(parts) == 1:
-        parts.insert(0, _Part(_first_words(text, lead), lead))
+    lead = _trimmed(text, Span(start, bounds[0]))
+    if _WORD.search(text, *lead):
+        size = _tokens(text, lead)
+        is_long = size >= _SHORT and size * 4 >= _tokens(text, parent.span)
+        is_chain = len(parts) == 1 and len(inside) > 2
+        if is_long or (len(parts) < 2 and not is_chain) or not parent.level:
+            parts.insert(0, _Part(_first_words(text, lead), lead))
     return parts
 
 
@@ -148,9 +143,7 @@ def _paragraphs(skill: Skill, headings: Sequence[Heading], part: _Part) -> list[
     """Code and tables stay with the words before them. A lone list is split at its items."""
     text, (start, end) = skill.text, part.span
     start = next((h.span.end for h in headings if h.span.start == start), start)
-    if not (first := _LINE.search(text, start, end)):
-        return []
-    start = first.start()
+    start = _trimmed(text, Span(start, end)).start
     tagged = [Span(*found.span()) for found in _TAGGED.finditer(text, start, end)]
 
     def may_cut(at: int, wholes: Sequence[Span]) -> bool:
@@ -165,9 +158,12 @@ def _paragraphs(skill: Skill, headings: Sequence[Heading], part: _Part) -> list[
         if not text[max(found.start() - 4, 0) : found.start()].rstrip("* ").endswith(":")
     ]
     items = [found.end() for found in _ITEM.finditer(text, start + 1, end)]
-    choices = ([at for at in cuts if may_cut(at, wholes)] for cuts, wholes in
-               ((breaks, tagged), (breaks, []), (items, [])))  # fmt: skip
-    spans = (Span(*pair) for pair in pairwise([start, *next(filter(None, choices), []), end]))
+    cuts = (
+        [at for at in breaks if may_cut(at, tagged)]
+        or [at for at in breaks if may_cut(at, [])]
+        or [at for at in items if may_cut(at, [])]
+    )
+    spans = (Span(*pair) for pair in pairwise([start, *cuts, end]))
     return [_Part(_first_words(text, span), span) for span in spans]
 
 
@@ -203,12 +199,18 @@ def _sections(text: str, groups: Sequence[Sequence[_Part]]) -> tuple[Section, ..
     return tuple(sections)
 
 
+def _trimmed(text: str, span: Span) -> Span:
+    """From its first line that is not blank."""
+    blank = _BLANK_LINES.match(text, *span)
+    return Span(blank.end(), span.end) if blank else span
+
+
 def _tokens(text: str, span: Span) -> int:
     return count_tokens(text[span.start : span.end])
 
 
 def _first_words(text: str, span: Span) -> str:
     lines = (line for line in LINE_END.split(text[span.start : span.end]) if _WORD.search(line))
-    words = next(lines, "").replace("*", "").replace("`", "").strip("#>-+ \t")
+    words = next(lines, "").replace("*", "").replace("`", "").lstrip("#>-+ \t").strip()
     short = shorten(words, _NAME_LENGTH, placeholder="…")
     return short if len(short) > 1 else words[:_NAME_LENGTH]

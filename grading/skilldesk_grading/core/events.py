@@ -55,7 +55,13 @@ class RoundEnded:
     goes_on: bool
 
 
-Event = Note | Planned | Preparing | Started | Progress | TrialEnded | RoundEnded
+@dataclass(frozen=True, slots=True)
+class StageBegan:
+    run: Run  # As in `RoundEnded`. The stage is its last.
+    message: str
+
+
+Event = Note | Planned | Preparing | Started | Progress | TrialEnded | RoundEnded | StageBegan
 Listener = Callable[[Event], None]
 Report = Callable[[str], None]  # Hears what one piece of work is doing now.
 

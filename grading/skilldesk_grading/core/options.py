@@ -108,6 +108,18 @@ class Options:
         (), list_of(PATH), "one more skill, or a folder of them", "PATH", flag="--extra-skill",
         called="a terminal run's extra skills")
     all_conditions: bool = _option(False, SWITCH, "run under all six")
+    max_trials: int | None = _option(
+        None, COUNT, "the most runs of the agent", "N", in_editor=True, stored="if set")
+    without: tuple[str, ...] = _option(
+        (), list_of(TEXT), "only compare the skill with and without this section; repeatable",
+        "HEADING", called="Try without this section", stored="if set")
+    part: str = _option(
+        "body", one_of("body", "description"), "what to improve (default: {})",
+        called="Improve", stored="if set")
+    candidates: tuple[Path, ...] = _option(
+        (), list_of(PATH), "your own variant of SKILL.md, in place of proposals; repeatable",
+        "FILE", flag="--candidate", called="a terminal run's candidates", stored="to repeat")
+    apply: bool = _option(False, SWITCH, "write a confirmed gain to SKILL.md", called="Apply")
 
     model: str = _option(
         DEFAULT_MODEL, TEXT, "the agent's model (default: {})", "MODEL",

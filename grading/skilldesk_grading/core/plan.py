@@ -1,10 +1,12 @@
 """A plan: the trials of one run, before any has started."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from skilldesk_grading.core.errors import Place
+from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.tested import SkillVersion
 from skilldesk_grading.core.trial import Trial
@@ -19,6 +21,17 @@ class Note:
     remedy: tuple[str, ...] = ()  # These three are as on a `SkilldeskError`.
     brief: str = ""
     place: Place | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class StagePlan:
+    """How a run chooses its trials as it goes. `kinds/variants.py` makes one."""
+
+    script: Callable[[Any], Awaitable[None]]  # It is given an `engine.stages.Stages`.
+    most_trials: int
+    text: str  # Of SKILL.md as written.
+    inputs: tuple[str, ...] = ()  # What else the script depends on. --resume refuses a change.
+    writer: ModelChoice | None = None  # A model that the script asks, checked before any trial.
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +52,7 @@ class Plan:
     gated: int = 0  # With --fail-if-worse: how many comparisons the whole command has.
     tested: tuple[SkillVersion, ...] = ()  # For the run to keep.
     skill_digest: str = ""  # Of the whole skill, where a trial's fingerprint covers less.
+    stages: StagePlan | None = None  # With it, `trials` are the patterns for those that run.
 
 
 def notes_of(plans: Iterable[Plan]) -> list[Note]:

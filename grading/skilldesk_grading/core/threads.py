@@ -3,7 +3,8 @@
 import asyncio
 import signal
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from threading import Event, Thread
@@ -63,6 +64,36 @@ async def leave_on_cancel(work: Callable[[], T], cancelled: Event) -> T:
         return await in_background(work)
     finally:
         cancelled.set()
+
+
+async def beside_loop(work: Callable[[Callable[[Coroutine[Any, Any, Any]], Any]], T]) -> T:
+    """Runs blocking work that awaits through its argument: `lambda wait: wait(ask())`.
+
+    The coroutines run in the caller's task. If that is cancelled or one of them raises, `wait`
+    raises what no `except Exception` catches, and the caller gets the error itself.
+    """
+    loop, over = asyncio.get_running_loop(), Future[None]()
+    asked = asyncio.Queue[tuple[Coroutine[Any, Any, Any], Future[Any]] | None]()
+
+    def wait(coroutine: Coroutine[Any, Any, Any]) -> Any:
+        answer = Future[Any]()
+        if not over.done():
+            loop.call_soon_threadsafe(asked.put_nowait, (coroutine, answer))
+            futures.wait([answer, over], return_when=futures.FIRST_COMPLETED)
+        if not answer.done():
+            coroutine.close()
+            raise asyncio.CancelledError
+        return answer.result()
+
+    worker = asyncio.ensure_future(finish_in_thread(lambda: work(wait)))
+    worker.add_done_callback(lambda _: asked.put_nowait(None))
+    try:
+        while request := await asked.get():
+            request[1].set_result(await request[0])
+        return worker.result()
+    finally:
+        over.set_result(None)
+        await asyncio.gather(worker, return_exceptions=True)
 
 
 async def unless_cancelled(work: Awaitable[T], *cancels: asyncio.Event) -> T | None:

@@ -1,13 +1,13 @@
 """From plans to an exit code: the checks before a run, the run itself, and its closing files."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
 
 from skilldesk_grading.agents.registry import check_agent, with_needs
-from skilldesk_grading.core.errors import InvalidInput, Unavailable
+from skilldesk_grading.core.errors import InvalidInput, SkilldeskError, Unavailable
 from skilldesk_grading.core.estimate import Estimate
 from skilldesk_grading.core.events import (
     Ended,
@@ -32,8 +32,10 @@ from skilldesk_grading.engine.preflight import with_client_facts, with_ready_jud
 from skilldesk_grading.engine.resume import held, run_to_resume
 from skilldesk_grading.engine.run_folder import RunFolder
 from skilldesk_grading.engine.scheduler import Done, Job, Scheduler
+from skilldesk_grading.engine.stages import Stages
 from skilldesk_grading.engine.store import finish_run
 from skilldesk_grading.engine.versus import check_further_arms
+from skilldesk_grading.graders.protocol import open_services
 from skilldesk_grading.models.budget import Budget
 from skilldesk_grading.models.client import require_credentials
 from skilldesk_grading.models.prices import priced
@@ -44,7 +46,7 @@ from skilldesk_grading.summary.kinds import run_kind
 from skilldesk_grading.summary.looks import in_rounds
 from skilldesk_grading.summary.rounds import look_at
 from skilldesk_schemas.results.run import Usage
-from skilldesk_schemas.results.stored import read_run
+from skilldesk_schemas.results.stored import UnreadableRun, read_run
 from skilldesk_schemas.results.traits import traits_of
 
 _CANCELLED = Ended((), 130, cancelled=True)
@@ -61,7 +63,7 @@ async def launch(
 ) -> Ended:
     """Raise one of `REFUSALS` before any work, or run until done or cancelled."""
     require_executor(options)
-    models = models_of(trial for plan in plans for trial in plan.trials)
+    models = _models(plans)
     # A client says which model it means only once it has been started.
     is_client = any(model.client for model in models)
     for model in models if options.max_cost and not is_client else ():
@@ -91,7 +93,7 @@ async def launch(
     ready = ready and await unless_cancelled(with_ready_judges(ready, report), cancel)
     if ready is None:
         return _CANCELLED
-    for model in models_of(trial for plan in ready for trial in plan.trials) if is_client else ():
+    for model in _models(ready) if is_client else ():
         require_name(model, options)
         if options.max_cost:
             _require_price(model)
@@ -101,6 +103,11 @@ async def launch(
         if executor is None:
             return _CANCELLED
         return await _run(ready, options, executor, budget, listener, cancel)
+
+
+def _models(plans: Sequence[Plan]) -> list[ModelChoice]:
+    writers = [plan.stages.writer for plan in plans if plan.stages and plan.stages.writer]
+    return [*models_of(trial for plan in plans for trial in plan.trials), *writers]
 
 
 def require_key(model: ModelChoice, options: Options, instead: tuple[str, str]) -> None:
@@ -176,14 +183,27 @@ async def _run(
         for note in notes_of(plans):
             listener(note)
         listener(Started(runs, estimate))
-        due = {folder: folder.planned() for folder in folders}
-        while due and not (cancel.is_set() or scheduler.stopped or budget.reached):
+
+        async def run_trials(due: Mapping[RunFolder, Sequence[Trial]]) -> bool:
+            """Whether the run may go on."""
             jobs = (
                 Job(folder.run, trial.key, partial(_run_trial, executor, folder, trial))
                 for folder, trials in due.items()
                 for trial in trials
             )
             await scheduler.run(jobs, options.concurrency, cancel)
+            return not (cancel.is_set() or scheduler.stopped or budget.reached)
+
+        for folder in (folder for folder in folders if folder.plan.stages):
+            try:
+                await unless_cancelled(_in_stages(folder, run_trials, budget, listener), cancel)
+            except SkilldeskError as error:
+                scheduler.stop(str(error), error.remedy)
+            except UnreadableRun as error:
+                scheduler.stop(str(error), ())
+        due = {folder: folder.planned() for folder in folders if not folder.plan.stages}
+        while due and not (cancel.is_set() or scheduler.stopped or budget.reached):
+            await run_trials(due)
             cut_short = bool(scheduler.stopped or budget.reached)
             try:
                 due = {f: more for f in due if (more := _next_round(f, cut_short, listener))}
@@ -196,14 +216,14 @@ async def _run(
             except Unavailable as error:
                 scheduler.stop(str(error), error.remedy)
     stopped = scheduler.stopped or budget.reached
-    is_cut = any(len(run.results) < len(run.planned) for run in runs)
+    is_cut = any(len(run.results) < len(run.planned) or run.has_stages_left for run in runs)
     cancelled = is_cut and (cancel.is_set() or scheduler.dropped)
     code, gates = judge_runs(runs, options)
     remedy = ("max_cost",) if options.max_cost and budget.reached else scheduler.remedy
     if (
         (stopped or cancelled)
         and run_kind(runs[0]).resumable
-        and any(len(run.finished()) < len(run.planned) for run in runs)
+        and any(len(run.finished()) < len(run.planned) or run.has_stages_left for run in runs)
     ):
         remedy += ("resume",)
     return Ended(
@@ -216,6 +236,19 @@ async def _run(
         is_strict(runs),
         remedy=remedy,
     )
+
+
+async def _in_stages(
+    folder: RunFolder,
+    run_trials: Callable[[Mapping[RunFolder, Sequence[Trial]]], Awaitable[bool]],
+    budget: Budget,
+    listener: Listener,
+) -> None:
+    assert folder.plan.stages
+    async with open_services(budget) as services:
+        stages = Stages(folder, services.models, listener, lambda due: run_trials({folder: due}))
+        await folder.plan.stages.script(stages)
+    folder.complete()
 
 
 def _next_round(folder: RunFolder, cut_short: bool, listener: Listener) -> list[Trial]:

@@ -19,6 +19,7 @@ from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.sandbox import LOGIN_SANDBOX, File
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.trial import SkillCopy, Trial
+from skilldesk_grading.engine.variants import rewritten
 from skilldesk_grading.sandbox.choose import choose_sandbox
 from skilldesk_schemas.formats.skill import read_skill
 
@@ -125,6 +126,12 @@ def _confined(plan: Plan, hidden: tuple[str, ...]) -> Plan:
         message = f"Left out, since --login gives a repository's files no power: {names}."
         notes.append(Note(message, ("login",)))
     return replace(plan, trials=trials, notes=(*notes, *plan.notes))
+
+
+def harmless_variant(skill: SkillCopy) -> SkillCopy:
+    """A text that comes after the plan was confined gets no more power than the skill's own."""
+    _require_inert(skill)
+    return rewritten(skill, _harmless_text(skill)[0].decode())
 
 
 def _require_no_setup(trial: Trial, plan: Plan) -> None:

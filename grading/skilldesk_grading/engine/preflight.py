@@ -106,24 +106,31 @@ async def _with_facts(plan: Plan, arms: set[Arm], report: Report, *, lends_to_ju
         replace(t, model=model, agent_version=record.agent_version) if t.key.arm in arms else t
         for t in plan.trials
     )
+    plan = replace(plan, trials=trials)
     if lends_to_judge:
-        trials = tuple(_with_judge(trial, completed) for trial in trials)
+        plan = _with_judges(plan, completed)
     caveats = tuple(caveat for caveat in caveats if caveat not in plan.caveats)
     notes = (*plan.notes, *map(Note, caveats))
-    return replace(plan, trials=trials, notes=notes, caveats=(*plan.caveats, *caveats))
+    return replace(plan, notes=notes, caveats=(*plan.caveats, *caveats))
 
 
 async def with_ready_judges(plans: Sequence[Plan], report: Report) -> Sequence[Plan]:
     """Raise `Unavailable` if a client that is to judge cannot run."""
     ready: dict[ModelChoice, ModelChoice] = {}
     for plan in plans:
-        for judge in dict.fromkeys(m for t in plan.trials for m in (t.judge, t.user_model)):
+        judges = (m for t in plan.trials for m in (t.judge, t.user_model))
+        for judge in dict.fromkeys((*judges, plan.stages.writer if plan.stages else None)):
             if judge and judge not in ready:
                 ready[judge] = await ready_judge(judge, plan.options, report)
-    return [
-        replace(plan, trials=tuple(_with_judge(t, ready.__getitem__) for t in plan.trials))
-        for plan in plans
-    ]
+    return [_with_judges(plan, ready.__getitem__) for plan in plans]
+
+
+def _with_judges(plan: Plan, change: Callable[[ModelChoice], ModelChoice]) -> Plan:
+    """The model that writes a plan's variants is asked as a judge is."""
+    stages = plan.stages and replace(
+        plan.stages, writer=plan.stages.writer and change(plan.stages.writer)
+    )
+    return replace(plan, trials=tuple(_with_judge(t, change) for t in plan.trials), stages=stages)
 
 
 async def ready_judge(judge: ModelChoice, options: Options, report: Report) -> ModelChoice:

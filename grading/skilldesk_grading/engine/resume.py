@@ -31,7 +31,7 @@ def stored_options(options: Options, inputs: str) -> dict[str, Any]:
 
 def _as_stored(value: Any) -> Any:
     if isinstance(value, tuple):
-        return list(value)
+        return list(map(_as_stored, value))
     return str(value) if isinstance(value, Path) else value
 
 
@@ -95,7 +95,9 @@ def resumed_options(options: Options, runs_folder: Path) -> Options:
         stored["agent"] = run.agent
     if run.sandbox in _ISOLATING and options.sandbox == DEFAULTS.sandbox:
         stored["sandbox"] = run.sandbox
-    return replace(options, cases=tuple(run.case_ids), **stored)
+    # A run in stages may not have come to some of its cases.
+    cases = run.staged_cases if run.is_staged else run.case_ids
+    return replace(options, cases=tuple(cases), **stored)
 
 
 def _going_on(run: Run, options: Options) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from skilldesk_grading.engine.reuse import Baselines, Inputs, copy_trial
 from skilldesk_grading.engine.store import create_run, extend_run, store_trial
 from skilldesk_grading.summary.looks import looks_json, schedule_of
 from skilldesk_schemas.formats.fingerprint import value_digest
-from skilldesk_schemas.results.run import Run, TrialResult, Usage
+from skilldesk_schemas.results.run import Run, RunArm, RunStage, TrialResult, Usage
 
 
 class RunFolder:
@@ -31,7 +31,9 @@ class RunFolder:
             first = replace(plan, trials=tuple(t for t in plan.trials if t.key.number <= rounds))
             looks = looks_json(options.trials, True) if options.until_decided else {}
             run = create_run(first, stored_options(options, self._whole(rounds)) | looks)
-        self._results = run.finished()
+        # Later stages were chosen from an ended one's results, so even its errors stay.
+        settled = {key for stage in run.stages if stage.ended for key in stage.keys}
+        self._results = {k: r for k, r in run.results.items() if k in settled or not r.error}
         paid = {
             key: result.usage + result.judge_usage + result.user_usage + result.wasted
             for key, result in run.results.items()
@@ -54,6 +56,22 @@ class RunFolder:
         self.run = extend_run(self.run, (trial.key for trial in trials), options)
         return trials
 
+    def add_stage(self, stage: RunStage, arms: Sequence[RunArm]) -> None:
+        main, *others = self.run.arms
+        known = {arm.id: arm for arm in (main._replace(reference=True), *others, *arms)}
+        run = replace(self.run, arms=tuple(known.values()), stages=(*self.run.stages, stage))
+        self.run = extend_run(run, stage.keys, run.options)
+
+    def end_stage(self) -> None:
+        *before, last = self.run.stages
+        self._save(replace(self.run, stages=(*before, last._replace(ended=True))))
+
+    def complete(self) -> None:
+        self._save(replace(self.run, is_complete=True))
+
+    def _save(self, run: Run) -> None:
+        self.run = extend_run(run, (), run.options)
+
     def already_done(self, trial: Trial) -> TrialResult | None:
         """From this run's first attempt, or as an unchanged baseline."""
         found = self._baselines.find(trial, self._key(trial)) if self._baselines else None
@@ -71,12 +89,15 @@ class RunFolder:
         return self._results[trial.key]
 
     def _key(self, trial: Trial) -> str:
-        return value_digest([self._inputs[trial.key], *self._servers])
+        inputs = self._inputs.get(trial.key) or Inputs().digest(trial)
+        return value_digest([inputs, *self._servers])
 
     def _whole(self, rounds: int) -> str:
         hosts = [urlsplit(server).hostname for server in self._servers]
         each = (digest for key, digest in self._inputs.items() if key.number <= rounds)
-        return value_digest([hosts, *sorted(each)])
+        stages = self.plan.stages
+        more = [stages.text, stages.most_trials, *stages.inputs] if stages else []
+        return value_digest([hosts, *sorted(each), *more])
 
 
 def _with_rounds(run: Run, options: Options) -> Run:

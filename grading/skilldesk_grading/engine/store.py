@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -27,6 +27,7 @@ from skilldesk_grading.summary.conversation import CONVERSATION, conversation_te
 from skilldesk_grading.summary.kinds import files_of
 from skilldesk_schemas.results.planned import FINGERPRINTS, Fingerprints, fingerprints_json
 from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialKey, TrialResult, Usage
+from skilldesk_schemas.results.staged import record_path
 from skilldesk_schemas.results.stored import run_json
 from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.results.writing import grading_json, timestamp
@@ -92,7 +93,7 @@ def create_run(plan: Plan, to_resume: dict[str, Any]) -> Run:
             first.agent,
             first.model.name if first.model else None,
             first.sandbox.name,
-            _layout(keys),
+            {} if plan.stages else _layout(keys),
             kind=plan.kind,
             source=plan.source,
             baseline=plan.options.baseline,
@@ -104,6 +105,8 @@ def create_run(plan: Plan, to_resume: dict[str, Any]) -> Run:
             not_run=plan.not_run,
             lacking=plan.lacking,
             agent_version=first.agent_version,
+            most_trials=plan.stages.most_trials if plan.stages else 0,
+            staged_cases=tuple(key.case_id for key in keys) if plan.stages else (),
         )
         keep_skills(run.folder, plan.tested)
         write_json(run.folder / FINGERPRINTS, fingerprints_json(_fingerprints(plan)))
@@ -122,15 +125,22 @@ def _fingerprints(plan: Plan) -> Fingerprints:
     }
 
 
-def extend_run(run: Run, keys: Iterable[TrialKey], to_resume: dict[str, Any]) -> Run:
+def extend_run(run: Run, keys: Iterable[TrialKey], to_resume: Mapping[str, Any]) -> Run:
     """With more trials of the same cases in its plan."""
+    planned = _layout([*run.planned, *keys], run.staged_cases)
+    run = replace(run, planned=planned, options=to_resume)
+    keep_record(run, "run", run_json(run))
+    return run
+
+
+def keep_record(run: Run, name: str, data: Any) -> None:
     _require_in_place(run)
-    run = replace(run, planned=_layout([*run.planned, *keys]), options=to_resume)
+    path = record_path(run, name)
     try:
-        write_json(run.folder / "run.json", run_json(run))
+        path.parent.mkdir(exist_ok=True)
+        write_json(path, data)
     except OSError as error:
         raise cannot_write(run.folder, error) from None
-    return run
 
 
 def finish_run(run: Run) -> None:
@@ -180,9 +190,10 @@ def _claim_folder(runs_folder: Path) -> Path:
             return folder
 
 
-def _layout(keys: list[TrialKey]) -> dict[TrialKey, str]:
-    cases = case_folders(key.case_id for key in keys)
-    has_arms = len({key.arm for key in keys}) > 1
+def _layout(keys: list[TrialKey], staged_cases: tuple[str, ...] = ()) -> dict[TrialKey, str]:
+    """No later stage may move a trial's folder."""
+    cases = case_folders(staged_cases or (key.case_id for key in keys))
+    has_arms = bool(staged_cases) or len({key.arm for key in keys}) > 1
 
     def parts(key: TrialKey) -> Iterator[str]:
         if key.condition != "src":

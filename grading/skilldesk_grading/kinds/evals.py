@@ -58,11 +58,15 @@ def selected_cases(suite: Suite, options: Options) -> list[Case]:
     return [case for case in suite.cases if not wanted or case.id in wanted]
 
 
-def plan_evals(suite: Suite, layout: Layout, options: Options, files: Files) -> Plan:
+def plan_evals(
+    suite: Suite, layout: Layout, options: Options, files: Files, place: Path | None = None
+) -> Plan:
+    """`place` is for its runs, if they are not to lie with those of the evals."""
     if layout.skill_path is None:
         raise InvalidInput(f"{layout.evals_path} has no skill: put a SKILL.md in {layout.home}")
     folder = layout.skill_path.parent
     runs_folder = options.output_dir / folder.name if options.output_dir else layout.runs_folder
+    runs_folder = place or runs_folder
     options = resumed_options(options, runs_folder)
     stager = Stager(files, options)
     unseen = {path for case in suite.cases for path in hidden_sources(case, layout, files)}

@@ -30,15 +30,21 @@ class NeverOffered(InvalidInput):
 
 
 def plan_triggers(
-    queries: Sequence[Query], layout: Layout, options: Options, stager: Stager
+    queries: Sequence[Query],
+    layout: Layout,
+    options: Options,
+    stager: Stager,
+    place: Path | None = None,
 ) -> Plan:
+    """`place` is for its runs, if they are not to lie with those of the trigger file."""
     source, path = layout.evals_path, layout.skill_path
     if path is None:
         raise InvalidInput(f"{source} has no skill: move it into the skill's evals/ folder")
     skill, folder = _offered(path, stager.files), path.parent
-    place = triggers.runs_folder(source, layout)
+    own = triggers.runs_folder(source, layout)
     if options.output_dir:
-        place = options.output_dir / folder.name / place.relative_to(layout.runs_folder)
+        own = options.output_dir / folder.name / own.relative_to(layout.runs_folder)
+    place = place or own
     options = resumed_options(options, place)
     staged = stager.skill(path, layout.boundary, "catalogue")
     target = staged.copy

@@ -10,6 +10,7 @@ from skilldesk_grading.summary.repeats import trials_json
 from skilldesk_grading.summary.rewards import suite_json
 from skilldesk_grading.summary.robustness import records_of
 from skilldesk_grading.summary.run import Summary
+from skilldesk_grading.summary.staged import StagedSummary
 from skilldesk_grading.summary.tasks import AuditCase, AuditSummary, TaskCase, TaskSummary
 from skilldesk_grading.summary.triggers import QueryCase, TriggerSummary, triggers_json
 from skilldesk_grading.summary.versus import arm_json
@@ -53,6 +54,8 @@ RUN_KINDS: Mapping[Kind, RunKind] = {
     "triggers": RunKind(("query", "queries"), QueryCase, TriggerSummary, _trigger_files),
     "task": RunKind(("task", "tasks"), TaskCase, TaskSummary, _task_files),
     "audit": RunKind(("check", "checks"), AuditCase, AuditSummary, lambda _: {}, resumable=False),
+    "ablation": RunKind(("case", "cases"), CaseSummary, StagedSummary, lambda _: {}),
+    "improvement": RunKind(("case", "cases"), CaseSummary, StagedSummary, lambda _: {}),
 }
 
 
@@ -68,7 +71,13 @@ def summarize(run: Run, strict: bool = False) -> Summary:
 
 def exit_code(runs: Iterable[Run], strict: bool = False) -> int:
     """0 if every case passed, 1 if one failed, and 3 if anything is unknown."""
-    return max((case.exit_code for run in runs for case in summarize(run, strict).cases), default=3)
+    return max((code for run in runs for code in _codes(summarize(run, strict))), default=3)
+
+
+def _codes(summary: Summary) -> list[int]:
+    if isinstance(summary, StagedSummary):  # Its variants are meant to fail.
+        return [0 if summary.found_out else 3]
+    return [case.exit_code for case in summary.cases]
 
 
 def files_of(run: Run) -> Mapping[str, str]:

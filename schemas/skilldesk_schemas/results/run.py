@@ -14,7 +14,7 @@ from skilldesk_schemas.formats.wording import stored_in_words
 from skilldesk_schemas.results.traits import traits_of
 
 Status = Literal["passed", "failed", "ungraded", "skipped"]
-Kind = Literal["evals", "triggers", "task", "audit"]
+Kind = Literal["evals", "triggers", "task", "audit", "ablation", "improvement"]
 Arm = str  # An arm's id.
 WITH_SKILL, WITHOUT_SKILL = "with_skill", "without_skill"
 ARMS = (WITH_SKILL, WITHOUT_SKILL)  # The arms that format 1 and arc-skill-eval know.
@@ -47,6 +47,14 @@ class TrialKey(NamedTuple):
     arm: Arm = WITH_SKILL
     number: int = 1
     condition: str = "src"
+
+
+class RunStage(NamedTuple):
+    """Trials that were chosen together, from the results of the stages before."""
+
+    name: str
+    keys: tuple[TrialKey, ...]
+    ended: bool = False  # Its results were acted on, so none of its trials runs again.
 
 
 class Ruling(NamedTuple):
@@ -234,6 +242,11 @@ class Run:
     not_run: tuple[str, ...] = ()  # The cases that were set aside, as nothing could grade them.
     # By case, what its prompt refers to and its workspace did not hold.
     lacking: Mapping[str, str] = field(default_factory=dict)
+    # These are for a run in stages, whose plan grows as it goes.
+    stages: tuple[RunStage, ...] = ()
+    most_trials: int = 0
+    staged_cases: tuple[str, ...] = ()  # All that its stages may try.
+    is_complete: bool = False  # No stage is left to choose.
 
     def __post_init__(self) -> None:
         # Format 1 stores no arms, so a new run must get the same ones as a run that is read back.
@@ -249,6 +262,19 @@ class Run:
         """The skill alone, or the skill against one baseline."""
         ids = tuple(arm.id for arm in self.arms)
         return ids in ((), ARMS[:1]) or (ids == ARMS and self.arms[1].reference)
+
+    @property
+    def is_staged(self) -> bool:
+        return self.kind in ("ablation", "improvement")
+
+    @property
+    def has_stages_left(self) -> bool:
+        return self.is_staged and not self.is_complete
+
+    def in_stage(self, name: str) -> list[TrialResult]:
+        """The trials that ended, of all the stages of that name."""
+        keys = (key for stage in self.stages if stage.name == name for key in stage.keys)
+        return [self.results[key] for key in keys if key in self.results]
 
     @property
     def has_further_arms(self) -> bool:

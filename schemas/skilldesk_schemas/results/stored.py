@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any, get_args
 
@@ -18,6 +19,7 @@ from skilldesk_schemas.results.run import (
     Reward,
     Run,
     RunArm,
+    RunStage,
     Status,
     TrialKey,
     TrialResult,
@@ -129,7 +131,24 @@ def _read_plan(path: Path, *_version: int) -> Run:
         caveats=tuple(map(str, data.get("caveats", ()))),
         not_run=tuple(map(str, data.get("not_run", ()))),
         lacking={case: str(lack) for case, lack in data.get("lacking", {}).items()},
+        stages=_stages(data.get("stages", ()), iter(planned)),
+        most_trials=int(data.get("most_trials", 0)),
+        staged_cases=tuple(map(str, data.get("cases", ()))),
+        is_complete=bool(data.get("complete")),
     )
+
+
+def _stages(data: Any, keys: Iterator[TrialKey]) -> tuple[RunStage, ...]:
+    return tuple(
+        RunStage(str(stage["name"]), tuple(islice(keys, stage["trials"])), bool(stage["ended"]))
+        for stage in data
+    )
+
+
+def _stages_json(run: Run) -> dict[str, Any]:
+    stages = [{"name": s.name, "trials": len(s.keys), "ended": s.ended} for s in run.stages]
+    size = {"cases": run.staged_cases, "most_trials": run.most_trials}
+    return size | {"complete": run.is_complete, "stages": stages}
 
 
 def run_json(run: Run) -> dict[str, Any]:
@@ -150,6 +169,7 @@ def run_json(run: Run) -> dict[str, Any]:
         "model": run.model,
         "sandbox": run.sandbox,
         **({} if is_format_1 else {"arms": [arm.as_json() for arm in run.arms]}),
+        **(_stages_json(run) if run.is_staged else {}),
         "trials": [key._asdict() | {"folder": folder} for key, folder in run.planned.items()],
     }
 

@@ -22,6 +22,8 @@ COMMANDS = {
     "label": "say that the judge is wrong or right about a claim",
     "diff": "say what was fixed and what broke between two stored runs",
     "triggers": "find out which requests make an agent load a skill",
+    "ablate": "measure what each section of a skill is worth",
+    "improve": "search for a better text of a skill, and confirm the gain",
     "audit": "find out whether a task is sound",
     "materialize": "prepare a task's workspace for an outside agent",
     "grade": "score a workspace with its task's verifier",
@@ -31,7 +33,7 @@ COMMANDS = {
     "doctor": "say what this machine can run, and how to mend the rest",
     "lsp": "start the language server on stdio",
 }
-_MODULES = dict.fromkeys(("triggers", "audit", "regrade"), "run")  # They share one.
+_MODULES = dict.fromkeys(("triggers", "ablate", "improve", "audit", "regrade"), "run")
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,9 +1,11 @@
-"""The commands that run trials (`run`, `triggers`, `audit`, `regrade`) in a terminal."""
+"""The commands that run trials or grade them again, such as `run`, in a terminal."""
 
 import argparse
 import asyncio
 import json
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from skilldesk_grading.core.errors import REFUSALS
@@ -64,6 +66,23 @@ def _triggers_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _staged_flags(own: str, parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", type=Path, metavar="SKILL", help="a skill's folder")
+    flags.add_flags(
+        parser,
+        {"what to run": f"{own} max_trials cases extra_skills attach seed concurrency resume"},
+        {"a project to work in": "workspace mounts"},
+        flags.MODEL,
+        flags.JUDGE,
+        {"other agents": "agent login", "other machines": "executor ray_address"},
+        flags.SANDBOX,
+        flags.COST,
+        flags.OUTPUT,
+        seed="seeds the choice of trials (default: {})",
+        dry_run="say how many trials it may take, and run none",
+    )
+
+
 def _audit_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths", nargs=1, type=Path, metavar="TASK", help="a task's folder, or its task.toml"
@@ -87,9 +106,11 @@ def _regrade_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-_FLAGS = {
+_FLAGS: dict[str, Callable[[argparse.ArgumentParser], None]] = {
     "run": _run_flags,
     "triggers": _triggers_flags,
+    "ablate": partial(_staged_flags, "without"),
+    "improve": partial(_staged_flags, "part candidates apply"),
     "audit": _audit_flags,
     "regrade": _regrade_flags,
 }

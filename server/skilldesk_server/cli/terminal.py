@@ -19,6 +19,7 @@ from skilldesk_grading.core.events import (
     Preparing,
     Progress,
     RoundEnded,
+    StageBegan,
     Started,
     TrialEnded,
 )
@@ -38,6 +39,7 @@ from skilldesk_grading.summary.robustness import (
     is_shifted,
 )
 from skilldesk_grading.summary.run import Fact, Summary
+from skilldesk_grading.summary.staged import StagedSummary
 from skilldesk_grading.summary.versus import ArmTable
 from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialKey
 from skilldesk_schemas.syntax.nodes import harmless
@@ -93,15 +95,8 @@ class Terminal:
                 if not self._console.is_terminal and time.monotonic() - self._logged_at > 5:
                     self._logged_at = time.monotonic()
                     self._console.print(_text(self._preparing))
-            case Started(runs, estimate):
-                if estimate:
-                    self._console.print(_text(wording.estimated(estimate)))
-                self._runs = {run.folder: run for run in runs}
-                self._growing = {run.folder for run in runs if in_rounds(run)}
-                self._queue.extend((run.folder, case) for run in runs for case in run.case_ids)
-                self._left.update((run.folder, key.case_id) for run in runs for key in run.planned)
-                self._total = sum(map(most_trials, runs))
-                self._open(runs[0].folder)
+            case Started():
+                self._start(event)
             case Progress(run, key, message):
                 line = f"  {wording.trial_label(run, key)}: {one_line(message, 200)}"
                 self._busy[run.folder, key] = line
@@ -110,6 +105,8 @@ class Terminal:
                 self._done += 1
                 self._left[run.folder, result.key.case_id] -= 1
                 self._print_ready()
+            case StageBegan(run, message):
+                self._runs[run.folder] = run
             case RoundEnded(run, message, goes_on):
                 self._runs[run.folder] = run
                 whose = len(self._runs) > 1 and summarize(run).name
@@ -119,12 +116,25 @@ class Terminal:
                     self._total -= most_trials(run) - len(run.planned)
                     self._print_ready()
 
+    def _start(self, event: Started) -> None:
+        runs, estimate = event.runs, event.estimate
+        if estimate:
+            self._console.print(_text(wording.estimated(estimate)))
+        self._runs = {run.folder: run for run in runs}
+        self._growing = {run.folder for run in runs if in_rounds(run) or run.is_staged}
+        by_case = (run for run in runs if not run.is_staged)
+        self._queue.extend((run.folder, case) for run in by_case for case in run.case_ids)
+        self._left.update((run.folder, key.case_id) for run in runs for key in run.planned)
+        self._total = sum(run.most_trials or most_trials(run) for run in runs)
+        self._open(runs[0].folder)
+
     def _print_ready(self) -> None:
         # Not while any run grows, or its rounds would be listed among another's cases.
         while self._queue and not self._growing and self._left[self._queue[0]] <= 0:
             self._print_case(*self._queue.popleft())
 
     def finish(self, ended: Ended) -> None:
+        self._runs |= {run.folder: run for run in ended.runs if run.is_staged}
         for folder, case_id in self._queue:
             if self._runs[folder].case(case_id).main:
                 self._print_case(folder, case_id)
@@ -156,7 +166,10 @@ class Terminal:
             return
         if self._current:
             self._console.print()
-            self._print_rows(_closing_rows(summarize(self._runs[self._current], self._strict)))
+            summary = summarize(self._runs[self._current], self._strict)
+            for line in summary.closing_lines() if isinstance(summary, StagedSummary) else ():
+                self._console.print(_text(line))
+            self._print_rows(_closing_rows(summary))
         if folder:
             if self._current:
                 self._console.print()
@@ -222,8 +235,11 @@ def _shown(case: CaseSummary) -> list[tuple[str, CaseProblem]]:
 
 
 def _closing_rows(summary: Summary) -> Iterator[Fact]:
-    yield summary.nouns[1].title(), summary.outcomes
-    if summary.run.results:
+    if not summary.run.is_staged:
+        yield summary.nouns[1].title(), summary.outcomes
+    if summary.run.is_staged:
+        yield from summary.totals()
+    elif summary.run.results:
         yield from _arms(summary.arm_table) if summary.arm_table else ()
         yield from summary.totals()
         yield from _matrix(summary.matrix) if summary.matrix else ()

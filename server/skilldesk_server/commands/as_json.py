@@ -11,6 +11,7 @@ from skilldesk_grading.summary.regression import Break, Regression
 from skilldesk_grading.summary.rewards import suite_json
 from skilldesk_grading.summary.robustness import Cell
 from skilldesk_grading.summary.run import Summary
+from skilldesk_grading.summary.staged import StagedSummary
 from skilldesk_grading.summary.versus import arm_json
 from skilldesk_schemas.results.run import Usage
 from skilldesk_schemas.results.writing import (
@@ -61,6 +62,16 @@ def ended_json(ended: Ended, notes: list[str]) -> Json:
             **_VERSION,
             "labels": ended.labels,
             "summary": {name: outcomes[name] for name in ("agrees", "disagrees", "unknown")},
+            "notes": notes,
+            "exitCode": ended.code,
+            **({"error": error} if reason else {}),
+        }
+    if summaries and isinstance(staged := summaries[0], StagedSummary):
+        return {
+            **_VERSION,
+            "runId": staged.run.id,
+            "outputDir": str(staged.run.folder),
+            **staged.as_json(),
             "notes": notes,
             "exitCode": ended.code,
             **({"error": error} if reason else {}),

@@ -1,0 +1,60 @@
+"""Gives a trial another text of SKILL.md, and changes nothing else."""
+
+import posixpath
+from dataclasses import replace
+
+from skilldesk_grading.core.sandbox import File
+from skilldesk_grading.core.trial import SkillCopy, Trial
+from skilldesk_schemas.formats.claude_code import argument_names, when_to_use
+from skilldesk_schemas.formats.skill import read_skill
+from skilldesk_schemas.results.traits import traits_of
+
+
+def target_of(trial: Trial) -> SkillCopy:
+    return next(skill for skill in trial.skills if skill.role == "target")
+
+
+def text_of(skill: SkillCopy) -> str:
+    """Without a BOM, and with its own line ends."""
+    content = next(file.content for file in skill.files if file.path == "SKILL.md")
+    return (content or b"").decode("utf-8-sig", "replace")
+
+
+def rewritten(skill: SkillCopy, text: str) -> SkillCopy:
+    """Its name and the way it is attached stay, since a variant keeps those keys."""
+    read = read_skill(text)
+    first_line = next(filter(str.strip, read.body.splitlines()), "")
+    return replace(
+        skill,
+        description=(read.description or "").strip() or first_line,
+        body=read.body,
+        when_to_use=when_to_use(read),
+        argument_names=argument_names(read),
+        files=_with_text(skill.files, "SKILL.md", text),
+    )
+
+
+def with_target(trial: Trial, variant: SkillCopy) -> Trial:
+    """`variant` is from `rewritten`. Each copy of the skill's plugin gets its text too."""
+    own, text = target_of(trial), text_of(variant)
+    arguments = own.arguments
+    if arguments is None and "$ARGUMENTS" in variant.body and not traits_of(trial.agent).client:
+        arguments = trial.prompt.strip() if own.inline else ""
+
+    def varied(skill: SkillCopy) -> SkillCopy:
+        if skill is own:
+            skill = replace(variant, inline=own.inline, arguments=arguments)
+        if not (own.plugin and skill.plugin and skill.plugin.name == own.plugin.name):
+            return skill
+        path = posixpath.normpath(f"{own.plugin.skill_path}/SKILL.md")
+        files = _with_text(skill.plugin.files, path, text)
+        return replace(skill, plugin=replace(skill.plugin, files=files))
+
+    return replace(trial, skills=tuple(map(varied, trial.skills)))
+
+
+def _with_text(files: tuple[File, ...], path: str, text: str) -> tuple[File, ...]:
+    content = text.encode(errors="replace")
+    return tuple(
+        f._replace(content=content) if f.path.lower() == path.lower() else f for f in files
+    )

@@ -1,9 +1,13 @@
 """The files that `skilldesk init` and the editor start a skill, a suite or a task with."""
 
 import json
+from itertools import count
 from typing import Any
 
 from skilldesk_schemas.files import RUNS_FOLDER
+from skilldesk_schemas.formats.aliases import entries_for
+from skilldesk_schemas.formats.evals import Case
+from skilldesk_schemas.syntax.nodes import Node
 from skilldesk_schemas.syntax.yaml_text import scalar
 
 _SKILL = """\
@@ -103,6 +107,46 @@ def case_value(id: str | int) -> dict[str, Any]:
         "expected_output": "Describe a good result.",
         "assertions": ["The reply does what the user asked for"],
     }
+
+
+def in_dialect(value: dict[str, Any], cases: tuple[Case, ...]) -> dict[str, Any]:
+    """A case in the standard form, with the keys that these cases use for the same things."""
+    if not cases:
+        return value
+    sample = next((case.node for case in reversed(cases) if case.assertions), cases[-1].node)
+    case: dict[str, Any] = {}
+    for name, part in value.items():
+        own = entries_for(sample, name) if name in ("id", "prompt", "assertions") else []
+        if own:
+            case[own[0].key] = _like(own[0].node, part) if name == "assertions" else part
+        elif name == "id":
+            if any(each.id == str(len(cases) + 1) for each in cases):  # Its position is taken.
+                case[name] = part
+        elif name != "expected_output" or sample.get(name):
+            case[name] = part
+    return case
+
+
+def _like(checks: Node, assertions: list[Any]) -> object:
+    if checks.kind == "string" and len(assertions) == 1:
+        return assertions[0]
+    first = checks.items[0] if checks.items else None
+    prose = entries_for(first, "claim") if first and not first.get("type") else []
+    return [{prose[0].key: a} if prose and isinstance(a, str) else a for a in assertions]
+
+
+def unused_id(cases: tuple[Case, ...]) -> int | str:
+    taken = {case.id.casefold() for case in cases}
+    last = cases[-1].id_node if cases else None
+    if last is None or last.kind == "number":
+        numbers = (int(each) for each in taken if each.isdecimal() and len(each) < 16)
+        return max(numbers, default=0) + 1
+    stem = cases[-1].id.rstrip("0123456789")
+    digits = cases[-1].id[len(stem) :]
+    if not 0 < len(digits) < 16:
+        stem, digits = "case-", str(len(cases))
+    ids = (f"{stem}{number:0{len(digits)}}" for number in count(int(digits) + 1))
+    return next(each for each in ids if each.casefold() not in taken)
 
 
 def _suite(skill_name: str, case: dict[str, Any]) -> str:

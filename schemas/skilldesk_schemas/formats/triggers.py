@@ -11,6 +11,7 @@ from skilldesk_schemas.syntax.nodes import Node, Problem, descendants
 
 LISTS = ("queries", "prompts", "cases", "trigger_evals", "evals")
 _SIDES = {"should_trigger": True, "should_not_trigger": False}
+DRAFTED = "drafted_queries"  # Read last, so that the queries of the sides keep their positions.
 _EXPECT = {"trigger": True, "no-trigger": False}
 _KEYS = (*LISTS, *_SIDES, "skill_name", "id", "query", "expect", "split")
 
@@ -39,7 +40,7 @@ def read_triggers(text: str) -> Triggers:
     if root is None:
         return Triggers(None, None, (), parsed.problems)
     # Beside `trigger_evals`, the other lists hold eval cases.
-    keys = ("trigger_evals",) if root.get("trigger_evals") else (*LISTS, *_SIDES)
+    keys = ("trigger_evals",) if root.get("trigger_evals") else (*LISTS, *_SIDES, DRAFTED)
     lists = [(root, None), *((root.get(key), _SIDES.get(key)) for key in keys)]
     found = [(item, side) for node, side in lists if node for item in node.items]
     queries = tuple(_query(node, side, position) for position, (node, side) in enumerate(found, 1))

@@ -35,7 +35,9 @@ def find_trigger_files(
 ) -> list[TriggerFile]:
     """Those that hold a chosen query. A stray file, which has no skill, comes without queries."""
     found, known = [], list[str]()
-    for path in dict.fromkeys(each for written in paths for each in _under(written, files)):
+    for path in dict.fromkeys(
+        each for written in paths for each in trigger_files_under(written, files)
+    ):
         source = load(path, files)
         triggers, lines = read_triggers(source.text), LineIndex(source.text)
         layout = layout_of(path, triggers.skill_name, files)
@@ -66,7 +68,7 @@ def find_trigger_files(
     return found
 
 
-def _under(written: Path, files: Files) -> list[Path]:
+def trigger_files_under(written: Path, files: Files) -> list[Path]:
     path = Path(os.path.abspath(written))
     if not files.exists(path):
         raise InvalidInput(f"{written} does not exist; name a skill's folder or a trigger file")

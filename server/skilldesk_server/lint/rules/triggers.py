@@ -8,11 +8,13 @@ from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_schemas.validation.schemas import load_schema, shapes
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
+from skilldesk_server.lint.rules import drafts
 from skilldesk_server.lint.rules.dialect import share_an_own_key
 from skilldesk_server.lint.rules.evals import skill
 from skilldesk_server.lint.rules.typos import Typo, typos_in
 
 skill_name_mismatch = skill.skill_name_mismatch
+unreviewed_draft = drafts.unreviewed_draft
 _QUERY_KEYS = ("id", "name", "query", "prompt", "should_trigger", "expect", "split")
 
 

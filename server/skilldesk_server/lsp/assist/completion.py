@@ -40,7 +40,7 @@ from skilldesk_server.lsp.assist.skill_words import body_items, frontmatter_word
 from skilldesk_server.lsp.assist.source import Source, continuations
 from skilldesk_server.lsp.assist.toml_site import header_items, scan_toml
 from skilldesk_server.lsp.assist.yaml_site import yaml_site
-from skilldesk_server.lsp.changes.additions import unused_id
+from skilldesk_server.scaffold import unused_id
 
 # Groups of synonyms: once one is present, the others are not offered.
 _SAME_THING = (LISTS, ALIASES["evals"], ALIASES["prompt"], ALIASES["skill_name"])

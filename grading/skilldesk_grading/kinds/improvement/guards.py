@@ -1,5 +1,6 @@
 """What a candidate must be before any trial is spent on it, whoever wrote it."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -58,17 +59,18 @@ class Guards:
                 yield f"fails `skilldesk check` ({message.rstrip('.')})"
 
     def _changes(self, old: Skill, new: Skill) -> Iterator[str]:
-        before, after = (s.frontmatter.plain() if s.frontmatter else {} for s in (old, new))
-        if changed := [
-            key
-            for key in {**before, **after}
-            if key != "description"
-            and (key in before, repr(before.get(key))) != (key in after, repr(after.get(key)))
-        ]:
+        before, after = _keys(old), _keys(new)
+        if changed := [key for key in before | after if before.get(key) != after.get(key)]:
             yield f"changes {listed(changed)} in the frontmatter"
         other = "description" if self.part == "body" else "body"
         if _differ(old, new, other):  # These trials would not show what that change breaks.
             yield f"changes the {other}, though only the {self.part} is being tested"
+
+
+def _keys(skill: Skill) -> dict[str, str]:
+    entries = skill.frontmatter.entries if skill.frontmatter else ()
+    values = {entry.key: entry.node.plain() for entry in entries if entry.key != "description"}
+    return {key: json.dumps(value, sort_keys=True, default=str) for key, value in values.items()}
 
 
 def _differ(old: Skill, new: Skill, part: str) -> bool:

@@ -31,9 +31,13 @@ _VALUE = re.compile(
     r"(?P<value>(?:\b[A-Z]+-)?\d+(?:[-,.:/]\d+)*)",
     re.ASCII,
 )
-_COMMON = re.compile(rf"\d{{1,2}}0{{2,}}|(?:19|20)\d\d|{'|'.join(map(str, HTTPStatus))}")
+# A round number, a year, a range, a ratio or a status is as likely in a rule.
+_COMMON = re.compile(
+    r"\d{1,2}0+|(?:19|20)\d\d|0\.0*[15]|\d{1,3}[-/:]\d{1,3}|128|25[56]|512|1024|2048|4096|"
+    + "|".join(map(str, HTTPStatus))
+)
 _QUOTED = re.compile(r"(?<!\w)[\"'“‘]([^\"'“”‘’\n]+)[\"'”’](?!\w)")
-_MARKUP = re.compile(r"^[-#*>`|<.\[]|:$|[(_=/\\]|\s--?\w|\w\.[a-z]")
+_MARKUP = re.compile(r"^[-#*>`|<.\[]|:$|[(_=/\\]|\s--?\w|\w\.[a-z]|\b[a-z]+[A-Z]")
 _RUN = 8  # So many words in a row are not shared by chance.
 _ASSERTION = "an assertion"
 
@@ -98,8 +102,11 @@ def quotations(text: str, known: str, answers: Iterable[Answer]) -> list[Quotati
             if (at := new.find(part := _joined(words))) >= 0 and part not in old:
                 first = new.count(" ", 0, at)
                 start, end = found[first].start(), found[first + len(words) - 1].end()
-                quoted.append(Quotation(answer, text[start:end], weight))
-                break
+                passage = text[start:end]
+                # An address or an identifier has many parts, and is still one word.
+                if words is answer.words or _is_prose(passage):
+                    quoted.append(Quotation(answer, passage, weight))
+                    break
     quoted.sort(key=lambda each: (-each.weight, -len(each.text)))
     return [q for n, q in enumerate(quoted) if not any(q.text in o.text for o in quoted[:n])]
 
@@ -110,8 +117,12 @@ def _parts(answer: Answer) -> Iterator[tuple[Words, Weight]]:
     yield words, answer.weight
     for run, most in ((2 * _RUN, Weight.CERTAIN), (_RUN, Weight.LIKELY)):
         size = round(run * len(words) / _length(words))
-        for start in range(len(words) - size + 1):
+        for start in range(len(words) - size + 1 if len(words) > size else 0):
             yield words[start : start + size], min(answer.weight, most)
+
+
+def _is_prose(passage: str) -> bool:
+    return len(passage.split()) >= _RUN - 2 or bool(_CHARACTER.search(passage))
 
 
 def _passages(case: Case) -> Iterator[tuple[str, str, Weight]]:
@@ -151,7 +162,7 @@ def _of_check(check: Check) -> Iterator[tuple[str, Weight]]:
         case Claim(negate=False):  # Its own words are the rule.
             yield from _values(check.text)
             for quoted in _QUOTED.findall(check.text):
-                if _length(words := _words(quoted)) >= 2:
+                if _length(words := _words(quoted)) >= 2 and not _MARKUP.search(quoted):
                     yield quoted, _by_length(words, likely=4, certain=_RUN)
 
 

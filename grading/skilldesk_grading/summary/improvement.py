@@ -1,0 +1,250 @@
+"""What `improve` found. Every figure is from the confirmation, and none from the race."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from skilldesk_grading.core.text import counted, one_line
+from skilldesk_grading.summary import choosing
+from skilldesk_grading.summary.comparison import Comparison, samples, summed
+from skilldesk_grading.summary.pairing import Checks, checks_of
+from skilldesk_grading.summary.permutation import p_values
+from skilldesk_grading.summary.phrases import UNKNOWN, joined, percent, points, sentence
+from skilldesk_grading.summary.run import Fact, Headline
+from skilldesk_grading.summary.staged import StagedSummary
+from skilldesk_grading.summary.statistics import Estimate
+from skilldesk_schemas.results.run import WITH_SKILL, Arm, TrialResult
+from skilldesk_schemas.results.staged import read_record, variant_text
+from skilldesk_schemas.results.stored import UnreadableRun
+
+RACE, CONFIRM = "race", "confirm"  # The stages.
+CHOICE, APPLIED = "choice", "applied"  # The records.
+DIFF_FILE = "improvement.diff"
+
+_NOT_LOADED = "turn on --attach to give the agent the skill in every trial"
+
+
+class Choice(NamedTuple):
+    """The candidate that went on to the confirmation."""
+
+    arm: Arm = ""
+    name: str = ""
+    among: int = 0
+    diff: str = ""
+    held_out: bool = False
+    unwanted: Sequence[str] = ()  # The queries that should not trigger.
+
+
+class Scored(NamedTuple):
+    """A case of the confirmation, or a side of its queries."""
+
+    title: str
+    before: float
+    after: float
+    trials: int  # Of each text.
+
+
+def is_unread(trial: TrialResult, part: str) -> bool:
+    """A body that was never loaded had no say in the trial, nor in whether it was loaded."""
+    return part == "body" and trial.skill_loaded is False and not trial.error
+
+
+def why_no_evidence(trials: Iterable[TrialResult], part: str) -> str:
+    trials = list(trials)
+    if errors := [trial.error for trial in trials if trial.error]:
+        return f"{counted(len(errors), 'trial')} could not finish ({one_line(errors[0], 300)})"
+    if unread := sum(is_unread(trial, part) for trial in trials):
+        return f"the skill was never loaded in {counted(unread, 'trial')}; {_NOT_LOADED}"
+    return "too few assertions were graded"
+
+
+class ImprovementSummary(StagedSummary):
+    genre = "Skill improvement"
+
+    @property
+    def part(self) -> str:
+        return "description" if self.run.options.get("part") == "description" else "body"
+
+    @property
+    def _nouns(self) -> tuple[str, str]:
+        return self.nouns if self.part == "body" else ("query", "queries")
+
+    @property
+    def heading(self) -> str:
+        return StagedSummary(self.run, self._nouns, self.score).heading
+
+    @cached_property
+    def choice(self) -> Choice | None:
+        match read_record(self.run, CHOICE):
+            case None:
+                return None
+            case [str(), str(), int(), str(), bool(), list()] as fields:
+                return Choice(*fields)
+        raise UnreadableRun(f"{self.run.folder / CHOICE}.json is damaged; start a new run")
+
+    @property
+    def original(self) -> str:
+        """The SKILL.md that was tested: without a BOM, and with its own line ends."""
+        return variant_text(self.run, WITH_SKILL)
+
+    @property
+    def improved(self) -> str | None:
+        """The text to put in the place of `original`, if a gain is confirmed."""
+        return variant_text(self.run, self.choice.arm) if self.choice and self.recommended else None
+
+    @property
+    def diff(self) -> str:
+        return self.choice.diff if self.choice and self.recommended else ""
+
+    @cached_property
+    def _checks(self) -> dict[str, Checks]:
+        """By case, the winner's trials beside the original's. Half a confirmation is no look."""
+        if not (self.choice and self.run.is_complete):
+            return {}
+        cases: dict[str, tuple[list[TrialResult], list[TrialResult]]] = {}
+        for trial in self.run.in_stage(CONFIRM):
+            if not is_unread(trial, self.part):
+                arm = cases.setdefault(trial.key.case_id, ([], []))[trial.key.arm == WITH_SKILL]
+                arm.append(replace(trial, key=trial.key._replace(number=len(arm))))
+        return {case: checks_of((tuple(a), tuple(b))) for case, (a, b) in cases.items()}
+
+    @cached_property
+    def _sides(self) -> dict[str, list[Checks]]:
+        if not (self.choice and self.choice.unwanted and self._checks):
+            return {}
+        sides: dict[str, list[Checks]] = {"Should trigger": [], "Should not trigger": []}
+        for case, checks in self._checks.items():
+            sides[list(sides)[case in self.choice.unwanted]].append(checks)
+        return sides
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        sides = self._sides.values()
+        cases = choosing.balanced(*sides) if sides else list(self._checks.values())
+        found = choosing.confirm(cases)
+        return found if found and found.can_decide else None
+
+    @property
+    def delta(self) -> Estimate | None:
+        """The winner against the original."""
+        return self.comparison.delta if self.comparison and self.found_out else None
+
+    @cached_property
+    def _flaw(self) -> str:
+        """Why a higher score would not make it a better text."""
+        if self.choice and not self.choice.diff:
+            return "it is the skill's own text"
+        flaws = "misses most queries that should", "triggers on most queries that should not"
+        sides = zip(self._sides.values(), flaws, strict=False)
+        return next((f"it {flaw} trigger" for side, flaw in sides if choosing.gives_up(side)), "")
+
+    @property
+    def recommended(self) -> bool:
+        return bool(self.comparison and self.comparison.decision == "better" and not self._flaw)
+
+    @cached_property
+    def found_out(self) -> bool:
+        """To say that nothing is better, no lost trial may have hidden a gain."""
+        if not (self.run.is_complete and self.choice) or self.recommended:
+            return self.run.is_complete
+        if (found := self.comparison) is None:
+            return False
+        is_hidden = found.decision != "better" and p_values(samples(found.best)).better <= found.level
+        race = self.run.in_stage(RACE)
+        tried = {t.key.arm for t in race if not (t.error or is_unread(t, self.part))}
+        return not is_hidden and tried == {trial.key.arm for trial in race}
+
+    @property
+    def scope(self) -> str:
+        """What the figure is about."""
+        if self.choice and self.choice.held_out:
+            return counted(len(self._checks), *(f"held-out {noun}" for noun in self._nouns))
+        cases = counted(len(self._checks), *self._nouns)
+        return f"fresh trials of {'these' if len(self._checks) > 1 else 'this'} {cases}"
+
+    @property
+    def scores(self) -> list[Scored]:
+        """Each case's pass rate or, for a description, each side's share of right decisions."""
+        groups = self._sides or {case: [checks] for case, checks in self._checks.items()}
+        found = ((title, choosing.confirm(cases)) for title, cases in groups.items())
+        return [_scored(one_line(title, 100), each) for title, each in found if each and self.delta]
+
+    @cached_property
+    def headline(self) -> Headline:
+        run, choice, delta = self.run, self.choice, self.delta
+        if not self.found_out:
+            trials = run.in_stage(CONFIRM) if self.comparison is None else run.results.values()
+            why = why_no_evidence(trials, self.part) if run.is_complete else "the run is unfinished"
+            return Headline(sentence(UNKNOWN), f"{sentence(why)}.", "unknown")
+        if not (choice and delta and self.comparison):
+            return Headline("Nothing better found", "The search left no rewrite to test.", "plain")
+        _, before, after, trials = _scored("", self.comparison)
+        measure = "pass rate" if self.part == "body" else "balanced accuracy"
+        text = (
+            f"With `{one_line(choice.name, 100)}`, the {measure} on {self.scope} went from "
+            f"{percent(before)} to {percent(after)}: {points(delta.value)} (95% interval "
+            f"{points(delta.low)} to {points(delta.high)}, {counted(trials, 'trial')} of each text)."
+        )
+        if self.recommended:
+            limit = not choice.held_out and f"No {self._nouns[0]} was held out to test new ones."
+            return Headline(f"A better {self.part} is confirmed", joined(" ", text, limit), "good")
+        why = {"better": f"But {self._flaw}.", "inconclusive": "That may be chance."}
+        text = joined(" ", text, why.get(self.comparison.decision))
+        return Headline("Nothing better found", text, "plain")
+
+    @property
+    def verdict(self) -> str:  # type: ignore[override]
+        return f"{self.headline.title}. {self.headline.text}"
+
+    @property
+    def brief(self) -> str:
+        return f"{self.name}: {self.verdict}"
+
+    def closing_lines(self) -> Iterator[str]:
+        if self.diff:
+            yield from self.diff.replace("\r\n", "\n").split("\n")
+
+    def totals(self) -> Iterator[Fact]:
+        yield "Verdict", self.headline.title
+        yield "", self.headline.text
+        for side in self.scores if self._sides else ():
+            yield "", f"{side.title}: right in {percent(side.before)}, then {percent(side.after)}"
+        yield from self._findings()
+        if self.recommended and read_record(self.run, APPLIED):
+            yield "Applied", "the new text was written to SKILL.md"
+        elif self.recommended:
+            yield "Not applied", f"--resume --apply writes it at no cost, as does {DIFF_FILE}"
+
+    def _findings(self) -> Iterator[Fact]:
+        run, confirming = self.run, len(self.run.in_stage(CONFIRM))
+        among = self.choice and f" among {counted(self.choice.among, 'candidate')}"
+        choose = len(run.results) - confirming
+        parts = choose and f"{choose:,} to choose{among or ''}", f"{confirming:,} to confirm"
+        yield "Trials", f"{len(run.results):,} of at most {run.most_trials:,}: {joined(', ', *parts)}"
+        if unread := sum(is_unread(trial, self.part) for trial in run.results.values()):
+            yield "Left out", f"{counted(unread, 'trial')} in which the skill was never loaded"
+
+    def as_json(self) -> dict[str, Any]:
+        confirmation = None
+        if self.choice and (delta := self.delta):
+            confirmation = {
+                "candidate": self.choice.name,
+                "effect": {"value": delta.value, "low": delta.low, "high": delta.high},
+                "heldOut": self.choice.held_out,
+                "cases": list(self._checks),
+                "trials": len(self.run.in_stage(CONFIRM)),
+            }
+        return super().as_json() | {
+            "recommended": self.recommended,
+            "diff": self.diff,
+            "applied": bool(read_record(self.run, APPLIED)),
+            "part": self.part,
+            "confirmation": confirmation,
+            "message": self.verdict,
+        }
+
+
+def _scored(title: str, found: Comparison) -> Scored:
+    after, before, possible = summed(found.shown)
+    return Scored(title, before / possible, after / possible, sum(map(len, found.shown)))

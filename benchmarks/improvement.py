@@ -34,7 +34,7 @@ def improve(setting: Setting, rng: random.Random) -> tuple[str | None, int]:
         running, more = heat
         for name in running:
             cases = choosing.race_order(split, len(rates[name]) + more)[-more:]
-            rates[name] += [sum(trial(name, case)) / setting.assertions for case, _ in cases]
+            rates[name] += [sum(trial(name, case)) / setting.assertions for case in cases]
             spent += more
     winner, rounds = heat[0][0], choosing.rounds_to_confirm(split, setting.trials - spent)
     found = choosing.confirm(

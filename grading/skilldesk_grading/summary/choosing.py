@@ -78,10 +78,9 @@ def rounds_to_confirm(split: Split, left: int) -> int:
     return min(MAX_ROUNDS, left // (2 * len(split.confirm)))
 
 
-def race_order(split: Split, trials: int) -> list[tuple[str, int]]:
-    """The case and number of a candidate's first trials. All candidates meet the same cases."""
-    cases = islice(cycle(split.choose), trials)
-    return [(case, at // len(split.choose) + 1) for at, case in enumerate(cases)]
+def race_order(split: Split, trials: int) -> list[str]:
+    """The cases of a candidate's first trials. All candidates meet the same ones."""
+    return list(islice(cycle(split.choose), trials))
 
 
 def next_heat(rates: Mapping[str, Rates], left: int) -> tuple[list[str], int]:

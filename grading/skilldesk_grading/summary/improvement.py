@@ -150,7 +150,9 @@ class ImprovementSummary(StagedSummary):
             return self.run.is_complete
         if (found := self.comparison) is None:
             return False
-        is_hidden = found.decision != "better" and p_values(samples(found.best)).better <= found.level
+        is_hidden = (
+            found.decision != "better" and p_values(samples(found.best)).better <= found.level
+        )
         race = self.run.in_stage(RACE)
         tried = {t.key.arm for t in race if not (t.error or is_unread(t, self.part))}
         return not is_hidden and tried == {trial.key.arm for trial in race}
@@ -180,11 +182,12 @@ class ImprovementSummary(StagedSummary):
         if not (choice and delta and self.comparison):
             return Headline("Nothing better found", "The search left no rewrite to test.", "plain")
         _, before, after, trials = _scored("", self.comparison)
+        size = f"{counted(trials, 'trial')} of each text"
         measure = "pass rate" if self.part == "body" else "balanced accuracy"
         text = (
             f"With `{one_line(choice.name, 100)}`, the {measure} on {self.scope} went from "
             f"{percent(before)} to {percent(after)}: {points(delta.value)} (95% interval "
-            f"{points(delta.low)} to {points(delta.high)}, {counted(trials, 'trial')} of each text)."
+            f"{points(delta.low)} to {points(delta.high)}, {size})."
         )
         if self.recommended:
             limit = not choice.held_out and f"No {self._nouns[0]} was held out to test new ones."
@@ -221,7 +224,10 @@ class ImprovementSummary(StagedSummary):
         among = self.choice and f" among {counted(self.choice.among, 'candidate')}"
         choose = len(run.results) - confirming
         parts = choose and f"{choose:,} to choose{among or ''}", f"{confirming:,} to confirm"
-        yield "Trials", f"{len(run.results):,} of at most {run.most_trials:,}: {joined(', ', *parts)}"
+        yield (
+            "Trials",
+            f"{len(run.results):,} of at most {run.most_trials:,}: {joined(', ', *parts)}",
+        )
         if unread := sum(is_unread(trial, self.part) for trial in run.results.values()):
             yield "Left out", f"{counted(unread, 'trial')} in which the skill was never loaded"
 

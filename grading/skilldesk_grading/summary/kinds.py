@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from skilldesk_grading.summary.benchmark import baseline_pairs, benchmark_header, benchmark_json
 from skilldesk_grading.summary.case import CaseSummary
+from skilldesk_grading.summary.improvement import ImprovementSummary
 from skilldesk_grading.summary.repeats import trials_json
 from skilldesk_grading.summary.rewards import suite_json
 from skilldesk_grading.summary.robustness import records_of
@@ -55,7 +56,7 @@ RUN_KINDS: Mapping[Kind, RunKind] = {
     "task": RunKind(("task", "tasks"), TaskCase, TaskSummary, _task_files),
     "audit": RunKind(("check", "checks"), AuditCase, AuditSummary, lambda _: {}, resumable=False),
     "ablation": RunKind(("case", "cases"), CaseSummary, StagedSummary, lambda _: {}),
-    "improvement": RunKind(("case", "cases"), CaseSummary, StagedSummary, lambda _: {}),
+    "improvement": RunKind(("case", "cases"), CaseSummary, ImprovementSummary, lambda _: {}),
 }
 
 

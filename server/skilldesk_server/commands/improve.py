@@ -64,7 +64,9 @@ async def start(
         part = earlier.part if earlier else options.part
         plan, goal = (_body if part == "body" else _description)(target, options, files)
         plan = plan_improvement(plan, goal, candidates)
-        return _hand_over(await launch([plan], options, listener, cancel), layout.skill_path, options)
+        return _hand_over(
+            await launch([plan], options, listener, cancel), layout.skill_path, options
+        )
     except UnreadableRun as error:
         raise InvalidInput(str(error)) from None
 

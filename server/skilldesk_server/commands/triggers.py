@@ -32,11 +32,7 @@ async def start(
     request = with_swallowed_path(request)
     request = with_targets(request, "a skill or a trigger file, as in `skilldesk triggers .`")
     options = request.options()
-    if not traits_of(options.agent).uses_model:
-        raise InvalidInput(
-            f"--agent {options.agent} chooses no skill through a model; use anthropic or a client",
-            ("agent",),
-        )
+    require_chooser(options)
     change, skipped = change_of(request, files), Skipped()
     found = find_trigger_files(request.targets, options.cases, files, change, skipped)
     plans, reasons = _plans(found, request, files, skipped)
@@ -57,7 +53,15 @@ async def start(
     return skipped.closing(await launch(plans, options, listener, cancel))
 
 
-def _with_defaults(options: Options) -> Options:
+def require_chooser(options: Options) -> None:
+    if not traits_of(options.agent).uses_model:
+        raise InvalidInput(
+            f"--agent {options.agent} chooses no skill through a model; use anthropic or a client",
+            ("agent",),
+        )
+
+
+def with_defaults(options: Options) -> Options:
     own = {"trials": TRIALS, "max_turns": min(options.max_turns, MAX_TURNS)}
     unset: dict[str, Any] = {name: own[name] for name in own.keys() - options.given}
     return replace(options, **unset)
@@ -74,7 +78,7 @@ def _plans(
             reasons.append(f"{place} has no skill: move it into the skill's evals/ folder")
             continue
         with skipped.planning(layout.evals_path):
-            options = _with_defaults(options_at(layout.evals_path, request, files))
+            options = with_defaults(options_at(layout.evals_path, request, files))
             try:
                 plans.append(plan_triggers(queries, layout, options, stager))
             except NeverOffered as refusal:

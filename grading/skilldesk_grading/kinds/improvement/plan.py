@@ -67,7 +67,9 @@ def _admitted(candidates: Mapping[str, str], guards: Guards) -> tuple[list[Varia
             names.setdefault(text, name)
             notes += [f"`{name}` {each.message}" for each in objections[:3]]
     if refusals and not names:
-        raise InvalidInput("\n".join([*refusals, "no candidate is left; mend one, or give another"]))
+        raise InvalidInput(
+            "\n".join([*refusals, "no candidate is left; mend one, or give another"])
+        )
     variants = [
         Variant(f"candidate-{number}", f"with {name}", text)
         for number, (text, name) in enumerate(names.items(), 1)
@@ -91,7 +93,9 @@ def _split(plan: Plan, goal: Goal, trials: int) -> choosing.Split:
             f'{plan.source} needs a query with `"should_trigger": {lacking}`, or a description '
             f"would win by triggering on {winner}; add some"
         )
-    parts = [[[q for q in side if (q in goal.held_out) == held] for side in sides] for held in (0, 1)]
+    parts = [
+        [[q for q in side if (q in goal.held_out) == held] for side in sides] for held in (0, 1)
+    ]
     if all(side for part in parts for side in part):
         return choosing.Split(*map(choosing.interleaved, parts))
     return choosing.split_cases(sides, trials)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from skilldesk_grading.core.errors import Place
 from skilldesk_grading.core.estimate import Estimate
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_schemas.results.run import Run, TrialKey, TrialResult, Usage
@@ -89,3 +90,5 @@ class Ended:
     regrading: bool = False
     remedy: tuple[str, ...] = ()  # For what stopped it, or else for the first trial that broke.
     labels: tuple[dict[str, Any], ...] | None = None  # As JSON, if it put them to the judge.
+    closing: str = ""  # The words of a command that has no run to sum up.
+    place: Place | None = None  # What those words are about.

@@ -113,6 +113,9 @@ class Options:
     without: tuple[str, ...] = _option(
         (), list_of(TEXT), "only compare the skill with and without this section; repeatable",
         "HEADING", called="Try without this section", stored="if set")
+    sections: tuple[str, ...] = _option(
+        (), list_of(TEXT), "draft cases for this section alone; repeatable", "HEADING",
+        flag="--section", called="Draft cases for this section")
     part: str = _option(
         "body", one_of("body", "description"), "what to improve (default: {})",
         called="Improve", stored="if set")

@@ -67,7 +67,7 @@ async def launch(
     # A client says which model it means only once it has been started.
     is_client = any(model.client for model in models)
     for model in models if options.max_cost and not is_client else ():
-        _require_price(model)
+        require_price(model)
     await check_agent(options)
     await check_further_arms(plans)
     plans = place(with_gate([with_forecast(with_needs(plan)) for plan in plans]), options)
@@ -96,7 +96,7 @@ async def launch(
     for model in _models(ready) if is_client else ():
         require_name(model, options)
         if options.max_cost:
-            _require_price(model)
+            require_price(model)
     async with AsyncExitStack() as stack:
         opening = open_executor(ready, options, budget, report, execute)
         executor = await unless_cancelled(stack.enter_async_context(opening), cancel)
@@ -131,7 +131,7 @@ def require_name(model: ModelChoice, options: Options) -> None:
         )
 
 
-def _require_price(model: ModelChoice) -> None:
+def require_price(model: ModelChoice) -> None:
     if model.name and priced(Usage(), model).cost_usd is None:
         why = f"the price of `{model.name}` is unknown, so a cap on cost could not hold"
         raise InvalidInput(

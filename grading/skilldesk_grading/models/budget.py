@@ -36,6 +36,12 @@ class Budget:
             self._in_flight -= 1
             self._landed.set()
 
+    def expect(self, first: Usage) -> None:
+        """For work of one large call, which a cap would otherwise let pass unmeasured."""
+        self._measure(first)
+        self.require_room()
+        self._largest_cost, self._largest_tokens = 0.0, 0
+
     def require_room(self) -> None:
         """Raises `OverBudget` if one more call could pass a cap."""
         self.reached = self.reached or self._cap_passed(1)

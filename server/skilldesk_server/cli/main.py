@@ -24,6 +24,7 @@ COMMANDS = {
     "triggers": "find out which requests make an agent load a skill",
     "ablate": "measure what each section of a skill is worth",
     "improve": "search for a better text of a skill, and confirm the gain",
+    "draft": "let a model propose eval cases and trigger queries",
     "audit": "find out whether a task is sound",
     "materialize": "prepare a task's workspace for an outside agent",
     "grade": "score a workspace with its task's verifier",

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from skilldesk_grading.core.errors import REFUSALS
+from skilldesk_grading.core.errors import REFUSALS, InvalidInput, Unavailable
 from skilldesk_grading.core.events import Event, Planned
 from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.request import RunRequest
@@ -121,11 +121,15 @@ def execute(args: argparse.Namespace) -> int:
     try:
         return _as_json(request) if args.json else _as_text(request)
     except REFUSALS as error:
-        message = "\n".join(map(harmless, str(error).split("\n")))
-        print(f"skilldesk {request.command}: {message}", file=sys.stderr)
-        if args.json:
-            print(json.dumps(as_json.refusal_json(error, error.exit_code), indent=2))
-        return error.exit_code
+        return refuse(request, error, args.json)
+
+
+def refuse(request: RunRequest, error: InvalidInput | Unavailable, with_json: bool) -> int:
+    message = "\n".join(map(harmless, str(error).split("\n")))
+    print(f"skilldesk {request.command}: {message}", file=sys.stderr)
+    if with_json:
+        print(json.dumps(as_json.refusal_json(error, error.exit_code), indent=2))
+    return error.exit_code
 
 
 def _as_text(request: RunRequest) -> int:

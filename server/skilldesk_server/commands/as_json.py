@@ -21,13 +21,11 @@ from skilldesk_schemas.results.writing import (
     verdict_json,
 )
 
-_VERSION = {"schemaVersion": 1}
+VERSION = {"schemaVersion": 1}
 
 
 def refusal_json(error: Exception, code: int) -> Json:
-    return _VERSION | {
-        "error": {"kind": "usage" if code == 2 else "command", "message": str(error)}
-    }
+    return VERSION | {"error": {"kind": "usage" if code == 2 else "command", "message": str(error)}}
 
 
 def planned_json(planned: Planned) -> Json:
@@ -42,7 +40,7 @@ def planned_json(planned: Planned) -> Json:
         for plan in planned.plans
         for t in plan.trials
     ]
-    found = _VERSION | {"dryRun": True, "sandbox": planned.sandbox, "trials": trials}
+    found = VERSION | {"dryRun": True, "sandbox": planned.sandbox, "trials": trials}
     if each := planned.estimate:
         cost = {"totalTokens": round(each.tokens), "estimatedCostUsd": each.cost_usd}
         found["estimate"] = {"trials": each.trials, **cost}
@@ -59,7 +57,7 @@ def ended_json(ended: Ended, notes: list[str]) -> Json:
     if ended.labels is not None:
         outcomes = Counter(label["outcome"] for label in ended.labels)
         return {
-            **_VERSION,
+            **VERSION,
             "labels": ended.labels,
             "summary": {name: outcomes[name] for name in ("agrees", "disagrees", "unknown")},
             "notes": notes,
@@ -68,7 +66,7 @@ def ended_json(ended: Ended, notes: list[str]) -> Json:
         }
     if summaries and isinstance(staged := summaries[0], StagedSummary):
         return {
-            **_VERSION,
+            **VERSION,
             "runId": staged.run.id,
             "outputDir": str(staged.run.folder),
             **staged.as_json(),
@@ -77,7 +75,7 @@ def ended_json(ended: Ended, notes: list[str]) -> Json:
             **({"error": error} if reason else {}),
         }
     return {
-        **_VERSION,
+        **VERSION,
         "runId": first.name if first else None,
         **({"iteration": iteration.removeprefix("iteration-")} if iteration else {}),
         "skills": [_run_json(summary) for summary in summaries],

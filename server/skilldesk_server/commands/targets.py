@@ -67,8 +67,7 @@ def find_targets(
     for _, layout in chosen:
         if layout.skill_path:
             skill = check_file(layout.skill_path, files)
-            unreadable = [f for f in errors_in(skill) if f.rule in _UNREADABLE]
-            mistakes.add(layout.evals_path, located(skill, unreadable))
+            mistakes.add(layout.evals_path, located(skill, unreadable_in(skill)))
     if skipped is None or not set(options.cases) <= set(ids):
         mistakes.refuse()
     _require_matches("--case", options.cases, ids)
@@ -105,6 +104,10 @@ def _folder_name(checked: Checked, files: Files) -> str:
 
 def errors_in(checked: Checked) -> list[Finding]:
     return [finding for finding in checked.findings if finding.severity == Severity.ERROR]
+
+
+def unreadable_in(skill: Checked) -> list[Finding]:
+    return [finding for finding in errors_in(skill) if finding.rule in _UNREADABLE]
 
 
 def _blocking(checked: Checked, options: Options) -> list[Finding]:

@@ -1,0 +1,72 @@
+"""`skilldesk draft` in a terminal."""
+
+import argparse
+import asyncio
+import json
+import shlex
+from pathlib import Path
+
+from skilldesk_grading.core.errors import REFUSALS
+from skilldesk_grading.core.events import Event
+from skilldesk_grading.core.plan import Note
+from skilldesk_grading.core.request import RunRequest
+from skilldesk_schemas.files import Files
+from skilldesk_schemas.results.traits import CLIENT_NAMES
+from skilldesk_schemas.syntax.nodes import harmless
+from skilldesk_server.cli import flags
+from skilldesk_server.cli.run import refuse
+from skilldesk_server.cli.terminal import Terminal
+from skilldesk_server.commands.as_json import VERSION
+from skilldesk_server.commands.draft import start
+from skilldesk_server.commands.targets import short_path
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", type=Path, metavar="SKILL", help="a skill's folder")
+    flags.add_flags(
+        parser,
+        {"": "sections resume json"},
+        flags.MODEL,
+        {"a client as the writer": "agent login sandbox image"},
+        {"cost": f"{flags.COST['cost']} timeout_s"},
+        {
+            "accepted as for `run`, with no effect here": f"{flags.JUDGE['judge']} attach network "
+            "host_variables max_turns memory_mb processes concurrency"
+        },
+        resume="finish an earlier draft, and ask only for what it lacks",
+        model="the model that writes (default: {})",
+        agent=f"anthropic (the default), or a client: {', '.join(CLIENT_NAMES)}",
+        dry_run="say what it would cost, and ask no model",
+        timeout_s="the time for one answer (default: {:g})",
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    request = flags.request_from(args, *args.paths)
+    try:
+        return _as_json(request) if args.json else _as_text(request)
+    except REFUSALS as error:
+        return refuse(request, error, args.json)
+
+
+def _as_text(request: RunRequest) -> int:
+    with Terminal(strict=False) as terminal:
+        ended = asyncio.run(start(request, Files(), terminal.show, asyncio.Event()))
+    for line in ended.lines():
+        print(harmless(line))
+    if ended.cases:
+        skill = shlex.quote(short_path(ended.skill.parent))
+        print(harmless(f"Next: skilldesk run {skill} --compare"))
+    return ended.code
+
+
+def _as_json(request: RunRequest) -> int:
+    notes: list[str] = []
+
+    def listen(event: Event) -> None:
+        if isinstance(event, Note):
+            notes.append(event.message)
+
+    ended = asyncio.run(start(request, Files(), listen, asyncio.Event()))
+    print(json.dumps(VERSION | ended.as_json() | {"notes": notes}, indent=2))
+    return ended.code

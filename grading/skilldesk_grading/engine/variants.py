@@ -1,5 +1,6 @@
 """Gives a trial another text of SKILL.md, and changes nothing else."""
 
+import codecs
 import posixpath
 from dataclasses import replace
 
@@ -8,6 +9,8 @@ from skilldesk_grading.core.trial import SkillCopy, Trial
 from skilldesk_schemas.formats.claude_code import argument_names, when_to_use
 from skilldesk_schemas.formats.skill import read_skill
 from skilldesk_schemas.results.traits import traits_of
+
+_LEAST_COPY = 100  # In bytes. A shorter body may stand in another file by chance.
 
 
 def target_of(trial: Trial) -> SkillCopy:
@@ -35,22 +38,37 @@ def rewritten(skill: SkillCopy, text: str) -> SkillCopy:
 
 
 def with_target(trial: Trial, variant: SkillCopy) -> Trial:
-    """`variant` is from `rewritten`. Each copy of the skill's plugin gets its text too."""
+    """`variant` is from `rewritten`. Each copy of the skill's text that it is given changes too."""
     own, text = target_of(trial), text_of(variant)
     arguments = own.arguments
     if arguments is None and "$ARGUMENTS" in variant.body and not traits_of(trial.agent).client:
         arguments = trial.prompt.strip() if own.inline else ""
 
+    old, new = (each.encode(errors="replace") for each in (text_of(own), text))
+    old_body, new_body = (each.body.strip().encode(errors="replace") for each in (own, variant))
+
+    def copies(files: tuple[File, ...]) -> tuple[File, ...]:
+        """Such as an AGENTS.md, a link or a backup, from which the agent could read the old one."""
+        return tuple(copy(file, file.content) if file.content else file for file in files)
+
+    def copy(file: File, content: bytes) -> File:
+        if content.removeprefix(codecs.BOM_UTF8) == old:
+            return file._replace(content=new)
+        is_copy = len(old_body) >= _LEAST_COPY and old_body in content and content != new
+        return file._replace(content=content.replace(old_body, new_body)) if is_copy else file
+
     def varied(skill: SkillCopy) -> SkillCopy:
         if skill is own:
             skill = replace(variant, inline=own.inline, arguments=arguments)
+            skill = replace(skill, files=copies(skill.files))
         if not (own.plugin and skill.plugin and skill.plugin.name == own.plugin.name):
             return skill
         path = posixpath.normpath(f"{own.plugin.skill_path}/SKILL.md")
-        files = _with_text(skill.plugin.files, path, text)
+        files = _with_text(copies(skill.plugin.files), path, text)
         return replace(skill, plugin=replace(skill.plugin, files=files))
 
-    return replace(trial, skills=tuple(map(varied, trial.skills)))
+    shared = tuple(each._replace(files=copies(each.files)) for each in trial.shared)
+    return replace(trial, skills=tuple(map(varied, trial.skills)), shared=shared)
 
 
 def _with_text(files: tuple[File, ...], path: str, text: str) -> tuple[File, ...]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+from skilldesk_grading.summary.ablation import AblationSummary
 from skilldesk_grading.summary.benchmark import baseline_pairs, benchmark_header, benchmark_json
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.improvement import ImprovementSummary
@@ -55,7 +56,7 @@ RUN_KINDS: Mapping[Kind, RunKind] = {
     "triggers": RunKind(("query", "queries"), QueryCase, TriggerSummary, _trigger_files),
     "task": RunKind(("task", "tasks"), TaskCase, TaskSummary, _task_files),
     "audit": RunKind(("check", "checks"), AuditCase, AuditSummary, lambda _: {}, resumable=False),
-    "ablation": RunKind(("case", "cases"), CaseSummary, StagedSummary, lambda _: {}),
+    "ablation": RunKind(("case", "cases"), CaseSummary, AblationSummary, lambda _: {}),
     "improvement": RunKind(("case", "cases"), CaseSummary, ImprovementSummary, lambda _: {}),
 }
 

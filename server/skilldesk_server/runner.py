@@ -21,6 +21,7 @@ from skilldesk_grading.core.events import (
     Preparing,
     Progress,
     RoundEnded,
+    StageBegan,
     Started,
     TrialEnded,
 )
@@ -34,7 +35,7 @@ from skilldesk_grading.summary.kinds import summarize
 from skilldesk_grading.summary.looks import most_trials
 from skilldesk_grading.summary.phrases import joined, sentence, spending
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.results.run import Run, TrialKey, tally_trials
+from skilldesk_schemas.results.run import Run, TrialKey
 from skilldesk_server.commands import wording
 from skilldesk_server.commands.request import start
 
@@ -77,6 +78,9 @@ class _Relay:
                 self._counts["done"] += 1
                 text, folder = wording.trial_result(result), str(result.folder)
                 _send_about("trial", run, result.key, text, folder=folder, **self._counts)
+            case StageBegan(run, message):
+                self._counts["done"] = sum(len(stage.keys) for stage in run.stages[:-1])
+                _send("progress", message, **self._counts)
             case RoundEnded(_, message, _):
                 _send("progress", message, **self._counts)
 
@@ -88,7 +92,7 @@ def _closing_words(ended: Ended, cancel: Cancel) -> str:
             return "\n".join([found.text, *found.lines])
         return " ".join(summarize(run).brief for run in ended.runs)
     done = sum(len(run.finished()) for run in ended.runs)
-    total = sum(len(run.planned) for run in ended.runs)
+    total = sum(run.most_trials or len(run.planned) for run in ended.runs)
     far = total and f"after {done} of {counted(total, 'trial')}"
     spent = ended.spent.has_calls and f"({spending(ended.spent)})"
     if ended.stopped:
@@ -100,8 +104,7 @@ def _closing_words(ended: Ended, cancel: Cancel) -> str:
 
 
 def _remedy(ended: Ended) -> tuple[str, ...]:
-    is_cut = ended.stopped or ended.cancelled
-    if is_cut and any(tally_trials(run.finished().values()).ungraded for run in ended.runs):
+    if (ended.stopped or ended.cancelled) and wording.can_regrade(ended):
         return (*ended.remedy, "regrade")
     return ended.remedy
 

@@ -1,10 +1,11 @@
 """From plans to an exit code: the checks before a run, the run itself, and its closing files."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import chain, cycle, islice
 
 from skilldesk_grading.agents.registry import check_agent, with_needs
 from skilldesk_grading.core.errors import InvalidInput, SkilldeskError, Unavailable
@@ -32,10 +33,9 @@ from skilldesk_grading.engine.preflight import with_client_facts, with_ready_jud
 from skilldesk_grading.engine.resume import held, run_to_resume
 from skilldesk_grading.engine.run_folder import RunFolder
 from skilldesk_grading.engine.scheduler import Done, Job, Scheduler
-from skilldesk_grading.engine.stages import Stages
+from skilldesk_grading.engine.stages import absent_judge, run_stages
 from skilldesk_grading.engine.store import finish_run
 from skilldesk_grading.engine.versus import check_further_arms
-from skilldesk_grading.graders.protocol import open_services
 from skilldesk_grading.models.budget import Budget
 from skilldesk_grading.models.client import require_credentials
 from skilldesk_grading.models.prices import priced
@@ -45,8 +45,8 @@ from skilldesk_grading.summary.gates import is_strict, judge_runs, with_gate
 from skilldesk_grading.summary.kinds import run_kind
 from skilldesk_grading.summary.looks import in_rounds
 from skilldesk_grading.summary.rounds import look_at
-from skilldesk_schemas.results.run import Usage
-from skilldesk_schemas.results.stored import UnreadableRun, read_run
+from skilldesk_schemas.results.run import Run, Usage
+from skilldesk_schemas.results.stored import read_run, recent_runs
 from skilldesk_schemas.results.traits import traits_of
 
 _CANCELLED = Ended((), 130, cancelled=True)
@@ -77,9 +77,11 @@ async def launch(
         return Ended((), 0)
     # Before an image is pulled, which can take minutes.
     for model in models:
-        require_key(model, options, _OFFLINE)
+        require_key(model, options, None if plans[0].stages else _OFFLINE)
         if not is_client:
             require_name(model, options)
+    for writer in _writers(plans) if options.ray_address else ():
+        require_credentials(writer)  # It is asked from this machine.
     cancel_on_signals(cancel)
     budget = Budget(options.max_cost, options.max_tokens)
 
@@ -105,18 +107,22 @@ async def launch(
         return await _run(ready, options, executor, budget, listener, cancel)
 
 
+def _writers(plans: Sequence[Plan]) -> list[ModelChoice]:
+    return [plan.stages.writer for plan in plans if plan.stages and plan.stages.writer]
+
+
 def _models(plans: Sequence[Plan]) -> list[ModelChoice]:
-    writers = [plan.stages.writer for plan in plans if plan.stages and plan.stages.writer]
-    return [*models_of(trial for plan in plans for trial in plan.trials), *writers]
+    return [*models_of(trial for plan in plans for trial in plan.trials), *_writers(plans)]
 
 
-def require_key(model: ModelChoice, options: Options, instead: tuple[str, str]) -> None:
+def require_key(model: ModelChoice, options: Options, instead: tuple[str, str] | None) -> None:
     """`instead` is an option by which the user can do without the model, and the advice to."""
     try:
         if not options.ray_address:  # A cluster has its own credentials.
             require_credentials(model)
     except Unavailable as error:
-        ways = [_LOGIN, instead] if traits_of(model.client or "").signs_in else [instead]
+        signs_in = traits_of(model.client or "").signs_in
+        ways = [way for way in (_LOGIN if signs_in else None, instead) if way]
         message = ", or ".join([str(error), *(advice for _, advice in ways)])
         remedy = (*error.remedy, *(name for name, _ in ways))
         raise Unavailable(message, remedy, brief=error.brief or str(error)) from None
@@ -140,11 +146,14 @@ def require_price(model: ModelChoice) -> None:
 
 
 def _left_to_do(plan: Plan) -> Plan:
-    trials = [trial for trial in plan.trials if trial.key.case_id not in plan.not_run]
-    if plan.options.resume:
-        done = read_run(run_to_resume(plan.options, plan.runs_folder).folder).finished()
-        trials = [trial for trial in trials if trial.key not in done]
-    return replace(plan, trials=tuple(trials))
+    """For a plan in stages, its patterns in turn, as often as it may still run one."""
+    begun = run_to_resume(plan.options, plan.runs_folder) if plan.options.resume else None
+    done = read_run(begun.folder).finished() if begun else {}
+    if plan.stages:
+        left = 0 if begun and begun.is_complete else plan.stages.most_trials - len(done)
+        return replace(plan, trials=tuple(islice(cycle(plan.trials), max(left, 0))))
+    trials = (trial for trial in plan.trials if trial.key.case_id not in plan.not_run)
+    return replace(plan, trials=tuple(trial for trial in trials if trial.key not in done))
 
 
 def _estimate(plans: Iterable[Plan]) -> Estimate | None:
@@ -152,9 +161,20 @@ def _estimate(plans: Iterable[Plan]) -> Estimate | None:
     found = []
     for plan in plans:
         if paid := [trial for trial in plan.trials if models_of([trial])]:
-            costs = Costs.before(paid[0], plan.kind, plan.runs_folder)
+            costs = Costs.before(paid[0], _like(plan))
             found.append(costs.estimate(trial.key for trial in paid))
     return sum(filter(None, found), Estimate()) if any(found) else None
+
+
+def _like(plan: Plan) -> Iterator[Run]:
+    """Earlier runs whose trials cost what this plan's will."""
+    own = (run for run in recent_runs(plan.runs_folder) if run.kind == plan.kind)
+    if not plan.stages:
+        return own
+    # One folder has the improvements against cases and those against queries.
+    home = plan.runs_folder.parent
+    runs = chain(own, recent_runs(home), recent_runs(home / "triggers" / plan.source.stem))
+    return (run for run in runs if run.source == plan.source)
 
 
 async def _made_ready(plans: Sequence[Plan], report: Report) -> Sequence[Plan]:
@@ -179,28 +199,31 @@ async def _run(
     estimate = _estimate(map(_left_to_do, plans))
     folders = [RunFolder(plan, executor.servers) for plan in plans]
     runs, scheduler = tuple(folder.run for folder in folders), Scheduler(listener, budget)
+    can_resume = run_kind(runs[0]).resumable
+
+    async def run_trials(due: Mapping[RunFolder, Sequence[Trial]]) -> None:
+        jobs = (
+            Job(folder.run, trial.key, partial(_run_trial, executor, folder, trial))
+            for folder, trials in due.items()
+            for trial in trials
+        )
+        await scheduler.run(jobs, options.concurrency, cancel)
+
+    async def run_stage(folder: RunFolder, trials: Sequence[Trial]) -> bool:
+        await run_trials({folder: trials})
+        return not (cancel.is_set() or scheduler.stopped or scheduler.dropped or budget.reached)
+
     with held(run.folder for run in runs):
         for note in notes_of(plans):
             listener(note)
         listener(Started(runs, estimate))
-
-        async def run_trials(due: Mapping[RunFolder, Sequence[Trial]]) -> bool:
-            """Whether the run may go on."""
-            jobs = (
-                Job(folder.run, trial.key, partial(_run_trial, executor, folder, trial))
-                for folder, trials in due.items()
-                for trial in trials
-            )
-            await scheduler.run(jobs, options.concurrency, cancel)
-            return not (cancel.is_set() or scheduler.stopped or budget.reached)
-
         for folder in (folder for folder in folders if folder.plan.stages):
             try:
-                await unless_cancelled(_in_stages(folder, run_trials, budget, listener), cancel)
+                stages = run_stages(folder, budget, listener, partial(run_stage, folder))
+                await unless_cancelled(stages, cancel)
             except SkilldeskError as error:
                 scheduler.stop(str(error), error.remedy)
-            except UnreadableRun as error:
-                scheduler.stop(str(error), ())
+                can_resume = not isinstance(error, InvalidInput)
         due = {folder: folder.planned() for folder in folders if not folder.plan.stages}
         while due and not (cancel.is_set() or scheduler.stopped or budget.reached):
             await run_trials(due)
@@ -222,7 +245,7 @@ async def _run(
     remedy = ("max_cost",) if options.max_cost and budget.reached else scheduler.remedy
     if (
         (stopped or cancelled)
-        and run_kind(runs[0]).resumable
+        and can_resume
         and any(len(run.finished()) < len(run.planned) or run.has_stages_left for run in runs)
     ):
         remedy += ("resume",)
@@ -236,19 +259,6 @@ async def _run(
         is_strict(runs),
         remedy=remedy,
     )
-
-
-async def _in_stages(
-    folder: RunFolder,
-    run_trials: Callable[[Mapping[RunFolder, Sequence[Trial]]], Awaitable[bool]],
-    budget: Budget,
-    listener: Listener,
-) -> None:
-    assert folder.plan.stages
-    async with open_services(budget) as services:
-        stages = Stages(folder, services.models, listener, lambda due: run_trials({folder: due}))
-        await folder.plan.stages.script(stages)
-    folder.complete()
 
 
 def _next_round(folder: RunFolder, cut_short: bool, listener: Listener) -> list[Trial]:
@@ -269,4 +279,5 @@ async def _run_trial(executor: Executor, folder: RunFolder, trial: Trial, report
         return Done(result)
     outcome = await executor.execute(trial, report)
     # No await from here on, so a finished trial is never cancelled away.
-    return Done(folder.store(trial, outcome), outcome.fatal, outcome.remedy)
+    result = folder.store(trial, outcome)
+    return Done(result, outcome.fatal or absent_judge(folder), outcome.remedy)

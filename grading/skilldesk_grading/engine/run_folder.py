@@ -12,15 +12,16 @@ from skilldesk_grading.engine.resume import reopen, run_to_resume, stored_option
 from skilldesk_grading.engine.reuse import Baselines, Inputs, copy_trial
 from skilldesk_grading.engine.store import create_run, extend_run, store_trial
 from skilldesk_grading.summary.looks import looks_json, schedule_of
+from skilldesk_schemas.formats.assertions import Claim
 from skilldesk_schemas.formats.fingerprint import value_digest
-from skilldesk_schemas.results.run import Run, RunArm, RunStage, TrialResult, Usage
+from skilldesk_schemas.results.run import Run, RunArm, RunStage, TrialKey, TrialResult, Usage, tally
 
 
 class RunFolder:
     def __init__(self, plan: Plan, servers: Sequence[str]) -> None:
         self.plan, self._servers = plan, servers
-        inputs, options = Inputs(), plan.options
-        self._inputs = {trial.key: inputs.digest(trial) for trial in plan.trials}
+        self._digests, options = Inputs(), plan.options
+        self._inputs = {trial.key: self._digests.digest(trial) for trial in plan.trials}
         reuses = (options.compare or options.versus) and not options.fresh
         self._baselines = Baselines(plan.runs_folder) if reuses else None
         if options.resume:
@@ -31,15 +32,14 @@ class RunFolder:
             first = replace(plan, trials=tuple(t for t in plan.trials if t.key.number <= rounds))
             looks = looks_json(options.trials, True) if options.until_decided else {}
             run = create_run(first, stored_options(options, self._whole(rounds)) | looks)
-        # Later stages were chosen from an ended one's results, so even its errors stay.
-        settled = {key for stage in run.stages if stage.ended for key in stage.keys}
-        self._results = {k: r for k, r in run.results.items() if k in settled or not r.error}
+        self._patterns = {trial.key.case_id: trial for trial in plan.trials}
+        self._results = self._kept_of_stages(run) if run.is_staged else run.finished()
         paid = {
             key: result.usage + result.judge_usage + result.user_usage + result.wasted
             for key, result in run.results.items()
             if not result.reused_from
         }
-        self.spent_before = sum(paid.values(), Usage())  # Before it was resumed.
+        self.spent_before = sum(paid.values(), run.writer_usage)  # Before it was resumed.
         # What a broken trial cost was paid all the same, so its next try carries that on.
         self._wasted = {key: usage for key, usage in paid.items() if key not in self._results}
         # It fills as trials end.
@@ -66,8 +66,28 @@ class RunFolder:
         *before, last = self.run.stages
         self._save(replace(self.run, stages=(*before, last._replace(ended=True))))
 
-    def complete(self) -> None:
-        self._save(replace(self.run, is_complete=True))
+    def count_writing(self, usage: Usage) -> None:
+        """The next change of the plan stores it."""
+        self.run = replace(self.run, writer_usage=self.run.writer_usage + usage)
+
+    def unjudged(self, result: TrialResult) -> str | None:
+        """Why the judge graded none of a trial's claims, if so. For a run in stages."""
+        assertions = self._patterns[result.key.case_id].assertions
+        pairs = zip(assertions, result.verdicts, strict=False)
+        claims = [verdict for each, verdict in pairs if isinstance(each.check, Claim)]
+        return claims[0].evidence if claims and tally(claims).ungraded == len(claims) else None
+
+    def _kept_of_stages(self, run: Run) -> dict[TrialKey, TrialResult]:
+        """Later stages were chosen from an ended one's results, so even its errors stay."""
+        settled = {key for stage in run.stages if stage.ended for key in stage.keys}
+        return {
+            key: result
+            for key, result in run.results.items()
+            if key in settled or not (result.error or self.unjudged(result))
+        }
+
+    def leave_stages(self, *, complete: bool) -> None:
+        self._save(replace(self.run, is_complete=complete))
 
     def _save(self, run: Run) -> None:
         self.run = extend_run(run, (), run.options)
@@ -89,7 +109,7 @@ class RunFolder:
         return self._results[trial.key]
 
     def _key(self, trial: Trial) -> str:
-        inputs = self._inputs.get(trial.key) or Inputs().digest(trial)
+        inputs = self._inputs.get(trial.key) or self._digests.digest(trial)
         return value_digest([inputs, *self._servers])
 
     def _whole(self, rounds: int) -> str:

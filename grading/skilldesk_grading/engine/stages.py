@@ -6,18 +6,31 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
-from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.core.events import Listener, Preparing, StageBegan
+from skilldesk_grading.core.text import counted
 from skilldesk_grading.core.trial import SkillCopy, Trial
 from skilldesk_grading.engine.login import harmless_variant
 from skilldesk_grading.engine.run_folder import RunFolder
 from skilldesk_grading.engine.store import keep_record
 from skilldesk_grading.engine.variants import rewritten, target_of, with_target
+from skilldesk_grading.graders.protocol import open_services
+from skilldesk_grading.models.budget import Budget
 from skilldesk_grading.models.client import Models
-from skilldesk_schemas.results.run import WITH_SKILL, Arm, RunArm, RunStage, TrialKey, TrialResult
+from skilldesk_schemas.results.run import (
+    WITH_SKILL,
+    Arm,
+    RunArm,
+    RunStage,
+    TrialKey,
+    TrialResult,
+    Usage,
+)
 from skilldesk_schemas.results.staged import read_record, record_path
+from skilldesk_schemas.results.stored import UnreadableRun
 
 T = TypeVar("T")
+_UNJUDGED = 3  # Trials, before the judge is taken to be down.
 
 
 class Variant(NamedTuple):
@@ -37,7 +50,8 @@ class Stages:
         async def script(stages: Stages) -> None:
             stages.keep("sections", [...])
             first = await stages.run("screen", [(v, case) for v in vs for case in stages.cases])
-            text = await stages.once("proposal-1", lambda: ask(stages.models, stages.writer))
+            ask = partial(ask_until_usable, stages.models, stages.writer, on_usage=stages.count)
+            text = await stages.once("proposals/1", lambda: ask(...))
             await stages.run("confirm", [(AS_WRITTEN, "a"), (Variant("c1", "...", text), "a")])
 
     --resume starts the script from its top, and `run` and `once` then answer from the disk. So
@@ -82,6 +96,12 @@ class Stages:
             return []
         trials = [self._trial(*pair) for pair in pairs]
         keys, folder = tuple(trial.key for trial in trials), self._folder
+        if len(keys) > self.left:
+            raise InvalidInput(
+                f"the next stage needs {counted(len(keys), 'trial')}, with {self.left} left; "
+                "start anew, and raise --max-trials",
+                ("max_trials",),
+            )
         self.left -= len(keys)
         if self._passed == len(folder.run.stages):
             variants = [v for v in dict.fromkeys(v for v, _ in pairs) if v.id != WITH_SKILL]
@@ -89,7 +109,8 @@ class Stages:
                 self.keep(f"variants/{variant.id}", variant.text)
             folder.add_stage(RunStage(name, keys), [RunArm(v.id, v.label) for v in variants])
         stage = folder.run.stages[self._passed]
-        if (stage.name, stage.keys) != (name, keys):
+        is_lost = stage.ended and not folder.run.results.keys() >= set(keys)
+        if is_lost or (stage.name, stage.keys) != (name, keys):
             raise InvalidInput(
                 f"run {folder.run.id} cannot go on: its stored results no longer lead to its "
                 "stored stages; start anew, without --resume"
@@ -98,6 +119,7 @@ class Stages:
             self._listener(StageBegan(folder.run, message or name.capitalize()))
             if not await self._execute(trials):
                 raise asyncio.CancelledError
+            self._require_evidence()
             folder.end_stage()
         self._passed += 1
         return [folder.run.results[key] for key in keys]
@@ -116,9 +138,19 @@ class Stages:
         found: T = read_record(self._folder.run, name)
         return found
 
+    def count(self, usage: Usage) -> None:
+        """The `on_usage` of the script's own calls, so that the run's cost includes them."""
+        self._folder.count_writing(usage)
+
     def report(self, message: str) -> None:
         """Progress between trials, such as "Asking for a rewrite"."""
         self._listener(Preparing(message))
+
+    def _require_evidence(self) -> None:
+        """Or the rest of the trials would be spent in the same way."""
+        results = list(self._folder.run.results.values())
+        if all(each.error for each in results):
+            raise Unavailable(f"no trial could finish: {results[0].error}")
 
     def _trial(self, variant: Variant, case_id: str) -> Trial:
         """From one that is ready to run, so that its sandbox, client and judge are the same."""
@@ -131,3 +163,35 @@ class Stages:
                 self._skills[variant] = harmless_variant(skill) if self.options.login else skill
             trial = with_target(trial, self._skills[variant])
         return replace(trial, key=key)
+
+
+async def run_stages(
+    folder: RunFolder,
+    budget: Budget,
+    listener: Listener,
+    execute: Callable[[Sequence[Trial]], Awaitable[bool]],
+) -> None:
+    """`execute` runs trials, and says whether the run may go on."""
+    assert folder.plan.stages
+    complete = folder.run.is_complete
+    try:
+        async with open_services(budget) as services:
+            await folder.plan.stages.script(Stages(folder, services.models, listener, execute))
+        complete = True
+    except UnreadableRun as error:
+        raise InvalidInput(str(error)) from None
+    finally:
+        folder.leave_stages(complete=complete)
+
+
+def absent_judge(folder: RunFolder) -> str | None:
+    """A run of the evals goes on without its judge, since `regrade` can catch up. This cannot."""
+    results = folder.run.results.values()
+    if not folder.run.is_staged:
+        return None
+    asked = [each for each in results if not each.error]
+    if any(each.judge_usage.has_calls and not folder.unjudged(each) for each in asked):
+        return None
+    reasons = list(filter(None, map(folder.unjudged, asked)))
+    is_enough = len(reasons) >= min(_UNJUDGED, len(folder.run.planned))
+    return f"the judge has graded nothing ({reasons[0]})" if reasons and is_enough else None

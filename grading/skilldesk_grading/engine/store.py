@@ -149,7 +149,7 @@ def finish_run(run: Run) -> None:
     try:
         for name, text in files_of(run).items():
             _write_text(run.folder / name, text)
-        if len(run.finished()) == len(run.planned):
+        if len(run.finished()) == len(run.planned) and not run.has_stages_left:
             (run.folder / FINGERPRINTS).unlink(missing_ok=True)
     except OSError as error:
         raise cannot_write(run.folder, error) from None

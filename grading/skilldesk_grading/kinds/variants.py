@@ -21,6 +21,7 @@ from skilldesk_grading.engine.forecast import with_forecast
 from skilldesk_grading.engine.stages import Stages
 from skilldesk_grading.engine.variants import target_of, text_of
 from skilldesk_grading.kinds.evals import plan_evals
+from skilldesk_grading.kinds.expand import MAX_TRIALS
 from skilldesk_grading.kinds.staging import Stager
 from skilldesk_grading.kinds.triggers import plan_triggers
 from skilldesk_schemas.files import Files
@@ -29,6 +30,7 @@ from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.formats.triggers import Query
 from skilldesk_schemas.results.run import Kind
 from skilldesk_schemas.results.staged import staged_folder
+from skilldesk_schemas.results.traits import traits_of
 
 
 def runs_folder(kind: Kind, layout: Layout, options: Options) -> Path:
@@ -60,6 +62,11 @@ def queries_plan(
 
 def _alone(options: Options) -> Options:
     """An editor's settings for comparisons are not meant for these kinds."""
+    if (traits := traits_of(options.agent)).replays or not traits.reads_skills:
+        raise InvalidInput(
+            f"--agent {options.agent} does the same whatever SKILL.md says; choose another agent",
+            ("agent",),
+        )
     unset = {"trials", "compare", "baseline", "versus", "until_decided", "fresh"}
     options = replace(options, compare=False, baseline=None, versus=(), until_decided=False)
     return replace(options, trials=1, fresh=False, given=options.given - unset)
@@ -79,5 +86,8 @@ def with_stages(
     writer: ModelChoice | None = None,
 ) -> Plan:
     """`inputs` and `writer` are as on `StagePlan`."""
+    if most_trials > MAX_TRIALS:
+        message = f"that is over {MAX_TRIALS:,} trials, the limit; lower --max-trials"
+        raise InvalidInput(message, ("max_trials",))
     stages = StagePlan(script, most_trials, skill_text(plan), tuple(inputs), writer)
     return replace(plan, stages=stages)

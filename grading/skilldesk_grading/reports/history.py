@@ -147,6 +147,8 @@ def _digest(case: CaseSummary) -> str:
 
 def since_last(run: Run, plans: Iterable[Run] | None = None) -> Changes:
     """Each case against its last comparable result. `plans` are those beside it, newest first."""
+    if run.is_staged:  # Its trials were chosen by their results.
+        return Changes()
     cases = {case.result.case_id: case for case in summarize(run).cases if _finished(case)}
     wanted, found = dict(cases), dict[str, Pair]()
     tries, opened = Counter[str](), 0

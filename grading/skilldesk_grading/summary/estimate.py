@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
 from skilldesk_grading.core.estimate import Estimate
 from skilldesk_grading.core.versus import ATTEMPTED_BY_ANOTHER
-from skilldesk_schemas.results.run import Kind, Run, TrialKey, Usage
-from skilldesk_schemas.results.stored import read_trial, recent_runs
+from skilldesk_schemas.results.run import Run, TrialKey, Usage
+from skilldesk_schemas.results.stored import read_trial
 
 if TYPE_CHECKING:  # The language server needs no trial, and would start later for it.
     from skilldesk_grading.core.trial import Trial
@@ -40,13 +39,11 @@ class Costs:
         return cls((key, usage) for key, usage in paid if usage.total_tokens and usage.complete)
 
     @classmethod
-    def before(cls, trial: "Trial", kind: Kind, runs_folder: Path) -> "Costs":
+    def before(cls, trial: "Trial", runs: Iterable[Run]) -> "Costs":
         """From the newest runs with this trial's agent and model."""
         model = trial.model.name if trial.model else ""  # A client may not have named its own.
         alike = (
-            run
-            for run in recent_runs(runs_folder)
-            if (run.kind, run.agent) == (kind, trial.agent) and (not model or run.model == model)
+            run for run in runs if run.agent == trial.agent and (not model or run.model == model)
         )
         return cls.of(islice(alike, _RUNS_READ))
 

@@ -109,6 +109,8 @@ def most_rounds(run: Run) -> int:
 
 
 def most_trials(run: Run) -> int:
+    if run.is_staged:
+        return run.most_trials
     return len(run.planned) // run.trials * most_rounds(run)
 
 

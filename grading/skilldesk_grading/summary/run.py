@@ -43,6 +43,7 @@ class Spent(NamedTuple):
     agent: Usage
     judge: Usage
     user: Usage  # By the model that played the user.
+    writer: Usage  # By the model that wrote variants of the skill.
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,8 @@ class Summary:
         paid = [trial for trial in self.run.results.values() if not trial.reused_from]
         agent = sum((trial.usage + trial.wasted for trial in paid), Usage())
         judge = sum((trial.judge_usage for trial in paid), Usage())
-        return Spent(agent, judge, sum((trial.user_usage for trial in paid), Usage()))
+        user = sum((trial.user_usage for trial in paid), Usage())
+        return Spent(agent, judge, user, self.run.writer_usage)
 
     @property
     def reused_from(self) -> list[str]:
@@ -370,12 +372,12 @@ class Summary:
     def facts(self) -> Iterator[Fact]:
         """The list below a report's chart."""
         yield from self._findings()
-        agent, judge, user = self.spent
+        agent, judge, user, writer = self.spent
         if self.traits.imported:
             yield "Agent's cost", spending(agent)
             yield "Judge's cost", "unknown: arc does not record it"
         else:
-            yield "Cost", spending(agent + judge + user)
+            yield "Cost", spending(agent + judge + user + writer)
             if judge.has_calls:
                 yield "The judge's share", spending(judge)
             if user.has_calls:

@@ -246,6 +246,7 @@ class Run:
     stages: tuple[RunStage, ...] = ()
     most_trials: int = 0
     staged_cases: tuple[str, ...] = ()  # All that its stages may try.
+    writer_usage: Usage = field(default_factory=Usage)  # Of the model that wrote variants.
     is_complete: bool = False  # No stage is left to choose.
 
     def __post_init__(self) -> None:

@@ -3,11 +3,18 @@
 from pathlib import Path
 from typing import Any
 
+from skilldesk_schemas.results.arc import leads_inside
 from skilldesk_schemas.results.run import Arm, Kind, Run
 from skilldesk_schemas.results.stored import DAMAGE, UnreadableRun, load_json
 
 # Folders of their own, so that nothing that looks for runs of the evals finds one.
 FOLDERS: dict[Kind, str] = {"ablation": "ablations", "improvement": "improvements"}
+COMMANDS: dict[Kind, str] = {"ablation": "ablate", "improvement": "improve"}
+
+
+def command_of(run: Run) -> str:
+    """The one that makes runs of its kind."""
+    return (COMMANDS | {"evals": "run", "task": "run"}).get(run.kind, run.kind)
 
 
 def staged_folder(runs_folder: Path, kind: Kind) -> Path:
@@ -23,6 +30,8 @@ def read_record(run: Run, name: str) -> Any:
     """What `Stages.keep` or `Stages.once` stored, or None. Raises `UnreadableRun`."""
     path = record_path(run, name)
     try:
+        if not leads_inside(run.folder, path):
+            raise ValueError("it links out of the run")
         return load_json(path)
     except FileNotFoundError:
         return None

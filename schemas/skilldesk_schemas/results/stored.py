@@ -27,6 +27,7 @@ from skilldesk_schemas.results.run import (
     Verdict,
     VerifierTest,
 )
+from skilldesk_schemas.results.writing import usage_json
 
 # Format 2 adds a list of arms. A run that format 1 can hold is written in format 1, so that
 # older releases can open it.
@@ -134,6 +135,7 @@ def _read_plan(path: Path, *_version: int) -> Run:
         stages=_stages(data.get("stages", ()), iter(planned)),
         most_trials=int(data.get("most_trials", 0)),
         staged_cases=tuple(map(str, data.get("cases", ()))),
+        writer_usage=_usage(data.get("writer_usage")),
         is_complete=bool(data.get("complete")),
     )
 
@@ -148,7 +150,8 @@ def _stages(data: Any, keys: Iterator[TrialKey]) -> tuple[RunStage, ...]:
 def _stages_json(run: Run) -> dict[str, Any]:
     stages = [{"name": s.name, "trials": len(s.keys), "ended": s.ended} for s in run.stages]
     size = {"cases": run.staged_cases, "most_trials": run.most_trials}
-    return size | {"complete": run.is_complete, "stages": stages}
+    spent = {"writer_usage": usage_json(run.writer_usage)} if run.writer_usage.has_calls else {}
+    return size | spent | {"complete": run.is_complete, "stages": stages}
 
 
 def run_json(run: Run) -> dict[str, Any]:

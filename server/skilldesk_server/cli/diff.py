@@ -18,7 +18,8 @@ from skilldesk_grading.summary import triggers
 from skilldesk_schemas.files import RUNS_FOLDER
 from skilldesk_schemas.formats.bundle import RUN_ID
 from skilldesk_schemas.formats.layout import Layout
-from skilldesk_schemas.results.stored import UnreadableRun, run_folders
+from skilldesk_schemas.results.staged import command_of
+from skilldesk_schemas.results.stored import UnreadableRun, read_plan, run_folders
 from skilldesk_server.cli.report import find_runs
 from skilldesk_server.lint.discovery import kind_of
 
@@ -75,6 +76,11 @@ def _named(written: Path) -> Path:
     run, *others = find_runs(path)
     if others:
         raise InvalidInput(f"{written} holds the runs of several skills; name the folder of one")
+    if (run / "run.json").exists() and (found := read_plan(run)).is_staged:
+        raise InvalidInput(
+            f"{run} is a run of `skilldesk {command_of(found)}`, which `skilldesk report` shows; "
+            "name a run of the evals"
+        )
     # A link that the user names is followed, and one that a search comes upon is not.
     return run.resolve() if os.path.abspath(path) == str(run) else run
 

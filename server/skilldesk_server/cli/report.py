@@ -12,6 +12,7 @@ from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.reports.saving import save
 from skilldesk_schemas.files import RUNS_FOLDER, Files
 from skilldesk_schemas.formats.layout import evals_for, layout_of
+from skilldesk_schemas.results.staged import FOLDERS
 from skilldesk_schemas.results.stored import UnreadableRun, recent_runs, run_folders
 from skilldesk_server.lint.discovery import kind_of
 
@@ -115,8 +116,11 @@ def find_runs(written: Path) -> list[Path]:
     for place in (*own, folder / RUNS_FOLDER, folder):
         if newest := next(filter(is_run, run_folders(place)), None):
             return [newest]
-    # A skill may have been through trigger tests alone.
-    tests = [run for home in (*own, folder / RUNS_FOLDER) for run in home.glob("triggers/*/*")]
+    # A skill may have been through other kinds of run alone.
+    homes = *own, folder / RUNS_FOLDER
+    tests = [run for home in homes for run in home.glob("triggers/*/*")]
+    places = (home / name for home in (*homes, folder) for name in FOLDERS.values())
+    tests = tests or [run for place in places for run in run_folders(place)]
     if newest := max(filter(is_run, tests), key=lambda run: run.name, default=None):
         return [newest]
     # --output-dir has a folder of runs for each skill.

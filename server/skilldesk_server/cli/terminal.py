@@ -68,6 +68,7 @@ class Terminal:
         self._growing: set[Path] = set()  # The runs that may get another round.
         self._left: Counter[tuple[Path, str]] = Counter()
         self._done = self._total = 0
+        self._stage = ""
         self._current: Path | None = None
         self._busy: dict[tuple[Path, TrialKey], str] = {}
         self._widths: dict[Path, int] = {}
@@ -92,7 +93,10 @@ class Terminal:
             case Preparing(message):
                 self._preparing = one_line(message, 200)
                 # A log has no line to redraw, so it gets one now and then.
-                if not self._console.is_terminal and time.monotonic() - self._logged_at > 5:
+                if (
+                    not (self._console.is_terminal or self._stage)
+                    and time.monotonic() - self._logged_at > 5
+                ):
                     self._logged_at = time.monotonic()
                     self._console.print(_text(self._preparing))
             case Started():
@@ -105,8 +109,8 @@ class Terminal:
                 self._done += 1
                 self._left[run.folder, result.key.case_id] -= 1
                 self._print_ready()
-            case StageBegan(run, message):
-                self._runs[run.folder] = run
+            case StageBegan():
+                self._begin_stage(event)
             case RoundEnded(run, message, goes_on):
                 self._runs[run.folder] = run
                 whose = len(self._runs) > 1 and summarize(run).name
@@ -125,8 +129,16 @@ class Terminal:
         by_case = (run for run in runs if not run.is_staged)
         self._queue.extend((run.folder, case) for run in by_case for case in run.case_ids)
         self._left.update((run.folder, key.case_id) for run in runs for key in run.planned)
-        self._total = sum(run.most_trials or most_trials(run) for run in runs)
+        self._total = sum(map(most_trials, runs))
         self._open(runs[0].folder)
+
+    def _begin_stage(self, event: StageBegan) -> None:
+        """A search has many stages of one name, which share a line."""
+        run, self._preparing = event.run, one_line(event.message, 200)
+        self._done = sum(len(stage.keys) for stage in run.stages[:-1])
+        if self._stage != run.stages[-1].name:
+            self._stage = run.stages[-1].name
+            self._console.print(_text(("  " + self._preparing, "dim")))
 
     def _print_ready(self) -> None:
         # Not while any run grows, or its rounds would be listed among another's cases.
@@ -153,6 +165,7 @@ class Terminal:
     def _progress(self) -> Group:
         total = f"at most {self._total}" if self._growing else self._total
         status = f"{self._done} of {total} trials done" if self._total else self._preparing
+        status = joined(": ", status, self._stage and self._preparing)
         self._spinner.update(text=_text(status))
         # Copied in one step, since rich calls this from a thread of its own.
         rows = [_text((line, "dim")) for line in list(self._busy.values())[:12]]
@@ -249,9 +262,9 @@ def _closing_rows(summary: Summary) -> Iterator[Fact]:
         count = counted(len(reused), "trial")
         label, which = ("Reused", "them") if summary.arm_table else ("Baseline", "the baseline")
         yield label, f"{count} reused from {source}; --fresh runs {which} again"
-    agent, judge, user = summary.spent
-    if (total := agent + judge + user).has_calls:
-        parts = {"the judge": judge, "the simulated user": user}
+    agent, judge, user, writer = summary.spent
+    if (total := agent + judge + user + writer).has_calls:
+        parts = {"the judge": judge, "the simulated user": user, "writing variants": writer}
         shares = "; ".join(f"{who}: {spending(own)}" for who, own in parts.items() if own.has_calls)
         yield "Spent", spending(total) + (shares and f" ({shares})")
     yield "Artifacts", short_path(summary.run.folder)

@@ -38,9 +38,12 @@ def planned_json(planned: Planned) -> Json:
             "condition": t.key.condition,
         }
         for plan in planned.plans
+        if not plan.stages  # Its trials are not known yet.
         for t in plan.trials
     ]
     found = VERSION | {"dryRun": True, "sandbox": planned.sandbox, "trials": trials}
+    if staged := [plan for plan in planned.plans if plan.stages]:
+        found["maxTrials"] = sum(len(plan.trials) for plan in staged)
     if each := planned.estimate:
         cost = {"totalTokens": round(each.tokens), "estimatedCostUsd": each.cost_usd}
         found["estimate"] = {"trials": each.trials, **cost}

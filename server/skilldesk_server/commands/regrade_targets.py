@@ -18,6 +18,7 @@ from skilldesk_schemas.formats.bundle import RUN_ID
 from skilldesk_schemas.formats.evals import Case
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.results.run import Run, TrialResult
+from skilldesk_schemas.results.staged import command_of
 from skilldesk_schemas.results.stored import UnreadableRun, latest_results, newest_run, read_run
 from skilldesk_server.commands.regrade_judge import require_own_server
 from skilldesk_server.commands.request import repository_settings
@@ -155,8 +156,9 @@ def _run_at(path: Path, files: Files) -> tuple[Run, Path]:
     except UnreadableRun as error:
         raise InvalidInput(str(error)) from None
     if run.kind != "evals":
-        again = {"task": "run"}.get(run.kind, run.kind)
-        why = "this run has no assertions to regrade"
+        again, why = command_of(run), "this run has no assertions to regrade"
+        if run.is_staged:
+            why = "this run chose its trials by their grades, so it cannot be graded again"
         raise InvalidInput(f"{why}; use `skilldesk {again}`", brief=f"{why}; run it again")
     if run.source is None or not files.exists(run.source):
         raise InvalidInput(

@@ -1,6 +1,7 @@
 """Starts a request's command, which completes it with a repository's settings or a stored run."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -12,6 +13,7 @@ from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.core.values import absolute
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.results.staged import COMMANDS, command_of
 from skilldesk_schemas.results.stored import UnreadableRun, read_plan
 from skilldesk_server.lint.config_loader import config_for
 
@@ -50,6 +52,15 @@ def with_targets(request: RunRequest, wanted: str) -> RunRequest:
         except UnreadableRun as error:
             raise InvalidInput(str(error)) from None
         paths = (str(source),) if source else ()
+    if isinstance(resume, str):
+        _require_own(resume, request.command)
     if not paths:
         raise InvalidInput(f"name {wanted}")
     return replace(request.adding(resume=resume) if resume else request, paths=paths)
+
+
+def _require_own(folder: str, command: str) -> None:
+    with suppress(UnreadableRun):  # Planning says what is wrong with it.
+        run = read_plan(absolute(folder))
+        if command_of(run) != command and (run.is_staged or command in COMMANDS.values()):
+            raise InvalidInput(f"`skilldesk {command_of(run)}` began run {run.id}; use that")

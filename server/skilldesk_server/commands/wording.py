@@ -15,6 +15,35 @@ from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialKey, TrialResult
 
 
 def dry_run(planned: Planned) -> Iterator[str]:
+    options, in_stages = planned.plans[0].options, planned.plans[0].stages is not None
+    yield from (_most_trials if in_stages else _each_trial)(planned)
+    reuses = not options.fresh and any(
+        trial.key.arm != WITH_SKILL for p in planned.plans for trial in p.trials
+    )
+    yield from (f"note: {note.message}" for note in notes_of(planned.plans))
+    if planned.estimate:
+        yield estimated(planned.estimate)
+    yield joined(
+        " ",
+        "Nothing was run.",
+        reuses and "An unchanged baseline would be reused.",
+        options.until_decided and "These are the most: the run would stop once it is decided.",
+    )
+
+
+def _most_trials(planned: Planned) -> Iterator[str]:
+    for plan in planned.plans:
+        writer = plan.stages and plan.stages.writer
+        yield joined(
+            " ",
+            f"{plan.name}: up to {counted(len(plan.trials), 'trial')} ({planned.sandbox} sandbox),",
+            "chosen in stages from the results so far.",
+            any(trial.judge for trial in plan.trials) and "A judge is asked too.",
+            writer and f"{writer.name or 'A model'} is asked for variants, at a further cost.",
+        )
+
+
+def _each_trial(planned: Planned) -> Iterator[str]:
     trials = [trial for plan in planned.plans for trial in plan.trials]
     judged = sum(trial.judge is not None for trial in trials)
     played = sum(trial.user_model is not None for trial in trials)
@@ -28,17 +57,6 @@ def dry_run(planned: Planned) -> Iterator[str]:
             agent = (trial.model and trial.model.name) or trial.agent
             name = f"{plan.name}  {one_line(case_id, 40)}"
             yield f"  {name}  {condition}  {arm}  trial {number}  {agent}"
-    options = planned.plans[0].options
-    reuses = not options.fresh and any(trial.key.arm != WITH_SKILL for trial in trials)
-    yield from (f"note: {note.message}" for note in notes_of(planned.plans))
-    if planned.estimate:
-        yield estimated(planned.estimate)
-    yield joined(
-        " ",
-        "Nothing was run.",
-        reuses and "An unchanged baseline would be reused.",
-        options.until_decided and "These are the most: the run would stop once it is decided.",
-    )
 
 
 def estimated(estimate: Estimate) -> str:
@@ -60,16 +78,24 @@ def trial_label(run: Run, key: TrialKey) -> str:
     return joined(" ", one_line(key.case_id, 40), which and f"({which})")
 
 
+def can_regrade(ended: Ended) -> bool:
+    runs = (run for run in ended.runs if not run.is_staged)
+    return any(tally_trials(run.finished().values()).ungraded for run in runs)
+
+
 def ending(ended: Ended) -> str | None:
     """Why the run did not reach its end, if it did not."""
     if not (ended.stopped or ended.cancelled):
         return None
     done = sum(len(run.finished()) for run in ended.runs)
     total = sum(len(run.planned) for run in ended.runs)
-    parts = [f"Stopped: {ended.stopped}." if ended.stopped else "Cancelled."]
-    if any(tally_trials(run.finished().values()).ungraded for run in ended.runs):
+    parts = [f"Stopped: {ended.stopped.removesuffix('.')}." if ended.stopped else "Cancelled."]
+    if can_regrade(ended):
         parts.append("`skilldesk regrade` judges what is ungraded.")
-    if done < total and not ended.regrading and run_kind(ended.runs[0]).resumable:
+    if any(run.is_staged for run in ended.runs):
+        if "resume" in ended.remedy:
+            parts.append(f"Finished and kept: {counted(done, 'trial')}; --resume goes on.")
+    elif done < total and not ended.regrading and run_kind(ended.runs[0]).resumable:
         parts.append(
             f"Finished and kept: {done} of {counted(total, 'trial')}; --resume does the rest."
         )

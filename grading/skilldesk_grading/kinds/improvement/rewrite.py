@@ -11,12 +11,14 @@ from skilldesk_schemas.syntax.lines import newline_of
 _THINKING = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?</\1>", re.DOTALL)
 _FENCE = re.compile(r"^(`{3,}|~{3,})[ \t]*([^`\n]*)$", re.MULTILINE)
 _OF_A_DOCUMENT = ("", "markdown", "md", "text", "txt", "plaintext", "yaml", "yml", "skill.md")
-_START = re.compile(r"^(?:---\n(?=[\w-]+:)|#{1,6} )", re.MULTILINE)
+_FRONTMATTER = re.compile(r"^---\n(?=(?:.+\n)*?(?:name|description):)", re.MULTILINE)
+_START = re.compile(f"{_FRONTMATTER.pattern}|^#{{1,6}} ", re.MULTILINE)
 _OPENING = re.compile(
     r"(?:sure|certainly|of course|okay|here(?:'s|’s| is| are)|below is|based on|looking at"
     r"|sorry|unfortunately|as an ai|i(?:['’]\w+)?)(?![\w/])",
     re.IGNORECASE,
 )
+_NAMES_IT = re.compile(r"\b(?:body|description|skill|version|rewrite)\b", re.IGNORECASE)
 _CLOSING = re.compile(
     r"\n\n(?:---\n+)?[*#\s]*(?:let me know|i hope|hope this|would you like|i(?:['’]ve| have)? "
     r"(?:added|changed|kept|made)|(?:key|main) changes|changes made|what (?:i )?changed"
@@ -40,9 +42,9 @@ def rewritten_by(reply: str, text: str, part: str) -> str:
     """`text` with the part that the reply proposes. Raises `Unusable`."""
     old = part_of(text, part)
     new = _proposed(_THINKING.sub("", _with_lf(reply)).strip(), old, part)
-    if new.startswith("---\n") and read_skill(new).frontmatter:
+    if _FRONTMATTER.match(new) and read_skill(new).frontmatter:
         new = part_of(new, part)
-    elif re.match(r"---\n[\w-]+:", new):
+    elif _FRONTMATTER.match(new):
         raise Unusable(f"its frontmatter cannot be read; give only the {part}")
     elif part == "description":
         new = _unquoted(new)
@@ -61,9 +63,11 @@ def _proposed(reply: str, old: str, part: str) -> str:
         return next(whole, inside)
     if re.search(f"^{opening}", reply, re.MULTILINE):
         raise Unusable(f"it has no {closing}, so it seems to be cut off")
-    blocks = [each for each in _blocks(reply) if not _is_example(*each, old)]
-    if blocks:
-        return max((block for block, _ in blocks), key=len)
+    lead = _FENCE.split(reply, maxsplit=1)[0]
+    if not (_kept(lead, old) or _FRONTMATTER.search(lead)):  # Or the text began before any fence.
+        blocks = [block for block, around in _blocks(reply) if not _is_example(block, around, old)]
+        if blocks:
+            return max(blocks, key=len)
     if bare := _without_talk(reply, old, part):
         return bare
     raise Unusable(f"it holds no {part} between {opening} and {closing}")
@@ -74,16 +78,17 @@ def _blocks(text: str) -> Iterator[tuple[str, str]]:
     fences = list(_FENCE.finditer(text))
     while fences:
         first = fences.pop(0)
-        inner = False
+        inner = ""
         while fences:
             fence = fences.pop(0)
-            if not fence[1].startswith(first[1]):
-                continue
-            # Models nest fences of one length. A bare one opens a block if two more can close.
-            opens = fence[2].strip() or (len(fences) > 1 and _pairs_up(fences, first[1]))
-            if not (inner or opens):
-                break
-            inner = not inner
+            if inner and fence[1].startswith(inner) and not fence[2].strip():
+                inner = ""
+            elif not inner:
+                # Models nest fences of one length. A bare one opens a block if two more follow.
+                is_other = fence[1][0] != first[1][0] or len(fence[1]) != len(first[1])
+                if not (is_other or fence[2].strip() or _pairs_up(fences, first[1])):
+                    break
+                inner = fence[1]
         else:
             if not _START.search(text, 0, first.start()):
                 raise Unusable("its code fence is never closed, so it seems to be cut off")
@@ -94,8 +99,8 @@ def _blocks(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _pairs_up(later: list[re.Match[str]], mark: str) -> bool:
-    same = [fence for fence in later if fence[1].startswith(mark)]
-    return len(same) > 1 and len(same) % 2 == 0 and not same[0][2].strip() and len(mark) == 3
+    same = [fence for fence in later if fence[1] == mark]
+    return len(same) > 1 and len(same) % 2 == 0 and not same[0][2].strip()
 
 
 def _is_example(block: str, around: str, old: str) -> bool:
@@ -103,8 +108,7 @@ def _is_example(block: str, around: str, old: str) -> bool:
     inside, outside = _kept(block, old), _kept(around, old)
     if inside != outside:
         return outside > inside
-    starts_as_a_skill = around.startswith(("# ", "---\n"))
-    return starts_as_a_skill or bool(_START.search(around) and not _START.search(block))
+    return around.startswith("# ") or bool(_START.search(around) and not _START.search(block))
 
 
 def _kept(text: str, old: str) -> int:
@@ -115,14 +119,17 @@ def _kept(text: str, old: str) -> int:
 def _without_talk(reply: str, old: str, part: str) -> str:
     """Of a reply that marks neither end of its text. Empty if it is all talk."""
     start = _START.search(reply)
-    lead = reply[: start.start()] if start else reply.partition("\n\n")[0]
-    if not _kept(lead, old) and (_OPENING.match(lead) or lead.rstrip().endswith(":")):
+    if start and start[0].startswith("---") and not _kept(reply[: start.start()], old):
+        reply = reply[start.start() :]
+    lead = re.split(r"\n\n|\n(?=#)|(?<=:)\n", reply, maxsplit=1)[0]
+    is_talk = _OPENING.match(lead) or (lead.endswith(":") and _NAMES_IT.search(lead))
+    if is_talk and not _kept(lead, old) and not _START.match(lead):
         reply = reply[len(lead) :].strip()
     ends = (end.start() for end in _CLOSING.finditer(reply) if end[0].strip() not in old)
     reply = reply[: next(ends, None)]
     if part == "body":
         return reply if start or _kept(reply, old) else ""
-    is_prose = len(reply.split()) >= 4 or not reply.isascii()
+    is_prose = (len(reply.split()) >= 4 or not reply.isascii()) and reply[:1] not in "{[<"
     return reply if reply.startswith("---\n") or (is_prose and "\n\n" not in reply) else ""
 
 

@@ -100,6 +100,8 @@ def json_in(text: str) -> Iterator[Any]:
 
     Of one that is broken or cut off, it yields the whole ones inside.
     """
+    # Models write a pattern's `\d` with one backslash.
+    text = re.sub(r'(\\["\\/bfnrtu])|\\', lambda found: found[1] or "\\\\", text)
     decoder, end = json.JSONDecoder(strict=False), 0
     for start in islice(re.finditer(r'\{\s*"|\[\s*\{', text), _MOST_VALUES):
         if start.start() >= end:

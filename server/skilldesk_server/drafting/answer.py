@@ -67,7 +67,7 @@ def _contents(holder: Json) -> Iterator[tuple[str, str]]:
             listed = [{"path": path, "content": text} for path, text in listed.items()]
         for item in listed if isinstance(listed, list) else ():
             if isinstance(item, dict):
-                path = next(filter(None, map(item.get, ALIASES["path"])), None)
+                path = next((item[key] for key in ALIASES["path"] if key in item), None)
                 content = item.get("content", item.get("contents"))
                 if isinstance(path, str) and content is not None:
                     yield path, content if isinstance(content, str) else dumps(content, "  ")

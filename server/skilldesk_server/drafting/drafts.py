@@ -1,6 +1,7 @@
 """Adds drafts to the files' texts, one at a time, and keeps those that pass `check`."""
 
 import re
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.aliases import ALIASES, entries_for
 from skilldesk_schemas.formats.drafts import MARK
 from skilldesk_schemas.formats.evals import Case, read_evals
-from skilldesk_schemas.formats.triggers import DRAFTED, LISTS, read_triggers
+from skilldesk_schemas.formats.triggers import DRAFTED, LISTS, Query, read_triggers
 from skilldesk_schemas.syntax.json_edits import append, dumps
 from skilldesk_schemas.syntax.json_reader import read_json
 from skilldesk_schemas.syntax.lines import newline_of
@@ -185,9 +186,18 @@ def _with_query(text: str, query: Json) -> str:
     if last and last.kind == "object":
         key = next((entry.key for entry in entries_for(last, "prompt")), "query")
         query = {key if name == "query" else name: each for name, each in query.items()}
+    if any(each.node.get("id") for each in triggers.queries):  # A position could be one of those.
+        query = {"id": _query_id(triggers.queries), **query}
     lists = [root, *filter(None, map(root.get, (*LISTS, DRAFTED)))]
     holder = _holding(lists, last) or root.get(DRAFTED)
     return _added(text, holder, query) if holder else _added(text, root, [query], DRAFTED)
+
+
+def _query_id(queries: tuple[Query, ...]) -> int | str:
+    taken, own = {query.id for query in queries}, queries[-1].node.get("id")
+    if own and own.kind == "number":
+        return next(n for n in count(len(queries) + 1) if str(n) not in taken)
+    return next(name for n in count(1) if (name := f"draft-{n}") not in taken)
 
 
 def _holding(lists: list[Node], last: Node | None) -> Node | None:

@@ -181,8 +181,8 @@ class ImprovementSummary(StagedSummary):
             return Headline(sentence(UNKNOWN), f"{sentence(why)}.", "unknown")
         if not (choice and delta and self.comparison):
             return Headline("Nothing better found", "The search left no rewrite to test.", "plain")
-        _, before, after, trials = _scored("", self.comparison)
-        size = f"{counted(trials, 'trial')} of each text"
+        _, before, after, count = _scored("", self.comparison)
+        size = f"{counted(count, 'trial')} of each text"
         measure = "pass rate" if self.part == "body" else "balanced accuracy"
         text = (
             f"With `{one_line(choice.name, 100)}`, the {measure} on {self.scope} went from "
@@ -192,12 +192,12 @@ class ImprovementSummary(StagedSummary):
         if self.recommended:
             limit = not choice.held_out and f"No {self._nouns[0]} was held out to test new ones."
             return Headline(f"A better {self.part} is confirmed", joined(" ", text, limit), "good")
-        why = {"better": f"But {self._flaw}.", "inconclusive": "That may be chance."}
-        text = joined(" ", text, why.get(self.comparison.decision))
+        doubts = {"better": f"But {self._flaw}.", "inconclusive": "That may be chance."}
+        text = joined(" ", text, doubts.get(self.comparison.decision))
         return Headline("Nothing better found", text, "plain")
 
     @property
-    def verdict(self) -> str:  # type: ignore[override]
+    def verdict(self) -> str:
         return f"{self.headline.title}. {self.headline.text}"
 
     @property

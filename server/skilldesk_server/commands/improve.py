@@ -60,7 +60,7 @@ async def start(
             # It needs no model, and what has changed since cannot spoil its result.
             listener(Started((earlier.run,)))
             return _hand_over(Ended((earlier.run,), 0), layout.skill_path, options)
-        options, candidates = _candidates(options, earlier and earlier.run, files)
+        options, candidates = _candidates(options, earlier.run if earlier else None, files)
         part = earlier.part if earlier else options.part
         plan, goal = (_body if part == "body" else _description)(target, options, files)
         plan = plan_improvement(plan, goal, candidates)

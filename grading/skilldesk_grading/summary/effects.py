@@ -1,39 +1,48 @@
-"""What each section of a skill is worth: which variants to try, and what their trials show.
+"""What each section of a skill is worth, from the trials of variants that lack some sections.
 
-Sections, cases and assertions are numbered from 0. A variant is the set of sections that it lacks.
+A section that does nothing could have been cut from any other trials of a block, with the same
+scores. So a permutation test of it is exact, whatever the other sections do, alone or together.
 """
 
-import random
-from collections.abc import Sequence
-from statistics import fmean
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist, fmean
 from typing import Literal, NamedTuple
 
+from skilldesk_grading.summary.effects_fit import Fit, Scores, Trials
+from skilldesk_grading.summary.effects_plan import (
+    ALPHA,
+    Attempt,
+    Design,
+    Outcome,
+    Stages,
+    cuts_singly,
+    default_budget,
+    least_budget,
+    level,
+    next_stage,
+    shortfall,
+)
+from skilldesk_grading.summary.permutation import p_values
 
-class Design(NamedTuple):
-    """What is fixed before the first trial."""
+__all__ = [
+    "Attempt",
+    "Design",
+    "Effect",
+    "Outcome",
+    "Stages",
+    "default_budget",
+    "effects",
+    "least_budget",
+    "next_stage",
+]
 
-    sections: int
-    cases: int
-    budget: int  # The most trials, of all stages together. At least `least_budget`.
-    seed: int = 0
+_Assertion = tuple[int, int]  # Its case, and its place in that case.
 
-
-class Attempt(NamedTuple):
-    """One trial to run. Most variants meet only one case, and an attempt may come twice."""
-
-    case: int
-    without: frozenset[int]
-
-
-class Outcome(NamedTuple):
-    """Every attempt has one: with no `scores` if it broke, never ran or never loaded the skill."""
-
-    case: int
-    without: frozenset[int]
-    scores: Sequence[float | None] = ()  # Of each assertion, from 0 to 1; None if ungraded.
-
-
-Stages = Sequence[Sequence[Outcome]]  # Each in the order in which `next_stage` gave it.
+_NORMAL = NormalDist()
+_FALSE_DISCOVERIES = 0.05  # Among the assertions that are said to depend on a section.
+_UNEXPLAINED = 0.4  # Of the whole skill's lead. A smaller rest may be the noise of its few trials.
 
 
 class Effect(NamedTuple):
@@ -44,47 +53,170 @@ class Effect(NamedTuple):
     high: float
     verdict: Literal["helps", "hurts", "unclear"]  # Unclear exactly when the interval holds 0.
     trials: int  # Those that were evidence. With none, the interval is -1 to 1.
-    assertions: tuple[tuple[int, int], ...] = ()  # Those that depend on it: case and assertion.
-
-
-def least_budget(sections: int, cases: int) -> int:
-    """Below this, an ablation is refused: even a clear-cut effect would not be found."""
-    return max(12, 4 * sections)
-
-
-def default_budget(sections: int, cases: int) -> int:
-    return max(96, least_budget(sections, cases))
-
-
-def next_stage(design: Design, stages: Stages) -> list[Attempt]:
-    """The trials to run next, or none when the ablation is over."""
-    rng = random.Random(design.seed)
-    return [
-        Attempt(
-            n % design.cases, frozenset(s for s in range(design.sections) if rng.random() < 0.5)
-        )
-        for n in range(0 if stages else design.budget)
-    ]
+    assertions: tuple[_Assertion, ...] = ()  # Those that depend on it.
 
 
 def effects(design: Design, stages: Stages) -> list[Effect]:
     """One for each section. The last stage may be unfinished."""
-    scored = [
-        (each.without, fmean(known))
-        for stage in stages
-        for each in stage
-        if (known := [score for score in each.scores if score is not None])
+    sections = range(design.sections)
+    if stages and cuts_singly(design, stages[-1]):
+        found = [_cut_alone(stages[-1], section, level(design.sections)) for section in sections]
+    else:
+        found = list(map(_Evidence(design, stages).effect, sections))
+    # Where nearly every variant fails, a vital section seems to change nothing. Its interval must
+    # then reach as far as the whole skill's lead over variants with all that is known to help.
+    helping = {section for section in sections if found[section].verdict == "helps"}
+    variants = (each for stage in stages[2:] for each in stage if not each.without & helping)
+    lead = shortfall(variants, stages[1]) if len(stages) > 2 else 0.0
+    if lead < _UNEXPLAINED:
+        return found
+    return [
+        each._replace(high=max(each.high, lead)) if each.verdict == "unclear" else each
+        for each in found
     ]
-    found = []
-    for section in range(design.sections):
-        kept = [score for without, score in scored if section not in without]
-        cut = [score for without, score in scored if section in without]
-        if not kept or not cut:
-            found.append(Effect(0.0, -1.0, 1.0, "unclear", 0))
-            continue
-        value, half = fmean(kept) - fmean(cut), 1.3 * (1 / len(kept) + 1 / len(cut)) ** 0.5
-        low, high = max(-1.0, value - half), min(1.0, value + half)
-        verdict: Literal["helps", "hurts", "unclear"]
-        verdict = "helps" if low > 0 else "hurts" if high < 0 else "unclear"
-        found.append(Effect(value, low, high, verdict, len(scored)))
-    return found
+
+
+def _cut_alone(stage: Sequence[Outcome], section: int, level: float) -> Effect:
+    """Against the whole skill. The earlier variants all failed alike, so they add nothing."""
+    trials = [each for each in stage if each.without <= {section} and each.score is not None]
+    scores = [each.score or 0.0 for each in trials]
+    fit = Fit({trial: score - fmean(scores) for trial, score in enumerate(scores)}, [])
+    kept = frozenset(trial for trial, each in enumerate(trials) if not each.without)
+    effect = _effect(fit, [frozenset(fit.residuals)], kept, level)
+    if effect.verdict == "unclear":
+        return effect
+    dependent = []
+    for key, graded in _by_assertion(trials).items():
+        whole = [score for trial, score in graded.items() if trial in kept]
+        cut = [score for trial, score in graded.items() if trial not in kept]
+        if whole and cut and (fmean(whole) - fmean(cut)) * math.copysign(1, effect.value) > 0.5:
+            dependent.append(key)
+    return effect._replace(assertions=tuple(dependent))
+
+
+def _by_assertion(outcomes: Sequence[Outcome]) -> dict[_Assertion, dict[int, float]]:
+    graded: dict[_Assertion, dict[int, float]] = defaultdict(dict)
+    for trial, outcome in enumerate(outcomes):
+        for place, score in enumerate(outcome.scores):
+            if score is not None:
+                graded[outcome.case, place][trial] = score
+    return dict(sorted(graded.items()))
+
+
+class _Evidence:
+    """The trials of stages that cut sections independently of each other."""
+
+    def __init__(self, design: Design, stages: Stages) -> None:
+        outcomes = [outcome for stage in stages for outcome in stage]
+        numbers = [number for number, stage in enumerate(stages) for _ in stage]
+        blocks = defaultdict(list)
+        for trial, outcome in enumerate(outcomes):
+            if outcome.score is not None:
+                blocks[numbers[trial], outcome.case].append(trial)
+        self._blocks = [frozenset(block) for block in blocks.values()]
+        self._kept = [
+            frozenset(trial for trial, each in enumerate(outcomes) if section not in each.without)
+            for section in range(design.sections)
+        ]
+        # One assertion has few trials, so only a plain pattern is taken out of it.
+        self._assertions = {
+            key: Scores(scores, self._blocks, self._kept, caution=6)
+            for key, scores in _by_assertion(outcomes).items()
+        }
+        self._pooled: dict[tuple[float, ...], Scores] = {}
+
+    def effect(self, section: int) -> Effect:
+        fit = self._others(section)
+        effect = _effect(fit, self._blocks, self._kept[section], level(len(self._kept)))
+        if effect.verdict == "unclear":
+            return effect
+        return effect._replace(assertions=self._dependent(section, effect.value))
+
+    def _others(self, section: int) -> Fit:
+        """The trials' scores less what other sections do: to one assertion, and then to all."""
+        by_trial = defaultdict(list)
+        for scores in self._assertions.values():
+            for trial, residual in scores.without(section).residuals.items():
+                by_trial[trial].append(residual)
+        means = {trial: fmean(residuals) for trial, residuals in by_trial.items()}
+        key = tuple(means.values())  # Most sections share one fit.
+        if key not in self._pooled:
+            self._pooled[key] = Scores(means, self._blocks, self._kept, caution=2)
+        return self._pooled[key].without(section)
+
+    def _dependent(self, section: int, sign: float) -> tuple[_Assertion, ...]:
+        """By Benjamini and Hochberg's rule; failing that, those with the most evidence."""
+        found = {
+            key: _p_value(residuals, scores.blocks, self._kept[section], sign)
+            for key, scores in self._assertions.items()
+            if any((residuals := scores.without(section).residuals).values())
+        }
+        ranked = sorted(found.values())
+        passing = [p for n, p in enumerate(ranked, 1) if p <= _FALSE_DISCOVERIES * n / len(ranked)]
+        # A perfect split of four trials has about 1/7, and with many cases none has more trials.
+        cutoff = max(passing, default=min([*ranked, 1 / 7]))
+        return tuple(key for key, p in found.items() if p <= cutoff * (1 + 1e-9))
+
+
+def _effect(fit: Fit, blocks: Sequence[Trials], kept: Trials, level: float) -> Effect:
+    telling = [block for block in blocks if block & kept and block - kept]
+    if not telling:
+        return Effect(0.0, -1.0, 1.0, "unclear", 0)
+    value, error, freedom = _slope(fit, telling, kept)
+    critical = -_NORMAL.inv_cdf(level)
+    half = error * (critical + (critical**3 + critical) / 4 / freedom)  # Student's, by its series.
+    # Half a point is the least that a view shows, and less is what rounding leaves.
+    p = _p_of_fit(fit, telling, kept, value) if abs(value) >= 0.005 else 1.0
+    decided = p <= level
+    near, far = max(-1.0, abs(value) - half), min(1.0, abs(value) + half)
+    if decided != (near > 0):  # The exact test has the last word on the end nearer 0.
+        z = -_NORMAL.inv_cdf(min(max(p, 1e-300), 0.49))
+        near = abs(value) * (1 - critical / z)
+        near = max(near, 0.005) if decided else min(0.0, max(near, -far))
+    trials = sum(map(len, telling))
+    if value < 0:
+        return Effect(value, -far, -near, "hurts" if decided else "unclear", trials)
+    return Effect(value, near, far, "helps" if decided else "unclear", trials)
+
+
+def _slope(fit: Fit, blocks: Sequence[Trials], kept: Trials) -> tuple[float, float, int]:
+    """The gap between trials with and without a section, its standard error, and its freedom."""
+    points = [
+        ((trial in kept) - len(block & kept) / len(block), fit.residuals[trial])
+        for block in blocks
+        for trial in block
+    ]
+    spread = sum(x * x for x, _ in points)
+    slope = sum(x * y for x, y in points) / spread
+    freedom = max(1, len(points) - len(blocks) - len(fit.terms) - 1)
+    # As if one more trial had gone wholly the other way: trials that agree prove no certainty.
+    squares = sum((x * (y - slope * x)) ** 2 for x, y in points) + spread / len(points)
+    return max(-1.0, min(1.0, slope)), math.sqrt(squares * len(points) / freedom) / spread, freedom
+
+
+def _p_of_fit(fit: Fit, blocks: Sequence[Trials], kept: Trials, sign: float) -> float:
+    """Where other sections work only together, this one may be the rest of that group.
+
+    It then shows only in the group's trials, so these get a test of their own, and half the level.
+    """
+    p = _p_value(fit.residuals, blocks, kept, sign)
+    group = next((term.trials for term in fit.terms if len(term.sections) > 1), None)
+    if group is None:
+        return p
+    inside = {trial: value * (trial in group) for trial, value in fit.residuals.items()}
+    return 2 * min(p, _p_value(inside, blocks, kept, sign))
+
+
+def _p_value(
+    residuals: Mapping[int, float], blocks: Sequence[Trials], kept: Trials, sign: float
+) -> float:
+    """One-sided. Whole steps keep the exact test quick."""
+    scale = 16 / max(0.05, *map(abs, residuals.values()))
+    steps = {trial: round(value * scale) for trial, value in residuals.items()}
+    found = p_values(
+        ([steps[trial] for trial in block & kept], [steps[trial] for trial in block - kept])
+        for block in blocks
+    )
+    p, tie = found.better if sign > 0 else found.worse, found.better + found.worse - 1
+    # Pass-or-fail scores tie often. Counting ties as half wins back power, as far as 5% allows.
+    return max(p - tie / 2, p * ALPHA / 0.05)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from skilldesk_grading.agents.clients.start import ask_client
-from skilldesk_grading.core.errors import NeverReached, OverBudget, TrialError
+from skilldesk_grading.core.errors import NeverReached, Outage, OverBudget, TrialError
 from skilldesk_grading.core.messages import Message, Reply, Request, Text
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.text import clip, one_line
@@ -66,7 +66,7 @@ async def answer_as_user(
         raise
     except TrialError as error:
         # As with the judge, a server that is merely down does not stop the other cases.
-        kind = TrialError if isinstance(error, NeverReached) else type(error)
+        kind = Outage if isinstance(error, NeverReached) else type(error)
         raise kind(f"{_WHO}: {error}", error.remedy) from None
     raise TrialError(f"{_WHO} {problem}; try again with --resume", ("resume",))
 

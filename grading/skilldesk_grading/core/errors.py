@@ -54,11 +54,15 @@ class TrialError(SkilldeskError):
     """One trial could not find out."""
 
 
+class Outage(TrialError):
+    """The model server stayed down or busy through every retry."""
+
+
 class FatalError(TrialError):
     """Every other trial would fail in the same way, so the run stops."""
 
 
-class NeverReached(FatalError):
+class NeverReached(FatalError, Outage):
     """The model server has not answered once."""
 
 

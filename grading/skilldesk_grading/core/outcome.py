@@ -16,6 +16,7 @@ class Graded(NamedTuple):
     judge_usage: Usage = Usage()
     fatal: str | None = None  # Why the judge cannot serve any other trial either.
     remedy: tuple[str, ...] = ()  # For that.
+    outage: str | None = None  # How its server was down.
 
 
 class TurnState(NamedTuple):
@@ -44,5 +45,6 @@ class Outcome:
     error: str | None = None
     fatal: str | None = None  # Why no other trial is worth starting.
     remedy: tuple[str, ...] = ()  # For the error, as on a `SkilldeskError`.
+    outage: str | None = None  # How the server of the agent or the judge was down.
     reward: Reward | None = None
     logs: dict[str, Snapshot] = field(default_factory=dict)  # Kept beside `outputs/`, by folder.

@@ -12,7 +12,7 @@ from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.agents.registry import spec_of
 from skilldesk_grading.agents.skill_calls import skill_calls_in
 from skilldesk_grading.core.clients import CLIENTS
-from skilldesk_grading.core.errors import FatalError, TrialError
+from skilldesk_grading.core.errors import FatalError, Outage, TrialError
 from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.outcome import Outcome, TurnState
 from skilldesk_grading.core.redact import redacted
@@ -209,5 +209,7 @@ def _fail(outcome: Outcome, error: Exception) -> None:
     if not outcome.error:
         outcome.error = said
         outcome.remedy = error.remedy if isinstance(error, TrialError) else ("resume",)
+    if isinstance(error, Outage):
+        outcome.outage = str(error)
     if isinstance(error, FatalError):
         outcome.fatal = str(error)

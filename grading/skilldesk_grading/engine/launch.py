@@ -33,7 +33,7 @@ from skilldesk_grading.engine.preflight import with_client_facts, with_ready_jud
 from skilldesk_grading.engine.resume import held, run_to_resume
 from skilldesk_grading.engine.run_folder import RunFolder
 from skilldesk_grading.engine.scheduler import Done, Job, Scheduler
-from skilldesk_grading.engine.stages import absent_judge, run_stages
+from skilldesk_grading.engine.stages import run_stages
 from skilldesk_grading.engine.store import finish_run
 from skilldesk_grading.engine.versus import check_further_arms
 from skilldesk_grading.models.budget import Budget
@@ -50,6 +50,7 @@ from skilldesk_schemas.results.stored import read_run, recent_runs
 from skilldesk_schemas.results.traits import traits_of
 
 _CANCELLED = Ended((), 130, cancelled=True)
+_OUTAGES = 3  # Trials in a row, after which a stage is not worth finishing.
 _OFFLINE = "offline", "use --offline to replay stored tool calls with no model"
 _LOGIN = "login", "turn on --login to use your own signed-in client"
 
@@ -280,4 +281,4 @@ async def _run_trial(executor: Executor, folder: RunFolder, trial: Trial, report
     outcome = await executor.execute(trial, report)
     # No await from here on, so a finished trial is never cancelled away.
     result = folder.store(trial, outcome)
-    return Done(result, outcome.fatal or absent_judge(folder), outcome.remedy)
+    return Done(result, outcome.fatal or folder.outage(_OUTAGES), outcome.remedy)

@@ -32,6 +32,7 @@ class RunFolder:
             first = replace(plan, trials=tuple(t for t in plan.trials if t.key.number <= rounds))
             looks = looks_json(options.trials, True) if options.until_decided else {}
             run = create_run(first, stored_options(options, self._whole(rounds)) | looks)
+        self._down: dict[TrialKey, str] = {}  # The outages since a trial last had none.
         self._patterns = {trial.key.case_id: trial for trial in plan.trials}
         self._results = self._kept_of_stages(run) if run.is_staged else run.finished()
         paid = {
@@ -70,12 +71,23 @@ class RunFolder:
         """The next change of the plan stores it."""
         self.run = replace(self.run, writer_usage=self.run.writer_usage + usage)
 
-    def unjudged(self, result: TrialResult) -> str | None:
-        """Why the judge graded none of a trial's claims, if so. For a run in stages."""
+    def why_void(self, result: TrialResult) -> str | None:
+        """For a run in stages, where no `regrade` can catch up with a judge that gave nothing."""
         assertions = self._patterns[result.key.case_id].assertions
         pairs = zip(assertions, result.verdicts, strict=False)
         claims = [verdict for each, verdict in pairs if isinstance(each.check, Claim)]
-        return claims[0].evidence if claims and tally(claims).ungraded == len(claims) else None
+        is_unjudged = claims and tally(claims).ungraded == len(claims)
+        return result.error or (claims[0].evidence if is_unjudged else None)
+
+    def outage(self, trials: int) -> str | None:
+        """How a server was down for at least so many of the latest trials of a run in stages."""
+        if not self.run.is_staged or len(self._down) < trials:
+            return None
+        cases = {key.case_id for key in self._down}
+        worked = (r.key.case_id for r in self._results.values() if not self.why_void(r))
+        # A server may choke on one case every time, and then no --resume would get past it.
+        is_down = len(cases) > 1 or not cases.isdisjoint(worked)
+        return next(iter(self._down.values())) if is_down else None
 
     def _kept_of_stages(self, run: Run) -> dict[TrialKey, TrialResult]:
         """Later stages were chosen from an ended one's results, so even its errors stay."""
@@ -83,7 +95,7 @@ class RunFolder:
         return {
             key: result
             for key, result in run.results.items()
-            if key in settled or not (result.error or self.unjudged(result))
+            if key in settled or not self.why_void(result)
         }
 
     def leave_stages(self, *, complete: bool) -> None:
@@ -104,6 +116,7 @@ class RunFolder:
         return self._results.get(trial.key)
 
     def store(self, trial: Trial, outcome: Outcome) -> TrialResult:
+        self._down = self._down | {trial.key: outcome.outage} if outcome.outage else {}
         wasted = self._wasted.get(trial.key, Usage())
         self._results[trial.key] = store_trial(self.run, trial, outcome, self._key(trial), wasted)
         return self._results[trial.key]

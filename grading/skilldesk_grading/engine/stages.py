@@ -30,7 +30,6 @@ from skilldesk_schemas.results.staged import read_record, record_path
 from skilldesk_schemas.results.stored import UnreadableRun
 
 T = TypeVar("T")
-_UNJUDGED = 3  # Trials, before the judge is taken to be down.
 
 
 class Variant(NamedTuple):
@@ -148,9 +147,11 @@ class Stages:
 
     def _require_evidence(self) -> None:
         """Or the rest of the trials would be spent in the same way."""
-        results = list(self._folder.run.results.values())
-        if all(each.error for each in results):
-            raise Unavailable(f"no trial could finish: {results[0].error}")
+        folder = self._folder
+        if outage := folder.outage(1):
+            raise Unavailable(outage)
+        if all(reasons := list(map(folder.why_void, folder.run.results.values()))):
+            raise Unavailable(f"no trial could be graded: {reasons[0]}")
 
     def _trial(self, variant: Variant, case_id: str) -> Trial:
         """From one that is ready to run, so that its sandbox, client and judge are the same."""
@@ -182,16 +183,3 @@ async def run_stages(
         raise InvalidInput(str(error)) from None
     finally:
         folder.leave_stages(complete=complete)
-
-
-def absent_judge(folder: RunFolder) -> str | None:
-    """A run of the evals goes on without its judge, since `regrade` can catch up. This cannot."""
-    results = folder.run.results.values()
-    if not folder.run.is_staged:
-        return None
-    asked = [each for each in results if not each.error]
-    if any(each.judge_usage.has_calls and not folder.unjudged(each) for each in asked):
-        return None
-    reasons = list(filter(None, map(folder.unjudged, asked)))
-    is_enough = len(reasons) >= min(_UNJUDGED, len(folder.run.planned))
-    return f"the judge has graded nothing ({reasons[0]})" if reasons and is_enough else None

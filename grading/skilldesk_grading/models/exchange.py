@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
 from typing import Generic, TypeVar
 
-from skilldesk_grading.core.errors import FatalError, NeverReached, TrialError
+from skilldesk_grading.core.errors import FatalError, NeverReached, Outage
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.models.budget import Budget
 from skilldesk_grading.models.errors import (
@@ -131,7 +131,7 @@ class Exchange(ABC, Generic[T]):
             never_up = isinstance(fault, Unreachable) and not server.reached
             message = f"{fault} (tried {self._failures} times)"
             remedy = ("base_url",) if isinstance(fault, Unreachable) else ()
-            raise (NeverReached if never_up else TrialError)(message, remedy) from None
+            raise (NeverReached if never_up else Outage)(message, remedy) from None
         self._on_wait(time.monotonic() - self._sent_at)  # An outage is not the agent's time either.
         backoff: float = FIRST_WAIT_S * 2 ** (self._failures - 1) * random.uniform(0.75, 1.0)
         wait_s = min(max(backoff, fault.wait_s), LONGEST_WAIT_S)

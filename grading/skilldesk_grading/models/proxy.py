@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import h11
 
-from skilldesk_grading.core.errors import FatalError, TrialError
+from skilldesk_grading.core.errors import FatalError, Outage, TrialError
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.models.errors import Retryable, ServerError, Unreachable, classify
 from skilldesk_grading.models.exchange import Exchange
@@ -139,7 +139,7 @@ class Proxy:
             if self._broken:
                 self._on_wait(time.monotonic() - asked_at)  # An outage is not the agent's time.
             if self._broken >= _MAX_BROKEN:
-                raise TrialError(f"the model's reply broke off {self._broken} times in a row")
+                raise Outage(f"the model's reply broke off {self._broken} times in a row")
         except TrialError as error:
             self._on_error(error)
             await asyncio.Future()  # Until the client is ended, or it would only try again.

@@ -72,6 +72,7 @@ class AssertionGrader:
             trial.assertions, evidence, services, self._run_command, trial.judge, trial.timeout_s
         )
         outcome.fatal, outcome.remedy = outcome.graded.fatal, outcome.graded.remedy
+        outcome.outage = outcome.graded.outage
 
     def leave_ungraded(self, outcome: Outcome) -> None:
         ungraded = Grade("ungraded", f"Not graded: {outcome.error}")
@@ -98,6 +99,7 @@ async def grade(
         all_graded = (all_graded if all_graded.fatal else graded)._replace(
             verdicts=all_graded.verdicts + graded.verdicts,
             judge_usage=all_graded.judge_usage + graded.judge_usage,
+            outage=all_graded.outage or graded.outage,
         )
     return all_graded
 
@@ -125,7 +127,9 @@ async def _grade_turn(
         else:
             result = await _check(check, evidence, services.regexes)
         verdicts.append(verdict_of(assertion, result))
-    return Graded(tuple(verdicts), judgement.usage, judgement.fatal, judgement.remedy)
+    return Graded(
+        tuple(verdicts), judgement.usage, judgement.fatal, judgement.remedy, judgement.outage
+    )
 
 
 async def _check(

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from skilldesk_grading.agents.clients.start import ask_client
-from skilldesk_grading.core.errors import FatalError, NeverReached, TrialError
+from skilldesk_grading.core.errors import FatalError, NeverReached, Outage, TrialError
 from skilldesk_grading.core.messages import Message, Reply, Request
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.text import one_line, theirs
@@ -75,6 +75,7 @@ class Judgement:
     usage: Usage = field(default_factory=Usage)
     fatal: str | None = None
     remedy: tuple[str, ...] = ()
+    outage: str | None = None
 
 
 async def judge(
@@ -122,6 +123,7 @@ async def judge_material(
         # A judge that is merely down stops nothing: the other checks are still worth having.
         if isinstance(error, FatalError) and not isinstance(error, NeverReached):
             judgement.fatal, judgement.remedy = str(error), error.remedy
+        judgement.outage = str(error) if isinstance(error, Outage) else None
         problem = f"Judge error: {error}"
     judgement.grades |= dict.fromkeys(pending, Grade("ungraded", problem))
     return judgement

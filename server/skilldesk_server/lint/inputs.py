@@ -22,6 +22,8 @@ _FOR_TESTS = lazy(
 )
 _FIXTURES = lazy(r"(?i)_*((test[-_]?)?fixtures?|test[-_]?data)_*")
 _TEMPLATE = lazy(r"(?i)[_.]*(skill[-_])?templates?")
+# Where skill-creator keeps its runs' output and old copies of the skill.
+_RUN_RECORD = lazy(r"iteration-\d+|skill-snapshot.*")
 _SKILLS_OWN = ("scripts", "references", "agents", "hooks", ".claude-plugin", ".codex-plugin")
 
 
@@ -65,21 +67,30 @@ class Inputs(NamedTuple):
 
 
 def is_specimen(path: Path, start: Path) -> bool:
-    """Whether the folders from `start` down mark it as a fixture, or as a skill to be copied."""
+    """Whether the folders from `start` down mark it as a fixture, a run's record or a template."""
     names, files, folder = path.parent.relative_to(start).parts, Files(), start
     is_skill = path.name == "SKILL.md"
     for depth, name in enumerate(names, 1):
         folder /= name
         if _FIXTURES.fullmatch(name) and not skill_in(folder, files):
             return True
+        if folder.parent.name.endswith("-workspace") and _RUN_RECORD.fullmatch(name):
+            return True
         if is_skill and name in ("assets", "templates") and skill_in(folder.parent, files):
             return True
         if is_skill and _TEMPLATE.fullmatch(name):
             # A skill or a plugin may have this name, and a project's template has real skills.
             is_real = folder.parent.name == "skills" or manifests_in(folder, files)
+            is_real = is_real or (folder == path.parent and _name_in(path, files) == name)
             if not is_real and not any(each.startswith(".") for each in names[depth:]):
                 return True
     return False
+
+
+def _name_in(skill: Path, files: Files) -> str | None:
+    from skilldesk_schemas.formats.skill import read_skill
+
+    return read_skill(load(skill, files).text).name
 
 
 def inputs_of(path: Path, suite: Suite, files: Files) -> Inputs:

@@ -171,6 +171,10 @@ def test_test_input_is_left_alone(run, listed, path, is_input):
         ("templates/SKILL.md", True),
         ("templates/skeleton/skills/x/SKILL.md", True),
         ("skills/pdf/assets/starter/SKILL.md", True),
+        ("skills/pdf-workspace/iteration-1/outputs/SKILL.md", True),
+        ("google-workspace/mail/SKILL.md", False),
+        ("examples/x/SKILL.md", False),
+        ("template-x/SKILL.md", False),
         ("skills/fixtures/SKILL.md", False),
         ("skills/templates/SKILL.md", False),
         ("templates/python/.claude/skills/x/SKILL.md", False),
@@ -182,3 +186,10 @@ def test_fixtures_and_templates_are_checked_only_when_named(run, path, is_specim
     assert (path in faulty(run)) != is_specimen
     assert path in faulty(run, path)
     assert path in faulty(run, str(Path(path).parent))
+
+
+def test_a_skill_named_templates_is_checked_and_a_template_is_counted(run):
+    write("railway/templates/SKILL.md", "---\nname: templates\n---\nDeploy.\n")
+    write("template/SKILL.md", BROKEN_SKILL)
+    assert "railway/templates/SKILL.md" in faulty(run)
+    assert "Skipped 1 file of test input or templates." in run()[1]

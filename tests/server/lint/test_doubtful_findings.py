@@ -194,3 +194,31 @@ def test_a_sheet_of_commands(tmp_path, head, found):
 def test_a_key_that_counts_through_the_alphabet(tmp_path):
     key = "sk-proj-" + "abc123def456ghi789jkl012mno345pqr678"
     assert not severities(tmp_path, "secret", {PAGE: key})
+
+
+@pytest.mark.parametrize(
+    ("rule", "path", "text", "severity"),
+    [
+        ("dead-link", PAGE, "Save this report to [it](./report.md)", "info"),
+        ("dead-link", PAGE, "Read the [guide](CONTRIBUTING.md).", "info"),
+        ("dead-link", PAGE, "Read the [rules](../../rules/style.md).", "info"),
+        ("dead-link", PAGE, "Read the [rules](../../style.md).", "warning"),
+        ("home-path", PAGE, "- Thumbnail: /Users/mkato/a.svg", "info"),
+        ("home-path", PAGE, "Read `/Users/mkato/a.md`.", "warning"),
+        ("home-path", PAGE, "```\nnode /Users/mkato/a.js\n```", "warning"),
+        ("script-mode", PAGE, "The helper `scripts/a.sh <root>` draws a graph.", "info"),
+        ("script-mode", PAGE, "Run `scripts/a.sh <root>`.", "warning"),
+        ("plugin-path", ".mcp.json", '{"s": {"command": "${CLAUDE_PLUGIN_ROOT}/dist/s"}}', "info"),
+        ("skill-location", "skills/group/s/SKILL.md", SKILL, "info"),
+        ("skill-location", ".claude/skills/group/s/SKILL.md", SKILL, "warning"),
+        ("skill-name-mismatch", EVALS, {"skill_name": "s-write", "evals": cases("prompt")}, "info"),
+    ],
+)
+def test_only_the_narrow_case_is_a_warning(tmp_path, rule, path, text, severity):
+    files = {
+        path: text,
+        "s/scripts/a.sh": "#!/bin/sh\n",
+        "s-write/SKILL.md": SKILL.replace(": s", ": s-write"),
+        ".claude-plugin/plugin.json": {"name": "p"},
+    }
+    assert severities(tmp_path, rule, files) == {severity}

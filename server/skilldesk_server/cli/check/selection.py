@@ -28,7 +28,8 @@ from skilldesk_server.lint.inputs import Inputs, inputs_above, inputs_of, is_spe
 if TYPE_CHECKING:
     from skilldesk_schemas.formats.evals import Suite
 
-_MAY_BE_SPECIMEN = lazy(r"(?i)fixture|test.?data|template|assets")  # Spares most files a `Path`.
+# Spares most files a `Path`.
+_MAY_BE_SPECIMEN = lazy(r"(?i)fixture|test.?data|template|assets|-workspace")
 
 # A plugin's pages, by path and settings file. Each of its skills may lead to all of them.
 _Shared = dict[tuple[Path, Path | None], Checked]

@@ -122,7 +122,8 @@ def ungraded_check(file: LintFile[Suite]) -> Iterator[Hit]:
 
     Its type is unknown, a key is missing, or it has a key that the check would drop. For
     `{"type": "word_count", "max": 50}` write a claim in words for the judge, or a `command`.
-    It is only `info` where three cases share the check, or the file is written for another runner.
+    It is only `info` for a type of the author's own, where three cases share the check, or where
+    the file is written for another runner.
     """
     found = [
         (case, assertion, assertion.check.reason)
@@ -140,10 +141,13 @@ def ungraded_check(file: LintFile[Suite]) -> Iterator[Hit]:
         node = assertion.node
         if node not in misspelt and not any(map(node.span.contains, faults)):
             is_own = is_foreign or cases_with[reason] >= _HABIT
+            # With a `pattern`, a known check was likely meant.
+            form = None if node.get("pattern") else node.string("type")
+            is_own_type = form and form not in TYPES and not typo_for(form, TYPES, 0.92)
             yield _near_miss(assertion) or Hit(
                 _place(case, assertion),
                 f"Never graded: {reason}. Write a claim in words, or a known check",
-                severity=Severity.INFO if is_own else None,
+                severity=Severity.INFO if is_own or is_own_type else None,
                 is_habit=is_own,
             )
 

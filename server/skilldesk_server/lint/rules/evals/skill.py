@@ -58,7 +58,8 @@ def skill_name_mismatch(file: LintFile[object]) -> Iterator[Hit]:
     """`skill_name` is not the name of the skill that this file tests.
 
     The file was probably copied from another skill, or the skill was renamed. Beside
-    `pdf/SKILL.md`, write `"skill_name": "pdf"`.
+    `pdf/SKILL.md`, write `"skill_name": "pdf"`. It is only `info` where the name is that of a
+    related skill beside it, such as `pdf-write`.
     """
     node = node_for(file.root, "skill_name", "string") if file.root else None
     if node is None or not node.scalar or any(node.span.contains(p.span) for p in file.problems):
@@ -73,4 +74,8 @@ def skill_name_mismatch(file: LintFile[object]) -> Iterator[Hit]:
     if name and name != node.scalar.rpartition(":")[2]:  # A plugin's skill is `plugin:name`.
         written = json.dumps(name, ensure_ascii=False)
         fix = replace(f"Change to `{shown(name)}`", *node.span, written, safe=False)
-        yield Hit(node.span, f"The skill's name is `{name}`, not `{shown(node.scalar)}`", fix)
+        is_related = node.scalar.startswith(f"{name}-") and file.files.exists(
+            path.parent.parent / node.scalar / "SKILL.md"
+        )
+        message = f"The skill's name is `{name}`, not `{shown(node.scalar)}`"
+        yield Hit(node.span, message, fix, Severity.INFO if is_related else None)

@@ -65,6 +65,8 @@ _ANOTHERS = lazy(
     re.IGNORECASE,
 )
 _IMAGINED = lazy(r"[`* ]*(?:\w+ )?(?:would|could|might)\b|\(")
+_TO_WRITE = lazy(r"(?i)\b(?:save|write|create|generate|output)\b[^.\[]* (?:to|as|in) \[[^]]*\]\($")
+_PROJECTS_OWN = lazy(r"(?:\./)?(?:docs?/|(?:README|CONTRIBUTING|CHANGELOG|LICENSE|SECURITY)\b)")
 _VARIABLE = lazy(r"\$\{?(\w+)\}?\"?/\Z")
 _WORD = lazy(r"[a-z0-9_]+,?")
 _ROUTE = lazy(r"(?:^|/)[^./]*$|\.(?:html?|mdx)$")
@@ -80,8 +82,9 @@ def dead_link(file: LintFile[Skill]) -> Iterator[Hit]:
 
     The model follows links to load the rest of a skill. A link starts from the folder of the file
     that holds it. Letter case counts, and `/` is the only separator, since the skill may run on
-    Linux. It is only `info` when it works from the skill's folder, or leaves the skill and there
-    is no repository to look in.
+    Linux. It is only `info` when it works from the skill's folder, or leaves the skill for a folder
+    that may be there once it is installed. So is a link to a file that the model is told to write,
+    or from a page to a project's file such as `CONTRIBUTING.md`.
 
     Templates, sample output and rows marked TODO are not reported. Many links with one cause,
     such as a missing folder or one `../` too many, are one finding. Web addresses are never
@@ -161,9 +164,19 @@ def _dead_links(file: LintFile[Skill], links: list[Reference]) -> Iterator[tuple
             continue
         if not target.is_relative_to(file.home) and not (meant and _is_respelt(path, meant[0])):
             root = repository_root(file.home)
-            severity = None if root and target.is_relative_to(root) else Severity.INFO
+            is_ours = bool(root and target.is_relative_to(root))
+            is_sure = is_ours and (meant or os.path.isdir(target.parent))
+            severity = None if is_sure else Severity.INFO
+        elif not meant and _is_made_elsewhere(file, link):
+            severity = Severity.INFO
         cause = "dead links in the style of a web site" if _ROUTE.search(path) else ""
         yield cause or f"links to {_absent(start, path)}", _missing(link, meant, severity)
+
+
+def _is_made_elsewhere(file: LintFile[Skill], link: Reference) -> bool:
+    if file.kind == "page" and _PROJECTS_OWN.match(link.path):
+        return True
+    return bool(_TO_WRITE.search(lead_of(file.text, link.span)[-160:]))
 
 
 def _absent(start: Path, path: str) -> str:

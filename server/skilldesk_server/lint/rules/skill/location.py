@@ -25,7 +25,8 @@ def skill_location(file: LintFile[Skill]) -> Iterator[Hit]:
     one folder deep. Codex misses a `SKILL.md` that is a symbolic link, though it follows a link to
     a folder. With no target, this is a warning about the client whose folder or plugin holds the
     skill. So is a skill in another client's folder, in a misnamed one such as `.claude/skill`, or
-    in a category folder that an installer may flatten.
+    in a category folder. An installer may flatten that, so with no target it is only `info`, unless
+    the plugin's manifest lists other skills.
     """
     location, first_line = location_of(file.path), line_at(file.text, 0)
     if misplaced := _misplaced(file):
@@ -35,7 +36,8 @@ def skill_location(file: LintFile[Skill]) -> Iterator[Hit]:
     elif location and not _is_set_aside(file, location) and (owner := location.owner):
         for hit in _for_target(file, owner, location):
             message = f"{hit.message}. {CLIENTS[owner].title} will {_MISS}"
-            yield Hit(first_line, message, severity=Severity.WARNING)
+            is_sure = location.home or _lists_skills(file, location.skills.parent)
+            yield Hit(first_line, message, severity=Severity.WARNING if is_sure else Severity.INFO)
 
 
 def _for_target(file: LintFile[Skill], target: str, location: Location | None) -> Iterator[Hit]:
@@ -128,6 +130,12 @@ def _is_reached_otherwise(file: LintFile[Skill], target: str, location: Location
     homes = (home for home, readers in HOMES.items() if target in readers)
     twins = (project / home / "skills" / file.path.parent.name / "SKILL.md" for home in homes)
     return any(twin != file.path and file.files.exists(twin) for twin in twins)
+
+
+def _lists_skills(file: LintFile[Skill], top: Path) -> bool:
+    manifest = top / ".claude-plugin/plugin.json"
+    text = load(manifest, file.files).text if file.files.exists(manifest) else ""
+    return bool(re.search(r'"\./skills/[^"]', text))
 
 
 def _is_listed(file: LintFile[Skill], top: Path) -> bool:

@@ -47,7 +47,7 @@ def script_mode(file: LintFile[Skill]) -> Iterator[Hit]:
     Users get "Permission denied", and so does a run, which keeps the mode. Use `chmod +x`, or
     name the interpreter, as in `bash scripts/make.sh`, which also survives a zip archive. Without
     `#!`, a Python script is handed to the shell. Windows has no such mode, so nothing is reported
-    there.
+    there. It is only `info` where a sentence or a table shows the call, but does not say to run it.
     """
     mentions: dict[Path, list[re.Match[str]]] = {}
     for found in _commands(file) if HAS_MODES else ():
@@ -68,7 +68,16 @@ def script_mode(file: LintFile[Skill]) -> Iterator[Hit]:
         else:
             message = f"`{name}` is not executable, so running it fails; "
             message += f"use `chmod +x {quote(name)}`"
-        yield Hit(span, f"{message}, or put its interpreter before it")
+        is_ordered = any(_is_ordered(file, found) for found in each)
+        message += ", or put its interpreter before it"
+        yield Hit(span, message, severity=None if is_ordered else Severity.INFO)
+
+
+def _is_ordered(file: LintFile[Skill], found: re.Match[str]) -> bool:
+    at = found.start("path")
+    if found["root"] or _TOLD_TO_RUN.search(file.text[max(0, found.start() - 30) : found.start()]):
+        return True
+    return span_at(file.document.markdown.around(at).code_blocks, at) is not None
 
 
 def _commands(file: LintFile[Skill]) -> Iterator[re.Match[str]]:

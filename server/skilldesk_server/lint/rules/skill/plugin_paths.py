@@ -8,11 +8,13 @@ from pathlib import Path
 from skilldesk_schemas.formats.skill import Reference
 from skilldesk_schemas.syntax.nodes import Node, Span, harmless, one_of, replace
 from skilldesk_schemas.syntax.patterns import lazy
+from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile
 from skilldesk_server.lint.rules.skill.disk import is_present, likely_paths, locate, names_in
 
 _MAX_PATHS = 200  # Each guess compares many names.
 _MADE_LATER = lazy(r"(?:^|/)(?:node_modules|\.?venv|\.env|__pycache__)(?:/|$)|\.log$")
+_BUILT = lazy(r"(?:^|/)(?:dist|build|target)/")  # A release may have it.
 # A command that writes the file, or first asks whether it is there.
 _NOT_NEEDED = lazy(
     r"""(?:[\s\d>]>|\s-o|(?:[\[!]|test) -[a-z]|\b(?:mkdir|touch|tee|rm)(?: -\w+)?)"""
@@ -54,6 +56,8 @@ def dead_paths(
                 own = locate(file.home, path).relative_to(roots[0]).as_posix()
                 message = f"`{path}` is in the skill's folder, not the plugin's; write `{own}`"
                 hit = Hit(span, message, replace(f"Write `{own}`", *span, own, safe=False))
+            elif _BUILT.search(path):
+                hit = hit._replace(severity=Severity.INFO)
             yield hit
 
 

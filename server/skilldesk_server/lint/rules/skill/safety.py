@@ -57,7 +57,7 @@ _PERSONAL = lazy(
     r"|workspace|git|github|bin)\b)",
     re.IGNORECASE,
 )
-_TO_OPEN = lazy(r"(?i)\b(?:see|read|open|run|cd|source)\W*$")
+_TO_OPEN = lazy(r"(?i)\b(?:see|read|open|run|cd|source)[\s`*:\"']*$")
 
 _SELECTORS = r"\ufe00-\ufe0f\U000e0100-\U000e01ef"
 _RUN = lazy(
@@ -94,7 +94,8 @@ def home_path(file: LintFile[Skill]) -> Iterator[Hit]:
 
     Write `~/notes` or a path from the skill's folder, not `/Users/mkato/notes`. Stand-ins such as
     `/Users/you/`, examples, sample output and the homes of common containers are not reported.
-    In a bundled page, a folder under `/home` that may be a server's or a sample is only `info`.
+    In a bundled page it is only `info`, unless the text says to open it or code uses a person's
+    folder. So is a folder under `/home` that may be a server's.
     """
     text = file.text
     if "/home/" not in text and "Users" not in text:
@@ -120,11 +121,14 @@ def home_path(file: LintFile[Skill]) -> Iterator[Hit]:
 
 
 def _may_be_sample(file: LintFile[Skill], span: Span) -> bool:
-    """Pages are often a product's manual, whose calls need some path to show."""
-    text = file.text
-    if file.kind != "page" or not text.startswith("/home/", span.start):
+    """Pages are often a record of past work, or a manual whose calls need some path to show."""
+    text, lead = file.text, lead_of(file.text, span)
+    if file.kind != "page" or _TO_OPEN.search(lead):
         return False
-    return not (_PERSONAL.match(text, span.end) or _TO_OPEN.search(lead_of(text, span)))
+    if text.startswith("/home/", span.start) and not _PERSONAL.match(text, span.end):
+        return True
+    is_argument = lead.endswith(('("', "('"))
+    return not (is_argument or span_at(file.document.markdown.code_blocks, span.start))
 
 
 def _is_tilde(text: str, span: Span) -> bool:

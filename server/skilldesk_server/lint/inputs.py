@@ -76,11 +76,11 @@ def is_specimen(path: Path, start: Path) -> bool:
             return True
         if folder.parent.name.endswith("-workspace") and _RUN_RECORD.fullmatch(name):
             return True
-        if is_skill and name in ("assets", "templates") and skill_in(folder.parent, files):
+        if is_skill and name in ("assets", "templates", "evals") and skill_in(folder.parent, files):
             return True
         if is_skill and _TEMPLATE.fullmatch(name):
             # A skill or a plugin may have this name, and a project's template has real skills.
-            is_real = folder.parent.name == "skills" or manifests_in(folder, files)
+            is_real = folder.parent.name == "skills" or bool(manifests_in(folder, files))
             is_real = is_real or (folder == path.parent and _name_in(path, files) == name)
             if not is_real and not any(each.startswith(".") for each in names[depth:]):
                 return True

@@ -31,6 +31,8 @@ def is_stray(folder: Path, name: str, files: Files) -> bool:
         return False
     if is_flat and not location.owner:  # As likely a part of some site's documentation.
         return False
+    if not location.owner and location.skills.parent.name == "docs":
+        return False
     if name.lower() == "skill.md" or _DESCRIBED.match(load(path, files).text):
         return True
     # Without frontmatter it may be a page that the skills beside it share.

@@ -173,6 +173,7 @@ def test_test_input_is_left_alone(run, listed, path, is_input):
         ("skills/pdf/assets/starter/SKILL.md", True),
         ("skills/pdf-workspace/iteration-1/outputs/SKILL.md", True),
         ("google-workspace/mail/SKILL.md", False),
+        ("skills/pdf/evals/baseline/x/SKILL.md", True),
         ("examples/x/SKILL.md", False),
         ("template-x/SKILL.md", False),
         ("skills/fixtures/SKILL.md", False),
@@ -193,3 +194,10 @@ def test_a_skill_named_templates_is_checked_and_a_template_is_counted(run):
     write("template/SKILL.md", BROKEN_SKILL)
     assert "railway/templates/SKILL.md" in faulty(run)
     assert "Skipped 1 file of test input or templates." in run()[1]
+
+
+def test_a_documentation_site_holds_no_misnamed_skill(run):
+    write("skills/pdf/SKILL.md", skill())
+    for top in ("docs/skills", "skills"):
+        write(f"{top}/tax/tax.md", "---\ndescription: Tax skills.\n---\n")
+    assert faulty(run) == ["skills/tax/tax.md"]

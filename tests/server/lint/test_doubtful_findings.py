@@ -222,3 +222,16 @@ def test_only_the_narrow_case_is_a_warning(tmp_path, rule, path, text, severity)
         ".claude-plugin/plugin.json": {"name": "p"},
     }
     assert severities(tmp_path, rule, files) == {severity}
+
+
+@pytest.mark.parametrize("key", ["type", "kind"])
+def test_a_check_of_the_authors_own(tmp_path, key):
+    case = {"prompt": "Sum", "assertions": [{key: "child-count-min", "path": "a", "min": 2}]}
+    assert severities(tmp_path, "ungraded-check", {EVALS: {"evals": [case]}}) == {"info"}
+
+
+def test_a_link_that_works_where_the_text_lives(tmp_path):
+    (tmp_path / "s").mkdir()
+    (tmp_path / "s/SKILL.md").symlink_to("../agent.md")
+    files = {"s/SKILL.md": SKILL + "Read [this](guide.md).", "guide.md": ""}
+    assert severities(tmp_path, "dead-link", files) == {"info"}

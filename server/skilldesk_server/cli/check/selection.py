@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from skilldesk_schemas.formats.evals import Suite
 
 # Spares most files a `Path`.
-_MAY_BE_SPECIMEN = lazy(r"(?i)fixture|test.?data|template|assets|-workspace")
+_MAY_BE_SPECIMEN = lazy(r"(?i)fixture|test.?data|template|assets|-workspace|evals.*SKILL")
 
 # A plugin's pages, by path and settings file. Each of its skills may lead to all of them.
 _Shared = dict[tuple[Path, Path | None], Checked]

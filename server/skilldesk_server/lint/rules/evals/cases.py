@@ -143,6 +143,7 @@ def ungraded_check(file: LintFile[Suite]) -> Iterator[Hit]:
             is_own = is_foreign or cases_with[reason] >= _HABIT
             # With a `pattern`, a known check was likely meant.
             form = None if node.get("pattern") else node.string("type")
+            form = form or (None if node.get("method") else node.string("kind"))
             is_own_type = form and form not in TYPES and not typo_for(form, TYPES, 0.92)
             yield _near_miss(assertion) or Hit(
                 _place(case, assertion),

@@ -169,6 +169,8 @@ def _dead_links(file: LintFile[Skill], links: list[Reference]) -> Iterator[tuple
             severity = None if is_sure else Severity.INFO
         elif not meant and _is_made_elsewhere(file, link):
             severity = Severity.INFO
+        if os.path.islink(file.path) and is_present(file.path.resolve().parent, path, file.files):
+            severity = Severity.INFO  # It works where the text really lives.
         cause = "dead links in the style of a web site" if _ROUTE.search(path) else ""
         yield cause or f"links to {_absent(start, path)}", _missing(link, meant, severity)
 

@@ -86,6 +86,8 @@ class _Relay:
 
 
 def _closing_words(ended: Ended, cancel: Cancel) -> str:
+    if ended.closing:
+        return ended.closing
     if not (ended.stopped or ended.cancelled):
         if ended.labels is not None:
             [found] = ended.gates
@@ -134,7 +136,7 @@ def _preload(request: RunRequest) -> None:
 
 async def _run(message: Any, cancel: Cancel) -> None:
     request = _request(message["run"])
-    files = Files({Path(path): text for path, text in message["buffers"].items()})
+    files = Files(message["buffers"])
     try:
         ended = await start(request, files, _Relay().send, cancel)
     except REFUSALS as error:
@@ -143,17 +145,23 @@ async def _run(message: Any, cancel: Cancel) -> None:
     else:
         runs = [str(run.folder) for run in ended.runs]
         words = joined(" ", _closing_words(ended, cancel), *map(_tell_changes, ended.runs))
-        _send("finished", words, exit_code=ended.code, runs=runs, remedy=_remedy(ended))
+        fields = {"exit_code": ended.code, "runs": runs, "remedy": _remedy(ended)}
+        _send_notice("finished", words, "", ended.place, **fields)
 
 
 async def _serve() -> None:
     loop, cancel, requests = asyncio.get_running_loop(), Cancel(), asyncio.Queue[Any]()
+    buffers: dict[Path, str] = {}
 
     def receive(message: Any) -> None:
+        if "buffers" in message:  # A command that writes files is told of later edits too.
+            buffers.clear()
+            buffers.update({Path(path): text for path, text in message["buffers"].items()})
+            message["buffers"] = buffers
         if "cancel" in message:  # It cannot wait in line behind the run that it is for.
             for case in message["cancel"]:
                 cancel.cases[case].set()
-        else:
+        elif message.keys() != {"buffers"}:
             cancel.cases.clear()
             requests.put_nowait(message)
 

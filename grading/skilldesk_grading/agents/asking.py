@@ -103,7 +103,7 @@ def json_in(text: str) -> Iterator[Any]:
     # Models write a pattern's `\d` with one backslash.
     text = re.sub(r'(\\["\\/bfnrtu])|\\', lambda found: found[1] or "\\\\", text)
     decoder, end = json.JSONDecoder(strict=False), 0
-    for start in islice(re.finditer(r'\{\s*"|\[\s*\{', text), _MOST_VALUES):
+    for start in islice(re.finditer(r'\{\s*"|\[(?=\s*\{)', text), _MOST_VALUES):
         if start.start() >= end:
             with suppress(ValueError, RecursionError):
                 value, end = decoder.raw_decode(text, start.start())

@@ -27,7 +27,9 @@ def register(server: Server) -> None:
         if path is None or str(name) not in COMMANDS or not isinstance(cases, list):
             raise JsonRpcInvalidParams("`skilldesk/retry` takes the `retry` of a refusal")
         suite = suite_of(path, server.documents.files()) or path
-        await start_job(server, EditorRun(suite, tuple(map(str, cases)), COMMANDS[str(name)]), path)
+        section = str(getattr(params, "section", ""))
+        job = EditorRun(suite, tuple(map(str, cases)), COMMANDS[str(name)], section)
+        await start_job(server, job, path)
 
 
 def _clients() -> list[dict[str, object]]:

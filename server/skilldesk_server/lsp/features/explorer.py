@@ -20,7 +20,7 @@ from skilldesk_server.lint.discovery import is_foreign, kind_of
 from skilldesk_server.lsp.documents import path_of
 from skilldesk_server.lsp.features.run import start_job
 from skilldesk_server.lsp.jobs.child import INTERRUPTED, Ending, RunnerEvent
-from skilldesk_server.lsp.jobs.commands import AUDIT, COMMANDS
+from skilldesk_server.lsp.jobs.commands import AUDIT, COMMANDS, DRAFT
 from skilldesk_server.lsp.jobs.jobs import EditorRun
 from skilldesk_server.lsp.results.closed import read_afresh
 from skilldesk_server.lsp.results.inline import file_lens
@@ -175,7 +175,7 @@ class _Explorer:
         self._started += 1
         run = self._runs.setdefault(job, f"server-{self._started}")
         where = {"uri": job.suite.as_uri(), "selectors": job.cases}
-        if job.command.name != AUDIT:  # It earns no reward, so the task's item must not await one.
+        if job.command.name not in (AUDIT, DRAFT):  # No item gets a result, so none may await one.
             self._notify("runStarted", run=run, title=job.title, **where)
 
     def _on_reported(self, job: EditorRun, event: RunnerEvent) -> None:

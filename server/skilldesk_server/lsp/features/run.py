@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
@@ -105,7 +105,8 @@ async def _start(server: Server, params: types.ExecuteCommandParams) -> Ending:
     if (choice := chosen(server, params)) is None:
         return Ending(BAD_USAGE, f"This is {_NOT_LOCAL}")
     command = COMMANDS[params.command]
-    job = EditorRun(choice.suite, () if command.whole_file else choice.cases, command)
+    section = str(cast(Any, params.arguments)[0].get("section") or "")  # `chosen` has checked it.
+    job = EditorRun(choice.suite, () if command.whole_file else choice.cases, command, section)
     return await start_job(server, job, choice.path, params.work_done_token)
 
 
@@ -140,7 +141,7 @@ async def _run(
         known = (await read_afresh(job.suite, files)).known.of(job.cases)
         if not needs.met(known):
             return _refuse(server, f"Cannot {job.command.verb.lower()}: {needs.refusal}")
-    request = job.command.request(Click(path, job.cases, server.settings, known))
+    request = job.command.request(Click(path, job.cases, server.settings, known, job.section))
     async with progress_bar(server, job.title, token, cancelled.set) as report:
         folder = _workspace_folder(server, path)  # The user's own agent is imported from there.
         on_event = partial(_on_event, server, job, report, folder)
@@ -151,6 +152,8 @@ async def _run(
     # Another agent can take up only a new run of which nothing has been done.
     is_open = ending.remedy and not (ending.runs or needs)
     retry = is_open and {"command": job.command.name, "uri": path.as_uri(), "cases": job.cases}
+    if retry and job.section:
+        retry = {**retry, "section": job.section}
     notice = worded(ending.notice, folder)
     notice = notice if ending.runs else as_sentence(notice)
     show(server, notice, job.suite, kind, retry)

@@ -22,6 +22,7 @@ RunnerEvent = Mapping[str, Any]
 
 RUNNER = (sys.executable, "-P", "-m", "skilldesk_server.runner")
 BAD_USAGE, COULD_NOT_FIND_OUT, INTERRUPTED = 2, 3, 130
+_WRITING = ("draft",)  # The commands that change the author's files.
 _MAX_LINE_BYTES = 16 * 1024 * 1024
 _STDERR_BYTES = 600
 _MAX_IDLE = 2  # One for the next click, and one for a click while that runs.
@@ -73,6 +74,12 @@ class Runners:
         self._command, self._grace_s, self._idle_s = command, grace_s, idle_s
         self._idle: dict[_Runner, asyncio.TimerHandle] = {}  # The most recently used comes last.
         self._chores: set[asyncio.Task[None]] = set()
+        self._writers: set[_Runner] = set()
+
+    def tell_writers(self, buffers: Mapping[Path, str]) -> None:
+        """Lest they write to a file that has got unsaved changes since they began."""
+        for runner in self._writers:
+            runner.send(buffers={str(path): text for path, text in buffers.items()})
 
     async def run(
         self,
@@ -100,6 +107,8 @@ class Runners:
         unsaved = {str(path): text for path, text in buffers.items()}
         runner.send(run=asdict(request), buffers=unsaved, folder=folder and str(folder))
         events = asyncio.create_task(runner.read_events(relay))
+        if request.command in _WRITING:
+            self._writers.add(runner)
 
         def cancel_cases() -> None:
             if cancelled.cases and not (events.done() or cancelled.is_set()):
@@ -112,6 +121,7 @@ class Runners:
             await asyncio.wait([events, cancel], return_when=asyncio.FIRST_COMPLETED)
         finally:
             cancel.cancel()
+            self._writers.discard(runner)
             ending = events.result() if events.done() and not events.exception() else None
             if ending and ending.exit_code != INTERRUPTED:
                 self._keep(runner)

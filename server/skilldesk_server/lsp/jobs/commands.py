@@ -17,6 +17,7 @@ from skilldesk_server.lsp.results.view import FileResults
 from skilldesk_server.lsp.settings import Settings
 
 AUDIT = "skilldesk.audit"
+DRAFT = "skilldesk.draft"
 
 _SANDBOX = ("sandbox", "image", "network", "host_variables")
 _MODEL = ("model", "provider", "base_url", "max_output_tokens")
@@ -32,6 +33,7 @@ class Click:
     cases: tuple[str, ...]  # Empty for all.
     settings: Settings
     known: FileResults  # Of those cases. Read only for a command with `needs`.
+    section: str = ""  # The heading, for a command on one section of a skill.
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +114,12 @@ def _triggers(click: Click) -> RunRequest:
     return _request("triggers", click, *_TRIALS, *_client_settings(click))
 
 
+def _draft(click: Click) -> RunRequest:
+    settings = (*_MODEL, "sandbox", "image", "max_cost", "timeout_s", *_client_settings(click))
+    sections = {"sections": [click.section]} if click.section else {}
+    return _request("draft", click, *settings, **sections)
+
+
 def _regrade(click: Click) -> RunRequest:
     # The agent's model or client may name the provider that the judge inherits, or be the judge.
     request = _request("regrade", click, *_MODEL, *_JUDGE, *_SANDBOX, *_client_settings(click))
@@ -169,6 +177,7 @@ COMMANDS = {
         Command("skilldesk.oracle", "Run oracle", ("task",), _oracle, whole_file=True),
         Command(AUDIT, "Audit", ("task",), _audit, whole_file=True),
         Command("skilldesk.triggers", "Test", ("triggers",), _triggers),
+        Command(DRAFT, "Draft", (), _draft, whole_file=True, joint=" for"),  # It has no lens.
         Command("skilldesk.regrade", "Regrade", ("evals",), _regrade, A_RESULT),
         Command(
             "skilldesk.checkLabels",

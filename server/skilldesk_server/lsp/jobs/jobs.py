@@ -28,6 +28,7 @@ class EditorRun:
     suite: Path  # The file with the cases, also for a run started from a SKILL.md.
     cases: tuple[str, ...]  # Empty for every case.
     command: Command
+    section: str = ""
 
     @property
     def title(self) -> str:

@@ -85,6 +85,7 @@ def test_a_body_gets_the_line_ends_of_its_file():
         ("body", "```markdown\n# Sums\n\n```bash\nsum.py\n```\nThen", "cut off"),
         ("body", "<new_body> </new_body>", "empty"),
         ("body", FRONT, "empty"),
+        ("body", "# Sums\n\n\x1b[2JRound.", "control characters"),
         ("body", "# Sums\n\nRound.\n\n[... rest of the file unchanged ...]", "leaves out"),
         ("description", "I'm sorry, but I cannot write that for you.", "holds no description"),
         ("description", '{"results": [1, 2, 3, 4]}', "holds no description"),

@@ -14,11 +14,11 @@ from skilldesk_grading.summary.phrases import UNKNOWN, joined, percent, points, 
 from skilldesk_grading.summary.run import Fact, Headline
 from skilldesk_grading.summary.staged import StagedSummary
 from skilldesk_grading.summary.statistics import Estimate
-from skilldesk_schemas.results.run import WITH_SKILL, Arm, TrialResult
+from skilldesk_schemas.results.run import WITH_SKILL, Arm, TrialResult, tally_trials
 from skilldesk_schemas.results.staged import read_record, variant_text
 from skilldesk_schemas.results.stored import UnreadableRun
 
-RACE, CONFIRM = "race", "confirm"  # The stages.
+SEARCH, RACE, CONFIRM = "search", "race", "confirm"  # The stages. The first is a record too.
 CHOICE, APPLIED = "choice", "applied"  # The records.
 DIFF_FILE = "improvement.diff"
 
@@ -36,6 +36,13 @@ class Choice(NamedTuple):
     unwanted: Sequence[str] = ()  # The queries that should not trigger.
 
 
+class Searched(NamedTuple):
+    """What came of asking a model for rewrites."""
+
+    tried: int
+    unusable: Sequence[str]  # Why each of the others could not be.
+
+
 class Scored(NamedTuple):
     """A case of the confirmation, or a side of its queries."""
 
@@ -48,6 +55,11 @@ class Scored(NamedTuple):
 def is_unread(trial: TrialResult, part: str) -> bool:
     """A body that was never loaded had no say in the trial, nor in whether it was loaded."""
     return part == "body" and trial.skill_loaded is False and not trial.error
+
+
+def rate_of(trial: TrialResult, part: str) -> float | None:
+    """None for a trial that is no evidence."""
+    return None if trial.error or is_unread(trial, part) else tally_trials([trial]).rate
 
 
 def why_no_evidence(trials: Iterable[TrialResult], part: str) -> str:
@@ -82,6 +94,15 @@ class ImprovementSummary(StagedSummary):
             case [str(), str(), int(), str(), bool(), list()] as fields:
                 return Choice(*fields)
         raise UnreadableRun(f"{self.run.folder / CHOICE}.json is damaged; start a new run")
+
+    @cached_property
+    def searched(self) -> Searched | None:
+        match read_record(self.run, SEARCH):
+            case None:
+                return None
+            case [int(tried), list(unusable)]:
+                return Searched(tried, list(map(str, unusable)))
+        raise UnreadableRun(f"{self.run.folder / SEARCH}.json is damaged; start a new run")
 
     @property
     def original(self) -> str:
@@ -180,7 +201,13 @@ class ImprovementSummary(StagedSummary):
             why = why_no_evidence(trials, self.part) if run.is_complete else "the run is unfinished"
             return Headline(sentence(UNKNOWN), f"{sentence(why)}.", "unknown")
         if not (choice and delta and self.comparison):
-            return Headline("Nothing better found", "The search left no rewrite to test.", "plain")
+            text = (
+                "The skill failed no trial, so there was nothing to learn from. Add harder tests."
+            )
+            if self.searched and self.searched.tried:
+                tried = counted(self.searched.tried, "rewrite")
+                text = f"The search tried {tried}, and none did better than the skill."
+            return Headline("Nothing better found", text, "plain")
         _, before, after, count = _scored("", self.comparison)
         size = f"{counted(count, 'trial')} of each text"
         measure = "pass rate" if self.part == "body" else "balanced accuracy"
@@ -228,6 +255,9 @@ class ImprovementSummary(StagedSummary):
             "Trials",
             f"{len(run.results):,} of at most {run.most_trials:,}: {joined(', ', *parts)}",
         )
+        if self.searched and self.searched.tried and self.searched.unusable:
+            times = counted(len(self.searched.unusable), "rewrite")
+            yield "Unusable", f"{times}, at no cost in trials: {self.searched.unusable[-1]}"
         if unread := sum(is_unread(trial, self.part) for trial in run.results.values()):
             yield "Left out", f"{counted(unread, 'trial')} in which the skill was never loaded"
 
@@ -247,6 +277,7 @@ class ImprovementSummary(StagedSummary):
             "applied": bool(read_record(self.run, APPLIED)),
             "part": self.part,
             "confirmation": confirmation,
+            "search": self.searched and self.searched._asdict(),
             "message": self.verdict,
         }
 

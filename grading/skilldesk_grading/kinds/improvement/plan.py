@@ -10,6 +10,7 @@ from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.text import counted
 from skilldesk_grading.engine.stages import AS_WRITTEN, Stages, Variant
 from skilldesk_grading.kinds.improvement.guards import Guards
+from skilldesk_grading.kinds.improvement.search import FEWEST_TRIALS, search
 from skilldesk_grading.kinds.variants import with_stages
 from skilldesk_grading.summary import choosing
 from skilldesk_grading.summary.improvement import (
@@ -17,15 +18,16 @@ from skilldesk_grading.summary.improvement import (
     CONFIRM,
     RACE,
     Choice,
-    is_unread,
+    rate_of,
     why_no_evidence,
 )
-from skilldesk_schemas.results.run import TrialResult, tally_trials
+from skilldesk_schemas.results.run import TrialResult
 from skilldesk_schemas.syntax.lines import newline_of
 
 CANDIDATES = "candidates"  # The record of the author's own.
 
 _TRIALS_A_CANDIDATE = 30  # By default, where there are many.
+_SMALL_SEARCH = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +46,8 @@ def plan_improvement(plan: Plan, goal: Goal, candidates: Mapping[str, str]) -> P
     default = max(choosing.DEFAULT_TRIALS, _TRIALS_A_CANDIDATE * len(variants))
     most = plan.options.max_trials or default
     split = _split(plan, goal, most)
-    if most < (fewest := choosing.fewest_trials(split, len(variants))):
+    fewest = choosing.fewest_trials(split, len(variants)) + (0 if variants else FEWEST_TRIALS)
+    if most < fewest:
         raise InvalidInput(
             f"{counted(most, 'trial')} could confirm nothing, whatever they showed; "
             f"set --max-trials to {fewest} at the very least, or better to {max(default, fewest)}",
@@ -52,7 +55,10 @@ def plan_improvement(plan: Plan, goal: Goal, candidates: Mapping[str, str]) -> P
         )
     script = partial(_improve, goal, split, candidates, variants)
     plan = replace(plan, notes=(*plan.notes, *notes))
-    return with_stages(plan, script, most, inputs=[variant.text for variant in variants])
+    # The judge's model is one that can be asked for text, whatever the agent is.
+    writer = None if variants else plan.options.judge or plan.options.agent_model
+    inputs = [variant.text for variant in variants]
+    return with_stages(plan, script, most, inputs=inputs, writer=writer)
 
 
 def _admitted(candidates: Mapping[str, str], guards: Guards) -> tuple[list[Variant], list[Note]]:
@@ -110,11 +116,16 @@ async def _improve(
 ) -> None:
     stages.keep(CANDIDATES, candidates)
     reserved = stages.left - choosing.trials_to_choose(split, len(variants), stages.left)
+    among = len(variants)
+    if not variants:
+        spare = stages.left - reserved
+        most = max(spare * 2 // 3, min(spare, _SMALL_SEARCH))  # The race has the rest.
+        variants, among = await search(stages, goal.guards, split.choose, most)
     if not variants:
         return
     winner = await _race(stages, goal, split, variants, reserved)
     name, diff = winner.label.removeprefix("with "), goal.patch(winner.text)
-    choice = Choice(winner.id, name, len(variants), diff, split.is_held_out, sorted(goal.unwanted))
+    choice = Choice(winner.id, name, among, diff, split.is_held_out, sorted(goal.unwanted))
     stages.keep(CHOICE, choice)
     # Pair by pair, so that a drift in the model hits both texts alike.
     cases = split.confirm * choosing.rounds_to_confirm(split, stages.left)
@@ -141,10 +152,8 @@ async def _race(
 
 
 def _rate(trial: TrialResult, goal: Goal, split: choosing.Split) -> float | None:
-    rate = tally_trials([trial]).rate
-    if rate is None or trial.error or is_unread(trial, goal.guards.part):
-        return None
-    if not goal.unwanted:
+    rate = rate_of(trial, goal.guards.part)
+    if rate is None or not goal.unwanted:
         return rate
     # Each side of the queries weighs the same, however few it has.
     side = trial.key.case_id in goal.unwanted

@@ -26,6 +26,7 @@ _CLOSING = re.compile(
     r"|this (?:version|rewrite|revision))\b",
     re.IGNORECASE,
 )
+_NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ELIDED = re.compile(
     r"^\W*[\[(<.…].{0,40}\b(?:rest|remainder|remaining|same)\b.{0,40}"
     r"\b(?:unchanged|the same|as before|as above)\W*$",
@@ -50,6 +51,8 @@ def rewritten_by(reply: str, text: str, part: str) -> str:
         new = _unquoted(new)
     if not any(map(str.isalnum, new)):
         raise Unusable(f"the {part} is empty")
+    if set(_NOT_TEXT.findall(new)) - set(text):
+        raise Unusable("it holds control characters")
     if any(match[0] not in old for match in _ELIDED.finditer(new)):
         raise Unusable(f"it leaves out what is unchanged; give the whole {part}")
     return _with_body(text, new) if part == "body" else _with_description(text, new)

@@ -12,55 +12,60 @@ from typing import Any, cast
 
 from skilldesk_grading.agents.asking import NoUsableAnswer, Unusable, ask_until_usable
 from skilldesk_grading.core.errors import Unavailable
-from skilldesk_grading.core.text import counted, one_line
+from skilldesk_grading.core.text import counted
 from skilldesk_grading.core.threads import beside_loop
 from skilldesk_grading.engine.stages import AS_WRITTEN, Stages, Variant
 from skilldesk_grading.kinds.improvement.guards import Guards
 from skilldesk_grading.kinds.improvement.reflection import SYSTEM, reflection
 from skilldesk_grading.kinds.improvement.rewrite import rewritten_by
+from skilldesk_grading.summary.improvement import (
+    SEARCH,
+    Searched,
+    rate_of,
+    why_no_evidence,
+)
 from skilldesk_schemas.results.run import TrialResult
+from skilldesk_schemas.results.stored import UnreadableRun
 
-MOST_PROPOSALS = 8
 FEWEST_TRIALS = 6
-STAGE = "search"  # Also the name of its record: {"proposed": N, "unusable": [reason, ...]}.
 
+_MOST_PROPOSALS = 8
 _MOST_UNUSABLE = 2  # Each was asked for three times.
 _MOST_PASSES = 3  # Over the cases, in search of a failure of the skill as written.
 _MOST_STEPS = 100  # One that draws only passed cases costs nothing, and so needs a bound.
 _FINALISTS = 3
 
-Rate = Callable[[TrialResult], float | None]  # From 0 to 1. None for a trial that is no evidence.
 Wait = Callable[[Coroutine[Any, Any, Any]], Any]
 
 
 async def search(
-    stages: Stages, guards: Guards, cases: Sequence[str], most_trials: int, rate: Rate
-) -> list[Variant]:
-    """The rewrites that looked better than the skill, best first. The model sees only `cases`.
+    stages: Stages, guards: Guards, cases: Sequence[str], most_trials: int
+) -> tuple[list[Variant], int]:
+    """The rewrites that looked better than the skill, best first, and how many were tried.
 
+    The model sees only `cases`.
     Raises `Unavailable` or `NoUsableAnswer` where finding none would say nothing of the skill.
     """
     # A few cases are repeated. Of many, some are left out, so that three rewrites can be tried.
     size = min(max(len(cases), FEWEST_TRIALS), max(most_trials // 4, 2))
-    state = _Search(stages, guards, list(islice(cycle(cases), size)), most_trials, rate)
+    state = _Search(stages, guards, list(islice(cycle(cases), size)), most_trials)
     if not await state.has_failures():
-        return []
+        return [], 0
     found = await beside_loop(state.optimize)
     tried = list(state.variants)[1:]
     if not tried and state.unusable:
         raise NoUsableAnswer(state.unusable[-1], ("model",))
-    if tried and not any(state.scores(text) for text in tried):
-        raise _no_evidence("a rewrite", state.trials[tried[-1]])
-    return found[:_FINALISTS]
+    for text in () if found else tried:
+        if not state.scores(text):
+            raise state.no_evidence(text)
+    return found[:_FINALISTS], len(tried)
 
 
 class _Search:
     """gepa's adapter. An example is an index of `cases`, and a text has one trial of each."""
 
-    def __init__(
-        self, stages: Stages, guards: Guards, cases: list[str], most_trials: int, rate: Rate
-    ) -> None:
-        self._stages, self._guards, self._cases, self._rate = stages, guards, cases, rate
+    def __init__(self, stages: Stages, guards: Guards, cases: list[str], most_trials: int) -> None:
+        self._stages, self._guards, self._cases = stages, guards, cases
         self._reserved = stages.left - most_trials
         self._parents: dict[str, str] = {}
         self._wait: Wait
@@ -69,8 +74,12 @@ class _Search:
         self.unusable: list[str] = []
 
     def scores(self, text: str) -> dict[int, float]:
-        rates = {example: self._rate(trial) for example, trial in self.trials[text].items()}
+        rates = {at: rate_of(trial, self._guards.part) for at, trial in self.trials[text].items()}
         return {example: rate for example, rate in rates.items() if rate is not None}
+
+    def no_evidence(self, text: str) -> Unavailable:
+        why = why_no_evidence(self.trials[text].values(), self._guards.part)
+        return Unavailable(f"no trial {self.variants[text].label} could be scored: {why}")
 
     async def has_failures(self) -> bool:
         text = self._guards.original
@@ -79,7 +88,7 @@ class _Search:
             self.trials[text] = {}
             await self._try(text, range(len(self._cases)))
             if not (scores := self.scores(text)):
-                raise _no_evidence("the skill as written", self.trials[text])
+                raise self.no_evidence(text)
             if min(scores.values()) < 1:
                 return True
             if not self._affords(2):
@@ -133,7 +142,7 @@ class _Search:
     def _is_over(self, gepa_state: Any) -> bool:
         return (
             not self._affords(1)
-            or self._asked >= MOST_PROPOSALS
+            or self._asked >= _MOST_PROPOSALS
             or len(self.unusable) >= _MOST_UNUSABLE
             or gepa_state.i >= _MOST_STEPS
         )
@@ -153,9 +162,11 @@ class _Search:
     async def _try(self, text: str, examples: Sequence[int]) -> None:
         variant, trials = self.variants[text], self.trials[text]
         new = [example for example in dict.fromkeys(examples) if example not in trials]
-        message = "Looking for failures" if variant is AS_WRITTEN else f"Trying {variant.id}"
+        message = (
+            "Looking for failures" if variant is AS_WRITTEN else f"Trying the skill {variant.label}"
+        )
         wanted = [(variant, self._cases[example]) for example in new]
-        results = await self._stages.run(STAGE, wanted, message.replace("rewrite-", "rewrite "))
+        results = await self._stages.run(SEARCH, wanted, message)
         trials.update(zip(new, results, strict=True))
 
     async def _propose(self, parent: str, batch: list[int]) -> str | None:
@@ -168,12 +179,17 @@ class _Search:
         answer = await self._stages.once(
             f"proposals/{number}", lambda: self._ask(number, parent, list(by_case.values()))
         )
-        text: str | None = answer.get("text")
-        if text:
-            self._parents[text], self.trials[text] = parent, {}
-            self.variants[text] = Variant(f"rewrite-{number}", f"with rewrite {number}", text)
-        else:
-            self.unusable.append(answer["unusable"])
+        text = None
+        match answer:
+            case {"text": str(text)} if text not in self.variants:
+                self._parents[text], self.trials[text] = parent, {}
+                self.variants[text] = Variant(f"rewrite-{number}", f"with rewrite {number}", text)
+            case {"unusable": str(reason)}:
+                self.unusable.append(reason)
+            case _:
+                raise UnreadableRun(
+                    f"the run's proposals/{number}.json is damaged; start a new run"
+                )
         self._keep()
         return text
 
@@ -194,6 +210,7 @@ class _Search:
                 reflection(parent, self._guards.part, failed, tried[-3:]),
                 lambda reply: self._read(reply, parent),
                 timeout_s=stages.options.timeout_s,
+                on_usage=stages.count,
                 report=stages.report,
             )
         except NoUsableAnswer as error:
@@ -215,14 +232,4 @@ class _Search:
         return text
 
     def _keep(self) -> None:
-        self._stages.keep(STAGE, {"proposed": len(self._parents), "unusable": self.unusable})
-
-
-def _no_evidence(of: str, trials: Mapping[int, TrialResult]) -> Unavailable:
-    said = f"no trial of {of} could be scored"
-    if error := next((trial.error for trial in trials.values() if trial.error), None):
-        return Unavailable(f"{said} ({one_line(error, 300)})")
-    if any(trial.skill_loaded is False for trial in trials.values()):
-        advice = "set --attach to inline, or improve the description first"
-        return Unavailable(f"{said}, as the agent never loaded the skill; {advice}", ("attach",))
-    return Unavailable(f"{said}, as no assertion was graded")
+        self._stages.keep(SEARCH, Searched(len(self._parents), self.unusable))

@@ -179,7 +179,7 @@ class _Search:
         answer = await self._stages.once(
             f"proposals/{number}", lambda: self._ask(number, parent, list(by_case.values()))
         )
-        text = None
+        text: str | None = None
         match answer:
             case {"text": str(text)} if text not in self.variants:
                 self._parents[text], self.trials[text] = parent, {}

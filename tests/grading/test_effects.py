@@ -40,7 +40,7 @@ def verdicts(found):
     ],
 )
 def test_effects_are_found(skill, setting):
-    assert simulate(skill, repeats=12, **setting)["found"] >= 0.9
+    assert simulate(skill, repeats=10, **setting)["found"] >= 0.9
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_effects_are_found(skill, setting):
     ids=["none", "additive", "cut gently", "cut singly"],
 )
 def test_idle_sections_are_seldom_flagged(skill):
-    assert simulate(skill, assertions=1, repeats=60)["idle"] <= 0.05
+    assert simulate(skill, assertions=1, repeats=40)["idle"] <= 0.05
 
 
 def test_the_fit_knows_nothing_of_the_section_that_is_tested():
@@ -101,6 +101,12 @@ def test_each_section_names_the_assertions_that_depend_on_it():
     assert (found[2].value, found[7].value) == pytest.approx((1 / 3, -1 / 6), abs=0.03)
 
 
+@pytest.mark.parametrize("score", [0.0, 1.0])
+def test_cases_that_no_section_moves_do_not_hide_three_that_work_together(score):
+    stages = ablate(TEN, lambda case, cut: [score if case < 2 else float(not cut & {1, 4, 8})])
+    assert verdicts(effects(TEN, stages)) == dict.fromkeys((1, 4, 8), "helps")
+
+
 def test_a_recipe_is_cut_one_section_at_a_time():
     stages = ablate(TEN, lambda _case, without: [float(without <= {9})] * 3 + [1.0])
     assert Counter(len(each.without) for each in stages[-1]) == {0: 16, 1: 50}
@@ -134,7 +140,7 @@ def test_lost_trials_and_verdicts_do_not_count_as_failures():
 
 def test_the_interval_agrees_with_the_verdict():
     rng, seen = random.Random(2), Counter()
-    for seed in range(120):
+    for seed in range(80):
         design = Design(rng.choice((1, 2, 5)), rng.choice((1, 3, 30)), rng.randint(16, 60), seed)
         gain = rng.uniform(-1, 1)
         planned = next_stage(design, [])

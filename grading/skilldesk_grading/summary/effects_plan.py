@@ -83,13 +83,12 @@ def next_stage(design: Design, stages: Stages) -> list[Attempt]:
         return _blocks(rng, design.sections, cases[: first // 4], first)
     if stages and (left < 4 or _mean(stages[0]) is None):
         return []  # If the first stage told nothing, as in an outage, more would only cost.
-    if len(stages) == 1 and (_mean(stages[0]) or 0) < 0.5:
-        scored = sorted({outcome.case for outcome in stages[0] if outcome.score is not None})
+    if len(stages) == 1 and (hard := _hard_cases(stages[0])):
         whole = min(12, max(4, design.budget // 16))
-        return [Attempt(scored[n % len(scored)], frozenset()) for n in range(whole)]
+        return [Attempt(hard[n % len(hard)], frozenset()) for n in range(whole)]
     gap = shortfall(stages[0], stages[1]) if len(stages) == 2 else 0.0
     repeats = left // (design.sections + 3)
-    if gap >= _RECIPE and _spread(stages[0]) <= _FLAT and design.sections >= 4 and repeats >= 4:
+    if gap >= _RECIPE and design.sections >= 4 and repeats >= 4 and _is_recipe(*stages):
         return _single_cuts(rng, design.sections, cases, left, repeats)
     # Larger blocks tell more, but every case should be tried.
     blocks = max(left // 4, design.cases - len(tried))
@@ -113,13 +112,29 @@ def _mean(outcomes: Iterable[Outcome]) -> float | None:
     return fmean(scores) if scores else None
 
 
-def _spread(outcomes: Iterable[Outcome]) -> float:
-    """How far a trial scores above the worst of its case, on average."""
+def _by_case(outcomes: Iterable[Outcome]) -> dict[int, list[float]]:
     by_case = defaultdict(list)
     for outcome in outcomes:
         if outcome.score is not None:
             by_case[outcome.case].append(outcome.score)
-    return fmean(score - min(scores) for scores in by_case.values() for score in scores)
+    return by_case
+
+
+def _hard_cases(halves: Sequence[Outcome]) -> list[int]:
+    """The cases that half a skill can fail, if it mostly does. The whole skill is tried on them."""
+    means = {case: fmean(scores) for case, scores in _by_case(halves).items() if min(scores) < 1}
+    return sorted(means) if means and fmean(means.values()) < 0.5 else []
+
+
+def _is_recipe(halves: Sequence[Outcome], wholes: Sequence[Outcome]) -> bool:
+    """Whether half-skills all failed alike, and the whole skill always did better.
+
+    Single cuts get too few trials to tell anything unless the outcome is that clear.
+    """
+    cases = _by_case(halves).values()
+    spread = fmean(score - min(scores) for scores in cases for score in scores)
+    worst = min(map(min, _by_case(wholes).values()))
+    return spread <= _FLAT and worst > max(map(fmean, cases))
 
 
 def _single_cuts(

@@ -24,6 +24,7 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.staged import variant_text
 from skilldesk_schemas.results.stored import read_run
 from skilldesk_server.cli import run as cli
+from skilldesk_server.cli.report import find_runs
 from skilldesk_server.commands.request import start, with_targets
 from skilldesk_server.commands.targets import find_targets
 from tests.grading.test_comparisons import THREE, reader
@@ -170,6 +171,11 @@ def test_forty_arms_take_a_few_lines(staged, skill):
     assert len(ran.out.splitlines()) < 10
 
 
+def test_a_report_finds_it_under_an_output_dir(staged, skill, tmp_path):
+    folder = staged(skill, "--output-dir", tmp_path / "out").folder
+    assert find_runs(tmp_path / "out") == find_runs(tmp_path / "out/fruit") == [folder]
+
+
 def test_a_judge_that_never_answers_stops_the_run_early(staged, tmp_path):
     skill = make_skill(tmp_path, *(case("It names a fruit", id=name) for name in "ab"))
     flags = "--judge-provider=openai", "--judge-model=other"
@@ -261,6 +267,17 @@ def test_no_copy_of_the_old_text_reaches_a_variant(tmp_path, agent):
     assert bool(own.plugin) == (agent == "claude-code") and varied.shared == trial.shared != ()
     assert BODY in repr(trial) and BODY not in repr(varied) and "Names a" not in repr(varied)
     assert own.inline and varied.steps is trial.steps
+
+
+def test_a_client_is_given_the_variant(staged, install_client, skill):
+    async def script(stages, text):
+        await stages.run("only", [(Variant("new", "anew", text.replace(BODY, "Say pear.")), "a")])
+
+    install_client("claude-code")
+    flags = "--agent=claude-code", "--attach=inline", "--sandbox=bubblewrap"
+    ran = staged(skill, *flags, script=script, model=lambda _: say("pear"))
+    sent = repr(ran.requests)
+    assert ran.code == 0 and "Say pear." in sent and BODY not in sent
 
 
 def test_under_login_a_variant_grants_nothing(skill):

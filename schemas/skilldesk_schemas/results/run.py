@@ -325,7 +325,8 @@ class Run:
         keys: dict[str, list[TrialKey]] = {}
         for key in self.planned:
             keys.setdefault(key.case_id, []).append(key)
-        return keys
+        # Stages come to the cases in any order, and a reader expects the file's.
+        return {case: keys[case] for case in self.staged_cases if case in keys} | keys
 
     @property
     def case_ids(self) -> list[str]:

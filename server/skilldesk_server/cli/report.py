@@ -102,6 +102,11 @@ def _newest_of_each(runs_folder: Path) -> list[Path]:
     return sorted({*newest, *by_source.values()})
 
 
+def _newest_in_stages(runs_folder: Path) -> list[Path]:
+    runs = (run for name in FOLDERS.values() for run in run_folders(runs_folder / name))
+    return sorted(filter(is_run, runs), key=lambda run: run.name)[-1:]
+
+
 def find_runs(written: Path) -> list[Path]:
     path, files = Path(os.path.abspath(written)), Files()
     if not os.path.exists(path):
@@ -119,12 +124,13 @@ def find_runs(written: Path) -> list[Path]:
     # A skill may have been through other kinds of run alone.
     homes = *own, folder / RUNS_FOLDER
     tests = [run for home in homes for run in home.glob("triggers/*/*")]
-    places = (home / name for home in (*homes, folder) for name in FOLDERS.values())
-    tests = tests or [run for place in places for run in run_folders(place)]
+    tests = tests or [run for home in (*homes, folder) for run in _newest_in_stages(home)]
     if newest := max(filter(is_run, tests), key=lambda run: run.name, default=None):
         return [newest]
     # --output-dir has a folder of runs for each skill.
     if found := [run for each in sorted(folder.glob("*/")) for run in _newest_of_each(each)]:
+        return found
+    if found := [run for each in sorted(folder.glob("*/")) for run in _newest_in_stages(each)]:
         return found
     raise InvalidInput(
         f"{written} holds no run; make one with `skilldesk run`, or name a folder in {RUNS_FOLDER}/"

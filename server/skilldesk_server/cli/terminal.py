@@ -68,7 +68,7 @@ class Terminal:
         self._growing: set[Path] = set()  # The runs that may get another round.
         self._left: Counter[tuple[Path, str]] = Counter()
         self._done = self._total = 0
-        self._stage = ""
+        self._stage: tuple[str, str] | None = None  # Its name and message.
         self._current: Path | None = None
         self._busy: dict[tuple[Path, TrialKey], str] = {}
         self._widths: dict[Path, int] = {}
@@ -133,11 +133,11 @@ class Terminal:
         self._open(runs[0].folder)
 
     def _begin_stage(self, event: StageBegan) -> None:
-        """A search has many stages of one name, which share a line."""
+        """A search has many stages, so those with the same name or message share a line."""
         run, self._preparing = event.run, one_line(event.message, 200)
         self._done = sum(len(stage.keys) for stage in run.stages[:-1])
-        if self._stage != run.stages[-1].name:
-            self._stage = run.stages[-1].name
+        before, self._stage = self._stage, (run.stages[-1].name, event.message)
+        if not before or set(before).isdisjoint(self._stage):
             self._console.print(_text(("  " + self._preparing, "dim")))
 
     def _print_ready(self) -> None:

@@ -25,17 +25,18 @@ def register(server: Server) -> None:
         path, skill = snapshot.path, snapshot.checked.document
         if path is None or (kind := kind_of(path)) not in ("skill", "evals", "triggers"):
             return
-        whole = {"uri": snapshot.uri}
+        whole, start = {"uri": snapshot.uri}, line_at(snapshot.checked.text, span.start).start
+        is_for_whole = start == 0
         if kind == "skill" and isinstance(skill, Skill):
-            start = line_at(skill.text, span.start).start
             sections = (*split_sections(skill.text), *every_section(skill.text))
             here = next((s for s in sections if s.span.start == start and len(s.heads) == 1), None)
             if here:
                 arguments = [whole | {"section": here.name}]
                 yield types.Command("Draft cases for this section", DRAFT, arguments=arguments)
-            elif evals_for(path.parent, server.documents.files()) and start >= skill.body_start:
-                return
-        yield types.Command("Draft cases and trigger queries", DRAFT, arguments=[whole])
+            has_evals = evals_for(path.parent, server.documents.files())
+            is_for_whole = bool(here) or start < skill.body_start or not has_evals
+        if is_for_whole:
+            yield types.Command("Draft cases and trigger queries", DRAFT, arguments=[whole])
 
     def follow_edits(_: str) -> None:
         if any(job.command.name == DRAFT for job in server.jobs.covering()):

@@ -12,7 +12,6 @@ from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.text import counted
 from skilldesk_grading.engine.stages import AS_WRITTEN, Stages, Variant
-from skilldesk_grading.kinds.expand import MAX_TRIALS
 from skilldesk_grading.kinds.repeats import repeated_in
 from skilldesk_grading.kinds.variants import cases_plan, skill_text, with_stages
 from skilldesk_grading.summary.ablation_record import (
@@ -87,12 +86,10 @@ def plan_ablation(suite: Suite, layout: Layout, options: Options, files: Files) 
 
 def _budget(options: Options, least: int, usual: int) -> int:
     budget = options.max_trials or usual
-    if not least <= budget <= MAX_TRIALS:
-        fault = "can show no effect" if budget < least else "is over the limit"
+    if budget < least:
         raise InvalidInput(
-            f"{counted(budget, 'trial')} {fault}; set --max-trials to "
-            f"{f'at least {least}' if budget < least else f'at most {MAX_TRIALS:,}'} "
-            f"({usual} is the default here)",
+            f"{counted(budget, 'trial')} can show no effect; set --max-trials to at least "
+            f"{least} ({usual} is the default here)",
             ("max_trials",),
         )
     return budget
@@ -131,9 +128,8 @@ def _plain(heading: str) -> str:
 def _split_note(record: Record, sections: Sequence[Section]) -> str:
     measured = sum(section.tokens for section in sections)
     if record.is_cut:
-        places = named([f"{section.name}" for section in sections])
-        lines = ", ".join(str(section.line) for section in sections)
-        return f"Comparing the skill as written with itself without {places} (line {lines})."
+        names = named([section.name for section in sections])
+        return f"The skill runs as written, and without {names}."
     note = f"The body is split into {counted(len(sections), 'section')}"
     if (joins := sum(len(section.heads) for section in sections)) > len(sections):
         note += f", by joining neighbours among its {joins:,} parts"

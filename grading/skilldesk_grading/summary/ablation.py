@@ -20,8 +20,7 @@ _ATTACH = "set --attach to inline to put it in every prompt"
 class AblationSummary(StagedSummary):
     genre: ClassVar[str] = "Ablation"
     scale: ClassVar[str] = (
-        "A point is one percent of assertions passed. The intervals allow for the number of "
-        "sections, and hold for these cases only."
+        "Points are of the pass rate on these cases. The intervals allow for testing every section."
     )
 
     @cached_property
@@ -134,7 +133,7 @@ class AblationSummary(StagedSummary):
             unsure and f"For {counted(unsure, 'section')}, these trials cannot tell.",
         )
         if not counts:
-            return Headline(f"No effect was shown for any of {total}", text, "plain")
+            return Headline(f"No clear effect among {total}", text, "plain" if idle else "unknown")
         return Headline(f"Of {total}, {' and '.join(counts)}", text, "bad" if hurts else "good")
 
     @cached_property
@@ -143,9 +142,11 @@ class AblationSummary(StagedSummary):
 
     @property
     def brief(self) -> str:
-        return joined(
-            " ", f"{self.name}: {self.verdict}", not self._lacks_evidence and self.obstacle
-        )
+        return f"{self.name}: {self._message}"
+
+    @property
+    def _message(self) -> str:
+        return joined(" ", self.verdict, not self._lacks_evidence and self.obstacle)
 
     @cached_property
     def advice(self) -> str:
@@ -212,18 +213,25 @@ class AblationSummary(StagedSummary):
             yield "Skill", str(self._loads)
 
     def as_json(self) -> dict[str, Any]:
-        cut = self.cut
-        return {
+        found = {
             "trials": len(self.run.results),
             "counted": sum(map(is_evidence, self.run.results.values())),
             "complete": self.run.is_complete,
-            "message": joined(" ", self.verdict, not self._lacks_evidence and self.obstacle),
+            "message": self._message,
             "sections": list(map(_section_json, self.sections)),
-            **(
-                {"tokens_saved": cut.saved, "largest_loss": round(max(0.0, cut.effect.high), 4)}
-                if cut
-                else {}
-            ),
+        }
+        if not (cut := self.cut):
+            return found
+        # One entry, since the effect is of all the sections together, and not of each.
+        heading = " + ".join(each.heading for each in cut.sections)
+        whole = SectionWorth(
+            cut.sections[0]._replace(heading=heading, tokens=cut.saved), cut.effect
+        )
+        loss = round(max(0.0, cut.effect.high), 4)
+        return found | {
+            "sections": [_section_json(whole)],
+            "tokensSaved": cut.saved,
+            "largestLoss": loss,
         }
 
 

@@ -79,8 +79,8 @@ def test_each_section_gets_its_worth_and_its_assertions(ablate, tmp_path):
     ran = ablate(skill_in(tmp_path), "--max-trials", 40, model=reader(fruit_and_trap))
     assert ran.code == 0
     assert ran.out.index("up to 40 trials") < ran.out.index("Worth")
-    assert re.search(r" 11 +12 +Fruit +\+50 points \(\d+ to \d+\)\n +c0: .*quince", ran.out)
-    assert re.search(r"Trap +hurts: -50 points \(-\d+ to -\d+\)\n +c0: .*tidy", ran.out)
+    assert re.search(r" 11 +12 +Fruit +\+50 points \(\d+ to \d+\)\n.*quince/ \(c0, c1\)", ran.out)
+    assert re.search(r"Trap +hurts: -50 points \(-\d+ to -\d+\)\n.*tidy/ \(c0, c1\)", ran.out)
     assert re.search(r"Tone +no effect seen \(±\d+\)", ran.out)
     assert "Of 5 sections, 1 helps and 1 hurts" in ran.out
     shown = {result for request in ran.requests for result in request.tool_results}
@@ -138,7 +138,8 @@ def test_trials_that_did_not_load_the_skill_are_no_evidence(ablate, tmp_path):
     model = reader(only_fruit, loads=lambda request: "Do 0." in request.prompt)
     ran = ablate(skill_in(tmp_path), "--max-trials", 36, model=model)
     assert ran.code == 0
-    assert re.search(r"Fruit +\+100 points", ran.out)
+    assert "Of 5 sections, 1 helps\n" in ran.out
+    assert re.search(r"Fruit +\+\d+ points", ran.out)
     assert "18 of 36 trials counted: 18 never loaded the skill" in ran.out
     assert "--attach" in ran.out
 
@@ -190,6 +191,15 @@ def test_a_cut_is_tried_on_fresh_trials(ablate, tmp_path):
     assert "Worse without “Fruit”" in json.loads(ran.out)["message"]
 
 
+def test_a_case_that_needs_the_judge_is_not_run_without_one(ablate, tmp_path):
+    skill = make_skill(tmp_path, case("It is polite"), case(says("x"), id="b"), body=body())
+    ran = ablate(skill, "--no-judge", "--dry-run")
+    assert "nothing grades `a`, so that is left out" in ran.out
+    assert "5 sections: “Intro”, “Fruit”, “Tone”, “Trap”, “Notes”" in ran.out
+    ran = ablate(skill, "--no-judge", "--case", "a")
+    assert (ran.code, "leave out --no-judge" in ran.err) == (2, True)
+
+
 @pytest.mark.parametrize(
     ("text", "cases", "flags", "message"),
     [
@@ -213,8 +223,8 @@ def test_what_cannot_tell_anything_is_refused(ablate, tmp_path, text, cases, fla
         (Effect(0.31, 0.19, 0.43, "helps", 96), "+31 points (19 to 43)", "Worse"),
         (Effect(0.1, 0.001, 0.2, "helps", 96), "+10 points (0.1 to 20)", "Worse"),
         (Effect(-0.2, -0.3, -0.1, "hurts", 96), "hurts: -20 points (-30 to -10)", "Better"),
-        (Effect(0.0, -0.12, 0.12, "unclear", 96), "no effect seen (±12)", "No loss seen"),
-        (Effect(0.08, -0.04, 0.2, "unclear", 96), "no effect seen (±20)", "No loss seen"),
+        (Effect(0.0, -0.12, 0.12, "unclear", 96), "no effect seen (±12)", "No clear loss"),
+        (Effect(0.08, -0.04, 0.2, "unclear", 96), "no effect seen (±20)", "Inconclusive"),
         (
             Effect(0.0, -0.4, 0.4, "unclear", 20),
             "too uncertain to tell (-40 to 40)",

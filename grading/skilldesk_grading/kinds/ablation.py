@@ -79,7 +79,11 @@ def plan_ablation(suite: Suite, layout: Layout, options: Options, files: Files) 
     )
     record = Record(tested, count_tokens(read_skill(text).body), bool(options.without))
     caveats = tuple(_caveats(record))
-    notes = (Note(_split_note(record, sections)), *map(Note, caveats), *plan.notes)
+    notes = (
+        Note(_split_note(record, sections, in_full=options.dry_run)),
+        *map(Note, caveats),
+        *plan.notes,
+    )
     plan = replace(plan, notes=notes, caveats=(*plan.caveats, *caveats))
     return with_stages(plan, partial(_script, text, sections, record), budget)
 
@@ -125,7 +129,7 @@ def _plain(heading: str) -> str:
     return " ".join(heading.replace("`", "").replace("*", "").strip("# \t").casefold().split())
 
 
-def _split_note(record: Record, sections: Sequence[Section]) -> str:
+def _split_note(record: Record, sections: Sequence[Section], *, in_full: bool) -> str:
     measured = sum(section.tokens for section in sections)
     if record.is_cut:
         names = named([section.name for section in sections])
@@ -133,6 +137,8 @@ def _split_note(record: Record, sections: Sequence[Section]) -> str:
     note = f"The body is split into {counted(len(sections), 'section')}"
     if (joins := sum(len(section.heads) for section in sections)) > len(sections):
         note += f", by joining neighbours among its {joins:,} parts"
+    if in_full:
+        note += ": " + ", ".join(named([section.name]) for section in sections)
     rest = record.tokens - measured
     kept = f" and {rest:,} tokens of titles and introductions" if rest >= 20 else ""
     return f"{note}. Every variant keeps the frontmatter{kept}."
@@ -166,7 +172,8 @@ async def _script(text: str, sections: Sequence[Section], record: Record, stages
         # The first few tell whether the skill is loaded and graded at all.
         for step in [attempts] if past else [attempts[:FIRST_LOOK], attempts[FIRST_LOOK:]]:
             wanted = [(variant(each.without), stages.cases[each.case]) for each in step]
-            results += await stages.run(name, wanted, "Trying variants")
+            span = f"Trials {len(results) + 1} to {len(results) + len(step)}"
+            results += await stages.run(name, wanted, f"{span} of at most {design.budget}")
             if is_hopeless(results, stages.left, needed):
                 return
         past.append([outcome_of(trial.key, trial, stages.cases) for trial in results[before:]])

@@ -16,7 +16,8 @@ from pathlib import Path
 from skilldesk_grading.core.errors import InvalidInput, Place
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.options import Options
-from skilldesk_grading.core.plan import Plan, StagePlan
+from skilldesk_grading.core.plan import Note, Plan, StagePlan
+from skilldesk_grading.core.text import listed
 from skilldesk_grading.engine.forecast import with_forecast
 from skilldesk_grading.engine.stages import Stages
 from skilldesk_grading.engine.variants import target_of, text_of
@@ -25,6 +26,7 @@ from skilldesk_grading.kinds.expand import MAX_TRIALS
 from skilldesk_grading.kinds.staging import Stager
 from skilldesk_grading.kinds.triggers import plan_triggers
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.formats.assertions import Claim, Ungradable
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.formats.triggers import Query
@@ -43,13 +45,31 @@ def runs_folder(kind: Kind, layout: Layout, options: Options) -> Path:
 def cases_plan(kind: Kind, suite: Suite, layout: Layout, options: Options, files: Files) -> Plan:
     """One trial of the skill as written for each case that can be graded."""
     place = runs_folder(kind, layout, options)
-    plan = with_forecast(plan_evals(suite, layout, _alone(options), files, place))
+    plan = with_forecast(
+        _without_unjudged(plan_evals(suite, layout, _alone(options), files, place))
+    )
     if not (trials := tuple(t for t in plan.trials if t.key.case_id not in plan.not_run)):
         raise InvalidInput(
             f"{plan.source} has no case that can be graded; add one with `assertions`",
             place=Place(plan.source),
         )
     return replace(plan, kind=kind, trials=trials, not_run=())
+
+
+def _without_unjudged(plan: Plan) -> Plan:
+    """No regrade can come later, since each stage is chosen from the grades before it."""
+    kinds = {
+        t.key.case_id: {type(a.check) for a in t.assertions} - {Ungradable} for t in plan.trials
+    }
+    lost = [t.key.case_id for t in plan.trials if not t.judge and kinds[t.key.case_id] == {Claim}]
+    if not lost:
+        return plan
+    if not (trials := tuple(t for t in plan.trials if t.key.case_id not in lost)):
+        raise InvalidInput(f"only a judge can grade {listed(lost)}; leave out --no-judge")
+    note = Note(
+        f"`{plan.name}`: with no judge, nothing grades {listed(lost)}, so that is left out."
+    )
+    return replace(plan, trials=trials, notes=(*plan.notes, note))
 
 
 def queries_plan(

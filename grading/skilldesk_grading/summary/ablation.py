@@ -151,7 +151,7 @@ class AblationSummary(StagedSummary):
     @cached_property
     def advice(self) -> str:
         """What to do next. Empty if nothing suggests itself."""
-        if not self.found_out:
+        if not self.found_out or self.obstacle:
             return ""
         if cut := self.cut:
             return "Raise --max-trials for a narrower interval." if cut.tone == "unknown" else ""
@@ -169,10 +169,7 @@ class AblationSummary(StagedSummary):
         for each in self.sections:
             numbers = f"{each.section.line:>6}  {each.section.tokens:>6,}"
             yield f"{numbers}  {each.name:<{width}}  {each.worth}"
-            shown = each.assertions[:_ASSERTIONS_SHOWN]
-            yield from (f"{'':18}{one_line(f'{a.case_id}: {a.text}', 80)}" for a in shown)
-            if more := len(each.assertions) - len(shown):
-                yield f"{'':18}and {counted(more, 'more assertion')}"
+            yield from (f"{'':18}{line}" for line in _assertion_lines(each))
         yield ""
 
     def totals(self) -> Iterator[Fact]:
@@ -233,6 +230,18 @@ class AblationSummary(StagedSummary):
             "tokensSaved": cut.saved,
             "largestLoss": loss,
         }
+
+
+def _assertion_lines(worth: SectionWorth) -> Iterator[str]:
+    """One that several cases share is named once."""
+    cases: dict[str, list[str]] = {}
+    for each in worth.assertions:
+        cases.setdefault(each.text, []).append(each.case_id)
+    for text, ids in list(cases.items())[:_ASSERTIONS_SHOWN]:
+        where = counted(len(ids), "case") if len(ids) > 2 else ", ".join(ids)
+        yield f"{one_line(text, 70)} ({one_line(where, 40)})"
+    if len(cases) > _ASSERTIONS_SHOWN:
+        yield f"and {counted(len(cases) - _ASSERTIONS_SHOWN, 'more assertion')}"
 
 
 def _section_json(each: SectionWorth) -> dict[str, Any]:

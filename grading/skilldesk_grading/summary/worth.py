@@ -17,6 +17,7 @@ from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialResult
 UNMEASURED = Effect(0.0, -1.0, 1.0, "unclear", 0)
 LEAST_FOR_CUT = 12  # Six pairs that all differ are the fewest that can give a verdict.
 _NARROW = 25  # In points. An interval that reaches further says too little for "no effect seen".
+_SMALL_LOSS = 15  # The same for a cut, which the author is about to act on.
 _TONES: dict[str, Tone] = {"helps": "good", "hurts": "bad"}
 
 
@@ -137,14 +138,14 @@ class Cut:
 
     @property
     def _is_narrow(self) -> bool:
-        return _up(self.effect.high) <= _NARROW
+        return _up(self.effect.high) <= _SMALL_LOSS
 
     @property
     def title(self) -> str:
         subject = f"without {named([section.name for section in self.sections])}"
         if not self.effect.trials:
             return f"Could not find out how the skill does {subject}"
-        unclear = "No loss seen" if self._is_narrow else "Inconclusive"
+        unclear = "No clear loss" if self._is_narrow else "Inconclusive"
         return (
             f"{ {'helps': 'Worse', 'hurts': 'Better'}.get(self.effect.verdict, unclear) } {subject}"
         )
@@ -181,7 +182,7 @@ class Cut:
         if not effect.trials:
             return f"{lead}: not measured"
         if effect.verdict == "unclear":
-            word = "no loss seen" if self._is_narrow else "inconclusive"
+            word = "no clear loss" if self._is_narrow else "inconclusive"
             return f"{lead}: {word} (up to {counted(_up(effect.high), 'point')} possible)"
         word = "worse" if effect.verdict == "helps" else "better"
         return f"{lead}: {word} by {_points(abs(effect.value))} points"
@@ -201,9 +202,9 @@ def _figure(effect: Effect) -> str:
 
 def _interval(effect: Effect) -> str:
     """The interval of a verdict is never rounded to 0."""
-    ends = (effect.low, effect.high)
     if effect.verdict == "unclear":
-        return " to ".join(map(_points, ends))
+        return f"{-_up(-effect.low)} to {_up(effect.high)}"
+    ends = (effect.low, effect.high)
     return " to ".join(f"{end * 100:.1g}" if abs(end) < 0.0051 else _points(end) for end in ends)
 
 

@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 from skilldesk_schemas.formats.fingerprint import value_digest
 from skilldesk_schemas.formats.skill import Skill, read_skill
+from skilldesk_schemas.limits import BYTES_PER_TOKEN
 from skilldesk_schemas.syntax.lines import LINE_END, LineIndex, line_at
 from skilldesk_schemas.syntax.markdown import Heading, span_at
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.syntax.patterns import lazy
 
-BYTES_PER_TOKEN = 4
 MAX_SECTIONS = 15  # Neighbours are joined past this, since each section costs runs.
 _MAX_PARAGRAPHS = 10
 _FEW = 8  # With fewer sections than this, one that is most of the body is split further.

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from skilldesk_schemas.formats.claude_code import INJECTED
 from skilldesk_schemas.formats.skill import Skill
+from skilldesk_schemas.limits import BYTES_PER_TOKEN
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import Edit, Fix, Span, shown
 from skilldesk_server.lint.finding import Severity
@@ -13,8 +14,6 @@ from skilldesk_server.lint.rule import Hit, LintFile, rule
 _MAX_LINES = 500
 _MAX_TOKENS = 5000
 _MAX_COMMANDS = 200
-# Bytes, not characters: a Chinese or Russian character costs more than an English one.
-_BYTES_PER_TOKEN = 4
 _ADVICE = "move the details to files in `references/` and link to them"
 # A fence of nothing but a command, which is there to hold what the command prints.
 _FOR_OUTPUT = r"(?:`{3,}|~{3,}) ?(?:diff|json|yaml|log)\s+!`[^`]+`\s+(?:`{3,}|~{3,})"
@@ -41,7 +40,7 @@ def skill_size(file: LintFile[Skill]) -> Iterator[Hit]:
     """
     text, start = file.text.rstrip(), file.document.body_start
     body = text[start:].replace("\r\n", "\n").encode("utf-8", "replace")
-    tokens = len(body) // _BYTES_PER_TOKEN
+    tokens = len(body) // BYTES_PER_TOKEN
     lines = text.count("\n") + 1
     excesses, passed_at = [], []
     if lines > _MAX_LINES:
@@ -50,7 +49,7 @@ def skill_size(file: LintFile[Skill]) -> Iterator[Hit]:
     if tokens > _MAX_TOKENS:
         estimate = -(-tokens // 100) * 100
         excesses.append(f"about {estimate:,} tokens (the advice is {_MAX_TOKENS:,})")
-        within = body.count(b"\n", 0, _MAX_TOKENS * _BYTES_PER_TOKEN)
+        within = body.count(b"\n", 0, _MAX_TOKENS * BYTES_PER_TOKEN)
         passed_at.append(text.count("\n", 0, start) + within)
     if excesses:
         line = LineIndex(text).line_span(min(passed_at))

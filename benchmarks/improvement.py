@@ -1,4 +1,4 @@
-"""Prints the table of docs/improve.md's method: `python -m benchmarks.improvement [REPEATS]`."""
+"""Prints the table on `improve` in docs/statistics.md: `python -m benchmarks.improvement [REPEATS]`."""
 
 import random
 import sys

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from skilldesk_grading.core.options import MAX_ROUNDS
 from skilldesk_grading.summary.comparison import Comparison
 from skilldesk_grading.summary.looks import ALPHA
-from skilldesk_grading.summary.pairing import Check, Checks, compare_checks
+from skilldesk_grading.summary.pairing import Checks, compare_checks
 from skilldesk_grading.summary.permutation import smallest_p
 
 DEFAULT_TRIALS = 150
@@ -117,6 +117,6 @@ def balanced(wanted: Sequence[Checks], unwanted: Sequence[Checks]) -> list[Check
 
 def gives_up(side: Sequence[Checks]) -> bool:
     """Whether the winner is wrong on most of one side's trials, and no less than the original."""
-    checks: list[Check] = [check for case in side for pair in case for check in pair]
+    checks = [check for case in side for pair in case for check in pair if None not in check]
     ours, theirs = (sum(check[arm] or 0 for check in checks) for arm in (0, 1))
     return ours < len(checks) / 2 and ours <= theirs

@@ -56,7 +56,7 @@ async def start(
     options = options_at(layout.evals_path, request, files)
     try:
         earlier = _earlier(options, layout)
-        if earlier and earlier.found_out and not options.dry_run:
+        if earlier and earlier.found_out and _asks_for(earlier, options):
             # It needs no model, and what has changed since cannot spoil its result.
             listener(Started((earlier.run,)))
             return _hand_over(Ended((earlier.run,), 0), layout.skill_path, options)
@@ -91,6 +91,15 @@ def _earlier(options: Options, layout: Layout) -> ImprovementSummary | None:
     if not isinstance(summary := summarize(run), ImprovementSummary):
         raise InvalidInput(f"run {run.id} was not made by `skilldesk improve`; name one that was")
     return summary
+
+
+def _asks_for(earlier: ImprovementSummary, options: Options) -> bool:
+    """Flags that contradict the run are refused by planning, as for any other."""
+    return (
+        not options.dry_run
+        and ("part" not in options.given or options.part == earlier.part)
+        and list(map(str, options.candidates)) in ([], earlier.run.options.get("candidates"))
+    )
 
 
 def _candidates(options: Options, run: Run | None, files: Files) -> tuple[Options, dict[str, str]]:

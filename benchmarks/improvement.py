@@ -33,7 +33,7 @@ def improve(setting: Setting, rng: random.Random) -> tuple[str | None, int]:
     while (heat := choosing.next_heat(rates, most - spent))[1]:
         running, more = heat
         for name in running:
-            cases = choosing.race_order(split, len(rates[name]) + more)[-more:]
+            cases = choosing.next_cases(split, len(rates[name]), more)
             rates[name] += [sum(trial(name, case)) / setting.assertions for case in cases]
             spent += more
     winner, rounds = heat[0][0], choosing.rounds_to_confirm(split, setting.trials - spent)

@@ -22,7 +22,7 @@ ENOUGH_TO_HOLD_OUT = 8
 _HELD_OUT, _FEWEST_HELD_OUT = 0.4, 4
 _TEST_SHARE = 0.48  # Of the trials, at least. What the race leaves goes to the test too.
 _HEAT = 6  # The trials of each candidate between two looks at the race.
-_BEHIND = 1.2  # The standard errors behind the leader at which a candidate leaves the race.
+_BEHIND = 1.6  # The standard errors behind the leader at which a candidate sits a heat out.
 
 Rates = Sequence[float | None]  # A candidate's trials in the race, from 0 to 1. None if lost.
 
@@ -78,29 +78,32 @@ def rounds_to_confirm(split: Split, left: int) -> int:
     return min(MAX_ROUNDS, left // (2 * len(split.confirm)))
 
 
-def race_order(split: Split, trials: int) -> list[str]:
-    """The cases of a candidate's first trials. All candidates meet the same ones."""
-    return list(islice(cycle(split.choose), trials))
+def next_cases(split: Split, done: int, more: int) -> list[str]:
+    """All candidates meet the cases in the same order."""
+    return list(islice(cycle(split.choose), done, done + more))
 
 
 def next_heat(rates: Mapping[str, Rates], left: int) -> tuple[list[str], int]:
-    """Who is still in the race, best first, and how many more trials each gets: 0 at the end."""
-    done = max(map(len, rates.values()))
-    running = [name for name, own in rates.items() if len(own) == done]
-    if done:
-        known = {name: [r for r in rates[name] if r is not None] for name in running}
-        # Half a trial at the middle keeps one lucky trial from leading, and ranks a lost arm.
-        means = {name: (sum(own) + 0.25) / (len(own) + 0.5) for name, own in known.items()}
-        running.sort(key=lambda name: (not known[name], -means[name]))
-        leader = running[0]
+    """Who runs next, the leader first, and how many trials each gets: 0 at the end.
 
-        def is_close(name: str) -> bool:
-            error = 0.5 * math.sqrt(sum(1 / (len(known[n]) + 0.5) for n in (name, leader)))
-            return means[leader] - means[name] <= _BEHIND * error
-
-        # Later heats have fewer runners, so that the trials last until the best stands out.
-        running = list(filter(is_close, running))[: max(2, left // (2 * _HEAT))]
-    return running, min(_HEAT, left // len(running)) if len(running) > 1 else 0
+    Nobody is out for good: one that began badly is back once the leader fades.
+    """
+    if not any(rates.values()):
+        return list(rates), min(_HEAT, left // len(rates)) if len(rates) > 1 else 0
+    known = {name: [r for r in own if r is not None] for name, own in rates.items()}
+    # As if each had half a trial at the middle, so that one with none has a mean too.
+    mean = {name: (sum(own) + 0.25) / (len(own) + 0.5) for name, own in known.items()}
+    error = {name: 0.5 / math.sqrt(len(own) + 0.5) for name, own in known.items()}
+    leader = max(rates, key=lambda name: (bool(known[name]), mean[name] - error[name] / 2))
+    rivals = [
+        name
+        for name in sorted(rates, key=lambda name: -mean[name] - 2 * error[name])
+        if name != leader
+        and mean[leader] - mean[name] <= _BEHIND * math.hypot(error[leader], error[name])
+    ]
+    # Later heats have fewer runners, so that the trials last until the best stands out.
+    running = [leader, *rivals][: max(2, left // (2 * _HEAT))]
+    return running, min(_HEAT, left // len(running)) if rivals else 0
 
 
 def confirm(cases: Sequence[Checks]) -> Comparison | None:

@@ -175,7 +175,7 @@ class ImprovementSummary(StagedSummary):
             found.decision != "better" and p_values(samples(found.best)).better <= found.level
         )
         race = self.run.in_stage(RACE)
-        tried = {t.key.arm for t in race if not (t.error or is_unread(t, self.part))}
+        tried = {t.key.arm for t in race if rate_of(t, self.part) is not None}
         return not is_hidden and tried == {trial.key.arm for trial in race}
 
     @property
@@ -244,7 +244,9 @@ class ImprovementSummary(StagedSummary):
         if self.recommended and read_record(self.run, APPLIED):
             yield "Applied", "the new text was written to SKILL.md"
         elif self.recommended:
-            yield "Not applied", f"--resume --apply writes it at no cost, as does {DIFF_FILE}"
+            yield "Not applied", "--resume --apply writes it to SKILL.md, and runs no trial"
+        if self.recommended:
+            yield "Diff", f"{DIFF_FILE}, among the artifacts"
 
     def _findings(self) -> Iterator[Fact]:
         run, confirming = self.run, len(self.run.in_stage(CONFIRM))

@@ -18,6 +18,7 @@ from skilldesk_grading.summary.improvement import (
     CONFIRM,
     RACE,
     Choice,
+    is_unread,
     rate_of,
     why_no_evidence,
 )
@@ -27,6 +28,7 @@ from skilldesk_schemas.syntax.lines import newline_of
 CANDIDATES = "candidates"  # The record of the author's own.
 
 _TRIALS_A_CANDIDATE = 30  # By default, where there are many.
+_FIRST_TRIALS = 12
 _SMALL_SEARCH = 24
 
 
@@ -129,8 +131,14 @@ async def _improve(
     stages.keep(CHOICE, choice)
     # Pair by pair, so that a drift in the model hits both texts alike.
     cases = split.confirm * choosing.rounds_to_confirm(split, stages.left)
-    pairs = ((variant, case) for case in cases for variant in (winner, AS_WRITTEN))
-    await stages.run(CONFIRM, pairs, f"Confirming {name} against the skill as written")
+    pairs = [(variant, case) for case in cases for variant in (winner, AS_WRITTEN)]
+    message = f"Confirming {name} against the skill as written"
+    # A lone candidate had no race to show whether the agent loads the skill at all.
+    first = max(_FIRST_TRIALS, 2 * len(split.confirm)) if among == 1 else 0
+    for stage in (pairs[:first], pairs[first:]):
+        trials = await stages.run(CONFIRM, stage, message)
+        if trials and all(is_unread(trial, goal.guards.part) for trial in trials):
+            raise Unavailable(why_no_evidence(trials, goal.guards.part), ("attach",))
 
 
 async def _race(
@@ -142,8 +150,8 @@ async def _race(
         running, more = choosing.next_heat(rates, stages.left - reserved)
         if not more:
             return by_id[running[0]]
-        cases = choosing.race_order(split, len(rates[running[0]]) + more)[-more:]
-        pairs = ((by_id[arm], case) for case in cases for arm in running)
+        cases = {arm: choosing.next_cases(split, len(rates[arm]), more) for arm in running}
+        pairs = ((by_id[arm], cases[arm][at]) for at in range(more) for arm in running)
         trials = await stages.run(RACE, pairs, f"Trying {counted(len(running), 'candidate')}")
         for trial in trials:
             rates[trial.key.arm].append(_rate(trial, goal, split))

@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.common import Row
 
 # Each is a module here with `measure(corpus, peers) -> Iterator[Row]`.
-MODULES = ("typing_speed", "lens", "check", "trials", "client", "report")
+MODULES = ("typing_speed", "lens", "check", "trials", "client", "report", "improvement")
 
 
 def main() -> None:

@@ -1,12 +1,17 @@
-"""Prints the table on `improve` in docs/statistics.md: `python -m benchmarks.improvement [REPEATS]`."""
+"""Simulates `improve`. `python -m benchmarks.improvement [REPEATS]` prints its manual's table."""
 
 import random
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.common import Row
+from skilldesk_grading.core.text import counted
 from skilldesk_grading.summary import choosing
 from skilldesk_grading.summary.pairing import Check
+
+REPEATS = 2000
 
 
 class Setting(NamedTuple):
@@ -55,8 +60,19 @@ def simulate(setting: Setting, repeats: int) -> tuple[float, int]:
     return hits / repeats, max(spent for _, spent in found)
 
 
+def measure(corpus: Path, peers: Path) -> Iterator[Row]:
+    """At 30%, a gain of 45 points straddles the middle, where trials vary the most."""
+    for assertions in (1, 2, 3):
+        work = f"Improve, 5 candidates, 6 cases of {counted(assertions, 'assertion')}"
+        false, _ = simulate(Setting(0, [0.3] * 6, assertions), REPEATS)
+        yield Row(f"{work}: one recommended with no gain", 100 * false, None, "%", None, 5)
+        found, spent = simulate(Setting(0.45, [0.3] * 6, assertions), REPEATS)
+        missed = 100 * (1 - found)
+        yield Row(f"{work}: a 45-point gain missed in {spent} trials", missed, None, "%", None, 10)
+
+
 def main() -> None:
-    repeats = int(sys.argv[1]) if sys.argv[1:] else 2000
+    repeats = int(sys.argv[1]) if sys.argv[1:] else REPEATS
     suites = {
         "6 cases at 30%": [0.3] * 6,
         "6 cases at 50%": [0.5] * 6,
@@ -66,7 +82,7 @@ def main() -> None:
     print("| The original | Assertions a case | No gain | +20 points | +45 points |")
     print("| --- | --- | --- | --- | --- |")
     for name, chances in suites.items():
-        for assertions in (1, 3):
+        for assertions in (1, 2, 3) if chances == [0.3] * 6 else (1,):
             rates = (simulate(Setting(g, chances, assertions), repeats)[0] for g in (0, 0.2, 0.45))
             print(
                 f"| {name} | {assertions} | {' | '.join(f'{r:.1%}' for r in rates)} |", flush=True

@@ -2,7 +2,9 @@
 
 import json
 import os
+import shlex
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -50,14 +52,18 @@ def draft(skilldesk, skill):
 
 
 def test_two_commands_lead_to_a_first_comparison(skilldesk, skill):
-    ran = skilldesk("draft", skill, model=answering(CASE))
-    assert ran.code == 0 and ran.out.index("costs about $") < ran.out.index("Added 1 case")
+    flags = "--sandbox=files", "--provider=openai", "--model=own", "--no-judge", "--max-tokens=9000"
+    ran = skilldesk("draft", skill, *flags, model=answering(CASE))
+    second = shlex.split(ran.out.splitlines()[-1].removeprefix("Next: skilldesk "))
+    assert "--max-tokens" not in second
+    assert ran.code == 0 and ran.out.index("costs about") < ran.out.index("Added 1 case")
     assert "Say quince." in ran.requests[0].prompt
     assert "<sections>\nFruit\nTone\n" in ran.requests[0].prompt
     checked = skilldesk("check", skill)
     assert checked.code == 0 and checked.out.count("unreviewed-draft") == 2
     assert "warning" not in checked.out.replace("0 warnings", "")
-    compared = skilldesk("run", skill, "--compare", "--sandbox=files", model=reader)
+    compared = skilldesk(*second, model=reader)
+    assert {request.body["model"] for request in compared.requests} == {"own"}
     assert compared.code == 0 and compared.json("benchmark.json")
     assert "2 trials" in skilldesk("triggers", skill, "--dry-run", "--trials=1").out
 
@@ -209,17 +215,68 @@ def test_nothing_is_asked_in_a_dry_run_or_past_a_cap(draft, skill, flag, code):
     assert result["estimate"]["estimatedCostUsd"] > 0.001
 
 
-def test_a_file_that_changed_meanwhile_is_left_alone_and_the_answer_is_kept(draft, skill):
+def test_an_edit_that_is_saved_meanwhile_stays_beside_the_drafts(draft, skill):
     def model(_):
-        write_files(skill, {"evals/triggers.json": f"[{MINE}]"})
+        write_files(skill, {"evals/eval_queries.json": f"[{MINE}]", "evals/evals.json": f"[{OWN}]"})
         return say(WHOLE)
 
     ran, result = draft(model=model)
-    assert ran.code == 3 and "triggers.json changed" in result["error"]["message"]
-    assert os.listdir(skill / "evals") == ["triggers.json"]
+    assert (ran.code, len(ran.requests)) == (0, 1)
+    cases, queries = (json.loads(Path(name).read_text()) for name in result["files"])
+    assert [each["prompt"] for each in cases] == ["Mine", CASE["prompt"]]
+    assert [each["query"] for each in queries] == ["Mine", "Which fruit?", "Which vegetable?"]
+
+
+def test_an_answer_that_cannot_be_added_is_kept_through_other_edits_and_drafts(draft, skill):
+    def model(_):
+        write_files(skill, {"evals/evals.json": '[{"prompt": '})
+        return say(WHOLE)
+
+    ran, result = draft(model=model)
+    assert ran.code == 3 and "evals.json:1:" in result["error"]["message"]
+    assert os.listdir(skill / "evals") == ["evals.json"]
+    make_skill(skill.parent, body="## Fruit\nSay quince, please.\n\n## Tone\nBe brief.")
+    assert draft("--section=Tone", model=answering(CASE | {"prompt": "Other."}))[0].code == 0
     ran, result = draft()
     assert (ran.code, ran.requests, len(result["cases"]), len(result["queries"])) == (0, [], 1, 2)
     assert not os.listdir(skill / "evals-runs")
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_queries_of_one_side_are_not_enough(draft, first):
+    model = in_order(say(json.dumps([CASE, QUERIES[first]])), say(json.dumps([QUERIES[1 - first]])))
+    ran, result = draft(model=model)
+    assert ("near miss, which", "`should_trigger` true")[first] in ran.requests[1].prompt
+    assert (ran.code, len(result["cases"]), len(result["queries"])) == (0, 1, 2)
+
+
+def test_a_read_only_folder_is_refused_before_any_call(draft, skill, monkeypatch):
+    make_skill(skill.parent, case("Is mine"), files={"evals/triggers.json": "[]"})
+    # Root may write anywhere.
+    monkeypatch.setattr(os, "access", lambda path, *_, **__: Path(path) != skill / "evals")
+    ran, result = draft()
+    assert (ran.code, ran.requests) == (2, []) and "evals is read-" in result["error"]["message"]
+
+
+def test_drafts_start_from_what_a_fresh_ablation_found_untested(skilldesk, draft, skill):
+    def sections():
+        return draft("--dry-run")[1]["sections"]
+
+    body = "## Fruit\nSay quince.\n\n## Tone\nBe brief.\n\n## Notes\nBe kind."
+    cases = [case(SAYS_QUINCE, id=name, prompt=f"Do {name}.") for name in "ab"]
+    make_skill(skill.parent, *cases, body=body)
+    assert sections() == []
+    flags = "--sandbox=files", "--attach=inline"
+    model = lambda request: say("quince" if "Say quince" in str(request.body) else "pear")  # noqa: E731
+    assert skilldesk("ablate", skill, *flags, model=model).code == 0
+    assert sections() == ["Tone", "Notes"]
+    ran, _ = draft(model=answering(CASE | {"covers": ["Tone"]}))
+    assert "<sections>\nTone\nNotes\n<" in ran.requests[0].prompt
+    assert sections() == ["Notes"]
+    make_skill(skill.parent, *cases, body=body + " Always.")
+    assert sections() == []
+    make_skill(skill.parent, cases[0], cases[1] | {"prompt": "Changed."}, body=body)
+    assert sections() == []
 
 
 @pytest.mark.parametrize("has_evals", [False, True])
@@ -243,6 +300,21 @@ def test_cancelling_writes_nothing(draft, skill):
         return http_error(529, headers={"retry-after": "50"})
 
     assert (draft(model=model)[0].code, os.listdir(skill)) == (130, ["SKILL.md"])
+
+
+def test_cancelling_keeps_what_was_paid_for(skilldesk, draft, skill):
+    def model(request):
+        if "Your last answer" not in request.prompt:
+            return say(json.dumps([CASE]))
+        assert os.listdir(skill / "evals-runs")  # Even a kill would lose nothing now.
+        os.kill(os.getpid(), signal.SIGINT)
+        return http_error(529, headers={"retry-after": "50"})
+
+    ran = skilldesk("draft", skill, model=model)
+    assert ran.code == 130 and "are kept" in ran.out and not (skill / "evals").exists()
+    ran, result = draft(model=in_order(say(json.dumps(QUERIES))))
+    assert "Leave `evals` empty" in ran.requests[0].prompt
+    assert (len(result["cases"]), len(result["queries"])) == (1, 2)
 
 
 def test_refusals_come_before_any_call(draft, skill, tmp_path):

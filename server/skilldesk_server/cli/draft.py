@@ -8,6 +8,7 @@ from pathlib import Path
 
 from skilldesk_grading.core.errors import REFUSALS
 from skilldesk_grading.core.events import Event
+from skilldesk_grading.core.options import OPTIONS
 from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_schemas.files import Files
@@ -19,6 +20,10 @@ from skilldesk_server.cli.terminal import Terminal
 from skilldesk_server.commands.as_json import VERSION
 from skilldesk_server.commands.draft import start
 from skilldesk_server.commands.targets import short_path
+from skilldesk_server.drafting.outcome import Drafted
+
+# A cap that fits one answer would stop a comparison, as would the time for one.
+_DRAFT_ALONE = {"sections", "resume", "max_cost", "max_tokens", "timeout_s"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,8 +35,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         {"a client as the writer": "agent login sandbox image"},
         {"cost": f"{flags.COST['cost']} timeout_s"},
         {
-            "accepted as for `run`, with no effect here": f"{flags.JUDGE['judge']} attach network "
-            "host_variables max_turns memory_mb processes concurrency"
+            "only repeated in the `run` command that is printed next": f"{flags.JUDGE['judge']} "
+            "attach network host_variables max_turns memory_mb processes concurrency"
         },
         resume="finish an earlier draft, and ask only for what it lacks",
         model="the model that writes (default: {})",
@@ -54,10 +59,22 @@ def _as_text(request: RunRequest) -> int:
         ended = asyncio.run(start(request, Files(), terminal.show, asyncio.Event()))
     for line in ended.lines():
         print(harmless(line))
-    if ended.cases:
-        skill = shlex.quote(short_path(ended.skill.parent))
-        print(harmless(f"Next: skilldesk run {skill} --compare"))
+    if command := _next(request, ended):
+        print(harmless(f"Next: {command}"))
     return ended.code
+
+
+def _next(request: RunRequest, ended: Drafted) -> str | None:
+    """With the author's own flags, without which it may have no model to run on."""
+    if not ended.cases:
+        return None
+    skill = short_path(ended.skill.parent)
+    words = ["skilldesk", "run", f"./{skill}" if skill.startswith("-") else skill, "--compare"]
+    for name, value in request.given.items():
+        if name not in _DRAFT_ALONE:
+            for each in value if isinstance(value, list) else [value]:
+                words += [OPTIONS[name].flag] if each is True else [OPTIONS[name].flag, str(each)]
+    return shlex.join(words)
 
 
 def _as_json(request: RunRequest) -> int:
@@ -68,5 +85,6 @@ def _as_json(request: RunRequest) -> int:
             notes.append(event.message)
 
     ended = asyncio.run(start(request, Files(), listen, asyncio.Event()))
-    print(json.dumps(VERSION | ended.as_json() | {"notes": notes}, indent=2))
+    more = {"notes": notes, "next": _next(request, ended)}
+    print(json.dumps(VERSION | ended.as_json() | more, indent=2))
     return ended.code

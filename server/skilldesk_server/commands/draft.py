@@ -1,7 +1,6 @@
 """`skilldesk draft`, without its output."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import replace
 
 from skilldesk_grading.agents.asking import ATTEMPTS, NoUsableAnswer, Unusable, ask_until_usable
@@ -53,12 +52,12 @@ async def start(
             ("agent",),
         )
     sections, why = focus_of(subject, options, files)
-    kept = Kept.of(subject, options.sections)
+    kept = Kept.of(subject, sections if options.sections else ())
     earlier = kept.read()
-    drafts = Drafts(subject, _wanted(subject, options, bool(options.resume and not earlier)), files)
-    for model, text in earlier:
-        with suppress(Unusable):
-            drafts.take(model, text)
+    wanted = _wanted(subject, options, only_rest=bool(options.resume and not earlier))
+    drafts = Drafts(subject, wanted, files, earlier)
+    if earlier:
+        listener(Note("Taking up the drafts that were kept last time, which are paid for."))
     paths = subject.layout.evals_path, subject.triggers_path
     ended = Drafted((), 0, skill=subject.skill_path, evals_path=paths[0], triggers_path=paths[1])
     if drafts.missing:
@@ -67,29 +66,40 @@ async def start(
         cases, queries = CASE in drafts.missing, QUERY in drafts.missing
         prompt = prompt_for(subject, sections, cases=cases, queries=queries, files=files)
         ended = replace(ended, sections=sections)
-        ended = await _ask(ended, prompt, drafts, options, listener, cancel)
-    elif earlier:
-        listener(Note("The last answer could not be added then, so no model is asked now."))
-    else:
+        ended = await _ask(ended, prompt, drafts, kept, options, listener, cancel)
+    elif not earlier:
         listener(Note("The drafts are there already; leave out --resume to ask for more."))
     if options.dry_run:
         return replace(ended, dry_run=True)
-    ended = _write(ended, subject, drafts, kept, files)
+    try:
+        if not ended.cancelled and drafts.answers:
+            # The author may have saved an edit while the model wrote.
+            before, subject = subject, find_subject(request.targets[0], files)
+            if subject.saved != before.saved:
+                drafts = Drafts(subject, wanted, files, drafts.answers)
+            ended = _write(ended, subject, drafts, files)
+            kept.drop()
+    except REFUSALS as error:
+        ended = replace(ended, code=3, stopped=str(error), place=error.place)
+    if any(drafts.added.values()) and not (ended.cases or ended.queries):
+        ended = replace(ended, is_kept=kept.save(drafts.answers))
     return replace(ended, closing=ended.brief)
 
 
 def _wanted(subject: Subject, options: Options, only_rest: bool) -> list[Part]:
     """A section has no bearing on queries, which test the description."""
-    has = {CASE: [case.node for case in subject.suite.cases]}
+    is_done = {CASE: any(mark_of(case.node) for case in subject.suite.cases)}
     if subject.triggers_path and not options.sections:
-        has[QUERY] = [query.node for query in subject.queries]
-    return [part for part in has if not (only_rest and any(map(mark_of, has[part])))]
+        has_both_sides = {True, False} <= {query.should_trigger for query in subject.queries}
+        is_done[QUERY] = has_both_sides and any(mark_of(query.node) for query in subject.queries)
+    return [part for part in is_done if not (only_rest and is_done[part])]
 
 
 async def _ask(
     ended: Drafted,
     prompt: str,
     drafts: Drafts,
+    kept: Kept,
     options: Options,
     listener: Listener,
     cancel: asyncio.Event,
@@ -114,6 +124,15 @@ async def _ask(
     )
     if options.dry_run:
         return ended
+
+    def take(text: str) -> None:
+        try:
+            drafts.take(name, text)
+        except Unusable:
+            if any(drafts.added.values()):  # The process may not outlive the next call.
+                kept.save(drafts.answers)
+            raise
+
     budget = Budget(options.max_cost, options.max_tokens)
     listener(Preparing(f"Waiting for `{name}` to write {wanted}"))
     try:
@@ -124,7 +143,7 @@ async def _ask(
                 model,
                 SYSTEM,
                 prompt,
-                lambda text: drafts.take(name, text),
+                take,
                 timeout_s=options.timeout_s,
                 report=lambda message: listener(Preparing(message)),
                 reads_cut=True,
@@ -132,7 +151,7 @@ async def _ask(
             await unless_cancelled(asking, cancel)
     except TrialError as error:
         if isinstance(error, NoUsableAnswer) and any(drafts.added.values()):
-            listener(Note(f"No {drafts.missing[0].many} were drafted: {error}.", error.remedy))
+            listener(Note(f"The drafts are incomplete: {error}.", error.remedy))
         else:
             ended = replace(ended, code=3, stopped=str(error), remedy=error.remedy)
     if cancel.is_set():
@@ -151,21 +170,12 @@ async def _ready(options: Options, listener: Listener) -> ModelChoice:
     return ready[options.agent_model]
 
 
-def _write(ended: Drafted, subject: Subject, drafts: Drafts, kept: Kept, files: Files) -> Drafted:
-    if ended.cancelled:
-        if any(drafts.added.values()):
-            kept.save(drafts.answers)
-        return ended
-    try:
-        write_all(subject.saved, drafts.texts, files)
-    except REFUSALS as error:
-        then = ". The drafts are kept: draft again to add them at no cost"
-        stopped = f"{error}{then if kept.save(drafts.answers) else ''}"
-        return replace(ended, code=3, stopped=stopped, place=error.place)
-    if kept.read():
-        kept.drop()
+def _write(ended: Drafted, subject: Subject, drafts: Drafts, files: Files) -> Drafted:
+    write_all(subject.saved, drafts.texts, files)
     return replace(
         ended,
+        evals_path=subject.layout.evals_path,
+        triggers_path=subject.triggers_path,
         cases=drafts.added[CASE],
         queries=drafts.added[QUERY],
         left_out=tuple(drafts.left_out),

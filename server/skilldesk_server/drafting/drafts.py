@@ -1,6 +1,7 @@
 """Adds drafts to the files' texts, one at a time, and keeps those that pass `check`."""
 
 import re
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -42,8 +43,8 @@ CASE, QUERY = Part("case", "cases", 4 * CASES), Part("query", "queries", 4 * QUE
 
 
 class Drafts:
-    def __init__(self, subject: Subject, wanted: list[Part], files: Files) -> None:
-        self.missing = list(wanted)  # Those of which no answer has had anything usable yet.
+    def __init__(self, subject: Subject, wanted: list[Part], files: Files, earlier: Answers):
+        self.missing = list(wanted)  # Those that the answers so far do not supply.
         self.texts = {path: saved.text for path, saved in subject.saved.items()}
         self.added: dict[Part, list[Json]] = {CASE: [], QUERY: []}
         self.left_out: list[str] = []
@@ -54,6 +55,9 @@ class Drafts:
             CASE: {_plain(case.prompt or "") for case in subject.suite.cases},
             QUERY: {_plain(query.text) for query in subject.queries},
         }
+        for model, text in earlier:
+            with suppress(Unusable):
+                self.take(model, text)
 
     def take(self, model: str, text: str) -> None:
         """Keep what is usable of an answer. Raises `Unusable` while a part is still missing."""
@@ -68,15 +72,26 @@ class Drafts:
                     self._add(part, prompt, each, answer)
                 except Unusable as reason:
                     left_out.append(f"the {part.one} “{one_line(prompt, 60)}”: {reason}")
-            if self.added[part] or self.repeats > before:
-                self.missing.remove(part)
-                self.left_out += left_out
-                if over := len(written[part.most :]):
-                    self.left_out.append(f"{over} more, past the limit of {part.most} {part.many}")
-            else:
+            if not (self.added[part] or self.repeats > before):
                 reasons += left_out[:5] or [f"it holds no {part.many} as valid JSON"]
+                continue
+            self.left_out += left_out
+            if over := len(written[part.most :]):
+                self.left_out.append(f"{over} more, past the limit of {part.most} {part.many}")
+            if part is QUERY and (lacking := self._lacking_side()):
+                reasons.append(f"it holds no {lacking}")
+            else:
+                self.missing.remove(part)
         if reasons:
             raise Unusable("; ".join(reason.rstrip(".") for reason in reasons))
+
+    def _lacking_side(self) -> str:
+        """With queries of one side alone, a description that always or never fits is perfect."""
+        sides = {query.should_trigger for query in self._subject.queries}
+        sides |= {query["should_trigger"] for query in self.added[QUERY]}
+        if False not in sides:
+            return "near miss, which is a query with `should_trigger` false"
+        return "" if True in sides else "query with `should_trigger` true"
 
     def _add(self, part: Part, prompt: str, written: Json, answer: Answer) -> None:
         if prompt.strip() and _plain(prompt) in self._seen[part]:

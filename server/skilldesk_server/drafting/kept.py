@@ -16,16 +16,16 @@ Answers = list[tuple[str, str]]  # Each model's name, and its text.
 
 class Kept(NamedTuple):
     path: Path
-    question: str  # A digest of what was asked.
 
     @classmethod
     def of(cls, subject: Subject, sections: tuple[str, ...]) -> "Kept":
-        question = value_digest([subject.skill.text.splitlines(), sections])
-        return cls(subject.layout.runs_folder / "unwritten-drafts.json", question)
+        """Not by the skill's text, which its author may edit while the model writes."""
+        question = value_digest([subject.skill_path.parent.name, sorted(sections)])[:8]
+        return cls(subject.layout.runs_folder / f"unwritten-drafts-{question}.json")
 
     def read(self) -> Answers:
         try:
-            answers = json.loads(load(self.path, Files()).text)[self.question]
+            answers = json.loads(load(self.path, Files()).text)["answers"]
             return [(str(model), str(text)) for model, text in answers]
         except (ValueError, TypeError, LookupError, RecursionError):
             return []
@@ -33,7 +33,7 @@ class Kept(NamedTuple):
     def save(self, answers: Answers) -> bool:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            write_json(self.path, {self.question: answers})
+            write_json(self.path, {"answers": answers})
         except OSError:
             return False
         return True

@@ -25,6 +25,7 @@ class Drafted(Ended):
     queries: list[Json] = field(default_factory=list)
     left_out: tuple[str, ...] = ()
     repeats: int = 0
+    is_kept: bool = False  # There are drafts that were paid for and not added.
 
     @property
     def brief(self) -> str:
@@ -44,6 +45,8 @@ class Drafted(Ended):
             f"Added {added}." if added else "Nothing was added.",
             self.repeats and f"{counted(self.repeats, 'draft')} {are} there already.",
             added and f"Review each, then remove its `{MARK}`.",
+            self.is_kept and "The drafts so far are kept: draft again to add them at no cost.",
+            added and self.stopped and "--resume asks for the rest.",
         )
 
     def lines(self) -> Iterator[str]:

@@ -110,8 +110,10 @@ def _saved(path: Path, layout: Layout, files: Files) -> Saved:
     nearest = next(each for each in (path, *path.parents) if os.path.lexists(each))
     if nearest != path and not nearest.is_dir():
         raise InvalidInput(f"{short_path(nearest)} is not a folder; move it away")
-    if not os.access(nearest, os.W_OK) and nearest.exists():
-        raise InvalidInput(f"{short_path(nearest)} is read-only; make it writable")
+    # A file is replaced by a new one beside it, so its folder must be writable too.
+    for each in (path, Path(os.path.realpath(path)).parent) if nearest == path else (nearest,):
+        if each.exists() and not os.access(each, os.W_OK):
+            raise InvalidInput(f"{short_path(each)} is read-only; make it writable")
     if nearest != path:
         return Saved()
     source = load(path, Files())

@@ -53,6 +53,18 @@ def test_idle_sections_are_seldom_flagged():
     assert sum(rates) / len(rates) <= 0.05
 
 
+def test_looking_after_every_trial_makes_up_no_verdict():
+    """At the level of a finished ablation, some of these looks would flag a section."""
+    flagged = Counter()
+    for seed in range(12):
+        rng, design = random.Random(seed), Design(2, 2, 40, seed)
+        (stage,) = ablate(design, lambda _case, _without, rng=rng: [rng.random()])
+        rng.shuffle(stage)
+        for done, finished in itertools.product(range(8, 40, 2), (True, False)):
+            flagged[finished] += len(verdicts(effects(design, [stage[:done]], finished=finished)))
+    assert flagged[False] == 0 < flagged[True]
+
+
 def test_the_fit_knows_nothing_of_the_section_that_is_tested():
     """The test is exact only if the section could be dealt otherwise and leave the same fit."""
     rng = random.Random(1)

@@ -12,7 +12,9 @@ STEPS = [f"Step {n}" for n in range(10)]
 SPLITS = {
     "ten under a title": (f"# Title\n\n{TEN}", STEPS),
     "a short introduction stays": (f"# Title\n\nWhat this is for.\n\n{TEN}", STEPS),
+    "ten after a paragraph": (f"# Title\n\n{LONG}\n\n{TEN}", STEPS),
     "no title": (TEN, STEPS),
+    "ten with an introduction and no title": (f"What this is for.\n\n{TEN}", STEPS),
     "a second H1": (f"# Title\n\n{TEN}# Appendix\n\nEnd.\n", [*STEPS, "Appendix"]),
     "H1s as sections": ("# Title\n\n# A\n\na\n\n# B\n\nb\n", ["A", "B"]),
     "text before any heading": ("Be *brief*.\n\n## A\na\n## B\nb\n", ["Be brief.", "A", "B"]),

@@ -29,6 +29,13 @@ def either(low, high):
     return Skill(("helps",) * 2, lambda has, _: high if any(has[:2]) else low, 0)
 
 
+def deciding_two_cases(verdict):
+    """With no chance in it. Of the other cases, half always pass and half never do."""
+    return Skill(
+        (verdict,), lambda has, case: has[0] == (verdict == "helps") if case < 2 else case % 2, 0
+    )
+
+
 def one_for_each_case(cases):
     return Skill(("helps",) * cases, lambda has, case: has[case], 0)
 

@@ -169,11 +169,13 @@ async def _script(text: str, sections: Sequence[Section], record: Record, stages
 
     while attempts := _in_turns((_both_arms if record.is_cut else next_stage)(design, past)):
         name, before = f"stage {len(past) + 1}", len(results)
+        what = "variants" if any(each.without for each in attempts) else "the whole skill"
+        message = f"Stage {len(past) + 1}: {counted(len(attempts), 'trial')} of {what}"
+        message = "Trying the skill with and without the cut" if record.is_cut else message
         # The first few tell whether the skill is loaded and graded at all.
         for step in [attempts] if past else [attempts[:FIRST_LOOK], attempts[FIRST_LOOK:]]:
             wanted = [(variant(each.without), stages.cases[each.case]) for each in step]
-            span = f"Trials {len(results) + 1} to {len(results) + len(step)}"
-            results += await stages.run(name, wanted, f"{span} of at most {design.budget}")
+            results += await stages.run(name, wanted, message)
             if is_hopeless(results, stages.left, needed):
                 return
         past.append([outcome_of(trial.key, trial, stages.cases) for trial in results[before:]])

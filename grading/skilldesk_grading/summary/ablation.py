@@ -39,9 +39,10 @@ class AblationSummary(StagedSummary):
         if self.cut:
             return tuple(SectionWorth(each, self.cut.effect) for each in tested)
         design = Design(len(tested), len(run.staged_cases), run.most_trials)
+        found = effects(design, outcomes_of(run), finished=run.is_complete)
         return tuple(
             SectionWorth(each, effect, tuple(self._dependent(*at) for at in effect.assertions))
-            for each, effect in zip(tested, effects(design, outcomes_of(run)), strict=True)
+            for each, effect in zip(tested, found, strict=True)
         )
 
     def _dependent(self, case: int, place: int) -> Dependent:
@@ -179,7 +180,9 @@ class AblationSummary(StagedSummary):
         if self._lacks_evidence:
             yield "", self.headline.text
         elif self.cut:
-            yield from (("", self.cut.finding), ("", self.cut.saving))
+            yield from (
+                ("", line) for line in (self.cut.change, self.cut.risk, self.cut.saving) if line
+            )
         else:
             yield "", self.scale
         yield "Trials", joined("; ", self.evidence, self._stopped_early)

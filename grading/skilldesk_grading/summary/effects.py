@@ -41,6 +41,7 @@ __all__ = [
 _Assertion = tuple[int, int]  # Its case, and its place in that case.
 
 _NORMAL = NormalDist()
+_EARLY = 0.01  # Of the level. A run can be looked at after every trial, and each look may err.
 _FALSE_DISCOVERIES = 0.05  # Among the assertions that are said to depend on a section.
 _UNEXPLAINED = 0.4  # Of the whole skill's lead. A smaller rest may be the noise of its few trials.
 
@@ -56,13 +57,13 @@ class Effect(NamedTuple):
     assertions: tuple[_Assertion, ...] = ()  # Those that depend on it.
 
 
-def effects(design: Design, stages: Stages) -> list[Effect]:
-    """One for each section. The last stage may be unfinished."""
-    sections = range(design.sections)
+def effects(design: Design, stages: Stages, *, finished: bool = True) -> list[Effect]:
+    """One for each section. Until the ablation is `finished`, a verdict takes far more."""
+    sections, needed = range(design.sections), level(design.sections) * (1 if finished else _EARLY)
     if stages and cuts_singly(design, stages[-1]):
-        found = [_cut_alone(stages[-1], section, level(design.sections)) for section in sections]
+        found = [_cut_alone(stages[-1], section, needed) for section in sections]
     else:
-        found = list(map(_Evidence(design, stages).effect, sections))
+        found = list(map(_Evidence(design, stages, needed).effect, sections))
     # Where nearly every variant fails, a vital section seems to change nothing. Its interval must
     # then reach as far as the whole skill's lead over variants with all that is known to help.
     helping = {section for section in sections if found[section].verdict == "helps"}
@@ -106,7 +107,8 @@ def _by_assertion(outcomes: Sequence[Outcome]) -> dict[_Assertion, dict[int, flo
 class _Evidence:
     """The trials of stages that cut sections independently of each other."""
 
-    def __init__(self, design: Design, stages: Stages) -> None:
+    def __init__(self, design: Design, stages: Stages, level: float) -> None:
+        self._level = level
         outcomes = [outcome for stage in stages for outcome in stage]
         numbers = [number for number, stage in enumerate(stages) for _ in stage]
         blocks = defaultdict(list)
@@ -127,7 +129,7 @@ class _Evidence:
 
     def effect(self, section: int) -> Effect:
         fit = self._others(section)
-        effect = _effect(fit, self._blocks, self._kept[section], level(len(self._kept)))
+        effect = _effect(fit, self._blocks, self._kept[section], self._level)
         if effect.verdict == "unclear":
             return effect
         return effect._replace(assertions=self._dependent(section, effect.value))

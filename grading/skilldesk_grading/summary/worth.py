@@ -9,7 +9,7 @@ from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.ablation_record import Tested, is_evidence
 from skilldesk_grading.summary.case import Tone
 from skilldesk_grading.summary.effects import Effect
-from skilldesk_grading.summary.looks import ALPHA
+from skilldesk_grading.summary.looks import ALPHA, BETWEEN_LOOKS
 from skilldesk_grading.summary.pairing import checks_of, compare_checks
 from skilldesk_grading.summary.phrases import joined
 from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialResult
@@ -117,7 +117,8 @@ class Cut:
             return tuple(replace(t, key=t.key._replace(number=n)) for n, t in enumerate(own))
 
         cases = [checks_of((side(case, True), side(case, False))) for case in run.staged_cases]
-        if not (compared := compare_checks([case for case in cases if case], ALPHA)):
+        level = ALPHA if run.is_complete else ALPHA * BETWEEN_LOOKS
+        if not (compared := compare_checks([case for case in cases if case], level)):
             return cls(sections, tokens, UNMEASURED)
         value, low, high, *_ = compared.delta
         effect = Effect(value, low, high, "unclear", sum(map(is_evidence, read)))
@@ -152,17 +153,23 @@ class Cut:
 
     @property
     def finding(self) -> str:
+        return joined(" ", self.change, self.risk)
+
+    @property
+    def change(self) -> str:
         effect = self.effect
         if not effect.trials:
             return "No trials with and without the cut could be compared."
         change = effect._replace(value=-effect.value, low=-effect.high, high=-effect.low)
         trials = counted(effect.trials, "fresh trial")
-        return joined(
-            " ",
-            f"The cut changed the pass rate on these cases by {_figure(change)}, in {trials}.",
-            effect.verdict == "unclear"
-            and f"A loss of up to {counted(_up(effect.high), 'point')} cannot be excluded.",
-        )
+        return f"The cut changed the pass rate on these cases by {_figure(change)}, in {trials}."
+
+    @property
+    def risk(self) -> str:
+        """Empty if there is a verdict, or no evidence at all."""
+        if self.effect.verdict != "unclear" or not self.effect.trials:
+            return ""
+        return f"A loss of up to {counted(_up(self.effect.high), 'point')} cannot be excluded."
 
     @property
     def saving(self) -> str:

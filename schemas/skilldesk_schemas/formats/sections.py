@@ -132,9 +132,11 @@ def _under(text: str, headings: Sequence[Heading], parent: _Part) -> list[_Part]
     lead = _trimmed(text, Span(start, bounds[0]))
     if _WORD.search(text, *lead):
         size = _tokens(text, lead)
-        is_long = size >= _SHORT and size * 4 >= _tokens(text, parent.span)
+        is_few = len(parts) < _FEW
+        is_large = not parent.level or size * 4 >= _tokens(text, parent.span)
+        is_long = is_large and size >= (_SHORT if is_few else _LONG)
         is_chain = len(parts) == 1 and len(inside) > 2
-        if is_long or (len(parts) < 2 and not is_chain) or not parent.level:
+        if is_long or (len(parts) < 2 and not is_chain) or (is_few and not parent.level):
             parts.insert(0, _Part(_first_words(text, lead), lead))
     return parts
 

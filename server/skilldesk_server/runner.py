@@ -39,6 +39,8 @@ from skilldesk_schemas.results.run import Run, TrialKey
 from skilldesk_server.commands import wording
 from skilldesk_server.commands.request import start
 
+_COST_UNKNOWN = "No earlier run tells what that will cost; --max-cost sets a cap."
+
 
 def _send(event: str, message: str, **fields: Any) -> None:
     line = json.dumps({"event": event, "message": message, **fields}).encode() + b"\n"
@@ -70,7 +72,11 @@ class _Relay:
                 _send("progress", message, **self._counts)
             case Started(runs, estimate):
                 self._counts["total"] = sum(map(most_trials, runs))
-                message = joined(", ", summarize(runs[0]).heading, estimate and str(estimate))
+                heading = summarize(runs[0]).heading
+                message = joined(", ", heading, estimate and str(estimate))
+                if runs[0].has_stages_left:  # The next trial would at once replace mere progress.
+                    cost = wording.estimated(estimate) if estimate else _COST_UNKNOWN
+                    _send("note", f"{heading}. {cost}", remedy=["cancel"])
                 _send("progress", message, **self._counts)
             case Progress(run, key, message):
                 _send_about("progress", run, key, one_line(message, 120), **self._counts)

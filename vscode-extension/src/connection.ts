@@ -3,6 +3,7 @@
 import * as vscode from "vscode";
 import { LanguageClient, Middleware } from "vscode-languageclient/node";
 import { storedKeys } from "./apiKey";
+import { showImprovement } from "./improvement";
 import { offer } from "./messages";
 import { MORE, pickMore } from "./more";
 import { isReport, linkTrial, showReport } from "./report";
@@ -18,6 +19,7 @@ const NEED_NO_TRUST = [
   "skilldesk.cancel",
   "skilldesk.diff",
   "skilldesk.open",
+  "skilldesk.preview",
   "skilldesk.removeBom",
   "skilldesk.report",
   "skilldesk.trial",
@@ -53,6 +55,7 @@ export class Connection {
     handleDiagnostics: (uri, diagnostics, next) => next(uri, diagnostics.map(linkTrial)),
     window: {
       showDocument: async (params, token, next) => {
+        if (await showImprovement(this.client, params)) return { success: true };
         if (!isReport(params)) return next(params, token);
         await showReport(vscode.Uri.parse(params.uri));
         return { success: true };

@@ -4,6 +4,7 @@ import { clearApiKey, setApiKey } from "./apiKey";
 import { configure } from "./configure";
 import { Connection } from "./connection";
 import { FILE_GLOB, isInSkill, isOurs, mayBeChecked } from "./files";
+import { provideImproved } from "./improvement";
 import { labelVerdict } from "./labels";
 import { newSkill } from "./newSkill";
 import { linkCommands } from "./report";
@@ -33,6 +34,7 @@ export function activate(context: vscode.ExtensionContext): void {
     log,
     showStatus(connection),
     showAgent(connection),
+    provideImproved(),
     ...linkCommands(),
     ...Object.entries(commands).map(([name, act]) =>
       vscode.commands.registerCommand(`skilldesk.${name}`, act),

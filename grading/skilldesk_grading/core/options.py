@@ -121,7 +121,7 @@ class Options:
         called="Improve", stored="if set")
     candidates: tuple[Path, ...] = _option(
         (), list_of(PATH), "your own variant of SKILL.md, in place of proposals; repeatable",
-        "FILE", flag="--candidate", called="a terminal run's candidates", stored="to repeat")
+        "FILE", flag="--candidate", in_editor=True, stored="to repeat")
     apply: bool = _option(False, SWITCH, "write a confirmed gain to SKILL.md", called="Apply")
 
     model: str = _option(

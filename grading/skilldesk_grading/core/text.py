@@ -1,5 +1,6 @@
 """Wording for messages: counts with their nouns, and text cut to fit."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -36,3 +37,8 @@ def theirs(text: str) -> str:
 def listed(case_ids: Sequence[str]) -> str:
     more = f" and {len(case_ids) - 5} more" if len(case_ids) > 5 else ""
     return ", ".join(f"`{case_id}`" for case_id in case_ids[:5]) + more
+
+
+def escaped(line: str) -> str:
+    """For Markdown, in which it must stay text."""
+    return re.sub(r"[\\`*_\[\]<>|&~#$!@]|:(?=//)|(?<=www)\.", r"\\\g<0>", line)

@@ -228,6 +228,13 @@ class ImprovementSummary(StagedSummary):
         return f"{self.headline.title}. {self.headline.text}"
 
     @property
+    def lens(self) -> str:
+        if not (self.recommended and (delta := self.delta)):
+            return self.headline.title
+        interval = f"{points(delta.low)} to {points(delta.high)}"
+        return f"{self.headline.title}: {points(delta.value)} ({interval})"
+
+    @property
     def brief(self) -> str:
         return f"{self.name}: {self.verdict}"
 

@@ -14,7 +14,7 @@ from skilldesk_server.lsp.terms import SETTINGS, in_editor_terms
 
 _MAX_SETTINGS = 2  # More buttons would not fit in a notification.
 _CHOSEN_ELSEWHERE = ("agent", "login")  # The extension has a picker for these.
-_COMMANDS = {"resume": ("Resume", "skilldesk.resume"), "regrade": ("Regrade", "skilldesk.regrade")}
+_COMMANDS = {name: (name.title(), f"skilldesk.{name}") for name in ("resume", "regrade", "cancel")}
 
 
 def worded(notice: Notice, folder: Path | None) -> Notice:

@@ -59,6 +59,12 @@ class Server(LanguageServer):
         self.diagnostics: list[Callable[[TextSnapshot], Iterable[types.Diagnostic]]] = []
         self.lenses: list[Callable[[TextSnapshot], Iterable[types.CodeLens]]] = []
         self.actions: list[Callable[[TextSnapshot, Span], Iterable[Action]]] = []
+        # Worked out only when the user asks, and not as the cursor moves.
+        self.asked_actions: list[Callable[[TextSnapshot, Span], Iterable[Action]]] = []
+        self.hints: list[Callable[[TextSnapshot, Span], Iterable[types.InlayHint]]] = []
+        # Of the results at an offset: Markdown about a span, and the places that it leads to.
+        self.hovers: list[Callable[[TextSnapshot, int], tuple[Span, str] | None]] = []
+        self.definitions: list[Callable[[TextSnapshot, int], Iterable[types.Location]]] = []
         # By kind, and worked out only for a request that would show that kind.
         self.costly_actions: dict[str, Callable[[TextSnapshot], Awaitable[Iterable[Action]]]] = {}
         self.before_run: list[Callable[[], Awaitable[None]]] = []
@@ -107,6 +113,21 @@ class Server(LanguageServer):
         params = {"type": kind, "message": _without_links(message)}
         ours = {name: value for name, value in ours.items() if value}
         self.protocol.notify(types.WINDOW_SHOW_MESSAGE, params | ours)
+
+    async def choose(self, message: str, *titles: str) -> str | None:
+        """With no time limit, as a person answers this. Raises `JsonRpcException`."""
+        actions = [types.MessageActionItem(title) for title in titles]
+        kind, message = types.MessageType.Info, _without_links(message)
+        params = types.ShowMessageRequestParams(kind, message, actions)
+        answer = await self.window_show_message_request_async(params)
+        return answer.title if answer else None
+
+    async def show(self, path: Path, *, external: bool = True) -> bool:
+        if not self.supports("window.show_document.support"):
+            return False
+        params = types.ShowDocumentParams(path.as_uri(), external=external, take_focus=True)
+        accepted, answer = await self.ask(types.WINDOW_SHOW_DOCUMENT, params)
+        return accepted and bool(answer and answer.success)
 
     def position(self, snapshot: TextSnapshot, offset: int) -> types.Position:
         line, column = snapshot.lines.position(offset, self._encoding)

@@ -15,6 +15,7 @@ _NAMES = {
     "--target": "skilldesk.target",
     "`skilldesk check`": "the list of problems",
     "`skilldesk diff`": "Diff",
+    "`skilldesk draft`": "Draft",
     "`skilldesk regrade`": "Regrade",
 }
 _KEEP_GOING = r"--resume --until-decided(?: --trials \d+)?"  # One lens does all of it.

@@ -11,6 +11,11 @@ interface Verdict {
   open: Command;
 }
 
+/** And with the hint of a section. */
+interface Worth {
+  worth: "helps" | "hurts" | "unclear" | "stale";
+}
+
 interface Tint {
   type: vscode.TextEditorDecorationType;
   range: vscode.Range;
@@ -35,6 +40,10 @@ export class Hints implements vscode.Disposable {
     undecided: style("unknown", "italic"),
     outdated: style("outdated", "italic"),
   };
+  private readonly worths: Partial<Record<Worth["worth"], vscode.TextEditorDecorationType>> = {
+    helps: this.types.passed,
+    hurts: this.types.failed,
+  };
   private readonly known = new WeakMap<vscode.TextDocument, { version: number; tints: Tint[] }>();
 
   readonly provide: Middleware["provideInlayHints"] = async (document, range, token, next) => {
@@ -45,9 +54,16 @@ export class Hints implements vscode.Disposable {
     const before = this.known.get(document);
     const tints = before?.version === version ? before.tints.filter((t) => !range.contains(t.at)) : [];
     for (const hint of hints) {
-      const verdict = (hint as { data?: Verdict }).data;
+      const verdict = (hint as { data?: Verdict | Worth }).data;
       if (!verdict || typeof hint.label !== "string") continue;
       const at = hint.position;
+      if ("worth" in verdict) {
+        // A hint at the end of a line can be coloured only along with its heading.
+        const type = this.worths[verdict.worth];
+        if (type && at.character && !tints.some((tint) => tint.at.line === at.line))
+          tints.push({ type, at, range: document.lineAt(at.line).rangeIncludingLineBreak });
+        continue;
+      }
       tints.push({ type: this.typeOf(verdict), at, range: enclose(document, hint) });
       const { title, command, arguments: args } = verdict.open;
       if (typeof hint.tooltip === "string") hint.tooltip = linked(hint.tooltip, verdict.open);

@@ -69,7 +69,11 @@ def register(server: Server) -> None:
         if snapshot is None:
             return []
         span = server.span(snapshot, params.range)
-        offered = [action for source in server.actions for action in source(snapshot, span)]
+        sources = [
+            *server.actions,
+            *server.asked_actions * _is_wanted(server, None, params.context),
+        ]
+        offered = [action for source in sources for action in source(snapshot, span)]
         for kind, costly in server.costly_actions.items():
             if _is_wanted(server, kind, params.context):
                 offered += await costly(snapshot)

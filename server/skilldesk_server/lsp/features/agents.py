@@ -27,8 +27,8 @@ def register(server: Server) -> None:
         if path is None or str(name) not in COMMANDS or not isinstance(cases, list):
             raise JsonRpcInvalidParams("`skilldesk/retry` takes the `retry` of a refusal")
         suite = suite_of(path, server.documents.files()) or path
-        section = str(getattr(params, "section", ""))
-        job = EditorRun(suite, tuple(map(str, cases)), COMMANDS[str(name)], section)
+        section, part = (str(getattr(params, key, "")) for key in ("section", "part"))
+        job = EditorRun(suite, tuple(map(str, cases)), COMMANDS[str(name)], section, part)
         await start_job(server, job, path)
 
 

@@ -117,7 +117,22 @@ async def _hover(server: Server, params: types.HoverParams) -> types.Hover | Non
         contents = types.MarkupContent(kind, found.markdown)
         return types.Hover(contents, server.range(snapshot, found.span))
 
-    return await _answer(server, params.text_document.uri, work)
+    own = await _answer(server, params.text_document.uri, work)
+    if (snapshot := await _with_results(server, params.text_document.uri)) is None:
+        return own
+    offset = server.offset(snapshot, params.position)
+    if not (found := next(filter(None, (each(snapshot, offset) for each in server.hovers)), None)):
+        return own
+    span, text = found
+    if own and isinstance(own.contents, types.MarkupContent):
+        text = f"{text}\n\n---\n\n{own.contents.value}"
+    kind = _markup_kind(server, "text_document.hover.content_format")
+    return types.Hover(types.MarkupContent(kind, text), server.range(snapshot, span))
+
+
+async def _with_results(server: Server, uri: str) -> TextSnapshot | None:
+    await server.results.settled()
+    return server.documents.current(uri)
 
 
 async def _document_links(
@@ -142,7 +157,11 @@ async def _definition(
         here = [link for link in _links(source) if link.span.contains(Span(at, at))]
         return [_location(server, snapshot, here[0])] if here else None
 
-    return await _answer(server, params.text_document.uri, work)
+    own = await _answer(server, params.text_document.uri, work)
+    if own or (snapshot := await _with_results(server, params.text_document.uri)) is None:
+        return own
+    offset = server.offset(snapshot, params.position)
+    return [place for source in server.definitions for place in source(snapshot, offset)] or None
 
 
 def _links(source: "Source") -> list["FileLink"]:

@@ -53,6 +53,6 @@ def register(server: Server) -> None:
             showing.add(task := asyncio.create_task(server.ask(types.WINDOW_SHOW_DOCUMENT, params)))
             task.add_done_callback(showing.discard)
 
-    server.actions.append(actions)
+    server.asked_actions.append(actions)
     server.documents.edited.connect(follow_edits)
     server.jobs.ended.connect(show)

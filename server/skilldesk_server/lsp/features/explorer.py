@@ -175,7 +175,8 @@ class _Explorer:
         self._started += 1
         run = self._runs.setdefault(job, f"server-{self._started}")
         where = {"uri": job.suite.as_uri(), "selectors": job.cases}
-        if job.command.name not in (AUDIT, DRAFT):  # No item gets a result, so none may await one.
+        # No item gets a result from these, so none may await one.
+        if job.command.name not in (AUDIT, DRAFT) and not job.command.is_staged:
             self._notify("runStarted", run=run, title=job.title, **where)
 
     def _on_reported(self, job: EditorRun, event: RunnerEvent) -> None:

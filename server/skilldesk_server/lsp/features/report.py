@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
@@ -17,7 +17,7 @@ from skilldesk_server.lsp.documents import TextSnapshot
 from skilldesk_server.lsp.features.actions import takes_commands
 from skilldesk_server.lsp.features.run import chosen
 from skilldesk_server.lsp.jobs.commands import A_RESULT
-from skilldesk_server.lsp.results.closed import read_afresh
+from skilldesk_server.lsp.results.closed import read_afresh, read_skill_afresh
 from skilldesk_server.lsp.results.inline import Remark, staleness
 from skilldesk_server.lsp.results.runnable import RunnableCase
 from skilldesk_server.lsp.results.view import CaseView
@@ -49,16 +49,20 @@ async def _report(server: Server, params: types.ExecuteCommandParams) -> dict[st
     if (choice := chosen(server, params)) is None:
         return None
     known = (await read_afresh(choice.suite, server.documents.files())).known.of(choice.cases)
-    if not known.views:
+    runs, wanted = [view.run for view in known.views], cast(Any, params.arguments)[0].get("run")
+    if wanted or not (runs or choice.cases):
+        staged = (await read_skill_afresh(choice.path, server.documents.files())).findings
+        runs = [each.summary.run for each in staged if wanted in (None, each.summary.run.id)]
+    if not runs:
         server.tell(f"Cannot report: {A_RESULT.refusal}")
         return None
-    newest = max((view.run for view in known.views), key=lambda run: run.id)
+    newest = max(runs, key=lambda run: run.id)
     try:
         path = await in_background(partial(_write, newest.folder))
     except (OSError, InvalidInput, Unavailable, UnreadableRun) as error:
         server.tell(f"The report could not be written: {error}", types.MessageType.Error)
         return None
-    if not await _show(server, path):
+    if not await server.show(path):
         server.tell(f"Open the report in a browser: {path}")
     return {"uri": path.as_uri()}
 
@@ -77,7 +81,7 @@ async def _diff(server: Server, params: types.ExecuteCommandParams) -> dict[str,
     except (OSError, Unavailable, UnreadableRun) as error:
         server.tell(f"The diff could not be written: {error}", types.MessageType.Error)
         return None
-    if not await _show(server, path, external=False):
+    if not await server.show(path, external=False):
         server.tell(f"The diff is in {path}")
     return {"uri": path.as_uri()}
 
@@ -105,7 +109,7 @@ async def _trial(server: Server, params: types.ExecuteCommandParams) -> dict[str
     except (OSError, Unavailable) as error:
         server.tell(f"Cannot open the trial: {error}", types.MessageType.Error)
         return None
-    if not (await _show(server, page) or await _show(server, text, external=False)):
+    if not (await server.show(page) or await server.show(text, external=False)):
         server.tell(f"The trial is in {text}, and for a browser in {page.name} beside it")
     return {"uri": page.as_uri()}
 
@@ -180,11 +184,3 @@ def _write_diff(old: Path, new: Path) -> Path:
     from skilldesk_grading.reports.diff import write_diff  # It would delay the server's start.
 
     return write_diff(old, new)
-
-
-async def _show(server: Server, path: Path, *, external: bool = True) -> bool:
-    if not server.supports("window.show_document.support"):
-        return False
-    params = types.ShowDocumentParams(path.as_uri(), external=external, take_focus=True)
-    accepted, answer = await server.ask(types.WINDOW_SHOW_DOCUMENT, params)
-    return accepted and bool(answer and answer.success)

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, cast
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
+from skilldesk_schemas.results.run import Run
+from skilldesk_server.lsp.changes.improvement import offer
 from skilldesk_server.lsp.documents import path_of
 from skilldesk_server.lsp.jobs.child import (
     BAD_USAGE,
@@ -17,11 +19,12 @@ from skilldesk_server.lsp.jobs.child import (
     Notice,
     RunnerEvent,
 )
-from skilldesk_server.lsp.jobs.commands import COMMANDS, Click
+from skilldesk_server.lsp.jobs.commands import COMMANDS, IMPROVE, RESUME, RESUME_STAGES, Click
 from skilldesk_server.lsp.jobs.jobs import EditorRun, suite_of
 from skilldesk_server.lsp.notices import as_sentence, show, worded
-from skilldesk_server.lsp.results.closed import read_afresh
-from skilldesk_server.lsp.results.runnable import TASK, kind_for
+from skilldesk_server.lsp.results.closed import read_afresh, read_skill_afresh
+from skilldesk_server.lsp.results.runnable import TASK, TRIGGERS, kind_for
+from skilldesk_server.lsp.results.staged import part_of, skill_of
 from skilldesk_server.lsp.results.view import FileResults
 from skilldesk_server.lsp.server import Server, ShowProgress, progress_bar
 from skilldesk_server.lsp.terms import in_editor_terms
@@ -59,7 +62,9 @@ def register(server: Server) -> None:
         if uri and not suite:
             return
         if case is None or (suite and kind_for(suite) is TASK):
-            await server.jobs.cancel(server.jobs.covering(suite))
+            skill = skill_of(path, server.documents.files()) if path else None
+            staged = server.jobs.covering(skill) if skill and skill != suite else []
+            await server.jobs.cancel([*server.jobs.covering(suite), *staged])
         else:
             await server.jobs.cancel_case(suite, case)
 
@@ -105,14 +110,40 @@ async def _start(server: Server, params: types.ExecuteCommandParams) -> Ending:
     if (choice := chosen(server, params)) is None:
         return Ending(BAD_USAGE, f"This is {_NOT_LOCAL}")
     command = COMMANDS[params.command]
-    section = str(cast(Any, params.arguments)[0].get("section") or "")  # `chosen` has checked it.
-    job = EditorRun(choice.suite, () if command.whole_file else choice.cases, command, section)
+    [argument] = cast(Any, params.arguments)  # `chosen` has checked it.
+    section, part = str(argument.get("section") or ""), ""
+    if command.name == IMPROVE:
+        part = argument.get("part") or (
+            "description" if kind_for(choice.path) is TRIGGERS else "body"
+        )
+        if part not in ("body", "description"):
+            raise JsonRpcInvalidParams(f"The `part` of `{IMPROVE}` is `body` or `description`")
+    job = EditorRun(
+        choice.suite, () if command.whole_file else choice.cases, command, section, part
+    )
+    if command.name == RESUME and (run := await _staged_to_resume(server, choice, argument)):
+        job = EditorRun(choice.suite, (), RESUME_STAGES, part=part_of(run), resumed=run)
     return await start_job(server, job, choice.path, params.work_done_token)
+
+
+async def _staged_to_resume(server: Server, choice: ChosenCases, argument: Any) -> Run | None:
+    """The ablation or improvement that is named, or that is newer than any other unfinished run."""
+    files, wanted = server.documents.files(), argument.get("run")
+    known = await read_skill_afresh(choice.path, files)
+    runs = [each.run for each in known.unfinished if wanted in (None, each.run.id)]
+    if choice.cases or not runs:
+        return None
+    run = max(runs, key=lambda run: run.id)
+    other = None if wanted else (await read_afresh(choice.suite, files)).known.newest.unfinished
+    return None if other and other.id > run.id else run
 
 
 async def start_job(
     server: Server, job: EditorRun, path: Path, token: types.ProgressToken | None = None
 ) -> Ending:
+    if job.command.is_staged:  # It is the skill's own job, from whichever file it was started.
+        job = replace(job, suite=skill_of(path, server.documents.files()) or path)
+        path = path if job.part == "description" and not job.resumed else job.suite
     if job in server.jobs:
         return _refuse(server, f"{job.title} is already running; wait for it or cancel it")
     if job.command.needs:  # It rewrites stored runs, which another job may be writing.
@@ -141,7 +172,8 @@ async def _run(
         known = (await read_afresh(job.suite, files)).known.of(job.cases)
         if not needs.met(known):
             return _refuse(server, f"Cannot {job.command.verb.lower()}: {needs.refusal}")
-    request = job.command.request(Click(path, job.cases, server.settings, known, job.section))
+    click = Click(path, job.cases, server.settings, known, job.section, job.part, job.resumed)
+    request = job.command.request(click)
     async with progress_bar(server, job.title, token, cancelled.set) as report:
         folder = _workspace_folder(server, path)  # The user's own agent is imported from there.
         on_event = partial(_on_event, server, job, report, folder)
@@ -150,14 +182,24 @@ async def _run(
         await server.results.settled()
     kind = _MESSAGE_TYPES.get(ending.exit_code, types.MessageType.Error)
     # Another agent can take up only a new run of which nothing has been done.
-    is_open = ending.remedy and not (ending.runs or needs)
+    is_open = ending.remedy and not (ending.runs or needs or job.resumed)
     retry = is_open and {"command": job.command.name, "uri": path.as_uri(), "cases": job.cases}
-    if retry and job.section:
-        retry = {**retry, "section": job.section}
+    if retry and (job.section or job.part):
+        retry = {**retry, "section": job.section} | ({"part": job.part} if job.part else {})
     notice = worded(ending.notice, folder)
     notice = notice if ending.runs else as_sentence(notice)
-    show(server, notice, job.suite, kind, retry)
+    if not (job.command.is_staged and await _hand_over(server, job.suite, ending, notice)):
+        show(server, notice, job.suite, kind, retry)
     return replace(ending, message=notice.message)
+
+
+async def _hand_over(server: Server, skill: Path, ending: Ending, notice: Notice) -> bool:
+    """Whether the run confirmed an improvement, which is now offered."""
+    for found in (await read_skill_afresh(skill, server.documents.files())).improvements:
+        if str(found.summary.run.folder) in ending.runs and found.summary.recommended:
+            offer(server, skill, found, notice.message, "Preview", "Apply")
+            return True
+    return False
 
 
 def _workspace_folder(server: Server, path: Path) -> Path | None:

@@ -12,7 +12,7 @@ from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lsp.documents import TextSnapshot
 from skilldesk_server.lsp.features.report import DIFF, REPORT, trial_command
 from skilldesk_server.lsp.features.run import CANCEL, chosen
-from skilldesk_server.lsp.jobs.commands import COMMANDS, Command
+from skilldesk_server.lsp.jobs.commands import ABLATE, COMMANDS, IMPROVE, Command
 from skilldesk_server.lsp.jobs.jobs import suite_of
 from skilldesk_server.lsp.results.fit import ROW_CHARS, fitted
 from skilldesk_server.lsp.results.inline import case_lens, file_lens, hint
@@ -39,6 +39,13 @@ class _Target:
     kind: RunnableKind
     cases: tuple[RunnableCase, ...]  # Empty in a SKILL.md or a task, which run as a whole.
     known: FileResults
+    skill: Path | None  # The SKILL.md, whose ablations and improvements are jobs of their own.
+    is_skill: bool
+
+    def has_in_row(self, command: types.Command) -> bool:
+        return command.command in _IN_ROW or (
+            self.is_skill and command.command in (ABLATE, IMPROVE)
+        )
 
 
 def register(server: Server) -> None:
@@ -59,12 +66,7 @@ def register(server: Server) -> None:
         if not offered:
             server.tell("There are no more commands here. Open a file that has cases first.")
             return None
-        actions = [types.MessageActionItem(title) for title in offered]
-        # With no time limit, as a person answers this.
-        answer = await server.window_show_message_request_async(
-            types.ShowMessageRequestParams(types.MessageType.Info, "Choose a command", actions)
-        )
-        if not (command := answer and offered.get(answer.title)):
+        if not (command := offered.get(await server.choose("Choose a command", *offered) or "")):
             return None
         handler = server.protocol.fm.commands[command.command]
         return await handler(types.ExecuteCommandParams(command.command, command.arguments))
@@ -80,7 +82,7 @@ async def _rare(server: Server, uri: str, case_id: str | None = None) -> list[ty
     case = next((each for each in file.cases if each.id == case_id), None)
     if case is None and case_id is not None:  # It is gone, and all the cases are no substitute.
         return []
-    return [each for each in _named_commands(server, file, case) if each.command not in _IN_ROW]
+    return [each for each in _named_commands(server, file, case) if not file.has_in_row(each)]
 
 
 def _lenses(server: Server, snapshot: TextSnapshot) -> Iterator[types.CodeLens]:
@@ -99,7 +101,7 @@ def _lenses(server: Server, snapshot: TextSnapshot) -> Iterator[types.CodeLens]:
             known, scope = file.known, "" if file.kind is TASK else _ALL
             summary = file_lens(views, len(file.cases)) if views else ""
         offered = _commands(server, file, case, known, scope)
-        commands = [each for each in offered if each.command in _IN_ROW]
+        commands = [each for each in offered if file.has_in_row(each)]
         has_more = len(commands) < len(offered)
         if (case or file.kind is TASK) and (failed := next(filter(_fails, known.views), None)):
             commands.append(trial_command("Open failure", file.uri, failed.case.id))
@@ -157,7 +159,8 @@ def _target(server: Server, snapshot: TextSnapshot) -> _Target | None:
     if suite is None or kind is None or (suite == snapshot.path and not cases):
         return None
     cases = () if kind is TASK else cases
-    return _Target(snapshot.uri, suite, kind, cases, server.results.known(snapshot))
+    known, skill = server.results.known(snapshot), server.results.of_skill(snapshot).skill
+    return _Target(snapshot.uri, suite, kind, cases, known, skill, suite != snapshot.path)
 
 
 def _title(command: Command, scope: str) -> str:
@@ -176,10 +179,11 @@ def _commands(
         for command in COMMANDS.values()
         if file.kind.name in command.kinds
         and command.is_for(file.suite)
+        and not (command.is_staged and (case or not file.skill))
         # Stored results are not worked on while they are being written.
         and (command.needs is None or (not busy and command.needs.met(known)))
     }
-    if busy:
+    if busy or (file.skill and not case and server.jobs.covering(file.skill)):
         names[f"Cancel {scope}".rstrip()] = CANCEL
     if known.views and not case:
         names["Report"] = REPORT

@@ -32,6 +32,7 @@ def register(server: Server) -> None:
 
     refreshing = Coalesced(refresh)
     server.diagnostics.append(partial(_diagnostics, server))
+    server.hints.append(partial(_hints, server))
     server.results.changed.connect(partial(publish, server))
     server.results.changed.connect(lambda _: refreshing.request())
 
@@ -41,7 +42,8 @@ def register(server: Server) -> None:
         if snapshot is None:
             return []
         await server.results.settled()
-        return list(_hints(server, snapshot, server.span(snapshot, params.range)))
+        visible = server.span(snapshot, params.range)
+        return [hint for source in server.hints for hint in source(snapshot, visible)]
 
 
 def _diagnostics(server: Server, snapshot: TextSnapshot) -> Iterator[types.Diagnostic]:

@@ -16,7 +16,8 @@ from skilldesk_server.lsp.results.runnable import home_of
 from skilldesk_server.lsp.results.view import FileResults
 from skilldesk_server.lsp.settings import Settings
 
-AUDIT = "skilldesk.audit"
+AUDIT, RESUME = "skilldesk.audit", "skilldesk.resume"
+ABLATE, IMPROVE = "skilldesk.ablate", "skilldesk.improve"
 DRAFT = "skilldesk.draft"
 
 _SANDBOX = ("sandbox", "image", "network", "host_variables")
@@ -24,7 +25,9 @@ _MODEL = ("model", "provider", "base_url", "max_output_tokens")
 _JUDGE = ("judge_model", "judge_provider", "judge_base_url", "judge_agent")
 _SERVERS = ("provider", "base_url", "judge_provider", "judge_base_url")
 _FOLDERS = ("workspace", "mounts")
-_TRIALS = (*_MODEL, *_SANDBOX, "trials", "max_cost", "timeout_s", "max_turns")
+_LIMITS = ("max_cost", "timeout_s", "max_turns")
+_TRIALS = (*_MODEL, *_SANDBOX, "trials", *_LIMITS)
+_STAGED = {"ablation": "ablate", "improvement": "improve"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +37,8 @@ class Click:
     settings: Settings
     known: FileResults  # Of those cases. Read only for a command with `needs`.
     section: str = ""  # The heading, for a command on one section of a skill.
+    part: str = ""  # Of the skill, for Improve.
+    resumed: Run | None = None  # The ablation or improvement to go on with.
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +58,7 @@ class Command:
     is_noun: bool = False
     joint: str = ""  # Between a verb and its subject.
     is_for: Callable[[Path], bool] = lambda _: True  # Whether to offer it in this file.
+    is_staged: bool = False  # It tries variants of the skill, and gives no case a result.
 
     def applied_to(self, subject: str) -> str:
         return f"{self.verb}{' of' if self.is_noun else self.joint} {subject}"
@@ -66,7 +72,7 @@ def _request(command: str, click: Click, *settings: str, **given: Any) -> RunReq
 
 def _folders(click: Click, *names: str) -> dict[str, Any]:
     """A relative path starts at the file's repository, so that `.` serves in every project."""
-    if kind_of(click.path) != "evals":
+    if kind_of(click.path) not in ("evals", "skill") or click.part == "description":
         return {}
     top = repository_root(click.path) or home_of(click.path)
 
@@ -130,6 +136,26 @@ def _check_labels(click: Click) -> RunRequest:
     return _regrade(click).adding(labels=True)
 
 
+def _ablate(click: Click) -> RunRequest:
+    settings = (*_MODEL, *_JUDGE, *_SANDBOX, *_LIMITS, "max_trials", "agent", "login")
+    request = _request("ablate", click, *settings, **_folders(click, *_FOLDERS))
+    return request.adding(without=[click.section]) if click.section else request
+
+
+def _improve(click: Click) -> RunRequest:
+    written = click.settings.given("candidates").get("candidates", ())
+    home = click.path.parent if kind_of(click.path) == "skill" else home_of(click.path)
+    own = [str(home / os.path.expanduser(each)) for each in written]
+    request = replace(_ablate(replace(click, section="")), command="improve").adding(
+        part=click.part
+    )
+    return request.adding(candidates=own) if own else request
+
+
+def _resume_stages(click: Click) -> RunRequest:
+    return _go_on(click, click.resumed)
+
+
 def _resume(click: Click) -> RunRequest:
     return _go_on(click, click.known.newest.unfinished)
 
@@ -141,6 +167,7 @@ def _keep_going(click: Click) -> RunRequest:
 def _go_on(click: Click, run: Run | None) -> RunRequest:
     """The run itself says what it is; settings give only what a run does not keep."""
     name = "triggers" if kind_of(click.path) == "triggers" else "run"
+    name = _STAGED.get(run.kind, name) if run else name
     request = _request(name, click, *_SANDBOX, "max_cost", resume=str(run and run.folder))
     request = request.adding(**_folders(click, *_FOLDERS))
     # A stored run cannot start the user's own agent: only their setting does.
@@ -178,6 +205,8 @@ COMMANDS = {
         Command(AUDIT, "Audit", ("task",), _audit, whole_file=True),
         Command("skilldesk.triggers", "Test", ("triggers",), _triggers),
         Command(DRAFT, "Draft", (), _draft, whole_file=True, joint=" for"),  # It has no lens.
+        Command(ABLATE, "Ablate", ("evals",), _ablate, whole_file=True, is_staged=True),
+        Command(IMPROVE, "Improve", ("evals",), _improve, whole_file=True, is_staged=True),
         Command("skilldesk.regrade", "Regrade", ("evals",), _regrade, A_RESULT),
         Command(
             "skilldesk.checkLabels",
@@ -188,7 +217,7 @@ COMMANDS = {
             is_for=lambda suite: os.path.exists(labels_path(suite)),
         ),
         Command(
-            "skilldesk.resume",
+            RESUME,
             "Resume",
             ("evals", "triggers", "task"),
             _resume,
@@ -206,3 +235,5 @@ COMMANDS = {
         ),
     )
 }
+# What `RESUME` stands for when the run to go on with is an ablation or an improvement.
+RESUME_STAGES = Command(RESUME, "Resume", (), _resume_stages, whole_file=True, is_staged=True)

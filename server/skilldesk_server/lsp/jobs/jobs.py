@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.layout import evals_for
+from skilldesk_schemas.results.run import Run
 from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lsp.events import Signal
 from skilldesk_server.lsp.jobs.child import (
@@ -25,14 +26,19 @@ _BROKEN = Ending(COULD_NOT_FIND_OUT, "The run ended unexpectedly; see the server
 
 @dataclass(frozen=True, slots=True)
 class EditorRun:
-    suite: Path  # The file with the cases, also for a run started from a SKILL.md.
+    suite: (
+        Path  # The file with the cases, or the SKILL.md of which a staged command tries variants.
+    )
     cases: tuple[str, ...]  # Empty for every case.
     command: Command
     section: str = ""
+    part: str = ""
+    resumed: Run | None = field(default=None, compare=False)
 
     @property
     def title(self) -> str:
         name, kind = home_of(self.suite).name, kind_for(self.suite) or EVALS
+        name = self.suite.parent.name if kind_of(self.suite) == "skill" else name
         which = f", {kind.one} {self.cases[0]}" if self.cases else ""
         which = f", {len(self.cases)} {kind.many}" if len(self.cases) > 1 else which
         return self.command.applied_to(name + which)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_server.lsp.results.runnable import kind_for, runnable_in
+from skilldesk_server.lsp.results.staged import SkillResults, SkillStore
 from skilldesk_server.lsp.results.store import Store
 from skilldesk_server.lsp.results.view import FileResults, results_of
 
@@ -22,6 +23,17 @@ class FileAndResults(NamedTuple):
 
 async def read_afresh(path: Path, files: Files) -> FileAndResults:
     return await asyncio.get_running_loop().run_in_executor(_THREAD, _read, path, files)
+
+
+async def read_skill_afresh(path: Path, files: Files) -> SkillResults:
+    """`path` is a SKILL.md, or its evals or trigger file."""
+    return await asyncio.get_running_loop().run_in_executor(_THREAD, _read_skill, path, files)
+
+
+def _read_skill(path: Path, files: Files) -> SkillResults:
+    store = SkillStore(path)
+    store.look_again(files)
+    return store.read(files)
 
 
 def _read(path: Path, files: Files) -> FileAndResults:

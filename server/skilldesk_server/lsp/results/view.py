@@ -125,7 +125,7 @@ def results_of(runnable: RunnableFile, stored: Stored) -> FileResults:
             is_own = runs_folder_of(run.folder) == stored.runs_folder
             return is_own and not any(_task_changes(began.values(), stored))
         return all(case_id in cases for case_id in run.case_ids) and not any(
-            any(_changes([(condition, ran)], cases[case_id].digest, stored, "case"))
+            any(changed_inputs([(condition, ran)], cases[case_id].digest, stored, "case"))
             for (case_id, condition), ran in began.items()
         )
 
@@ -163,7 +163,7 @@ def _views(file: RunnableFile, layer: Sequence[CaseSummary], stored: Stored) -> 
         if file.kind is TASK:
             changes = _task_changes((fingerprint for _, fingerprint in ran), stored)
         else:
-            changes = _changes(ran, case.digest, stored, file.kind.one)
+            changes = changed_inputs(ran, case.digest, stored, file.kind.one)
         view = _view(file.kind, case, summary, tuple(dict.fromkeys(changes)))
         # A query is its own assertion, so nothing is left of the result if that was replaced.
         if view.rows or not summary.rows or file.kind is EVALS:
@@ -246,7 +246,7 @@ def _match(
     return [(cases[index], matched[index]) for index in sorted(matched)]
 
 
-def _changes(
+def changed_inputs(
     fingerprints: Iterable[tuple[str, Fingerprint]], digest: str, stored: Stored, noun: str
 ) -> Iterator[str]:
     """Each fingerprint comes with its condition."""

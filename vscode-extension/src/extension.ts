@@ -3,7 +3,7 @@ import { AgentOffer, chooseAgent, findClients } from "./agents";
 import { clearApiKey, setApiKey } from "./apiKey";
 import { configure } from "./configure";
 import { Connection } from "./connection";
-import { FILE_GLOB, isInSkill, isOurs, mayBeChecked } from "./files";
+import { belongsToSkill, FILE_GLOB, isInSkill, isOurs, mayBeChecked } from "./files";
 import { provideImproved } from "./improvement";
 import { labelVerdict } from "./labels";
 import { newSkill } from "./newSkill";
@@ -19,6 +19,10 @@ export function activate(context: vscode.ExtensionContext): void {
   const clients = async () => findClients(await connection.ready());
   const commands: Record<string, (argument?: unknown) => unknown> = {
     newSkill: (folder) => newSkill(context, connection, folder),
+    ablateSkill: () => onOpenSkill(connection, "ablate"),
+    improveSkill: () => onOpenSkill(connection, "improve", { part: "body" }),
+    improveDescription: () => onOpenSkill(connection, "improve", { part: "description" }),
+    draftEvals: () => onOpenSkill(connection, "draft"),
     configure: () => configure(context),
     chooseAgent: (offer) => chooseAgent(connection, offer as AgentOffer | undefined),
     setApiKey: async (variable) => setApiKey(context, await clients(), variable),
@@ -59,6 +63,17 @@ export function activate(context: vscode.ExtensionContext): void {
 
 export function deactivate(): Promise<void> | undefined {
   return active?.stop();
+}
+
+/** The palette gives no argument, and the server's commands need a file of the skill. */
+async function onOpenSkill(connection: Connection, command: string, more = {}): Promise<void> {
+  const file = vscode.window.activeTextEditor?.document.uri;
+  if (!file || !belongsToSkill(file)) {
+    void vscode.window.showInformationMessage("Open a SKILL.md or its evals first.");
+  } else if (await connection.require()) {
+    const uri = connection.client?.code2ProtocolConverter.asUri(file);
+    await vscode.commands.executeCommand(`skilldesk.${command}`, { uri, ...more });
+  }
 }
 
 function needsServer(document: vscode.TextDocument): boolean {

@@ -49,6 +49,12 @@ export function isOurs(uri: { scheme: string; path: string }): boolean {
   return SCHEMES.includes(uri.scheme) && FILE_NAMES.includes(path.posix.basename(uri.path));
 }
 
+/** A SKILL.md, its evals or its trigger file. */
+export function belongsToSkill(uri: { scheme: string; path: string }): boolean {
+  const name = path.posix.basename(uri.path);
+  return name === "triggers.json" || (isOurs(uri) && !name.endsWith(".toml"));
+}
+
 export function isSelected(uri: { path: string }): boolean {
   return SELECTED_NAMES.includes(path.posix.basename(uri.path));
 }

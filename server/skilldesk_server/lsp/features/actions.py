@@ -69,10 +69,10 @@ def register(server: Server) -> None:
         if snapshot is None:
             return []
         span = server.span(snapshot, params.range)
-        sources = [
-            *server.actions,
-            *server.asked_actions * _is_wanted(server, None, params.context),
-        ]
+        sources = [*server.actions]
+        if _is_wanted(server, None, params.context):
+            await server.results.settled()  # What can be run depends on what is stored.
+            sources += server.asked_actions
         offered = [action for source in sources for action in source(snapshot, span)]
         for kind, costly in server.costly_actions.items():
             if _is_wanted(server, kind, params.context):

@@ -26,9 +26,7 @@ _BROKEN = Ending(COULD_NOT_FIND_OUT, "The run ended unexpectedly; see the server
 
 @dataclass(frozen=True, slots=True)
 class EditorRun:
-    suite: (
-        Path  # The file with the cases, or the SKILL.md of which a staged command tries variants.
-    )
+    suite: Path  # The file with the cases; for a staged command, the SKILL.md.
     cases: tuple[str, ...]  # Empty for every case.
     command: Command
     section: str = ""

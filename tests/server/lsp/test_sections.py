@@ -101,7 +101,7 @@ async def test_a_terminals_ablation_shows_at_each_heading_and_leads_both_ways(ab
 async def test_a_cut_is_tried_and_an_outage_leaves_the_last_ablation(ablated):
     answers = [worker]
     with ModelServer(lambda request: answers[-1](request)) as model:
-        async with start_editor(options=settings(model) | {"maxTrials": 12}) as editor:
+        async with start_editor(options=settings(model) | {"maxTrials": 16}) as editor:
             page = editor.open(ablated / "SKILL.md")
             action = await page.action(page.line_of("## The"), "Try without this section")
             ending = await editor.execute(action.command, *action.arguments)

@@ -170,6 +170,7 @@ MINE = '{"query": "Mine", "should_trigger": true}'
         ("evals.json", '{"skill_name": "fruit"}'),
         ("evals.json", '{"evals": [ /* Soon. */ ]}'),
         ("evals.json", ""),
+        ("evals.json", "// Soon."),
         ("triggers.json", f"[{MINE}]"),
         ("eval_queries.json", "[]"),
         ("triggers.json", '{"prompts": [{"id": 3, "prompt": "Mine", "expect": "trigger"}]}'),
@@ -248,6 +249,28 @@ def test_queries_of_one_side_are_not_enough(draft, first):
     ran, result = draft(model=model)
     assert ("near miss, which", "`should_trigger` true")[first] in ran.requests[1].prompt
     assert (ran.code, len(result["cases"]), len(result["queries"])) == (0, 1, 2)
+
+
+def test_a_draft_that_is_given_again_is_not_called_the_authors(draft):
+    ran, result = draft(model=answering(CASE, CASE, queries=QUERIES[:1]))
+    assert (len(ran.requests), len(result["cases"]), len(result["queries"])) == (3, 1, 1)
+    assert result["duplicates"] == 0 and "no near miss" in result["notes"][-1]
+
+
+def test_the_authors_fixture_is_reused_and_never_replaced(draft, skill):
+    mine = "evals/files/a.csv"
+    make_skill(skill.parent, case("Is mine", files=[mine]), files={mine: "Mine"})
+    lists = [mine], [mine, FILE | {"path": "evals/files"}], [FILE | {"path": mine}]
+    cases = [CASE | {"prompt": f"Go {n}.", "files": files} for n, files in enumerate(lists)]
+    _, result = draft(model=answering(*cases))
+    assert [each["files"] for each in result["cases"]] == [lists[0], lists[2]]
+    assert "take the place" in result["leftOut"][0] and (skill / mine).read_text() == "Mine"
+
+
+@pytest.mark.parametrize("command", ["run", "ablate", "improve", "triggers"])
+def test_a_skill_without_evals_is_pointed_here(skilldesk, skill, command):
+    ran = skilldesk(command, skill)
+    assert ran.code == 2 and "`skilldesk draft`" in ran.err
 
 
 def test_a_read_only_folder_is_refused_before_any_call(draft, skill, monkeypatch):

@@ -178,8 +178,8 @@ def _write(ended: Drafted, subject: Subject, drafts: Drafts, files: Files) -> Dr
         triggers_path=subject.triggers_path,
         cases=drafts.added[CASE],
         queries=drafts.added[QUERY],
-        left_out=tuple(drafts.left_out),
-        repeats=drafts.repeats,
+        left_out=tuple(dict.fromkeys(drafts.left_out)),
+        repeats=len(drafts.repeats),
         place=_first_added(subject, drafts),
     )
 

@@ -46,7 +46,8 @@ def find_targets(
                 f"{paths[0]} is a task, and this is for a skill's evals; name a skill"
             )
         raise InvalidInput(
-            f"{paths[0]} has no evals and no task; add evals/evals.json beside a SKILL.md"
+            f"{paths[0]} has no evals and no task; add evals/evals.json beside a SKILL.md, "
+            "or let `skilldesk draft` propose cases"
         )
     checks = [check_file(path, files) for path in found]
     if skills := options.skills:

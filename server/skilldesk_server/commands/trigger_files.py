@@ -88,7 +88,7 @@ def trigger_files_under(written: Path, files: Files) -> list[Path]:
     if not found:
         raise InvalidInput(
             f"{written} has no trigger queries; write {_SAMPLE} in evals/triggers.json "
-            "beside a SKILL.md, or name the file that holds them"
+            "beside a SKILL.md, name the file that holds them, or try `skilldesk draft`"
         )
     return found
 

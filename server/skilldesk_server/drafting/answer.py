@@ -9,7 +9,7 @@ from skilldesk_grading.core.text import one_line
 from skilldesk_schemas.formats.aliases import ALIASES, node_for
 from skilldesk_schemas.formats.assertions import Assertion, Claim, Command, Ungradable, parts_of
 from skilldesk_schemas.formats.evals import read_evals
-from skilldesk_schemas.formats.fixtures import Copied, workspace_path
+from skilldesk_schemas.formats.fixtures import Copied, destination, workspace_path
 from skilldesk_schemas.formats.triggers import LISTS, read_triggers
 from skilldesk_schemas.syntax.json_edits import dumps
 from skilldesk_schemas.syntax.nodes import find, shown
@@ -100,11 +100,11 @@ def case_of(written: Json, answer: Answer, subject: Subject, left_out: list[str]
         raise Unusable("each of its `turns` must be text")
     if not (case.prompt or "").strip():
         raise Unusable("its `prompt` is empty")
-    theirs = {fixture.source for fixture in subject.suite.copied if fixture.form == "files"}
+    theirs = {each.source: each for each in subject.suite.copied if each.form == "files"}
     reused = []
     for source in (each.source for each in case.fixtures if isinstance(each, Copied)):
         if source in theirs and source not in own:
-            reused.append(source)
+            reused.append(theirs[source])
         elif source in answer.contents:
             own.setdefault(source, answer.contents[source])
         else:
@@ -119,7 +119,7 @@ def case_of(written: Json, answer: Answer, subject: Subject, left_out: list[str]
         "prompt": case.prompt,
         "turns": turns,
         "expected_output": expected and expected.scalar,
-        "files": [*reused, *_inline(own)],
+        "files": [*(each.source for each in reused), *_inline(own, reused)],
         "assertions": [value for each in checks if (value := _assertion(each, left_out))],
         "metadata": {"covers": kept} if (kept := [t for t in titles if t in headings]) else {},
     }
@@ -136,12 +136,15 @@ def _assertion(assertion: Assertion, left_out: list[str]) -> Any:
     return (assertion.standard or assertion.node).plain()
 
 
-def _inline(contents: dict[str, str]) -> list[Json]:
+def _inline(contents: dict[str, str], reused: list[Copied]) -> list[Json]:
     """They stay in evals.json, so a model's path never names a file on this machine."""
     paths = {_path(written): content for written, content in contents.items()}
     for path in paths:
         if any(other.startswith(f"{path}/") for other in paths):
             raise Unusable(f"`{shown(path)}` is both a file and a folder")
+        for taken in map(destination, reused):
+            if f"{taken}/".startswith(f"{path}/"):
+                raise Unusable(f"`{shown(path)}` would take the place of `{shown(taken)}`")
     return [{"path": path, "content": content} for path, content in paths.items()]
 
 

@@ -48,10 +48,10 @@ class Drafts:
         self.texts = {path: saved.text for path, saved in subject.saved.items()}
         self.added: dict[Part, list[Json]] = {CASE: [], QUERY: []}
         self.left_out: list[str] = []
-        self.repeats = 0
+        self.repeats: set[str] = set()  # Those that the files had before.
         self.answers: Answers = []
         self._subject, self._files = subject, files
-        self._seen = {
+        self._had = {
             CASE: {_plain(case.prompt or "") for case in subject.suite.cases},
             QUERY: {_plain(query.text) for query in subject.queries},
         }
@@ -64,15 +64,19 @@ class Drafts:
         self.answers.append((model, text))
         answer, reasons = Answer(text), []
         for part in tuple(self.missing):
-            before, left_out = self.repeats, list[str]()
+            has_repeats, left_out = False, list[str]()
             written = answer.cases if part is CASE else answer.queries
             for each in written[: part.most]:
                 prompt = next(p for key in ALIASES["prompt"] if isinstance(p := each.get(key), str))
                 try:
-                    self._add(part, prompt, each, answer)
+                    if prompt.strip() and _plain(prompt) in self._had[part]:
+                        self.repeats.add(prompt)
+                        has_repeats = True
+                    elif _plain(prompt) not in map(_said, self.added[part]):
+                        self._add(part, each, answer)
                 except Unusable as reason:
                     left_out.append(f"the {part.one} “{one_line(prompt, 60)}”: {reason}")
-            if not (self.added[part] or self.repeats > before):
+            if not (self.added[part] or has_repeats):
                 reasons += left_out[:5] or [f"it holds no {part.many} as valid JSON"]
                 continue
             self.left_out += left_out
@@ -93,10 +97,7 @@ class Drafts:
             return "near miss, which is a query with `should_trigger` false"
         return "" if True in sides else "query with `should_trigger` true"
 
-    def _add(self, part: Part, prompt: str, written: Json, answer: Answer) -> None:
-        if prompt.strip() and _plain(prompt) in self._seen[part]:
-            self.repeats += 1
-            return
+    def _add(self, part: Part, written: Json, answer: Answer) -> None:
         if part is CASE:
             left_out: list[str] = []
             value = self._add_case(case_of(written, answer, self._subject, left_out), left_out)
@@ -104,7 +105,6 @@ class Drafts:
         else:
             value = self._add_query(query_of(written))
         self.added[part].append(value)
-        self._seen[part].add(_plain(prompt))
 
     def _add_case(self, value: Json, left_out: list[str]) -> Json:
         path = self._subject.layout.evals_path
@@ -142,6 +142,8 @@ class Drafts:
         if read_json(text := self.texts[path]).root:
             return text
         first = dumps({"skill_name": self._subject.name, key: []}, "  ") + "\n"
+        if text.rstrip(" \t")[-1:] not in "\r\n":  # It would become part of a comment.
+            first = f"\n{first}"
         return text + first.replace("\n", newline_of(text or self._subject.skill.text))
 
     def _brought(self, path: Path, before: str, after: str, draft: Node) -> list[Finding]:
@@ -170,6 +172,10 @@ def _checkable(text: str) -> str:
 
 def _plain(prompt: str) -> str:
     return " ".join(prompt.casefold().split()).rstrip(".?!")
+
+
+def _said(draft: Json) -> str:
+    return _plain(draft.get("prompt") or draft["query"])
 
 
 def _id_for(proposed: str, cases: tuple[Case, ...]) -> int | str:

@@ -58,7 +58,7 @@ class Drafted(Ended):
             yield f"  {side}: {one_line(query['query'], 70)}"
         yield from (f"Left out {one_line(reason, 300)}" for reason in self.left_out)
         if self.spent.has_calls:
-            yield f"Spent {spending(self.spent)}."
+            yield f"Spent: {spending(self.spent)}."
         if not self.dry_run:
             yield self.brief
 

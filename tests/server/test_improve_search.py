@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import sys
+from dataclasses import replace
 from traceback import extract_stack
 
 import pytest
@@ -135,6 +136,15 @@ def test_a_skill_that_fails_nothing_is_not_rewritten(improve, tmp_path):
     assert (ran.code, asked(ran)) == (0, []) and "failed no trial" in found["message"]
 
 
+@pytest.mark.parametrize("hard", ["c0", "c2", "c3"])
+def test_a_failure_is_looked_for_in_every_case(improve, tmp_path, hard):
+    def agent(request):
+        return worker(request) if hard in request.prompt or not request.turn else say("ripe quince")
+
+    ran, _ = improve(fruit(tmp_path, 6), model=model(lambda _: http_error(401), agent))
+    assert f"basket {hard}" in asked(ran)[0]
+
+
 def test_an_outage_is_no_score_and_no_lesson(improve, tmp_path):
     def agent(request):
         is_lost = "c0" in request.prompt or RULES["quince"] in str(request.tool_results)
@@ -143,6 +153,26 @@ def test_an_outage_is_no_score_and_no_lesson(improve, tmp_path):
     ran, found = improve(fruit(tmp_path), model=model(agent=agent))
     assert (ran.code, found["recommended"]) == (3, False)
     assert asked(ran) and "basket c0" not in str(asked(ran))
+
+
+@pytest.mark.parametrize(("lost", "code"), [("c0", 0), ("c[0-4]", 3)])
+def test_a_skill_is_not_called_flawless_from_the_few_trials_that_ran(improve, tmp_path, lost, code):
+    def agent(request):
+        if re.search(f"basket {lost}", request.prompt):
+            return http_error(400)
+        return say("ripe quince") if request.turn else READ
+
+    ran, found = improve(fruit(tmp_path, 6), model=agent, most=48)
+    assert (ran.code, "could not finish" in found["message"]) == (code, bool(code))
+
+
+def test_the_writer_is_announced_and_its_calls_count_against_a_cap(improve, tmp_path):
+    def wordy(request):
+        return replace(learner(request), usage={"output_tokens": 50_000})
+
+    ran, found = improve(fruit(tmp_path), "--max-tokens", 40_000, model=model(wordy))
+    assert (ran.code, len(asked(ran)), trials(ran)) == (3, 1, 3) and "--max-tokens" in ran.out
+    assert "asked for up to 8 rewrites" in str(found["notes"])
 
 
 @pytest.mark.parametrize("stop", ["outage", "cancel"])

@@ -22,7 +22,8 @@ SEARCH, RACE, CONFIRM = "search", "race", "confirm"  # The stages. The first is 
 CHOICE, APPLIED = "choice", "applied"  # The records.
 DIFF_FILE = "improvement.diff"
 
-_NOT_LOADED = "turn on --attach to give the agent the skill in every trial"
+_MOST_LOST = 0.25  # Of a text's trials in the search.
+_NOT_LOADED = "--attach inline gives the agent the skill in every trial"
 
 
 class Choice(NamedTuple):
@@ -167,8 +168,12 @@ class ImprovementSummary(StagedSummary):
     @cached_property
     def found_out(self) -> bool:
         """To say that nothing is better, no lost trial may have hidden a gain."""
-        if not (self.run.is_complete and self.choice) or self.recommended:
+        if not self.run.is_complete or self.recommended:
             return self.run.is_complete
+        if self._lost_in_search:
+            return False
+        if not self.choice:
+            return True
         if (found := self.comparison) is None:
             return False
         is_hidden = (
@@ -178,13 +183,31 @@ class ImprovementSummary(StagedSummary):
         tried = {t.key.arm for t in race if rate_of(t, self.part) is not None}
         return not is_hidden and tried == {trial.key.arm for trial in race}
 
+    @cached_property
+    def _lost_in_search(self) -> list[TrialResult]:
+        """The trials of each text of which the search saw too little to pass it over.
+
+        That a body goes unread in some cases is so for every body, and hides no gain.
+        """
+        by_arm: dict[Arm, list[TrialResult]] = {}
+        for trial in self.run.in_stage(SEARCH):
+            if not is_unread(trial, self.part):
+                by_arm.setdefault(trial.key.arm, []).append(trial)
+        return [
+            trial
+            for own in by_arm.values()
+            if sum(rate_of(each, self.part) is None for each in own) > _MOST_LOST * len(own)
+            for trial in own
+        ]
+
     @property
     def scope(self) -> str:
         """What the figure is about."""
         if self.choice and self.choice.held_out:
             return counted(len(self._checks), *(f"held-out {noun}" for noun in self._nouns))
-        cases = counted(len(self._checks), *self._nouns)
-        return f"fresh trials of {'these' if len(self._checks) > 1 else 'this'} {cases}"
+        if len(self._checks) == 1:
+            return f"fresh trials of this {self._nouns[0]}"
+        return f"fresh trials of these {counted(len(self._checks), *self._nouns)}"
 
     @property
     def scores(self) -> list[Scored]:
@@ -198,11 +221,15 @@ class ImprovementSummary(StagedSummary):
         run, choice, delta = self.run, self.choice, self.delta
         if not self.found_out:
             trials = run.in_stage(CONFIRM) if self.comparison is None else run.results.values()
+            trials = self._lost_in_search or trials
             why = why_no_evidence(trials, self.part) if run.is_complete else "the run is unfinished"
             return Headline(sentence(UNKNOWN), f"{sentence(why)}.", "unknown")
         if not (choice and delta and self.comparison):
+            scored = (t for t in run.in_stage(SEARCH) if rate_of(t, self.part) is not None)
+            cases = counted(len({trial.key.case_id for trial in scored}), *self._nouns)
             text = (
-                "The skill failed no trial, so there was nothing to learn from. Add harder tests."
+                f"The skill failed no trial on {cases} of {len(run.staged_cases)}, so there was "
+                "nothing to learn from. Add harder tests."
             )
             if self.searched and self.searched.tried:
                 tried = counted(self.searched.tried, "rewrite")
@@ -251,24 +278,27 @@ class ImprovementSummary(StagedSummary):
         if self.recommended and read_record(self.run, APPLIED):
             yield "Applied", "the new text was written to SKILL.md"
         elif self.recommended:
-            yield "Not applied", "--resume --apply writes it to SKILL.md, and runs no trial"
+            yield "To apply", "add --resume --apply, which writes SKILL.md and runs no trial"
         if self.recommended:
             yield "Diff", f"{DIFF_FILE}, among the artifacts"
 
     def _findings(self) -> Iterator[Fact]:
         run, confirming = self.run, len(self.run.in_stage(CONFIRM))
-        among = self.choice and f" among {counted(self.choice.among, 'candidate')}"
+        among = self.choice and self.choice.among > 1 and f" among {self.choice.among} candidates"
         choose = len(run.results) - confirming
-        parts = choose and f"{choose:,} to choose{among or ''}", f"{confirming:,} to confirm"
-        yield (
-            "Trials",
-            f"{len(run.results):,} of at most {run.most_trials:,}: {joined(', ', *parts)}",
+        parts = (
+            choose and f"{choose:,} to choose{among or ''}",
+            confirming and f"{confirming:,} to confirm",
         )
+        size = f"{len(run.results):,} of at most {run.most_trials:,}"
+        yield "Trials", joined(": ", size, joined(", ", *parts))
         if self.searched and self.searched.tried and self.searched.unusable:
             times = counted(len(self.searched.unusable), "rewrite")
             yield "Unusable", f"{times}, at no cost in trials: {self.searched.unusable[-1]}"
         if unread := sum(is_unread(trial, self.part) for trial in run.results.values()):
             yield "Left out", f"{counted(unread, 'trial')} in which the skill was never loaded"
+        if self.found_out and any(trial.error for trial in run.results.values()):
+            yield "Left out", why_no_evidence(run.results.values(), self.part)
 
     def as_json(self) -> dict[str, Any]:
         confirmation = None

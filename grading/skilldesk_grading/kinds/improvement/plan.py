@@ -10,7 +10,7 @@ from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.text import counted
 from skilldesk_grading.engine.stages import AS_WRITTEN, Stages, Variant
 from skilldesk_grading.kinds.improvement.guards import Guards
-from skilldesk_grading.kinds.improvement.search import FEWEST_TRIALS, search
+from skilldesk_grading.kinds.improvement.search import FEWEST_TRIALS, MOST_PROPOSALS, search
 from skilldesk_grading.kinds.variants import with_stages
 from skilldesk_grading.summary import choosing
 from skilldesk_grading.summary.improvement import (
@@ -56,9 +56,14 @@ def plan_improvement(plan: Plan, goal: Goal, candidates: Mapping[str, str]) -> P
             ("max_trials",),
         )
     script = partial(_improve, goal, split, candidates, variants)
-    plan = replace(plan, notes=(*plan.notes, *notes))
     # The judge's model is one that can be asked for text, whatever the agent is.
     writer = None if variants else plan.options.judge or plan.options.agent_model
+    if writer and not plan.options.dry_run:  # A dry run says so in its first line.
+        who = writer.name or "The agent's model"
+        notes.append(
+            Note(f"{who} is asked for up to {MOST_PROPOSALS} rewrites, at a further cost.")
+        )
+    plan = replace(plan, notes=(*plan.notes, *notes))
     inputs = [variant.text for variant in variants]
     return with_stages(plan, script, most, inputs=inputs, writer=writer)
 

@@ -5,6 +5,7 @@ model and all that is stored are ours. It is given no folder, so it writes and u
 and it is seeded, so --resume leads it through the same steps with answers from the disk.
 """
 
+import math
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from itertools import cycle, islice
 from types import SimpleNamespace
@@ -28,8 +29,8 @@ from skilldesk_schemas.results.run import TrialResult
 from skilldesk_schemas.results.stored import UnreadableRun
 
 FEWEST_TRIALS = 6
+MOST_PROPOSALS = 8
 
-_MOST_PROPOSALS = 8
 _MOST_UNUSABLE = 2  # Each was asked for three times.
 _MOST_PASSES = 3  # Over the cases, in search of a failure of the skill as written.
 _MOST_STEPS = 100  # One that draws only passed cases costs nothing, and so needs a bound.
@@ -49,7 +50,7 @@ async def search(
     # A few cases are repeated. Of many, some are left out, so that three rewrites can be tried.
     size = min(max(len(cases), FEWEST_TRIALS), max(most_trials // 4, 2))
     state = _Search(stages, guards, list(islice(cycle(cases), size)), most_trials)
-    if not await state.has_failures():
+    if not await state.has_failures(cases):
         return [], 0
     found = await beside_loop(state.optimize)
     tried = list(state.variants)[1:]
@@ -81,11 +82,12 @@ class _Search:
         why = why_no_evidence(self.trials[text].values(), self._guards.part)
         return Unavailable(f"no trial {self.variants[text].label} could be scored: {why}")
 
-    async def has_failures(self) -> bool:
-        text = self._guards.original
+    async def has_failures(self, cases: Sequence[str]) -> bool:
+        """Goes on through all the cases, and keeps the first batch of them that has one."""
+        text, size, coming = self._guards.original, len(self._cases), cycle(cases)
         self._keep()
-        for _ in range(_MOST_PASSES):
-            self.trials[text] = {}
+        for _ in range(max(_MOST_PASSES, math.ceil(len(cases) / size))):
+            self._cases, self.trials[text] = list(islice(coming, size)), {}
             await self._try(text, range(len(self._cases)))
             if not (scores := self.scores(text)):
                 raise self.no_evidence(text)
@@ -142,7 +144,7 @@ class _Search:
     def _is_over(self, gepa_state: Any) -> bool:
         return (
             not self._affords(1)
-            or self._asked >= _MOST_PROPOSALS
+            or self._asked >= MOST_PROPOSALS
             or len(self.unusable) >= _MOST_UNUSABLE
             or gepa_state.i >= _MOST_STEPS
         )

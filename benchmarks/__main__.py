@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.common import Row
 
 # Each is a module here with `measure(corpus, peers) -> Iterator[Row]`.
-MODULES = ("typing_speed", "lens", "check", "trials", "client", "report", "improvement")
+MODULES = ("typing_speed", "lens", "check", "trials", "client", "report", "ablation", "improvement")
 
 
 def main() -> None:

@@ -178,6 +178,19 @@ def test_a_cancelled_run_says_so_and_resumes(ablate, tmp_path, monkeypatch):
     assert len(ran.requests) == 20 - len(summary.run.finished())
 
 
+def test_a_cap_stops_the_run_before_any_verdict_and_it_resumes(ablate, tmp_path):
+    skill = skill_in(tmp_path)
+    flags = "--json", "--max-trials", 20, "--attach", "inline", "--concurrency", 1
+    capped = ablate(skill, *flags, "--max-tokens", 1500)
+    data = json.loads(capped.out)
+    assert (capped.code, data["complete"], found(capped)) == (3, False, {})
+    assert "--max-tokens" in data["error"]["message"]
+    assert 0 < data["counted"] < 20
+    ran = ablate(skill, "--json", "--resume", "--max-tokens", 100_000)
+    assert (ran.code, found(ran)) == (0, {"Fruit": "helps"})
+    assert len(ran.requests) == 20 - data["counted"]
+
+
 def test_a_cut_is_tried_on_fresh_trials(ablate, tmp_path):
     skill, flags = skill_in(tmp_path), ("--attach", "inline", "--max-trials", 16)
     ran = ablate(skill, "--without", "## tone", "--without", "Notes", *flags)

@@ -28,6 +28,11 @@ SCENARIOS = {
     "compare": Scenario(f"run greet --compare --trials 2 --case ada --case bob {FILES}", EVALS),
     "conditions": Scenario(f"run greet --all-conditions --case ada {FILES}", EVALS),
     "triggers": Scenario(f"triggers greet --trials 2 {FILES}", TRIGGERS),
+    "ablate": Scenario(
+        f"ablate greet --case ada --max-trials 14 {FILES}",
+        "greet/SKILL.md",
+        edits={"greet/SKILL.md": ("Write `", "## Tone\n\nBe warm.\n\n## File\n\nWrite `")},
+    ),
     "task": Scenario(f"run sum --agent nop {SHELL}", TASK),
     "task-compare": Scenario(f"run sum --compare {SHELL}", TASK, requests=True),
     "audit": Scenario(

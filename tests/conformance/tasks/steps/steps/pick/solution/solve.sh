@@ -1,0 +1,2 @@
+#!/bin/bash
+cat tree.txt >>basket.txt

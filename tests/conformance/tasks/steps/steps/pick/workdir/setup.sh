@@ -1,0 +1,2 @@
+#!/bin/bash
+echo pear >basket.txt

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,8 @@ from skilldesk_grading.reports.previews import href, with_previews
 from skilldesk_grading.reports.saving import save
 from skilldesk_grading.reports.templating import new_environment
 from skilldesk_grading.reports.trend import trend
-from skilldesk_grading.reports.work import IN_BRIEF, IN_REPORT, read_round
+from skilldesk_grading.reports.work import IN_BRIEF, IN_REPORT, read_alone, read_round
+from skilldesk_grading.summary.exhibit import Exhibit, exhibit_of
 from skilldesk_grading.summary.phrases import (
     CHANCE,
     MAX_LINE,
@@ -50,7 +52,7 @@ MAX_BRIEF_BYTES = 4_000_000  # Beyond those, a failure is still drawn in brief.
 MAX_LISTED = 10  # The rest of a list is folded.
 MAX_CHANGES = 500
 _GROUPS = {"bad": "failed", "unknown": "unknown", "good": "passed"}
-_STYLES = ("report.css", "work.css", "previews.css")
+_STYLES = ("report.css", "work.css", "previews.css", "exhibit.css")
 
 
 def write_report(run_folder: Path) -> Path:
@@ -62,6 +64,16 @@ def write_report(run_folder: Path) -> Path:
 
 def render(report: Summary, saved_in: Path | None = None) -> str:
     """`saved_in` is the folder that will hold the page, if it is not the run's."""
+    if exhibit := exhibit_of(report):
+        return render_page(
+            "exhibit.html",
+            report.run.folder,
+            saved_in,
+            report=report,
+            headline=exhibit.headline,
+            exhibit=exhibit,
+            works=dict(_attempts(report, exhibit)),
+        )
     grids = dict(_grids(report))
     works, changes = dict(_works(grids)), since_last(report.run)
     places = {each.id: each for each in grids}
@@ -79,6 +91,7 @@ def render(report: Summary, saved_in: Path | None = None) -> str:
         report.run.folder,
         saved_in,
         report=report,
+        headline=report.headline,
         gate=Regression.of(report.run),
         findings=[each for each in grids if each.tone != "good" or each.findings],
         changes=changes,
@@ -116,6 +129,19 @@ def _works(cases: Iterable[CaseContents]) -> Iterator[tuple[TrialKey, str]]:
         size += len(work.encode())
         brief_size += 0 if fits else len(work.encode())
         yield each.key, work
+
+
+def _attempts(report: Summary, exhibit: Exhibit) -> Iterator[tuple[TrialKey, str]]:
+    """Every case gets one before any gets a second."""
+    size = 0
+    for each in filter(None, chain(*zip_longest(*(case.attempts for case in exhibit.cases)))):
+        if size >= MAX_WORK_BYTES[Need.LINKED]:
+            return
+        work = render_part(
+            "work.html", round=read_alone(report.run, each.trial, exhibit.has_queries)
+        )
+        size += len(work.encode())
+        yield each.trial.key, work
 
 
 def _scores(of: Round) -> str:
@@ -161,6 +187,7 @@ def _environment() -> "Environment":
         "titled": _titled,
         "href": href,
         "case_anchor": case_anchor,
+        "row_anchor": row_anchor,
         "round_anchor": round_anchor,
         "trial_anchor": trial_anchor,
         "rival": other_name,

@@ -4,7 +4,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.summary.case import CaseSummary
-from skilldesk_grading.summary.phrases import describe_tally
+from skilldesk_grading.summary.exhibit import Exhibit, exhibit_of
+from skilldesk_grading.summary.phrases import describe_tally, joined
 from skilldesk_grading.summary.regression import FLAG, Regression
 from skilldesk_grading.summary.run import Summary
 
@@ -23,7 +24,9 @@ def render(*reports: Summary) -> str:
 
 
 def _suite(report: Summary) -> Element:
-    tests = [_test(report, case) for case in report.cases]
+    exhibit = exhibit_of(report)
+    headline = (exhibit or report).headline
+    tests = [_whole(report, exhibit)] if exhibit else [_test(report, c) for c in report.cases]
     if gate := Regression.of(report.run):
         tests.append(_gate(report, gate))
     totals = {
@@ -37,13 +40,26 @@ def _suite(report: Summary) -> Element:
     properties = SubElement(suite, "properties")
     for name, value in (
         ("Run", report.run.id),
-        ("Verdict", report.headline.title),
+        ("Verdict", headline.title),
         *report.facts(),
     ):
         SubElement(properties, "property", name=name, value=value)
     suite.extend(tests)
-    SubElement(suite, "system-out").text = "\n".join([report.headline.text, *report.notices()])
+    SubElement(suite, "system-out").text = "\n".join([headline.text, *report.notices()])
     return suite
+
+
+def _whole(report: Summary, exhibit: Exhibit) -> Element:
+    """Variants are meant to fail, so the one test is whether the run found out."""
+    time, headline = _seconds(*report.cases), exhibit.headline
+    test = Element("testcase", classname=report.name, name=report.genre, time=time)
+    answer = f"{headline.title}. {headline.text}"
+    if not exhibit.found_out:
+        SubElement(test, "error", message=answer)
+    bars = exhibit.chart.bars if exhibit.chart else ()
+    rows = (f"{joined(', ', bar.name, bar.size)}: {bar.words}" for bar in bars)
+    SubElement(test, "system-out").text = joined("\n", answer, *rows, exhibit.diff)
+    return test
 
 
 def _gate(report: Summary, gate: Regression) -> Element:

@@ -9,29 +9,32 @@ from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.cells import cells_of, notes_on
+from skilldesk_grading.summary.exhibit import Bar, Exhibit, exhibit_of
 from skilldesk_grading.summary.measures import Measure, describe_scores
 from skilldesk_grading.summary.phrases import MAX_LINE, joined
 from skilldesk_grading.summary.regression import FLAG, MAX_NAMED, Break, Regression
 from skilldesk_grading.summary.robustness import figures
-from skilldesk_grading.summary.run import Summary
+from skilldesk_grading.summary.run import Headline, Summary
 
 MAX_CHARS = 60_000
 _MAX_ROWS = 30
 _MAX_PROBLEMS = 10
 _MAX_RUNS = 50
+_MAX_DEPENDING = 3
 _STATES = ("unknown", "failed", "too few trials", "passed")  # As exit code 3 wins over 1.
 
 
 class _Entry(NamedTuple):
     report: Summary
     gate: Regression | None
+    exhibit: Exhibit | None
 
 
 def render(*reports: Summary) -> str:
     """With a gate or several runs, the answer comes first and each run is folded away."""
-    entries = [_Entry(report, Regression.of(report.run)) for report in reports]
+    entries = [_Entry(report, Regression.of(report.run), exhibit_of(report)) for report in reports]
     if len(entries) == 1 and not entries[0].gate:
-        return _in_full(reports[0], MAX_CHARS)
+        return _in_full(entries[0], MAX_CHARS)
     entries.sort(key=lambda each: _STATES.index(each.gate.state if each.gate else "passed"))
     shown = entries[:_MAX_RUNS]
     text = _answer(entries)
@@ -41,9 +44,9 @@ def render(*reports: Summary) -> str:
             return f"{text}\n\nLeft out for size: the rest. What went wrong comes first.\n"
         text += f"\n\n{part}"
     left_out = len(entries) - len(shown)
-    for done, (report, _) in enumerate(shown):
-        room = MAX_CHARS - 200 - len(text)
-        body = _in_full(report, room // (len(shown) - done) - 800)
+    for done, entry in enumerate(shown):
+        report, room = entry.report, MAX_CHARS - 200 - len(text)
+        body = _in_full(entry, room // (len(shown) - done) - 800)
         # Markdown is not read inside this tag.
         label = f"<summary>Details of <code>{escape(printable(report.name))}</code></summary>"
         folded = f"\n\n<details>\n{label}\n\n{body}\n</details>"
@@ -56,7 +59,7 @@ def render(*reports: Summary) -> str:
 
 
 def _answer(entries: Sequence[_Entry]) -> str:
-    report, gate = entries[0]
+    report, gate, _ = entries[0]
     if not gate:
         return f"## {counted(len(entries), 'skill')}"
     alike = sum(bool(each.gate and each.gate.state == gate.state) for each in entries)
@@ -69,16 +72,16 @@ def _overview(entries: Sequence[_Entry]) -> str:
         [
             _cell(report.name),
             gate.state if gate else "none",
-            _escaped(report.headline.title),
-            _escaped(describe_scores(report.measures).replace(" | ", "; ")),
+            _escaped((exhibit or report).headline.title),
+            "" if exhibit else _escaped(describe_scores(report.measures).replace(" | ", "; ")),
         ]
-        for report, gate in entries
+        for report, gate, exhibit in entries
     )
     return _table(("Skill", "Gate", "Verdict", "Scores"), rows) if len(entries) > 1 else ""
 
 
 def _findings(entry: _Entry) -> Iterator[str]:
-    report, gate = entry
+    report, gate, _ = entry
     if not gate:
         return
     yield f"{_code(report.name)}: {_escaped(gate.finding)}"
@@ -97,7 +100,14 @@ def _break(found: Break) -> list[str]:
     return [what, _cell(found.where), _escaped(f"{found.before} {found.against}"), found.after]
 
 
-def _in_full(report: Summary, max_chars: int) -> str:
+def _in_full(entry: _Entry, max_chars: int) -> str:
+    report, _, exhibit = entry
+    if exhibit:
+        text = printable("\n\n".join(_opening(report, exhibit.headline)))
+        for part in map(printable, (*_exhibit(exhibit), _facts(report))):
+            fits = len(text) + len(part) <= max_chars - 200
+            text += f"\n\n{part if fits else 'Left out for size: see the HTML report.'}"
+        return f"{text}\n"
     text = printable("\n\n".join(_summary(report)))
     for done, case in enumerate(report.worst_first()):
         section = printable("\n\n".join(_case(report, case)))
@@ -108,11 +118,42 @@ def _in_full(report: Summary, max_chars: int) -> str:
     return f"{text}\n"
 
 
-def _summary(report: Summary) -> Iterator[str]:
-    yield f"## {_escaped(report.name)}: {_escaped(report.headline.title)}"
-    yield _escaped(report.headline.text)
+def _opening(report: Summary, headline: Headline) -> Iterator[str]:
+    yield f"## {_escaped(report.name)}: {_escaped(headline.title)}"
+    yield _escaped(headline.text)
     yield from (f"**{_escaped(h.title)}.** {_escaped(h.text)}" for h in report.further_verdicts)
     yield from (f"> {_escaped(one_line(notice, 1000))}" for notice in report.notices())
+
+
+def _exhibit(exhibit: Exhibit) -> Iterator[str]:
+    if chart := exhibit.chart:
+        columns = {
+            chart.heads[0]: [_cell(bar.name) for bar in chart.bars],
+            "Size": [bar.size for bar in chart.bars],
+            chart.heads[1]: [_escaped(bar.words) for bar in chart.bars],
+            "Assertions that depend on it": list(map(_depending, chart.bars)),
+        }
+        kept = {head: cells for head, cells in columns.items() if any(cells)}
+        yield _table(tuple(kept), map(list, zip(*kept.values(), strict=True)))
+        yield _escaped(joined(" ", chart.caption, exhibit.advice))
+    if table := exhibit.table:
+        yield _table(table.heads, ([_cell(title), *rest] for title, *rest in table.rows))
+    if diff := exhibit.diff.rstrip("\n"):
+        fence = _fence(diff).ljust(3, "`")
+        yield f"{fence}diff\n{diff}\n{fence}"
+
+
+def _depending(bar: Bar) -> str:
+    shown = (
+        f"{_cell(each.text)} in {_cell(', '.join(case for case, _ in each.places))}"
+        for each in bar.assertions[:_MAX_DEPENDING]
+    )
+    more = len(bar.assertions) - _MAX_DEPENDING
+    return joined("; ", *shown, more > 0 and f"and {more} more")
+
+
+def _summary(report: Summary) -> Iterator[str]:
+    yield from _opening(report, report.headline)
     if arms := report.arm_table:
         yield _table(arms.heads, (list(map(_escaped, row)) for row in arms.rows))
         yield arms.caption
@@ -126,8 +167,12 @@ def _summary(report: Summary) -> Iterator[str]:
         yield _table(
             heads, ([c.condition, *map(_escaped, figures(c.metrics)), c.remark] for c in cells)
         )
+    yield _facts(report)
+
+
+def _facts(report: Summary) -> str:
     facts = (*report.facts(), ("Run", ", ".join(report.about)))
-    yield "\n".join(f"- **{label}:** {_escaped(text)}" for label, text in facts)
+    return "\n".join(f"- **{label}:** {_escaped(text)}" for label, text in facts)
 
 
 def _arm(title: str, measure: Measure) -> list[str]:
@@ -167,8 +212,12 @@ def _cell(text: str) -> str:
 
 def _code(line: str) -> str:
     """Escapes would not do: hosts turn addresses and @names into links even when escaped."""
-    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    fence = _fence(line)
     return f"{fence} {line} {fence}" if "`" in line or not line else f"`{line}`"
+
+
+def _fence(text: str) -> str:
+    return "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
 
 
 def _escaped(line: str) -> str:

@@ -15,7 +15,7 @@ from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.conversation import ending
 from skilldesk_schemas.formats.assertions import Claim
 from skilldesk_schemas.results.arc import leads_inside
-from skilldesk_schemas.results.run import TrialResult, Verdict, VerifierTest
+from skilldesk_schemas.results.run import Run, TrialResult, Verdict, VerifierTest
 from skilldesk_schemas.results.stored import DAMAGE
 
 IN_REPORT = Limits(message=4_000, call=600, steps=24, previews=12, files=100, verdicts=50)
@@ -93,25 +93,42 @@ def read_round(
         next((trial for trial in arm if trial.key.number == number), None)
         for arm in case.result.arms.values()
     ]
+    titles = [names.title if case.run.compared else "" for names in case.names.values()]
+    return _round(case.run, trials, titles, index, limits, case.run.kind == "triggers")
+
+
+def read_alone(run: Run, trial: TrialResult, is_query: bool) -> Round:
+    """For a run with too many arms to stand side by side."""
+    return _round(run, [trial], [""], None, IN_REPORT, is_query)
+
+
+def _round(
+    run: Run,
+    trials: Sequence[TrialResult | None],
+    titles: Sequence[str],
+    index: int | None,
+    limits: Limits,
+    is_query: bool,
+) -> Round:
     ended = [trial for trial in trials if trial]
     wrong = next(filter(None, map(_wrong, ended)), [])
     asked = wrong if index is None else [index]
     # A query's one verdict is its whole story, passed or not.
-    asked = asked or [0] * (case.run.kind == "triggers")
+    asked = asked or [0] * is_query
 
     def side(trial: TrialResult) -> Side:
         places = dict.fromkeys([*asked, *(_wrong(trial) if index is None else ())])
         verdicts = [each for at in places for each in trial.verdicts[at : at + 1]]
         grounds = Grounds((verdicts or trial.verdicts)[: limits.verdicts], marks=bool(verdicts))
-        return _side(case.run.folder, trial, grounds, limits)
+        return _side(run.folder, trial, grounds, limits, is_query)
 
     sides = [side(trial) if trial else None for trial in trials]
     return Round(
-        [names.title if case.run.compared else "" for names in case.names.values()],
+        titles,
         sides,
         [lead for at in asked[: min(_MAX_LEADS, limits.verdicts)] if (lead := _lead(sides, at))],
         limits,
-        case.run.kind == "triggers",
+        is_query,
     )
 
 
@@ -134,7 +151,7 @@ def _lead(sides: Sequence[Side | None], index: int) -> Lead | None:
     return Lead(first.verdict.title, same)
 
 
-def _side(run: Path, trial: TrialResult, grounds: Grounds, limits: Limits) -> Side:
+def _side(run: Path, trial: TrialResult, grounds: Grounds, limits: Limits, is_query: bool) -> Side:
     folder = trial.folder
     reply = _text(run, folder / "assistant.md").strip("\n")
 
@@ -154,7 +171,10 @@ def _side(run: Path, trial: TrialResult, grounds: Grounds, limits: Limits) -> Si
     )
     side = Side(
         trial,
-        [ShownVerdict(v, isinstance(check_of(v), Claim), trial.counts(v)) for v in trial.verdicts],
+        [
+            ShownVerdict(v, not is_query and isinstance(check_of(v), Claim), trial.counts(v))
+            for v in trial.verdicts
+        ],
         [Link(n, _href(run, folder / n)) for n in _RECORDS if _is_stored(run, folder / n)],
         [test for test in (trial.reward.tests if trial.reward else ()) if test.status == "failed"],
         stored(printed_by(trial)) if trial.reward else (),

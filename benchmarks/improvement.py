@@ -79,7 +79,7 @@ def main() -> None:
         "6 cases from 5% to 55%": [0.05, 0.15, 0.25, 0.35, 0.45, 0.55],
         "12 cases at 30%, 5 held out": [0.3] * 12,
     }
-    print("| The original | Assertions a case | No gain | +20 points | +45 points |")
+    print("| The original passes | Assertions a case | No gain | +20 points | +45 points |")
     print("| --- | --- | --- | --- | --- |")
     for name, chances in suites.items():
         for assertions in (1, 2, 3) if chances == [0.3] * 6 else (1,):

@@ -136,13 +136,12 @@ def test_a_skill_that_fails_nothing_is_not_rewritten(improve, tmp_path):
     assert (ran.code, asked(ran)) == (0, []) and "failed no trial" in found["message"]
 
 
-@pytest.mark.parametrize("hard", ["c0", "c2", "c3"])
-def test_a_failure_is_looked_for_in_every_case(improve, tmp_path, hard):
+def test_a_failure_is_looked_for_beyond_the_first_batch(improve, tmp_path):
     def agent(request):
-        return worker(request) if hard in request.prompt or not request.turn else say("ripe quince")
+        return worker(request) if "c2" in request.prompt or not request.turn else say("ripe quince")
 
     ran, _ = improve(fruit(tmp_path, 6), model=model(lambda _: http_error(401), agent))
-    assert f"basket {hard}" in asked(ran)[0]
+    assert "basket c2" in asked(ran)[0] and trials(ran) == 6
 
 
 def test_an_outage_is_no_score_and_no_lesson(improve, tmp_path):

@@ -92,8 +92,15 @@ class ImprovementSummary(StagedSummary):
         match read_record(self.run, CHOICE):
             case None:
                 return None
-            case [str(), str(), int(), str(), bool(), list()] as fields:
-                return Choice(*fields)
+            case {
+                "arm": str(arm),
+                "name": str(name),
+                "among": int(among),
+                "diff": str(diff),
+                "held_out": bool(held_out),
+                "unwanted": list(unwanted),
+            }:
+                return Choice(arm, name, among, diff, held_out, unwanted)
         raise UnreadableRun(f"{self.run.folder / CHOICE}.json is damaged; start a new run")
 
     @cached_property
@@ -101,7 +108,7 @@ class ImprovementSummary(StagedSummary):
         match read_record(self.run, SEARCH):
             case None:
                 return None
-            case [int(tried), list(unusable)]:
+            case {"tried": int(tried), "unusable": list(unusable)}:
                 return Searched(tried, list(map(str, unusable)))
         raise UnreadableRun(f"{self.run.folder / SEARCH}.json is damaged; start a new run")
 

@@ -133,7 +133,7 @@ async def _improve(
     winner = await _race(stages, goal, split, variants, reserved)
     name, diff = winner.label.removeprefix("with "), goal.patch(winner.text)
     choice = Choice(winner.id, name, among, diff, split.is_held_out, sorted(goal.unwanted))
-    stages.keep(CHOICE, choice)
+    stages.keep(CHOICE, choice._asdict())
     # Pair by pair, so that a drift in the model hits both texts alike.
     cases = split.confirm * choosing.rounds_to_confirm(split, stages.left)
     pairs = [(variant, case) for case in cases for variant in (winner, AS_WRITTEN)]

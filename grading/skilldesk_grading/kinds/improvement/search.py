@@ -234,4 +234,4 @@ class _Search:
         return text
 
     def _keep(self) -> None:
-        self._stages.keep(SEARCH, Searched(len(self._parents), self.unusable))
+        self._stages.keep(SEARCH, Searched(len(self._parents), self.unusable)._asdict())

@@ -46,6 +46,11 @@ SCENARIOS = {
         before=f"run greet --case ada --case bob {FILES}",
         edits={EVALS: ('"farewell.txt"', '"greeting.txt"')},
     ),
+    "improve": Scenario(
+        f"improve greet --case ada --max-trials 14 {FILES}",
+        "greet/SKILL.md",
+        edits={"greet/SKILL.md": ("Hello,", "Hi,")},  # For the search to mend.
+    ),
 }
 
 
@@ -58,6 +63,9 @@ class Model:
     def __call__(self, request):
         if request.is_judge:
             return say("No idea.") if "The tone is warm" in request.prompt else file_judge(request)
+        if "You improve Agent Skills" in request.system:
+            body = re.search(r"<body>\n(.*)\n</body>", request.prompt)[1]
+            return say(f"<new_body>{body.replace('Hi,', 'Hello,')}</new_body>")
         if "Refuse" in request.prompt:
             return say("No.", "refusal")
         if request.turn == 0 and request.skill_locations and self.wants_skill(request.prompt):

@@ -204,6 +204,12 @@ def test_a_cut_is_tried_on_fresh_trials(ablate, tmp_path):
     assert "Worse without “Fruit”" in json.loads(ran.out)["message"]
 
 
+def test_the_default_trials_can_clear_a_cut(ablate, tmp_path):
+    ran = ablate(skill_in(tmp_path), "--without", "Tone", "--attach", "inline")
+    assert (ran.code, len(ran.requests)) == (0, 60)
+    assert "No clear loss without “Tone”" in ran.out
+
+
 def test_a_case_that_needs_the_judge_is_not_run_without_one(ablate, tmp_path):
     skill = make_skill(tmp_path, case("It is polite"), case(says("x"), id="b"), body=body())
     ran = ablate(skill, "--no-judge", "--dry-run")

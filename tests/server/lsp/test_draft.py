@@ -1,5 +1,6 @@
 """Drafting from the editor, with a real runner."""
 
+import shutil
 import threading
 
 from tests.server.lsp.test_runs import settings
@@ -17,7 +18,8 @@ async def test_a_heading_gets_cases_unless_the_suite_has_unsaved_changes(tmp_pat
         async with start_editor(capable(), options=settings(model)) as editor:
             text, suite = editor.open(skill / "SKILL.md"), editor.open(path)
             assert await text.action(text.line_of("Be brief"), "Draft") is None
-            action = await text.action(text.line_of("## Tone"), "Draft cases for this section")
+            action, *_ = await text.actions(text.line_of("## Tone"))
+            assert action.title == "Draft cases for this section"
 
             def draft():
                 return editor.execute(action.command, *action.arguments)
@@ -40,3 +42,18 @@ async def test_a_heading_gets_cases_unless_the_suite_has_unsaved_changes(tmp_pat
             assert '"basket"' in path.read_text().splitlines()[shown.selection.start.line + 1]
             suite.type(path.read_text())
             assert [each.code for each in await suite.diagnostics()] == ["unreviewed-draft"]
+
+
+async def test_a_skill_with_no_evals_has_a_lens_that_drafts_them_and_states_the_cost(tmp_path):
+    skill, may_answer = make_skill(tmp_path), threading.Event()
+    shutil.rmtree(skill / "evals")
+    with ModelServer(lambda _: may_answer.wait(120) and say(WHOLE)) as model:
+        async with start_editor(capable(), options=settings(model)) as editor:
+            page = editor.open(skill / "SKILL.md")
+            [lens] = await page.lenses()
+            running = editor.click(lens)
+            await until(lambda: any("costs about" in each for each in editor.messages))
+            assert await page.lens("skilldesk.cancel")
+            may_answer.set()
+            assert (await running)["exitCode"] == 0
+            assert await page.lens("skilldesk.compare") and not await page.lens("skilldesk.draft")

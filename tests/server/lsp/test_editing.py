@@ -95,6 +95,7 @@ async def test_lenses_and_actions_offer_the_same_runs(skill, evals_path):
         ]
         names = [f"skilldesk.{name}" for name in ("run", "compare", "robustness")]
         same = [await buffer.lens(name, case) for case in ("two", None) for name in names]
+        same += [await buffer.lens(f"skilldesk.{name}") for name in ("ablate", "improve")]
         assert offered == [(x.command.command, *x.command.arguments) for x in same]
         assert not await buffer.actions(13, only=["quickfix"])
         assert not await buffer.actions(13, trigger_kind=types.CodeActionTriggerKind.Automatic)
@@ -106,11 +107,13 @@ async def test_lenses_and_actions_offer_the_same_runs(skill, evals_path):
         assert [lens.command.title for lens in await page.lenses()] == [
             "Run all",
             "Compare all",
+            "Ablate",
+            "Improve",
             "More…",
         ]
         buffer.close()
         evals_path.unlink()
-        assert not await page.lenses()
+        assert [lens.command.title for lens in await page.lenses()] == ["Draft evals"]
 
 
 async def test_a_bare_client_gets_actions_and_no_requests(evals_path):

@@ -41,8 +41,9 @@ def variant(skill, old, new):
 
 async def test_the_edit_waits_for_consent_and_for_the_text_that_was_tested(tmp_path):
     skill = fruit(tmp_path / "my skílls")
-    path, own = skill / "SKILL.md", variant(skill, "Answer.", GOOD)
-    old = path.read_text()
+    path = skill / "SKILL.md"
+    path.write_text(old := path.read_text().replace("Answer.", "🍐 Answer. 🍐"))
+    own = variant(skill, "Answer.", GOOD)
     with ModelServer(worker) as model:
         async with start_editor(options=settings(model) | own) as editor:
             page = editor.open(path)
@@ -51,16 +52,18 @@ async def test_the_edit_waits_for_consent_and_for_the_text_that_was_tested(tmp_p
             await until(lambda: len(asked) == 2)
             assert "A better body is confirmed" in asked[0].message
             [shown] = editor.client.shown_documents
-            assert f"-Answer.\n+{GOOD}\n" in Path(to_fs_path(shown.uri)).read_text()
+            assert f"-🍐 Answer. 🍐\n+🍐 {GOOD} 🍐\n" in Path(to_fs_path(shown.uri)).read_text()
             assert not edits and path.read_text() == old
 
     async with start_editor(capable()) as editor:  # After a restart, and with no model.
         page = editor.open(path, old := old.replace("\n", "\r\n"))
-        _, edits = answering(editor)
+        asked, edits = answering(editor)
         lens = await page.lens(APPLY)
         page.replace("Answer.", "Answer, unsaved.")
         assert await editor.click(lens) == {"applied": False} and not edits
         assert "has changed since" in editor.messages[-1] and not await page.lens(APPLY)
+        assert await editor.click(await page.lens("skilldesk.preview")) and not asked
+        assert sum("has changed since" in each for each in editor.messages) == 2
 
         page.type(old)
         version = page.version

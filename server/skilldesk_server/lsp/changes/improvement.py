@@ -20,7 +20,8 @@ PREVIEW, APPLY = "skilldesk.preview", "skilldesk.apply"
 
 Improvement = Finding[ImprovementSummary]
 
-previewed: dict[Path, dict[str, str | None]] = {}  # By each diff: its skill, and the new text.
+# By each diff that is being opened: its skill, run and new text, until our extension takes them.
+previewed: dict[Path, dict[str, str | None]] = {}
 _offers: set[asyncio.Task[None]] = set()  # The loop itself keeps no task alive.
 
 
@@ -51,30 +52,40 @@ async def preview(server: Server, skill: Path, found: Improvement) -> Path | Non
     except (OSError, Unavailable) as error:
         server.tell(f"The diff could not be written: {error}", types.MessageType.Error)
         return None
-    previewed[path] = {"skill": server.documents.identify(skill)[0], "text": found.summary.improved}
+    uri, _ = server.documents.identify(skill)
+    previewed[path] = {"uri": uri, "run": found.summary.run.id, "text": found.summary.improved}
     if not await server.show(path, external=False):
         server.tell(f"The diff is in {path}")
-    if is_same_text(load(skill, server.documents.files()).text, found.text):
+    has_button = previewed.pop(path, None) is None  # The extension's preview has its own.
+    if _can_apply(server, skill, found) and not has_button:
         question = f"Apply the better {found.summary.part} to {skill.name}? Undo takes it back."
         offer(server, skill, found, question, "Apply")
     return path
 
 
-async def apply(server: Server, skill: Path, found: Improvement) -> bool:
-    snapshot = await server.documents.snapshot(server.documents.identify(skill)[0])
-    # Nothing is awaited from here to the request, whose version lets the editor refuse it too.
-    uri, version = server.documents.identify(skill)
-    text, improved = load(skill, server.documents.files()).text, found.summary.improved or ""
-    if is_same_text(text, improved):
+def _can_apply(server: Server, skill: Path, found: Improvement) -> bool:
+    """Or else the author is told why not."""
+    text = load(skill, server.documents.files()).text
+    if is_same_text(text, found.text):
+        return True
+    if is_same_text(text, found.summary.improved or ""):
         server.tell(f"{skill.name} has this improvement already.")
-        return False
-    if not is_same_text(text, found.text):
+    else:
         message = (
-            f"Not applied: {skill.name} has changed since it was tested. "
+            f"This cannot be applied: {skill.name} has changed since it was tested. "
             "Undo that change, or run Improve again."
         )
         server.tell(message, types.MessageType.Warning)
+    return False
+
+
+async def apply(server: Server, skill: Path, found: Improvement) -> bool:
+    snapshot = await server.documents.snapshot(server.documents.identify(skill)[0])
+    # Nothing is awaited from here to the request, whose version lets the editor refuse it too.
+    if not _can_apply(server, skill, found):
         return False
+    uri, version = server.documents.identify(skill)
+    text, improved = load(skill, server.documents.files()).text, found.summary.improved or ""
     edits, lines = edits_between(text, LINE_END.sub(newline_of(text), improved)), LineIndex(text)
     placed = (types.TextEdit(server.range_in(lines, span), new) for span, new in edits)
     change = change_to(server, snapshot, edits) if snapshot else text_change(uri, version, placed)

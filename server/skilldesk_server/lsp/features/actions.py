@@ -78,9 +78,7 @@ def register(server: Server) -> None:
             if _is_wanted(server, kind, params.context):
                 offered += await costly(snapshot)
         wanted = [each for each in offered if _is_wanted(server, _kind(each), params.context)]
-        return sorted(
-            wanted, key=lambda action: (_kind(action) != _ActionKind.QuickFix, _moves(action))
-        )
+        return sorted(wanted, key=_rank)
 
     additions = (_new_case, _case_context, _task_context, _first_evals)
     # In the order offered: a typo is likelier than a file that is yet to be written.
@@ -139,6 +137,12 @@ def _moves(action: Action) -> bool:
 
 def _kind(action: Action) -> str | None:
     return action.kind if isinstance(action, types.CodeAction) else None
+
+
+def _rank(action: Action) -> tuple[bool, ...]:
+    """Fixes first, then what is about the section at the cursor."""
+    on_section = isinstance(action, types.Command) and "section" in (action.arguments or [{}])[0]
+    return _kind(action) != _ActionKind.QuickFix, _moves(action), not on_section
 
 
 def _is_wanted(server: Server, kind: str | None, context: types.CodeActionContext) -> bool:

@@ -59,7 +59,7 @@ def register(server: Server) -> None:
     async def improved(params: Any) -> dict[str, str | None] | None:
         """For our extension, which shows the two texts side by side in place of their diff."""
         path = path_of(params.uri)
-        return previewed.get(path) if path else None
+        return previewed.pop(path, None) if path else None
 
     server.lenses.append(partial(_lenses, server))
     server.asked_actions.append(partial(_actions, server))
@@ -83,7 +83,7 @@ def _actions(server: Server, snapshot: TextSnapshot, _: Span) -> Iterator[types.
 
 
 def _rows(server: Server, snapshot: TextSnapshot) -> Iterator[tuple[int, types.Command]]:
-    """Each result stands above what it is about: the description, or the body."""
+    """An ablation stands above the body, and an improvement beside the lens that starts one."""
     known, skill = server.results.of_skill(snapshot), snapshot.checked.document
     if known.skill is None:
         return

@@ -204,7 +204,7 @@ COMMANDS = {
         Command("skilldesk.oracle", "Run oracle", ("task",), _oracle, whole_file=True),
         Command(AUDIT, "Audit", ("task",), _audit, whole_file=True),
         Command("skilldesk.triggers", "Test", ("triggers",), _triggers),
-        Command(DRAFT, "Draft", (), _draft, whole_file=True, joint=" for"),  # It has no lens.
+        Command(DRAFT, "Draft", (), _draft, whole_file=True, joint=" for"),  # Offered apart.
         Command(ABLATE, "Ablate", ("evals",), _ablate, whole_file=True, is_staged=True),
         Command(IMPROVE, "Improve", ("evals",), _improve, whole_file=True, is_staged=True),
         Command("skilldesk.regrade", "Regrade", ("evals",), _regrade, A_RESULT),

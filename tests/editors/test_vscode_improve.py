@@ -30,7 +30,8 @@ def test_a_section_shows_its_worth_and_an_improvement_is_undone(vsix, skilldesk,
         expect(code.line(f"🍐 {GOOD} 🍐")).to_be_visible()
         expect(code.line("## Tone")).to_contain_text("stale")
 
-        code.command("Undo")
+        code.line("Be kind.").click()
+        code.page.keyboard.press("Control+z")
         expect(code.line("🍐 Answer. 🍐")).to_be_visible()
         expect(code.lenses("Apply")).to_be_visible()
         assert path.read_bytes() == saved

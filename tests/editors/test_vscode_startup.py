@@ -48,6 +48,7 @@ def test_settings_match_the_server_and_a_repository_may_set_only_harmless_ones()
     assert SETTINGS["skilldesk.target"]["items"]["enum"] == list(TARGETS)
     open_to_all = {name for name, schema in SETTINGS.items() if schema["scope"] != "machine"}
     harmless = ("model", "judgeModel", "target", "trials", "untilDecided", "baseline", "maxCost")
+    harmless += ("maxTrials",)
     assert open_to_all == {f"skilldesk.{name}" for name in harmless}
 
 

@@ -95,7 +95,6 @@ async def test_lenses_and_actions_offer_the_same_runs(skill, evals_path):
         ]
         names = [f"skilldesk.{name}" for name in ("run", "compare", "robustness")]
         same = [await buffer.lens(name, case) for case in ("two", None) for name in names]
-        same += [await buffer.lens(f"skilldesk.{name}") for name in ("ablate", "improve")]
         assert offered == [(x.command.command, *x.command.arguments) for x in same]
         assert not await buffer.actions(13, only=["quickfix"])
         assert not await buffer.actions(13, trigger_kind=types.CodeActionTriggerKind.Automatic)

@@ -127,7 +127,9 @@ def _actions(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator[typ
     here = (e for e in file.cases if e.node.span.start <= end and span.start <= e.node.span.end)
     if case := next(here, None):
         yield from _named_commands(server, file, case)
-    yield from _named_commands(server, file, None)
+    for command in _named_commands(server, file, None):
+        if not (case and command.command in (ABLATE, IMPROVE)):  # These are about the skill.
+            yield command
 
 
 def _named_commands(

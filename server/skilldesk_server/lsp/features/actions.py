@@ -141,7 +141,8 @@ def _kind(action: Action) -> str | None:
 
 def _rank(action: Action) -> tuple[bool, ...]:
     """Fixes first, then what is about the section at the cursor."""
-    on_section = isinstance(action, types.Command) and "section" in (action.arguments or [{}])[0]
+    arguments = action.arguments if isinstance(action, types.Command) else None
+    on_section = any("section" in (each or ()) for each in arguments or ())
     return _kind(action) != _ActionKind.QuickFix, _moves(action), not on_section
 
 

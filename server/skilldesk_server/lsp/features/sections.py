@@ -130,7 +130,7 @@ def _sections(
 
 
 def _link(title: str, to: types.Location | None) -> str:
-    return link(title, to and f"{to.uri}#L{to.range.start.line + 1}")
+    return link(title, f"{to.uri}#L{to.range.start.line + 1}" if to else None)
 
 
 def _hover_of_section(

@@ -40,6 +40,6 @@ def anchor(sections: Sequence[str], skill: Skill, index: LineIndex) -> list[Span
     for candidates in (whole, edited, renamed):
         for number, own in enumerate(old):
             if number not in found:
-                at = next(filter(is_free, candidates(own)), None)
-                found |= {} if at is None else {number: at}
+                free = next(filter(is_free, candidates(own)), None)
+                found |= {} if free is None else {number: free}
     return [index.line_span(filled[found[n]]) if n in found else None for n in range(len(old))]

@@ -155,7 +155,7 @@ class SkillStore:
         return self._saved
 
     def _digests(self, layout: Layout, suite: RunnableFile | None, files: Files) -> Stored:
-        runs = (*self.stored.findings, *self.stored.unfinished)
+        runs: list[Finding[Summary] | CutShort] = [*self.stored.findings, *self.stored.unfinished]
         ran = {fingerprint for each in runs for fingerprint in each.began.values()}
         self._skill = self._skill or whole_skill(layout, files, {each.skill for each in ran})
         unedited = {each.case for each in ran}
@@ -213,7 +213,8 @@ def _stamp(plan: Run) -> Iterator[int]:
 def _finding(folder: Path, *_version: int) -> Finding:  # type: ignore[type-arg]
     """All its figures are worked out here, and not on the event loop."""
     summary = summarize(run := read_run(folder))
-    text, sections = variant_text(run, WITH_SKILL), ()
+    text = variant_text(run, WITH_SKILL)
+    sections: tuple[Section, ...] = ()
     try:
         _ = summary.verdict
         if isinstance(summary, AblationSummary):

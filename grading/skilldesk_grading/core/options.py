@@ -87,7 +87,8 @@ class Options:
         in_editor=True, stored="if set")
     attach: str = _option(
         "auto", one_of("auto", "catalogue", "inline"),
-        "offer the skill in a catalogue, or put its body in the prompt", stored="always")
+        "offer the skill in a catalogue, or put its body in the prompt", in_editor=True,
+        stored="always")
     skills_mode: str = _option(
         "with", one_of("with", "without"), "whether a task gets its skills", stored="always")
     baseline: str | None = _option(

@@ -16,6 +16,7 @@ _NAMES = {
     "`skilldesk check`": "the list of problems",
     "`skilldesk diff`": "Diff",
     "`skilldesk draft`": "Draft",
+    "`skilldesk improve`": "Improve",
     "`skilldesk regrade`": "Regrade",
 }
 _KEEP_GOING = r"--resume --until-decided(?: --trials \d+)?"  # One lens does all of it.

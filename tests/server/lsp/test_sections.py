@@ -110,8 +110,10 @@ async def test_a_cut_is_tried_and_an_outage_leaves_the_last_ablation(ablated):
             assert len(hints) == 3 and hints[1] == "without it: worse by 100 points"
 
             answers.append(lambda _: http_error(400))
+            editor.push_settings({"skilldesk": {"attach": "inline"}})
             assert (await editor.execute(ABLATE, {"uri": page.uri}))["exitCode"] == 3
             assert [hint.label for hint in await page.hints()] == hints
+            assert "# Fruit" in model.requests[-1].system + model.requests[-1].prompt
 
 
 async def test_the_cost_comes_first_and_a_cancelled_ablation_resumes(tmp_path):

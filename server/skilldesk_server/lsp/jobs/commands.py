@@ -138,7 +138,8 @@ def _check_labels(click: Click) -> RunRequest:
 
 def _ablate(click: Click) -> RunRequest:
     settings = (*_MODEL, *_JUDGE, *_SANDBOX, *_LIMITS, "max_trials", "agent", "login")
-    request = _request("ablate", click, *settings, **_folders(click, *_FOLDERS))
+    attach = () if click.part == "description" else ("attach",)  # That tests the loading itself.
+    request = _request("ablate", click, *settings, *attach, **_folders(click, *_FOLDERS))
     return request.adding(without=[click.section]) if click.section else request
 
 

@@ -86,7 +86,7 @@ def resumed_options(options: Options, runs_folder: Path) -> Options:
     for name in options.given & stored.keys():
         if getattr(options, name) != stored[name]:
             raise InvalidInput(
-                f"run {run.id} began with {name} = {stored[name]}, and --resume cannot change "
+                f"run {run.id} began {_as_typed(name, stored[name])}, and --resume cannot change "
                 "that; leave it as it was, or start anew"
             )
     require_repeated(run, options, "login")  # First, since it also chooses the judge.
@@ -98,6 +98,14 @@ def resumed_options(options: Options, runs_folder: Path) -> Options:
     # A run in stages may not have come to some of its cases.
     cases = run.staged_cases if run.is_staged else run.case_ids
     return replace(options, cases=tuple(cases), **stored)
+
+
+def _as_typed(name: str, value: Any) -> str:
+    flag = OPTIONS[name].flag if OPTIONS[name].help else name  # Without help it has no flag.
+    if value is None or value is False or value == ():
+        return f"with no {flag}"
+    values = value if isinstance(value, tuple) else (value,)
+    return "with " + (flag if value is True else " ".join(f"{flag} {each}" for each in values))
 
 
 def _going_on(run: Run, options: Options) -> dict[str, Any]:

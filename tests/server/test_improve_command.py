@@ -73,6 +73,7 @@ def test_the_winner_is_confirmed_and_applied_later_at_no_cost(improve, tmp_path)
     refused = improve(skill, "--resume", "--apply", model=None)
     assert (refused.code, path.read_bytes()) == (2, edited)
     assert "has changed since" in refused.out and "improvement.diff" in refused.out
+    assert "Not applied" in refused.out and "To apply" not in refused.out
 
     path.write_bytes(codecs.BOM_UTF8 + old)
     path.chmod(0o640)
@@ -80,6 +81,50 @@ def test_the_winner_is_confirmed_and_applied_later_at_no_cost(improve, tmp_path)
     assert (found["recommended"], found["applied"], found["exitCode"]) == (True, True, 0)
     assert found["diff"].encode() == (ran.folder / "improvement.diff").read_bytes()
     assert (path.read_bytes(), path.stat().st_mode & 0o777) == (codecs.BOM_UTF8 + new, 0o640)
+
+
+def test_a_report_names_no_folder_of_the_author(improve, skilldesk, tmp_path, monkeypatch):
+    home, original = tmp_path / "private", (fruit(tmp_path / "private") / "SKILL.md").read_text()
+    texts = {"a/v.md": GOOD, "b/v.md": "Be brief.", "c/fruit/SKILL.md": "Be kind."}
+    write_files(home, {name: original.replace("Answer.", text) for name, text in texts.items()})
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    ran = improve(home / "fruit", *(w for name in texts for w in ("--candidate", home / name)))
+    assert "With `a/v.md`" in ran.out and "--- a/fruit/SKILL.md" in ran.out
+    assert skilldesk("report", ran.folder).code == 0
+    page = (ran.folder / "report.html").read_text()
+    assert "a/v.md" in page and "private" not in page
+
+
+def test_copies_take_no_trials_from_the_other_candidates(improve, tmp_path):
+    skill = fruit(tmp_path)
+    ran = improve(skill, *candidates(skill, "Answer.", GOOD, GOOD), trials=18)
+    assert "`v0.md` is left out, since it has the same body" in ran.out + ran.err
+    assert "`v2.md` is left out, since it is a copy of `v1.md`" in ran.out + ran.err
+    assert "18 to confirm" in ran.out and "With `v1.md`" in ran.out
+
+    alone = improve(skill, *candidates(skill, "Answer."), trials=18)
+    assert "its trials can show only chance" in alone.out + alone.err
+    assert "Nothing better found" in alone.out and "may be chance" not in alone.out
+
+
+def test_a_skill_deleted_midway_is_not_written_again(improve, tmp_path):
+    skill = fruit(tmp_path)
+
+    def deleting(request):
+        (skill / "SKILL.md").unlink(missing_ok=True)
+        return worker(request)
+
+    ran = improve(skill, *candidates(skill, GOOD), "--apply", model=deleting, trials=18)
+    assert ran.code == 2 and "it can no longer be read" in ran.out
+    assert not (skill / "SKILL.md").exists()
+
+
+def test_a_refusal_names_the_flag_to_change(improve, tmp_path):
+    skill = fruit(tmp_path)
+    assert "--part description" in improve(skill, *candidates(skill, "figs", old="a fruit")).err
+    improve(skill, *candidates(skill, GOOD), model=lambda _: http_error(401), trials=18)
+    assert "began with --max-trials 18," in improve(skill, "--resume", "--max-trials", 20).err
 
 
 def test_luck_in_the_race_is_not_reported(improve, tmp_path):

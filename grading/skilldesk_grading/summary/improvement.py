@@ -253,7 +253,8 @@ class ImprovementSummary(StagedSummary):
         if self.recommended:
             limit = not choice.held_out and f"No {self._nouns[0]} was held out to test new ones."
             return Headline(f"A better {self.part} is confirmed", joined(" ", text, limit), "good")
-        doubts = {"better": f"But {self._flaw}.", "inconclusive": "That may be chance."}
+        chance = "That may be chance." if delta.value else None
+        doubts = {"better": f"But {self._flaw}.", "inconclusive": chance}
         text = joined(" ", text, doubts.get(self.comparison.decision))
         return Headline("Nothing better found", text, "plain")
 
@@ -282,8 +283,11 @@ class ImprovementSummary(StagedSummary):
         for side in self.scores if self._sides else ():
             yield "", f"{side.title}: right in {percent(side.before)}, then {percent(side.after)}"
         yield from self._findings()
-        if self.recommended and read_record(self.run, APPLIED):
+        applied = read_record(self.run, APPLIED)
+        if self.recommended and applied:
             yield "Applied", "the new text was written to SKILL.md"
+        elif self.recommended and applied is False:
+            yield "Not applied", "merge the diff yourself, or restore the file and --resume --apply"
         elif self.recommended:
             yield "To apply", "add --resume --apply, which writes SKILL.md and runs no trial"
         if self.recommended:

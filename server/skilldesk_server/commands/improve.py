@@ -1,6 +1,7 @@
 """`skilldesk improve`, without its output."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -108,13 +109,22 @@ def _candidates(options: Options, run: Run | None, files: Files) -> tuple[Option
         paths = tuple(map(Path, run.options.get("candidates", ())))
         return replace(options, candidates=paths), {name: str(kept[name]) for name in kept}
     texts = {}
-    for path in map(absolute, options.candidates):
-        path = skill_file_in(path, files) or path
+    paths = tuple(skill_file_in(path, files) or path for path in map(absolute, options.candidates))
+    for path in paths:
         if (source := load(path, files)).problem:
             message = f"--candidate {short_path(path)}: {source.problem.message}"
             raise InvalidInput(message, ("candidates",), place=Place(path))
-        texts[short_path(path)] = source.text
+        texts[_name(path, paths)] = source.text
     return options, texts
+
+
+def _name(path: Path, paths: Sequence[Path]) -> str:
+    """The shortest end of its path that tells it apart, since reports are shared."""
+    others = [other.parts for other in paths if other != path]
+    size = 2 if kind_of(path) == "skill" else 1
+    while any(other[-size:] == path.parts[-size:] for other in others):
+        size += 1
+    return Path(*path.parts[-size:]).as_posix()
 
 
 def _body(target: Path, options: Options, files: Files) -> tuple[Plan, Goal]:
@@ -159,7 +169,7 @@ def _goal(plan: Plan, layout: Layout, files: Files, answers: tuple[Answer, ...])
     known = "\n".join((page.content or b"").decode(errors="replace") for page in pages)
     guards = Guards(original, plan.options.part, partial(errors_with, path, files), answers, known)
     bom = load(path, files).bom
-    return Goal(guards, lambda text: as_patch(_change(path, original, text, bom)))
+    return Goal(guards, lambda text: as_patch(_change(path, original, text, bom), shared=True))
 
 
 def _change(path: Path, old: str, new: str, bom: bool) -> FixedFile:
@@ -177,6 +187,8 @@ def _hand_over(ended: Ended, path: Path, options: Options) -> Ended:
         return ended
     now = load(path, Files())
     why = None if now.text in (summary.original, improved) else "it has changed since it was tested"
+    if now.problem:
+        why = "it can no longer be read"
     try:
         if not why:
             write(_change(path, now.text, improved, now.bom))

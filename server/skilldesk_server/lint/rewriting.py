@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from difflib import unified_diff
+from functools import partial
 from pathlib import Path
 
 from skilldesk_schemas.files import Files, repository_root
@@ -107,35 +108,41 @@ def _replace(path: Path, old: bytes, new: bytes) -> None:
             os.unlink(temporary)
 
 
-def as_patch(change: FixedFile) -> str:
-    """The change as `git apply` takes it."""
+def as_patch(change: FixedFile, *, shared: bool = False) -> str:
+    """The change as `git apply` takes it.
+
+    A file outside this folder and every repository is named from the root of the disk or, if the
+    patch is to be `shared`, by its own folder.
+    """
     # Git refuses a path that leads through a link.
     real = Path(os.path.realpath(change.path))
     entry = Path(os.path.realpath(change.path.parent), change.path.name)
     renamed = entry.with_name(change.new_path.name)
     if real == entry:
-        return _section(entry, renamed, change.old, change.new)
-    return _section(real, real, change.old, change.new) + _section(entry, renamed, "", "")
+        return _section(entry, renamed, change.old, change.new, shared)
+    edit = _section(real, real, change.old, change.new, shared)
+    return edit + _section(entry, renamed, "", "", shared)
 
 
-def _section(source: Path, target: Path, old: str, new: str) -> str:
+def _section(source: Path, target: Path, old: str, new: str, shared: bool) -> str:
     if (source, old) == (target, new):
         return ""
-    a, b = _name("a/", source), _name("b/", target)
+    name = partial(_name, shared=shared)
+    a, b = name("a/", source), name("b/", target)
     lines = [f"diff --git {a} {b}\n"]
     if source != target:
-        lines += [f"rename from {_name('', source)}\n", f"rename to {_name('', target)}\n"]
+        lines += [f"rename from {name('', source)}\n", f"rename to {name('', target)}\n"]
     for line in unified_diff(_LINE.findall(old), _LINE.findall(new), a, b):
         lines.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
     return "".join(lines)
 
 
-def _name(prefix: str, path: Path) -> str:
+def _name(prefix: str, path: Path, shared: bool) -> str:
     """From the repository's root, as `git diff` gives it, and quoted as Git would read it."""
     here = Path(os.path.realpath(Path.cwd()))
     root = repository_root(here) or here
     if not path.is_relative_to(root):
-        root = repository_root(path.parent) or Path(path.anchor)
+        root = repository_root(path.parent) or (path.parent.parent if shared else Path(path.anchor))
     name = os.fsencode(prefix + path.relative_to(root).as_posix())
     if re.fullmatch(rb"[\w./@+-]+", name):
         return name.decode()

@@ -39,7 +39,7 @@ class Guards:
         found = list(map(Objection, self._new_errors(candidate)))
         if new.frontmatter is None:
             return found or [Objection("has no frontmatter that can be read")]
-        found += map(Objection, self._changes(old, new))
+        found += map(Objection, self._changes(old, new, by_author))
         limit = Weight.CERTAIN if by_author else Weight.LIKELY
         for answer, text, weight in quotations(
             candidate, f"{self.original}\n{self.known}", self.answers
@@ -48,8 +48,12 @@ class Guards:
             message = f"{verb} {answer.source} (“{one_line(text, 80)}”)"
             found.append(Objection(message, weight >= limit, answer.case_id))
         if not _differ(old, new, self.part):
-            found.append(Objection(f"has the same {self.part} as the skill", not by_author))
+            so = ", so its trials can show only chance" if by_author else ""
+            found.append(Objection(f"has the same {self.part} as the skill{so}", not by_author))
         return sorted(found, key=lambda each: not each.refuses)
+
+    def rewords(self, candidate: str) -> bool:
+        return _differ(read_skill(self.original), read_skill(candidate), self.part)
 
     def _new_errors(self, candidate: str) -> Iterator[str]:
         had = Counter(map(_without_numbers, self.lint(self.original)))
@@ -58,13 +62,14 @@ class Guards:
             if had[key] < 0:
                 yield f"fails `skilldesk check` ({message.rstrip('.')})"
 
-    def _changes(self, old: Skill, new: Skill) -> Iterator[str]:
+    def _changes(self, old: Skill, new: Skill, by_author: bool) -> Iterator[str]:
         before, after = _keys(old), _keys(new)
         if changed := [key for key in before | after if before.get(key) != after.get(key)]:
             yield f"changes {listed(changed)} in the frontmatter"
         other = "description" if self.part == "body" else "body"
         if _differ(old, new, other):  # These trials would not show what that change breaks.
-            yield f"changes the {other}, though only the {self.part} is being tested"
+            hint = f" (--part {other} tests that)" if by_author else ""
+            yield f"changes the {other}, though only the {self.part} is being tested{hint}"
 
 
 def _keys(skill: Skill) -> dict[str, str]:

@@ -71,13 +71,21 @@ def plan_improvement(plan: Plan, goal: Goal, candidates: Mapping[str, str]) -> P
 def _admitted(candidates: Mapping[str, str], guards: Guards) -> tuple[list[Variant], list[Note]]:
     names: dict[str, str] = {}  # By text, so that a copy is not tried twice.
     refusals, notes = [], []
-    for name, written in candidates.items():
-        text = _like(guards.original, written)
+    texts = {name: _like(guards.original, written) for name, written in candidates.items()}
+    # Alone, the skill's own text is a test of the method. Among others it only takes their trials.
+    any_new = any(map(guards.rewords, texts.values()))
+    for name, text in texts.items():
         objections = guards.objections(text, by_author=True)
         if reasons := [each.message for each in objections if each.refuses]:
             refusals.append(f"`{name}` is left out, since it {' and '.join(reasons[:3])}")
+        elif any_new and not guards.rewords(text):
+            refusals.append(
+                f"`{name}` is left out, since it has the same {guards.part} as the skill"
+            )
+        elif text in names:
+            refusals.append(f"`{name}` is left out, since it is a copy of `{names[text]}`")
         else:
-            names.setdefault(text, name)
+            names[text] = name
             notes += [f"`{name}` {each.message}" for each in objections[:3]]
     if refusals and not names:
         raise InvalidInput(

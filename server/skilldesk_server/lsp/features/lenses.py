@@ -13,6 +13,7 @@ def register(server: Server) -> None:
 
     refreshing = Coalesced(refresh)
     server.results.changed.connect(lambda _: refreshing.request())
+    server.results.skill_changed.connect(refreshing.request)
     server.jobs.changed.connect(refreshing.request)
 
     @server.feature(types.TEXT_DOCUMENT_CODE_LENS)

@@ -35,6 +35,7 @@ def register(server: Server) -> None:
     server.hints.append(partial(_hints, server))
     server.results.changed.connect(partial(publish, server))
     server.results.changed.connect(lambda _: refreshing.request())
+    server.results.skill_changed.connect(refreshing.request)
 
     @server.feature(types.TEXT_DOCUMENT_INLAY_HINT)
     async def hints(params: types.InlayHintParams) -> list[types.InlayHint]:

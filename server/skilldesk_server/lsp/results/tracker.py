@@ -38,6 +38,7 @@ class _TrackedSkill:
 class Results:
     def __init__(self, documents: Documents) -> None:
         self.changed: Signal[[str]] = Signal()  # The URI of the suite.
+        self.skill_changed: Signal[[]] = Signal()  # These results have no diagnostics or tests.
         self._documents = documents
         self._suites: dict[str, _Tracked] = {}
         self._skills: dict[str, _TrackedSkill] = {}
@@ -131,4 +132,4 @@ class Results:
         known = await loop.run_in_executor(self._thread, store.read, files, suite)
         if known != tracked.known and self._skills.get(uri) is tracked:
             tracked.known = known
-            self.changed.emit(uri)
+            self.skill_changed.emit()

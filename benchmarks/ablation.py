@@ -19,7 +19,7 @@ from tests.support.ablations import Skill, adding, deciding_two_cases, either, s
 REPEATS = 300
 THIRTY = adding(0.35, 0.3)
 ASSERTIONS = (3, 2, 1)
-# These two groups have targets. Each has ten sections, six cases and 96 trials.
+# These two groups are in the benchmark. Each has ten sections, six cases and 96 trials.
 NOISY = {
     "No section does anything": adding(0.5),
     "One section adds 30 points": THIRTY,
@@ -73,7 +73,9 @@ def measure(corpus: Path, peers: Path) -> Iterator[Row]:
         results.append(each)
         if each.found is not None:
             work = f"Ablate misses an effect. {each.name}, {counted(each.assertions, 'assertion')}"
-            yield Row(work, 100 * (1 - each.found), None, "%", None, 10)
+            # The targets are for the model of docs/statistics.md, and for outcomes with no chance.
+            target = 10 if each.assertions == 3 or each.name in DETERMINISTIC else None
+            yield Row(work, 100 * (1 - each.found), None, "%", None, target)
     rate, count = _flagged(results)
     work = f"Ablate flags any idle section, in {count:,} noisy ablations"
     yield Row(work, 100 * rate, None, "%", None, 5)

@@ -88,7 +88,7 @@ def test_the_next_stage_never_reads_which_variant_earned_a_score(size):
 
 @pytest.mark.parametrize(("sections", "cases"), list(itertools.product((1, 2, 10, 40), (1, 6, 30))))
 def test_any_shape_keeps_its_budget_and_finds_a_section_that_decides_all(sections, cases):
-    for budget in (least_budget(sections, cases), 49, default_budget(sections, cases)):
+    for budget in (least_budget(sections), 49, default_budget(sections, cases)):
         design = Design(sections, cases, budget)
         stages = ablate(design, lambda _case, without: [float(sections - 1 not in without)])
         assert budget - 1 <= sum(map(len, stages)) <= budget
@@ -139,7 +139,7 @@ def test_an_outage_is_no_evidence_and_ends_the_ablation():
     stages = ablate(TEN, lambda _case, _without: [None])
     assert len(stages) == 1
     for nothing in (stages, []):
-        assert set(effects(TEN, nothing)) == {(0, -1, 1, "unclear", 0, ())}
+        assert set(effects(TEN, nothing)) == {(0, -1, 1, "unclear", 0, (), False)}
 
 
 def test_lost_trials_and_verdicts_do_not_count_as_failures():
@@ -149,6 +149,34 @@ def test_lost_trials_and_verdicts_do_not_count_as_failures():
     found = effects(TEN, ablate(TEN, attempt))
     assert not verdicts(found)
     assert (found[0].trials, found[1].value) == (0, 0)
+
+
+@pytest.mark.parametrize("lost", [(), [None, None]])
+def test_failures_that_are_lost_without_a_section_do_not_make_it_harmful(lost):
+    for seed in range(4):
+        rng, design = random.Random(seed), TEN._replace(seed=seed)
+
+        def attempt(_case, without, rng=rng):
+            score = float(rng.random() < 0.5)
+            return lost if 0 in without and not score else [score] * 2
+
+        effect = effects(design, ablate(design, attempt))[0]
+        assert (effect.verdict, effect.lost_unevenly, effect.assertions) == ("unclear", True, ())
+
+
+@pytest.mark.parametrize("budget", [40, 96])
+@pytest.mark.parametrize("easy", [0, 2])
+def test_an_assertion_that_needs_most_sections_stays_in_their_intervals(budget, easy):
+    """Hardly any variant passes it, so cutting one more section seems to change nothing."""
+    for seed in range(4):
+        design = Design(10, 6, budget, seed)
+        stages = ablate(design, lambda _case, cut: [float(cut <= {8, 9})] + [1.0] * easy)
+        assert all(each.high >= 0.8 / (1 + easy) for each in effects(design, stages)[:8])
+
+
+def test_an_assertion_that_the_whole_skill_fails_too_widens_nothing():
+    found = effects(TEN, ablate(TEN, lambda _case, _without: [0.0, 1.0, 1.0]))
+    assert all(each.high < 0.15 for each in found)
 
 
 def test_the_interval_agrees_with_the_verdict():

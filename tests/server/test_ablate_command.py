@@ -104,6 +104,20 @@ def test_three_sections_that_work_only_together_are_all_found(ablate, tmp_path):
     )
 
 
+def test_an_outage_that_follows_a_section_is_not_its_effect(ablate, tmp_path):
+    """Every other answer is wrong. Without Tone, an error takes the place of each wrong one."""
+    turns = itertools.count()
+
+    def model(request):
+        if next(turns) % 2:
+            return say("quince tidy")
+        return say("No.") if "rule-tone" in request.system else http_error(400)
+
+    ran = ablate(skill_in(tmp_path), "--max-trials", 80, "--attach", "inline", model=model)
+    assert re.search(r"Tone +unclear: it changes how many trials are lost", ran.out)
+    assert "Mend what loses trials" in ran.out
+
+
 def test_no_copy_of_the_skill_gives_away_what_a_variant_lacks(ablate, tmp_path):
     skill = skill_in(tmp_path, body().replace("\n", "\r\n"))
     text = (skill / "SKILL.md").read_bytes()

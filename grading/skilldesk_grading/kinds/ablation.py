@@ -72,7 +72,7 @@ def plan_ablation(suite: Suite, layout: Layout, options: Options, files: Files) 
     else:
         assertions = fmean(len(trial.assertions) for trial in plan.trials)
         usual = default_budget(len(sections), cases, assertions)
-        budget = _budget(options, least_budget(len(sections), cases), usual)
+        budget = _budget(options, least_budget(len(sections)), usual)
     repeats = repeated_in(plan.trials, text, sections)
     tested = tuple(
         Tested(s.heading, s.name, s.line, s.tokens, s.digest, repeats.get(s, "")) for s in sections
@@ -156,7 +156,7 @@ def _caveats(record: Record) -> Iterator[str]:
 async def _script(text: str, sections: Sequence[Section], record: Record, stages: Stages) -> None:
     stages.keep(RECORD, record.as_json())
     design = Design(len(sections), len(stages.cases), stages.left, stages.options.seed)
-    needed = LEAST_FOR_CUT if record.is_cut else least_budget(design.sections, design.cases)
+    needed = LEAST_FOR_CUT if record.is_cut else least_budget(design.sections)
     results: list[TrialResult] = []
     past: list[list[Outcome]] = []
 

@@ -63,8 +63,8 @@ class AblationSummary(StagedSummary):
     def _lacks_evidence(self) -> bool:
         if any(each.effect.verdict != "unclear" for each in self.sections):
             return False
-        cases, trials = len(self.run.staged_cases), list(self.run.results.values())
-        needed = LEAST_FOR_CUT if self.cut else least_budget(len(self.sections), cases)
+        trials = list(self.run.results.values())
+        needed = LEAST_FOR_CUT if self.cut else least_budget(len(self.sections))
         return is_hopeless(trials, 0, needed) or not any(s.effect.trials for s in self.sections)
 
     @property
@@ -156,6 +156,8 @@ class AblationSummary(StagedSummary):
             return ""
         if cut := self.cut:
             return "Raise --max-trials for a narrower interval." if cut.tone == "unknown" else ""
+        if any(each.effect.lost_unevenly for each in self.sections):
+            return "Mend what loses trials, which the report shows, and ablate again."
         idle = sorted((s for s in self.sections if s.is_idle), key=lambda s: -s.section.tokens)
         for each in (*self._those("hurts"), *idle):
             return f"Before you cut “{each.name}”, confirm it on fresh trials with --without."

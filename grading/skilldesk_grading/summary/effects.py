@@ -13,10 +13,12 @@ from typing import Literal, NamedTuple
 from skilldesk_grading.summary.effects_fit import Fit, Scores, Trials
 from skilldesk_grading.summary.effects_plan import (
     ALPHA,
+    Assertion,
     Attempt,
     Design,
     Outcome,
     Stages,
+    by_assertion,
     cuts_singly,
     default_budget,
     least_budget,
@@ -38,12 +40,12 @@ __all__ = [
     "next_stage",
 ]
 
-_Assertion = tuple[int, int]  # Its case, and its place in that case.
-
 _NORMAL = NormalDist()
 _EARLY = 0.01  # Of the level. A run can be looked at after every trial, and each look may err.
 _FALSE_DISCOVERIES = 0.05  # Among the assertions that are said to depend on a section.
 _UNEXPLAINED = 0.4  # Of the whole skill's lead. A smaller rest may be the noise of its few trials.
+_RARE, _FEWEST_FOR_RARE = 0.1, 2  # An assertion's pass rate, and the trials that show it.
+_UNEVEN = 0.01  # The one-sided p-value at which lost trials widen an interval.
 
 
 class Effect(NamedTuple):
@@ -54,7 +56,8 @@ class Effect(NamedTuple):
     high: float
     verdict: Literal["helps", "hurts", "unclear"]  # Unclear exactly when the interval holds 0.
     trials: int  # Those that were evidence. With none, the interval is -1 to 1.
-    assertions: tuple[_Assertion, ...] = ()  # Those that depend on it.
+    assertions: tuple[Assertion, ...] = ()  # Those that depend on it.
+    lost_unevenly: bool = False  # It changes how many trials are lost, as surely as a verdict.
 
 
 def effects(design: Design, stages: Stages, *, finished: bool = True) -> list[Effect]:
@@ -63,45 +66,76 @@ def effects(design: Design, stages: Stages, *, finished: bool = True) -> list[Ef
     if stages and cuts_singly(design, stages[-1]):
         found = [_cut_alone(stages[-1], section, needed) for section in sections]
     else:
-        found = list(map(_Evidence(design, stages, needed).effect, sections))
-    # Where nearly every variant fails, a vital section seems to change nothing. Its interval must
-    # then reach as far as the whole skill's lead over variants with all that is known to help.
-    helping = {section for section in sections if found[section].verdict == "helps"}
-    variants = (each for stage in stages[2:] for each in stage if not each.without & helping)
-    lead = shortfall(variants, stages[1]) if len(stages) > 2 else 0.0
-    if lead < _UNEXPLAINED:
-        return found
+        evidence = _Evidence(design, stages, needed)
+        found = [_with_losses(evidence.effect(each), stages, each, needed) for each in sections]
+    lead = _hidden(stages, {section for section in sections if found[section].verdict == "helps"})
     return [
         each._replace(high=max(each.high, lead)) if each.verdict == "unclear" else each
         for each in found
     ]
 
 
+def _hidden(stages: Stages, helping: set[int]) -> float:
+    """Where nearly every variant fails, a vital section seems to change nothing.
+
+    Its interval must then reach the whole skill's lead over variants with all that is known to
+    help: in whole trials, or in the assertions that those variants hardly ever pass.
+    """
+    later = (each for stage in stages[2:] for each in stage if not each.without & helping)
+    lead = shortfall(later, stages[1]) if len(stages) > 2 else 0.0
+    outcomes = [each for stage in stages for each in stage]
+    variants = by_assertion(e for e in outcomes if e.without and not e.without & helping)
+    wholes = by_assertion(each for each in outcomes if not each.without)
+    rare = [
+        key
+        for key, scores in variants.items()
+        if len(scores) >= _FEWEST_FOR_RARE and fmean(scores.values()) <= _RARE
+    ]
+    # The whole skill may pass them all, for all that is known before it is tried.
+    passed = fmean([fmean(wholes[key].values()) for key in rare if key in wholes] or [1.0])
+    return max(lead if lead >= _UNEXPLAINED else 0.0, passed * len(rare) / (len(variants) or 1))
+
+
+def _with_losses(effect: Effect, stages: Stages, section: int, level: float) -> Effect:
+    """If a section decides which trials are lost, those that are left are no fair sample.
+
+    The interval then grows by the most that the surplus could have moved it (Lee's bounds).
+    """
+    blocks: dict[tuple[int, int], tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for number, stage in enumerate(stages):
+        for each in stage:
+            graded = fmean([score is not None for score in each.scores] or [0])
+            blocks[number, each.case][section in each.without].append(round(12 * graded))
+    telling = [block for block in blocks.values() if all(block)]
+    if not effect.trials or (p := min(p_values(telling))) > _UNEVEN:
+        return effect
+    fewer, more = sorted(fmean(n for block in telling for n in block[side]) for side in (0, 1))
+    surplus = 1 - fewer / more  # Of the side that kept more, the share that the other would lose.
+    low, high = max(-1.0, effect.low - surplus), min(1.0, effect.high + surplus)
+    if low <= 0 <= high:
+        effect = effect._replace(verdict="unclear", assertions=())
+    return effect._replace(low=low, high=high, lost_unevenly=p <= level)
+
+
 def _cut_alone(stage: Sequence[Outcome], section: int, level: float) -> Effect:
     """Against the whole skill. The earlier variants all failed alike, so they add nothing."""
-    trials = [each for each in stage if each.without <= {section} and each.score is not None]
+    compared = [each for each in stage if each.without <= {section}]
+    trials = [each for each in compared if each.score is not None]
     scores = [each.score or 0.0 for each in trials]
     fit = Fit({trial: score - fmean(scores) for trial, score in enumerate(scores)}, [])
     kept = frozenset(trial for trial, each in enumerate(trials) if not each.without)
     effect = _effect(fit, [frozenset(fit.residuals)], kept, level)
+    effect = _with_losses(effect, [compared], section, level)
     if effect.verdict == "unclear":
         return effect
     dependent = []
-    for key, graded in _by_assertion(trials).items():
+    for key, graded in by_assertion(trials).items():
         whole = [score for trial, score in graded.items() if trial in kept]
         cut = [score for trial, score in graded.items() if trial not in kept]
-        if whole and cut and (fmean(whole) - fmean(cut)) * math.copysign(1, effect.value) > 0.5:
+        # With a trial or two on each side, anything short of a clean split is often chance.
+        if whole and cut and (fmean(whole) - fmean(cut)) * math.copysign(1, effect.value) == 1:
             dependent.append(key)
     return effect._replace(assertions=tuple(dependent))
-
-
-def _by_assertion(outcomes: Sequence[Outcome]) -> dict[_Assertion, dict[int, float]]:
-    graded: dict[_Assertion, dict[int, float]] = defaultdict(dict)
-    for trial, outcome in enumerate(outcomes):
-        for place, score in enumerate(outcome.scores):
-            if score is not None:
-                graded[outcome.case, place][trial] = score
-    return dict(sorted(graded.items()))
 
 
 class _Evidence:
@@ -123,7 +157,7 @@ class _Evidence:
         # One assertion has few trials, so only a plain pattern is taken out of it.
         self._assertions = {
             key: Scores(scores, self._blocks, self._kept, caution=6)
-            for key, scores in _by_assertion(outcomes).items()
+            for key, scores in by_assertion(outcomes).items()
         }
         self._pooled: dict[tuple[float, ...], Scores] = {}
 
@@ -146,7 +180,7 @@ class _Evidence:
             self._pooled[key] = Scores(means, self._blocks, self._kept, caution=2)
         return self._pooled[key].without(section)
 
-    def _dependent(self, section: int, sign: float) -> tuple[_Assertion, ...]:
+    def _dependent(self, section: int, sign: float) -> tuple[Assertion, ...]:
         """By Benjamini and Hochberg's rule; failing that, those with the most evidence."""
         found = {
             key: _p_value(residuals, scores.blocks, self._kept[section], sign)

@@ -21,6 +21,7 @@ _LEAST_TO_LOOK = 48  # A smaller budget is spent in one stage.
 _COLLAPSE = 0.35
 # If they are this far below, and hardly differ, so many do that only single cuts can tell which.
 _RECIPE, _FLAT = 0.6, 0.08
+_NEVER_PASSED = 0.15  # With this share of the assertions, the whole skill must show if it passes.
 
 
 class Design(NamedTuple):
@@ -53,6 +54,7 @@ class Outcome(NamedTuple):
 
 
 Stages = Sequence[Sequence[Outcome]]
+Assertion = tuple[int, int]  # Its case, and its place in that case.
 
 
 def level(sections: int) -> float:
@@ -60,7 +62,7 @@ def level(sections: int) -> float:
     return ALPHA / 2 / max(1, sections)
 
 
-def least_budget(sections: int, cases: int) -> int:
+def least_budget(sections: int) -> int:
     """Below this an ablation is refused: a section that decides every trial could not be found."""
     # Whatever the cases, two more trials at least halve the smallest p-value.
     return 2 * math.ceil(-math.log2(level(sections)))
@@ -107,6 +109,16 @@ def shortfall(variants: Iterable[Outcome], wholes: Sequence[Outcome]) -> float:
     return 0.0 if variant is None or whole is None else whole - variant
 
 
+def by_assertion(outcomes: Iterable[Outcome]) -> dict[Assertion, dict[int, float]]:
+    """Each assertion's scores, by the place of their trial among the `outcomes`."""
+    graded: dict[Assertion, dict[int, float]] = defaultdict(dict)
+    for trial, outcome in enumerate(outcomes):
+        for place, score in enumerate(outcome.scores):
+            if score is not None:
+                graded[outcome.case, place][trial] = score
+    return dict(sorted(graded.items()))
+
+
 def _mean(outcomes: Iterable[Outcome]) -> float | None:
     scores = [outcome.score for outcome in outcomes if outcome.score is not None]
     return fmean(scores) if scores else None
@@ -121,9 +133,17 @@ def _by_case(outcomes: Iterable[Outcome]) -> dict[int, list[float]]:
 
 
 def _hard_cases(halves: Sequence[Outcome]) -> list[int]:
-    """The cases that half a skill can fail, if it mostly does. The whole skill is tried on them."""
+    """The whole skill is tried on these.
+
+    They are the cases that half a skill can fail, if it mostly does; or else those with
+    assertions that it never passed, if there are many.
+    """
     means = {case: fmean(scores) for case, scores in _by_case(halves).items() if min(scores) < 1}
-    return sorted(means) if means and fmean(means.values()) < 0.5 else []
+    if means and fmean(means.values()) < 0.5:
+        return sorted(means)
+    graded = by_assertion(halves)
+    never = [case for (case, _), scores in graded.items() if not any(scores.values())]
+    return sorted(set(never)) if len(never) >= _NEVER_PASSED * len(graded) else []
 
 
 def _is_recipe(halves: Sequence[Outcome], wholes: Sequence[Outcome]) -> bool:

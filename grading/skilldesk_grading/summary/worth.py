@@ -47,7 +47,7 @@ class SectionWorth:
     def is_idle(self) -> bool:
         """No effect was seen, and a large one would have been. That is not yet a reason to cut."""
         is_narrow = self.effect.verdict == "unclear" and _reach(self.effect) <= _NARROW
-        return is_narrow and not self.section.repeated_in
+        return is_narrow and not (self.section.repeated_in or self.effect.lost_unevenly)
 
     @property
     def tone(self) -> Tone:
@@ -63,6 +63,8 @@ class SectionWorth:
             return joined(" ", effect.verdict == "hurts" and "hurts:", _figure(effect))
         if self.section.repeated_in:
             return f"unclear: the agent can also read it in {self.section.repeated_in}"
+        if effect.lost_unevenly:
+            return "unclear: it changes how many trials are lost"
         if self.is_idle:
             return f"no effect seen (±{_reach(effect)})"
         return f"too uncertain to tell ({_interval(effect)})"
@@ -82,6 +84,8 @@ class SectionWorth:
             f"Having this section changed the pass rate by {_figure(effect)}, "
             f"in {counted(effect.trials, 'trial')} on these cases."
         )
+        if effect.lost_unevenly:
+            found += " It also changed how many trials were lost, so the interval is wider."
         if effect.verdict != "unclear":
             return found
         where = self.section.repeated_in

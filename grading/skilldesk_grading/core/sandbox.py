@@ -39,6 +39,9 @@ class TaskImage:
     build_timeout_s: float = 600
     workdir: str | None = None  # None takes the image's.
     cpus: float | None = None
+    dockerfile: str = "Dockerfile"  # Its path in the context.
+    build_args: tuple[tuple[str, str], ...] = ()
+    target: str | None = None  # The stage to build. None takes the last.
 
 
 @dataclass(frozen=True, slots=True)

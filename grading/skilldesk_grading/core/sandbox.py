@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 WORKSPACE = "/workspace"
 SKILLS = "/skills"
 LOGIN_SANDBOX = "client"  # Under --login: a folder on the host, which the client itself confines.
+KEEP_ALIVE = ("sh", "-c", "sleep infinity")  # Harbor gives it to a task in place of its `CMD`.
 MAX_TOOL_RESULT_BYTES = 64 * 1024
 MAX_OUTPUT_BYTES = 200 * 1024 * 1024
 MAX_OUTPUT_FILES = 10_000
@@ -42,6 +43,8 @@ class TaskImage:
     dockerfile: str = "Dockerfile"  # Its path in the context.
     build_args: tuple[tuple[str, str], ...] = ()
     target: str | None = None  # The stage to build. None takes the last.
+    entrypoint: tuple[str, ...] | None = None  # None takes the image's, and () runs none.
+    command: tuple[str, ...] = KEEP_ALIVE  # The entrypoint's further arguments.
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from skilldesk_grading.core.sandbox import WORKSPACE, Mount, SandboxSpec
 from skilldesk_grading.sandbox import owner
@@ -87,8 +87,17 @@ class Exec:
     user: str | None = None  # None for a job of our own, as root.
 
 
+class Network(NamedTuple):
+    """An existing network of the engine's, and the container's names on it."""
+
+    name: str
+    aliases: tuple[str, ...] = ()
+
+
 class Container:
-    def __init__(self, spec: SandboxSpec) -> None:
+    def __init__(self, spec: SandboxSpec, networks: Sequence[Network] = ()) -> None:
+        """`networks` take the place of the one that `spec.network` would give."""
+        self._networks = networks
         self._spec = replace(spec, image=spec.image or DEFAULT_IMAGE)
         self._cleanup = ExitStack()
 
@@ -97,8 +106,11 @@ class Container:
         api = self._api = self._cleanup.enter_context(closing(connect()))
         with engine_errors("start a container"):
             self.image = _image_settings(api, self._spec)
-            self._id = api.create_container(**_settings(api, self._spec, self.image))["Id"]
+            settings = _settings(api, self._spec, self.image, next(iter(self._networks), None))
+            self._id = api.create_container(**settings)["Id"]
             self._cleanup.callback(self._remove)
+            for name, aliases in self._networks[1:]:  # Older engines take only one at creation.
+                api.connect_container_to_network(self._id, name, aliases=list(aliases))
             channels = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
             lifeline = Stream(api.attach_socket(self._id, params=channels))
             self._cleanup.callback(lifeline.close)
@@ -283,7 +295,9 @@ def _variables(config: dict[str, Any]) -> dict[str, str]:
     return dict(pair.partition("=")[::2] for pair in config.get("Env") or ())
 
 
-def _settings(api: "APIClient", spec: SandboxSpec, image: ImageSettings) -> dict[str, Any]:
+def _settings(
+    api: "APIClient", spec: SandboxSpec, image: ImageSettings, network: Network | None
+) -> dict[str, Any]:
     from docker.types import LogConfig
 
     variables: dict[str, str] = {}
@@ -299,8 +313,13 @@ def _settings(api: "APIClient", spec: SandboxSpec, image: ImageSettings) -> dict
         # As a quota, since Docker refuses a count above the machine's.
         quota = max(1000, round(spec.task_image.cpus * _CPU_PERIOD))
         rights |= {"cpu_period": _CPU_PERIOD, "cpu_quota": quota}
+    mode, joined = "default" if spec.network else "none", None
+    if network:
+        endpoint = api.create_endpoint_config(aliases=list(network.aliases))
+        mode, joined = network.name, api.create_networking_config({network.name: endpoint})
     return {
         "image": spec.image,
+        "networking_config": joined,
         "entrypoint": ["bash", "-pc", init_process.script(spec.processes, image.workdir)],
         "user": ROOT,
         "working_dir": "/",
@@ -313,7 +332,7 @@ def _settings(api: "APIClient", spec: SandboxSpec, image: ImageSettings) -> dict
         "labels": {OWNER_LABEL: owner.tag()},
         "host_config": api.create_host_config(
             auto_remove=True,
-            network_mode="default" if spec.network else "none",
+            network_mode=mode,
             cap_drop=["ALL"],
             mem_limit=f"{spec.memory_mb}m",
             memswap_limit=f"{spec.memory_mb}m",

@@ -67,7 +67,9 @@ def _parse(fixture):
 def _compare(checked, marks):
     index = LineIndex(checked.text)
     found = []
-    for finding in checked.findings:
+    # Any sample of a task's settings may use one that skilldesk does not run.
+    unasked = {"cannot-run"} - {place[3] for place, _ in marks}
+    for finding in (each for each in checked.findings if each.rule not in unasked):
         line, column = index.position(finding.span.start)
         width = max(1, min(finding.span.end, index.line_span(line).end) - finding.span.start)
         place = (line, column, column + width, finding.rule, str(finding.severity))

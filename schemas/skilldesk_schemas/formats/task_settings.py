@@ -63,7 +63,6 @@ class TaskSettings:
     healthcheck: Healthcheck | None
     steps: tuple[StepSettings, ...]
     final_step_counts: bool  # Otherwise the steps' mean does.
-    unsupported: tuple[str, ...]  # What it needs that skilldesk does not run, in words.
 
 
 def read_settings(root: Node | None) -> TaskSettings:
@@ -83,7 +82,6 @@ def read_settings(root: Node | None) -> TaskSettings:
         healthcheck=_healthcheck(environment),
         steps=steps,
         final_step_counts=root.string("multi_step_reward_strategy") == "final",
-        unsupported=_unsupported(root, {mode for step in steps for mode in step.networks}),
     )
 
 
@@ -109,31 +107,6 @@ def _step(root: Node, step: Node | None) -> StepSettings:
         artifacts=tuple(_artifact(a) for each in layers[::-1] for a in _items(each, "artifacts")),
         min_reward=_min_reward(step or _EMPTY),
     )
-
-
-def _unsupported(root: Node, networks: set[str | None]) -> tuple[str, ...]:
-    environment, layers = _table(root, "environment"), [root, *_items(root, "steps")]
-    verifiers = [_table(layer, "verifier") for layer in layers]
-    served = [item for layer in layers for item in _items(layer, "artifacts")]
-    served += [hook for verifier in verifiers for hook in _items(verifier, "collect")]
-    needs = {
-        'Windows (`os = "windows"`)': (environment.string("os") or "").lower() == "windows",
-        "GPUs (`gpus`)": _number(environment, "gpus", 0) > 0,
-        "a TPU (`tpu`)": environment.get("tpu"),
-        "MCP servers (`mcp_servers`)": _items(environment, "mcp_servers"),
-        'a network allowlist (`network_mode = "allowlist"`)': "allowlist" in networks,
-        "a network that is on in one phase and off in another (`network_mode`)": (
-            {"public", "no-network"} <= networks
-        ),
-        "a separate verifier (`environment_mode`, `[verifier.environment]`)": any(
-            each.get("environment") or each.string("environment_mode") == "separate"
-            for each in verifiers
-        ),
-        "compose services (`service`)": any(
-            item.string("service") not in (None, "main") for item in served
-        ),
-    }
-    return tuple(name for name, needed in needs.items() if needed)
 
 
 def _network(phases: Sequence[Node], environment: Node) -> str | None:

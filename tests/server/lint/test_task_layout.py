@@ -17,6 +17,7 @@ def findings(folder, changes, settings=""):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(text.encode())
     found = check_file(folder / "task.toml", Files()).findings
+    found = [each for each in found if each.rule != "cannot-run"]
     return [f"{each.rule} {each.severity}: {each.message}" for each in found]
 
 

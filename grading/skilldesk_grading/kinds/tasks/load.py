@@ -15,6 +15,7 @@ from skilldesk_grading.kinds.tasks.consent import Variables
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_schemas.formats.bundle import Bundle
 from skilldesk_schemas.formats.task import read_task, read_tgt, tgt_mistakes
+from skilldesk_schemas.formats.task_obstacles import obstacles
 from skilldesk_schemas.formats.task_settings import StepSettings, TaskSettings, read_settings
 from skilldesk_schemas.formats.task_values import step_name_problem
 from skilldesk_schemas.results.traits import traits_of
@@ -22,7 +23,6 @@ from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Pairs
 
 _CANARY = re.compile(r"\s*(<!--.*canary.*-->|#.*canary.*)\s*", re.IGNORECASE)
-_COMPOSE_FILES = ("docker-compose.yaml", "docker-compose.yml")
 _LONGEST_S = 7 * 24 * 3600.0  # Stands for `inf`, which timers do not take.
 
 
@@ -30,17 +30,9 @@ def load_settings(task_toml: Path, folder: TaskFolder) -> TaskSettings:
     task = read_task(_text(task_toml, folder))
     if task.problems:
         raise InvalidInput(f"{task.problems[0].message}; `skilldesk check` shows where")
-    settings = read_settings(task.root)
-    needs = list(settings.unsupported)
-    for name in _COMPOSE_FILES:
-        if (folder.environment / name).exists():
-            needs.append(f"compose services (environment/{name})")
-    if needs:
-        raise InvalidInput(
-            f"the task needs {' and '.join(needs)}, which skilldesk does not run; "
-            "remove that, or run the task with Harbor"
-        )
-    return settings
+    if found := obstacles(folder.path, task.root, folder.files):
+        raise InvalidInput("; also, ".join(dict.fromkeys(each.reason for each in found)))
+    return read_settings(task.root)
 
 
 def with_steps(

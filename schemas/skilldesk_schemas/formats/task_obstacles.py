@@ -1,0 +1,106 @@
+"""Why skilldesk cannot run a task that Harbor accepts, as far as its files tell.
+
+`check`, the lens and a run all take their reasons from `obstacles`. What depends on a run's
+options or on the machine is for the planner to refuse.
+"""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from skilldesk_schemas.files import Files
+from skilldesk_schemas.formats.task_settings import read_settings
+from skilldesk_schemas.formats.task_values import number
+from skilldesk_schemas.syntax.nodes import Node, Span, find
+
+
+class Obstacle(NamedTuple):
+    need: str  # It completes "the task needs", as in "GPUs (`gpus`)".
+    remedy: str = "remove that"
+    span: Span = Span(0, 0)  # In the task's settings, if a key is at fault.
+    file: str = ""  # Otherwise the file that is, from the task's folder,
+    line: int = 0  # and the line in it, from 1.
+
+    @property
+    def reason(self) -> str:
+        line = f":{self.line}" if self.line else ""
+        place = f" ({self.file}{line})" if self.file else ""
+        return (
+            f"the task needs {self.need}{place}, which skilldesk does not run; "
+            f"{self.remedy}, or run the task with Harbor"
+        )
+
+
+def obstacles(folder: Path, root: Node | None, files: Files) -> list[Obstacle]:
+    """`root` holds the settings of the task in `folder`. It may be half typed."""
+    root = root or Node("object", Span(0, 0))
+    return list(dict.fromkeys(each for source in _SOURCES for each in source(folder, root, files)))
+
+
+def _hardware(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
+    system, gpus, tpu = (find(root, "environment", key) for key in ("os", "gpus", "tpu"))
+    if system and system.kind == "string" and system.scalar.lower() == "windows":
+        yield Obstacle('Windows (`os = "windows"`)', span=system.span)
+    if gpus and (number(gpus) or 0) > 0:
+        yield Obstacle("GPUs (`gpus`)", span=gpus.span)
+    if tpu:
+        yield Obstacle("a TPU (`tpu`)", span=_key_span(root, "environment", "tpu"))
+
+
+def _network(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
+    modes = {mode for step in read_settings(root).steps for mode in step.networks}
+    tables = (layer.get(key) for layer in _layers(root) for key in _NETWORKED)
+    written = {n.scalar: n.span for t in tables if t and (n := t.get("network_mode"))}
+    if "allowlist" in modes:
+        need = 'a network allowlist (`network_mode = "allowlist"`)'
+        yield Obstacle(need, span=written["allowlist"])
+    if {"public", "no-network"} <= modes:
+        need = "a network that is on in one phase and off in another (`network_mode`)"
+        yield Obstacle(need, span=written.get("no-network") or written["public"])
+
+
+def _mcp_servers(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
+    if (servers := find(root, "environment", "mcp_servers")) and servers.items:
+        span = _key_span(root, "environment", "mcp_servers")
+        yield Obstacle("MCP servers (`mcp_servers`)", span=span)
+
+
+def _separate_verifier(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
+    need = "a separate verifier (`environment_mode`, `[verifier.environment]`)"
+    for verifier in filter(None, (layer.get("verifier") for layer in _layers(root))):
+        if verifier.string("environment_mode") == "separate":
+            yield Obstacle(need, span=_key_span(verifier, "environment_mode"))
+        elif verifier.get("environment"):
+            yield Obstacle(need, span=_key_span(verifier, "environment"))
+
+
+def _compose(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
+    for name in ("environment/docker-compose.yaml", "environment/docker-compose.yml"):
+        if files.exists(folder / name):
+            yield Obstacle("compose services", file=name)
+    for layer in _layers(root):
+        for served in filter(None, (layer.get("artifacts"), find(layer, "verifier", "collect"))):
+            for item in served.items:
+                if item.string("service") not in (None, "main"):
+                    yield Obstacle("compose services (`service`)", span=_key_span(item, "service"))
+
+
+def _layers(root: Node) -> list[Node]:
+    steps = root.get("steps")
+    return [root, *(steps.items if steps else ())]
+
+
+def _key_span(owner: Node, *keys: str) -> Span:
+    table = find(owner, *keys[:-1])
+    entry = table and table.entry(keys[-1])
+    return entry.key_span if entry else owner.span
+
+
+_NETWORKED = ("environment", "agent", "verifier")
+_SOURCES: tuple[Callable[[Path, Node, Files], Iterator[Obstacle]], ...] = (
+    _hardware,
+    _network,
+    _mcp_servers,
+    _separate_verifier,
+    _compose,
+)

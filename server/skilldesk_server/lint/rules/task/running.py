@@ -1,0 +1,19 @@
+"""What stands in the way of running a task here, although Harbor accepts it."""
+
+from collections.abc import Iterator
+
+from skilldesk_schemas.formats.task import Task
+from skilldesk_schemas.formats.task_obstacles import obstacles
+from skilldesk_server.lint.finding import Severity
+from skilldesk_server.lint.rule import Hit, LintFile, rule
+
+
+@rule("cannot-run", Severity.INFO)
+def cannot_run(file: LintFile[Task]) -> Iterator[Hit]:
+    """The task needs something that skilldesk does not run, such as a GPU or Windows.
+
+    It is no mistake, since Harbor accepts the task. `skilldesk run` and `audit` refuse it for the
+    same reason, and in a suite it counts as unloadable.
+    """
+    for each in obstacles(file.path.parent, file.root, file.files):
+        yield Hit(each.span, f"Cannot run here: {each.reason}")

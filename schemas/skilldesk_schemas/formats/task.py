@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.fixtures import workspace_path
+from skilldesk_schemas.formats.task_names import BENCHFLOW_FOLDERS, TASK_MD, TASK_TOML
 from skilldesk_schemas.syntax.decode import load
-from skilldesk_schemas.syntax.nodes import Node, Problem, find
+from skilldesk_schemas.syntax.nodes import Node, Problem, Span, find
 from skilldesk_schemas.syntax.toml_reader import read_toml
 
 # Folders that cannot hold `tgt` files: the agent always sees `environment`, and never the rest.
@@ -24,15 +25,39 @@ _TAKEN = ("environment", "tests", "solution", "reference", "steps", "evals")
 IGNORE_FILE = ".harborignore"
 
 
+class TaskDocument(Node):
+    """The settings of a task.md under task.toml's keys, with what else that file holds."""
+
+    __slots__ = ("front_matter", "preamble", "prompt", "sections", "written")
+
+    written: Node  # The front matter under its own keys.
+    front_matter: Span | None
+    prompt: str
+    preamble: str  # The text above the first of the sections.
+    sections: dict[str, Span]  # The headings that BenchFlow reserves, such as `prompt`.
+
+
 @dataclass(frozen=True, slots=True)
 class Task:
     root: Node | None
     problems: tuple[Problem, ...]
 
 
-def read_task(text: str) -> Task:
+def read_task(text: str, file_name: str = TASK_TOML) -> Task:
+    if file_name == TASK_MD:
+        from skilldesk_schemas.formats.task_md import read_task_md
+
+        return read_task_md(text)
     parsed = read_toml(text)
     return Task(parsed.root, parsed.problems)
+
+
+def scripts_folder(name: str, folder: Path, root: Node | None, files: Files) -> str:
+    """What the task calls Harbor's `tests` or `solution`. A task.md may keep Harbor's name."""
+    if not isinstance(root, TaskDocument):
+        return name
+    own = BENCHFLOW_FOLDERS[name]
+    return name if files.exists(folder / name) and not files.exists(folder / own) else own
 
 
 class Tgt(NamedTuple):

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.layout import Layout
+from skilldesk_schemas.formats.task_names import TASK_FILES
 from skilldesk_schemas.formats.wording import stored_in_words
 from skilldesk_schemas.results.traits import traits_of
 
@@ -304,7 +305,7 @@ class Run:
     @property
     def home(self) -> Path:
         """The folder of the skill, as far as the run knows it."""
-        if self.source and self.kind in ("task", "audit") and self.source.name != "task.toml":
+        if self.source and self.kind in ("task", "audit") and self.source.name not in TASK_FILES:
             return self.source  # A folder of tasks.
         return Layout(self.source, None).home if self.source else self.folder.parent.parent
 

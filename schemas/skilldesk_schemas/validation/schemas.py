@@ -21,7 +21,15 @@ from typing import Any, Literal, NamedTuple
 from skilldesk_schemas.syntax.nodes import Node
 
 SchemaName = Literal[
-    "frontmatter", "evals", "triggers", "task", "config", "plugin", "codex-plugin", "openai"
+    "frontmatter",
+    "evals",
+    "triggers",
+    "task",
+    "config",
+    "plugin",
+    "codex-plugin",
+    "openai",
+    "benchflow",
 ]
 Schema = dict[str, Any]
 

@@ -27,7 +27,13 @@ _TYPES = {
 _YAML = {"object": "a mapping", "array": "a list", "null": "empty"}
 _JSON = {"object": "an object", "array": "an array", "null": "null"}
 _TOML = {"object": "a table", "array": "an array"}
-_OWN_TYPES = {"frontmatter": _YAML, "openai": _YAML, "task": _TOML, "config": _TOML}
+_OWN_TYPES = {
+    "frontmatter": _YAML,
+    "openai": _YAML,
+    "benchflow": _YAML,
+    "task": _TOML,
+    "config": _TOML,
+}
 
 
 class Violation(NamedTuple):
@@ -40,8 +46,9 @@ class Violation(NamedTuple):
     choices: tuple[str, ...] = ()  # What a string would have to be one of.
 
 
-def validate(name: SchemaName, root: Node) -> list[Violation]:
-    return list(_violations(load_schema(name), root, name))
+def validate(name: SchemaName, root: Node, schema: Schema | None = None) -> list[Violation]:
+    """`schema` stands in for the one of that name, if it is made from it."""
+    return list(_violations(schema or load_schema(name), root, name))
 
 
 def validate_evals(root: Node, cases: Sequence[Node], text: str) -> list[Violation]:

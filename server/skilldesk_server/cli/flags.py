@@ -37,7 +37,7 @@ def add_flags(parser: argparse.ArgumentParser, *groups: Mapping[str, str], **hel
 
 def add_folder_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--task-dir", required=True, type=Path, metavar="T", help="the folder with task.toml")
+    add("--task-dir", required=True, type=Path, metavar="T", help="the task's folder")
     add("--workspace", required=True, type=Path, metavar="W", help="where the agent works")
 
 

@@ -12,6 +12,7 @@ from skilldesk_grading.kinds.evals import selected_cases
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.layout import Layout, evals_for, layout_of
+from skilldesk_schemas.formats.task_names import task_file_in
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_server.commands.changed import Change
 from skilldesk_server.commands.skipped import Skipped
@@ -41,7 +42,7 @@ def find_targets(
     """A suite with a mistake goes to `skipped`. Without that, it is refused."""
     found = dict.fromkeys(evals for path in paths for evals in _evals_under(path, files))
     if not (found or task_ids):
-        if kind_of(paths[0]) == "task" or files.exists(paths[0].absolute() / "task.toml"):
+        if kind_of(paths[0]) == "task" or task_file_in(paths[0].absolute(), files):
             raise InvalidInput(
                 f"{paths[0]} is a task, and this is for a skill's evals; name a skill"
             )
@@ -82,7 +83,7 @@ def _evals_under(written: Path, files: Files) -> Iterator[Path]:
     if kind_of(path) == "evals":
         yield path
         return
-    if kind_of(path) == "task" or files.exists(path / "task.toml"):
+    if kind_of(path) == "task" or task_file_in(path, files):
         return  # The evals of a task's skills are not the task's.
     own = evals_for(path.parent if kind_of(path) == "skill" else path, files)
     # Suites inside a suite's folder are its fixtures.
@@ -94,7 +95,7 @@ def _evals_under(written: Path, files: Files) -> Iterator[Path]:
 
 
 def _in_task(path: Path, top: Path) -> bool:
-    return any((up / "task.toml").exists() for up in path.parents if up.is_relative_to(top))
+    return any(task_file_in(up, Files()) for up in path.parents if up.is_relative_to(top))
 
 
 def _folder_name(checked: Checked, files: Files) -> str:

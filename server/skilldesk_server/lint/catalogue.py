@@ -19,7 +19,7 @@ _NAMES: dict[FileKind, str] = {
     "hooks": "hooks.json and .mcp.json",
     "evals": "evals.json",
     "triggers": "trigger files",
-    "task": "task.toml",
+    "task": "task.toml, task.md",
     "skillshift": "SkillShift results.json",
     "config": "skilldesk.toml",
 }

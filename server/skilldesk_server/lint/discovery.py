@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from skilldesk_schemas.files import RUNS_FOLDER, SHARED_TRIGGER_FILE, TRIGGER_FILES, Files
+from skilldesk_schemas.formats.task_names import TASK_MD, is_task_md
 from skilldesk_schemas.gitignore import Ignores
 from skilldesk_server.lint.config import CONFIG_FILE
 from skilldesk_server.lint.strays import is_stray
@@ -35,6 +36,8 @@ _PLUGIN_NAMES = ("plugin.json", "hooks.json", ".mcp.json")
 
 def kind_of(path: Path) -> FileKind | None:
     """The kind of file that this name suggests. See `is_foreign` for a check of the content."""
+    if path.name == TASK_MD:  # Decided here, since one that is no task may be a skill's page.
+        return "task" if is_task_md(path, Files()) else None
     return _KINDS.get(path.name) or _SHARED.get(path.name)
 
 
@@ -180,6 +183,8 @@ def is_folder(entry: os.DirEntry[str]) -> bool:
 def _is_ours(folder: Path, name: str) -> bool:
     if name == "skill.md":  # Elsewhere this is as likely a page of documentation.
         return os.path.basename(os.path.dirname(os.path.abspath(folder))) == "skills"
+    if name == TASK_MD:
+        return is_task_md(folder / name, Files())
     return name in _KINDS or (name in _SHARED and not is_foreign(folder / name, Files()))
 
 
@@ -187,6 +192,8 @@ def _is_link_to_skills(link: Path) -> bool:
     """Whether to follow a link to a folder. Others are skipped: one may lead to the whole disk."""
     if Path(os.path.abspath(link.parent)).resolve().is_relative_to(link.resolve()):
         return False
+    if is_task_md(link / TASK_MD, Files()):
+        return True
     return "skills" in (link.name, link.absolute().parent.name) or any(
         os.path.exists(link / name) for name in _KINDS
     )

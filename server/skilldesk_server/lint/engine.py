@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.formats.task_names import TASK_MD
 from skilldesk_schemas.syntax.decode import load, load_anyhow
 from skilldesk_schemas.syntax.nodes import Parsed, Problem, Span
 from skilldesk_server.lint.config import Config, marked_key
@@ -67,7 +68,7 @@ def check_file(
         refusal = [_as_error(source.problem, kind)]
         return Checked(path, source.text, tuple(_configured(refusal, kind, config)), None)
     try:
-        document = _read(kind, source.text)
+        document = _read(kind, source.text, absolute.name)
     except Exception as error:
         return Checked(path, source.text, (_crash("The reader", error),), None)
     root, problems = document.root, document.problems
@@ -98,7 +99,11 @@ def check_file(
 def _findings(file: LintFile[Any]) -> list[Finding]:
     rules = rules_for(file.kind)
     findings = [finding for rule in rules for finding in _apply(rule, file)]
-    if file.kind == "task":
+    if file.kind == "task" and file.path.name == TASK_MD:
+        from skilldesk_server.lint.benchflow import for_benchflow
+
+        findings = for_benchflow(findings)
+    elif file.kind == "task":
         findings = soften_unused_keys(file, findings)
     # A parser's problem that no rule reports becomes an error as it is.
     known = {rule.id for rule in rules}
@@ -148,7 +153,7 @@ def _redacted(finding: Finding, heads: set[str]) -> Finding:
     return finding._replace(message=message)
 
 
-def _read(kind: FileKind, text: str) -> Document:
+def _read(kind: FileKind, text: str, name: str) -> Document:
     # Imported here so that checking one kind of file never loads another's parser.
     if kind == "skill":
         from skilldesk_schemas.formats.skill import read_skill
@@ -186,7 +191,7 @@ def _read(kind: FileKind, text: str) -> Document:
         return read_toml(text)
     from skilldesk_schemas.formats.task import read_task
 
-    return read_task(text)
+    return read_task(text, name)
 
 
 def _apply(rule: Rule, file: LintFile[Any]) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from skilldesk_schemas.files import Files, holders, repository_root
+from skilldesk_schemas.formats.task_names import TASK_MD, is_task_md
 from skilldesk_schemas.gitignore import Ignores
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.patterns import lazy
@@ -294,6 +295,8 @@ def _entries(folder: str) -> dict[str, os.DirEntry[str]]:
 def _is_anothers(folder: str, entries: dict[str, os.DirEntry[str]], files: Files) -> bool:
     """Whether it is a skill, a task, a repository or an environment of its own."""
     if "SKILL.md" in entries or "task.toml" in entries or ".git" in entries:
+        return True
+    if TASK_MD in entries and is_task_md(Path(folder, TASK_MD), files):
         return True
     is_skill = "skill.md" in entries and skill_in(Path(folder), files) is not None
     return is_skill or not ENVIRONMENT_MARKS.isdisjoint(entries)

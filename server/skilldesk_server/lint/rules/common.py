@@ -104,12 +104,10 @@ def schema(file: LintFile[object]) -> Iterator[Hit]:
 
 def _violations(file: LintFile[object], root: Node) -> list[Violation]:
     if file.kind == "task":
-        from skilldesk_server.lint.rules.task.keys import unknown_keys
+        from skilldesk_server.lint.rules.task.keys import unknown_keys, violations
 
         tables = {each.table.node.span for each in unknown_keys(root) if each.is_required}
-        return [
-            v for v in validate("task", root) if v.keyword != "required" or v.value not in tables
-        ]
+        return [v for v in violations(root) if v.keyword != "required" or v.value not in tables]
     if file.kind == "triggers":
         return validate("triggers", root)
     if file.kind == "skill":

@@ -9,6 +9,7 @@ from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.fixtures import Copied, bases
 from skilldesk_schemas.formats.mcp_mocks import read_mcp_mocks
 from skilldesk_schemas.formats.skill import Skill
+from skilldesk_schemas.formats.task import TaskDocument
 from skilldesk_schemas.formats.triggers import LISTS
 from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Span
@@ -63,6 +64,12 @@ def complete(source: Source, offset: int) -> list[Suggestion]:
     """The completions, best first. The editor filters them by what has been typed."""
     if isinstance(source.document, Skill):
         return list(_in_skill(source, source.document, offset))
+    if isinstance(root := source.document.root, TaskDocument):
+        region = root.front_matter or Span(0, 0)
+        is_inside = region.start <= offset < region.end + (region.end == len(source.text))
+        return (
+            list(_at(source, yaml_site(source.text, region, offset), "yaml")) if is_inside else []
+        )
     if source.kind == "openai":
         return list(_at(source, yaml_site(source.text, Span(0, len(source.text)), offset), "yaml"))
     if source.kind in ("evals", "triggers", "plugin", "hooks"):

@@ -12,6 +12,8 @@ from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.layout import Layout, layout_of
 from skilldesk_schemas.formats.plugin import manifest_schema
 from skilldesk_schemas.formats.skill import Skill, read_skill
+from skilldesk_schemas.formats.task import TaskDocument
+from skilldesk_schemas.formats.task_md_schema import written_schema
 from skilldesk_schemas.formats.triggers import Triggers
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Node
@@ -36,7 +38,8 @@ class Source:
 
     @property
     def root(self) -> Node | None:
-        return self.document.root
+        root = self.document.root
+        return root.written if isinstance(root, TaskDocument) else root
 
     @property
     def home(self) -> Path | None:
@@ -46,6 +49,8 @@ class Source:
 
     @property
     def schema(self) -> Schema:
+        if isinstance(self.document.root, TaskDocument):
+            return written_schema()
         if self.kind == "config":
             return _config_schema()
         if self.kind == "plugin":

@@ -149,7 +149,7 @@ class _Explorer:
         self.touched([uri])
 
     def _on_checked(self, path: Path) -> None:
-        if self._listed is not None and kind_of(path) in _LISTED:
+        if self._listed is not None and (path in self._listed or kind_of(path) in _LISTED):
             if path in self._listed:
                 self._notify("testsChanged", uri=path.as_uri(), ran=False)
             self._notify("suitesChanged")
@@ -227,5 +227,5 @@ def _suite_path(params: Any) -> Path:
     uri = getattr(params, "uri", None)
     path = path_of(uri) if isinstance(uri, str) else None
     if path is None or kind_of(path) not in _LISTED:
-        raise JsonRpcInvalidParams("`uri` must name a local evals.json, trigger file or task.toml")
+        raise JsonRpcInvalidParams("`uri` must name a local evals.json, trigger file or task")
     return path

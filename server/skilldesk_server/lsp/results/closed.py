@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.decode import load
-from skilldesk_server.lsp.results.runnable import kind_for, runnable_in
+from skilldesk_server.lsp.results.runnable import read_runnable, runnable_in
 from skilldesk_server.lsp.results.staged import SkillResults, SkillStore
 from skilldesk_server.lsp.results.store import Store
 from skilldesk_server.lsp.results.view import FileResults, results_of
@@ -37,8 +37,8 @@ def _read_skill(path: Path, files: Files) -> SkillResults:
 
 
 def _read(path: Path, files: Files) -> FileAndResults:
-    text, kind = load(path, files).text, kind_for(path)
-    runnable = runnable_in(document := kind.read(text) if kind else None)
+    text = load(path, files).text
+    runnable = runnable_in(document := read_runnable(path, text))
     if runnable is None:
         return FileAndResults()
     store = Store(path, runnable.kind)

@@ -79,6 +79,11 @@ def kind_for(path: Path) -> RunnableKind | None:
     return next((kind for kind in (EVALS, TRIGGERS, TASK) if kind.name == kind_of(path)), None)
 
 
+def read_runnable(path: Path, text: str) -> object:
+    kind = kind_for(path)
+    return read_task(text, path.name) if kind is TASK else kind and kind.read(text)
+
+
 def home_of(path: Path) -> Path:
     """The folder of the skill or the task that a file runs."""
     return path.parent if kind_for(path) is TASK else Layout(path, None).home

@@ -18,9 +18,11 @@ from skilldesk_schemas.formats.layout import layout_of
 from skilldesk_schemas.formats.plugin import plugin_roots, rooted_paths
 from skilldesk_schemas.formats.skill import Skill, linked, written_paths
 from skilldesk_schemas.formats.skillshift import RECEIPT_FILE, Submission
+from skilldesk_schemas.formats.task_names import BENCHFLOW_SCRIPTS
 from skilldesk_schemas.formats.triggers import Triggers
 from skilldesk_schemas.syntax.markdown import Link
 from skilldesk_server.lint.config import CONFIG_FILE
+from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lint.engine import Checked
 from skilldesk_server.lint.inputs import Inputs, inputs_of
 
@@ -31,6 +33,7 @@ _TASK_FILES = (
     "environment/docker-compose.yaml",
     "tests/test.sh",
     "solution/solve.sh",
+    *BENCHFLOW_SCRIPTS,
 )
 
 
@@ -97,7 +100,7 @@ def _named_by(checked: Checked, files: Files) -> Iterator[Path | str]:
             yield from (base / fixture.source.replace("\\", "/") for base in starts[fixture.form])
     elif isinstance(document, Submission):
         yield path.with_name(RECEIPT_FILE)
-    elif path.name == "task.toml":
+    elif kind_of(path) == "task":
         yield path.parent
         # The folder covers these, but polling looks only at what is named.
         yield from (path.parent / name for name in _TASK_FILES)

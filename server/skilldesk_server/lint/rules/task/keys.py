@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from skilldesk_schemas.formats.task import Task, read_task
-from skilldesk_schemas.syntax.nodes import Entry, Fix, Node, one_of, shown
+from skilldesk_schemas.formats.task import Task, TaskDocument, read_task
+from skilldesk_schemas.syntax.nodes import Entry, Fix, Node, descendants, one_of, shown
 from skilldesk_schemas.validation.schemas import Schema, load_schema
+from skilldesk_schemas.validation.validate import Violation, validate
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.respelling import rename, suggestion, without_unit
 from skilldesk_server.lint.rule import Hit, LintFile, rule, rules_for
@@ -62,6 +63,34 @@ class UnknownKey:
         return self.meant in required and not self.table.node.entry(self.meant or "")
 
 
+def schema_of(root: Node | None) -> Schema:
+    if not isinstance(root, TaskDocument):
+        return load_schema("task")
+    from skilldesk_schemas.formats.task_md_schema import settings_schema
+
+    return settings_schema()
+
+
+def violations(root: Node) -> list[Violation]:
+    if not isinstance(root, TaskDocument):
+        return validate("task", root)
+    from skilldesk_schemas.formats.task_md_schema import written_schema
+
+    unset = {node.span for node in descendants(root.written) if node.kind == "null"}
+    found = validate("benchflow", root.written, written_schema())
+    return [each for each in found if each.value not in unset]
+
+
+def _as_written(root: Node | None, table: Table, key: str) -> str:
+    """The name that this file has for one of a table's keys."""
+    if not isinstance(root, TaskDocument):
+        return key
+    from skilldesk_schemas.formats.task_md import RENAMED
+
+    names = {harbors: own for own, harbors in RENAMED.get(table.role, {}).items() if own != "image"}
+    return names.get(key, key)
+
+
 def tables(root: Node | None, *roles: str) -> list[Table]:
     """Every table, or those under one of the keys `roles`, at any depth."""
     return [table for table in _all_tables(root) if not roles or table.role in roles]
@@ -83,7 +112,9 @@ def unknown_keys(root: Node | None) -> tuple[UnknownKey, ...]:
             continue
         for entry in table.node.entries:
             if entry.key not in known and entry.node.kind != "missing":
-                meant = _meant(entry.key, known) if len(found) < _MAX_GUESSES else None
+                names = {_as_written(root, table, key): key for key in known}
+                guess = _meant(entry.key, names) if len(found) < _MAX_GUESSES else None
+                meant = names.get(guess or "")
                 if meant or table.path != ("metadata", "tgt"):
                     found.append(UnknownKey(table, entry, meant))
     return tuple(found)
@@ -111,7 +142,7 @@ def _is_context(node: Node, known: Schema) -> bool:
 
 @lru_cache(maxsize=1)
 def _all_tables(root: Node | None) -> tuple[Table, ...]:
-    return tuple(_walk((), root, load_schema("task"))) if root else ()
+    return tuple(_walk((), root, schema_of(root))) if root else ()
 
 
 def _walk(path: tuple[str, ...], node: Node, schema: Schema) -> Iterator[Table]:
@@ -130,8 +161,16 @@ def unknown_key(file: LintFile[Task]) -> Iterator[Hit]:
     """A key or table of task.toml is misspelt, misplaced or unknown.
 
     Harbor drops it without a word, so `[verifer]` or `memroy_mb` leaves the default in force.
-    Data of your own goes under `[metadata]`.
+    BenchFlow refuses a task.md that has one, so there it is an error. Data of your own goes
+    under `[metadata]`.
     """
+    is_refused = isinstance(file.root, TaskDocument)
+    for unknown, hit in zip(unknown_keys(file.root), _unknown(file), strict=True):
+        is_ours = unknown.table.path[:1] == ("metadata",)
+        yield hit._replace(severity=Severity.ERROR) if is_refused and not is_ours else hit
+
+
+def _unknown(file: LintFile[Task]) -> Iterator[Hit]:
     tried: set[tuple[int, str]] = set()
     # SkillEval publishes no list of its keys, so a strange one may well be read there.
     own_key = Severity.INFO if unknown_keys(file.root) and is_skilleval(file) else None
@@ -139,26 +178,29 @@ def unknown_key(file: LintFile[Task]) -> Iterator[Hit]:
         table, (key, span, _), meant = unknown.table, unknown.entry, unknown.meant
         reader = "skilldesk" if table.path[:1] == ("metadata",) else "Harbor"
         ignored = f"{reader} ignores `{shown(key)}`"
+        if reader == "Harbor" and isinstance(file.root, TaskDocument):
+            ignored = f"BenchFlow does not know `{shown(key)}`"
+        written = _as_written(file.root, table, meant or "")
         if table.role == "verifier" and key in _BENCHFLOW_VERIFIER_KEYS:
             yield Hit(span, f"{ignored}; BenchFlow reads it", severity=Severity.HINT, is_habit=True)
         elif meant and not table.node.entry(meant):
             attempt = (id(table), meant)
             is_due = attempt not in tried and len(tried) < _MAX_TRIALS
             tried.add(attempt)
-            fix = _rename(file, unknown, meant) if is_due else None
+            fix = _rename(file, unknown, written) if is_due else None
             severity = Severity.ERROR if unknown.is_required else None
-            yield Hit(span, f"{ignored}. Did you mean {suggestion(key, meant)}?", fix, severity)
-        elif home := _home(unknown):
+            yield Hit(span, f"{ignored}. Did you mean {suggestion(key, written)}?", fix, severity)
+        elif home := _home(unknown, schema_of(file.root)):
             yield Hit(span, f"{ignored} here. It belongs {home}")
         elif meant:
-            yield Hit(span, f"{ignored}. Did you mean `{meant}`, which is already set?")
+            yield Hit(span, f"{ignored}. Did you mean `{written}`, which is already set?")
         else:
             message = f"{ignored}. Remove it, or keep it under `[metadata]`"
             yield Hit(span, message, severity=own_key, is_habit=True)
 
 
-def _home(unknown: UnknownKey) -> str | None:
-    key, top = unknown.entry.key, load_schema("task")["properties"]
+def _home(unknown: UnknownKey, schema: Schema) -> str | None:
+    key, top = unknown.entry.key, schema["properties"]
     if key in top:
         is_table = unknown.entry.node.kind == "object" or key == "steps"
         return "at the top level" if is_table else "above the first table header"
@@ -184,7 +226,7 @@ def _brings_no_fault(file: LintFile[Task], unknown: UnknownKey, fix: Fix) -> boo
     text = file.text
     for (start, end), written in reversed(fix.edits):
         text = text[:start] + written + text[end:]
-    task = read_task(text)
+    task = read_task(text, file.path.name)
     renamed = file._replace(text=text, document=task, root=task.root, problems=task.problems)
     before = _faults(file) - Counter([f"key {unknown.entry.key}"])
     # The files of a new `tgt` are checked only once it is spelt so.

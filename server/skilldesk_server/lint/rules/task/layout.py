@@ -6,7 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from skilldesk_schemas.formats.task import Task, is_ignored, tgt_mistakes
+from skilldesk_schemas.formats.task import (
+    Task,
+    TaskDocument,
+    is_ignored,
+    scripts_folder,
+    tgt_mistakes,
+)
 from skilldesk_schemas.formats.task_values import step_name_problem
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Node, Span, find, shown
@@ -32,12 +38,15 @@ class Stage:
     span: Span
     scripts: tuple[Path, ...]  # Where its test script may be, the preferred place first.
     has_own_image: bool  # A separate verifier whose image holds the tests.
+    mistake: str | None = None  # In its verifier.md.
 
 
 def stages(file: LintFile[Task]) -> list[Stage]:
     root, folder = file.root, file.path.parent
     if root is None:
         return []
+    if isinstance(root, TaskDocument):
+        return [_benchflow_stage(file, root)]
     steps = root.get("steps")
     if not steps or (steps.kind == "array" and not steps.items):
         return [_stage(file, TOP, [(root, folder)])]
@@ -48,6 +57,20 @@ def stages(file: LintFile[Task]) -> list[Stage]:
             levels = [(step.node, folder / "steps" / name.scalar), (root, folder)]
             found.append(_stage(file, name.span, levels))
     return found
+
+
+def _benchflow_stage(file: LintFile[Task], root: TaskDocument) -> Stage:
+    from skilldesk_schemas.formats.task_md_running import strategy_of
+
+    strategy = strategy_of(file.path.parent, root, file.files)
+    is_scripted = strategy.kind == "script" and not strategy.mistake
+    scripts = (own_folder(file, "tests") / strategy.script,) if is_scripted else ()
+    return Stage(file.path.parent, TOP, scripts, False, strategy.mistake)
+
+
+def own_folder(file: LintFile[Task], name: str) -> Path:
+    """The task's `tests/` or `solution/`, whatever its layout calls it."""
+    return file.path.with_name(scripts_folder(name, file.path.parent, file.root, file.files))
 
 
 def _stage(file: LintFile[Task], span: Span, levels: list[tuple[Node, Path]]) -> Stage:
@@ -113,7 +136,13 @@ def layout_instruction(file: LintFile[Task]) -> Iterator[Hit]:
 
     Harbor refuses the task. It is a warning if the file is empty, or opens with a heading such as
     `# Canary release`, which Harbor takes for a canary marker and drops.
+
+    A task.md holds its own prompt, so there the warning is for an empty one, for text above
+    `## prompt`, which is left out, and for an `instruction.md` beside it that says otherwise.
     """
+    if isinstance(file.root, TaskDocument):
+        yield from () if file.is_broken else _own_prompt(file, file.root)
+        return
     for stage in _present_stages(file):
         path = stage.folder / "instruction.md"
         if not file.files.exists(path):
@@ -131,6 +160,19 @@ def layout_instruction(file: LintFile[Task]) -> Iterator[Hit]:
         elif first.startswith("#") and "canary" in first and not _REAL_CANARY.search(first):
             message = f'Harbor drops the first line of {name}, as it holds "canary". Reword it'
             yield Hit(stage.span, message, severity=Severity.WARNING)
+
+
+def _own_prompt(file: LintFile[Task], root: TaskDocument) -> Iterator[Hit]:
+    heading, other = root.sections.get("prompt"), file.path.with_name("instruction.md")
+    message = None
+    if not root.prompt and not root.get("scenes"):
+        message = "The task has no prompt. Write it below the front matter"
+    elif heading and re.sub(r"(?ms)^#[^\n]*|<!--.*?-->", "", root.preamble).strip():
+        message = "The agent does not get the text above `## prompt`. Move it below"
+    elif file.files.exists(other) and load(other, file.files).text.split() != root.prompt.split():
+        message = "`instruction.md` differs from this prompt, which counts. Update it, or remove it"
+    if message:
+        yield Hit(heading or TOP, message, severity=Severity.WARNING)
 
 
 @rule("layout-environment", Severity.ERROR)
@@ -163,7 +205,8 @@ def layout_tests(file: LintFile[Task]) -> Iterator[Hit]:
     """The task has no `tests/test.sh` (`test.bat` on Windows), or `.harborignore` hides it.
 
     Harbor refuses the task. A step may have its own script or share the task's, and a separate
-    verifier with an image of its own needs none.
+    verifier with an image of its own needs none. Beside a task.md it is `verifier/test.sh`, or
+    what the strategy in `verifier/verifier.md` names.
     """
     verifier_mistyped = any(
         (unknown.table.role, unknown.meant) == ("verifier", "environment")
@@ -174,7 +217,10 @@ def layout_tests(file: LintFile[Task]) -> Iterator[Hit]:
     if verifier_mistyped or is_mistyped(file, "environment_mode"):
         return  # The author may have meant a verifier with its own image.
     for stage in _present_stages(file):
-        if stage.has_own_image:
+        if stage.mistake:
+            name = named(file, own_folder(file, "tests") / "verifier.md")
+            yield Hit(stage.span, f"{name}: {stage.mistake}")
+        if stage.has_own_image or not stage.scripts:
             continue
         script = script_of(file, stage)
         if script is None:
@@ -192,6 +238,8 @@ def layout_steps(file: LintFile[Task]) -> Iterator[Hit]:
 
     The reverse is a warning: a folder with an `instruction.md` that no entry names never runs.
     """
+    if isinstance(file.root, TaskDocument):
+        return
     folder, declared = file.path.with_name("steps"), stages(file)
     absent = [each for each in declared if each.span != TOP and not file.files.exists(each.folder)]
     used = {stage.folder for stage in declared}
@@ -217,7 +265,7 @@ def layout_link(file: LintFile[Task]) -> Iterator[Hit]:
     Harbor refuses the task. Copy the files in instead.
     """
     task = file.path.parent
-    inputs = [task / "tests", task / "solution"]
+    inputs = [own_folder(file, "tests"), own_folder(file, "solution")]
     inputs += [stage.folder for stage in stages(file) if stage.folder != task]
     for folder in inputs:
         links = [folder] if os.path.islink(folder) else []
@@ -270,6 +318,6 @@ def _is_hidden(file: LintFile[Task], path: Path) -> bool:
     """Whether a `.harborignore` leaves `path` out. They count from `tests/` or `solution/` down."""
     parts = path.relative_to(file.path.parent).parts
     scope = 3 if parts[0] == "steps" else 1
-    if len(parts) <= scope or parts[scope - 1] not in ("tests", "solution"):
+    if len(parts) <= scope or parts[scope - 1] not in ("tests", "solution", "verifier", "oracle"):
         return False
     return is_ignored(path, file.path.parent.joinpath(*parts[:scope]), file.files)

@@ -12,7 +12,15 @@ from skilldesk_schemas.syntax.nodes import shown
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.script.start import has_crlf
-from skilldesk_server.lint.rules.task.layout import TOP, Stage, named, script_of, stages, walk
+from skilldesk_server.lint.rules.task.layout import (
+    TOP,
+    Stage,
+    named,
+    own_folder,
+    script_of,
+    stages,
+    walk,
+)
 from skilldesk_server.lint.skilleval import is_skilleval
 
 _REWARD_FILE = re.compile(r"\breward\.(?:txt|json)\b")
@@ -39,7 +47,7 @@ def layout_script(file: LintFile[Task]) -> Iterator[Hit]:
     In the container, `#!/bin/bash` followed by a carriage return names no program. Save the script
     with LF, and add `*.sh text eol=lf` to `.gitattributes`.
     """
-    paths = {file.path.parent / "solution/solve.sh": TOP}
+    paths = {own_folder(file, "solution") / "solve.sh": TOP}
     for stage in stages(file):
         own = [stage.folder / "solution/solve.sh", stage.folder / "workdir/setup.sh"]
         for path in (*stage.scripts, *own):

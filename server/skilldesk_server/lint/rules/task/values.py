@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from skilldesk_schemas.formats import task_values
-from skilldesk_schemas.formats.task import Task
+from skilldesk_schemas.formats.task import Task, TaskDocument
 from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Edit, Entry, Fix, Node, Span, replace, shown
 from skilldesk_server.lint.finding import Severity
@@ -31,6 +31,8 @@ def out_of_range(file: LintFile[Task]) -> Iterator[Hit]:
     """
     for table in tables(file.root):
         for key, _, node in table.node.entries:
+            if "exclusiveMinimum" in table.schema["properties"].get(key, ()):
+                continue  # Refused, so the schema reports it.
             if key in table.schema["properties"] and (problem := _range_problem(key, node)):
                 yield Hit(node.span, problem)
 
@@ -171,10 +173,13 @@ def deprecated_key(file: LintFile[Task]) -> Iterator[Hit]:
     | `version = "1.0"` | `schema_version = "1.0"` |
     | `allow_internet = false` | `network_mode = "no-network"` |
     | `memory = "2G"`, `storage = "10G"` | `memory_mb = 2048`, `storage_mb = 10240` |
+    | In task.md, `environment:` (a warning, since only older BenchFlow reads it) | `sandbox:` |
     """
     version = file.root.entry("version") if file.root else None
     if file.root and version and version.node.kind == "string":
         yield from _superseded(file, file.root, version, "schema_version", version.node.scalar)
+    if isinstance(file.root, TaskDocument):
+        yield from _renamed_by_benchflow(file.root.written)
     for table in tables(file.root, "environment"):
         only_hosts = table.node.entry("allowed_hosts") and not table.node.entry("network_mode")
         for entry in table.node.entries:
@@ -182,6 +187,16 @@ def deprecated_key(file: LintFile[Task]) -> Iterator[Hit]:
                 yield from _superseded(file, table.node, entry, f"{entry.key}_mb", size)
             elif entry.key == "allow_internet" and not only_hosts and (mode := _mode(entry.node)):
                 yield from _superseded(file, table.node, entry, "network_mode", mode)
+
+
+def _renamed_by_benchflow(written: Node) -> Iterator[Hit]:
+    for table in filter(None, (written, written.get("verifier"))):
+        for key in ("environment", "environment_mode"):
+            new = key.replace("environment", "sandbox")
+            if (old := table.entry(key)) and not table.entry(new):
+                message = f"BenchFlow now calls this `{new}`, and refuses `{key}`. Rename it"
+                fix = replace(f"Rename to `{new}`", *old.key_span, new)
+                yield Hit(old.key_span, message, fix, Severity.WARNING)
 
 
 def _superseded(

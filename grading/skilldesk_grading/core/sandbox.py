@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+from skilldesk_grading.core.service import Service, unmarked
+
 WORKSPACE = "/workspace"
 SKILLS = "/skills"
 LOGIN_SANDBOX = "client"  # Under --login: a folder on the host, which the client itself confines.
@@ -45,6 +47,25 @@ class TaskImage:
     target: str | None = None  # The stage to build. None takes the last.
     entrypoint: tuple[str, ...] | None = None  # None takes the image's, and () runs none.
     command: tuple[str, ...] = KEEP_ALIVE  # The entrypoint's further arguments.
+    # From a compose file.
+    service: Service | None = None
+    copied: tuple[File, ...] = ()  # The single files that it mounts, by absolute path.
+    sidecars: tuple["TaskImage", ...] = ()  # The services beside `main`.
+    volumes: tuple[tuple[str, tuple[File, ...]], ...] = ()  # Each name, and what it starts with.
+
+    def with_secrets(self) -> "TaskImage":
+        """With the values of the host's variables, for the moment at which it starts."""
+        if (service := self.service) is None:
+            return self
+        health = service.health._replace(test=tuple(map(unmarked, service.health.test)))
+        env = tuple((name, unmarked(value)) for name, value in service.env)
+        return replace(
+            self,
+            entrypoint=self.entrypoint and tuple(map(unmarked, self.entrypoint)),
+            command=tuple(map(unmarked, self.command)),
+            service=replace(service, env=env, health=health),
+            sidecars=tuple(each.with_secrets() for each in self.sidecars),
+        )
 
 
 @dataclass(frozen=True, slots=True)

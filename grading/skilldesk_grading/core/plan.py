@@ -53,6 +53,12 @@ class Plan:
     tested: tuple[SkillVersion, ...] = ()  # For the run to keep.
     skill_digest: str = ""  # Of the whole skill, where a trial's fingerprint covers less.
     stages: StagePlan | None = None  # With it, `trials` are the patterns for those that run.
+    rehearsed: tuple[str, ...] = ()  # Tasks whose verifier downloads, although the run is offline.
+
+    @property
+    def refused(self) -> dict[str, str]:
+        """Why each task that cannot run cannot. Its trials end at once, as errors."""
+        return {trial.key.case_id: trial.refusal for trial in self.trials if trial.refusal}
 
 
 def notes_of(plans: Iterable[Plan]) -> list[Note]:

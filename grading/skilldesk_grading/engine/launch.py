@@ -30,6 +30,7 @@ from skilldesk_grading.engine.executor import Executor, open_executor, require_e
 from skilldesk_grading.engine.forecast import set_aside, with_forecast
 from skilldesk_grading.engine.placement import place
 from skilldesk_grading.engine.preflight import with_client_facts, with_ready_judges
+from skilldesk_grading.engine.rehearsal import Rehearsals
 from skilldesk_grading.engine.resume import held, run_to_resume
 from skilldesk_grading.engine.run_folder import RunFolder
 from skilldesk_grading.engine.scheduler import Done, Job, Scheduler
@@ -200,11 +201,11 @@ async def _run(
     estimate = _estimate(map(_left_to_do, plans))
     folders = [RunFolder(plan, executor.servers) for plan in plans]
     runs, scheduler = tuple(folder.run for folder in folders), Scheduler(listener, budget)
-    can_resume = run_kind(runs[0]).resumable
+    can_resume, rehearsals = run_kind(runs[0]).resumable, Rehearsals(executor)
 
     async def run_trials(due: Mapping[RunFolder, Sequence[Trial]]) -> None:
         jobs = (
-            Job(folder.run, trial.key, partial(_run_trial, executor, folder, trial))
+            Job(folder.run, trial.key, partial(_run_trial, rehearsals, folder, trial))
             for folder, trials in due.items()
             for trial in trials
         )
@@ -273,12 +274,12 @@ def _next_round(folder: RunFolder, cut_short: bool, listener: Listener) -> list[
     return trials
 
 
-async def _run_trial(executor: Executor, folder: RunFolder, trial: Trial, report: Report) -> Done:
+async def _run_trial(runner: Rehearsals, folder: RunFolder, trial: Trial, report: Report) -> Done:
     if trial.key.case_id in folder.plan.not_run:
         return Done(folder.store(trial, set_aside(trial)))
     if result := folder.already_done(trial):
         return Done(result)
-    outcome = await executor.execute(trial, report)
+    outcome = await runner.execute(folder.plan, trial, report)
     # No await from here on, so a finished trial is never cancelled away.
     result = folder.store(trial, outcome)
     return Done(result, outcome.fatal or folder.outage(_OUTAGES), outcome.remedy)

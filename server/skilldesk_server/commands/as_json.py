@@ -40,8 +40,15 @@ def planned_json(planned: Planned) -> Json:
         for plan in planned.plans
         if not plan.stages  # Its trials are not known yet.
         for t in plan.trials
+        if not t.refusal
     ]
     found = VERSION | {"dryRun": True, "sandbox": planned.sandbox, "trials": trials}
+    if refused := [
+        {"skillName": plan.name, "caseId": case_id, "reason": reason}
+        for plan in planned.plans
+        for case_id, reason in plan.refused.items()
+    ]:
+        found["refused"] = refused
     if staged := [plan for plan in planned.plans if plan.stages]:
         found["maxTrials"] = sum(len(plan.trials) for plan in staged)
     if each := planned.estimate:

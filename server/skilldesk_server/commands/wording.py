@@ -18,7 +18,7 @@ def dry_run(planned: Planned) -> Iterator[str]:
     options, in_stages = planned.plans[0].options, planned.plans[0].stages is not None
     yield from (_most_trials if in_stages else _each_trial)(planned)
     reuses = not options.fresh and any(
-        trial.key.arm != WITH_SKILL for p in planned.plans for trial in p.trials
+        t.key.arm != WITH_SKILL and not t.refusal for p in planned.plans for t in p.trials
     )
     yield from (f"note: {note.message}" for note in notes_of(planned.plans))
     if planned.estimate:
@@ -44,7 +44,7 @@ def _most_trials(planned: Planned) -> Iterator[str]:
 
 
 def _each_trial(planned: Planned) -> Iterator[str]:
-    trials = [trial for plan in planned.plans for trial in plan.trials]
+    trials = [trial for plan in planned.plans for trial in plan.trials if not trial.refusal]
     judged = sum(trial.judge is not None for trial in trials)
     played = sum(trial.user_model is not None for trial in trials)
     helped = joined(
@@ -52,11 +52,14 @@ def _each_trial(planned: Planned) -> Iterator[str]:
     )
     yield f"{counted(len(trials), 'trial')} ({planned.sandbox} sandbox), {helped}:"
     for plan in planned.plans:
-        for trial in plan.trials:
+        for trial in (trial for trial in plan.trials if not trial.refusal):
             case_id, arm, number, condition = trial.key
             agent = (trial.model and trial.model.name) or trial.agent
             name = f"{plan.name}  {one_line(case_id, 40)}"
             yield f"  {name}  {condition}  {arm}  trial {number}  {agent}"
+    if refused := [(plan.name, *each) for plan in planned.plans for each in plan.refused.items()]:
+        yield f"{counted(len(refused), 'task')} cannot run, and would count as 0 in the mean:"
+        yield from (f"  {name}  {one_line(case_id, 80)}: {why}" for name, case_id, why in refused)
 
 
 def estimated(estimate: Estimate) -> str:

@@ -21,6 +21,7 @@ def offered(folder, name, around, written):
     start = around.index("%s")
     end = start + len(written)
     findings = check_file(path, Files({path: text})).findings
+    findings = [f for f in findings if f.rule != "cannot-run"]
     [finding] = [f for f in findings if start <= f.span.start < end and "layout" not in f.rule]
     results = []
     for fix in (finding.fix, *finding.fix.others) if finding.fix else ():

@@ -8,6 +8,8 @@ from typing import Any, cast
 
 from lsprotocol import types
 
+from skilldesk_schemas.formats.task import Task
+from skilldesk_schemas.formats.task_obstacles import Obstacle, obstacles
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lsp.documents import TextSnapshot
 from skilldesk_server.lsp.features.report import DIFF, REPORT, trial_command
@@ -41,6 +43,7 @@ class _Target:
     known: FileResults
     skill: Path | None  # The SKILL.md, whose ablations and improvements are jobs of their own.
     is_skill: bool
+    obstacles: tuple[Obstacle, ...]  # Of a task, which then has no button that would run it.
 
     def has_in_row(self, command: types.Command) -> bool:
         return command.command in _IN_ROW or (
@@ -107,6 +110,8 @@ def _lenses(server: Server, snapshot: TextSnapshot) -> Iterator[types.CodeLens]:
             commands.append(trial_command("Open failure", file.uri, failed.case.id))
         if has_more:
             commands.append(types.Command("More…", MORE, arguments=[_argument(file, case)]))
+        if file.obstacles:
+            commands.insert(0, _cannot_run(file.obstacles))
         if summary:
             short = fitted(summary, ROW_CHARS - sum(len(f"{each.title} | ") for each in commands))
             # Without a command, a lens is plain text.
@@ -114,6 +119,14 @@ def _lenses(server: Server, snapshot: TextSnapshot) -> Iterator[types.CodeLens]:
         start = case.node.span.start if case else 0
         where = server.range(snapshot, Span(start, start))
         yield from (types.CodeLens(where, command) for command in commands)
+
+
+def _cannot_run(found: tuple[Obstacle, ...]) -> types.Command:
+    first, *others = dict.fromkeys(each.need for each in found)
+    more = f", and {len(others)} more" if others else ""
+    reasons = "\n".join(dict.fromkeys(each.reason for each in found))
+    title = f"Cannot run here: needs {first}{more}".replace("`", "")  # A lens is not Markdown.
+    return types.Command(title, "", tooltip=reasons)
 
 
 def _actions(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator[types.Command]:
@@ -162,7 +175,9 @@ def _target(server: Server, snapshot: TextSnapshot) -> _Target | None:
         return None
     cases = () if kind is TASK else cases
     known, skill = server.results.known(snapshot), server.results.of_skill(snapshot).skill
-    return _Target(snapshot.uri, suite, kind, cases, known, skill, suite != snapshot.path)
+    task, files = snapshot.checked.document, server.documents.files()
+    found = tuple(obstacles(suite.parent, task.root, files)) if isinstance(task, Task) else ()
+    return _Target(snapshot.uri, suite, kind, cases, known, skill, suite != snapshot.path, found)
 
 
 def _title(command: Command, scope: str) -> str:
@@ -181,6 +196,7 @@ def _commands(
         for command in COMMANDS.values()
         if file.kind.name in command.kinds
         and command.is_for(file.suite)
+        and not file.obstacles
         and not (command.is_staged and (case or not file.skill))
         # Stored results are not worked on while they are being written.
         and (command.needs is None or (not busy and command.needs.met(known)))

@@ -97,6 +97,7 @@ async def _run_steps(
     outcome: Outcome,
 ) -> None:
     outcome.root, outcome.skills_folder = sandbox.workspace, sandbox.skills_folder
+    sandbox.keeps_services = trial.is_task  # A verifier may test what the agent left running.
     trial, env = await set_up(trial, sandbox, report)
     start: Snapshot | None = None
     more = trial.project.room if trial.project else NO_ROOM
@@ -115,7 +116,8 @@ async def _run_steps(
                 user = UserSide(attempt, outcome, capture)
                 await _run_agent(attempt, user, outcome)
             outcome.record.add_step(number, work)
-            await sandbox.end_processes()
+            if not sandbox.keeps_services:
+                await sandbox.end_processes()
             await grader.after_agent(step, sandbox, work, outcome)
             if start is not None:
                 outcome.workspace, outcome.changes = await capture()

@@ -32,6 +32,7 @@ class FilesSandbox:
     workspace = WORKSPACE
     skills_folder = SKILLS
     has_shell = False
+    keeps_services = False
     user: str | None = None
 
     def __init__(self) -> None:

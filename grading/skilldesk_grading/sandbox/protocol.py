@@ -54,6 +54,8 @@ class Sandbox(Protocol):
     # A name or an id, for `run`, `read` and `write`; None is the image's user. `put` and `snapshot`
     # always work as root. Only `docker` has users.
     user: str | None
+    # Whether a command's timeout or cancellation ends only it and its descendants.
+    keeps_services: bool
 
     @property
     def workspace(self) -> str:
@@ -88,8 +90,8 @@ class Sandbox(Protocol):
         """Run a bash command in the workspace.
 
         What it leaves in the background lives on, until a limit or a cancellation ends every
-        process in the sandbox. The sandbox stays usable after that. `on_output` gets all of
-        stdout as it comes.
+        process in the sandbox (but see `keeps_services`). The sandbox stays usable after that.
+        `on_output` gets all of stdout as it comes.
         """
 
     async def program(self, name: str) -> list[str]:

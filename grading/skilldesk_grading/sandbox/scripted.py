@@ -1,5 +1,6 @@
 """The base of every sandbox with a shell: `read`, `write` and `run` as Bash scripts."""
 
+import asyncio
 import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -8,6 +9,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
+from skilldesk_grading.sandbox.process_tree import stoppable
 from skilldesk_grading.sandbox.protocol import (
     Completed,
     FileError,
@@ -32,10 +34,12 @@ class BashJob(NamedTuple):
     err: HeadAndTail | None  # None merges it into `out`.
     timeout_s: float
     command: str = ""  # The script finds it in the file `$job.command`.
+    stop: str = ""  # A script that ends this job alone. Without one, every process must end.
 
 
 class BashSandbox(ABC):
     has_shell = True
+    keeps_services = False
     user: str | None = None
     workspace: str
     _variables: Mapping[str, str] = MappingProxyType({})  # For every command.
@@ -74,6 +78,9 @@ class BashSandbox(ABC):
         """
         out, err = HeadAndTail(MAX_TOOL_RESULT_BYTES, on_output), HeadAndTail(MAX_TOOL_RESULT_BYTES)
         job = BashJob(script, stdin, out, err if keep_stderr_apart else None, timeout_s, command)
+        if self.keeps_services:
+            script, stop = stoppable(script)
+            job = job._replace(script=script, stop=stop)
         result = await self._job(job)
         code, limit = (result, None) if isinstance(result, int) else (None, result)
         return Completed(code, out.text(), err.text(), out.truncated or err.truncated, limit)
@@ -83,7 +90,11 @@ class BashSandbox(ABC):
         check_path(path)
         script = f"p={quote(posixpath.join(self.workspace, path))}{_ONLY_REGULAR}{script}"
         err = HeadAndTail(MAX_TOOL_RESULT_BYTES)
-        result = await self._job(BashJob(script, stdin, out, err, _FILE_TIMEOUT_S))
+        job = asyncio.ensure_future(self._job(BashJob(script, stdin, out, err, _FILE_TIMEOUT_S)))
+        try:  # It is over in a moment, and to cancel it would end the services.
+            result = await (asyncio.shield(job) if self.keeps_services else job)
+        finally:
+            await asyncio.gather(job, return_exceptions=True)
         if isinstance(result, str):
             raise FileError(f"{path}: Stopped by the {result} limit")
         if result:

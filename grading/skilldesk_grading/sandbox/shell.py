@@ -102,7 +102,7 @@ class ShellSandbox(BashSandbox):
                 script = f"{self._launcher.control}/{here.name}"
                 gauge = Gauge(self._folder.base)
                 with gauge.watching():
-                    result = await self._supervisor.run(script, outputs, job.timeout_s)
+                    result = await self._supervisor.run(script, outputs, job.timeout_s, job.stop)
                 if gauge.was_full(job):  # That says nothing about the skill.
                     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
                 return result

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from skilldesk_grading.core.threads import finish_in_thread
+from skilldesk_grading.sandbox.process_tree import STOP_TIMEOUT_S
 from skilldesk_grading.sandbox.protocol import PIPE_BYTES, HeadAndTail, Limit, SandboxError
 
 # The trap lets the loop outlive a job's `kill 0`. Unlike an ignored signal, it is not inherited.
@@ -150,22 +151,50 @@ class Supervisor:
         self._fifos: list[Fifo] = []
 
     async def run(
-        self, job: str, outputs: Mapping[Path, HeadAndTail], timeout_s: float
+        self, job: str, outputs: Mapping[Path, HeadAndTail], timeout_s: float, stop: str = ""
     ) -> int | Limit:
-        """Source the script `job`, which writes to FIFOs made at `outputs`."""
+        """Source the script `job`, which writes to FIFOs made at `outputs`.
+
+        The script `stop` ends that job alone, should it be cancelled or run out of time.
+        """
+        result: int | Limit = "time"
+        sent = False
         try:
             await self.start()
             for path, output in outputs.items():
                 self._fifos.append(Fifo(path, output))
+            sent = True
             result = await self._exchange(job, timeout_s)
-        except BaseException:
-            await self.stop()
-            raise
-        for fifo in self._fifos[-len(outputs) :]:
-            fifo.finish()
-        if isinstance(result, str):
-            await self.stop()
+        finally:
+            for fifo in self._fifos[-len(outputs) :]:
+                fifo.finish()
+            if isinstance(result, str):
+                spared = False
+                try:
+                    spared = bool(sent and stop) and await self._end_job(stop)
+                finally:
+                    if not spared:
+                        await self.stop()
         return result
+
+    async def _end_job(self, stop: str) -> bool:
+        """Whether the loop is ready for another. It is busy, so the host runs the script."""
+        process = self._process
+        if self._limit or not process or process.poll() is not None:
+            return False
+
+        def end() -> bool:
+            assert process.stdout
+            answer = select.poll()
+            answer.register(process.stdout, select.POLLIN)
+            argv, env = ["bash", "-pc", stop], {"PATH": os.getenv("PATH", os.defpath)}
+            ended = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, check=False)
+            patience_s = 0 if ended.returncode else STOP_TIMEOUT_S
+            return (
+                bool(answer.poll(patience_s * 1000)) and process.stdout.read(64).strip().isdigit()
+            )
+
+        return await finish_in_thread(end)
 
     async def stop(self) -> None:
         watchdog, self._watchdog = self._watchdog, None

@@ -44,11 +44,10 @@ def test_the_oracle_passes_and_doing_nothing_fails(local, tmp_path):
 
 
 def test_what_the_agent_leaves_for_the_verifier_is_discarded(anywhere, tmp_path):
-    task = make_task(tmp_path, test=f"ls /tests; sleep 0.3; {GRADE}")
+    task = make_task(tmp_path, test=f"ls /tests; {GRADE}")
     leave = (
         "mkdir -p /tests /tmp/l; touch /tests/conftest.py; rm -r /logs/verifier; "
-        "ln -s /tmp/l /logs/verifier; echo '{\"reward\": 1}' >/logs/verifier/reward.json; "
-        f"(until [ -e /tests/test.sh ]; do sleep 0.02; done; {SOLVE}) >/dev/null 2>&1 &"
+        "ln -s /tmp/l /logs/verifier; echo '{\"reward\": 1}' >/logs/verifier/reward.json"
     )
     ran = anywhere(task, model=runs(leave))
     assert (ran.json(GRADING)["reward"], ran.json(GRADING)["reward_source"]) == (0, "reward.txt")

@@ -12,14 +12,13 @@ from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.graders.protocol import Services
 from skilldesk_grading.graders.verifier.rewards import NoReward, combined
-from skilldesk_grading.graders.verifier.verify import gather, verify
+from skilldesk_grading.graders.verifier.verify import gather, remove_tests, verify
 from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_grading.sandbox.task_folders import (
     AGENT_LOGS,
     ARTIFACTS,
     VERIFIER_LOGS,
     acting_as,
-    empty,
     open_logs,
 )
 from skilldesk_schemas.results.run import Reward, Status, Verdict
@@ -38,7 +37,7 @@ class VerifierGrader:
 
     async def before_agent(self, step: Step, sandbox: Sandbox) -> None:
         if self._rewards:  # The last step's tests are still there.
-            await empty(sandbox, step.verifier.program.folder)
+            await remove_tests(sandbox, step.verifier)
         await open_logs(sandbox, VERIFIER_LOGS, AGENT_LOGS, ARTIFACTS)
 
     async def after_agent(
@@ -101,7 +100,6 @@ class VerifierGrader:
                 done = await sandbox.run(hook.command, timeout_s=hook.timeout_s, env=env)
             if done.exit_code != 0:
                 self._remarks.append(step.about(f"`{one_line(hook.command, 60)}` failed"))
-        await sandbox.end_processes()
 
     def _conclude(self, output: str, outcome: Outcome) -> None:
         try:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
+from shlex import quote
 from typing import NamedTuple
 
 from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, File, Item, Snapshot
@@ -18,6 +19,7 @@ from skilldesk_grading.sandbox.task_folders import (
     ROOT,
     VERIFIER_LOGS,
     acting_as,
+    empty,
     install,
     open_logs,
     variables_of,
@@ -42,8 +44,7 @@ class Verified(NamedTuple):
 
 
 async def verify(sandbox: Sandbox, verifier: Verifier, env: Env) -> Verified:
-    """End the agent's processes, discard what it left for the verifier, and run that."""
-    await sandbox.end_processes()
+    """Discard what the agent left for the verifier, and run that. Services stay up."""
     command = await install(sandbox, verifier.program)
     await open_logs(sandbox, VERIFIER_LOGS)
     with acting_as(sandbox, verifier.user):
@@ -54,7 +55,6 @@ async def verify(sandbox: Sandbox, verifier: Verifier, env: Env) -> Verified:
             # A late warning must not hide the last line.
             keep_stderr_apart=verifier.program.skilleval,
         )
-    await sandbox.end_processes()
     logs, output = await sandbox.snapshot(VERIFIER_LOGS), done.stdout + done.stderr
     error = None
     try:
@@ -64,6 +64,14 @@ async def verify(sandbox: Sandbox, verifier: Verifier, env: Env) -> Verified:
     content = output.encode(errors="replace")
     logs = replace(logs, items={_LOG: Item("file", content, len(content)), **logs.items})
     return Verified(replace(reward, tests=tests_in(logs, verifier.program)), error, logs, output)
+
+
+async def remove_tests(sandbox: Sandbox, verifier: Verifier) -> None:
+    """File by file, since a process that test.sh left may still have the folder open."""
+    folder = verifier.program.folder
+    with acting_as(sandbox, ROOT):
+        await sandbox.run(f"rm -rf {quote(folder)}", timeout_s=_PROBE_TIMEOUT_S)
+    await empty(sandbox, folder)
 
 
 async def _reward(

@@ -29,6 +29,7 @@ from skilldesk_grading.sandbox.docker.engine import (
 )
 from skilldesk_grading.sandbox.docker.task_image import has_own_image
 from skilldesk_grading.sandbox.mounts import search_path
+from skilldesk_grading.sandbox.process_tree import STOP_TIMEOUT_S
 from skilldesk_grading.sandbox.protocol import (
     CONTROL,
     SYSTEM_PATH,
@@ -85,6 +86,7 @@ class Exec:
     err: Callable[[bytes], None] | None  # None merges it into `out`.
     timeout_s: float
     user: str | None = None  # None for a job of our own, as root.
+    stop: str = ""  # A script that ends this job alone. Without one, every process must end.
 
 
 class Network(NamedTuple):
@@ -142,9 +144,12 @@ class Container:
                 return limit
             self.end_processes()
             raise
+        limit = self._init.take_limit()
         if result is None:
-            self.end_processes()
-        return self._init.take_limit() or ("time" if result is None else result)
+            stop = Exec(job.stop, b"", lambda _: None, None, STOP_TIMEOUT_S)
+            if not job.stop or self.run(stop, Event()) != 0:
+                self.end_processes()
+        return limit or ("time" if result is None else result)
 
     def start_relay(self) -> tuple[Stream, int]:
         """The relay's stream, and its port in the container."""

@@ -117,7 +117,8 @@ class DockerSandbox(BashSandbox):
             script = f"unset HOME; export HOME=~\n{script}"
         user = self.user or image.user
         err = job.err.add if job.err else None
-        result = await self._run(Exec(script, job.stdin, job.out.add, err, job.timeout_s, user))
+        work = Exec(script, job.stdin, job.out.add, err, job.timeout_s, user, job.stop)
+        result = await self._run(work)
         if complained(job) and await self._has_little_room(user):
             raise SandboxError("A command met a full disk; make room for the container engine")
         return result
@@ -133,7 +134,8 @@ class DockerSandbox(BashSandbox):
         try:
             return await finish_in_thread(lambda: self._container.run(job, cancelled), cancelled)
         finally:
-            if cancelled.is_set():  # The job may have ended first, leaving its background.
+            # The job may have ended first, leaving its background.
+            if cancelled.is_set() and not job.stop:
                 await self.end_processes()
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from skilldesk_grading.core.checker import Checker
+from skilldesk_grading.core.mcp import TaskServer
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.project import Project
 from skilldesk_grading.core.sandbox import File, SandboxSpec
@@ -165,6 +166,7 @@ class Trial:
     secrets: tuple[str, ...] = ()  # The names of the host's variables that it is given.
     setup: Setup | None = None
     mcp_mocks: tuple[MockTool, ...] = ()
+    mcp_servers: tuple[TaskServer, ...] = ()
     healthcheck: Healthcheck | None = None
     shift: Shift | None = None
 

@@ -87,7 +87,9 @@ def manifest_json(trial: Trial, outcome: Outcome) -> Json:
         "available_tools": tools,
         "active_tools": list(outcome.record.tools),
         "mcp_tools": [tool for tool in tools if tool["source"] == "mcp"],
-        "mcp_servers": sorted({tool.server for tool in trial.mcp_mocks}),
+        "mcp_servers": sorted(
+            {tool.server for tool in trial.mcp_mocks} | {each.name for each in trial.mcp_servers}
+        ),
         "ambient": dict.fromkeys(ambient, False),
         "agent": trial.agent,
         **({"agent_version": record.agent_version} if record.agent_version else {}),

@@ -25,6 +25,14 @@ class Artifact(NamedTuple):
     exclude: tuple[str, ...] = ()
 
 
+class McpServerSettings(NamedTuple):
+    name: str
+    transport: str
+    command: tuple[str, ...]  # With its arguments.
+    url: str
+    headers: Pairs
+
+
 class Hook(NamedTuple):
     """An entry of `[[verifier.collect]]`."""
 
@@ -63,6 +71,7 @@ class TaskSettings:
     healthcheck: Healthcheck | None
     steps: tuple[StepSettings, ...]
     final_step_counts: bool  # Otherwise the steps' mean does.
+    mcp_servers: tuple[McpServerSettings, ...] = ()
 
 
 def read_settings(root: Node | None) -> TaskSettings:
@@ -82,6 +91,7 @@ def read_settings(root: Node | None) -> TaskSettings:
         healthcheck=_healthcheck(environment),
         steps=steps,
         final_step_counts=root.string("multi_step_reward_strategy") == "final",
+        mcp_servers=_mcp_servers(environment),
     )
 
 
@@ -137,6 +147,21 @@ def _artifact(node: Node) -> Artifact:
         return Artifact(node.scalar)
     exclude = tuple(str(item.scalar) for item in _items(node, "exclude"))
     return Artifact(node.string("source") or "", node.string("destination"), exclude)
+
+
+def _mcp_servers(environment: Node) -> tuple[McpServerSettings, ...]:
+    """A later one takes the place of an earlier one of its name."""
+    servers = (
+        McpServerSettings(
+            node.string("name") or "",
+            node.string("transport") or "sse",
+            (node.string("command") or "", *(str(arg.scalar) for arg in _items(node, "args"))),
+            node.string("url") or "",
+            tuple((each.key, str(each.node.scalar)) for each in _table(node, "headers").entries),
+        )
+        for node in _items(environment, "mcp_servers")
+    )
+    return tuple({server.name: server for server in servers}.values())
 
 
 def _min_reward(step: Node) -> tuple[tuple[str, float], ...]:

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
+from itertools import pairwise
 
 from skilldesk_schemas.syntax.nodes import Node
 
@@ -85,6 +86,12 @@ def step_name_problem(name: str) -> str | None:
 
 def is_header_name(name: str) -> bool:
     return bool(_HEADER_NAME.fullmatch(name))
+
+
+def header_pieces(value: str) -> list[str]:
+    """The value, cut before and after each `${VAR}`."""
+    cuts = [0, *(at for found in _REFERENCE.finditer(value) for at in found.span()), len(value)]
+    return [value[start:end] for start, end in pairwise(cuts) if start < end]
 
 
 def header_problem(name: str, value: str) -> str | None:

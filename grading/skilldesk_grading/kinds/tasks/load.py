@@ -13,6 +13,7 @@ from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.kinds.staging import Stager
 from skilldesk_grading.kinds.tasks.consent import Variables
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
+from skilldesk_grading.kinds.tasks.mcp import task_servers
 from skilldesk_schemas.formats.bundle import Bundle
 from skilldesk_schemas.formats.task import read_task, read_tgt, tgt_mistakes
 from skilldesk_schemas.formats.task_obstacles import obstacles
@@ -49,6 +50,7 @@ def with_steps(
         blank,
         steps=steps,
         env=env,
+        mcp_servers=task_servers(settings, folder, options, variables),
         healthcheck=settings.healthcheck,
         final_step_counts=settings.final_step_counts,
         secrets=tuple(sorted(variables.taken)),

@@ -7,7 +7,7 @@ import httpx2
 import pytest
 from mcp import Client
 
-from skilldesk_grading.agents.clients.mock_server import MockServer
+from skilldesk_grading.agents.clients.tool_server import ToolServer
 from skilldesk_grading.tools.toolbox import FAULT
 from skilldesk_schemas.formats.mcp_mocks import fits, read_mcp_mocks, tools_meant
 from skilldesk_schemas.syntax.json_reader import read_json
@@ -153,7 +153,7 @@ def test_the_names_of_a_tool():
 
 @pytest.fixture
 async def served():
-    mocks = MockServer(read_mcp_mocks(read_json(json.dumps({"mcpMocks": MOCKS})).root).tools)
+    mocks = ToolServer(read_mcp_mocks(read_json(json.dumps({"mcpMocks": MOCKS})).root).tools)
     async with await asyncio.start_server(mocks.serve, "127.0.0.1", 0) as server:
         yield mocks.addresses(server.sockets[0].getsockname()[1])[0].url
 

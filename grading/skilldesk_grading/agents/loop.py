@@ -29,6 +29,8 @@ _CUT_OFF = (
 async def anthropic_agent(attempt: Attempt) -> None:
     trial, record = attempt.trial, attempt.record
     record.system = system_prompt(trial, attempt.tools.sandbox)
+    for server, text in attempt.tools.servers.instructions.items():
+        record.system += f"\n\nThe MCP server `{server}` says of its tools:\n{text}"
     message: str | None = trial.prompt
     while message is not None:
         _add(record.messages, "user", (Text.sendable(message),))

@@ -70,12 +70,12 @@ async def check_agent(options: Options) -> None:
         await check(options)
 
 
-def _require_mockable(plan: Plan) -> None:
-    for trial in (trial for trial in plan.trials if trial.mcp_mocks):
-        traits = traits_of(trial.agent)
+def _require_mcp(plan: Plan) -> None:
+    for trial in (trial for trial in plan.trials if trial.mcp_mocks or trial.mcp_servers):
+        traits, key = traits_of(trial.agent), "mcpMocks" if trial.mcp_mocks else "mcp_servers"
         if not (traits.uses_our_tools or traits.client):
             raise InvalidInput(
-                f"{plan.source}: case `{trial.key.case_id}` has `mcpMocks`, whose tools skilldesk "
+                f"{plan.source}: case `{trial.key.case_id}` has `{key}`, whose tools skilldesk "
                 f"cannot give to the `{trial.agent.partition(':')[0]}` agent; choose other cases "
                 "with --case, or change --agent",
                 ("agent",),
@@ -84,7 +84,6 @@ def _require_mockable(plan: Plan) -> None:
 
 def with_needs(plan: Plan) -> Plan:
     """The plan, with what each of its agents needs of the sandbox."""
-    _require_mockable(plan)
     agents = dict.fromkeys(trial.agent for trial in plan.trials)
     if agent := next((each for each in agents if traits_of(each).needs_shell), None):
         plan = replace(plan, shell_reason=f"the agent `{agent.partition(':')[0]}` is a command")
@@ -97,6 +96,11 @@ def with_needs(plan: Plan) -> Plan:
     def equipped(trial: Trial) -> Trial:
         reads = spec_of(trial.agent).reads_variables
         secrets = plan.options.host_variables if reads else trial.secrets
+        traits = traits_of(trial.agent)
+        if traits.runs_solution or traits.does_nothing:
+            trial = replace(trial, mcp_servers=())
         return replace(trial, sandbox=sandbox_for(trial.agent, trial.sandbox), secrets=secrets)
 
-    return replace(plan, trials=tuple(map(equipped, plan.trials)))
+    plan = replace(plan, trials=tuple(map(equipped, plan.trials)))
+    _require_mcp(plan)
+    return plan

@@ -162,7 +162,8 @@ async def _run_agent(attempt: Attempt, user: UserSide, outcome: Outcome) -> None
     limit_s, start = trial.timeout_s, time.monotonic()
     agent, paused_s = spec_of(trial.agent), 0.0
     try:
-        async with asyncio.timeout(limit_s + agent.grace_s) as clock:
+        async with attempt.tools.connected(), asyncio.timeout(limit_s + agent.grace_s) as clock:
+            start = time.monotonic()  # The wait for MCP servers is not the agent's time.
 
             def stop_clock(seconds: float) -> None:
                 record.waited_s += seconds

@@ -20,6 +20,7 @@ from skilldesk_grading.sandbox.protocol import (
     Parts,
     SandboxError,
     Serve,
+    Spawn,
     check_path,
     parts_of,
     too_large,
@@ -88,6 +89,9 @@ class FilesSandbox:
 
     def listen(self, serve: Serve) -> AbstractAsyncContextManager[int]:
         raise SandboxError("The `files` sandbox has no ports")
+
+    def spawning(self, command: str, env: Mapping[str, str]) -> AbstractAsyncContextManager[Spawn]:
+        raise SandboxError("The `files` sandbox runs no program")
 
     async def end_processes(self) -> None:
         """Nothing can start one here."""

@@ -20,6 +20,8 @@ MAX_DEPTH = 64
 
 Parts = tuple[str, ...]
 Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+Spawn = Callable[[], Awaitable[Streams]]
 Limit = Literal["time", "memory", "processes"]
 
 PIPE_BYTES = 1024 * 1024  # The most that a pipe can hold.
@@ -99,6 +101,12 @@ class Sandbox(Protocol):
 
     def listen(self, serve: Serve) -> AbstractAsyncContextManager[int]:
         """A port on the sandbox's loopback, whose connections `serve` answers from outside."""
+
+    def spawning(self, command: str, env: Mapping[str, str]) -> AbstractAsyncContextManager[Spawn]:
+        """Gives what starts a bash command, each time anew, with streams to its output and input.
+
+        That works while `run` is under way. Closing the writer closes the command's input.
+        """
 
     async def end_processes(self) -> None:
         """Return once nothing that `run` started is alive. Files stay, and `run` works again."""

@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,9 +18,10 @@ from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox.folder import Folder
 from skilldesk_grading.sandbox.ports import serving
 from skilldesk_grading.sandbox.programs import find_program
-from skilldesk_grading.sandbox.protocol import Limit, Parts, SandboxError, Serve, parts_of
+from skilldesk_grading.sandbox.protocol import Limit, Parts, SandboxError, Serve, Spawn, parts_of
 from skilldesk_grading.sandbox.room import Gauge
 from skilldesk_grading.sandbox.scripted import BashJob, BashSandbox
+from skilldesk_grading.sandbox.spawning import spawning_through_port
 from skilldesk_grading.sandbox.supervisor import LOOP, Launcher, Supervisor, environment, spawn
 
 # The pipe closes when its owner dies, even of `kill -9`.
@@ -69,6 +70,9 @@ class ShellSandbox(BashSandbox):
             listener = await finish_in_thread(self._launcher.listening_socket)
         async with serving(listener, serve):
             yield listener.getsockname()[1]
+
+    def spawning(self, command: str, env: Mapping[str, str]) -> AbstractAsyncContextManager[Spawn]:
+        return spawning_through_port(self, command, env)
 
     async def end_processes(self) -> None:
         await self._supervisor.stop()

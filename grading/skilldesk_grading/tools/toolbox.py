@@ -2,7 +2,8 @@
 
 import json
 import posixpath
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from random import Random
 from typing import Any
 
@@ -15,6 +16,8 @@ from skilldesk_grading.sandbox.protocol import FileError, Sandbox
 from skilldesk_grading.tools.builtin import TOOLS, ToolError, Workplace
 from skilldesk_grading.tools.injection import injected
 from skilldesk_grading.tools.mocked import answer
+from skilldesk_grading.tools.served import ServedTool, TaskServers, result_images, result_text
+from skilldesk_schemas.formats.mcp_mocks import MockTool
 from skilldesk_schemas.results.run import TrialKey
 from skilldesk_schemas.results.trace import Call
 from skilldesk_schemas.results.traits import traits_of
@@ -40,18 +43,31 @@ class Toolbox:
         self.names = tuple(
             name for name, tool in TOOLS.items() if sandbox.has_shell or not tool.needs_shell
         )
-        self.mocks = {tool.full_name: tool for tool in trial.mcp_mocks}
-        self.names += tuple(self.mocks)
+        self.servers = TaskServers(trial.mcp_servers, sandbox, env)
+        self.mcp: dict[str, MockTool | ServedTool] = {t.full_name: t for t in trial.mcp_mocks}
+        self.names += tuple(self.mcp)
         record.tools = self.names
         self._unread = [skill for skill in trial.skills if skill.injects]
         self._faults = None
         if trial.shift and trial.shift.fault_mode:
             self._faults = Faults(trial.shift.fault_mode, trial.shift.seed, trial.key)
 
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[None]:
+        """Within it, the tools of the task's MCP servers are on offer too."""
+        if self._trial.mcp_servers:
+            self._report("waiting for the MCP servers")
+        async with self.servers.connected():
+            served = {tool.full_name: tool for tool in self.servers.tools}
+            self.mcp |= served
+            self.names += tuple(served)
+            self._record.tools += tuple(served)
+            yield
+
     def definitions(self) -> tuple[ToolDefinition, ...]:
         return tuple(
-            ToolDefinition(name, mock.description, mock.input_schema)
-            if (mock := self.mocks.get(name))
+            ToolDefinition(name, tool.description, tool.input_schema)
+            if (tool := self.mcp.get(name))
             else TOOLS[name].definition(name)
             for name in self.names
         )
@@ -83,8 +99,8 @@ class Toolbox:
     async def _dispatch(self, tool: str, arguments: Any) -> str:
         if tool not in self.names:
             raise ToolError(f"There is no tool `{tool}`. Use one of: {', '.join(self.names)}.")
-        if tool in self.mocks:
-            return self._mocked(tool, arguments)
+        if tool in self.mcp:
+            return await self._call_mcp(self.mcp[tool], arguments)
         names = TOOLS[tool].arguments
         values = [arguments.get(name) if isinstance(arguments, dict) else None for name in names]
         if not all(isinstance(value, str) for value in values):
@@ -102,10 +118,15 @@ class Toolbox:
         await self._inject(tool, texts[0])
         return await TOOLS[tool].run(self._workplace, *texts)
 
-    def _mocked(self, tool: str, arguments: Any) -> str:
-        if self._faults and self._faults.strikes(tool, arguments):
+    async def _call_mcp(self, tool: MockTool | ServedTool, arguments: Any) -> str:
+        if self._faults and self._faults.strikes(tool.full_name, arguments):
             raise ToolError(FAULT)
-        _, text, is_error = answer(self.mocks[tool], arguments)
+        if isinstance(tool, MockTool):
+            _, text, is_error = answer(tool, arguments)
+        else:
+            result = await self.servers.call(tool, arguments)
+            text, is_error = result_text(result), result.get("isError", False)
+            self.images.extend(await result_images(result))
         if is_error:
             raise ToolError(text)
         return text

@@ -59,12 +59,6 @@ def _network(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
         yield Obstacle(need, span=written.get("no-network") or written["public"])
 
 
-def _mcp_servers(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
-    if (servers := find(root, "environment", "mcp_servers")) and servers.items:
-        span = _key_span(root, "environment", "mcp_servers")
-        yield Obstacle("MCP servers (`mcp_servers`)", span=span)
-
-
 def _separate_verifier(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
     need = "a separate verifier (`environment_mode`, `[verifier.environment]`)"
     for verifier in filter(None, (layer.get("verifier") for layer in _layers(root))):
@@ -100,7 +94,6 @@ _NETWORKED = ("environment", "agent", "verifier")
 _SOURCES: tuple[Callable[[Path, Node, Files], Iterator[Obstacle]], ...] = (
     _hardware,
     _network,
-    _mcp_servers,
     _separate_verifier,
     _compose,
 )

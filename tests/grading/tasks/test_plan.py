@@ -19,7 +19,7 @@ def trial_of(task, **options):
     [
         ("environment.gpus = 1", {}, {}, "GPUs"),
         ('environment.os = "Windows"', {}, {}, "Windows"),
-        ('environment.mcp_servers = [{name = "a", url = "u"}]', {}, {}, "MCP servers"),
+        ('environment.mcp_servers = [{name = "a", url = "u"}]', {}, {}, "no HTTP address"),
         ('agent.network_mode = "allowlist"', {}, {}, "allowlist"),
         ("[verifier.environment]", {}, {}, "separate verifier"),
         ('artifacts = [{source = "/a", service = "db"}]', {}, {}, "compose"),

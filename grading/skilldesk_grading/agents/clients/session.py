@@ -9,10 +9,10 @@ from shlex import join, quote
 from typing import Any
 
 from skilldesk_grading.agents.clients.catalogue import Listing, listing_of
-from skilldesk_grading.agents.clients.mock_server import MockServer
 from skilldesk_grading.agents.clients.preset import Invocation, Launch
 from skilldesk_grading.agents.clients.presets import PRESETS
 from skilldesk_grading.agents.clients.recorder import Recorder
+from skilldesk_grading.agents.clients.tool_server import ToolServer
 from skilldesk_grading.agents.clients.version import version_of
 from skilldesk_grading.agents.installing import copy_shared, deeper_home
 from skilldesk_grading.agents.prompt import client_note, inline_skills
@@ -59,7 +59,7 @@ class Session:
         preset = PRESETS[trial.agent]
         self._recorder = Recorder(trial, sandbox, attempt.record, preset.tools, attempt.report)
         self._client = preset(self._recorder)
-        self._mocks = MockServer(trial.mcp_mocks)
+        self._mcp = ToolServer(trial.mcp_mocks, attempt.tools.servers, self._end)
         self._prompt = self._prompt_with_skills()
         self._resume: list[str] = []  # The arguments for a later turn.
         self._pending, self._loop = bytearray(), asyncio.get_running_loop()
@@ -129,7 +129,7 @@ class Session:
         async with (
             self._client.tidying(sandbox),
             sandbox.listen(proxy.serve) as port,
-            self._mocks.listening(sandbox) as servers,
+            self._mcp.listening(sandbox) as servers,
         ):
             where = home, sandbox.workspace, self._trial.sandbox.network
             launch = Launch(
@@ -148,7 +148,7 @@ class Session:
             script = f"grep -hs '}}$' {quote(home)}/{self._client.logs}"
             await sandbox.run(script, timeout_s=CHORE_S, on_output=self._on_output)
             await self._read_the_rest()
-        self._mocks.add_missed(self._recorder, record.calls)
+        self._mcp.add_missed(self._recorder, record.calls)
         if proxy.ended_broken:
             self._recorder.fail("the model's last reply broke off")
         if unfinished := _UNFINISHED.get(proxy.last_stop):
@@ -292,7 +292,7 @@ class Session:
             raise self._reason
         if not (request.tools or self._system):
             return
-        self._mocks.require_connected()
+        self._mcp.require_connected()
         if self.first_request is None:
             self._check_skills(request)
         self._awaited = [

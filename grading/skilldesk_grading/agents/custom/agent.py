@@ -242,7 +242,8 @@ def _task_spec(attempt: Attempt) -> TaskSpec:
         skills=tuple(skills),
         files=tuple(file.path for file in trial.files if file.content is not None),
         tools=tuple(
-            OfferedTool(t.full_name, t.description, t.input_schema) for t in trial.mcp_mocks
+            OfferedTool(name, tool.description, tool.input_schema)
+            for name, tool in attempt.tools.mcp.items()
         ),
     )
 

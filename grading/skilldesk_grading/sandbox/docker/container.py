@@ -166,6 +166,16 @@ class Container:
             self._cleanup.callback(stream.close)
             return stream, relay.relay_port(stream)
 
+    def spawn(self, script: str, user: str) -> Stream:
+        """Starts a script beside any job that is under way. The stream is its input and output."""
+        with engine_errors("start a command in the container"):
+            command = ["bash", "-pc", _READ_SCRIPT]
+            created = self._api.exec_create(self._id, command, stdin=True, user=user)
+            stream = Stream(self._api.exec_start(created["Id"], socket=True))
+            self._cleanup.callback(stream.close)
+            stream.send(script.encode(errors="replace") + b"\0")
+            return stream
+
     def copy_in(self, paths: Iterable[Path], under: str) -> None:
         """Of this machine, too large to hold in memory. Only safe before an agent has run."""
         with tempfile.TemporaryFile() as packed, engine_errors("copy a program into the container"):

@@ -5,8 +5,8 @@ import re
 import shutil
 import socket
 import sys
-from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import asynccontextmanager, closing
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
 from dataclasses import replace
 from functools import partial
 from shlex import quote
@@ -19,10 +19,18 @@ from skilldesk_grading.core.threads import finish_in_thread, leave_on_cancel
 from skilldesk_grading.sandbox.docker import relay, transfer
 from skilldesk_grading.sandbox.docker.container import Container, Exec
 from skilldesk_grading.sandbox.docker.engine import DEFAULT_IMAGE, connect, find_image, pull, sweep
+from skilldesk_grading.sandbox.docker.spawning import spawning_in
 from skilldesk_grading.sandbox.docker.task_image import image_for
 from skilldesk_grading.sandbox.ports import serving
 from skilldesk_grading.sandbox.programs import find_program
-from skilldesk_grading.sandbox.protocol import HeadAndTail, Limit, SandboxError, Serve, parts_of
+from skilldesk_grading.sandbox.protocol import (
+    HeadAndTail,
+    Limit,
+    SandboxError,
+    Serve,
+    Spawn,
+    parts_of,
+)
 from skilldesk_grading.sandbox.room import LITTLE_ROOM, complained
 from skilldesk_grading.sandbox.scripted import BashJob, BashSandbox
 
@@ -76,6 +84,9 @@ class DockerSandbox(BashSandbox):
             finally:  # If the engine has gone, the command that is under way reports it.
                 stop.set()
                 await asyncio.gather(carrying, return_exceptions=True)
+
+    def spawning(self, command: str, env: Mapping[str, str]) -> AbstractAsyncContextManager[Spawn]:
+        return spawning_in(self._container, self.user, command, env)
 
     async def end_processes(self) -> None:
         await finish_in_thread(self._container.end_processes)

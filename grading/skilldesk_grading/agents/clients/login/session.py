@@ -54,7 +54,7 @@ class LoginSession(Session):
             raise self._user_error
 
     async def _start(self, command: list[str], home: str) -> Completed | None:
-        async with self._mocks.listening(self._sandbox) as servers:
+        async with self._mcp.listening(self._sandbox) as servers:
             return await self._start_with(command, home, servers)
 
     async def _start_with(
@@ -167,7 +167,7 @@ class LoginSession(Session):
         if not login.turns or login.turns <= self._trial.max_turns:
             super()._on_event(event)
         if not self._recorder.is_empty:
-            self._mocks.require_connected()
+            self._mcp.require_connected()
         turns = login.turns or sum(message.role == "assistant" for message in record.messages)
         record.turns = min(turns, self._trial.max_turns)
         if turns > record.turns:

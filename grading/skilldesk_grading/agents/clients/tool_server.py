@@ -1,14 +1,14 @@
-"""Serves a trial's `mcpMocks` to a client, over MCP's streamable HTTP without sessions.
+"""Serves a trial's MCP tools to a client, over MCP's streamable HTTP without sessions.
 
-The server runs outside the sandbox. So an image needs no Python, and the agent can learn a canned
-result only by a call.
+It answers for `mcpMocks`, and passes calls on to a task's servers. It runs outside the sandbox. So
+an image needs no Python, and the agent can learn a canned result only by a call.
 """
 
 import asyncio
 import json
 import secrets
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -17,55 +17,70 @@ import h11
 from skilldesk_grading.agents.clients.preset import McpServer
 from skilldesk_grading.agents.clients.recorder import Recorder
 from skilldesk_grading.core.errors import TrialError
+from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
+from skilldesk_grading.core.text import clip
 from skilldesk_grading.models.proxy import ClientConnection, Refused
 from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_grading.tools.mocked import answer
+from skilldesk_grading.tools.served import Result, ServedTool, TaskServers, result_text, text_result
 from skilldesk_schemas.formats.fingerprint import value_digest
 from skilldesk_schemas.formats.mcp_mocks import MockTool
 from skilldesk_schemas.results.trace import Call
 
 # Newest first. A client of a later revision falls back to these, which begin with `initialize`.
 _REVISIONS = ("2025-11-25", "2025-06-18", "2025-03-26")
+_RESULT_KEYS = ("content", "structuredContent", "isError")  # Those that all of them have.
 _MAX_RECEIVED_BYTES = 8 * 1024 * 1024  # In one trial, whose calls are all kept.
 _PARSE_ERROR, _INVALID_REQUEST, _NO_METHOD, _INVALID_PARAMS = -32700, -32600, -32601, -32602
+
+
+Tool = MockTool | ServedTool
 
 
 class _RpcError(Exception):
     """Its arguments are the code and the message."""
 
 
-class MockServer:
-    def __init__(self, tools: tuple[MockTool, ...]) -> None:
+class ToolServer:
+    def __init__(
+        self,
+        mocks: tuple[MockTool, ...],
+        served: TaskServers | None = None,
+        on_failure: Callable[[TrialError], None] = lambda _: None,
+    ) -> None:
+        self._served, self._on_failure = served, on_failure
+        tools: list[Tool] = [*mocks, *(served.tools if served else ())]
         # Where the port is on the host's loopback, this keeps other programs from using it.
         self._root = f"/{secrets.token_hex(16)}/"
-        self._servers: dict[str, dict[str, MockTool]] = {}
+        self._servers: dict[str, dict[str, Tool]] = {}
         for tool in tools:
             self._servers.setdefault(tool.server, {})[tool.name] = tool
         self._listed: set[str] = set()
-        self._answered: list[tuple[MockTool, Any]] = []  # Each call, with its arguments.
+        self._answered: list[tuple[Tool, Any, str, bool]] = []  # Arguments, text, is it an error.
         self._received = 0
 
     def require_connected(self) -> None:
         """A client goes on without a server that it could not reach, and its agent would fail."""
         if name := next((name for name in self._servers if name not in self._listed), None):
+            key = "mcp_servers" if self._served and self._served.tools else "mcpMocks"
             raise TrialError(
-                f"it did not connect to `{name}` of `mcpMocks`; see that no settings among the "
+                f"it did not connect to `{name}` of `{key}`; see that no settings among the "
                 "case's files turn that server off or give its name to another"
             )
 
     def add_missed(self, recorder: Recorder, recorded: Sequence[Call]) -> None:
         """Records the calls that the client's events lack, or a forbidden one could pass."""
-        unseen = Counter(tool.full_name for tool, _ in self._answered)
+        unseen = Counter(tool.full_name for tool, *_ in self._answered)
         unseen.subtract(call.tool for call in recorded)
         seen = {(call.tool, value_digest(call.input)) for call in recorded}
 
-        def looks_seen(pair: tuple[MockTool, Any]) -> bool:
-            return (pair[0].full_name, value_digest(pair[1])) in seen
+        def looks_seen(call: tuple[Tool, Any, str, bool]) -> bool:
+            return (call[0].full_name, value_digest(call[1])) in seen
 
-        for tool, arguments in sorted(self._answered, key=looks_seen):
+        for tool, arguments, text, is_error in sorted(self._answered, key=looks_seen):
             if unseen[tool.full_name] > 0:
                 unseen[tool.full_name] -= 1
-                id, (_, text, is_error) = f"mcp-{len(recorded) + 1}", answer(tool, arguments)
+                id = f"mcp-{len(recorded) + 1}"
                 recorder.call(id, tool.full_name, arguments)
                 recorder.result(id, text, is_error)
 
@@ -89,12 +104,15 @@ class MockServer:
         client = ClientConnection(reader, writer)
         with suppress(h11.ProtocolError, ConnectionError):
             try:
-                status, reply = self._reply(*await client.receive())
+                status, reply = await self._reply(*await client.receive())
             except Refused as refusal:
                 status, reply = refusal.args[0], _failure(None, _INVALID_REQUEST, refusal.args[1])
+            except TrialError as error:
+                self._on_failure(error)
+                return
             await client.send_whole(status, json.dumps(reply).encode() if reply else b"")
 
-    def _reply(self, head: h11.Request, content: bytes) -> tuple[int, dict[str, Any] | None]:
+    async def _reply(self, head: h11.Request, content: bytes) -> tuple[int, dict[str, Any] | None]:
         server = head.target.decode().removeprefix(self._root)
         if server not in self._servers or not head.target.startswith(b"/"):
             raise Refused(404, "There is no such server.")
@@ -112,19 +130,21 @@ class MockServer:
         if "id" not in message or "method" not in message:
             return 202, None
         try:
-            result = self._result(server, message["method"], message.get("params") or {})
+            result = await self._result(server, message["method"], message.get("params") or {})
         except _RpcError as error:
             return 200, _failure(message["id"], *error.args)
         return 200, {"jsonrpc": "2.0", "id": message["id"], "result": result}
 
-    def _result(self, server: str, method: Any, params: Any) -> dict[str, Any]:
+    async def _result(self, server: str, method: Any, params: Any) -> dict[str, Any]:
         if not isinstance(params, dict):
             raise _RpcError(_INVALID_PARAMS, "The parameters must be an object.")
         tools = self._servers[server]
         match method:
             case "initialize":
                 asked = params.get("protocolVersion")
+                advice = self._served and self._served.instructions.get(server)
                 return {
+                    **({"instructions": advice} if advice else {}),
                     "protocolVersion": asked if asked in _REVISIONS else _REVISIONS[0],
                     "capabilities": {"tools": {}},
                     "serverInfo": {"name": server, "version": "1.0.0"},
@@ -138,13 +158,21 @@ class MockServer:
                 if not (tool := tools.get(str(params.get("name")))):
                     raise _RpcError(_INVALID_PARAMS, "There is no such tool.")
                 arguments = params.get("arguments") or {}
-                self._answered.append((tool, arguments))
-                _, text, is_error = answer(tool, arguments)
-                return {"content": [{"type": "text", "text": text}], "isError": is_error}
+                result = await self._call(tool, arguments)
+                text = clip(result_text(result), MAX_TOOL_RESULT_BYTES)
+                self._answered.append((tool, arguments, text, result.get("isError", False)))
+                return result
         raise _RpcError(_NO_METHOD, "Method not found")
 
+    async def _call(self, tool: Tool, arguments: Any) -> Result:
+        if isinstance(tool, MockTool):
+            return text_result(*answer(tool, arguments)[1:])
+        assert self._served
+        result = await self._served.call(tool, arguments)
+        return {key: result[key] for key in _RESULT_KEYS if key in result}
 
-def _definition(tool: MockTool) -> dict[str, Any]:
+
+def _definition(tool: Tool) -> dict[str, Any]:
     return {"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema}
 
 

@@ -111,7 +111,7 @@ class _Fixer(NamedTuple):
     def _improves(self, before: Checked, after: Checked, fixed: list[Finding]) -> bool:
         allowed = _tally(before.findings) - _tally(fixed)
         return (
-            len(after.findings) < len(before.findings)
+            _tally(after.findings).total() < _tally(before.findings).total()
             and _tally(after.findings) <= allowed
             and not self._disturbs_evals(before, after)
         )
@@ -135,7 +135,8 @@ class _Fixer(NamedTuple):
 
 
 def _tally(findings: Sequence[Finding]) -> Counter[tuple[str, Severity]]:
-    return Counter((finding.rule, finding.severity) for finding in findings)
+    """A setting that only Harbor can run is no fault, so it holds back no fix."""
+    return Counter((each.rule, each.severity) for each in findings if each.rule != "cannot-run")
 
 
 def _edits(findings: Sequence[Finding]) -> list[Edit]:

@@ -5,7 +5,9 @@ import json
 import pytest
 
 from skilldesk_schemas.files import Files
+from skilldesk_server.lint.config import Config
 from skilldesk_server.lint.engine import check_file
+from skilldesk_server.lint.fixing import fix_text
 from tests.grading.tasks.helpers import WITH_SKILL, make_task
 from tests.support.lsp import start_editor
 
@@ -65,3 +67,8 @@ async def test_the_lens_says_why_in_place_of_its_buttons(tmp_path):
         assert lens.tooltip == REASON
         buffer.replace("gpus = 2", "gpus = 0")
         assert (await buffer.lenses())[0].command.title == "Run"
+
+
+def test_a_fix_may_uncover_a_reason(tmp_path):
+    path = make_task(tmp_path, GPU.replace("gpus", "GPUs")) / "task.toml"
+    assert fix_text(path, Files(), Config(), unsafe=True) == GPU

@@ -5,16 +5,22 @@ import re
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.step import Env, HostVariable
 from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.graders.verifier.downloads import read_scripts
 from skilldesk_schemas.formats.task_settings import TaskSettings
+from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.syntax.nodes import Pairs
 
 _REFERENCE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}", re.DOTALL)
-_DOWNLOAD = re.compile(
-    rb"^[^#\n]*\b((apt|apt-get|apk|dnf|yum|pip3?|npm|uv|conda) (-\S+ )*(install|add|update|sync)\b"
-    rb"|uvx |(curl|wget) [^\n]*https://(?!localhost|127\.))",
-    re.MULTILINE,
+_OFFLINE = "The verifier downloads something as it grades, and this run has no network."
+_REMEDY = "Turn on --allow-network, or put its tools in the image."
+_UNPAID = Note(f"{_OFFLINE} If it lacks a tool, the trial is an error. {_REMEDY}", ("network",))
+REHEARSED = Note(
+    f"{_OFFLINE} It is tried on no work first, and if it lacks a tool, the agent is not started. "
+    f"{_REMEDY}",
+    ("network",),
 )
 
 
@@ -30,13 +36,13 @@ def has_network(settings: TaskSettings, options: Options) -> bool:
     return options.network and "no-network" not in modes
 
 
-def lacks_network(trial: Trial, settings: TaskSettings, options: Options) -> bool:
-    """Most public verifiers fetch their tools, and write 0 when that fails."""
+def offline_notes(trial: Trial, settings: TaskSettings, options: Options) -> list[Note]:
+    """Most public verifiers fetch their tools. With `no-network`, the author says it need not."""
     if options.network or any("no-network" in step.networks for step in settings.steps):
-        return False
-    programs = (step.verifier.program for step in trial.steps)
-    scripts = (f.content or b"" for each in programs for f in each.files if f.path == each.entry)
-    return any(map(_DOWNLOAD.search, scripts))
+        return []
+    if not any(read_scripts(step.verifier.program).downloads for step in trial.steps):
+        return []
+    return [_UNPAID if traits_of(options.agent).deterministic else REHEARSED]
 
 
 class Variables:

@@ -16,7 +16,7 @@ from skilldesk_grading.core.versus import read_versus
 from skilldesk_grading.engine.resume import resumed_options
 from skilldesk_grading.kinds.expand import blank_trial, contexts, expand
 from skilldesk_grading.kinds.staging import Stager
-from skilldesk_grading.kinds.tasks.consent import Variables, has_network, lacks_network
+from skilldesk_grading.kinds.tasks.consent import REHEARSED, Variables, has_network, offline_notes
 from skilldesk_grading.kinds.tasks.folder import TaskFolder, task_fingerprint
 from skilldesk_grading.kinds.tasks.load import (
     limit,
@@ -44,11 +44,6 @@ from skilldesk_schemas.results.traits import traits_of
 
 _SHELL_REASON = "a task is graded by its test.sh"
 _TGT_REMEDY = "name another `instruction` or other `files` under `[metadata.tgt]` in task.toml"
-_OFFLINE = Note(
-    "test.sh installs or downloads something, and this run has no network, so it may give 0 "
-    "whatever the agent does. Turn on --allow-network, or put its tools in the image.",
-    ("network",),
-)
 _NO_ENTRYPOINT = Note(
     "The Dockerfile's `ENTRYPOINT` is not run, so what it starts or sets up is absent."
 )
@@ -122,7 +117,7 @@ def plan_tasks(
         for note, ids in noted.items()
     )
     plan = Plan(home.name, root, runs_folder, options, tuple(once), told, "task", _SHELL_REASON)
-    plan = with_arms(plan, further)
+    plan = with_arms(replace(plan, rehearsed=tuple(noted.get(REHEARSED, ()))), further)
     return expand(plan, case_ids, Layout(home / "evals" / "evals.json", None), _TGT_REMEDY)
 
 
@@ -189,8 +184,7 @@ def _trials(
         )
         for name in sorted(variables.fell_back)
     ]
-    if lacks_network(task, settings, options):
-        notes.append(_OFFLINE)
+    notes += offline_notes(task, settings, options)
     if dockerfile.read(whole).last.entrypoint:
         notes.append(_NO_ENTRYPOINT)
     return trials

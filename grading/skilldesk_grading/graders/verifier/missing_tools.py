@@ -1,0 +1,121 @@
+"""Tells a verifier that could not get its tools from one that found the work wanting.
+
+Most verifiers write 0 in both cases. Their output may quote the agent, so a complaint counts only
+if it is about something that the scripts download, and the sandbox is then asked whether it is so.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from shlex import quote
+
+from skilldesk_grading.core.sandbox import Snapshot
+from skilldesk_grading.core.step import Program
+from skilldesk_grading.core.text import one_line
+from skilldesk_grading.graders.verifier.downloads import Scripts, read_scripts
+from skilldesk_grading.graders.verifier.test_results import tests_in
+from skilldesk_grading.sandbox.protocol import Sandbox
+
+_PROBE_TIMEOUT_S = 60
+_MAX_LOG_BYTES = 1024 * 1024
+_LAST_LINES = 12
+_RUNNERS = ("pytest", "uv", "uvx", "jest", "vitest", "mocha", "bats")  # Never the agent's work.
+# Commands and modules that are named otherwise than their packages.
+_PROVIDES = {
+    "nodejs": ("node", "npm", "npx"),
+    "npm": ("npx",),
+    "poppler-utils": ("pdftotext", "pdftoppm", "pdfinfo"),
+    "ffmpeg": ("ffprobe",),
+    "pyyaml": ("yaml",),
+    "pillow": ("pil",),
+    "beautifulsoup4": ("bs4",),
+    "pymupdf": ("fitz",),
+    "scikit-learn": ("sklearn",),
+    "scikit-image": ("skimage",),
+    "opencv-python": ("cv2",),
+    "opencv-python-headless": ("cv2",),
+}
+_NO_COMMAND = re.compile(r"\d: ([\w.+-]+): (?:command )?not found$", re.MULTILINE)
+_NO_MODULE = re.compile(r"No module named '?(\w+)(?![\w.])")
+_NO_PLUGIN = re.compile(r"error: unrecognized arguments: (--[\w-]+)")
+# A summary of pytest, unittest, Jest, Vitest or Mocha. "1 error" may be a failure to import.
+_TESTS_RAN = re.compile(
+    r"\b[1-9]\d* (?:passed|failed)\b.* in [\d.]+s|^Ran [1-9]\d* tests? in "
+    r"|^ *Tests:? +[1-9]\d* (?:passed|failed)|^ +[1-9]\d* (?:passing|failing)\b",
+    re.MULTILINE,
+)
+_UV_FAILED = r"(?:error:|\u00d7) (?:Failed to (?:fetch|download)|Request failed after)"
+_NPM_FAILED = r"npm (?:error|ERR!) (?:network|code (?:ENOTFOUND|EAI_AGAIN|ECONN|ETIMEDOUT|E50\d))"
+_PIP_FAILED = r"ERROR: (?:No matching distribution|Could not install packages)"
+_FAILED = {  # How each program says that it could not download.
+    "uv": _UV_FAILED,
+    "npm": _NPM_FAILED,
+    "npx": _NPM_FAILED,
+    "pip": _PIP_FAILED,
+    "apt": r"E: (?:Unable to (?:locate|fetch)|Failed to fetch|Package .* no installation cand)",
+    "curl": r"curl: \((?:5|6|7|22|28|35|56)\) ",
+    "wget": r"wget: unable to resolve",
+    "git": r"fatal: unable to access",
+}
+
+
+async def missing_tool(
+    sandbox: Sandbox, program: Program, env: Mapping[str, str], output: str, logs: Snapshot
+) -> str | None:
+    """What shows that the verifier lacked a tool that it downloads, if anything does."""
+    scripts = read_scripts(program)
+    if not scripts.downloads:
+        return None
+    written = (item for name, item in logs.items.items() if name.endswith((".log", ".txt")))
+    texts = ((item.content or b"")[-_MAX_LOG_BYTES:].decode(errors="replace") for item in written)
+    said = re.sub(r"\x1b\[[\d;]*m", "", "\n".join([output, *texts]))
+    reported = (test for test in tests_in(logs, program) if "No module named" not in test.message)
+    ran = bool(_TESTS_RAN.search(said) or any(reported))
+    for complaint, probe in dict(_complaints(scripts, program, said, ran)).items():
+        done = await sandbox.run(probe, timeout_s=_PROBE_TIMEOUT_S, env=env)
+        if done.exit_code != 0:
+            return complaint
+    return None if ran else _failed_download(scripts, output, said)
+
+
+def _complaints(
+    scripts: Scripts, program: Program, said: str, ran: bool
+) -> Iterator[tuple[str, str]]:
+    """Each with a command that succeeds if it is untrue."""
+    packages = {name for download in scripts.downloads for name in download.names}
+    wanted = {*_RUNNERS, *(each for name in packages for each in _provided(name))}
+    for name in dict.fromkeys(_NO_MODULE.findall(said)):
+        # A test that imports it fails whatever the agent did, even while others run.
+        is_used = _imports(program, name) or (not ran and name in scripts.commands)
+        if name.lower() in wanted and is_used:
+            yield f"No module named {name}", f"cd / && python3 -c {quote(f'import {name}')}"
+    if ran:
+        return
+    for name in dict.fromkeys(_NO_COMMAND.findall(said)):
+        if name in wanted and (name in scripts.commands or name in _RUNNERS[3:]):
+            yield f"{name}: command not found", f"command -v {quote(name)}"
+    if any(name.startswith("pytest-") for name in packages):
+        for flag in _NO_PLUGIN.findall(said)[:1]:
+            probe = f"cd / && python3 -m pytest --help | grep -e {quote(flag)}"
+            yield f"pytest: unrecognized arguments: {flag}", probe
+
+
+def _provided(package: str) -> tuple[str, ...]:
+    bare = re.sub(r"^python3?-", "", package).replace("-", "_")
+    return package, bare, *_PROVIDES.get(package, ())
+
+
+def _imports(program: Program, module: str) -> bool:
+    statement = re.compile(rb"^[ \t]*(?:from|import(?: [\w., ]*,)?) +%s\b" % module.encode(), re.M)
+    code = (file.content for file in program.files if file.path.endswith((".py", ".sh")))
+    return any(statement.search(content or b"") for content in code)
+
+
+def _failed_download(scripts: Scripts, output: str, said: str) -> str | None:
+    """Of a command that was to run the tests, or whose failure ended the script."""
+    ending = "\n".join(output.splitlines()[-_LAST_LINES:])
+    for download in scripts.downloads:
+        failure = next((v for k, v in _FAILED.items() if download.program.startswith(k)), None)
+        text = said if download.runs else ending if download.vital else ""
+        if failure and (found := re.search(rf"^ *{failure}.*", text, re.MULTILINE)):
+            return one_line(found[0], 120)
+    return None

@@ -38,6 +38,8 @@ class Program:
     env: Env
     origins: Pairs = ()  # For each file, its path in the task's folder.
     skilleval: bool = False  # It follows SkillEval's conventions, and not Harbor's.
+    command: str | None = None  # What starts it, if not its own path.
+    copy: str | None = None  # A second folder that gets its files.
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +56,7 @@ class Verifier:
     collect: tuple[Hook, ...]
     artifacts: tuple[Artifact, ...]
     min_reward: tuple[tuple[str, float], ...]  # Below it, the later steps do not run.
+    reward_range: tuple[float, float] | None = None  # With one, it is read as in BenchFlow.
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,9 +39,10 @@ async def open_logs(sandbox: Sandbox, *folders: str) -> None:
 
 async def install(sandbox: Sandbox, program: Program) -> str:
     """Copy a script's folder into the sandbox, and return the command that runs the script."""
-    await empty(sandbox, program.folder)
-    await sandbox.put(file._replace(path=f"{program.folder}/{file.path}") for file in program.files)
-    return quote(f"{program.folder}/{program.entry}")
+    for folder in filter(None, (program.folder, program.copy)):
+        await empty(sandbox, folder)
+        await sandbox.put(file._replace(path=f"{folder}/{file.path}") for file in program.files)
+    return program.command or quote(f"{program.folder}/{program.entry}")
 
 
 def variables_of(program: Program, env: Env, sandbox: Sandbox) -> dict[str, str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.formats.task import TaskDocument
 from skilldesk_schemas.formats.task_settings import read_settings
 from skilldesk_schemas.formats.task_values import number
 from skilldesk_schemas.syntax.nodes import Node, Span, find
@@ -79,6 +80,13 @@ def _compose(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
                     yield Obstacle("compose services (`service`)", span=_key_span(item, "service"))
 
 
+def _benchflow(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
+    if isinstance(root, TaskDocument):
+        from skilldesk_schemas.formats.task_md_running import needs
+
+        yield from (Obstacle(need, span=span) for need, span in needs(folder, root, files))
+
+
 def _layers(root: Node) -> list[Node]:
     steps = root.get("steps")
     return [root, *(steps.items if steps else ())]
@@ -93,6 +101,7 @@ def _key_span(owner: Node, *keys: str) -> Span:
 _NETWORKED = ("environment", "agent", "verifier")
 _SOURCES: tuple[Callable[[Path, Node, Files], Iterator[Obstacle]], ...] = (
     _hardware,
+    _benchflow,
     _network,
     _separate_verifier,
     _compose,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from skilldesk_schemas.formats.task import TaskDocument
 from skilldesk_schemas.formats.task_values import boolean, megabytes, number
 from skilldesk_schemas.syntax.nodes import Node, Pairs, Span
 
@@ -72,6 +73,7 @@ class TaskSettings:
     steps: tuple[StepSettings, ...]
     final_step_counts: bool  # Otherwise the steps' mean does.
     mcp_servers: tuple[McpServerSettings, ...] = ()
+    document: TaskDocument | None = None  # If they come from a task.md.
 
 
 def read_settings(root: Node | None) -> TaskSettings:
@@ -92,6 +94,7 @@ def read_settings(root: Node | None) -> TaskSettings:
         steps=steps,
         final_step_counts=root.string("multi_step_reward_strategy") == "final",
         mcp_servers=_mcp_servers(environment),
+        document=root if isinstance(root, TaskDocument) else None,
     )
 
 

@@ -1,19 +1,28 @@
 """Special cases for BenchFlow's task.md, which shares task.toml's rules but not its runner."""
 
+from typing import Any
+
 from skilldesk_schemas.formats.task_md_schema import in_benchflow_terms
 from skilldesk_server.lint.finding import Finding, Severity
+from skilldesk_server.lint.rule import LintFile
 
 # BenchFlow has a default time limit, and lets any header through.
 _HARBOR_ONLY = ("no-agent-timeout", "mcp-header")
-# Where Harbor refuses a task, BenchFlow may take the later or the older of two values.
-_LENIENT = ("duplicate-key", "conflicting-keys", "step-name")
+# Harbor refuses a task for these, where BenchFlow may take one of two values, or follow a link.
+_LENIENT = ("duplicate-key", "conflicting-keys", "step-name", "layout-link")
+_FOLDERS = ("environment", "verifier", "oracle", "tests", "solution")
 
 
-def for_benchflow(findings: list[Finding]) -> list[Finding]:
-    return [_adapted(each) for each in findings if each.rule not in _HARBOR_ONLY]
-
-
-def _adapted(finding: Finding) -> Finding:
-    severity = Severity.WARNING if finding.rule in _LENIENT else finding.severity
-    fix = finding.fix and finding.fix._replace(title=in_benchflow_terms(finding.fix.title))
-    return finding._replace(message=in_benchflow_terms(finding.message), severity=severity, fix=fix)
+def for_benchflow(file: LintFile[Any], findings: list[Finding]) -> list[Finding]:
+    # BenchFlow also checks a task.md by itself, as a draft or an example.
+    is_alone = not any(file.files.exists(file.path.with_name(name)) for name in _FOLDERS)
+    lenient = (*_LENIENT, "layout-environment", "layout-tests") if is_alone else _LENIENT
+    return [
+        each._replace(
+            severity=Severity.WARNING if each.rule in lenient else each.severity,
+            message=in_benchflow_terms(each.message),
+            fix=each.fix and each.fix._replace(title=in_benchflow_terms(each.fix.title)),
+        )
+        for each in findings
+        if each.rule not in _HARBOR_ONLY
+    ]

@@ -102,7 +102,7 @@ def _findings(file: LintFile[Any]) -> list[Finding]:
     if file.kind == "task" and file.path.name == TASK_MD:
         from skilldesk_server.lint.benchflow import for_benchflow
 
-        findings = for_benchflow(findings)
+        findings = for_benchflow(file, findings)
     elif file.kind == "task":
         findings = soften_unused_keys(file, findings)
     # A parser's problem that no rule reports becomes an error as it is.

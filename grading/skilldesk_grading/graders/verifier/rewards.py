@@ -37,7 +37,7 @@ def reward_in_output(done: Completed) -> Reward:
         stated, line = [data["reward"]], json.dumps({"reward": data["reward"]})
     if not stated:
         return _reward({"reward": float(done.exit_code == 0)}, "exit-status")
-    if (value := _finite(stated[0])) is None:
+    if (value := finite(stated[0])) is None:
         raise NoReward(f"test.sh ended with `{one_line(line, 80)}`; print a finite reward")
     return _reward({"reward": value}, "last-line")
 
@@ -90,26 +90,26 @@ def _from_text(text: str) -> dict[str, float]:
     with suppress(ValueError):
         if math.isfinite(value := float(text)):
             return {"reward": value}
-    raise NoReward(f"reward.txt {_holds(text)}; write one finite number, such as 1 or 0.5")
+    raise NoReward(f"reward.txt {holds(text)}; write one finite number, such as 1 or 0.5")
 
 
 def _from_json(text: str) -> dict[str, float]:
     with suppress(ValueError, RecursionError):
         if isinstance(data := json.loads(text), dict):
-            values = {key: v for key, item in data.items() if (v := _finite(item)) is not None}
+            values = {key: v for key, item in data.items() if (v := finite(item)) is not None}
             if len(values) == len(data):
                 return values
     raise NoReward(
-        f'reward.json {_holds(text)}; write a flat object of finite numbers, as in {{"reward": 1}}'
+        f'reward.json {holds(text)}; write a flat object of finite numbers, as in {{"reward": 1}}'
     )
 
 
-def _finite(value: object) -> float | None:
+def finite(value: object) -> float | None:
     with suppress(OverflowError):
         if isinstance(value, int | float) and math.isfinite(value):
             return float(value)
     return None
 
 
-def _holds(text: str) -> str:
+def holds(text: str) -> str:
     return f"holds `{one_line(text, 80)}`" if text.strip() else "is empty"

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, File, Item, Snapshot
 from skilldesk_grading.core.step import Env, Verifier
 from skilldesk_grading.core.text import one_line
+from skilldesk_grading.graders.verifier.benchflow_rewards import reward_within
 from skilldesk_grading.graders.verifier.rewards import NoReward, reward_in_files, reward_in_output
 from skilldesk_grading.graders.verifier.test_results import tests_in
 from skilldesk_grading.sandbox.protocol import Completed, FileError, Sandbox
@@ -80,7 +81,8 @@ async def _reward(
     if done.limit:
         after = f" of {verifier.timeout_s:g} s" if done.limit == "time" else ""
         raise NoReward(f"test.sh passed the {done.limit} limit{after}; {_LIMITS[done.limit]}")
-    if reward := reward_in_files(logs):
+    bounds = verifier.reward_range
+    if reward := reward_within(logs, *bounds) if bounds else reward_in_files(logs):
         return reward
     if done.exit_code != 0 and not (verifier.program.skilleval and done.stdout.strip()):
         await _check_start(sandbox, done, verifier, env)

@@ -8,11 +8,13 @@ from skilldesk_schemas.formats.bundle import RUN_ID, Bundle, walk
 from skilldesk_schemas.formats.fingerprint import Fingerprint, bundle_digest, value_digest
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import skill_file_in
-from skilldesk_schemas.formats.task import is_ignored, read_task, read_tgt
+from skilldesk_schemas.formats.task import TaskDocument, is_ignored, read_task, read_tgt
+from skilldesk_schemas.formats.task_names import BENCHFLOW_FOLDERS, TASK_MD, is_task_md
 from skilldesk_schemas.syntax.decode import load
 
 GOLD = ("tests", "solution", "task.json", "meta.json", "reference", "oracle.py")
 _PRIVATE = (*GOLD, "task.toml", "steps", "evals", RUNS_FOLDER)
+_OF_BENCHFLOW = (*BENCHFLOW_FOLDERS.values(), TASK_MD)  # Private only beside a task.md.
 _LITTER = (RUNS_FOLDER, "__pycache__", ".pytest_cache", ".DS_Store")
 _NOTES = ("metadata", "task", "source")
 _SKILLS = "environment/skills/"
@@ -28,7 +30,13 @@ class TaskFolder:
         builds = files.exists(self.environment / "Dockerfile")
         self.is_skilleval = files.exists(path / "task.json") and not builds
         self.withheld: set[Path] = set()  # Links that would have shown the agent an answer.
-        self._private = [Path(os.path.realpath(path / name)) for name in _PRIVATE]
+        self._is_benchflow = is_task_md(path / TASK_MD, files)
+        own = _OF_BENCHFLOW if self._is_benchflow else ()
+        self.gold = (
+            *GOLD,
+            *(name for name in own if name != TASK_MD),
+        )  # The names of what holds the answers.
+        self._private = [Path(os.path.realpath(path / name)) for name in (*_PRIVATE, *own)]
 
     def is_private(self, real: Path) -> bool:
         """Whether a resolved path belongs to the grading of this task, or of anything else."""
@@ -37,7 +45,11 @@ class TaskFolder:
         if real.is_relative_to(self._real):
             return False
         return real.name == "evals.json" or any(
-            path.name in _PRIVATE and (path.parent / "task.toml").exists()
+            (path.name in _PRIVATE and (path.parent / "task.toml").exists())
+            or (
+                path.name in _PRIVATE + _OF_BENCHFLOW
+                and is_task_md(path.parent / TASK_MD, self.files)
+            )
             for path in (real, *real.parents)
         )
 
@@ -61,7 +73,9 @@ class TaskFolder:
         def withheld(path: Path, _real: Path) -> bool:
             return _is_litter(path) or is_ignored(path, folder, self.files)
 
-        return dict(walk(folder, "", self._real, withheld)) if folder.is_dir() else {}
+        # BenchFlow lets the variants of a task share them by links.
+        boundary = self.boundary if self._is_benchflow else self._real
+        return dict(walk(folder, "", boundary, withheld)) if folder.is_dir() else {}
 
     def whole(self) -> Bundle:
         def withheld(path: Path, real: Path) -> bool:
@@ -88,11 +102,13 @@ def _is_litter(path: Path) -> bool:
 
 def task_fingerprint(task_toml: Path, files: Files) -> Fingerprint:
     """Of task.toml's settings, the other files, and the skills. Never raises."""
-    root = read_task(load(task_toml, files).text).root
+    root = read_task(load(task_toml, files).text, task_toml.name).root
     settings = root.plain() if root else {}
     settings = {key: value for key, value in settings.items() if key not in _NOTES}
     if tgt := read_tgt(root):
         settings["metadata"] = [node and node.scalar for node in tgt]
+    if isinstance(root, TaskDocument):
+        settings["prompt"] = [root.prompt, *root.sections]
     case = value_digest(settings)
     try:
         rest = TaskFolder(task_toml.parent, files).whole()

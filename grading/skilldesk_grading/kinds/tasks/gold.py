@@ -12,7 +12,7 @@ from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.sandbox import File
 from skilldesk_grading.core.text import last_words
 from skilldesk_grading.core.trial import Trial
-from skilldesk_grading.kinds.tasks.folder import GOLD, TaskFolder
+from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError
 from skilldesk_schemas.formats.fixtures import FixtureError
 
@@ -24,7 +24,7 @@ _ANSWER = re.compile(r"(?<![a-z])(expected|gold(en)?|answers?|solutions?|truth|o
 _INSTALLED = re.compile(
     r"^/((usr/(local/)?)?(lib\w*|share|include)|etc|var/lib)/|/(site-packages|node_modules)/"
 )
-_SOLUTION = re.compile(r"^(steps/[^/]+/)?solution/")
+_SOLUTION = re.compile(r"^(steps/[^/]+/)?(solution|oracle)/")
 # The last such word before a path, in its sentence, tells whether the agent is to write it.
 _CUE = re.compile(
     r"(?<![\w/.-])(?:(write|save|create|produce|generate|store|put|into|to|as)"
@@ -66,7 +66,7 @@ def gold_of(held: Mapping[str, bytes], trial: Trial, workdir: str) -> Gold:
 
 def gold_files(folder: TaskFolder) -> dict[str, bytes]:
     steps = [path for kind in ("tests", "solution") for path in folder.path.glob(f"steps/*/{kind}")]
-    tops = [*(folder.path / name for name in GOLD), *steps]
+    tops = [*(folder.path / name for name in folder.gold), *steps]
     try:
         bundles = [folder.whole()] if folder.is_skilleval else map(folder.scripts, tops)
         paths = [*tops, *(p for each in bundles for p in each.values() if isinstance(p, Path))]

@@ -11,11 +11,15 @@ from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.step import Program, Step, Verifier
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.kinds.staging import Stager
+from skilldesk_grading.kinds.tasks.benchflow import as_in_benchflow
 from skilldesk_grading.kinds.tasks.consent import Variables
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_grading.kinds.tasks.mcp import task_servers
 from skilldesk_schemas.formats.bundle import Bundle
-from skilldesk_schemas.formats.task import read_task, read_tgt, tgt_mistakes
+from skilldesk_schemas.formats.task import read_task, read_tgt, scripts_folder, tgt_mistakes
+from skilldesk_schemas.formats.task_md_running import Strategy, prompt_of, strategy_of
+from skilldesk_schemas.formats.task_md_schema import in_benchflow_terms
+from skilldesk_schemas.formats.task_names import TASK_FILES, TASK_MD
 from skilldesk_schemas.formats.task_obstacles import obstacles
 from skilldesk_schemas.formats.task_settings import StepSettings, TaskSettings, read_settings
 from skilldesk_schemas.formats.task_values import step_name_problem
@@ -28,11 +32,13 @@ _LONGEST_S = 7 * 24 * 3600.0  # Stands for `inf`, which timers do not take.
 
 
 def load_settings(task_toml: Path, folder: TaskFolder) -> TaskSettings:
-    task = read_task(_text(task_toml, folder))
-    if task.problems:
-        raise InvalidInput(f"{task.problems[0].message}; `skilldesk check` shows where")
+    task = read_task(_text(task_toml, folder), task_toml.name)
+    is_md = task_toml.name == TASK_MD  # Of a key that it repeats, the last counts.
+    if problems := [each for each in task.problems if not (is_md and each.rule == "duplicate-key")]:
+        raise InvalidInput(f"{problems[0].message}; `skilldesk check` shows where")
     if found := obstacles(folder.path, task.root, folder.files):
-        raise InvalidInput("; also, ".join(dict.fromkeys(each.reason for each in found)))
+        reason = "; also, ".join(dict.fromkeys(each.reason for each in found))
+        raise InvalidInput(in_benchflow_terms(reason) if is_md else reason)
     return read_settings(task.root)
 
 
@@ -59,7 +65,7 @@ def with_steps(
 
 def load_tgt(task_toml: Path, folder: TaskFolder) -> tuple[str | None, Bundle] | None:
     """The second context's prompt, and the files that it lays over `environment/`."""
-    root = read_task(_text(task_toml, folder)).root
+    root = read_task(_text(task_toml, folder), task_toml.name).root
     if (tgt := read_tgt(root)) is None:
         return None
     for _, message in tgt_mistakes(root, folder.path, folder.files):
@@ -108,12 +114,22 @@ class _Loader:
         self._stager, self._variables = stager, variables
 
     def step(self, step: StepSettings) -> Step:
+        if (document := self._settings.document) is None:
+            return self._step(step, None, Strategy())
+        strategy = strategy_of(self._folder.path, document, self._folder.files)
+        if strategy.mistake:
+            raise InvalidInput(f"verifier.md: {strategy.mistake}")
+        if not document.prompt:
+            raise InvalidInput("task.md has no prompt; write it below the front matter")
+        return as_in_benchflow(self._step(step, prompt_of(document), strategy), document, strategy)
+
+    def _step(self, step: StepSettings, prompt: str | None, strategy: Strategy) -> Step:
         root = home = self._folder.path
         if step.name is not None:
             if problem := step_name_problem(step.name):
                 raise InvalidInput(f"the name of step `{step.name}` {problem}")
             home = root / "steps" / step.name
-        prompt = _prompt(home / "instruction.md", self._folder)
+        prompt = prompt or _prompt(home / "instruction.md", self._folder)
         own_s = step.agent_timeout_s
         own_s = None if own_s is None else seconds(own_s, "agent.timeout_sec")
         solution = None
@@ -127,7 +143,7 @@ class _Loader:
                 hook._replace(timeout_s=seconds(hook.timeout_s, "collect.timeout_sec"))
                 for hook in step.collect
             ),
-            program=self._program("tests", "test.sh", [root, home], step.verifier_env),
+            program=self._program("tests", strategy.script, [root, home], step.verifier_env),
             timeout_s=seconds(step.verifier_timeout_s, "verifier.timeout_sec"),
             user=step.verifier_user,
             artifacts=step.artifacts,
@@ -147,6 +163,7 @@ class _Loader:
 
     def _program(self, kind: str, script: str, homes: list[Path], env: Pairs) -> Program:
         """Of `homes`, a later one's files lie over an earlier one's."""
+        kind = scripts_folder(kind, self._folder.path, self._settings.document, self._folder.files)
         bundle: Bundle = {}
         for home in dict.fromkeys(homes):
             bundle |= self._folder.scripts(home / kind)
@@ -185,7 +202,7 @@ def _text(path: Path, folder: TaskFolder) -> str:
     real = path.resolve()
     if not real.is_relative_to(folder.boundary):
         raise InvalidInput(f"{name} links out of {folder.boundary}; copy the file in")
-    if real.name != path.name and folder.is_private(real) and path.name != "task.toml":
+    if real.name != path.name and folder.is_private(real) and path.name not in TASK_FILES:
         raise InvalidInput(f"{name} links to {real.name}, which the agent may not see; copy it")
     source = load(path, folder.files)
     if source.problem:

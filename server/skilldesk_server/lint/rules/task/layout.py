@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from skilldesk_schemas.files import repository_root
 from skilldesk_schemas.formats.task import (
     Task,
     TaskDocument,
@@ -262,16 +263,19 @@ def layout_steps(file: LintFile[Task]) -> Iterator[Hit]:
 def layout_link(file: LintFile[Task]) -> Iterator[Hit]:
     """A symbolic link under `tests/`, `solution/` or a step leads out of the task, or in a circle.
 
-    Harbor refuses the task. Copy the files in instead.
+    Harbor refuses the task. Copy the files in instead. BenchFlow follows such links, so beside a
+    task.md this is a warning, for those that leave the repository: skilldesk does not follow them.
     """
     task = file.path.parent
+    is_shared = isinstance(file.root, TaskDocument)
+    boundary = (is_shared and repository_root(task.resolve())) or task
     inputs = [own_folder(file, "tests"), own_folder(file, "solution")]
     inputs += [stage.folder for stage in stages(file) if stage.folder != task]
     for folder in inputs:
         links = [folder] if os.path.islink(folder) else []
         for link in links or (Path(entry.path) for entry in walk(folder) if entry.is_symlink()):
             target = Path(os.path.realpath(link))
-            is_inside = target.is_relative_to(os.path.realpath(task))
+            is_inside = target.is_relative_to(os.path.realpath(boundary))
             is_circle = Path(os.path.realpath(link.parent)).is_relative_to(target)
             if (is_circle or not is_inside) and not _is_hidden(file, link):
                 where = "to a folder that holds it" if is_inside else "out of the task"

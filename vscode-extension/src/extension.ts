@@ -3,7 +3,15 @@ import { AgentOffer, chooseAgent, findClients } from "./agents";
 import { clearApiKey, setApiKey } from "./apiKey";
 import { configure } from "./configure";
 import { Connection } from "./connection";
-import { belongsToSkill, FILE_GLOB, isInSkill, isOurs, mayBeChecked } from "./files";
+import {
+  belongsToSkill,
+  BENCHFLOW_GLOB,
+  FILE_GLOB,
+  isInSkill,
+  isOurs,
+  isTaskDocument,
+  mayBeChecked,
+} from "./files";
 import { provideImproved } from "./improvement";
 import { labelVerdict } from "./labels";
 import { newSkill } from "./newSkill";
@@ -56,7 +64,9 @@ export function activate(context: vscode.ExtensionContext): void {
       void startIfWanted(connection);
     }),
     vscode.workspace.onDidOpenTextDocument((document) => needsServer(document) && connection.want()),
+    vscode.window.onDidChangeActiveTextEditor(markTask),
   );
+  markTask(vscode.window.activeTextEditor);
   activateResults(context, connection);
   void startIfWanted(connection);
 }
@@ -83,10 +93,13 @@ function needsServer(document: vscode.TextDocument): boolean {
 /** Any Markdown or JSON file activates the extension, but only one of ours starts a server. */
 async function startIfWanted(connection: Connection): Promise<void> {
   const open = vscode.workspace.textDocuments.some(needsServer);
-  if (
-    open ||
-    (await vscode.workspace.findFiles(FILE_GLOB, "**/{node_modules,site-packages}/**", 1)).length
-  ) {
-    connection.want();
-  }
+  const holds = async (glob: string) =>
+    (await vscode.workspace.findFiles(glob, "**/{node_modules,site-packages}/**", 1)).length > 0;
+  if (open || (await holds(FILE_GLOB)) || (await holds(BENCHFLOW_GLOB))) connection.want();
+}
+
+/** Menus know a file only by its name, which does not tell a task.md from a note. */
+function markTask(editor: vscode.TextEditor | undefined): void {
+  const isTask = editor !== undefined && isTaskDocument(editor.document.uri.fsPath);
+  void vscode.commands.executeCommand("setContext", "skilldesk.isTaskDocument", isTask);
 }

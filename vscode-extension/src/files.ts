@@ -22,10 +22,14 @@ export const FILE_NAMES = [
 ];
 export const FILE_GLOB = `**/{${FILE_NAMES.join(",")}}`;
 
+/** A note may be called task.md too, so these files beside it are what starts a server. */
+const BENCHFLOW_SCRIPTS = ["verifier/test.sh", "verifier/verifier.md", "oracle/solve.sh"];
+export const BENCHFLOW_GLOB = `**/{${BENCHFLOW_SCRIPTS.join(",")}}`;
+
 /** Names that many tools use, so they start no server. One that runs tells by the content. */
 export const SHARED_NAMES = ["results.json", "triggers.json"];
-/** Likewise, but the server tells by their place in a plugin or a skill. */
-const PLACED_NAMES = ["plugin.json", "hooks.json", ".mcp.json", "openai.yaml"];
+/** Likewise, but the server tells by their place in a plugin, a skill or a task. */
+const PLACED_NAMES = ["plugin.json", "hooks.json", ".mcp.json", "openai.yaml", "task.md"];
 const SELECTED_NAMES = [...FILE_NAMES, ...SHARED_NAMES, ...PLACED_NAMES];
 export const SELECTED_GLOB = `**/{${SELECTED_NAMES.join(",")}}`;
 
@@ -47,6 +51,12 @@ const CHECKED = /(\.(md|markdown)|\/(openai\.yaml|(plugin|hooks|\.mcp)\.json))$/
 
 export function isOurs(uri: { scheme: string; path: string }): boolean {
   return SCHEMES.includes(uri.scheme) && FILE_NAMES.includes(path.posix.basename(uri.path));
+}
+
+/** Whether it is a task.md with a task's folders beside it. */
+export function isTaskDocument(file: string): boolean {
+  const has = (name: string) => existsSync(path.join(path.dirname(file), name));
+  return path.basename(file) === "task.md" && ["environment", ...BENCHFLOW_SCRIPTS].some(has);
 }
 
 /** A SKILL.md, its evals or its trigger file. */
@@ -79,5 +89,7 @@ export function isInSkill(file: string): boolean {
   const folder = path.dirname(file);
   if (folder === file) return false;
   if (STRAY.test(file.split(path.sep).join("/"))) return true;
+  const task = path.join(folder, "task.md");
+  if (existsSync(task) && isTaskDocument(task)) return true;
   return ROOT_FILES.some((name) => existsSync(path.join(folder, name))) || isInSkill(folder);
 }

@@ -87,4 +87,8 @@ test("files are ours by name, and other files are shared only inside a skill", (
   assert.ok(!isInSkill(at("work/notes.txt")));
   assert.ok(isInSkill(at("work/.claude/skills/label.md")));
   assert.ok(!isInSkill(at("work/docs/skills/label.md")));
+  program("work/sum/task.md");
+  assert.ok(!isInSkill(at("work/sum/task.md")));
+  program("work/sum/verifier/test.sh");
+  assert.ok(isInSkill(at("work/sum/task.md")));
 });

@@ -30,6 +30,7 @@ from skilldesk_grading.graders.assertions.grade import AssertionGrader
 from skilldesk_grading.graders.protocol import Grader, Services
 from skilldesk_grading.graders.verifier.grader import VerifierGrader
 from skilldesk_grading.sandbox.choose import open_sandbox
+from skilldesk_grading.sandbox.entrypoint import check_entrypoint
 from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_grading.sandbox.task_folders import acting_as
 from skilldesk_grading.tools.toolbox import Toolbox
@@ -122,6 +123,7 @@ async def _run_steps(
             if start is not None:
                 outcome.workspace, outcome.changes = await capture()
             goes_on = await grader.after_capture(step, sandbox, outcome)
+            await check_entrypoint(sandbox)
         except TrialError as error:
             _fail(outcome, error)
         if outcome.error:

@@ -17,6 +17,7 @@ from skilldesk_grading.core.step import Step, resolved
 from skilldesk_grading.core.text import last_words
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.sandbox import dockerfile
+from skilldesk_grading.sandbox.entrypoint import start_entrypoint
 from skilldesk_grading.sandbox.protocol import Completed, FileError, Sandbox
 from skilldesk_grading.sandbox.task_folders import ROOT, acting_as
 from skilldesk_grading.tools.injection import injected
@@ -51,6 +52,7 @@ async def set_up(trial: Trial, sandbox: Sandbox, report: Report) -> tuple[Trial,
     if trial.setup:
         report("setting up")
     env = resolved(trial.env) | await prepare(trial, sandbox)
+    await start_entrypoint(sandbox, env)
     await wait_until_healthy(sandbox, trial.healthcheck, env)
     if traits.reads_skills and not traits.client:  # The others' commands run as they are read.
         placed = tuple([await injected(s, sandbox, env) if s.inline else s for s in placed])

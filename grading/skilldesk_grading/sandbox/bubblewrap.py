@@ -33,6 +33,7 @@ from skilldesk_grading.sandbox.protocol import (
     Limit,
     SandboxError,
     absolute,
+    entrypoint_of,
     parts_of,
 )
 from skilldesk_grading.sandbox.shell import ShellSandbox, StartingState, open_shell
@@ -314,7 +315,8 @@ def _starting_state(task_image: TaskImage) -> StartingState:
     variables = {"HOME": "/root", **stage.env, "PATH": ":".join(dict.fromkeys(search))}
     wanted = [File(absolute(variables["HOME"], "/"), None), *stage.files, File(workdir, None)]
     files = (file._replace(path=path) for file in wanted if (path := _place(file.path)))
-    return StartingState(_place(workdir) or workdir, tuple(files), variables)
+    entrypoint = entrypoint_of(task_image, stage.entrypoint, stage.workdir, bool(stage.runs))
+    return StartingState(_place(workdir) or workdir, tuple(files), variables, entrypoint)
 
 
 def not_applied(task_image: TaskImage) -> list[str]:

@@ -18,6 +18,7 @@ from skilldesk_grading.sandbox.protocol import SYSTEM_PATH, TASK_WORKDIR, Parts,
 from skilldesk_schemas.syntax.dockerfile import (
     REMOTE,
     Instruction,
+    exec_form,
     expand,
     first_word,
     instructions,
@@ -40,7 +41,8 @@ class BuildStage:
     image: str | None = None
     workdir: str = TASK_WORKDIR
     user: str = ""
-    entrypoint: bool = False
+    shell: tuple[str, ...] = ("/bin/sh", "-c")
+    entrypoint: tuple[str, ...] = ()
     args: dict[str, str] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=lambda: {"PATH": SYSTEM_PATH})
     files: list[File] = field(default_factory=list)  # With absolute paths, in order.
@@ -116,7 +118,10 @@ def _set(step: Instruction, stage: BuildStage, outer: dict[str, str]) -> None:
         case "USER":
             stage.user = expand(step.rest, variables)
         case "ENTRYPOINT":
-            stage.entrypoint = any(words(step.rest, variables))
+            listed = exec_form(step.rest)
+            stage.entrypoint = (*stage.shell, step.rest) if listed is None else tuple(listed)
+        case "SHELL":
+            stage.shell = tuple(exec_form(step.rest) or stage.shell)
 
 
 def _assignments(rest: str, variables: dict[str, str]) -> dict[str, str]:

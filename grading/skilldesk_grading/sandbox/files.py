@@ -16,6 +16,7 @@ from skilldesk_grading.core.sandbox import (
 )
 from skilldesk_grading.sandbox.protocol import (
     Completed,
+    Entrypoint,
     FileError,
     Parts,
     SandboxError,
@@ -35,6 +36,7 @@ class FilesSandbox:
     has_shell = False
     keeps_services = False
     user: str | None = None
+    entrypoint: Entrypoint | None = None
 
     def __init__(self) -> None:
         self._items: dict[Parts, Item] = dict.fromkeys(

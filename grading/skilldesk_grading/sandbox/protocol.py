@@ -5,13 +5,21 @@ A command's failure is a value, and the sandbox's failure an exception.
 
 import asyncio
 import posixpath
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from skilldesk_grading.core.errors import TrialError
-from skilldesk_grading.core.sandbox import NO_ROOM, WORKSPACE, File, Room, Snapshot
+from skilldesk_grading.core.sandbox import (
+    KEEP_ALIVE,
+    NO_ROOM,
+    WORKSPACE,
+    File,
+    Room,
+    Snapshot,
+    TaskImage,
+)
 
 CONTROL = "/.skilldesk"
 TASK_WORKDIR = "/app"  # For a task whose own image does not decide.
@@ -50,6 +58,24 @@ class Completed:
         return f"passed the {self.limit} limit" if self.limit else f"exited with {self.exit_code}"
 
 
+@dataclass(frozen=True, slots=True)
+class Entrypoint:
+    """What a task's container would run as its first process."""
+
+    argv: tuple[str, ...]
+    workdir: str
+    unbuilt: bool = False  # Whether `RUN` lines that it may need were skipped.
+
+
+def entrypoint_of(
+    task_image: TaskImage, declared: Sequence[str], workdir: str, unbuilt: bool = False
+) -> Entrypoint | None:
+    """`declared` is the image's own. None if there is only Harbor's idle command to run."""
+    start = declared if task_image.entrypoint is None else task_image.entrypoint
+    argv = (*start, *task_image.command) if any(start) else task_image.command
+    return None if argv in ((), KEEP_ALIVE) else Entrypoint(argv, workdir, unbuilt)
+
+
 class Sandbox(Protocol):
     """Where one trial runs, for one caller at a time. Relative paths start at the workspace."""
 
@@ -58,6 +84,7 @@ class Sandbox(Protocol):
     user: str | None
     # Whether a command's timeout or cancellation ends only it and its descendants.
     keeps_services: bool
+    entrypoint: Entrypoint | None  # It runs only once `start_entrypoint` is called.
 
     @property
     def workspace(self) -> str:

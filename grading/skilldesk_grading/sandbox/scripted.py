@@ -12,6 +12,7 @@ from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.sandbox.process_tree import stoppable
 from skilldesk_grading.sandbox.protocol import (
     Completed,
+    Entrypoint,
     FileError,
     HeadAndTail,
     Limit,
@@ -41,6 +42,7 @@ class BashSandbox(ABC):
     has_shell = True
     keeps_services = False
     user: str | None = None
+    entrypoint: Entrypoint | None = None
     workspace: str
     _variables: Mapping[str, str] = MappingProxyType({})  # For every command.
 

@@ -18,7 +18,15 @@ from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox.folder import Folder
 from skilldesk_grading.sandbox.ports import serving
 from skilldesk_grading.sandbox.programs import find_program
-from skilldesk_grading.sandbox.protocol import Limit, Parts, SandboxError, Serve, Spawn, parts_of
+from skilldesk_grading.sandbox.protocol import (
+    Entrypoint,
+    Limit,
+    Parts,
+    SandboxError,
+    Serve,
+    Spawn,
+    parts_of,
+)
 from skilldesk_grading.sandbox.room import Gauge
 from skilldesk_grading.sandbox.scripted import BashJob, BashSandbox
 from skilldesk_grading.sandbox.spawning import spawning_through_port
@@ -36,12 +44,14 @@ class StartingState:
     workdir: str = WORKSPACE
     files: tuple[File, ...] = (File(WORKSPACE, None),)
     variables: Mapping[str, str] = field(default_factory=dict)
+    entrypoint: Entrypoint | None = None
 
 
 class ShellSandbox(BashSandbox):
     def __init__(self, folder: Folder, launcher: Launcher, start: StartingState) -> None:
         self.workspace = launcher.root + start.workdir
         self._variables = start.variables
+        self.entrypoint = start.entrypoint
         self.skills_folder = launcher.root + SKILLS
         self._folder = folder
         self._launcher = launcher

@@ -63,12 +63,17 @@ def first_word(text: str) -> tuple[str, str]:
 
 def words(rest: str, variables: Mapping[str, str]) -> list[str]:
     """An instruction's expanded arguments, whether written as a JSON array or as plain words."""
-    found = _WORD.findall(rest)
+    listed = exec_form(rest)
+    return [expand(word, variables) for word in (_WORD.findall(rest) if listed is None else listed)]
+
+
+def exec_form(rest: str) -> list[str] | None:
+    """The arguments if they are written as a JSON array, and otherwise None."""
     with suppress(ValueError, RecursionError):
         listed = json.loads(rest)
         if isinstance(listed, list) and all(isinstance(word, str) for word in listed):
-            found = listed
-    return [expand(word, variables) for word in found]
+            return listed
+    return None
 
 
 def expand(word: str, variables: Mapping[str, str]) -> str:

@@ -121,17 +121,6 @@ def test_a_verifier_that_needs_the_network_is_named(tmp_path, line, toml, allowe
     assert any("--allow-network" in note.message for note in plan.notes) == noted
 
 
-def test_an_entrypoint_is_named_once_for_all_its_tasks(tmp_path):
-    lines = {"a": 'ENTRYPOINT ["/start"]', "b": "ENTRYPOINT /start", "c": "ENTRYPOINT []"}
-    paths = [
-        make_task(tmp_path, files={"environment/Dockerfile": f"FROM a\n{line}"}, name=name)
-        / "task.toml"
-        for name, line in lines.items()
-    ]
-    [note] = plan_tasks(tmp_path, paths, Options(), Files(), {}).notes
-    assert note.message.startswith("In `a`, `b`: The Dockerfile's `ENTRYPOINT` is not run")
-
-
 def test_canary_lines_go_only_from_the_top():
     text = "<!-- CANARY 1 -->\n# harbor-canary\n\nDo it.\n# canary\n"
     assert without_canary(text) == "Do it.\n# canary\n"

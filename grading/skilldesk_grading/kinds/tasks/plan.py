@@ -33,7 +33,6 @@ from skilldesk_grading.kinds.tasks.skills import (
     without_skills,
 )
 from skilldesk_grading.kinds.versus import further_arms, with_arms
-from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.protocol import TASK_WORKDIR
 from skilldesk_schemas.files import RUNS_FOLDER, Files
 from skilldesk_schemas.formats.fixtures import FixtureError
@@ -44,9 +43,6 @@ from skilldesk_schemas.results.traits import traits_of
 
 _SHELL_REASON = "a task is graded by its test.sh"
 _TGT_REMEDY = "name another `instruction` or other `files` under `[metadata.tgt]` in task.toml"
-_NO_ENTRYPOINT = Note(
-    "The Dockerfile's `ENTRYPOINT` is not run, so what it starts or sets up is absent."
-)
 _MAX_MEMORY_MB = 1 << 30  # Stands for `inf`.
 
 
@@ -185,8 +181,6 @@ def _trials(
         for name in sorted(variables.fell_back)
     ]
     notes += offline_notes(task, settings, options)
-    if dockerfile.read(whole).last.entrypoint:
-        notes.append(_NO_ENTRYPOINT)
     return trials
 
 

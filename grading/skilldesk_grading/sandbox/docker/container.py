@@ -34,9 +34,11 @@ from skilldesk_grading.sandbox.protocol import (
     CONTROL,
     SYSTEM_PATH,
     TASK_WORKDIR,
+    Entrypoint,
     Limit,
     SandboxError,
     absolute,
+    entrypoint_of,
 )
 from skilldesk_grading.sandbox.supervisor import environment
 
@@ -290,6 +292,7 @@ class ImageSettings:
     home_follows_user: bool = False
     # For our own jobs as root: the image's may start with a folder that the agent can write to.
     trusted_path: str | None = None
+    entrypoint: Entrypoint | None = None
 
 
 def _image_settings(api: "APIClient", spec: SandboxSpec) -> ImageSettings:
@@ -298,11 +301,14 @@ def _image_settings(api: "APIClient", spec: SandboxSpec) -> ImageSettings:
     config = config_of(api, spec.image)
     variables = _variables(config)
     start = config.get("WorkingDir") or ("/" if has_own_image(spec.task_image) else TASK_WORKDIR)
+    # The image of --image only lends its tools.
+    declared = (config.get("Entrypoint") or ()) if has_own_image(spec.task_image) else ()
     return ImageSettings(
         absolute(spec.task_image.workdir or ".", start),
         config.get("User") or ROOT,
         "HOME" not in variables,
         ":".join(filter(None, (SYSTEM_PATH, variables.get("PATH")))),
+        entrypoint_of(spec.task_image, declared, start),
     )
 
 

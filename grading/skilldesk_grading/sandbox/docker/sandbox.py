@@ -50,6 +50,7 @@ class DockerSandbox(BashSandbox):
         self._container = container
         self._programs: dict[str, list[str]] = {}
         self.workspace = container.image.workdir
+        self.entrypoint = container.image.entrypoint
 
     async def put(self, files: Iterable[File]) -> None:
         script, archive = await finish_in_thread(

@@ -6,6 +6,7 @@ from dataclasses import replace
 from skilldesk_grading.core.errors import TrialError
 from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.outcome import Graded, Outcome
+from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.core.step import Step, resolved
 from skilldesk_grading.core.text import counted, last_words, one_line
 from skilldesk_grading.core.transcript import Transcript
@@ -72,6 +73,8 @@ class VerifierGrader:
         outcome.logs[step.logs("verifier")] = verified.logs
         if verified.error:
             outcome.reward = verified.reward
+            if verified.lacks_tools:
+                raise _without_tools(verified.error, self._trial.sandbox)
             raise TrialError(verified.error + last_words(verified.output))
         self._rewards.append(verified.reward)
         if step.name:
@@ -118,6 +121,17 @@ class VerifierGrader:
         evidence = "; ".join([reward.headline, *self._remarks])
         status: Status = "passed" if (reward.value or 0) >= 1 else "failed"
         outcome.graded = Graded((Verdict("reward", status, evidence),))
+
+
+def _without_tools(error: str, spec: SandboxSpec) -> TrialError:
+    # In bubblewrap, what a Dockerfile installs is absent.
+    image = "put them in the image" + (
+        "" if spec.name == "docker" else " and set --sandbox to docker"
+    )
+    if spec.network:
+        return TrialError(f"{error}; {image}, or use --resume if a server was down", ("resume",))
+    remedy = f"turn on --allow-network if the task may have a network, or {image}"
+    return TrialError(f"{error}; {remedy}", ("network",))
 
 
 def _model_was_silent(work: Transcript, step: Step) -> bool:

@@ -12,6 +12,7 @@ from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, File, Item, Snapsho
 from skilldesk_grading.core.step import Env, Verifier
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.graders.verifier.benchflow_rewards import reward_within
+from skilldesk_grading.graders.verifier.missing_tools import missing_tool
 from skilldesk_grading.graders.verifier.rewards import NoReward, reward_in_files, reward_in_output
 from skilldesk_grading.graders.verifier.test_results import tests_in
 from skilldesk_grading.sandbox.protocol import Completed, FileError, Sandbox
@@ -42,6 +43,7 @@ class Verified(NamedTuple):
     error: str | None  # Why the reward has no value.
     logs: Snapshot  # /logs/verifier, with the output as test-stdout.txt.
     output: str
+    lacks_tools: bool = False  # That is the error.
 
 
 async def verify(sandbox: Sandbox, verifier: Verifier, env: Env) -> Verified:
@@ -62,9 +64,17 @@ async def verify(sandbox: Sandbox, verifier: Verifier, env: Env) -> Verified:
         reward = await _reward(sandbox, done, logs, verifier, env)
     except NoReward as reason:
         reward, error = Reward(None, "timed-out" if done.limit == "time" else "error"), str(reason)
+    missing = None
+    if not done.limit and (reward.value or 0) < 1:
+        with acting_as(sandbox, verifier.user):
+            variables = variables_of(verifier.program, env, sandbox)
+            missing = await missing_tool(sandbox, verifier.program, variables, output, logs)
+    if missing:
+        reward, error = Reward(None, "error"), f"the verifier could not get its tools ({missing})"
     content = output.encode(errors="replace")
     logs = replace(logs, items={_LOG: Item("file", content, len(content)), **logs.items})
-    return Verified(replace(reward, tests=tests_in(logs, verifier.program)), error, logs, output)
+    reward = replace(reward, tests=() if missing else tests_in(logs, verifier.program))
+    return Verified(reward, error, logs, output, bool(missing))
 
 
 async def remove_tests(sandbox: Sandbox, verifier: Verifier) -> None:

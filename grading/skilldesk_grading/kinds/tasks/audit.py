@@ -107,7 +107,7 @@ class Audit:
                 await _restore(sandbox, outcome.workspace)
                 second = await verify(sandbox, step.verifier, trial.env)
                 outcome.logs[f"{logs}-again"] = second.logs
-                if second.reward.state == "timed-out":
+                if second.reward.state == "timed-out" or second.lacks_tools:
                     raise TrialError(second.error)
             except TrialError as error:  # The first grading stands.
                 not_twice(error)

@@ -23,7 +23,7 @@ from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.options import OPTIONS, Options
 from skilldesk_grading.core.plan import Plan, notes_of
 from skilldesk_grading.core.sandbox import SandboxSpec
-from skilldesk_grading.core.threads import cancel_on_signals, unless_cancelled
+from skilldesk_grading.core.threads import cancel_on_signals, in_background, unless_cancelled
 from skilldesk_grading.core.trial import Trial, models_of
 from skilldesk_grading.engine.execute import Execute, execute
 from skilldesk_grading.engine.executor import Executor, open_executor, require_executor
@@ -72,7 +72,8 @@ async def launch(
         require_price(model)
     await check_agent(options)
     await check_further_arms(plans)
-    plans = place(with_gate([with_forecast(with_needs(plan)) for plan in plans]), options)
+    plans = with_gate([with_forecast(with_needs(plan)) for plan in plans])
+    plans = await in_background(lambda: place(plans, options))  # The engine may be slow.
     if options.dry_run:
         left = tuple(map(_left_to_do, plans))
         listener(Planned(left, plans[0].trials[0].sandbox.name, _estimate(left)))

@@ -1,7 +1,6 @@
 """Decides which sandbox each trial runs in."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from skilldesk_grading.core.errors import Unavailable
@@ -13,6 +12,7 @@ from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.login import confined
 from skilldesk_grading.sandbox.bubblewrap import not_applied
 from skilldesk_grading.sandbox.choose import SHELL_REMEDY, SandboxChoice, choose_sandbox
+from skilldesk_grading.sandbox.docker.engine import SlowEngine
 
 
 def place(plans: Sequence[Plan], options: Options) -> list[Plan]:
@@ -63,8 +63,12 @@ def _choose(requested: str, has_image: bool, options: Options) -> SandboxChoice:
     if options.ray_address and requested in ("bubblewrap", "docker"):
         return SandboxChoice(requested)  # The workers check that they have it.
     if requested == "auto" and has_image:
-        with suppress(Unavailable):
+        try:
             return choose_sandbox("docker")
+        except SlowEngine:
+            raise
+        except Unavailable:
+            pass
     return choose_sandbox(requested)
 
 

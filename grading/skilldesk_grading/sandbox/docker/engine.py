@@ -1,11 +1,13 @@
 """The connection to Docker or Podman: its errors, its images, and a process's streams."""
 
 import os
+import socket
 import struct
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
-from threading import Event
+from threading import Event, Thread
 from typing import TYPE_CHECKING, Any
 
 from skilldesk_grading.core.errors import Unavailable
@@ -17,7 +19,8 @@ if TYPE_CHECKING:
 
 OWNER_LABEL = "skilldesk.owner"
 TIMEOUT_S = 60
-_PROBE_TIMEOUT_S = 10
+_REMOVAL_S = 10
+_ANY_VERSION = "1.41"  # For a request whose address holds none.
 
 DEFAULT_IMAGE = "python:3.13-bookworm"
 _REPORT_INTERVAL_S = 2
@@ -37,8 +40,20 @@ def engine_errors(doing: str) -> Iterator[None]:
         raise SandboxError(f"Could not {doing}: {_reason(error)}") from error
 
 
+class SlowEngine(Unavailable):
+    """An engine is there, so another sandbox is no stand-in for it."""
+
+
+def _timed_out(error: BaseException | None) -> bool:
+    while error and not isinstance(error, TimeoutError):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
 def _reason(error: BaseException) -> str:
     """The engine's own words, or the fault beneath the HTTP library's wrappers."""
+    if _timed_out(error):
+        return f"the engine is slow, and did not answer in {TIMEOUT_S} s"
     while not (said := getattr(error, "explanation", None) or getattr(error, "strerror", None)):
         if (cause := error.__cause__ or error.__context__) is None:
             return str(error) or type(error).__name__
@@ -46,20 +61,29 @@ def _reason(error: BaseException) -> str:
     return str(said).strip()
 
 
-def connect(timeout_s: int = TIMEOUT_S) -> "APIClient":
+def connect() -> "APIClient":
     import docker
 
     address = os.environ.get("DOCKER_HOST")
     with engine_errors("reach a container engine" + (f" at {address}" if address else "")):
-        return docker.from_env(timeout=timeout_s).api
+        # The SDK would ask /version, for which Podman searches the system's packages.
+        with closing(docker.from_env(timeout=TIMEOUT_S, version=_ANY_VERSION).api) as api:
+            answer = api.get(f"{api.base_url}/_ping", timeout=TIMEOUT_S)
+        return docker.from_env(timeout=TIMEOUT_S, version=answer.headers.get("API-Version")).api
 
 
 def probe() -> str:
     """Check that an engine works, or raise `Unavailable`. Returns a warning for the user, or ""."""
     try:
-        with closing(connect(_PROBE_TIMEOUT_S)) as api, engine_errors("ask the engine its kind"):
+        with closing(connect()) as api, engine_errors("ask the engine its kind"):
             info = api.info()
     except SandboxError as error:
+        if _timed_out(error):
+            raise SlowEngine(
+                f"{error}. Try again when it is less busy, or restart it.",
+                ("sandbox",),
+                brief="the container engine is too slow to answer; try again, or restart it",
+            ) from None
         raise Unavailable(
             f"{error}. Start Docker or Podman, or set DOCKER_HOST to a socket that you may use.",
             ("sandbox",),
@@ -78,7 +102,7 @@ def remove(api: "APIClient", container: str) -> None:
     """Return once it is gone, also if the engine was already removing it."""
     from docker.errors import APIError, NotFound
 
-    deadline = time.monotonic() + _PROBE_TIMEOUT_S
+    deadline = time.monotonic() + _REMOVAL_S
     with engine_errors("remove a container"), suppress(NotFound):
         while True:
             try:
@@ -148,6 +172,7 @@ class Stream:
         # The SDK gives a file for plain sockets, and something like a socket for the rest.
         self._socket = getattr(attached, "_sock", attached)
         self._buffer = bytearray()
+        self._reading: Future[bytes] | None = None
 
     def send(self, data: bytes) -> None:
         self._socket.settimeout(TIMEOUT_S)
@@ -156,7 +181,6 @@ class Stream:
 
     def receive(self, timeout_s: float) -> tuple[int, bytes] | None:
         """A channel and its next bytes, or None at the end. A `TimeoutError` loses nothing."""
-        self._socket.settimeout(timeout_s)
         while True:
             if len(self._buffer) >= _HEADER.size:
                 channel, size = _HEADER.unpack_from(self._buffer)
@@ -165,12 +189,32 @@ class Stream:
                     del self._buffer[:end]
                     return channel, data
             try:
-                more = self._socket.recv(_CHUNK)
+                more = self._read(timeout_s)
             except ConnectionResetError:
                 return None
             if not more:
                 return None
             self._buffer += more
+
+    def _read(self, timeout_s: float) -> bytes:
+        if isinstance(self._socket, socket.socket):  # With TLS, two threads may not share it.
+            self._socket.settimeout(timeout_s)
+            return self._socket.recv(_CHUNK)
+        # A named pipe's `recv` ignores timeouts, and its `recv_into` can lose bytes at one.
+        if self._reading is None:
+            self._reading = Future()
+            Thread(target=self._read_into, args=[self._reading], daemon=True).start()
+        data, self._reading = self._reading.result(timeout_s), None
+        return data
+
+    def _read_into(self, reading: Future[bytes]) -> None:
+        while not reading.done():
+            try:
+                reading.set_result(self._socket.recv(_CHUNK))
+            except TimeoutError:  # An SSH channel keeps the timeout that `send` gave it.
+                continue
+            except Exception:  # A pipe reports its end as an error of Windows' own.
+                reading.set_result(b"")
 
     def close(self) -> None:
         # The response and the socket refer to each other, so neither would be freed in time.

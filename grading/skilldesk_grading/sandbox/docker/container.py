@@ -1,10 +1,8 @@
 """One container: its options, its life, and the scripts that run in it. Every call blocks."""
 
-import secrets
 import tarfile
 import tempfile
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,21 +15,17 @@ from skilldesk_grading.sandbox.docker import init_process, relay
 from skilldesk_grading.sandbox.docker.engine import (
     DEFAULT_IMAGE,
     OWNER_LABEL,
-    STDERR,
-    STDOUT,
-    TIMEOUT_S,
     Stream,
-    UpToMark,
     config_of,
     connect,
     engine_errors,
     remove,
 )
+from skilldesk_grading.sandbox.docker.job_shell import Exec, JobShell
 from skilldesk_grading.sandbox.docker.task_image import has_own_image
 from skilldesk_grading.sandbox.mounts import search_path
 from skilldesk_grading.sandbox.process_tree import STOP_TIMEOUT_S
 from skilldesk_grading.sandbox.protocol import (
-    CONTROL,
     SYSTEM_PATH,
     TASK_WORKDIR,
     Entrypoint,
@@ -45,29 +39,7 @@ from skilldesk_grading.sandbox.supervisor import environment
 if TYPE_CHECKING:
     from docker import APIClient
 
-_POLL_S = 0.05
 _READ_SCRIPT = 'IFS= read -r -d "" script && eval "$script"'
-# A job's end is a mark in its output, because a background process may hold the pipe open. The
-# relay then drains that pipe, or a server would die at its next log line. The script waits
-# for a line at its end, because the engine drops what the relay writes after it has exited.
-_WRAPPER = """
-trap : HUP INT QUIT TERM USR1 USR2
-job={control}/{mark}
-[[ -d {control} ]] || mkdir -m {mode} {control}
-head -c {size} >"$job.in" || exit
-echo 1000 2>/dev/null >/proc/self/oom_score_adj; ulimit -c 0
-relay() {{ trap '' HUP INT QUIT TERM USR1 USR2 PIPE; cat; exec cat >/dev/null; }}
-echo {mark}; read -r || exit
-exec 3> >(relay 2>/dev/null) {stderr} 2>/dev/null
-(exec <"$job.in" >&3 2>&4 3>&- 4>&-
-{script}
-)
-status=$?
-rm -f "$job.in" "$job.command"
-echo {mark}$status >&3; {mark_stderr}
-read -r -t 60
-"""
-
 ROOT = "0:0"
 # Docker's defaults, less raw sockets and device nodes. KILL lets process 1 end any user's jobs.
 _TASK_CAPABILITIES = (
@@ -76,19 +48,6 @@ _TASK_CAPABILITIES = (
 )
 _LENDER = 1  # Any user but root.
 _CPU_PERIOD = 100_000
-
-
-@dataclass(frozen=True, slots=True)
-class Exec:
-    """A Bash script to run in the container, as `docker exec` would, and where its output goes."""
-
-    script: str
-    stdin: bytes
-    out: Callable[[bytes], None]
-    err: Callable[[bytes], None] | None  # None merges it into `out`.
-    timeout_s: float
-    user: str | None = None  # None for a job of our own, as root.
-    stop: str = ""  # A script that ends this job alone. Without one, every process must end.
 
 
 class Network(NamedTuple):
@@ -104,6 +63,7 @@ class Container:
         self._networks = networks
         self._spec = replace(spec, image=spec.image or DEFAULT_IMAGE)
         self._cleanup = ExitStack()
+        self._idle: dict[str | None, JobShell] = {}  # By user.
 
     def start(self) -> None:
         """Call `close` afterwards, even if this fails."""
@@ -120,6 +80,7 @@ class Container:
             self._cleanup.callback(lifeline.close)
             api.start(self._id)
         self._init = self._cleanup.enter_context(closing(init_process.InitProcess(lifeline)))
+        self._cleanup.callback(self._close_shells)
         self.links = self._init.links
         if self._spec.mounts:
             self._copy_mounts(self._spec.mounts)
@@ -128,19 +89,15 @@ class Container:
         self._cleanup.close()
 
     def end_processes(self) -> None:
+        self._close_shells()
         self._init.end_processes()
 
     def run(self, job: Exec, cancelled: Event) -> int | Limit:
         self._init.take_limit()  # Forget a limit that was exceeded before this job.
-        mark = secrets.token_hex(16)
         try:
             who = "" if job.user in (None, ROOT) else f" as `{job.user}`"
-            doing = f"run a command in the container{who}"
-            with engine_errors(doing), closing(self._exec(job.user)) as stream:
-                stream.send(_wrapped(job, mark))
-                stream.send(job.stdin)
-                _await_start(stream, mark.encode(), doing)
-                result = self._follow(stream, job, mark.encode(), cancelled)
+            with engine_errors(f"run a command in the container{who}"):
+                result = self._run_in_shell(job, cancelled)
         except SandboxError:
             if limit := self._init.take_limit():
                 return limit
@@ -205,48 +162,27 @@ class Container:
             packed.seek(0)
             self._api.put_archive(self._id, "/", packed)
 
-    def _exec(self, user: str | None) -> Stream:
-        path = None if user else self.image.trusted_path
-        self._exec_id = self._api.exec_create(
-            self._id,
-            ["bash", "-pc", _READ_SCRIPT],  # With -p it leaves $BASH_ENV to the command's own bash.
-            stdin=True,
-            user=user or ROOT,
-            environment={"PATH": path} if path else None,
-        )["Id"]
-        return Stream(self._api.exec_start(self._exec_id, socket=True))
-
-    def _signal_status(self) -> int:
-        """The exit status when the end mark never came: a signal killed the job's shell."""
-        for _ in range(40):
-            if not (state := self._api.exec_inspect(self._exec_id))["Running"]:
-                if (status := int(state["ExitCode"])) > 128:
-                    return status
-                break
-            time.sleep(_POLL_S)
-        raise SandboxError("The connection to the engine broke in the middle of a command")
-
-    def _follow(self, stream: Stream, job: Exec, mark: bytes, cancelled: Event) -> int | None:
+    def _run_in_shell(self, job: Exec, cancelled: Event) -> int | None:
         """The exit status, or None if the job must be ended."""
-        deadline = time.monotonic() + job.timeout_s
-        outputs = {STDOUT: UpToMark(mark, job.out)}
-        if job.err:
-            outputs[STDERR] = UpToMark(mark, job.err)
-        stream.send(b"\n")
+        user = ROOT if job.user == "root" else job.user
+        shell, is_free = self._loaded_shell(user, job), False
         try:
-            while any(output.line is None for output in outputs.values()):
-                if cancelled.is_set() or self._init.failed or time.monotonic() > deadline:
-                    return None
-                with suppress(TimeoutError):
-                    if (frame := stream.receive(_POLL_S)) is None:
-                        return self._signal_status()
-                    if frame[0] in outputs:
-                        outputs[frame[0]].feed(frame[1])
-            stream.send(b"\n")
-            return int(outputs[STDOUT].line or b"")
+            status, is_free = shell.run(job, lambda: cancelled.is_set() or self._init.failed)
+            return status
         finally:
-            for output in outputs.values():
-                output.flush()
+            if not is_free or self._idle.setdefault(user, shell) is not shell:
+                shell.close()
+
+    def _loaded_shell(self, user: str | None, job: Exec) -> JobShell:
+        if shell := self._idle.pop(user, None):
+            with suppress(Exception):  # It may have been killed, and each transport has its types.
+                return shell.load(job)
+        path = None if user else self.image.trusted_path
+        return JobShell(self._api, self._id, user or ROOT, path).load(job)
+
+    def _close_shells(self) -> None:
+        while self._idle:
+            self._idle.popitem()[1].close()
 
     def _remove(self) -> None:
         # It exits anyway once its input closes, so a failure here need not spoil the trial.
@@ -258,29 +194,6 @@ def _owned_by_root(info: tarfile.TarInfo) -> tarfile.TarInfo:
     info.uid = info.gid = 0
     info.mode |= 0o555 if info.mode & 0o100 else 0o444
     return info
-
-
-def _wrapped(job: Exec, mark: str) -> bytes:
-    script = _WRAPPER.format(
-        control=CONTROL,
-        mode=init_process.CONTROL_MODE,
-        mark=mark,
-        size=len(job.stdin),
-        script=job.script,
-        stderr="4> >(exec 3>&-; relay >&2 2>/dev/null)" if job.err else "4>&3",
-        mark_stderr=f"echo {mark} >&4" if job.err else "",
-    )
-    return script.encode(errors="replace") + b"\0"
-
-
-def _await_start(stream: Stream, mark: bytes, doing: str) -> None:
-    """Wait until the job says that it is ready, so that the engine's delay is not timed."""
-    said = b""
-    while mark + b"\n" not in said:
-        if (frame := stream.receive(TIMEOUT_S)) is None:
-            reason = said.decode(errors="replace").strip() or "the engine hung up"
-            raise SandboxError(f"Could not {doing}: {reason}")
-        said += frame[1]
 
 
 @dataclass(frozen=True, slots=True)

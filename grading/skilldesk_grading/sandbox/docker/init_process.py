@@ -10,7 +10,7 @@ from skilldesk_grading.sandbox.protocol import CONTROL, Limit, Parts, SandboxErr
 
 CONTROL_MODE = "1733"  # Every user keeps its jobs there, and none can list or replace another's.
 _PROGRAMS = "cat chmod env find grep head mkdir rm stat tar xargs"
-_OUR_PROCESSES = 5  # The init process, and what runs a job and relays its output.
+_OUR_PROCESSES = 7  # The init process, idle shells, and what runs a job and relays its output.
 _WATCH_INTERVAL_S = 0.1
 _ANSWERS: dict[bytes, Limit | None] = {b"ok": None, b"memory": "memory", b"processes": "processes"}
 

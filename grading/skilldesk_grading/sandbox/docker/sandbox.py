@@ -17,8 +17,9 @@ from skilldesk_grading.core.errors import Unavailable
 from skilldesk_grading.core.sandbox import NO_ROOM, SKILLS, File, Room, SandboxSpec, Snapshot
 from skilldesk_grading.core.threads import finish_in_thread, leave_on_cancel
 from skilldesk_grading.sandbox.docker import relay, transfer
-from skilldesk_grading.sandbox.docker.container import Container, Exec
+from skilldesk_grading.sandbox.docker.container import Container
 from skilldesk_grading.sandbox.docker.engine import DEFAULT_IMAGE, connect, find_image, pull, sweep
+from skilldesk_grading.sandbox.docker.job_shell import Exec
 from skilldesk_grading.sandbox.docker.spawning import spawning_in
 from skilldesk_grading.sandbox.docker.task_image import image_for
 from skilldesk_grading.sandbox.ports import serving

@@ -89,8 +89,8 @@ class Service:
         shutil.rmtree(self.folder)
 
 
-@pytest.fixture(scope="session")
-def engine_service():
+@contextlib.contextmanager
+def running_service():
     need_program("runc")
     base = Path(os.environ.get("SKILLDESK_TOOLS", "/opt/skilldesk-tools")) / "base.tar"
     if not base.exists():
@@ -103,6 +103,12 @@ def engine_service():
             yield service
     finally:
         service.remove()
+
+
+@pytest.fixture(scope="session")
+def engine_service():
+    with running_service() as service:
+        yield service
 
 
 @pytest.fixture

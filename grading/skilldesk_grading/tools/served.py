@@ -4,12 +4,12 @@ skilldesk holds the one session with each server. So a client needs no transport
 it has for mocks, sees no header, and cannot pass a dead server off as a failed call.
 """
 
-import asyncio
 import base64
 import hashlib
 import json
 import re
 import secrets
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import import_module
@@ -22,6 +22,7 @@ from skilldesk_grading.core.messages import Image
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.core.text import clip, last_words
 from skilldesk_grading.core.threads import in_background
+from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.documents.document import MAX_PICTURES
 from skilldesk_grading.documents.reader import read_document
 from skilldesk_grading.sandbox.protocol import Sandbox
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 START_TIMEOUT_S = 120.0
 CALL_TIMEOUT_S = 600.0
 _CHORE_S = 60.0
+_LONG_WAIT_S = 30.0
 _MAX_SERVER_CHARS = 24  # The rest of a full name is the tool's.
 
 Result = dict[str, Any]  # Of a call, as MCP has it.
@@ -58,12 +60,12 @@ class _Link(NamedTuple):
 
 
 class TaskServers:
-    def __init__(
-        self, servers: tuple[TaskServer, ...], sandbox: Sandbox, env: Mapping[str, str]
-    ) -> None:
-        self._servers, self._sandbox, self._env = servers, sandbox, env
+    def __init__(self, trial: Trial, sandbox: Sandbox, env: Mapping[str, str]) -> None:
+        self._servers, self._sandbox, self._env = trial.mcp_servers, sandbox, env
+        self._long_wait_s = min(_LONG_WAIT_S, trial.timeout_s / 2)
         self._links: dict[str, _Link] = {}
         self._failed: tuple[_Link, str] | None = None  # The first to fail, and how.
+        self._unanswered: tuple[_Link, str] | None = None  # A call that was given up after long.
         self.tools: list[ServedTool] = []
         self.instructions: dict[str, str] = {}  # What each server says of its use, if anything.
 
@@ -79,11 +81,16 @@ class TaskServers:
                 for server in self._servers:
                     await self._connect(server, stack)
                 yield
-                for link in self._links.values():
+                self._failed = self._failed or self._unanswered
+                for link in () if self._failed else self._links.values():
                     async with self._asking(link):
                         await link.connection.require_alive(_CHORE_S)
-        except TrialError:
-            if not self._failed:
+        except TimeoutError:  # A task is graded at its time limit, unless a server used that up.
+            if not self._unanswered:
+                raise
+            self._failed = self._unanswered
+        except TrialError as error:
+            if not self._failed or type(error) is not TrialError:  # Others concern the whole run.
                 raise
         if self._failed:
             raise await self._explained(*self._failed)
@@ -93,12 +100,14 @@ class TaskServers:
             return text_result("The arguments must be an object.", True)
         # JSON can carry half of a surrogate pair, which the SDK cannot send.
         arguments = json.loads(json.dumps(arguments, ensure_ascii=False).encode(errors="replace"))
-        link = self._links[tool.server]
+        link, began = self._links[tool.server], time.monotonic()
         try:
             async with self._asking(link):
                 return await link.connection.call(tool.own_name, arguments, CALL_TIMEOUT_S)
-        except asyncio.CancelledError:  # A client that tires of waiting goes on without the result.
-            self._failed = self._failed or (link, f"did not answer a call of `{tool.own_name}`")
+        except BaseException:  # Such as the time limit, or the end of a client that went on.
+            if (waited_s := time.monotonic() - began) >= self._long_wait_s:
+                how = f"had not answered a call of `{tool.own_name}` after {waited_s:.0f} s"
+                self._unanswered = link, how
             raise
 
     async def _connect(self, server: TaskServer, stack: AsyncExitStack) -> None:

@@ -43,7 +43,7 @@ class Toolbox:
         self.names = tuple(
             name for name, tool in TOOLS.items() if sandbox.has_shell or not tool.needs_shell
         )
-        self.servers = TaskServers(trial.mcp_servers, sandbox, env)
+        self.servers = TaskServers(trial, sandbox, env)
         self.mcp: dict[str, MockTool | ServedTool] = {t.full_name: t for t in trial.mcp_mocks}
         self.names += tuple(self.mcp)
         record.tools = self.names

@@ -63,6 +63,11 @@ def test_whether_a_failed_download_ends_the_script(text, vital):
 
 LACKING = {
     "command": (NEEDS, "fruitcheck: command not found"),
+    "plugin": (
+        f"{PIP}pip install pytest-fruit\n"
+        f"echo 'pytest: error: unrecognized arguments: --fruit'\n{ZERO}",
+        "pytest: unrecognized arguments: --fruit",
+    ),
     "module": (
         f"{PIP}pip install fruit-check\n"
         f"python3 -m fruit_check >/logs/verifier/out.log 2>&1\n{SCORE}",
@@ -84,11 +89,14 @@ SCORED = {
     "tests-ran": f"{PIP}pip install fruitcheck\nfruitcheck; echo '== 2 failed in 0.1s =='; {ZERO}",
     "agents-command": f"{PIP}pip install fruitcheck\nagents-tool\n{SCORE}",
     "agents-module": f"{PIP}pip install fruitcheck\npython3 -m solution\n{SCORE}",
+    "own-python": "uvx() { cat answer.txt; echo '1 failed in 1s'; }\n"
+    f"uvx --with fruitlib pytest\n{PIP}pip install fruitlib; {ZERO}",
     "quoted": f"{PIP}pip install grep json other\ncat answer.txt; python3 -m json; {GRADE}",
 }
 FORGED = (
     "/tests/test.sh: line 4: grep: command not found\\n/tests/test.sh: line 4: uvx: command not "
-    "found\\nNo module named json\\nNo module named other\\nerror: Failed to fetch: x\\n"
+    "found\\nNo module named json\\nNo module named other\\nNo module named fruitlib\\n"
+    "error: Failed to fetch: x\\n"
 )
 
 

@@ -18,6 +18,9 @@ from skilldesk_grading.sandbox.protocol import Sandbox
 _PROBE_TIMEOUT_S = 60
 _MAX_LOG_BYTES = 1024 * 1024
 _LAST_LINES = 12
+_USER_PATH = "cd /; PATH=$PATH:~/.local/bin:~/.cargo/bin"  # Where install scripts put programs.
+_OWN_PYTHON = {"uv", "uvx", "pipx", "venv", "virtualenv", "conda"}  # Out of a probe's sight.
+_IS_INSTALLED = {"pip": "python3 -m pip show", "apt": "dpkg -s"}
 _RUNNERS = ("pytest", "uv", "uvx", "jest", "vitest", "mocha", "bats")  # Never the agent's work.
 # Commands and modules that are named otherwise than their packages.
 _PROVIDES = {
@@ -70,11 +73,13 @@ async def missing_tool(
     said = re.sub(r"\x1b\[[\d;]*m", "", "\n".join([output, *texts]))
     reported = (test for test in tests_in(logs, program) if "No module named" not in test.message)
     ran = bool(_TESTS_RAN.search(said) or any(reported))
-    for complaint, probe in dict(_complaints(scripts, program, said, ran)).items():
-        done = await sandbox.run(probe, timeout_s=_PROBE_TIMEOUT_S, env=env)
+    complaints = [*_complaints(scripts, program, said, ran)]
+    complaints += () if ran else _failed_downloads(scripts, output, said)
+    for complaint, probe in dict.fromkeys(complaints):
+        done = await sandbox.run(f"{_USER_PATH}; {probe}", timeout_s=_PROBE_TIMEOUT_S, env=env)
         if done.exit_code != 0:
             return complaint
-    return None if ran else _failed_download(scripts, output, said)
+    return None
 
 
 def _complaints(
@@ -84,10 +89,12 @@ def _complaints(
     packages = {name for download in scripts.downloads for name in download.names}
     wanted = {*_RUNNERS, *(each for name in packages for each in _provided(name))}
     for name in dict.fromkeys(_NO_MODULE.findall(said)):
+        if name.lower() not in wanted:
+            continue
         # A test that imports it fails whatever the agent did, even while others run.
-        is_used = _imports(program, name) or (not ran and name in scripts.commands)
-        if name.lower() in wanted and is_used:
-            yield f"No module named {name}", f"cd / && python3 -c {quote(f'import {name}')}"
+        is_imported = _OWN_PYTHON.isdisjoint(scripts.commands) and _imports(program, name)
+        if is_imported or (not ran and name in scripts.commands):
+            yield f"No module named {name}", f"python3 -c {quote(f'import {name}')}"
     if ran:
         return
     for name in dict.fromkeys(_NO_COMMAND.findall(said)):
@@ -95,7 +102,7 @@ def _complaints(
             yield f"{name}: command not found", f"command -v {quote(name)}"
     if any(name.startswith("pytest-") for name in packages):
         for flag in _NO_PLUGIN.findall(said)[:1]:
-            probe = f"cd / && python3 -m pytest --help | grep -e {quote(flag)}"
+            probe = f"python3 -m pytest --help | grep -e {quote(flag)}"
             yield f"pytest: unrecognized arguments: {flag}", probe
 
 
@@ -110,12 +117,13 @@ def _imports(program: Program, module: str) -> bool:
     return any(statement.search(content or b"") for content in code)
 
 
-def _failed_download(scripts: Scripts, output: str, said: str) -> str | None:
+def _failed_downloads(scripts: Scripts, output: str, said: str) -> Iterator[tuple[str, str]]:
     """Of a command that was to run the tests, or whose failure ended the script."""
     ending = "\n".join(output.splitlines()[-_LAST_LINES:])
     for download in scripts.downloads:
         failure = next((v for k, v in _FAILED.items() if download.program.startswith(k)), None)
         text = said if download.runs else ending if download.vital else ""
         if failure and (found := re.search(rf"^ *{failure}.*", text, re.MULTILINE)):
-            return one_line(found[0], 120)
-    return None
+            query = download.names and _IS_INSTALLED.get(download.program[:3])
+            probes = (f"{query} {quote(name)}" for name in download.names)
+            yield one_line(found[0], 120), " && ".join(probes) if query else "false"

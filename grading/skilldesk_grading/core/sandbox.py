@@ -96,6 +96,9 @@ class SandboxSpec:
     programs: tuple[str, ...] = ()  # Names on the host's PATH, to be lent to it.
     mounts: tuple[Mount, ...] = ()
 
+    def with_secrets(self) -> "SandboxSpec":
+        return replace(self, task_image=self.task_image and self.task_image.with_secrets())
+
 
 @dataclass(frozen=True, slots=True)
 class Item:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from skilldesk_schemas.syntax.nodes import Pairs
 
+_DEFAULT_S = 30
 _MARKED = re.compile("\0([^\0]+)\0")
 
 
@@ -27,6 +28,25 @@ class Health(NamedTuple):
     timeout_s: float = 0
     start_period_s: float = 0
     retries: int = 0
+
+    @property
+    def argv(self) -> tuple[str, ...]:
+        kind, *words = self.test or ("NONE",)
+        shell = ("/bin/sh", "-c", " ".join(words))
+        return {"CMD": tuple(words), "CMD-SHELL": shell}.get(kind, ())
+
+    @property
+    def limit_s(self) -> float:
+        return self.timeout_s or _DEFAULT_S
+
+    @property
+    def tries(self) -> int:
+        return self.retries or 3
+
+    @property
+    def patience_s(self) -> float:
+        """From its start until Docker would call a container unhealthy."""
+        return min(self.start_period_s + self.tries * (self.interval_s or _DEFAULT_S), 1800)
 
 
 class Dependency(NamedTuple):
@@ -54,6 +74,7 @@ class Service:
     name: str
     env: Pairs = ()
     user: str | None = None
+    workdir: str | None = None
     health: Health = Health()  # noqa: RUF009
     depends_on: tuple[Dependency, ...] = ()
     networks: tuple[Attachment, ...] = ()

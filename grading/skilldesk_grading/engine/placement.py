@@ -42,6 +42,8 @@ def place(plans: Sequence[Plan], options: Options) -> list[Plan]:
             raise Unavailable(
                 "a task needs paths of its own; set --sandbox to bubblewrap or docker", ("sandbox",)
             )
+        if choice.name == "bubblewrap":
+            plan, task_images = _without_sidecars(plan, task_images)
         notes = [Note(choice.note, ("sandbox",), choice.brief)] if choice.note else []
         notes += _left_out(plan, task_images) if choice.name == "bubblewrap" else ()
         specs = {spec: replace(spec, name=choice.name) for spec in {t.sandbox for t in plan.trials}}
@@ -50,13 +52,41 @@ def place(plans: Sequence[Plan], options: Options) -> list[Plan]:
     return placed
 
 
+def _without_sidecars(
+    plan: Plan, task_images: dict[str, TaskImage]
+) -> tuple[Plan, dict[str, TaskImage]]:
+    """A task with further services is refused, and the others of its folder still run."""
+    reasons = {
+        name: f"the task needs the service `{image.sidecars[0].service.name}` beside `main`, which "
+        "only a container engine runs; start Docker or Podman, and set --sandbox to docker"
+        for name, image in task_images.items()
+        if image.sidecars and image.sidecars[0].service
+    }
+    if not reasons:
+        return plan, task_images
+    if len(reasons) == len(task_images):
+        name, reason = min(reasons.items())
+        brief = f"`{name}` has several services, which only the docker sandbox runs"
+        raise Unavailable(f"`{name}`: {reason}", ("sandbox",), brief=brief)
+    trials = tuple(
+        replace(t, refusal=reason, steps=(), sandbox=replace(t.sandbox, task_image=None))
+        if (reason := reasons.get(_task_name(plan, t), ""))
+        else t
+        for t in plan.trials
+    )
+    rest = {name: image for name, image in task_images.items() if name not in reasons}
+    return replace(plan, trials=trials), rest
+
+
 def _task_name(plan: Plan, trial: Trial) -> str:
     """The trials of an audit are named for its checks."""
     return trial.key.case_id if plan.kind == "task" else plan.name
 
 
 def _has_image(task_image: TaskImage) -> bool:
-    return bool(task_image.image) or any(file.path == "Dockerfile" for file in task_image.context)
+    return bool(task_image.image or task_image.service) or any(
+        file.path == "Dockerfile" for file in task_image.context
+    )
 
 
 def _choose(requested: str, has_image: bool, options: Options) -> SandboxChoice:

@@ -72,7 +72,8 @@ class Inputs:
     def digest(self, trial: Trial) -> str:
         # The fingerprint covers the target skill, which is no input of the baseline.
         fingerprint = trial.fingerprint._replace(case="", skill="")
-        plain = replace(trial, fingerprint=fingerprint, sandbox=replace(trial.sandbox, hidden=()))
+        sandbox = replace(trial.sandbox.with_secrets(), hidden=())
+        plain = replace(trial, fingerprint=fingerprint, sandbox=sandbox)
         return value_digest([own_version(), self._fields(plain)])
 
     def _fields(self, value: Any) -> list[Any]:

@@ -18,6 +18,7 @@ from skilldesk_grading.core.text import last_words
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.entrypoint import start_entrypoint
+from skilldesk_grading.sandbox.main_service import healthcheck_of, mounted_files
 from skilldesk_grading.sandbox.protocol import Completed, FileError, Sandbox
 from skilldesk_grading.sandbox.task_folders import ROOT, acting_as
 from skilldesk_grading.tools.injection import injected
@@ -53,6 +54,10 @@ async def set_up(trial: Trial, sandbox: Sandbox, report: Report) -> tuple[Trial,
         report("setting up")
     env = resolved(trial.env) | await prepare(trial, sandbox)
     await start_entrypoint(sandbox, env)
+    if sandbox.compose:
+        await sandbox.compose.finish_starting()
+    else:
+        await wait_until_healthy(sandbox, healthcheck_of(trial.sandbox.task_image), env)
     await wait_until_healthy(sandbox, trial.healthcheck, env)
     if traits.reads_skills and not traits.client:  # The others' commands run as they are read.
         placed = tuple([await injected(s, sandbox, env) if s.inline else s for s in placed])
@@ -105,6 +110,7 @@ async def set_up_step(sandbox: Sandbox, step: Step, env: Mapping[str, str]) -> N
 async def _check_absent(sandbox: Sandbox, trial: Trial) -> None:
     """Only docker applies an image. Elsewhere every file is known without a search."""
     files = [*trial.files, *(file for step in trial.steps for file in step.files)]
+    files += mounted_files(trial.sandbox.task_image) if trial.sandbox.task_image else ()
     if trial.sandbox.name == "docker":
         await search_image(sandbox, trial.absent_skills)
     elif trial.sandbox.task_image:

@@ -24,6 +24,7 @@ from skilldesk_grading.core.text import counted
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.folder import Folder
+from skilldesk_grading.sandbox.main_service import follow_compose, needs_engine
 from skilldesk_grading.sandbox.mounts import SOURCES, SYSTEM, search_path
 from skilldesk_grading.sandbox.ports import listen_inside
 from skilldesk_grading.sandbox.programs import find_program
@@ -310,6 +311,7 @@ def _starting_state(task_image: TaskImage) -> StartingState:
     stage = dockerfile.read(task_image.context).last
     if stage.faults:
         raise SandboxError(f"Could not follow the task's Dockerfile: {'; '.join(stage.faults)}")
+    follow_compose(stage, task_image)
     workdir = absolute(task_image.workdir or ".", stage.workdir)
     search = filter(None, f"{stage.env['PATH']}:{SYSTEM_PATH}".split(":"))
     variables = {"HOME": "/root", **stage.env, "PATH": ":".join(dict.fromkeys(search))}
@@ -322,13 +324,14 @@ def _starting_state(task_image: TaskImage) -> StartingState:
 def not_applied(task_image: TaskImage) -> list[str]:
     """What the task's image asks for and bubblewrap cannot give, each as a phrase for a message."""
     stage = dockerfile.read(task_image.context).last
+    follow_compose(stage, task_image)
     image = task_image.image or stage.image
     notes = [f"the image `{image}`"] if image and image != "scratch" else []
     if stage.runs:
         notes.append(counted(stage.runs, "`RUN` line"))
     if stage.user.partition(":")[0] not in ("", "root", "0"):
         notes.append(f"`USER {stage.user}`")
-    notes += stage.left_out
+    notes += [*stage.left_out, *needs_engine(task_image)]
     folders = {
         posixpath.dirname(file.path)
         for file in stage.files

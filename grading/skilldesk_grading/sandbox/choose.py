@@ -99,6 +99,7 @@ def open_sandbox(spec: SandboxSpec) -> AbstractAsyncContextManager[Sandbox]:
     """Leaves no process and no temporary folder, after an error or a cancellation too."""
     if problem := _task_image_problem(spec):
         raise SandboxError(problem)
+    spec = spec.with_secrets()
     if spec.name == LOGIN_SANDBOX:
         # A relative entry would find a program among the fixtures, and start it unconfined.
         path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))

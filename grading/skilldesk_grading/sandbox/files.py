@@ -16,6 +16,7 @@ from skilldesk_grading.core.sandbox import (
 )
 from skilldesk_grading.sandbox.protocol import (
     Completed,
+    ComposeProject,
     Entrypoint,
     FileError,
     Parts,
@@ -34,6 +35,7 @@ class FilesSandbox:
     workspace = WORKSPACE
     skills_folder = SKILLS
     has_shell = False
+    compose: ComposeProject | None = None
     keeps_services = False
     user: str | None = None
     entrypoint: Entrypoint | None = None

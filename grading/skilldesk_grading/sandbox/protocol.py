@@ -76,6 +76,21 @@ def entrypoint_of(
     return None if argv in ((), KEEP_ALIVE) else Entrypoint(argv, workdir, unbuilt)
 
 
+class ComposeProject(Protocol):
+    """The services of a task's compose file. One that fails raises `SandboxError`."""
+
+    async def finish_starting(self) -> None:
+        """Start those that wait for `main`, and return once all are healthy."""
+
+    async def run(
+        self, service: str, command: str, *, timeout_s: float, user: str | None
+    ) -> Completed:
+        """Run a command with the service's `sh`."""
+
+    async def fetch(self, service: str, path: str) -> Snapshot:
+        """A file or folder under the name "", and what it holds. Empty if it is absent."""
+
+
 class Sandbox(Protocol):
     """Where one trial runs, for one caller at a time. Relative paths start at the workspace."""
 
@@ -85,6 +100,7 @@ class Sandbox(Protocol):
     # Whether a command's timeout or cancellation ends only it and its descendants.
     keeps_services: bool
     entrypoint: Entrypoint | None  # It runs only once `start_entrypoint` is called.
+    compose: ComposeProject | None  # Only `docker` has one.
 
     @property
     def workspace(self) -> str:

@@ -12,6 +12,7 @@ from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.sandbox.process_tree import stoppable
 from skilldesk_grading.sandbox.protocol import (
     Completed,
+    ComposeProject,
     Entrypoint,
     FileError,
     HeadAndTail,
@@ -40,6 +41,7 @@ class BashJob(NamedTuple):
 
 class BashSandbox(ABC):
     has_shell = True
+    compose: ComposeProject | None = None
     keeps_services = False
     user: str | None = None
     entrypoint: Entrypoint | None = None

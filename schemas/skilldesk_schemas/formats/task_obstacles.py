@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.formats.compose import COMPOSE_FILE, MAIN, written_refusals
 from skilldesk_schemas.formats.task import TaskDocument
 from skilldesk_schemas.formats.task_settings import read_settings
 from skilldesk_schemas.formats.task_values import number
+from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Node, Span, find
 
 
@@ -70,14 +72,17 @@ def _separate_verifier(folder: Path, root: Node, files: Files) -> Iterator[Obsta
 
 
 def _compose(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
-    for name in ("environment/docker-compose.yaml", "environment/docker-compose.yml"):
-        if files.exists(folder / name):
-            yield Obstacle("compose services", file=name)
+    if files.exists(folder / COMPOSE_FILE):
+        text = load(folder / COMPOSE_FILE, files).text
+        for (_, need, remedy), offset in written_refusals(text):
+            yield Obstacle(need, remedy, file=COMPOSE_FILE, line=text.count("\n", 0, offset) + 1)
+        return
     for layer in _layers(root):
         for served in filter(None, (layer.get("artifacts"), find(layer, "verifier", "collect"))):
             for item in served.items:
-                if item.string("service") not in (None, "main"):
-                    yield Obstacle("compose services (`service`)", span=_key_span(item, "service"))
+                if item.string("service") not in (None, MAIN):
+                    need = "a service that no compose file defines (`service`)"
+                    yield Obstacle(need, f"add {COMPOSE_FILE}", _key_span(item, "service"))
 
 
 def _benchflow(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:

@@ -24,6 +24,7 @@ class Artifact(NamedTuple):
     source: str
     destination: str | None = None
     exclude: tuple[str, ...] = ()
+    service: str | None = None  # A sidecar's name. None is `main`.
 
 
 class McpServerSettings(NamedTuple):
@@ -40,6 +41,7 @@ class Hook(NamedTuple):
     command: str
     timeout_s: float
     user: str | None
+    service: str | None = None  # As in `Artifact`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +115,12 @@ def _step(root: Node, step: Node | None) -> StepSettings:
         networks=(_network(agents, environment), _network(verifiers, environment)),
         healthcheck=_healthcheck(step) if step else None,
         collect=tuple(
-            Hook(hook.string("command") or "", _number(hook, "timeout_sec", 60), _user(hook))
+            Hook(
+                hook.string("command") or "",
+                _number(hook, "timeout_sec", 60),
+                _user(hook),
+                _sidecar(hook),
+            )
             for verifier in verifiers[::-1]
             for hook in _items(verifier, "collect")
         ),
@@ -149,7 +156,9 @@ def _artifact(node: Node) -> Artifact:
     if node.kind == "string":
         return Artifact(node.scalar)
     exclude = tuple(str(item.scalar) for item in _items(node, "exclude"))
-    return Artifact(node.string("source") or "", node.string("destination"), exclude)
+    return Artifact(
+        node.string("source") or "", node.string("destination"), exclude, _sidecar(node)
+    )
 
 
 def _mcp_servers(environment: Node) -> tuple[McpServerSettings, ...]:
@@ -165,6 +174,10 @@ def _mcp_servers(environment: Node) -> tuple[McpServerSettings, ...]:
         for node in _items(environment, "mcp_servers")
     )
     return tuple({server.name: server for server in servers}.values())
+
+
+def _sidecar(node: Node) -> str | None:
+    return None if (name := node.string("service")) == "main" else name
 
 
 def _min_reward(step: Node) -> tuple[tuple[str, float], ...]:

@@ -23,8 +23,6 @@ def trial_of(task, **options):
         ('agent.network_mode = "allowlist"', {}, {}, "allowlist"),
         ("[verifier.environment]", {}, {}, "separate verifier"),
         ('artifacts = [{source = "/a", service = "db"}]', {}, {}, "compose"),
-        ("", {"environment/docker-compose.yaml": ""}, {}, "compose"),
-        ("", {"environment/docker-compose.yml": ""}, {}, "docker-compose.yml"),
         ('agent.network_mode = "no-network"\nverifier.network_mode = "public"', {}, {}, "phase"),
         ("environment.allow_internet = true", {}, {}, "--allow-network"),
         ('verifier.env.A = "${HOME}"', {}, {}, "HOME to --allow-env"),

@@ -98,9 +98,14 @@ class VerifierGrader:
 
     async def _collect(self, step: Step, sandbox: Sandbox) -> None:
         for hook in step.verifier.collect:
-            with acting_as(sandbox, hook.user):
-                env = resolved(self._trial.env)
-                done = await sandbox.run(hook.command, timeout_s=hook.timeout_s, env=env)
+            if hook.service and sandbox.compose:
+                done = await sandbox.compose.run(
+                    hook.service, hook.command, timeout_s=hook.timeout_s, user=hook.user
+                )
+            else:
+                with acting_as(sandbox, hook.user):
+                    env = resolved(self._trial.env)
+                    done = await sandbox.run(hook.command, timeout_s=hook.timeout_s, env=env)
             if done.exit_code != 0:
                 self._remarks.append(step.about(f"`{one_line(hook.command, 60)}` failed"))
 

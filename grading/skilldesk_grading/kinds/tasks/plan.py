@@ -16,6 +16,7 @@ from skilldesk_grading.core.versus import read_versus
 from skilldesk_grading.engine.resume import resumed_options
 from skilldesk_grading.kinds.expand import blank_trial, contexts, expand
 from skilldesk_grading.kinds.staging import Stager
+from skilldesk_grading.kinds.tasks.compose import read_compose
 from skilldesk_grading.kinds.tasks.consent import REHEARSED, Variables, has_network, offline_notes
 from skilldesk_grading.kinds.tasks.folder import TaskFolder, task_fingerprint
 from skilldesk_grading.kinds.tasks.load import (
@@ -152,6 +153,7 @@ def _trials(
         network=network,
         hidden=(str(folder.boundary),),
     )
+    compose = read_compose(folder, bundle, settings, task.env, options)
     trials = []
     for arm in _arms(options):
         lacks = arm == WITHOUT_SKILL or options.skills_mode == "without"
@@ -169,6 +171,9 @@ def _trials(
                 absent_skills=skill_texts(skills) if lacks else (),
             )
         )
+        if compose:
+            trials[-1] = compose.applied(trials[-1], stager, skill_files if lacks else None)
+    notes += compose.notes() if compose else ()
     notes += [
         Note(f"{link} leads to the task's answers, so it was left out.")
         for link in sorted(folder.withheld)

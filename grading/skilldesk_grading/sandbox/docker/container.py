@@ -2,12 +2,12 @@
 
 import tarfile
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from skilldesk_grading.core.sandbox import WORKSPACE, Mount, SandboxSpec
 from skilldesk_grading.sandbox import owner
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 _READ_SCRIPT = 'IFS= read -r -d "" script && eval "$script"'
 ROOT = "0:0"
 # Docker's defaults, less raw sockets and device nodes. KILL lets process 1 end any user's jobs.
-_TASK_CAPABILITIES = (
+TASK_CAPABILITIES = (
     *("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "SETFCAP", "SETGID", "SETUID", "SETPCAP"),
     *("KILL", "AUDIT_WRITE", "NET_BIND_SERVICE", "SYS_CHROOT"),
 )
@@ -50,17 +50,12 @@ _LENDER = 1  # Any user but root.
 _CPU_PERIOD = 100_000
 
 
-class Network(NamedTuple):
-    """An existing network of the engine's, and the container's names on it."""
-
-    name: str
-    aliases: tuple[str, ...] = ()
-
-
 class Container:
-    def __init__(self, spec: SandboxSpec, networks: Sequence[Network] = ()) -> None:
-        """`networks` take the place of the one that `spec.network` would give."""
-        self._networks = networks
+    def __init__(
+        self, spec: SandboxSpec, create: Callable[[dict[str, Any]], str] | None = None
+    ) -> None:
+        """`create` makes it from its settings, as part of a Compose project, and returns its id."""
+        self._create = create
         self._spec = replace(spec, image=spec.image or DEFAULT_IMAGE)
         self._cleanup = ExitStack()
         self._idle: dict[str | None, JobShell] = {}  # By user.
@@ -70,11 +65,10 @@ class Container:
         api = self._api = self._cleanup.enter_context(closing(connect()))
         with engine_errors("start a container"):
             self.image = _image_settings(api, self._spec)
-            settings = _settings(api, self._spec, self.image, next(iter(self._networks), None))
-            self._id = api.create_container(**settings)["Id"]
+            settings = _settings(api, self._spec, self.image)
+            create = self._create or (lambda given: api.create_container(**given)["Id"])
+            self._id = create(settings)
             self._cleanup.callback(self._remove)
-            for name, aliases in self._networks[1:]:  # Older engines take only one at creation.
-                api.connect_container_to_network(self._id, name, aliases=list(aliases))
             channels = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
             lifeline = Stream(api.attach_socket(self._id, params=channels))
             self._cleanup.callback(lifeline.close)
@@ -213,6 +207,10 @@ def _image_settings(api: "APIClient", spec: SandboxSpec) -> ImageSettings:
         return ImageSettings()
     config = config_of(api, spec.image)
     variables = _variables(config)
+    if service := spec.task_image.service:
+        variables |= dict(service.env)
+        config["User"] = service.user or config.get("User")
+        config["WorkingDir"] = service.workdir or config.get("WorkingDir")
     start = config.get("WorkingDir") or ("/" if has_own_image(spec.task_image) else TASK_WORKDIR)
     # The image of --image only lends its tools.
     declared = (config.get("Entrypoint") or ()) if has_own_image(spec.task_image) else ()
@@ -229,13 +227,18 @@ def _variables(config: dict[str, Any]) -> dict[str, str]:
     return dict(pair.partition("=")[::2] for pair in config.get("Env") or ())
 
 
-def _settings(
-    api: "APIClient", spec: SandboxSpec, image: ImageSettings, network: Network | None
-) -> dict[str, Any]:
+def cpu_limit(cpus: float | None) -> dict[str, Any]:
+    """As a quota, since Docker refuses a count above the machine's."""
+    if not cpus:
+        return {}
+    return {"cpu_period": _CPU_PERIOD, "cpu_quota": max(1000, round(cpus * _CPU_PERIOD))}
+
+
+def _settings(api: "APIClient", spec: SandboxSpec, image: ImageSettings) -> dict[str, Any]:
     from docker.types import LogConfig
 
     variables: dict[str, str] = {}
-    rights: dict[str, Any] = {"cap_add": list(_TASK_CAPABILITIES)}
+    rights: dict[str, Any] = {"cap_add": list(TASK_CAPABILITIES)}
     if spec.task_image is None:
         variables = environment("", "") | {"USER": "root"}
         del variables["PATH"]  # The image knows where its programs are.
@@ -243,17 +246,10 @@ def _settings(
             own = _variables(config_of(api, spec.image)).get("PATH", SYSTEM_PATH)
             variables["PATH"] = search_path(spec.mounts, own)
         rights = {"security_opt": ["no-new-privileges"]}
-    elif spec.task_image.cpus:
-        # As a quota, since Docker refuses a count above the machine's.
-        quota = max(1000, round(spec.task_image.cpus * _CPU_PERIOD))
-        rights |= {"cpu_period": _CPU_PERIOD, "cpu_quota": quota}
-    mode, joined = "default" if spec.network else "none", None
-    if network:
-        endpoint = api.create_endpoint_config(aliases=list(network.aliases))
-        mode, joined = network.name, api.create_networking_config({network.name: endpoint})
+    else:
+        rights |= cpu_limit(spec.task_image.cpus)
     return {
         "image": spec.image,
-        "networking_config": joined,
         "entrypoint": ["bash", "-pc", init_process.script(spec.processes, image.workdir)],
         "user": ROOT,
         "working_dir": "/",
@@ -266,7 +262,7 @@ def _settings(
         "labels": {OWNER_LABEL: owner.tag()},
         "host_config": api.create_host_config(
             auto_remove=True,
-            network_mode=mode,
+            network_mode="default" if spec.network else "none",
             cap_drop=["ALL"],
             mem_limit=f"{spec.memory_mb}m",
             memswap_limit=f"{spec.memory_mb}m",

@@ -11,7 +11,6 @@ from threading import Event, Thread
 from typing import TYPE_CHECKING, Any
 
 from skilldesk_grading.core.errors import Unavailable
-from skilldesk_grading.sandbox import owner
 from skilldesk_grading.sandbox.protocol import SandboxError
 
 if TYPE_CHECKING:
@@ -111,15 +110,6 @@ def remove(api: "APIClient", container: str) -> None:
                 if isinstance(error, NotFound) or time.monotonic() > deadline:
                     raise
             time.sleep(0.1)
-
-
-def sweep(api: "APIClient") -> None:
-    """Remove the containers of this machine's runs that were killed."""
-    with suppress(SandboxError), engine_errors("list containers"):  # The next run tries again.
-        for container in api.containers(all=True, filters={"label": OWNER_LABEL}):
-            if owner.is_dead(container["Labels"][OWNER_LABEL]):
-                with suppress(SandboxError):
-                    remove(api, container["Id"])
 
 
 def find_image(api: "APIClient", name: str) -> str | None:

@@ -18,8 +18,10 @@ from skilldesk_grading.core.sandbox import NO_ROOM, SKILLS, File, Room, SandboxS
 from skilldesk_grading.core.threads import finish_in_thread, leave_on_cancel
 from skilldesk_grading.sandbox.docker import relay, transfer
 from skilldesk_grading.sandbox.docker.container import Container
-from skilldesk_grading.sandbox.docker.engine import DEFAULT_IMAGE, connect, find_image, pull, sweep
+from skilldesk_grading.sandbox.docker.engine import DEFAULT_IMAGE, connect, find_image, pull
 from skilldesk_grading.sandbox.docker.job_shell import Exec
+from skilldesk_grading.sandbox.docker.leftovers import sweep
+from skilldesk_grading.sandbox.docker.services import open_project
 from skilldesk_grading.sandbox.docker.spawning import spawning_in
 from skilldesk_grading.sandbox.docker.task_image import image_for
 from skilldesk_grading.sandbox.ports import serving
@@ -156,12 +158,17 @@ class DockerSandbox(BashSandbox):
 async def open_container(spec: SandboxSpec) -> AsyncIterator[DockerSandbox]:
     if spec.task_image:
         spec = replace(spec, image=await image_for(spec, spec.task_image))
-    container = Container(spec)
-    try:
-        await finish_in_thread(container.start)
-        yield DockerSandbox(container)
-    finally:
-        await finish_in_thread(container.close)
+    async with open_project(spec) as project:
+        container = Container(spec, project.create_main if project else None)
+        try:
+            await finish_in_thread(container.start)
+            sandbox = DockerSandbox(container)
+            sandbox.compose = project
+            yield sandbox
+            if project:  # A reward that was given beside a dead service says nothing.
+                await project.check()
+        finally:
+            await finish_in_thread(container.close)
 
 
 async def make_docker_ready(spec: SandboxSpec, report: Callable[[str], None]) -> SandboxSpec:

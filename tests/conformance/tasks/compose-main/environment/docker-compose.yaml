@@ -1,0 +1,22 @@
+services:
+  main:
+    build:
+      context: ${CONTEXT_DIR}
+    image: ${MAIN_IMAGE_NAME}
+    working_dir: /srv/work
+    command: ["sh", "-c", "echo $$SEASON > /tmp/started; exec sleep infinity"]
+    env_file: orchard.env
+    environment:
+      - FRUIT=${TREE}-${SKILLDESK_UNSET:-fruit}
+    healthcheck:
+      test: ["CMD", "test", "-s", "/tmp/started"]
+      interval: 1s
+    volumes:
+      - ./data:/srv/data
+      - ./colour.txt:/srv/colour.txt:ro
+      - ${HOST_VERIFIER_LOGS_PATH}:${ENV_VERIFIER_LOGS_PATH}
+    deploy:
+      resources:
+        limits:
+          cpus: ${CPUS}
+          memory: ${MEMORY}

@@ -28,7 +28,12 @@ def trial_of(task, **options):
         ('verifier.env.A = "${HOME}"', {}, {}, "HOME to --allow-env"),
         ('verifier.env.A = "${UNSET_}"', {}, {"host_variables": ("UNSET_",)}, "not set"),
         ("", {}, {"compare": True}, "no skills"),
-        ('environment.docker_image = "x"', WITH_SKILL, {"compare": True}, "prebuilt image `x`"),
+        (
+            'environment.docker_image = "x"',
+            WITH_SKILL | {"environment/Dockerfile": None},
+            {"compare": True},
+            "prebuilt image `x`",
+        ),
         ("agent.timeout_sec = -1", {}, {}, "above 0"),
         ("", {"tests/.harborignore": "*.sh"}, {}, "hides tests/test.sh"),
         ("", {"solution/solve.sh": None}, {"agent": "oracle"}, "solve.sh is missing"),
@@ -117,6 +122,14 @@ def test_a_verifier_that_needs_the_network_is_named(tmp_path, line, toml, allowe
     path = make_task(tmp_path, toml, line) / "task.toml"
     plan = plan_tasks(path, [path], Options(network=allowed), Files(), {})
     assert any("--allow-network" in note.message for note in plan.notes) == noted
+
+
+@pytest.mark.parametrize(("compare", "images"), [(False, ["x"]), (True, [None, None])])
+def test_a_comparison_builds_the_dockerfile_of_a_prebuilt_image(tmp_path, compare, images):
+    path = make_task(tmp_path, 'environment.docker_image = "x"', files=WITH_SKILL) / "task.toml"
+    plan = plan_tasks(path, [path], Options(compare=compare, trials=1), Files(), {})
+    assert [trial.sandbox.task_image.image for trial in plan.trials] == images
+    assert any("in place of `docker_image`" in note.message for note in plan.notes) == compare
 
 
 def test_canary_lines_go_only_from_the_top():

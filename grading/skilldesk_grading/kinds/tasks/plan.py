@@ -44,6 +44,9 @@ from skilldesk_schemas.results.traits import traits_of
 
 _SHELL_REASON = "a task is graded by its test.sh"
 _TGT_REMEDY = "name another `instruction` or other `files` under `[metadata.tgt]` in task.toml"
+_REBUILT = Note(
+    "The Dockerfile is built in place of `docker_image`, since that image may hold the skills."
+)
 _MAX_MEMORY_MB = 1 << 30  # Stands for `inf`.
 
 
@@ -143,9 +146,12 @@ def _trials(
         task = replace(task, steps=(replace(task.steps[0], prompt=prompt),)) if prompt else task
     skill_files = folder.skill_files(anywhere=settings.skills_dir is not None)
     skills = stage_skills(skill_files, folder, stager, options.attach)
+    builds = "Dockerfile" in bundle
+    if settings.image and builds and skills and _has_baseline(options):
+        settings = replace(settings, image=None)  # For every arm, so that only the skills differ.
+        notes.append(_REBUILT)
     _check_skills(settings, skills, options)
     whole, bare = stager.stage(bundle), stager.stage(without_skills(bundle, skill_files, folder))
-    builds = "Dockerfile" in bundle
     own_mb = settings.memory_mb and min(positive(settings.memory_mb, "memory_mb"), _MAX_MEMORY_MB)
     sandbox = replace(
         blank.sandbox,
@@ -189,17 +195,20 @@ def _trials(
     return trials
 
 
+def _has_baseline(options: Options) -> bool:
+    return options.compare or options.skills_mode == "without"
+
+
 def _check_skills(settings: TaskSettings, skills: Sequence[SkillCopy], options: Options) -> None:
     flag = "--compare" if options.compare else "--skills-mode without"
     if options.compare and not skills:
         raise InvalidInput(
             "--compare has no skills to leave out; put them in environment/skills/<name>/SKILL.md"
         )
-    lacks = options.compare or options.skills_mode == "without"
-    if lacks and settings.image and (skills or settings.skills_dir):
+    if _has_baseline(options) and settings.image and (skills or settings.skills_dir):
         raise InvalidInput(
             f"{flag} cannot take skills out of the prebuilt image `{settings.image}`, which may "
-            "hold them; replace `docker_image` with a Dockerfile"
+            "hold them; add the Dockerfile that builds it, with the skills in environment/skills/"
         )
     if settings.skills_dir and not skills and traits_of(options.agent).reads_skills:
         raise InvalidInput(

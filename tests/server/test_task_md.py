@@ -115,6 +115,7 @@ def test_no_task_vanishes_from_a_mixed_suite(local, tmp_path):
         ("verifier: checks/\n", PROMPT, {}, "`checks/`"),
         ("sandbox: {setup_commands: [{command: ls}]}\n", PROMPT, {}, "`sandbox.setup_commands`"),
         ("sandbox: {gpus: 1}\n", PROMPT, {}, "run the task with BenchFlow"),
+        ("verifier: {sandbox_mode: separate}\n", PROMPT, {}, "`verifier.sandbox_mode`"),
         ("judges: [a]\n", PROMPT, {}, "`judges`"),
         ("", PROMPT, {"verifier/verifier.md": STRATEGY % ("agent-judge", "x")}, "`agent-judge`"),
         ("", PROMPT, {"verifier/verifier.md": "Notes."}, "verifier.md"),

@@ -38,7 +38,8 @@ _HEADING = r"##[ \t]+(prompt|user-persona|(?:role|scene):[\w.-]+)[ \t]*(?=\r?$)"
 _SECTION = re.compile(f"^{_HEADING}", re.I | re.M | re.A)
 _ESCAPED = re.compile(rf"^\\(?={_HEADING})", re.I | re.M | re.A)
 _FENCE = re.compile(r"^[ \t]*---[ \t]*(?:\r?\n|\Z)", re.M)
-VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
+_LONE_CR = re.compile(r"\r(?!\n)")  # A line feed in its place moves no offset.
+_VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 
 
 class FrontMatter(NamedTuple):
@@ -50,6 +51,7 @@ class FrontMatter(NamedTuple):
 
 def read_front_matter(text: str) -> FrontMatter:
     """BenchFlow's fences, which are stricter than a SKILL.md's. verifier.md has them too."""
+    text = _LONE_CR.sub("\n", text)
     empty, first = Node("object", Span(0, 0)), line_at(text, 0)
     if not (opening := _FENCE.match(text)):
         message = "Start the file with front matter: `---`, the settings, then `---`."
@@ -66,6 +68,7 @@ def read_front_matter(text: str) -> FrontMatter:
 
 
 def read_task_md(text: str) -> Task:
+    text = _LONE_CR.sub("\n", text)
     front = read_front_matter(text)
     problems = list(front.problems)
     settings = _with_defaults(_translated(front.root, "", problems))
@@ -113,7 +116,7 @@ def _translated(node: Node, role: str, problems: list[Problem]) -> Node:
 def _with_env(entries: Sequence[Entry]) -> Sequence[Entry]:
     """The oracle's variables may stand beside `env` as well as in it."""
     loose = [
-        each for each in entries if VARIABLE.fullmatch(each.key) and each.node.kind == "string"
+        each for each in entries if _VARIABLE.fullmatch(each.key) and each.node.kind == "string"
     ]
     if not loose:
         return entries

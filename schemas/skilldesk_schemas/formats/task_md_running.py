@@ -20,6 +20,7 @@ _REFUSED_KEYS = {
     "scenes": "scenes",
     "user": "a simulated user",
     "steps": "steps in a task.md",
+    "verifier.sandbox": "a separate verifier",
     "sandbox.setup_commands": "setup commands",
     "verifier.memory.expected_skills": "a score for the agent's memory",
     "benchflow.nudges": "a simulated user",
@@ -113,6 +114,8 @@ def _of_verifier(folder: Path, root: TaskDocument, files: Files) -> Iterator[tup
         yield f"a verifier of the type `{shown(kind)}`", entry.key_span if entry else Span(0, 0)
     if (service := find(root, "verifier", "service")) and service.scalar != "main":
         yield "a verifier in another service (`verifier.service`)", service.span
+    if (mode := find(root, "verifier", "environment_mode")) and mode.scalar == "separate":
+        yield "a separate verifier (`verifier.sandbox_mode`)", mode.span
     kind_node = find(root, "benchflow", "verifier", "implementation", "type")
     if kind_node and kind_node.scalar not in _SCRIPTED:
         yield f"a verifier of the type `{shown(str(kind_node.scalar))}`", kind_node.span

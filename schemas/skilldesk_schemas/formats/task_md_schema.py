@@ -2,8 +2,10 @@
 
 import re
 from functools import cache
+from pathlib import Path
 
 from skilldesk_schemas.formats.task_md import RENAMED
+from skilldesk_schemas.formats.task_names import TASK_MD
 from skilldesk_schemas.validation.schemas import Schema, load_schema
 
 _HARBOR_ONLY = {"verifier": ("collect",), "artifacts": ("service",)}
@@ -29,6 +31,10 @@ def settings_schema() -> Schema:
 def written_schema() -> Schema:
     """For the front matter as the author wrote it."""
     return _renamed(settings_schema(), "")
+
+
+def worded_for(task_file: Path, sentence: str) -> str:
+    return in_benchflow_terms(sentence) if task_file.name == TASK_MD else sentence
 
 
 def in_benchflow_terms(sentence: str) -> str:

@@ -15,7 +15,7 @@ TASK_FILES = (TASK_MD, TASK_TOML)
 BENCHFLOW_FOLDERS = {"tests": "verifier", "solution": "oracle"}  # By Harbor's name.
 BENCHFLOW_SCRIPTS = ("verifier/test.sh", "verifier/verifier.md", "oracle/solve.sh")
 
-_FRONT_MATTER = lazy(r"(?ms)\s*---[ \t]*\r?$(.*?)(?:^---|\Z)")
+_FRONT_MATTER = lazy(r"(?ms)\s*---[ \t]*$(.*?)(?:^---|\Z)")
 _KEY = lazy(r"""(?m)^["']?(\w+)["']?[ \t]*:""")
 _PACKAGE = lazy(r"(?m)^task:\s+name: *[\w.-]+/[\w.-]+\s")
 _OWN_KEYS = {"schema_version", "sandbox", "verifier", "oracle", "benchflow", "scenes"}
@@ -38,7 +38,7 @@ def is_task_md(path: Path, files: Files) -> bool:
 
     if has("environment") and has(*BENCHFLOW_SCRIPTS) and not has(TASK_TOML):
         return True  # However broken it is.
-    if not (front := _FRONT_MATTER.match(load(path, files).text)):
+    if not (front := _FRONT_MATTER.match(load(path, files).text.replace("\r", "\n"))):
         return False
     own = len(_OWN_KEYS.intersection(_KEY.findall(front[1]))) + bool(_PACKAGE.search(front[1]))
     if own and has("environment", TASK_TOML, "tests/test.sh", *BENCHFLOW_SCRIPTS):

@@ -77,6 +77,13 @@ def test_what_benchflow_cannot_parse(text, problem):
     assert problem in found.message
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_line_ends_change_nothing(newline):
+    text = "---\nsandbox:\n  cpus: 2\n---\n## prompt\nDo\nit.\n".replace("\n", newline)
+    task = read_task(text, "task.md")
+    assert (task.problems, task.root.prompt, read_settings(task.root).cpus) == ((), "Do\nit.", 2)
+
+
 def test_shorthands_and_profiles_lie_under_the_tasks_own_keys():
     text = (
         "---\nprofile: [code-change, harbor-compatible]\nimage: mine\nsandbox: {cpus: 3}\n---\nDo"

@@ -18,7 +18,6 @@ from skilldesk_grading.kinds.tasks.mcp import task_servers
 from skilldesk_schemas.formats.bundle import Bundle
 from skilldesk_schemas.formats.task import read_task, read_tgt, scripts_folder, tgt_mistakes
 from skilldesk_schemas.formats.task_md_running import Strategy, prompt_of, strategy_of
-from skilldesk_schemas.formats.task_md_schema import in_benchflow_terms
 from skilldesk_schemas.formats.task_names import TASK_FILES, TASK_MD
 from skilldesk_schemas.formats.task_obstacles import obstacles
 from skilldesk_schemas.formats.task_settings import StepSettings, TaskSettings, read_settings
@@ -37,8 +36,7 @@ def load_settings(task_toml: Path, folder: TaskFolder) -> TaskSettings:
     if problems := [each for each in task.problems if not (is_md and each.rule == "duplicate-key")]:
         raise InvalidInput(f"{problems[0].message}; `skilldesk check` shows where")
     if found := obstacles(folder.path, task.root, folder.files):
-        reason = "; also, ".join(dict.fromkeys(each.reason for each in found))
-        raise InvalidInput(in_benchflow_terms(reason) if is_md else reason)
+        raise InvalidInput("; also, ".join(dict.fromkeys(each.reason for each in found)))
     return read_settings(task.root)
 
 

@@ -85,7 +85,7 @@ def _staged_flags(own: str, parser: argparse.ArgumentParser) -> None:
 
 def _audit_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "paths", nargs=1, type=Path, metavar="TASK", help="a task's folder, or its task.toml"
+        "paths", nargs=1, type=Path, metavar="TASK", help="a task's folder, task.toml or task.md"
     )
     flags.add_flags(parser, flags.SANDBOX, flags.OUTPUT)
 

@@ -1,1 +1,1 @@
-"""Task directories in the Harbor and SkillEval layouts."""
+"""Task directories in the Harbor, BenchFlow and SkillEval layouts."""

@@ -38,6 +38,7 @@ from skilldesk_grading.sandbox.protocol import TASK_WORKDIR
 from skilldesk_schemas.files import RUNS_FOLDER, Files
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import Layout
+from skilldesk_schemas.formats.task_md_schema import worded_for
 from skilldesk_schemas.formats.task_settings import TaskSettings
 from skilldesk_schemas.results.run import ARMS, WITHOUT_SKILL, Arm, TrialKey
 from skilldesk_schemas.results.traits import traits_of
@@ -54,9 +55,9 @@ class TaskRefused(InvalidInput):
     """The one task that was named cannot run."""
 
     def __init__(self, task_toml: Path, cause: Exception) -> None:
-        remedy, brief = getattr(cause, "remedy", ()), str(cause)
-        super().__init__(f"{task_toml}: {cause}", remedy, brief=brief, place=Place(task_toml))
-        self.reason = str(cause)
+        remedy, brief = getattr(cause, "remedy", ()), worded_for(task_toml, str(cause))
+        super().__init__(f"{task_toml}: {brief}", remedy, brief=brief, place=Place(task_toml))
+        self.reason = brief
 
 
 def plan_tasks(
@@ -102,7 +103,7 @@ def plan_tasks(
             except (InvalidInput, FixtureError, OSError) as error:
                 if alone:
                     raise TaskRefused(path, error) from None
-                reason = str(error)
+                reason = worded_for(path, str(error))
         for note in dict.fromkeys(notes):
             noted.setdefault(note, []).append(case_id)
         if reason is not None:

@@ -9,6 +9,7 @@ from typing import Any, cast
 from lsprotocol import types
 
 from skilldesk_schemas.formats.task import Task
+from skilldesk_schemas.formats.task_md_schema import worded_for
 from skilldesk_schemas.formats.task_obstacles import Obstacle, obstacles
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lsp.documents import TextSnapshot
@@ -111,7 +112,7 @@ def _lenses(server: Server, snapshot: TextSnapshot) -> Iterator[types.CodeLens]:
         if has_more:
             commands.append(types.Command("More…", MORE, arguments=[_argument(file, case)]))
         if file.obstacles:
-            commands.insert(0, _cannot_run(file.obstacles))
+            commands.insert(0, _cannot_run(file.suite, file.obstacles))
         if summary:
             short = fitted(summary, ROW_CHARS - sum(len(f"{each.title} | ") for each in commands))
             # Without a command, a lens is plain text.
@@ -121,10 +122,10 @@ def _lenses(server: Server, snapshot: TextSnapshot) -> Iterator[types.CodeLens]:
         yield from (types.CodeLens(where, command) for command in commands)
 
 
-def _cannot_run(found: tuple[Obstacle, ...]) -> types.Command:
-    first, *others = dict.fromkeys(each.need for each in found)
+def _cannot_run(task_file: Path, found: tuple[Obstacle, ...]) -> types.Command:
+    first, *others = dict.fromkeys(worded_for(task_file, each.need) for each in found)
     more = f", and {len(others)} more" if others else ""
-    reasons = "\n".join(dict.fromkeys(each.reason for each in found))
+    reasons = "\n".join(dict.fromkeys(worded_for(task_file, each.reason) for each in found))
     title = f"Cannot run here: needs {first}{more}".replace("`", "")  # A lens is not Markdown.
     return types.Command(title, "", tooltip=reasons)
 

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from skilldesk_grading.core.model import ModelChoice
-from skilldesk_grading.core.sandbox import File
+from skilldesk_grading.core.sandbox import File, TaskImage
 from skilldesk_schemas.formats.assertions import Assertion
 from skilldesk_schemas.formats.conversation import ONE_PROMPT, Conversation
 from skilldesk_schemas.formats.task_settings import Artifact, Healthcheck, Hook
@@ -49,6 +49,18 @@ class Assertions:
 
 
 @dataclass(frozen=True, slots=True)
+class VerifierEnvironment:
+    """The sandbox of a separate verifier. It is of the same kind as the agent's."""
+
+    task_image: TaskImage  # Unless it `has_tests`, only `workdir` and `cpus` count.
+    has_tests: bool  # It is the verifier's own image. Otherwise the agent's starts afresh.
+    memory_mb: int
+    network: bool
+    env: Env
+    files: tuple[File, ...] = ()  # For the working directory.
+
+
+@dataclass(frozen=True, slots=True)
 class Verifier:
     program: Program
     timeout_s: float
@@ -57,6 +69,7 @@ class Verifier:
     artifacts: tuple[Artifact, ...]
     min_reward: tuple[tuple[str, float], ...]  # Below it, the later steps do not run.
     reward_range: tuple[float, float] | None = None  # With one, it is read as in BenchFlow.
+    environment: VerifierEnvironment | None = None  # None runs it in the agent's sandbox.
 
 
 @dataclass(frozen=True, slots=True)

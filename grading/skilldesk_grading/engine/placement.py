@@ -27,7 +27,15 @@ def place(plans: Sequence[Plan], options: Options) -> list[Plan]:
             for t in reversed(plan.trials)
             if t.sandbox.task_image
         }
-        wish = plan.options.sandbox, any(map(_has_image, task_images.values()))
+        wish = (
+            plan.options.sandbox,
+            any(
+                map(
+                    _has_image,
+                    [*task_images.values(), *(i for t in plan.trials for i in _verifier_images(t))],
+                )
+            ),
+        )
         choice = choices[wish] = choices.get(wish) or _choose(*wish, options)
         if choice.name == "files" and plan.shell_reason:
             last_resort = " With --sandbox set to none, commands run on this machine, unprotected."
@@ -89,6 +97,11 @@ def _has_image(task_image: TaskImage) -> bool:
     )
 
 
+def _verifier_images(trial: Trial) -> list[TaskImage]:
+    separate = (step.verifier.environment for step in trial.steps if trial.is_task)
+    return [each.task_image for each in separate if each and each.has_tests]
+
+
 def _choose(requested: str, has_image: bool, options: Options) -> SandboxChoice:
     if options.ray_address and requested in ("bubblewrap", "docker"):
         return SandboxChoice(requested)  # The workers check that they have it.
@@ -112,6 +125,10 @@ def _left_out(plan: Plan, task_images: dict[str, TaskImage]) -> Iterator[Note]:
         name: not_applied(task_image) + users.get(name, [])
         for name, task_image in task_images.items()
     }
+    for name, trial in {_task_name(plan, trial): trial for trial in plan.trials}.items():
+        left_out = (part for image in _verifier_images(trial) for part in not_applied(image))
+        if theirs := ", ".join(dict.fromkeys(left_out)):
+            lists[name].append(f"for the verifier, {theirs}")
     alike: dict[str, list[str]] = {}
     for name, left in sorted(lists.items()):
         if left:

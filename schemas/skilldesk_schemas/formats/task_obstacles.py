@@ -51,24 +51,27 @@ def _hardware(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
 
 
 def _network(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
-    modes = {mode for step in read_settings(root).steps for mode in step.networks}
-    tables = (layer.get(key) for layer in _layers(root) for key in _NETWORKED)
+    steps = read_settings(root).steps
+    modes = {mode for step in steps for mode in step.networks}
+    tables = (find(layer, *keys) for layer in _layers(root) for keys in _NETWORKED)
     written = {n.scalar: n.span for t in tables if t and (n := t.get("network_mode"))}
-    if "allowlist" in modes:
+    if "allowlist" in modes | {step.separate.network for step in steps if step.separate}:
         need = 'a network allowlist (`network_mode = "allowlist"`)'
         yield Obstacle(need, span=written["allowlist"])
     if {"public", "no-network"} <= modes:
         need = "a network that is on in one phase and off in another (`network_mode`)"
-        yield Obstacle(need, span=written.get("no-network") or written["public"])
+        remedy = "give the phases of one sandbox the same network"
+        yield Obstacle(need, remedy, span=written.get("no-network") or written["public"])
 
 
 def _separate_verifier(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
-    need = "a separate verifier (`environment_mode`, `[verifier.environment]`)"
     for verifier in filter(None, (layer.get("verifier") for layer in _layers(root))):
-        if verifier.string("environment_mode") == "separate":
-            yield Obstacle(need, span=_key_span(verifier, "environment_mode"))
-        elif verifier.get("environment"):
-            yield Obstacle(need, span=_key_span(verifier, "environment"))
+        yield from _hardware(folder, verifier, files)
+    for step in filter(lambda step: step.separate, read_settings(root).steps):
+        for home in dict.fromkeys(("", f"steps/{step.name}/" if step.name else "")):
+            if files.exists(folder / (name := f"{home}tests/docker-compose.yaml")):
+                remedy = "describe the verifier in a Dockerfile alone"
+                yield Obstacle("compose services for its verifier", remedy, file=name)
 
 
 def _compose(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
@@ -103,7 +106,7 @@ def _key_span(owner: Node, *keys: str) -> Span:
     return entry.key_span if entry else owner.span
 
 
-_NETWORKED = ("environment", "agent", "verifier")
+_NETWORKED = (("verifier", "environment"), ("environment",), ("agent",), ("verifier",))
 _SOURCES: tuple[Callable[[Path, Node, Files], Iterator[Obstacle]], ...] = (
     _hardware,
     _benchflow,

@@ -44,6 +44,17 @@ class Hook(NamedTuple):
     service: str | None = None  # As in `Artifact`.
 
 
+class SeparateVerifier(NamedTuple):
+    """The environment of a verifier that does not run in the agent's."""
+
+    images: tuple[str | None, str | None]  # The step's `docker_image`, and the task's.
+    cpus: float | None
+    memory_mb: float | None
+    workdir: str | None
+    env: Pairs
+    network: str | None
+
+
 @dataclass(frozen=True, slots=True)
 class StepSettings:
     """One step's settings, with those it inherits. A task without `[[steps]]` has one, unnamed."""
@@ -54,7 +65,9 @@ class StepSettings:
     verifier_timeout_s: float
     verifier_user: str | None
     verifier_env: Pairs
-    networks: tuple[str | None, str | None]  # The agent's and the verifier's; None if unstated.
+    # In the agent's sandbox, for the agent and for the verifier; None if unstated.
+    networks: tuple[str | None, str | None]
+    separate: SeparateVerifier | None
     healthcheck: Healthcheck | None
     collect: tuple[Hook, ...]
     artifacts: tuple[Artifact, ...]
@@ -81,13 +94,12 @@ class TaskSettings:
 def read_settings(root: Node | None) -> TaskSettings:
     root = root or _EMPTY
     environment = _table(root, "environment")
-    legacy_memory = megabytes(_table(environment, "memory"))
     steps = tuple(_step(root, step) for step in _items(root, "steps")) or (_step(root, None),)
     return TaskSettings(
         image=environment.string("docker_image") or None,
         build_timeout_s=_number(environment, "build_timeout_sec", 600),
         cpus=number(environment.get("cpus")),
-        memory_mb=number(environment.get("memory_mb")) or legacy_memory,
+        memory_mb=_memory_mb(environment),
         workdir=environment.string("workdir") or None,
         skills_dir=environment.string("skills_dir") or None,
         env=_env(environment),
@@ -105,6 +117,8 @@ def _step(root: Node, step: Node | None) -> StepSettings:
     agents, verifiers = ([_table(each, key) for each in layers] for key in ("agent", "verifier"))
     environment = _table(root, "environment")
     timeouts = (number(agent.get("timeout_sec")) for agent in agents)
+    separate = _separate(verifiers, environment)
+    sharing = agents if separate else verifiers
     return StepSettings(
         name=(step.string("name") or "") if step else None,
         agent_timeout_s=next((value for value in timeouts if value is not None), None),
@@ -112,7 +126,8 @@ def _step(root: Node, step: Node | None) -> StepSettings:
         verifier_timeout_s=_number(verifiers[0], "timeout_sec", 600),  # Harbor inherits none.
         verifier_user=_user(*verifiers),
         verifier_env=tuple(dict(pair for each in verifiers[::-1] for pair in _env(each)).items()),
-        networks=(_network(agents, environment), _network(verifiers, environment)),
+        networks=(_network(agents, environment), _network(sharing, environment)),
+        separate=separate,
         healthcheck=_healthcheck(step) if step else None,
         collect=tuple(
             Hook(
@@ -127,6 +142,31 @@ def _step(root: Node, step: Node | None) -> StepSettings:
         artifacts=tuple(_artifact(a) for each in layers[::-1] for a in _items(each, "artifacts")),
         min_reward=_min_reward(step or _EMPTY),
     )
+
+
+def _separate(verifiers: Sequence[Node], environment: Node) -> SeparateVerifier | None:
+    """The nearest table is taken whole. With none, the verifier gets a copy of the agent's."""
+    tables = [each.get("environment") for each in verifiers]
+    modes = (
+        each.string("environment_mode") or (table and "separate")
+        for each, table in zip(verifiers, tables, strict=True)
+    )
+    if next(filter(None, modes), None) != "separate":
+        return None
+    own = next(filter(None, tables), environment)
+    images = [(table and table.string("docker_image")) or None for table in (None, *tables)]
+    return SeparateVerifier(
+        images=(images[-2], images[-1]),
+        cpus=number(own.get("cpus")),
+        memory_mb=_memory_mb(own),
+        workdir=own.string("workdir") or None,
+        env=_env(own),
+        network=_network(verifiers, own),
+    )
+
+
+def _memory_mb(environment: Node) -> float | None:
+    return number(environment.get("memory_mb")) or megabytes(_table(environment, "memory"))
 
 
 def _network(phases: Sequence[Node], environment: Node) -> str | None:

@@ -21,7 +21,7 @@ def trial_of(task, **options):
         ('environment.os = "Windows"', {}, {}, "Windows"),
         ('environment.mcp_servers = [{name = "a", url = "u"}]', {}, {}, "no HTTP address"),
         ('agent.network_mode = "allowlist"', {}, {}, "allowlist"),
-        ("[verifier.environment]", {}, {}, "separate verifier"),
+        ("verifier.environment.gpus = 1", {}, {}, "GPUs"),
         ('artifacts = [{source = "/a", service = "db"}]', {}, {}, "compose"),
         ('agent.network_mode = "no-network"\nverifier.network_mode = "public"', {}, {}, "phase"),
         ("environment.allow_internet = true", {}, {}, "--allow-network"),

@@ -7,13 +7,15 @@ from skilldesk_grading.core.errors import TrialError
 from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.outcome import Graded, Outcome
 from skilldesk_grading.core.sandbox import SandboxSpec
-from skilldesk_grading.core.step import Step, resolved
+from skilldesk_grading.core.step import Step, Verifier, resolved
 from skilldesk_grading.core.text import counted, last_words, one_line
 from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.graders.protocol import Services
+from skilldesk_grading.graders.verifier.artifacts import gather, stored
 from skilldesk_grading.graders.verifier.rewards import NoReward, combined
-from skilldesk_grading.graders.verifier.verify import gather, remove_tests, verify
+from skilldesk_grading.graders.verifier.separate import verify_work
+from skilldesk_grading.graders.verifier.verify import remove_tests
 from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_grading.sandbox.task_folders import (
     AGENT_LOGS,
@@ -35,10 +37,11 @@ class VerifierGrader:
         self._rewards: list[Reward] = []
         self._remarks: list[str] = []
         self._timed_out = False
+        self._tested_here: Verifier | None = None  # The last step's, if in the agent's sandbox.
 
     async def before_agent(self, step: Step, sandbox: Sandbox) -> None:
-        if self._rewards:  # The last step's tests are still there.
-            await remove_tests(sandbox, step.verifier)
+        if self._tested_here:
+            await remove_tests(sandbox, self._tested_here)
         await open_logs(sandbox, VERIFIER_LOGS, AGENT_LOGS, ARTIFACTS)
 
     async def after_agent(
@@ -64,12 +67,16 @@ class VerifierGrader:
 
     async def after_capture(self, step: Step, sandbox: Sandbox, outcome: Outcome) -> bool:
         kept = {"agent": await sandbox.snapshot(AGENT_LOGS)}
-        kept["artifacts"] = await gather(sandbox, step.verifier.artifacts)
+        artifacts = await gather(sandbox, step.verifier.artifacts)
+        kept["artifacts"] = stored(artifacts)
         outcome.logs |= {step.logs(name): each for name, each in kept.items() if each.items}
         if outcome.error:
             return False
         self._report("grading")
-        verified = await verify(sandbox, step.verifier, self._trial.env)
+        if step.verifier.environment and len(self._rewards) + 1 == len(self._trial.steps):
+            await sandbox.end_processes()  # The agent's sandbox has no further use.
+        verified = await verify_work(sandbox, self._trial, step.verifier, artifacts)
+        self._tested_here = None if step.verifier.environment else step.verifier
         outcome.logs[step.logs("verifier")] = verified.logs
         if verified.error:
             outcome.reward = verified.reward

@@ -1,23 +1,18 @@
-"""Runs a task's test.sh in the agent's sandbox, and gathers the artifacts that the task keeps."""
+"""Runs a task's test.sh in a sandbox, and reads its reward."""
 
-import posixpath
-from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
 from shlex import quote
 from typing import NamedTuple
 
-from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, File, Item, Snapshot
+from skilldesk_grading.core.sandbox import File, Item, Snapshot
 from skilldesk_grading.core.step import Env, Verifier
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.graders.verifier.benchflow_rewards import reward_within
 from skilldesk_grading.graders.verifier.missing_tools import missing_tool
 from skilldesk_grading.graders.verifier.rewards import NoReward, reward_in_files, reward_in_output
 from skilldesk_grading.graders.verifier.test_results import tests_in
-from skilldesk_grading.sandbox.protocol import Completed, FileError, Sandbox
+from skilldesk_grading.sandbox.protocol import Completed, Sandbox
 from skilldesk_grading.sandbox.task_folders import (
-    ARTIFACTS,
     ROOT,
     VERIFIER_LOGS,
     acting_as,
@@ -26,7 +21,6 @@ from skilldesk_grading.sandbox.task_folders import (
     open_logs,
     variables_of,
 )
-from skilldesk_schemas.formats.task_settings import Artifact
 from skilldesk_schemas.results.run import Reward
 
 _LOG = "test-stdout.txt"
@@ -48,7 +42,10 @@ class Verified(NamedTuple):
 
 async def verify(sandbox: Sandbox, verifier: Verifier, env: Env) -> Verified:
     """Discard what the agent left for the verifier, and run that. Services stay up."""
-    command = await install(sandbox, verifier.program)
+    if verifier.environment and verifier.environment.has_tests:
+        command = quote(f"{verifier.program.folder}/{verifier.program.entry}")
+    else:
+        command = await install(sandbox, verifier.program)
     await open_logs(sandbox, VERIFIER_LOGS)
     with acting_as(sandbox, verifier.user):
         done = await sandbox.run(
@@ -107,7 +104,7 @@ async def _reward(
 async def _check_start(sandbox: Sandbox, done: Completed, verifier: Verifier, env: Env) -> None:
     """A status cannot tell a failed test from a script that never ran; its first line alone can."""
     program = verifier.program
-    text = next(file.content or b"" for file in program.files if file.path == program.entry)
+    text = next((f.content or b"" for f in program.files if f.path == program.entry), b"")
     first = text.partition(b"\n")[0]
     if first.endswith(b"\r"):
         raise NoReward("test.sh cannot run with CRLF line endings; save it with LF")
@@ -124,38 +121,3 @@ async def _check_start(sandbox: Sandbox, done: Completed, verifier: Verifier, en
             f"test.sh cannot start by the shebang `{shebang}`; "
             "name a program that the sandbox has, as in `#!/bin/bash`"
         )
-
-
-async def gather(sandbox: Sandbox, artifacts: Sequence[Artifact]) -> Snapshot:
-    """/logs/artifacts, then each entry. A missing one is passed over; of two, the first wins."""
-    items = dict((await sandbox.snapshot(ARTIFACTS)).items)
-    room = MAX_OUTPUT_BYTES - sum(len(item.content or b"") for item in items.values())
-    for artifact in artifacts:
-        source = posixpath.normpath(posixpath.join(sandbox.workspace, artifact.source))
-        if source == ARTIFACTS and not artifact.destination:
-            continue
-        target = PurePosixPath(posixpath.normpath(f"/{artifact.destination or source}").lstrip("/"))
-        for name, item in (await _items(sandbox, source)).items():
-            path, size = target / name, len(item.content or b"")
-            if path.parts and size <= room and not _is_excluded(name, artifact.exclude):
-                room -= size
-                for parent in path.parents[:-1]:
-                    items.setdefault(str(parent), Item("folder"))
-                items.setdefault(str(path), item)
-    return Snapshot(items)
-
-
-async def _items(sandbox: Sandbox, source: str) -> dict[str, Item]:
-    try:
-        with acting_as(sandbox, ROOT):
-            content = await sandbox.read(source, max_bytes=MAX_OUTPUT_BYTES)
-    except FileError:
-        return dict((await sandbox.snapshot(source)).items)
-    return {"": Item("file", content, len(content))}
-
-
-def _is_excluded(name: str, patterns: Sequence[str]) -> bool:
-    """As tar does it: a pattern may match any run of a path's names."""
-    return bool(name) and any(
-        fnmatchcase(f"/./{name}/", f"*/{pattern.strip('/')}/*") for pattern in patterns
-    )

@@ -16,8 +16,9 @@ from skilldesk_grading.engine.execute import execute
 from skilldesk_grading.engine.setup import set_up, set_up_step
 from skilldesk_grading.graders.assertions.evidence import Grade, decided
 from skilldesk_grading.graders.protocol import Services
+from skilldesk_grading.graders.verifier.artifacts import gather
+from skilldesk_grading.graders.verifier.separate import verify_work
 from skilldesk_grading.graders.verifier.test_results import tests_in
-from skilldesk_grading.graders.verifier.verify import verify
 from skilldesk_grading.kinds.tasks.gold import Gold, Sighting, gold_of, look
 from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.choose import open_sandbox
@@ -104,8 +105,12 @@ class Audit:
                 return
             self.report("grading again")
             try:
-                await _restore(sandbox, outcome.workspace)
-                second = await verify(sandbox, step.verifier, trial.env)
+                if step.verifier.environment:
+                    handed = await gather(sandbox, step.verifier.artifacts)
+                else:
+                    handed = []
+                    await _restore(sandbox, outcome.workspace)
+                second = await verify_work(sandbox, trial, step.verifier, handed)
                 outcome.logs[f"{logs}-again"] = second.logs
                 if second.reward.state == "timed-out" or second.lacks_tools:
                     raise TrialError(second.error)

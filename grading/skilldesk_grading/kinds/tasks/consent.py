@@ -26,7 +26,11 @@ REHEARSED = Note(
 
 def has_network(settings: TaskSettings, options: Options) -> bool:
     """Harbor's default is a public network, but a task that is silent has asked for nothing."""
-    modes = {mode for step in settings.steps for mode in step.networks}
+    return allows_network({mode for step in settings.steps for mode in step.networks}, options)
+
+
+def allows_network(modes: set[str | None], options: Options) -> bool:
+    """For one sandbox, whose phases ask for these modes."""
     if "public" in modes and not options.network:
         raise InvalidInput(
             "the task asks for the network; turn on --allow-network, or write "
@@ -38,7 +42,10 @@ def has_network(settings: TaskSettings, options: Options) -> bool:
 
 def offline_notes(trial: Trial, settings: TaskSettings, options: Options) -> list[Note]:
     """Most public verifiers fetch their tools. With `no-network`, the author says it need not."""
-    if options.network or any("no-network" in step.networks for step in settings.steps):
+    modes = (
+        m for s in settings.steps for m in ([s.separate.network] if s.separate else s.networks)
+    )
+    if options.network or "no-network" in modes:
         return []
     if not any(read_scripts(step.verifier.program).downloads for step in trial.steps):
         return []

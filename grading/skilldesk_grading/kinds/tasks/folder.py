@@ -77,6 +77,10 @@ class TaskFolder:
         boundary = self.boundary if self._is_benchflow else self._real
         return dict(walk(folder, "", boundary, withheld)) if folder.is_dir() else {}
 
+    def build_context(self, folder: Path) -> Bundle:
+        """A `tests/` with a Dockerfile, where a `.harborignore` does not count."""
+        return dict(walk(folder, "", self._real, lambda path, _: _is_litter(path)))
+
     def whole(self) -> Bundle:
         def withheld(path: Path, real: Path) -> bool:
             return _is_litter(path) or real == self.boundary / ".git"

@@ -1,18 +1,20 @@
 """From a task's folder to its steps. `InvalidInput` says why it cannot run."""
 
+import math
 import re
 from dataclasses import replace
 from itertools import dropwhile
 from pathlib import Path
-from posixpath import normpath
+from posixpath import isabs, normpath
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import Options
-from skilldesk_grading.core.step import Program, Step, Verifier
+from skilldesk_grading.core.sandbox import TaskImage
+from skilldesk_grading.core.step import Program, Step, Verifier, VerifierEnvironment
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.kinds.staging import Stager
 from skilldesk_grading.kinds.tasks.benchflow import as_in_benchflow
-from skilldesk_grading.kinds.tasks.consent import Variables
+from skilldesk_grading.kinds.tasks.consent import Variables, allows_network
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_grading.kinds.tasks.mcp import task_servers
 from skilldesk_schemas.formats.bundle import Bundle
@@ -28,6 +30,7 @@ from skilldesk_schemas.syntax.nodes import Pairs
 
 _CANARY = re.compile(r"\s*(<!--.*canary.*-->|#.*canary.*)\s*", re.IGNORECASE)
 _LONGEST_S = 7 * 24 * 3600.0  # Stands for `inf`, which timers do not take.
+_MAX_MEMORY_MB = 1 << 30  # Likewise.
 
 
 def load_settings(task_toml: Path, folder: TaskFolder) -> TaskSettings:
@@ -99,6 +102,17 @@ def limit(own: float | None, options: Options, name: str) -> float:
     return min(own, users) if chosen else own
 
 
+def memory_limit(own_mb: float | None, options: Options) -> int:
+    own_mb = min(positive(own_mb, "memory_mb"), _MAX_MEMORY_MB) if own_mb else None
+    return math.ceil(limit(own_mb, options, "memory_mb"))
+
+
+def checked_workdir(workdir: str | None) -> str | None:
+    if workdir and not isabs(workdir):
+        raise InvalidInput(f"`workdir` must be absolute; write `/{workdir}`")
+    return workdir
+
+
 class _Loader:
     def __init__(
         self,
@@ -136,12 +150,20 @@ class _Loader:
             env = ("DEBIAN_FRONTEND", "noninteractive"), *self._settings.solution_env
             solution = self._program("solution", "solve.sh", [source], env)
         files = self._stager.stage(self._folder.visible(home / "workdir")) if step.name else ()
+        environment = self._verifier_environment(step, home)
         verifier = Verifier(
+            environment=environment,
             collect=tuple(
                 hook._replace(timeout_s=seconds(hook.timeout_s, "collect.timeout_sec"))
                 for hook in step.collect
             ),
-            program=self._program("tests", strategy.script, [root, home], step.verifier_env),
+            program=self._program(
+                "tests",
+                strategy.script,
+                [root, home],
+                step.verifier_env,
+                in_image=bool(environment and environment.has_tests),
+            ),
             timeout_s=seconds(step.verifier_timeout_s, "verifier.timeout_sec"),
             user=step.verifier_user,
             artifacts=step.artifacts,
@@ -159,7 +181,41 @@ class _Loader:
             solution,
         )
 
-    def _program(self, kind: str, script: str, homes: list[Path], env: Pairs) -> Program:
+    def _verifier_environment(self, step: StepSettings, home: Path) -> VerifierEnvironment | None:
+        """The step's image or `tests/Dockerfile` comes first, then the task's, then the agent's."""
+        if (own := step.separate) is None:
+            return None
+        folder = self._folder
+        image = TaskImage(
+            build_timeout_s=seconds(self._settings.build_timeout_s, "build_timeout_sec"),
+            workdir=checked_workdir(own.workdir),
+            cpus=positive(own.cpus, "cpus") if own.cpus else None,
+        )
+        blank = VerifierEnvironment(
+            image,
+            has_tests=True,
+            memory_mb=memory_limit(own.memory_mb, self._options),
+            network=allows_network({own.network}, self._options),
+            env=self._variables.fill(own.env),
+        )
+        places = [(own.images[0], home / "tests")] if step.name else []
+        for name, tests in (*places, (own.images[1], folder.path / "tests")):
+            if name:
+                return replace(blank, task_image=replace(image, image=name))
+            if (tests / "Dockerfile").is_file():
+                context = self._stager.stage(folder.build_context(tests))
+                return replace(blank, task_image=replace(image, context=context))
+        bundle = folder.visible(folder.environment)
+        loose = (
+            ()
+            if bundle.keys() & {"Dockerfile", "docker-compose.yaml"}
+            else self._stager.stage(bundle)
+        )
+        return replace(blank, has_tests=False, files=loose)
+
+    def _program(
+        self, kind: str, script: str, homes: list[Path], env: Pairs, in_image: bool = False
+    ) -> Program:
         """Of `homes`, a later one's files lie over an earlier one's."""
         kind = scripts_folder(kind, self._folder.path, self._settings.document, self._folder.files)
         bundle: Bundle = {}
@@ -167,6 +223,8 @@ class _Loader:
             bundle |= self._folder.scripts(home / kind)
         source = bundle.get(script)
         if not (isinstance(source, Path) and source.is_file()):
+            if in_image:
+                return Program(f"/{kind}", script, (), self._variables.fill(env))
             wanted = homes[-1] / kind / script
             if wanted.is_file():
                 raise InvalidInput(f"`.harborignore` hides {self._named(wanted)}; let it through")

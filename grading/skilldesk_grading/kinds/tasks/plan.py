@@ -1,7 +1,5 @@
 """From task folders and the options to trials."""
 
-import math
-import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,9 +18,10 @@ from skilldesk_grading.kinds.tasks.compose import read_compose
 from skilldesk_grading.kinds.tasks.consent import REHEARSED, Variables, has_network, offline_notes
 from skilldesk_grading.kinds.tasks.folder import TaskFolder, task_fingerprint
 from skilldesk_grading.kinds.tasks.load import (
-    limit,
+    checked_workdir,
     load_settings,
     load_tgt,
+    memory_limit,
     positive,
     seconds,
     with_steps,
@@ -48,7 +47,6 @@ _TGT_REMEDY = "name another `instruction` or other `files` under `[metadata.tgt]
 _REBUILT = Note(
     "The Dockerfile is built in place of `docker_image`, since that image may hold the skills."
 )
-_MAX_MEMORY_MB = 1 << 30  # Stands for `inf`.
 
 
 class TaskRefused(InvalidInput):
@@ -153,10 +151,9 @@ def _trials(
         notes.append(_REBUILT)
     _check_skills(settings, skills, options)
     whole, bare = stager.stage(bundle), stager.stage(without_skills(bundle, skill_files, folder))
-    own_mb = settings.memory_mb and min(positive(settings.memory_mb, "memory_mb"), _MAX_MEMORY_MB)
     sandbox = replace(
         blank.sandbox,
-        memory_mb=math.ceil(limit(own_mb or None, options, "memory_mb")),
+        memory_mb=memory_limit(settings.memory_mb, options),
         network=network,
         hidden=(str(folder.boundary),),
     )
@@ -219,9 +216,7 @@ def _check_skills(settings: TaskSettings, skills: Sequence[SkillCopy], options: 
 
 
 def _task_image(settings: TaskSettings, context: tuple[File, ...], skilleval: bool) -> TaskImage:
-    workdir = settings.workdir
-    if workdir and not posixpath.isabs(workdir):
-        raise InvalidInput(f"`workdir` must be absolute; write `/{workdir}`")
+    workdir = checked_workdir(settings.workdir)
     if not (workdir or context or settings.image):
         workdir = WORKSPACE if skilleval else TASK_WORKDIR
     return TaskImage(

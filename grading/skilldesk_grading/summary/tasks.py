@@ -183,7 +183,12 @@ class AuditSummary(Summary):
     has_assertions = False
 
     def totals(self) -> Iterator[Fact]:
-        yield from ()
+        verdicts = (each for case in self.cases for t in case.trials for each in t.verdicts)
+        return (("Note", each.note) for each in verdicts if each.note)
+
+    def _findings(self) -> Iterator[Fact]:
+        yield from super()._findings()
+        yield from self.totals()
 
     @property
     def brief(self) -> str:

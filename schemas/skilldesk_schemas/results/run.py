@@ -77,6 +77,7 @@ class Verdict:
     scale: int | None = None
     turn: int | None = None  # Of a conversation, if it is about the state after that turn.
     ruling: Ruling | None = None  # Only in a summary. It is never stored with the run.
+    note: str = ""  # What the author should know, whatever the status.
 
     @property
     def is_overruled(self) -> bool:

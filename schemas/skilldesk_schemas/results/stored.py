@@ -271,6 +271,7 @@ def _verdict(data: Any) -> Verdict:
         data.get("score"),
         data.get("scoreScale"),
         int(data["turn"]) if "turn" in data else None,
+        note=str(data.get("note", "")),
     )
 
 

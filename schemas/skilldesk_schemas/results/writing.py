@@ -73,6 +73,7 @@ def verdict_json(verdict: Verdict) -> Json:
         "score": verdict.score,
         "scoreScale": verdict.scale,
         "turn": verdict.turn,
+        "note": verdict.note,
     }
     return {
         "text": verdict.text,

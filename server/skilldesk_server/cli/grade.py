@@ -11,7 +11,7 @@ from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.threads import cancel_on_signals, unless_cancelled
 from skilldesk_grading.engine.placement import place
-from skilldesk_grading.kinds.tasks.materialize import grade_work
+from skilldesk_grading.kinds.tasks.materialize import grade_work, not_reproduced
 from skilldesk_grading.kinds.tasks.workspace import read_workspace
 from skilldesk_grading.sandbox.choose import make_ready
 from skilldesk_schemas.files import Files
@@ -71,7 +71,10 @@ async def _grade(args: argparse.Namespace, notes: list[str]) -> Outcome:
         names = one_line(", ".join(work.left_out), 400)
         notes.append(f"Left out, as special files or links that leave the workspace: {names}")
     spec = await make_ready(plan.trials[0].sandbox, lambda m: print(harmless(m), file=sys.stderr))
-    return await grade_work(replace(plan.trials[0], sandbox=spec), work)
+    outcome = await grade_work(replace(plan.trials[0], sandbox=spec), work)
+    if outcome.reward and outcome.reward.value is not None and outcome.reward.value < 1:
+        notes.append(not_reproduced(plan.trials[0]))
+    return outcome
 
 
 def _output(outcome: Outcome) -> str:

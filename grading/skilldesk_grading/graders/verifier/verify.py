@@ -1,7 +1,7 @@
 """Runs a task's test.sh in a sandbox, and reads its reward."""
 
 from dataclasses import replace
-from shlex import quote
+from shlex import join, quote
 from typing import NamedTuple
 
 from skilldesk_grading.core.sandbox import File, Item, Snapshot
@@ -76,10 +76,10 @@ async def verify(sandbox: Sandbox, verifier: Verifier, env: Env) -> Verified:
 
 async def remove_tests(sandbox: Sandbox, verifier: Verifier) -> None:
     """File by file, since a process that test.sh left may still have the folder open."""
-    folder = verifier.program.folder
+    folders = list(filter(None, (verifier.program.folder, verifier.program.copy)))
     with acting_as(sandbox, ROOT):
-        await sandbox.run(f"rm -rf {quote(folder)}", timeout_s=_PROBE_TIMEOUT_S)
-    await empty(sandbox, folder)
+        await sandbox.run(join(["rm", "-rf", *folders]), timeout_s=_PROBE_TIMEOUT_S)
+    await empty(sandbox, *folders)
 
 
 async def _reward(

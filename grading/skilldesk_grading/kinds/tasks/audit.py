@@ -19,6 +19,7 @@ from skilldesk_grading.graders.protocol import Services
 from skilldesk_grading.graders.verifier.artifacts import gather
 from skilldesk_grading.graders.verifier.separate import verify_work
 from skilldesk_grading.graders.verifier.test_results import tests_in
+from skilldesk_grading.kinds.tasks.forgery import can_forge
 from skilldesk_grading.kinds.tasks.gold import Gold, Sighting, gold_of, look
 from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.choose import open_sandbox
@@ -34,6 +35,10 @@ CHECKS = {
     "gold-hidden": "No gold file is visible to the agent",
 }
 _SHOWN = 10
+_FORGED = (
+    "background process that outlives the agent can write the reward. To prevent that, "
+    'set `environment_mode = "separate"` for the verifier, and list its inputs in `artifacts`.'
+)
 
 
 class Audit:
@@ -54,20 +59,21 @@ class Audit:
         self._solved = Outcome()
 
     async def execute(self, trial: Trial, services: Services, report: Report) -> Outcome:
-        check, outcome = trial.key.case_id, Outcome()
+        check, outcome, note = trial.key.case_id, Outcome(), ""
         self.services, self.report = services, report
         self.nop = replace(self.nop, sandbox=trial.sandbox)  # Chosen and made ready since.
         if check == "repeatable":
             grade = _worst(self._agreements)
         elif check == "gold-hidden":
-            grade = await self._hidden(self._solved)
+            grade, note = await self._hidden(self._solved)
         elif check == "nop":
             outcome = await self._by_step(check, self.nop)
             grade = _marks(outcome, full=False)
+            note = "" if outcome.error else await self._forgeable()
         else:
             outcome = self._solved = await self._solve()
             grade = _marks(outcome, full=True)
-        graded = Graded((Verdict(CHECKS[check], grade.status, grade.evidence),))
+        graded = Graded((Verdict(CHECKS[check], grade.status, grade.evidence, note=note),))
         # Tests are meant to fail on no work, so they are not listed as findings.
         reward = outcome.reward if check == "oracle" else None
         fullest = self.nop if isinstance(self.oracle, str) else self.oracle
@@ -127,8 +133,32 @@ class Audit:
             not_twice(outcome.error)
         return outcome
 
-    async def _hidden(self, solved: Outcome) -> Grade:
-        seen = dict[str, Sighting]()
+    async def _forgeable(self) -> str:
+        """A note, since that is so in most tasks whose verifier shares the agent's sandbox."""
+        steps = self.nop.steps
+        if all(step.verifier.environment for step in steps):
+            return ""
+        self.report("leaving a process behind")
+        try:
+            async with open_sandbox(self.nop.sandbox) as sandbox:
+                sandbox.keeps_services = True
+                _, env = await set_up(self.nop, sandbox, self.report)
+                for step in steps:
+                    with acting_as(sandbox, step.user):
+                        await set_up_step(sandbox, step, env)
+                    if not step.verifier.environment and await can_forge(
+                        sandbox, step, self.nop.env
+                    ):
+                        return (
+                            f"In step `{step.name}`, a {_FORGED}" if step.name else f"A {_FORGED}"
+                        )
+        except TrialError as error:
+            return f"Not tried whether a background process can write the reward: {error}"
+        return ""
+
+    async def _hidden(self, solved: Outcome) -> tuple[Grade, str]:
+        """With a note on what the search leaves open."""
+        seen, missed = dict[str, Sighting](), list[str]()
         self.report("searching the agent's sandbox")
         try:
             async with open_sandbox(self.nop.sandbox) as sandbox:
@@ -138,16 +168,24 @@ class Audit:
                 for step in self.nop.steps:
                     with acting_as(sandbox, step.user):
                         await set_up_step(sandbox, step, env)
-                        found = await look(sandbox, gold, skipped)
+                        found, unseen = await look(sandbox, gold, skipped)
+                    missed += unseen
                     seen |= {e.path: e for e in found if e.leak or e.path not in seen}
         except TrialError as error:
-            return Grade("ungraded", f"Not searched: {error}")
+            return Grade("ungraded", f"Not searched: {error}"), ""
+        missed = list(dict.fromkeys(missed))
+        notes = [f"Not searched for gold files: {_some(missed)}."] if missed else []
+        if doubtful := [each for each in seen.values() if each.doubtful]:
+            notes.append(f"Taken for input, as the instruction points there: {_listed(doubtful)}.")
+        note = " ".join(notes)
         taken = [each for each in seen.values() if not each.leak]
         inputs = f" Taken for input: {_listed(taken)}" if taken else ""
         if leaks := [each for each in seen.values() if each.leak]:
             remedy = "Take it out of the environment, or give its path in the instruction as input"
-            return Grade("failed", f"{_listed(leaks)}. {remedy}.{inputs}")
-        return Grade("passed", f"Searched for {counted(len(self.held), 'gold file')}.{inputs}")
+            return Grade("failed", f"{_listed(leaks)}. {remedy}.{inputs}"), note
+        return Grade(
+            "passed", f"Searched for {counted(len(self.held), 'gold file')}.{inputs}"
+        ), note
 
 
 def _marks(outcome: Outcome, full: bool) -> Grade:
@@ -210,5 +248,9 @@ def _only_the_hosts(spec: SandboxSpec, workspace: str) -> list[str]:
 
 
 def _listed(sightings: list[Sighting]) -> str:
-    more = [f"and {len(sightings) - _SHOWN} more"] if len(sightings) > _SHOWN else []
-    return "; ".join([*(f"{each.path} {each.origin}" for each in sightings[:_SHOWN]), *more])
+    return _some([f"{each.path} {each.origin}" for each in sightings])
+
+
+def _some(phrases: list[str]) -> str:
+    more = [f"and {len(phrases) - _SHOWN} more"] if len(phrases) > _SHOWN else []
+    return "; ".join([*phrases[:_SHOWN], *more])

@@ -4,7 +4,7 @@ import hashlib
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from skilldesk_grading.core.sandbox import File
 from skilldesk_grading.core.text import last_words
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
+from skilldesk_grading.kinds.tasks.packed import search_packed
 from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError
 from skilldesk_schemas.formats.fixtures import FixtureError
 
@@ -24,6 +25,7 @@ _ANSWER = re.compile(r"(?<![a-z])(expected|gold(en)?|answers?|solutions?|truth|o
 _INSTALLED = re.compile(
     r"^/((usr/(local/)?)?(lib\w*|share|include)|etc|var/lib)/|/(site-packages|node_modules)/"
 )
+_HISTORY = re.compile(r"\b(branch(es)?|history|commits|stash|reflog|git log)\b", re.IGNORECASE)
 _SOLUTION = re.compile(r"^(steps/[^/]+/)?(solution|oracle)/")
 # The last such word before a path, in its sentence, tells whether the agent is to write it.
 _CUE = re.compile(
@@ -56,6 +58,7 @@ class Sighting(NamedTuple):
     path: str
     origin: str
     leak: bool  # Otherwise it is an input, of which the grader keeps a copy.
+    doubtful: bool = False  # An input only because the task may be to get it out of there.
 
 
 def gold_of(held: Mapping[str, bytes], trial: Trial, workdir: str) -> Gold:
@@ -79,15 +82,28 @@ def gold_files(folder: TaskFolder) -> dict[str, bytes]:
         raise InvalidInput(f"cannot read the gold files of {folder.path}: {error}") from None
 
 
-async def look(sandbox: Sandbox, gold: Gold, skipped: Iterable[str]) -> list[Sighting]:
-    """Raise `SandboxError` rather than answer from a search that did not finish."""
+async def look(
+    sandbox: Sandbox, gold: Gold, skipped: Sequence[str]
+) -> tuple[list[Sighting], list[str]]:
+    """What the agent can see, and what could not be searched."""
+    in_the_open, digests = await _look_at_files(sandbox, gold, skipped)
+    packed, missed = await _look_inside(sandbox, gold, skipped, digests)
+    return in_the_open + packed, missed
+
+
+async def _look_at_files(
+    sandbox: Sandbox, gold: Gold, skipped: Iterable[str]
+) -> tuple[list[Sighting], set[str]]:
+    """Also the digests of the files that it compared.
+
+    Raise `SandboxError` rather than answer from a search that did not finish.
+    """
     contents = [c for c in (*gold.held.values(), *gold.written.values(), _MARK) if c.strip()]
     names = {f"{_literal(tail)}$" for tail in map(_telling_tail, gold.held) if tail}
     sizes, digests = ({f"^{key(c)} " for c in contents} for key in (len, _digest))
     await sandbox.put([File(_MARKER, _MARK)])
-    places = " -o ".join(f"-path {path}" for path in ("/proc", "/sys", "/dev", *skipped))
     done = await sandbox.run(
-        _SEARCH.format(skipped=places),
+        _SEARCH.format(skipped=_pruned(skipped)),
         timeout_s=_TIMEOUT_S,
         stdin=os.fsencode("".join("\n".join(names | each) + "\0" for each in (sizes, digests))),
         env={"LC_ALL": "C"},
@@ -100,7 +116,36 @@ async def look(sandbox: Sandbox, gold: Gold, skipped: Iterable[str]) -> list[Sig
         raise SandboxError(
             f"the search failed{last_words(done.stderr)}; it needs GNU find, grep and coreutils"
         )
-    return list(_judge(seen, gold))
+    return list(_judge(seen, gold)), set(seen.values())
+
+
+async def _look_inside(
+    sandbox: Sandbox, gold: Gold, skipped: Iterable[str], plain: set[str]
+) -> tuple[list[Sighting], list[str]]:
+    """What archives and Git's history hold, and what could not be searched there."""
+    outputs = {content: path for path, content in gold.written.items() if "/.git/" not in path}
+    contents = {each for each in (*gold.held.values(), *outputs) if each.strip()}
+    search = await search_packed(sandbox, contents, _pruned(skipped), _INSTALLED.pattern)
+    sightings = []
+    for holder, name, content, in_git in search.found:
+        if _digest(content) in plain:  # It has been judged where it lies in the open.
+            continue
+        where = f"{name} in {'the history of ' if in_git else ''}{holder}"
+        # The task may be to get it out of there.
+        given = _HISTORY.search(gold.instructions) if in_git else _mentions(holder, gold)
+        judged = next(_judge({f"{holder}/{name}": _digest(content)}, gold), None)
+        output = outputs.get(content)
+        if output and (len(content) >= _DISTINCT_BYTES or _base(name) == _base(output) or judged):
+            origin = f"holds what the oracle writes to {output}"
+            sightings.append(Sighting(where, origin, not given, doubtful=bool(given)))
+        elif judged:
+            telling = _says_answer(name) or _base(name) in (*_KEYS, "test.sh")
+            sightings.append(Sighting(where, judged.origin, judged.leak and (telling or not given)))
+    return sightings, search.missed
+
+
+def _pruned(skipped: Iterable[str]) -> str:
+    return " -o ".join(f"-path {path}" for path in ("/proc", "/sys", "/dev", *skipped))
 
 
 def copies_among(files: Iterable[File], gold: Gold) -> list[Sighting]:

@@ -16,7 +16,7 @@ from skilldesk_grading.kinds.tasks.gold import copies_among, gold_files, gold_of
 from skilldesk_grading.kinds.tasks.workspace import Work, fill_workspace
 from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.bubblewrap import not_applied
-from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError
+from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError, absolute
 from skilldesk_grading.sandbox.task_folders import ROOT, acting_as
 
 _SKILLS = "skills"
@@ -61,6 +61,19 @@ def _starting_files(trial: Trial) -> tuple[str, list[File], list[str]]:
         str(top),
         files,
         [f"The workspace stands for {top}, without {'; '.join(left)}."] if left else [],
+    )
+
+
+def not_reproduced(trial: Trial) -> str:
+    """What a run would give the verifier, and a workspace cannot."""
+    top, _, _ = _starting_files(trial)
+    verifier = trial.steps[0].verifier
+    sources = (absolute(each.source, top) for each in verifier.artifacts)
+    outside = [each for each in sources if not PurePosixPath(each).is_relative_to(top)]
+    named = f" (such as the artifact {outside[0]})" if outside else ""
+    return (
+        f"Only the files of {top} were graded. A run would also have what the agent left "
+        f"elsewhere{named}{'' if verifier.environment else ' or left running'}."
     )
 
 

@@ -81,7 +81,10 @@ class VerifierGrader:
         if verified.error:
             outcome.reward = verified.reward
             if verified.lacks_tools:
-                raise _without_tools(verified.error, self._trial.sandbox)
+                spec, own = self._trial.sandbox, step.verifier.environment
+                raise _without_tools(
+                    verified.error, replace(spec, network=own.network) if own else spec
+                )
             raise TrialError(verified.error + last_words(verified.output))
         self._rewards.append(verified.reward)
         if step.name:

@@ -5,11 +5,12 @@ from dataclasses import replace
 from shlex import quote
 
 from skilldesk_grading.core.errors import TrialError
-from skilldesk_grading.core.step import Verifier
+from skilldesk_grading.core.step import Verifier, resolved
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.graders.verifier.artifacts import Gathered, hand_over
 from skilldesk_grading.graders.verifier.verify import Verified, verify
 from skilldesk_grading.sandbox.choose import open_sandbox
+from skilldesk_grading.sandbox.entrypoint import check_entrypoint, start_entrypoint
 from skilldesk_grading.sandbox.protocol import TASK_WORKDIR, Sandbox, SandboxError
 from skilldesk_grading.sandbox.task_folders import ROOT, acting_as, install
 
@@ -40,10 +41,13 @@ async def verify_work(
             apart.keeps_services = True
             if own.files:
                 await apart.put(own.files)
+            await start_entrypoint(apart, resolved(own.env))
             await hand_over(apart, artifacts)
             if own.has_tests:
                 await _find_tests(apart, verifier, spec.name)
-            return await verify(apart, verifier, own.env)
+            verified = await verify(apart, verifier, own.env)
+            await check_entrypoint(apart)
+            return verified
     except SandboxError as error:
         raise SandboxError(f"the separate verifier: {error}", error.remedy) from None
 

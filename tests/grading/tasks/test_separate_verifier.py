@@ -19,9 +19,10 @@ def oracle(run):
 
 
 def test_the_artifacts_are_handed_over_as_in_harbor(oracle, tmp_path):
-    ran = oracle(
-        shutil.copytree(ROOT / "tests/conformance/tasks/separate-verifier", tmp_path / "t")
-    )
+    task = shutil.copytree(ROOT / "tests/conformance/tasks/separate-verifier", tmp_path / "t")
+    with (task / "solution/solve.sh").open("a") as solve:  # None of these may arrive.
+        solve.write("ln -s /tests/test.sh ../../tests out/; mkfifo out/pipe\n")
+    ran = oracle(task)
     assert ran.json(GRADING)["reward"] == 1, ran.out
     assert (ran.folder / "eval-t/artifacts/elsewhere.sh").read_text() == "echo quince\n"
 

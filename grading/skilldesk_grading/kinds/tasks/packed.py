@@ -9,11 +9,11 @@ import posixpath
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from shlex import quote
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox.protocol import FileError, Sandbox
@@ -22,7 +22,12 @@ _TIMEOUT_S = 300
 _MAX_PLACES = 100  # Of each kind.
 _MAX_ARCHIVE_BYTES = 100 << 20
 _MAX_UNPACKED_BYTES = 1 << 30
-_STREAMS = {"gz": gzip.open, "tgz": gzip.open, "bz2": bz2.open, "xz": lzma.open}
+_STREAMS: dict[str, Callable[[IO[bytes]], Any]] = {
+    "gz": gzip.open,
+    "tgz": gzip.open,
+    "bz2": bz2.open,
+    "xz": lzma.open,
+}
 _SUFFIXES = ("zip", "tar", *_STREAMS, "7z", "rar", "zst", "bundle")
 _DAMAGE = (
     *(OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError),

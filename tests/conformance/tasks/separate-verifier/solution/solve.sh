@@ -5,4 +5,3 @@ chmod 777 out/bin/fruit notes/run.sh
 touch out/scratch.tmp out/private unlisted.txt
 chmod 600 out/private
 ln -s bin/fruit out/inside
-ln -s /tests/test.sh out/outside

@@ -36,10 +36,22 @@ class Gathered(NamedTuple):
 
 
 async def gather(sandbox: Sandbox, artifacts: Sequence[Artifact]) -> list[Gathered]:
-    """/logs/artifacts comes first, unless the task lists it."""
-    wanted = [each._replace(source=absolute(each.source, sandbox.workspace)) for each in artifacts]
+    """Those of the agent's sandbox. /logs/artifacts comes first, unless the task lists it."""
+    own = (each for each in artifacts if not each.service)
+    wanted = [each._replace(source=absolute(each.source, sandbox.workspace)) for each in own]
     if not any(each.source == ARTIFACTS for each in wanted):
         wanted.insert(0, Artifact(ARTIFACTS))
+    return await _gather(sandbox, wanted)
+
+
+async def gather_from_sidecars(sandbox: Sandbox, artifacts: Sequence[Artifact]) -> list[Gathered]:
+    theirs = (each for each in artifacts if each.service)
+    return await _gather(
+        sandbox, [each._replace(source=absolute(each.source, "/")) for each in theirs]
+    )
+
+
+async def _gather(sandbox: Sandbox, wanted: Sequence[Artifact]) -> list[Gathered]:
     gathered, room = [], MAX_OUTPUT_BYTES
     for artifact in wanted:
         found, items = await _capture(sandbox, artifact), {}
@@ -56,6 +68,9 @@ async def gather(sandbox: Sandbox, artifacts: Sequence[Artifact]) -> list[Gather
 
 async def _capture(sandbox: Sandbox, artifact: Artifact) -> Snapshot:
     source, folder = artifact.source, artifact.source
+    if artifact.service:
+        compose = sandbox.compose
+        return await compose.fetch(artifact.service, source) if compose else Snapshot()
     if source != ARTIFACTS:  # The usual case needs no command.
         script = f"""p={quote(source)}
             if [[ -f $p ]]; then stat -Lc %a "$p"; else cd -P "$p" && printf %s "$PWD"; fi"""

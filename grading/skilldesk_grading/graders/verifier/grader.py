@@ -12,7 +12,7 @@ from skilldesk_grading.core.text import counted, last_words, one_line
 from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.graders.protocol import Services
-from skilldesk_grading.graders.verifier.artifacts import gather, stored
+from skilldesk_grading.graders.verifier.artifacts import gather, gather_from_sidecars, stored
 from skilldesk_grading.graders.verifier.rewards import NoReward, combined
 from skilldesk_grading.graders.verifier.separate import verify_work
 from skilldesk_grading.graders.verifier.verify import remove_tests
@@ -62,19 +62,22 @@ class VerifierGrader:
         elif step.solution and work.calls and work.calls[-1].is_error:
             ending = work.reply.removesuffix(".")  # The oracle replies with how solve.sh ended.
             self._remarks.append(step.about(ending + last_words(work.calls[-1].output)))
-        if step.verifier.collect and not outcome.error:
-            await self._collect(step, sandbox)
+        if not outcome.error:
+            await self._collect(step, sandbox, in_sidecars=False)
 
     async def after_capture(self, step: Step, sandbox: Sandbox, outcome: Outcome) -> bool:
         kept = {"agent": await sandbox.snapshot(AGENT_LOGS)}
         artifacts = await gather(sandbox, step.verifier.artifacts)
+        if not outcome.error:
+            if step.verifier.environment and len(self._rewards) + 1 == len(self._trial.steps):
+                await sandbox.end_processes()  # So that they cannot change what a sidecar gives.
+            await self._collect(step, sandbox, in_sidecars=True)
+            artifacts += await gather_from_sidecars(sandbox, step.verifier.artifacts)
         kept["artifacts"] = stored(artifacts)
         outcome.logs |= {step.logs(name): each for name, each in kept.items() if each.items}
         if outcome.error:
             return False
         self._report("grading")
-        if step.verifier.environment and len(self._rewards) + 1 == len(self._trial.steps):
-            await sandbox.end_processes()  # The agent's sandbox has no further use.
         verified = await verify_work(sandbox, self._trial, step.verifier, artifacts)
         self._tested_here = None if step.verifier.environment else step.verifier
         outcome.logs[step.logs("verifier")] = verified.logs
@@ -106,8 +109,8 @@ class VerifierGrader:
             outcome.reward = Reward(None, "unloadable" if self._trial.refusal else "error")
         outcome.graded = Graded((Verdict("reward", "ungraded", f"Not graded: {outcome.error}"),))
 
-    async def _collect(self, step: Step, sandbox: Sandbox) -> None:
-        for hook in step.verifier.collect:
+    async def _collect(self, step: Step, sandbox: Sandbox, in_sidecars: bool) -> None:
+        for hook in (each for each in step.verifier.collect if bool(each.service) == in_sidecars):
             if hook.service and sandbox.compose:
                 done = await sandbox.compose.run(
                     hook.service, hook.command, timeout_s=hook.timeout_s, user=hook.user

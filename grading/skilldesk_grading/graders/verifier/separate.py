@@ -42,6 +42,8 @@ async def verify_work(
             if own.files:
                 await apart.put(own.files)
             await start_entrypoint(apart, resolved(own.env))
+            if apart.compose:
+                await apart.compose.finish_starting()
             await hand_over(apart, artifacts)
             if own.has_tests:
                 await _find_tests(apart, verifier, spec.name)

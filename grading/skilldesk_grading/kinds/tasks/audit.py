@@ -16,7 +16,7 @@ from skilldesk_grading.engine.execute import execute
 from skilldesk_grading.engine.setup import set_up, set_up_step
 from skilldesk_grading.graders.assertions.evidence import Grade, decided
 from skilldesk_grading.graders.protocol import Services
-from skilldesk_grading.graders.verifier.artifacts import gather
+from skilldesk_grading.graders.verifier.artifacts import gather, gather_from_sidecars
 from skilldesk_grading.graders.verifier.separate import verify_work
 from skilldesk_grading.graders.verifier.test_results import tests_in
 from skilldesk_grading.kinds.tasks.forgery import can_forge
@@ -113,6 +113,7 @@ class Audit:
             try:
                 if step.verifier.environment:
                     handed = await gather(sandbox, step.verifier.artifacts)
+                    handed += await gather_from_sidecars(sandbox, step.verifier.artifacts)
                 else:
                     handed = []
                     await _restore(sandbox, outcome.workspace)

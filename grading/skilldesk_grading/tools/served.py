@@ -56,7 +56,7 @@ class ServedTool(NamedTuple):
 class _Link(NamedTuple):
     server: TaskServer
     connection: "Connection"
-    log: str  # A shell word: the file in the sandbox that gets its errors.
+    log: str  # A shell word: the sandbox's file with the errors of its latest start.
 
 
 class TaskServers:
@@ -115,7 +115,7 @@ class TaskServers:
 
         log = f'"${{TMPDIR:-/tmp}}/.mcp-{secrets.token_hex(8)}.log"'
         command = f"exec {join(server.command)}" if server.command else dialling(*server.address)
-        spawning = self._sandbox.spawning(f"exec 2>>{log}\n{command}", self._env)
+        spawning = self._sandbox.spawning(f"exec 2>{log}\n{command}", self._env)
         connection = Connection(server, await stack.enter_async_context(spawning))
         name = _plain(server.name, _MAX_SERVER_CHARS, list(self._links))
         link = self._links[name] = _Link(server, connection, log)

@@ -13,22 +13,16 @@ from mcp.server.mcpserver import MCPServer
 
 from skilldesk_grading.agents.registry import AGENTS, AgentSpec
 from skilldesk_grading.tools import served
-from tests.grading.tasks.helpers import DOCKERFILE, GRADING, make_task
+from tests.grading.tasks.helpers import GRADING, make_task
 from tests.support.behaviours import scripted
 from tests.support.components import need_bubblewrap
 from tests.support.model_server import call, say
 
+TASK = Path(__file__).parents[2] / "conformance/tasks/mcp-server"
 FILES = {
-    "environment/server.py": Path(__file__).with_name("counter_server.py").read_text(),
-    "environment/Dockerfile": f"{DOCKERFILE}COPY server.py /srv/server.py\n",
+    name: (TASK / name).read_text() for name in ("environment/server.py", "environment/Dockerfile")
 }
-STDIO = """
-[[environment.mcp_servers]]
-name = "my counter"
-transport = "stdio"
-command = "python3"
-args = ["/srv/server.py", "stdio"]
-"""
+STDIO = (TASK / "task.toml").read_text()
 HTTP = """
 [[environment.mcp_servers]]
 name = "web"
@@ -198,6 +192,12 @@ def test_what_is_refused_before_the_run(local, tmp_path, toml, flags, said):
 def test_the_oracle_needs_no_server(local, tmp_path):
     task = make_task(tmp_path, HTTP.replace("localhost", "mcp.invalid"))
     assert local(task, "--agent=oracle").json(GRADING)["reward"] == 1
+
+
+def test_an_audit_needs_no_server(skilldesk, tmp_path):
+    need_bubblewrap()
+    task = make_task(tmp_path, HTTP.replace("localhost", "mcp.invalid"))
+    assert skilldesk("audit", task, "--sandbox=bubblewrap").code == 0
 
 
 def calling(*tools):

@@ -1,0 +1,3 @@
+FROM localhost/base:1
+WORKDIR /app
+COPY server.py /srv/server.py

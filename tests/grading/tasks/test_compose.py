@@ -197,9 +197,8 @@ def test_a_service_may_follow_main_and_give_hooks_and_artifacts(engine, run, tmp
     top = {"volumes": {"shared": None}, "configs": {"c": {"content": "config"}}}
     task = task_with(tmp_path, main, {"late": late}, top, toml=toml)
     ran = run(task, "--agent", "oracle", "--sandbox", "docker")
-    assert ran.json(GRADING)["reward"] == 1, ran.out
+    assert ran.json(GRADING)["reward"] == 1 and not left_behind(), ran.out
     assert (ran.folder / "eval-t/artifacts/out/a").read_text() == "nobody\nconfig"
-    assert not left_behind()
 
 
 @pytest.mark.parametrize(

@@ -68,12 +68,13 @@ class Compose:
         self._secrets = {name for name in allowed if os.environ[name]}
         given = {name: marked(name) if name in self._secrets else "" for name in allowed}
         given |= self._env | _harbor_variables(settings)
-        self._unset = files.unset() - given.keys() - {"CONTEXT_DIR"}
         main: dict[str, Any] = {"build": {"context": "${CONTEXT_DIR}"}}
         if settings.image:
             main = {"image": settings.image}
         self._project = files.resolve(main | {"command": KEEP_ALIVE}, given)
         self._services: dict[str, Any] = self._project["services"]
+        tables = (each.get("environment") or {} for each in self._services.values())
+        self._unset = files.blank | {k for table in tables for k, v in table.items() if v is None}
         if MAIN not in self._services:
             raise InvalidInput(f"{COMPOSE_FILE} turns `{MAIN}` off; take its `profiles` away")
         for step in settings.steps:

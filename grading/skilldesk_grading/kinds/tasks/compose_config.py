@@ -30,8 +30,7 @@ _NAME = posixpath.basename(COMPOSE_FILE)
 _TIMEOUT_S = 60
 _FOLDER = "project_directory"
 _TOKEN = re.compile(r"skilldesk-secret-([0-9a-f]+)-end")
-_REFERENCE = re.compile(r"\$\$|\$\{?([A-Za-z_]\w*)")
-_ASSIGNED = re.compile(r"^\s*(?:export\s+)?(\w+)\s*[=:]", re.MULTILINE)
+_BLANK = re.compile(r"(\w+)\W+ variable is not set")
 # No variable, no `..`, and nothing that Compose could take for an address.
 _LOCAL = re.compile(r"(?![/~]|github\.com/|(.*/)?\.\.(/|$))[^$:@\\\0\n]+")
 _FOR_WINDOWS = ("SYSTEMROOT", "PROGRAMFILES", "PROGRAMDATA")
@@ -44,6 +43,7 @@ class ComposeFiles:
         self._folder, self._bundle = folder, bundle
         self._contents: dict[str, bytes] = {}
         self._followed: set[str] = set()
+        self.blank: set[str] = set()  # Once resolved: variables with no value and no fallback.
         self._take(".env")
         self._follow(_NAME)
         if _NAME not in self._contents:
@@ -51,14 +51,8 @@ class ComposeFiles:
 
     def variables(self) -> set[str]:
         """Those that the files may read. A bare name under `environment` reads one too."""
-        return {word for text in self._texts() for word in re.findall(r"[A-Za-z_]\w*", text)}
-
-    def unset(self) -> set[str]:
-        """The `${NAME}`s that no `.env` of the task sets."""
-        texts = (re.sub(r"(?m)^\s*#.*", "", text) for text in self._texts())
-        read = {name for text in texts for name in _REFERENCE.findall(text) if name}
-        own = self._contents.get(".env", b"").decode(errors="replace")
-        return read.difference(_ASSIGNED.findall(own))
+        texts = (content.decode(errors="replace") for content in self._contents.values())
+        return {word for text in texts for word in re.findall(r"[A-Za-z_]\w*", text)}
 
     def resolve(self, main: dict[str, Any], variables: Mapping[str, str]) -> dict[str, Any]:
         """Lay the file over `main`. A variable's value may be `marked`, and comes back so."""
@@ -78,20 +72,18 @@ class ComposeFiles:
             flags = ["-p", "task", f"--project-directory={home}", f"--file={base}"]
             flags += [f"--file={home / _NAME}", *(f"--env-file={each}" for each in env_files)]
             done = _run([*program, *flags, "config", "--format", "json"], home)
+        self.blank = set(_BLANK.findall(done.stderr))
         if done.returncode:
             said = "\n".join(x for x in done.stderr.splitlines() if "level=warning" not in x)
             said = said.replace(f"{task}{os.sep}", "")
             said = _TOKEN.sub(lambda found: f"${{{bytes.fromhex(found[1]).decode()}}}", said)
-            blank = sorted(self.unset() - given.keys())
+            blank = sorted(self.blank)
             remedy = f", or set {', '.join(blank)} with --allow-env" if blank else ""
             raise InvalidInput(
                 f"Compose cannot read {COMPOSE_FILE}: {one_line(said, 400)}; mend the file{remedy}",
                 ("host_variables",) if blank else (),
             )
         return dict(_restored(json.loads(done.stdout), str(task)))
-
-    def _texts(self) -> Iterator[str]:
-        return (content.decode(errors="replace") for content in self._contents.values())
 
     def _take(self, name: str) -> bytes | None:
         source = self._bundle.get(name)

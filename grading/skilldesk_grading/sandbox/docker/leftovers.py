@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from docker import APIClient
 
 PROJECT_LABEL = "skilldesk.project"
+# The highest goes first: Podman keeps a container while a later one shares its network.
+RANK_LABEL = "skilldesk.rank"
 # It imports nothing until it is needed. A second's wait lets the engine finish the last request.
 _REAPER = f"""
 import sys, time
@@ -61,7 +63,9 @@ def _remove_all(api: "APIClient", label: str, is_due: Callable[[str], bool]) -> 
     )
     for listing, key, delete in kinds:
         with suppress(SandboxError), engine_errors("list what is left"):
-            for item in listing():
-                if is_due((item.get("Labels") or {}).get(label, "")):
+            found = [(item.get("Labels") or {}, item[key]) for item in listing()]
+            found.sort(key=lambda each: each[0].get(RANK_LABEL, ""), reverse=True)
+            for labels, name in found:
+                if is_due(labels.get(label, "")):
                     with suppress(SandboxError), engine_errors("remove what is left"):
-                        delete(item[key])
+                        delete(name)

@@ -6,7 +6,7 @@ import shutil
 import socket
 import sys
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, closing
 from dataclasses import replace
 from functools import partial
 from shlex import quote
@@ -159,7 +159,10 @@ async def open_container(spec: SandboxSpec) -> AsyncIterator[DockerSandbox]:
     if spec.task_image:
         spec = replace(spec, image=await image_for(spec, spec.task_image))
     async with open_project(spec) as project:
-        container = Container(spec, project.create_main if project else None)
+        container, cleanup = Container(spec, project.create_main if project else None), ExitStack()
+        cleanup.callback(container.close)
+        if project:  # First, as a sidecar may hold on to this container's network.
+            cleanup.callback(project.close)
         try:
             await finish_in_thread(container.start)
             sandbox = DockerSandbox(container)
@@ -168,7 +171,7 @@ async def open_container(spec: SandboxSpec) -> AsyncIterator[DockerSandbox]:
             if project:  # A reward that was given beside a dead service says nothing.
                 await project.check()
         finally:
-            await finish_in_thread(container.close)
+            await finish_in_thread(cleanup.close)
 
 
 async def make_docker_ready(spec: SandboxSpec, report: Callable[[str], None]) -> SandboxSpec:

@@ -15,7 +15,7 @@ from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox import owner
 from skilldesk_grading.sandbox.docker.container import TASK_CAPABILITIES, cpu_limit
 from skilldesk_grading.sandbox.docker.engine import OWNER_LABEL, config_of, connect, engine_errors
-from skilldesk_grading.sandbox.docker.leftovers import PROJECT_LABEL, removed_afterwards
+from skilldesk_grading.sandbox.docker.leftovers import PROJECT_LABEL, RANK_LABEL, removed_afterwards
 from skilldesk_grading.sandbox.docker.service_container import (
     ServiceContainer,
     health_in,
@@ -205,7 +205,7 @@ class Project:
     def _create(self, image: TaskImage, settings: dict[str, Any]) -> str:
         """Add what `main` and a sidecar have in common to the settings, and create it."""
         api, service, host = self._api, _service(image), settings["host_config"]
-        settings["labels"] = self._labels
+        settings["labels"] = self._labels | {RANK_LABEL: f"{len(self._running):04}"}
         settings["environment"] = settings["environment"] | dict(service.env)
         settings["hostname"] = service.hostname or settings.get("hostname")
         host.update({key: value for key, value in self._host_settings(service).items() if value})

@@ -36,9 +36,9 @@ exec 3> >(relay 2>/dev/null) {stderr} 5>&2 2>/dev/null
 set -m  # Or its `kill 0` would end what earlier jobs left running.
 (set +m; exec <"$job.in" >&3 2>&4 3>&- 4>&- 5>&-
 {script}
-)
-status=$?
-set +m
+) &
+set +m  # Or a job that is stopped would count as ended.
+while wait $!; status=$?; kill -0 $!; do :; done  # A trapped signal ends a `wait` early.
 rm -f "$job.in" "$job.command"
 echo {mark}$status >&3; {mark_stderr}
 exec 2>&5 3>&- 4>&- 5>&-

@@ -1,6 +1,7 @@
 """What a task's agent leaves running is there for its verifier."""
 
 import asyncio
+from functools import partial
 
 import pytest
 
@@ -32,8 +33,9 @@ async def test_a_command_that_is_stopped_takes_only_its_descendants_along(name, 
     async with open_sandbox(SandboxSpec(name, task_image=TaskImage(IMAGE))) as box:
         box.keeps_services = True
         began = asyncio.Event()
+        tell = partial(asyncio.get_running_loop().call_soon_threadsafe, began.set)
         busy = f"{SERVE}; setsid sleep 987 & echo began; sleep 987"
-        work = asyncio.create_task(box.run(busy, timeout_s=60, on_output=lambda _: began.set()))
+        work = asyncio.create_task(box.run(busy, timeout_s=60, on_output=lambda _: tell()))
         await began.wait()
         work.cancel()
         await asyncio.wait([work])

@@ -36,7 +36,7 @@ def follow_compose(stage: BuildStage, task_image: TaskImage) -> None:
 
 
 def needs_engine(task_image: TaskImage) -> list[str]:
-    """The settings of `main` that only a container can have, each as a phrase for a message."""
+    """What only a container engine can give, each as a phrase for a message."""
     if (service := task_image.service) is None:
         return []
     asked = {
@@ -48,7 +48,10 @@ def needs_engine(task_image: TaskImage) -> list[str]:
         "ulimits": service.ulimits,
         ":ro": any(each.read_only for each in service.mounts),
     }
-    return [f"the compose file's `{key}`" for key, value in asked.items() if value]
+    sidecars = (
+        f"the service `{each.service.name}`" for each in task_image.sidecars if each.service
+    )
+    return [*(f"the compose file's `{key}`" for key, value in asked.items() if value), *sidecars]
 
 
 def healthcheck_of(task_image: TaskImage | None) -> Healthcheck | None:

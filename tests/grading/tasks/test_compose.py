@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -16,8 +17,10 @@ from skilldesk_grading.core.service import Attachment, Health
 from skilldesk_grading.engine.reuse import Inputs
 from skilldesk_grading.kinds.tasks.plan import plan_tasks
 from skilldesk_grading.sandbox import owner
+from skilldesk_grading.sandbox.choose import open_sandbox
 from skilldesk_grading.sandbox.docker.engine import OWNER_LABEL, connect
 from skilldesk_grading.sandbox.docker.leftovers import PROJECT_LABEL, sweep
+from skilldesk_grading.sandbox.protocol import SandboxError
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.compose import COMPOSE_FILE
 from skilldesk_schemas.formats.task_obstacles import obstacles
@@ -161,7 +164,7 @@ def test_main_alone_runs_in_bubblewrap_and_its_secret_is_not_stored(run, tmp_pat
         "environment": ["KEY=<${TOKEN}>", "OTHER"],
         "command": ["sh", "-c", 'echo "$$KEY$$OTHER" >up; exec sleep infinity'],
         "healthcheck": {"test": ["CMD", "test", "-s", "up"]},
-        "volumes": ["./data:/srv/data"],
+        "volumes": ["./data:/srv/data", "${HOST_AGENT_LOGS_PATH}:${ENV_AGENT_LOGS_PATH}"],
     }
     solve = """cat up; [ "$(cat up) $PWD" = "<$(echo aHVudGVyMiAiJHg= | base64 -d)> /srv/work" ] &&
         cp /srv/data/fruit answer.txt"""
@@ -217,6 +220,16 @@ def test_a_service_that_fails_is_an_error(engine, run, tmp_path, db, words):
     ran = run(task, "--agent", "oracle", "--sandbox", "docker")
     assert ran.json(GRADING)["reward"] is None and f"The service `db` {words}" in ran.out
     assert not left_behind()
+
+
+async def test_a_service_that_dies_during_the_trial_is_an_error(engine, tmp_path):
+    db = IDLE | {"command": "sh -c 'until [ -e /die ]; do sleep 0.1; done; echo oops; exit 4'"}
+    (trial,) = trials_of(task_with(tmp_path, others={"db": db}))
+    with pytest.raises(SandboxError, match=r"`db` exited with 4\. Its last output: oops"):
+        async with open_sandbox(replace(trial.sandbox, name="docker")) as box:
+            await box.compose.finish_starting()
+            await box.compose.run("db", "touch /die", timeout_s=60, user=None)
+            wait_until(lambda: any(each.get("State") == "exited" for each in left_behind()))
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])

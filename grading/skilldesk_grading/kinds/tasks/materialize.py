@@ -16,6 +16,7 @@ from skilldesk_grading.kinds.tasks.gold import copies_among, gold_files, gold_of
 from skilldesk_grading.kinds.tasks.workspace import Work, fill_workspace
 from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.bubblewrap import not_applied
+from skilldesk_grading.sandbox.main_service import follow_compose
 from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError, absolute
 from skilldesk_grading.sandbox.task_folders import ROOT, acting_as
 
@@ -49,6 +50,7 @@ def _starting_files(trial: Trial) -> tuple[str, list[File], list[str]]:
     stage, files = dockerfile.read(task_image.context).last, list(trial.files)
     if stage.faults:
         raise InvalidInput(f"environment/Dockerfile: {stage.faults[0]}")
+    follow_compose(stage, task_image)
     top, outside = PurePosixPath(task_image.workdir or stage.workdir), set()
     offered = {file.content for skill in trial.skills for file in skill.files}
     for file in stage.files:

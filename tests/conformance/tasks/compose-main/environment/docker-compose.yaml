@@ -8,13 +8,9 @@ services:
     env_file: orchard.env
     environment:
       - FRUIT=${TREE}-${SKILLDESK_UNSET:-fruit}
-    healthcheck:
-      test: ["CMD", "test", "-s", "/tmp/started"]
-      interval: 1s
     volumes:
       - ./data:/srv/data
       - ./colour.txt:/srv/colour.txt:ro
-      - ${HOST_VERIFIER_LOGS_PATH}:${ENV_VERIFIER_LOGS_PATH}
     deploy:
       resources:
         limits:

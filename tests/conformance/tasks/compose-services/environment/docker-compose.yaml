@@ -1,8 +1,9 @@
+# No health check: Harbor would wait for ever, as Podman runs none without systemd.
 services:
   main:
     depends_on:
       web:
-        condition: service_healthy
+        condition: service_started
       seed:
         condition: service_completed_successfully
     volumes:
@@ -23,10 +24,6 @@ services:
     volumes:
       - ./site:/site:ro
       - shared:/shared
-    healthcheck:
-      test: ["CMD", "bash", "-c", "exec 3<>/dev/tcp/127.0.0.1/8000"]
-      interval: 1s
-      retries: 60
 
 volumes:
   shared:

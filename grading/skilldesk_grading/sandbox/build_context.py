@@ -6,7 +6,7 @@ import posixpath
 import re
 import tarfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import accumulate
@@ -29,9 +29,15 @@ def text_of(context: Iterable[File], name: str) -> str | None:
     return None if content is None else content.decode("utf-8-sig", errors="replace")
 
 
-def visible(context: tuple[File, ...]) -> ContextFiles:
+def ignore_file(context: Iterable[File], dockerfile: str) -> str:
+    """A Dockerfile's own takes the place of the context's."""
+    own = f"{dockerfile}{IGNORE_FILE}"
+    return own if any(file.path == own for file in context) else IGNORE_FILE
+
+
+def visible(context: tuple[File, ...], dockerfile: str = DOCKERFILE) -> ContextFiles:
     """The files that `.dockerignore` keeps, sorted, with an entry for each folder and the root."""
-    rules = _ignore_rules(text_of(context, IGNORE_FILE))
+    rules = _ignore_rules(text_of(context, ignore_file(context, dockerfile)))
     tree: ContextFiles = {(): File(".", None)}
     for file in context:
         parts = parts_of(file.path, "/")
@@ -48,6 +54,43 @@ def matching(tree: ContextFiles, pattern: str) -> list[Parts]:
     if wanted in tree:
         return [wanted]
     return [parts for parts in tree if len(parts) == len(wanted) and all(map(_fits, parts, wanted))]
+
+
+def below(tree: ContextFiles, top: Parts, excludes: Sequence[str] = ()) -> ContextFiles:
+    """One source of a `COPY`, by paths that start at it. The patterns of `--exclude` do too."""
+    files = {parts[len(top) :]: file for parts, file in tree.items() if parts[: len(top)] == top}
+    if rules := _ignore_rules("\n".join(excludes) or None):
+        return _with_folders(files, (parts for parts in files if not _is_ignored(parts, rules)))
+    return files
+
+
+def with_parents(tree: ContextFiles, pattern: str, excludes: Sequence[str]) -> list[ContextFiles]:
+    """The sources of `COPY --parents`: the root, or what precedes `/./`, cut to what matches."""
+    top, _, rest = pattern.partition("/./") if "/./" in pattern else (".", "", pattern)
+    rules, sources = _ignore_rules("/".join(parts_of(rest, "/")) or "*"), []
+    for files in (below(tree, found, excludes) for found in matching(tree, top)):
+        if kept := [parts for parts in files if _is_ignored(parts, rules)]:
+            sources.append(_with_folders(files, kept))
+    return sources
+
+
+def _with_folders(files: ContextFiles, kept: Iterable[Parts]) -> ContextFiles:
+    wanted = {parts[:length] for parts in kept for length in range(len(parts) + 1)}
+    return {parts: file for parts, file in files.items() if parts in wanted}
+
+
+def mode_of(file: File, chmod: str) -> int:
+    """The permissions that `--chmod` gives it. The symbolic form has no `s` or `t` here."""
+    if re.fullmatch(r"[0-7]{1,5}", chmod):
+        return int(chmod, 8)
+    mode = 0o755 if file.executable or file.content is None else 0o644
+    for who, changes in re.findall(r"(?:^|,)([ugoa]*)([-+=rwxX]+)", chmod):
+        mask = sum(7 << 3 * n for n, one in enumerate("ogu") if {one, "a"} & set(who or "a"))
+        for sign, rights in re.findall(r"([-+=])([rwxX]*)", changes):
+            rights = rights.replace("X", "x" if file.content is None or mode & 0o111 else "")
+            bits = mask & sum(0o111 << n for n, right in enumerate("xwr") if right in rights)
+            mode = mode & ~bits if sign == "-" else mode & ~(mask if sign == "=" else 0) | bits
+    return mode
 
 
 def _ignore_rules(text: str | None) -> list["Pattern"]:

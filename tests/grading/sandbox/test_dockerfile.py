@@ -86,7 +86,7 @@ def test_what_is_left_out_is_named():
     COPY d /etc/fonts/
     WORKDIR /usr/share
     """
-    assert read(context(text)).images == ["python:3", "tools"]
+    assert list(read(context(text)).images) == ["python:3", "tools"]
     assert not_applied(TaskImage(context=context(text), cpus=2.0)) == [
         "the image `python:3`",
         "1 `RUN` line",

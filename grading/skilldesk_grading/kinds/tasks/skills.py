@@ -58,10 +58,12 @@ def skill_texts(skills: Iterable[SkillCopy]) -> tuple[tuple[str, bytes], ...]:
 
 
 def with_stand_ins(kept: tuple[File, ...], whole: tuple[File, ...]) -> tuple[File, ...]:
-    """Add an empty folder or file for whatever a `COPY` line names and would now miss."""
+    """Add an empty folder or file for whatever a `COPY` or a mount names and would now miss."""
     present, before = visible(kept), visible(whole)
-    missed = (found for found in dockerfile.read(whole).sources if present.keys().isdisjoint(found))
-    # A source may also be a variable of the base image, or a mount of a `RUN` line.
+    recipe = dockerfile.read(whole)
+    named = [*recipe.sources, *([source] for _, source in recipe.mounted)]
+    missed = (found for found in named if present.keys().isdisjoint(found))
+    # A source may also be a variable of the base image.
     wanted = {("skills",), *(source for found in missed for source in found)}
     gone = (before[parts] for parts in sorted(wanted & before.keys() - present.keys()))
     return (*kept, *(File(file.path, None if file.content is None else b"") for file in gone))

@@ -36,6 +36,7 @@ from skilldesk_grading.engine.run_folder import RunFolder
 from skilldesk_grading.engine.scheduler import Done, Job, Scheduler
 from skilldesk_grading.engine.stages import run_stages
 from skilldesk_grading.engine.store import finish_run
+from skilldesk_grading.engine.task_images import with_built_baselines, without_unbuildable
 from skilldesk_grading.engine.versus import check_further_arms
 from skilldesk_grading.models.budget import Budget
 from skilldesk_grading.models.client import require_credentials
@@ -74,6 +75,7 @@ async def launch(
     await check_further_arms(plans)
     plans = with_gate([with_forecast(with_needs(plan)) for plan in plans])
     plans = await in_background(lambda: place(plans, options))  # The engine may be slow.
+    plans = [without_unbuildable(plan) for plan in plans]
     if options.dry_run:
         left = tuple(map(_left_to_do, plans))
         listener(Planned(left, plans[0].trials[0].sandbox.name, _estimate(left)))
@@ -188,7 +190,9 @@ async def _made_ready(plans: Sequence[Plan], report: Report) -> Sequence[Plan]:
         replace(plan, trials=tuple(replace(t, sandbox=specs[t.sandbox]) for t in plan.trials))
         for plan in plans
     )
-    return [await with_client_facts(plan, report) for plan in ready]
+    return [
+        await with_client_facts(await with_built_baselines(plan, report), report) for plan in ready
+    ]
 
 
 async def _run(

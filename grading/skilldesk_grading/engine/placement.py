@@ -93,7 +93,7 @@ def _task_name(plan: Plan, trial: Trial) -> str:
 
 def _has_image(task_image: TaskImage) -> bool:
     return bool(task_image.image or task_image.service) or any(
-        file.path == "Dockerfile" for file in task_image.context
+        file.path == task_image.dockerfile for file in task_image.context
     )
 
 

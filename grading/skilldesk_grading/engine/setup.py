@@ -114,7 +114,7 @@ async def _check_absent(sandbox: Sandbox, trial: Trial) -> None:
     if trial.sandbox.name == "docker":
         await search_image(sandbox, trial.absent_skills)
     elif trial.sandbox.task_image:
-        files += dockerfile.read(trial.sandbox.task_image.context).last.files
+        files += dockerfile.recipe_of(trial.sandbox.task_image).last.files
     if found := skill_among(files, trial.absent_skills):
         raise TrialError(found)
 

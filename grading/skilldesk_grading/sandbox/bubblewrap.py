@@ -308,7 +308,7 @@ def _kilobytes(path: str, if_unknown: int) -> int:
 
 def _starting_state(task_image: TaskImage) -> StartingState:
     """A task's paths and variables, less what `not_applied` names."""
-    stage = dockerfile.read(task_image.context).last
+    stage = dockerfile.recipe_of(task_image).last
     if stage.faults:
         raise SandboxError(f"Could not follow the task's Dockerfile: {'; '.join(stage.faults)}")
     follow_compose(stage, task_image)
@@ -323,7 +323,7 @@ def _starting_state(task_image: TaskImage) -> StartingState:
 
 def not_applied(task_image: TaskImage) -> list[str]:
     """What the task's image asks for and bubblewrap cannot give, each as a phrase for a message."""
-    stage = dockerfile.read(task_image.context).last
+    stage = dockerfile.recipe_of(task_image).last
     follow_compose(stage, task_image)
     image = task_image.image or stage.image
     notes = [f"the image `{image}`"] if image and image != "scratch" else []

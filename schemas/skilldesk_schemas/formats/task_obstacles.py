@@ -88,6 +88,18 @@ def _compose(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
                     yield Obstacle(need, f"add {COMPOSE_FILE}", _key_span(item, "service"))
 
 
+def _dockerfile(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
+    """A compose file may build another file or stage, which only a run can tell."""
+    name, image = "environment/Dockerfile", find(root, "environment", "docker_image")
+    if (image and image.scalar) or not files.exists(folder / name):
+        return
+    if not files.exists(folder / COMPOSE_FILE):
+        from skilldesk_schemas.formats.dockerfile import refusals
+
+        for line, need, remedy in refusals(load(folder / name, files).text):
+            yield Obstacle(need, remedy, file=name, line=line)
+
+
 def _benchflow(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
     if isinstance(root, TaskDocument):
         from skilldesk_schemas.formats.task_md_running import needs
@@ -113,4 +125,5 @@ _SOURCES: tuple[Callable[[Path, Node, Files], Iterator[Obstacle]], ...] = (
     _network,
     _separate_verifier,
     _compose,
+    _dockerfile,
 )

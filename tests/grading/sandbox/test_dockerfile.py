@@ -1,5 +1,6 @@
 """Reading a Dockerfile without an engine."""
 
+import base64
 import subprocess
 import sys
 
@@ -10,7 +11,10 @@ from hypothesis import strategies as st
 from skilldesk_grading.core.sandbox import File, TaskImage
 from skilldesk_grading.sandbox.bubblewrap import not_applied
 from skilldesk_grading.sandbox.build_context import visible
-from skilldesk_grading.sandbox.dockerfile import read
+from skilldesk_grading.sandbox.docker.build_log import BuildLog
+from skilldesk_grading.sandbox.docker.classic import NeedsBuildKit, is_modern, rewritten
+from skilldesk_grading.sandbox.dockerfile import read, recipe_of
+from skilldesk_schemas.syntax.dockerfile import instructions
 
 FILES = (File("a.txt", b"a"), File("d/b.txt", b"b"), File("d/e/c.md", b"c"))
 
@@ -107,3 +111,64 @@ PIECES = [*"\n\\\"'[]${}:-=*/.` \0", "\nFROM ", "\nCOPY ", "\nADD ", "\nENV ", "
 def test_any_text_gives_absolute_targets(text):
     assert all(not_applied(TaskImage(context=context(text))))
     assert all(target.startswith("/") for _, target in read(context(text)).last.copies)
+
+
+def test_copy_follows_here_documents_and_flags():
+    text = """FROM a
+ARG A=a.b
+COPY --chmod=+x <<ONE <<-"TWO" /o/\r
+'${A%.*}' \\$A\r
+ONE\r
+\t$A
+
+\t# TWO
+\tTWO
+COPY --parents --exclude=**/*.md d /p/
+"""
+    assert [file for file in read(context(text)).last.files if file.content] == [
+        File("/o/ONE", b"'a' $A\r\n", True),
+        File("/o/TWO", b"$A\n\n# TWO\n", True),
+        File("/p/d/b.txt", b"b"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("lines", "fault"),
+    [
+        ("RUN cat <<EOF\n EOF", "line 2 has no line that is just `EOF`"),
+        ("COPY <<EOF /a\n${a[0]}\nEOF", "line 2 has `${a[0]}`"),
+    ],
+)
+def test_a_broken_here_document_is_a_fault(lines, fault):
+    assert fault in read(context(f"FROM a\n{lines}")).last.faults[0]
+
+
+@pytest.mark.parametrize(
+    ("line", "builder"),
+    [
+        ("COPY --from=b --parents /a /a", "podman"),
+        ("RUN --network=none true", "podman"),
+        ("ADD https://example.com/a.git /a", "podman"),
+        ("RUN --mount=type=cache,target=/c true", "classic"),
+    ],
+)
+def test_what_cannot_be_rewritten_is_refused(line, builder):
+    wanted = TaskImage(context=context(f"FROM a\n{line}"))
+    assert is_modern(wanted, recipe_of(wanted))
+    with pytest.raises(NeedsBuildKit, match="on line 2"):
+        rewritten(wanted, recipe_of(wanted), builder, network=True)
+
+
+def test_buildkits_trace_gives_the_line_and_its_log():
+    def field(number, data):
+        return bytes([number << 3 | 2, len(data)]) + data
+
+    steps = list(instructions("FROM a\nRUN echo\nRUN make $GOAL"))
+    log = BuildLog([(step.written, step) for step in steps])
+    for status in (
+        field(3, field(1, b"id") + b"\x18\x02" + field(4, b"no rule\n")),
+        field(3, field(1, b"other") + field(4, b"noise\n")),
+        field(1, field(1, b"id") + field(3, b"[3/3] RUN make all") + field(7, b"exit code: 2")),
+    ):
+        log.add({"id": "moby.buildkit.trace", "aux": base64.b64encode(status).decode()})
+    assert (log.step.line, log.lines()) == (3, ["no rule"])

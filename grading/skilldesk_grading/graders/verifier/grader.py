@@ -15,6 +15,7 @@ from skilldesk_grading.graders.protocol import Services
 from skilldesk_grading.graders.verifier.artifacts import gather, gather_from_sidecars, stored
 from skilldesk_grading.graders.verifier.rewards import NoReward, combined
 from skilldesk_grading.graders.verifier.separate import verify_work
+from skilldesk_grading.graders.verifier.skipped import skipped_runs
 from skilldesk_grading.graders.verifier.verify import remove_tests
 from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_grading.sandbox.task_folders import (
@@ -134,6 +135,8 @@ class VerifierGrader:
         if not failed and (reward.value or 0) < 1 and (said := " ".join(output.split())):
             cut = "…" if len(said) > _REASON_CHARS else ""
             self._remarks.append(f"test.sh said: {cut}{said[-_REASON_CHARS:]}")
+        if (reward.value or 0) < 1 and (skipped := skipped_runs(self._trial)):
+            self._remarks.insert(0, skipped)
         state = "timed-out" if self._timed_out else reward.state
         outcome.reward = replace(reward, state=state, remarks="; ".join(self._remarks))
         evidence = "; ".join([reward.headline, *self._remarks])

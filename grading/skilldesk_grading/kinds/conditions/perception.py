@@ -96,7 +96,7 @@ def _task(trial: Trial, shifter: _Shifter) -> Trial:
     assert task_image is not None
     if any(file.path == "setup.sh" for step in trial.steps for file in step.files):
         return trial  # As for a case's setup command.
-    recipe = dockerfile.read(task_image.context)
+    recipe = dockerfile.recipe_of(task_image)
     build = "\n".join(recipe.commands)
     build += _text(f for f in task_image.context if _is_script(f) and _name(f.path) in build)
     scripts = [

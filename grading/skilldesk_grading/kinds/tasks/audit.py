@@ -18,6 +18,7 @@ from skilldesk_grading.graders.assertions.evidence import Grade, decided
 from skilldesk_grading.graders.protocol import Services
 from skilldesk_grading.graders.verifier.artifacts import gather, gather_from_sidecars
 from skilldesk_grading.graders.verifier.separate import verify_work
+from skilldesk_grading.graders.verifier.skipped import skipped_runs
 from skilldesk_grading.graders.verifier.test_results import tests_in
 from skilldesk_grading.kinds.tasks.forgery import can_forge
 from skilldesk_grading.kinds.tasks.gold import Gold, Sighting, gold_of, look
@@ -73,6 +74,8 @@ class Audit:
         else:
             outcome = self._solved = await self._solve()
             grade = _marks(outcome, full=True)
+            if grade.status == "failed" and skipped_runs(self.nop):  # It may not be at fault.
+                grade = Grade("ungraded", f"Not graded: {grade.evidence}")
         graded = Graded((Verdict(CHECKS[check], grade.status, grade.evidence, note=note),))
         # Tests are meant to fail on no work, so they are not listed as findings.
         reward = outcome.reward if check == "oracle" else None
@@ -242,7 +245,7 @@ def _only_the_hosts(spec: SandboxSpec, workspace: str) -> list[str]:
         return []
     targets = [
         workspace,
-        *(target for _, target in dockerfile.read(spec.task_image.context).last.copies),
+        *(target for _, target in dockerfile.recipe_of(spec.task_image).last.copies),
     ]
     used = any(target.startswith(f"{top}/") for target in targets for top in SYSTEM)
     return [] if used else list(SYSTEM)

@@ -47,7 +47,7 @@ def _starting_files(trial: Trial) -> tuple[str, list[File], list[str]]:
     if len(steps) > 1 or steps[0].files:
         raise InvalidInput("a task in steps has no single workspace; use `skilldesk run`")
     task_image = trial.sandbox.task_image or TaskImage()
-    stage, files = dockerfile.read(task_image.context).last, list(trial.files)
+    stage, files = dockerfile.recipe_of(task_image).last, list(trial.files)
     if stage.faults:
         raise InvalidInput(f"environment/Dockerfile: {stage.faults[0]}")
     follow_compose(stage, task_image)

@@ -35,6 +35,7 @@ from skilldesk_grading.sandbox.docker.engine import (
 from skilldesk_grading.sandbox.dockerfile import Recipe, recipe_of
 from skilldesk_grading.sandbox.protocol import SandboxError, parts_of
 from skilldesk_schemas.formats.dockerfile import refusals
+from skilldesk_schemas.formats.task_obstacles import Obstacle
 from skilldesk_schemas.syntax.dockerfile import directives
 
 if TYPE_CHECKING:
@@ -75,7 +76,11 @@ def has_own_image(task_image: TaskImage) -> bool:
 
 def refusal(task_image: TaskImage, network: bool) -> str | None:
     """Why this engine cannot build it. The engine is asked only if its kind matters. It blocks."""
-    if task_image.image or not is_modern(task_image, recipe := recipe_of(task_image)):
+    if task_image.image:
+        return None
+    if reason := _refused_everywhere(task_image):
+        return reason
+    if not is_modern(task_image, recipe := recipe_of(task_image)):
         return None
     with suppress(NeedsBuildKit):
         rewritten(task_image, recipe, "classic", network)
@@ -87,6 +92,13 @@ def refusal(task_image: TaskImage, network: bool) -> str | None:
             rewritten(task_image, recipe, builder, network)
     except NeedsBuildKit as error:
         return str(error)
+    return None
+
+
+def _refused_everywhere(task_image: TaskImage) -> str | None:
+    text = text_of(task_image.context, task_image.dockerfile) or ""
+    for each in refusals(text, task_image.target, dict(task_image.build_args)):
+        return Obstacle(each.need, each.remedy, file=task_image.dockerfile, line=each.line).reason
     return None
 
 
@@ -167,8 +179,8 @@ class Build:
     def run(self) -> str:
         """Build the image, or find it, and return its id. This blocks."""
         task_image = self._task_image
-        for each in refusals(self._text, task_image.target, dict(task_image.build_args)):
-            raise self.failure(f"line {each.line} needs {each.need}; {each.remedy}")
+        if reason := _refused_everywhere(task_image):
+            raise self.failure(reason)
         with closing(connect()) as api, engine_errors("build the task's image"):
             platform = _platform(api)
             self._recipe = recipe_of(task_image, platform=platform)

@@ -209,7 +209,11 @@ def test_a_service_may_follow_main_and_give_hooks_and_artifacts(engine, run, tmp
     [
         ({"command": "sh -c 'echo no disk; exit 3'"}, "exited with 3. Its last output: no disk"),
         (
-            {"healthcheck": {"test": "echo no; false", "interval": "1ms", "retries": 1}},
+            {
+                "image": "sick",
+                "build": {"dockerfile_inline": f"FROM {IMAGE}\nHEALTHCHECK CMD false"},
+                "healthcheck": {"interval": "1ms", "retries": 1},
+            },
             "never became healthy: its health check exited with 1",
         ),
     ],

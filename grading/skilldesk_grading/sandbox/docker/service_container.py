@@ -144,9 +144,11 @@ class ServiceContainer:
         return SandboxError(message)
 
 
-def health_in(api: "APIClient", image: str, own: Health) -> Health:
+def health_in(api: "APIClient", image: str, container: str, own: Health) -> Health:
     """The compose file's check, with the image's `HEALTHCHECK` for what it leaves open."""
-    given = config_of(api, image).get("Healthcheck") or {}
+    given = api.inspect_container(container)["Config"].get("Healthcheck") or {}
+    if given.get("Test", ["NONE"]) == ["NONE"]:  # Podman shows an image's only on a container.
+        given = config_of(api, image).get("Healthcheck") or {}
     interval_s, timeout_s, start_s = (
         given.get(key, 0) / 1e9 for key in ("Interval", "Timeout", "StartPeriod")
     )

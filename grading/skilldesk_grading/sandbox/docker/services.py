@@ -157,7 +157,7 @@ class Project:
 
     def _watched(self, service: Service, container: str) -> ServiceContainer:
         watched = ServiceContainer(self._api, service.name, container)
-        watched.health = health_in(self._api, self._images[service.name], service.health)
+        watched.health = health_in(self._api, self._images[service.name], container, service.health)
         watched.restarts = service.restart != "no"
         return watched
 
@@ -182,7 +182,7 @@ class Project:
             "working_dir": service.workdir,
             "environment": {},
             "use_config_proxy": False,
-            "healthcheck": {"test": ["NONE"]},
+            "healthcheck": {"test": ["NONE"]} if service.health.test else None,
             "tty": service.tty,
             "stdin_open": service.stdin_open,
             "detach": True,

@@ -98,6 +98,7 @@ def test_check_and_a_run_refuse_in_the_same_words(tmp_path, main, words):
         ({"volumes": ["./a:/x", "./a/b:/y"]}, "share their writes"),
         ({"build": {"context": "https://example.invalid/x.git"}}, "outside the task"),
         ({"build": {"args": ["TOKEN"]}}, "a host variable for `services.main.build`"),
+        ({"build": {"dockerfile": "ssh.df"}}, r"type=ssh` \(environment/ssh.df:2\)"),
         ({"env_file": "../../outside.env"}, "`env_file` in environment/docker-compose.yaml"),
         ({"label_file": "${NO:-/example}"}, "`label_file`"),
         ({"env_file": "linked.env"}, "links out of"),
@@ -108,6 +109,7 @@ def test_check_and_a_run_refuse_in_the_same_words(tmp_path, main, words):
 )
 def test_what_only_shows_once_resolved_is_refused_too(tmp_path, main, words):
     files = {
+        "environment/ssh.df": "FROM a\nRUN --mount=type=ssh true\n",
         "environment/base.yaml": "services: {base: {cap_add: [NET_ADMIN]}}",
         "environment/nested.yaml": "x-a: &a {env_file: !override [/example]}\n"
         "services: {a: {<<: *a}}",
@@ -156,6 +158,15 @@ def test_a_trial_holds_the_services_with_no_secret_and_no_host_path(tmp_path, mo
     before = Inputs().digest(baseline)
     monkeypatch.setenv("TOKEN", "another")
     assert Inputs().digest(baseline) != before
+
+
+def test_main_builds_its_own_file_stage_and_arguments_in_both_arms(run, tmp_path):
+    text = "FROM a AS one\nARG F\nENV F=$F\nCOPY skills/fruit /s\nFROM a\nENV F=plum\n"
+    main = {"build": {"dockerfile": "other", "target": "one", "args": {"F": "quince"}}}
+    files = {"environment/other": text, **WITH_SKILL}
+    task = task_with(tmp_path, main, files=files, solve="echo $F >answer.txt")
+    ran = run(task, "--agent", "oracle", "--sandbox", "bubblewrap", "--compare")
+    assert [json.loads(p.read_text())["reward"] for p in ran.folder.rglob("grading.json")] == [1, 1]
 
 
 def test_main_alone_runs_in_bubblewrap_and_its_secret_is_not_stored(run, tmp_path):

@@ -24,6 +24,7 @@ from skilldesk_grading.kinds.tasks.compose_mounts import HOST_LOGS, LOGS, Mounts
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_grading.kinds.tasks.load import limit
 from skilldesk_grading.kinds.tasks.skills import with_stand_ins
+from skilldesk_grading.sandbox.build_context import text_of
 from skilldesk_schemas.formats.bundle import Bundle
 from skilldesk_schemas.formats.compose import (
     COMPOSE_FILE,
@@ -34,6 +35,8 @@ from skilldesk_schemas.formats.compose import (
     refusals,
     service_refusals,
 )
+from skilldesk_schemas.formats.dockerfile import refusals as build_refusals
+from skilldesk_schemas.formats.task_obstacles import Obstacle
 from skilldesk_schemas.formats.task_settings import TaskSettings
 
 _MAIN_IMAGE = "skilldesk-main"  # Harbor's `MAIN_IMAGE_NAME`. No image is given this name.
@@ -172,12 +175,13 @@ class Compose:
             build_args=args,
             target=build.get("target"),
         )
-        kept = (*files.folder(top), *added)
-        return (
-            full
-            if kept == full.context
-            else replace(full, context=with_stand_ins(kept, full.context))
-        )
+        text = text_of(full.context, dockerfile) or ""
+        place = COMPOSE_FILE if added else posixpath.normpath(f"{top}/{dockerfile}")
+        for line, need, remedy in build_refusals(text, full.target, dict(args)):
+            raise InvalidInput(Obstacle(need, remedy, file=place, line=0 if added else line).reason)
+        if (kept := (*files.folder(top), *added)) == full.context:
+            return full
+        return replace(full, context=with_stand_ins(kept, full.context, full))
 
     def _dockerfile(
         self, build: Mapping[str, Any], files: TaskFiles, at: Keys

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from skilldesk_grading.core.errors import InvalidInput
-from skilldesk_grading.core.sandbox import File
+from skilldesk_grading.core.sandbox import File, TaskImage
 from skilldesk_grading.core.trial import SkillCopy
 from skilldesk_grading.kinds.staging import Stager
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
@@ -57,10 +57,16 @@ def skill_texts(skills: Iterable[SkillCopy]) -> tuple[tuple[str, bytes], ...]:
     )
 
 
-def with_stand_ins(kept: tuple[File, ...], whole: tuple[File, ...]) -> tuple[File, ...]:
-    """Add an empty folder or file for whatever a `COPY` or a mount names and would now miss."""
-    present, before = visible(kept), visible(whole)
-    recipe = dockerfile.read(whole)
+def with_stand_ins(
+    kept: tuple[File, ...], whole: tuple[File, ...], build: TaskImage | None = None
+) -> tuple[File, ...]:
+    """Add an empty folder or file for whatever a `COPY` or a mount names and would now miss.
+
+    `build` has the Dockerfile's name, target and arguments, if a compose file sets them.
+    """
+    build = replace(build or TaskImage(), context=whole)
+    present, before = visible(kept, build.dockerfile), visible(whole, build.dockerfile)
+    recipe = dockerfile.recipe_of(build)
     named = [*recipe.sources, *([source] for _, source in recipe.mounted)]
     missed = (found for found in named if present.keys().isdisjoint(found))
     # A source may also be a variable of the base image.

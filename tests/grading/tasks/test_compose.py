@@ -104,7 +104,7 @@ def test_check_and_a_run_refuse_in_the_same_words(tmp_path, main, words):
         ({"env_file": "linked.env"}, "links out of"),
         ({"extends": {"file": "nested.yaml", "service": "a"}}, "in environment/nested.yaml"),
         ({"extends": {"file": "oci://example.invalid/a", "service": "a"}}, "`extends`"),
-        ({"volumes": ["${WHERE}:/x"]}, "Compose cannot read.*set WHERE with --allow-env"),
+        ({"volumes": ["${WHERE}:/x"]}, "Compose cannot read.*`WHERE` came out empty"),
     ],
 )
 def test_what_only_shows_once_resolved_is_refused_too(tmp_path, main, words):

@@ -19,7 +19,7 @@ import yaml
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.service import marked
-from skilldesk_grading.core.text import one_line
+from skilldesk_grading.core.text import listed, one_line
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_schemas.formats.compose import COMPOSE_FILE, MAIN
 from skilldesk_schemas.syntax.nodes import shown
@@ -77,11 +77,9 @@ class ComposeFiles:
             said = "\n".join(x for x in done.stderr.splitlines() if "level=warning" not in x)
             said = said.replace(f"{task}{os.sep}", "")
             said = _TOKEN.sub(lambda found: f"${{{bytes.fromhex(found[1]).decode()}}}", said)
-            blank = sorted(self.blank)
-            remedy = f", or set {', '.join(blank)} with --allow-env" if blank else ""
+            blank = f", in which {listed(sorted(self.blank))} came out empty" if self.blank else ""
             raise InvalidInput(
-                f"Compose cannot read {COMPOSE_FILE}: {one_line(said, 400)}; mend the file{remedy}",
-                ("host_variables",) if blank else (),
+                f"Compose cannot read {COMPOSE_FILE}: {one_line(said, 400)}; mend the file{blank}"
             )
         return dict(_restored(json.loads(done.stdout), str(task)))
 

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from skilldesk_grading.core.sandbox import File, TaskImage
 from skilldesk_grading.sandbox.build_context import (
-    DOCKERFILE,
     ContextFiles,
     below,
     matching,
@@ -102,16 +101,10 @@ class Recipe:
         return any(parts[: len(source)] == source for found in self.sources for source in found)
 
 
-def read(context: tuple[File, ...], dockerfile: str = DOCKERFILE) -> Recipe:
-    """Of all its stages, since any may be the one to build."""
-    return recipe_of(TaskImage(context=context, dockerfile=dockerfile), all_stages=True)
-
-
 def recipe_of(
     task_image: TaskImage,
     bases: Mapping[str, Mapping[str, Any]] | None = None,
     platform: Mapping[str, str] | None = None,
-    all_stages: bool = False,
 ) -> Recipe:
     """An engine can tell the configuration of `bases`, and `platform` arguments (`TARGETARCH`)."""
     recipe, tree = Recipe(), visible(task_image.context, task_image.dockerfile)
@@ -119,7 +112,7 @@ def recipe_of(
     given, named = dict(task_image.build_args), dict[str, BuildStage]()
     outer = recipe.last.args = dict(recipe.platform)  # And those declared before the first `FROM`.
     written = list(instructions(text_of(task_image.context, task_image.dockerfile) or ""))
-    steps = written if all_stages else needed(written, task_image.target, outer | given)
+    steps = needed(written, task_image.target, outer | given)
     recipe.skips_stages = len(steps) < len(written)
     for step in steps:
         stage, inherited = recipe.last, {}

@@ -13,10 +13,14 @@ from skilldesk_grading.sandbox.bubblewrap import not_applied
 from skilldesk_grading.sandbox.build_context import visible
 from skilldesk_grading.sandbox.docker.build_log import BuildLog
 from skilldesk_grading.sandbox.docker.classic import NeedsBuildKit, is_modern, rewritten
-from skilldesk_grading.sandbox.dockerfile import read, recipe_of
+from skilldesk_grading.sandbox.dockerfile import recipe_of
 from skilldesk_schemas.syntax.dockerfile import instructions
 
 FILES = (File("a.txt", b"a"), File("d/b.txt", b"b"), File("d/e/c.md", b"c"))
+
+
+def read(files):
+    return recipe_of(TaskImage(context=files))
 
 
 def context(text):
@@ -74,8 +78,9 @@ def test_dockerignore(rules, kept):
 
 def test_the_docker_sdk_is_not_loaded_without_a_dockerignore():
     code = (
-        "import sys; from skilldesk_grading.sandbox.dockerfile import File, read;"
-        "read((File('Dockerfile', b'COPY . /'),)); print('docker' in sys.modules)"
+        "import sys; from skilldesk_grading.sandbox.dockerfile import File, TaskImage, recipe_of;"
+        "recipe_of(TaskImage(context=(File('Dockerfile', b'COPY . /'),)));"
+        "print('docker' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 

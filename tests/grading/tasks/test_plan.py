@@ -96,7 +96,7 @@ def test_only_the_oracle_carries_the_solution_and_ignored_files_stay_behind(tmp_
     [
         ("COPY skills /a", {}),
         ("ARG S=skills/fruit\nCOPY ${S}/SKILL.md /a", {"skills/fruit/SKILL.md": b""}),
-        ("COPY --parents 'skills/*' /a\nFROM b", {"skills/fruit": None}),
+        ("COPY --parents 'skills/*' /a\nFROM b\nCOPY --from=0 /a /a", {"skills/fruit": None}),
         ("RUN <<END\nCOPY skills/fruit /a\nEND", {}),
     ],
 )

@@ -40,7 +40,6 @@ def planned_json(planned: Planned) -> Json:
         for plan in planned.plans
         if not plan.stages  # Its trials are not known yet.
         for t in plan.trials
-        if not t.refusal
     ]
     found = VERSION | {"dryRun": True, "sandbox": planned.sandbox, "trials": trials}
     if refused := [

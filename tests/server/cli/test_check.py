@@ -133,7 +133,8 @@ def test_check_imports_nothing_heavy(run):
     write_skill()
     Path("pdf/evals.json").write_text("[]")
     Path("task.toml").touch()
-    assert not {"anthropic", "docker", "pygls", "lsprotocol", "rich"} & modules_after_checking(3)
+    slow = {"anthropic", "anyio", "docker", "lsprotocol", "mcp", "pygls", "rich"}
+    assert not slow & modules_after_checking(3)
 
 
 def test_a_plain_skill_loads_no_parser_it_does_not_need(run):

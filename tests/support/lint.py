@@ -68,7 +68,7 @@ def _compare(checked, marks):
     index = LineIndex(checked.text)
     found = []
     # Any sample of a task's settings may use one that skilldesk does not run.
-    unasked = {"cannot-run"} - {place[3] for place, _ in marks}
+    unasked = {"cannot-run", "run-requirement"} - {place[3] for place, _ in marks}
     for finding in (each for each in checked.findings if each.rule not in unasked):
         line, column = index.position(finding.span.start)
         width = max(1, min(finding.span.end, index.line_span(line).end) - finding.span.start)

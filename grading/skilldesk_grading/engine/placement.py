@@ -13,6 +13,7 @@ from skilldesk_grading.engine.login import confined
 from skilldesk_grading.sandbox.bubblewrap import not_applied
 from skilldesk_grading.sandbox.choose import SHELL_REMEDY, SandboxChoice, choose_sandbox
 from skilldesk_grading.sandbox.docker.engine import SlowEngine
+from skilldesk_schemas.formats.task_requirements import sidecar_reason
 
 
 def place(plans: Sequence[Plan], options: Options) -> list[Plan]:
@@ -65,8 +66,7 @@ def _without_sidecars(
 ) -> tuple[Plan, dict[str, TaskImage]]:
     """A task with further services is refused, and the others of its folder still run."""
     reasons = {
-        name: f"the task needs the service `{image.sidecars[0].service.name}` beside `main`, which "
-        "only a container engine runs; start Docker or Podman, and set --sandbox to docker"
+        name: sidecar_reason(image.sidecars[0].service.name)
         for name, image in task_images.items()
         if image.sidecars and image.sidecars[0].service
     }

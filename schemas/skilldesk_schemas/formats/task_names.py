@@ -6,7 +6,7 @@ Discovery asks this of every folder, so it loads no parser.
 import os
 from pathlib import Path
 
-from skilldesk_schemas.files import Files
+from skilldesk_schemas.files import RUNS_FOLDER, Files
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.patterns import lazy
 
@@ -14,6 +14,8 @@ TASK_TOML, TASK_MD = "task.toml", "task.md"
 TASK_FILES = (TASK_MD, TASK_TOML)
 BENCHFLOW_FOLDERS = {"tests": "verifier", "solution": "oracle"}  # By Harbor's name.
 BENCHFLOW_SCRIPTS = ("verifier/test.sh", "verifier/verifier.md", "oracle/solve.sh")
+GOLD = ("tests", "solution", "task.json", "meta.json", "reference", "oracle.py")
+PRIVATE = (*GOLD, "task.toml", "steps", "evals", RUNS_FOLDER)  # The agent sees none of them.
 
 _FRONT_MATTER = lazy(r"(?ms)\s*---[ \t]*$(.*?)(?:^---|\Z)")
 _KEY = lazy(r"""(?m)^["']?(\w+)["']?[ \t]*:""")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.compose import COMPOSE_FILE, MAIN, written_refusals
+from skilldesk_schemas.formats.compose import COMPOSE_FILE, MAIN
 from skilldesk_schemas.formats.task import TaskDocument
 from skilldesk_schemas.formats.task_settings import read_settings
 from skilldesk_schemas.formats.task_values import number
@@ -23,9 +23,12 @@ class Obstacle(NamedTuple):
     span: Span = Span(0, 0)  # In the task's settings, if a key is at fault.
     file: str = ""  # Otherwise the file that is, from the task's folder,
     line: int = 0  # and the line in it, from 1.
+    mistake: str = ""  # The whole reason, where it is no limit of what skilldesk runs.
 
     @property
     def reason(self) -> str:
+        if self.mistake:
+            return self.mistake
         line = f":{self.line}" if self.line else ""
         place = f" ({self.file}{line})" if self.file else ""
         return (
@@ -76,9 +79,14 @@ def _separate_verifier(folder: Path, root: Node, files: Files) -> Iterator[Obsta
 
 def _compose(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
     if files.exists(folder / COMPOSE_FILE):
-        text = load(folder / COMPOSE_FILE, files).text
-        for (_, need, remedy), offset in written_refusals(text):
-            yield Obstacle(need, remedy, file=COMPOSE_FILE, line=text.count("\n", 0, offset) + 1)
+        from skilldesk_schemas.formats.compose_written import WrittenCompose
+
+        settings = read_settings(root)
+        compose = WrittenCompose(folder, files, dict(settings.env))
+        if fault := compose.fault():
+            yield Obstacle(fault.need, mistake=fault.reason)
+        for (_, need, remedy), file, line in compose.refusals(builds_main=not settings.image):
+            yield Obstacle(need, remedy, file=file, line=line)
         return
     for layer in _layers(root):
         for served in filter(None, (layer.get("artifacts"), find(layer, "verifier", "collect"))):

@@ -136,7 +136,8 @@ class _Fixer(NamedTuple):
 
 def _tally(findings: Sequence[Finding]) -> Counter[tuple[str, Severity]]:
     """A setting that only Harbor can run is no fault, so it holds back no fix."""
-    return Counter((each.rule, each.severity) for each in findings if each.rule != "cannot-run")
+    faults = (each for each in findings if each.rule not in ("cannot-run", "run-requirement"))
+    return Counter((each.rule, each.severity) for each in faults)
 
 
 def _edits(findings: Sequence[Finding]) -> list[Edit]:

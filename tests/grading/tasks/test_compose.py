@@ -107,7 +107,9 @@ def test_check_and_a_run_refuse_in_the_same_words(tmp_path, main, words):
         ({"volumes": ["${WHERE}:/x"]}, "Compose cannot read.*`WHERE` came out empty"),
     ],
 )
-def test_what_only_shows_once_resolved_is_refused_too(tmp_path, main, words):
+def test_what_only_shows_once_resolved_is_refused_too(tmp_path, monkeypatch, main, words):
+    # The guard must hold by itself, whatever `check` can tell from the files.
+    monkeypatch.setattr("skilldesk_grading.kinds.tasks.load.obstacles", lambda *_: [])
     files = {
         "environment/ssh.df": "FROM a\nRUN --mount=type=ssh true\n",
         "environment/base.yaml": "services: {base: {cap_add: [NET_ADMIN]}}",

@@ -10,29 +10,24 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
-
-import yaml
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.service import marked
 from skilldesk_grading.core.text import listed, one_line
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_schemas.formats.compose import COMPOSE_FILE, MAIN
-from skilldesk_schemas.syntax.nodes import shown
+from skilldesk_schemas.formats.compose_files import FOLDER, ComposeFileError, references_in
 
 # In the resolved project, the task's folder has this name, which no path of the host's has.
 TASK = "<task>"
 _NAME = posixpath.basename(COMPOSE_FILE)
 _TIMEOUT_S = 60
-_FOLDER = "project_directory"
 _TOKEN = re.compile(r"skilldesk-secret-([0-9a-f]+)-end")
 _BLANK = re.compile(r"(\w+)\W+ variable is not set")
-# No variable, no `..`, and nothing that Compose could take for an address.
-_LOCAL = re.compile(r"(?![/~]|github\.com/|(.*/)?\.\.(/|$))[^$:@\\\0\n]+")
 _FOR_WINDOWS = ("SYSTEMROOT", "PROGRAMFILES", "PROGRAMDATA")
 
 
@@ -99,56 +94,15 @@ class ComposeFiles:
         self._followed.add(name)
         self._take(posixpath.join(posixpath.dirname(name), ".env"))
         try:
-            documents = list(yaml.load_all(content, _Loader))
-        except (yaml.YAMLError, RecursionError, ValueError) as error:
-            said = one_line(str(error).replace('in "<byte string>", ', "at "), 300)
-            raise InvalidInput(f"environment/{name} is not valid YAML: {said}; mend it") from None
-        for key, path in (each for document in documents for each in _references(document)):
-            if not (isinstance(path, str) and _LOCAL.fullmatch(path)):
-                raise InvalidInput(
-                    f"`{key}` in environment/{name} names `{shown(str(path))}`; name a file in "
-                    "environment/, by a relative path without `..` or a variable"
-                )
+            references = references_in(name, content)
+        except ComposeFileError as error:
+            raise InvalidInput(error.reason) from None
+        for key, path in references:
             # The folder that a path starts at depends on who included its file, so take each fit.
-            end = posixpath.normpath(posixpath.join(path, ".env") if key == _FOLDER else path)
+            end = posixpath.normpath(posixpath.join(path, ".env") if key == FOLDER else path)
             end = f"/{end}".casefold()  # As a disk may.
             for found in (each for each in self._bundle if f"/{each}".casefold().endswith(end)):
                 (self._follow if key in ("include", "extends") else self._take)(found)
-
-
-class _Loader(yaml.SafeLoader):
-    """Reads every scalar as text, and looks through Compose's tags, such as `!override`."""
-
-    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
-        if node.tag.endswith(":binary"):  # Compose would decode it into a key or a path.
-            raise ValueError("`!!binary` is not read")
-        if isinstance(node, yaml.ScalarNode):
-            return None if node.tag.endswith(":null") or node.tag == "!reset" else node.value
-        node.tag = f"tag:yaml.org,2002:{'map' if isinstance(node, yaml.MappingNode) else 'seq'}"
-        return super().construct_object(node, deep)
-
-
-def _references(document: Any) -> Iterator[tuple[str, Any]]:
-    """Each path that Compose opens as it resolves, with its key."""
-    if not isinstance(document, dict):
-        return
-    for entry in _each(document.get("include")):
-        entry = entry if isinstance(entry, dict) else {"path": entry}
-        for key, field in (("include", "path"), ("env_file", "env_file"), (_FOLDER, _FOLDER)):
-            yield from ((key, path) for path in _each(entry.get(field)))
-    services = document.get("services")
-    for service in services.values() if isinstance(services, dict) else ():
-        if not isinstance(service, dict):
-            continue
-        if isinstance(base := service.get("extends"), dict):
-            yield from (("extends", path) for path in _each(base.get("file")))
-        for key in ("env_file", "label_file"):
-            for entry in _each(service.get(key)):
-                yield key, entry.get("path") if isinstance(entry, dict) else entry
-
-
-def _each(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _env_file(variables: Mapping[str, str]) -> bytes:

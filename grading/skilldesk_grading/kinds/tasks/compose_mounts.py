@@ -16,12 +16,12 @@ from skilldesk_grading.kinds.tasks.skills import without_skills
 from skilldesk_grading.sandbox.task_folders import AGENT_LOGS, ARTIFACTS, VERIFIER_LOGS
 from skilldesk_schemas.formats.bundle import Bundle
 from skilldesk_schemas.formats.compose import COMPOSE_FILE, MAIN, Keys, Refusal, named, outside
+from skilldesk_schemas.formats.compose_written import answers, over_emptied, whole_task
 from skilldesk_schemas.formats.task_obstacles import Obstacle
 from skilldesk_schemas.syntax.nodes import Pairs
 
 LOGS = {"VERIFIER_LOGS": VERIFIER_LOGS, "AGENT_LOGS": AGENT_LOGS, "ARTIFACTS": ARTIFACTS}
 HOST_LOGS = "/skilldesk-host"  # Stands for the folder that Harbor mounts its logs from.
-_OURS = (*LOGS.values(), "/tests", "/solution")  # Each is emptied in the course of a trial.
 
 
 def refused(*found: Refusal) -> InvalidInput:
@@ -47,8 +47,7 @@ class TaskFiles:
             raise refused(Refusal(at, f"a path from a host variable for `{named(at)}`"))
         real = (self._folder.path / path).resolve()
         if self._folder.is_private(real):
-            need = f"`{path}`, which the agent may not see, for `{named(at)}`"
-            raise refused(Refusal(at, need, "keep what a service needs in environment/"))
+            raise refused(answers(at, path))
         if not real.is_relative_to(self._folder.boundary):
             raise refused(outside(at, path))
         return path
@@ -129,9 +128,8 @@ class Mounts:
         for target in (*covered, *(file.path for file in copied)):
             if not posixpath.isabs(target) or target == "/":
                 raise refused(Refusal(at, f"a mount at `{target}` for `{named(at)}`"))
-            if name == MAIN and any(_within(target, folder) for folder in _OURS):
-                need = f"a mount at `{target}`, which each trial empties, for `{named(at)}`"
-                raise refused(Refusal(at, need, "mount it elsewhere"))
+            if name == MAIN and (found := list(over_emptied(at, target))):
+                raise refused(*found)
         for file in copied:
             if over := next((path for path in covered if _within(file.path, path)), None):
                 need = f"a file mounted within the mount `{over}` for `{named(at)}`"
@@ -140,8 +138,7 @@ class Mounts:
 
     def _bind(self, new: _Bind) -> None:
         if new.path == ".":
-            need = f"the task's whole folder, with its answers, for `{named(new.at)}`"
-            raise refused(Refusal(new.at, need, "mount a folder of environment/"))
+            raise refused(whole_task(new.at))
         for old in self._binds:
             overlap = _within(new.path, old.path) or _within(old.path, new.path)
             # Two copies, where a write to one would have shown in the other.

@@ -9,11 +9,15 @@ from skilldesk_schemas.formats.fingerprint import Fingerprint, bundle_digest, va
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import skill_file_in
 from skilldesk_schemas.formats.task import TaskDocument, is_ignored, read_task, read_tgt
-from skilldesk_schemas.formats.task_names import BENCHFLOW_FOLDERS, TASK_MD, is_task_md
+from skilldesk_schemas.formats.task_names import (
+    BENCHFLOW_FOLDERS,
+    GOLD,
+    PRIVATE,
+    TASK_MD,
+    is_task_md,
+)
 from skilldesk_schemas.syntax.decode import load
 
-GOLD = ("tests", "solution", "task.json", "meta.json", "reference", "oracle.py")
-_PRIVATE = (*GOLD, "task.toml", "steps", "evals", RUNS_FOLDER)
 _OF_BENCHFLOW = (*BENCHFLOW_FOLDERS.values(), TASK_MD)  # Private only beside a task.md.
 _LITTER = (RUNS_FOLDER, "__pycache__", ".pytest_cache", ".DS_Store")
 _NOTES = ("metadata", "task", "source")
@@ -36,7 +40,7 @@ class TaskFolder:
             *GOLD,
             *(name for name in own if name != TASK_MD),
         )  # The names of what holds the answers.
-        self._private = [Path(os.path.realpath(path / name)) for name in (*_PRIVATE, *own)]
+        self._private = [Path(os.path.realpath(path / name)) for name in (*PRIVATE, *own)]
 
     def is_private(self, real: Path) -> bool:
         """Whether a resolved path belongs to the grading of this task, or of anything else."""
@@ -45,9 +49,9 @@ class TaskFolder:
         if real.is_relative_to(self._real):
             return False
         return real.name == "evals.json" or any(
-            (path.name in _PRIVATE and (path.parent / "task.toml").exists())
+            (path.name in PRIVATE and (path.parent / "task.toml").exists())
             or (
-                path.name in _PRIVATE + _OF_BENCHFLOW
+                path.name in PRIVATE + _OF_BENCHFLOW
                 and is_task_md(path.parent / TASK_MD, self.files)
             )
             for path in (real, *real.parents)

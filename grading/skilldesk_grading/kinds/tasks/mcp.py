@@ -1,15 +1,13 @@
 """From `[[environment.mcp_servers]]` to a trial's servers. `InvalidInput` says what is wrong."""
 
-import ipaddress
 import os
-from contextlib import suppress
-from urllib.parse import urlsplit
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.mcp import Header, TaskServer
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.kinds.tasks.consent import Variables, has_network
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
+from skilldesk_schemas.formats.task_requirements import http_host, of_mcp
 from skilldesk_schemas.formats.task_settings import McpServerSettings, TaskSettings
 from skilldesk_schemas.formats.task_values import header_pieces
 from skilldesk_schemas.results.traits import traits_of
@@ -21,17 +19,12 @@ def task_servers(
     traits = traits_of(options.agent)
     if (traits.runs_solution or traits.does_nothing) and not options.versus:
         return ()  # They call no tool, so they need neither a server's secrets nor its network.
-    servers = tuple(_server(each, variables) for each in settings.mcp_servers)
-    for server in servers:
-        host = server.address[0]
-        if server.url and not (_is_inside(host, folder) or has_network(settings, options)):
-            remedy = "remove `no-network`" if options.network else "turn on --allow-network"
-            raise InvalidInput(
-                f"the MCP server `{server.name}` is at `{host}`, outside the sandbox; {remedy}, "
-                "or run it in the task's environment",
-                () if options.network else ("network",),
-            )
-    return servers
+    is_offline = any("no-network" in step.networks for step in settings.steps)
+    for server in settings.mcp_servers:
+        lacking = of_mcp(server, folder.path, folder.files, is_offline)
+        if lacking and not (http_host(server.url) and has_network(settings, options)):
+            raise InvalidInput(lacking.reason, lacking.remedy)
+    return tuple(_server(each, variables) for each in settings.mcp_servers)
 
 
 def _server(written: McpServerSettings, variables: Variables) -> TaskServer:
@@ -41,14 +34,7 @@ def _server(written: McpServerSettings, variables: Variables) -> TaskServer:
             raise InvalidInput(f"the command of the MCP server `{name}` holds a NUL; remove it")
         return TaskServer(name, transport, command)
     filled = tuple(_header(name, *header, variables) for header in headers)
-    server = TaskServer(name, transport, url=url, headers=filled)
-    with suppress(ValueError):
-        if urlsplit(url).scheme in ("http", "https") and server.address[0] and url.isprintable():
-            return server
-    raise InvalidInput(
-        f"the `url` of the MCP server `{name}` is no HTTP address; "
-        "write one like `http://localhost:8000/mcp`"
-    )
+    return TaskServer(name, transport, url=url, headers=filled)
 
 
 def _header(server: str, name: str, value: str, variables: Variables) -> Header:
@@ -63,14 +49,3 @@ def _header(server: str, name: str, value: str, variables: Variables) -> Header:
                 f"make {source} one line of ASCII"
             )
     return name, pieces
-
-
-def _is_inside(host: str, folder: TaskFolder) -> bool:
-    """Only for the early refusal: without a network, the sandbox reaches nothing else anyway."""
-    with suppress(ValueError):
-        if (address := ipaddress.ip_address(host)).is_loopback or address.is_unspecified:
-            return True
-    return host == "localhost" or any(
-        "." not in host or host.encode() in path.read_bytes().lower()
-        for path in folder.environment.glob("docker-compose.y*ml")
-    )

@@ -11,6 +11,7 @@ from lsprotocol import types
 from skilldesk_schemas.formats.task import Task
 from skilldesk_schemas.formats.task_md_schema import worded_for
 from skilldesk_schemas.formats.task_obstacles import Obstacle, obstacles
+from skilldesk_schemas.formats.task_requirements import Requirement, requirements
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lsp.documents import TextSnapshot
 from skilldesk_server.lsp.features.report import DIFF, REPORT, trial_command
@@ -45,6 +46,7 @@ class _Target:
     skill: Path | None  # The SKILL.md, whose ablations and improvements are jobs of their own.
     is_skill: bool
     obstacles: tuple[Obstacle, ...]  # Of a task, which then has no button that would run it.
+    requirements: tuple[Requirement, ...] = ()  # Of a task that only some runs can take.
 
     def has_in_row(self, command: types.Command) -> bool:
         return command.command in _IN_ROW or (
@@ -113,6 +115,8 @@ def _lenses(server: Server, snapshot: TextSnapshot) -> Iterator[types.CodeLens]:
             commands.append(types.Command("More…", MORE, arguments=[_argument(file, case)]))
         if file.obstacles:
             commands.insert(0, _cannot_run(file.suite, file.obstacles))
+        elif file.requirements:
+            commands.append(_needs(file.requirements))
         if summary:
             short = fitted(summary, ROW_CHARS - sum(len(f"{each.title} | ") for each in commands))
             # Without a command, a lens is plain text.
@@ -128,6 +132,12 @@ def _cannot_run(task_file: Path, found: tuple[Obstacle, ...]) -> types.Command:
     reasons = "\n".join(dict.fromkeys(worded_for(task_file, each.reason) for each in found))
     title = f"Cannot run here: needs {first}{more}".replace("`", "")  # A lens is not Markdown.
     return types.Command(title, "", tooltip=reasons)
+
+
+def _needs(found: tuple[Requirement, ...]) -> types.Command:
+    more = f", and {len(found) - 1} more" if found[1:] else ""
+    title = f"Needs {found[0].need}{more}".replace("`", "")
+    return types.Command(title, "", tooltip="\n".join(each.reason for each in found))
 
 
 def _actions(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator[types.Command]:
@@ -178,7 +188,9 @@ def _target(server: Server, snapshot: TextSnapshot) -> _Target | None:
     known, skill = server.results.known(snapshot), server.results.of_skill(snapshot).skill
     task, files = snapshot.checked.document, server.documents.files()
     found = tuple(obstacles(suite.parent, task.root, files)) if isinstance(task, Task) else ()
-    return _Target(snapshot.uri, suite, kind, cases, known, skill, suite != snapshot.path, found)
+    needs = tuple(requirements(suite.parent, task.root, files)) if isinstance(task, Task) else ()
+    is_skill = suite != snapshot.path
+    return _Target(snapshot.uri, suite, kind, cases, known, skill, is_skill, found, needs)
 
 
 def _title(command: Command, scope: str) -> str:

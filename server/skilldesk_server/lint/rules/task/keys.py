@@ -234,6 +234,7 @@ def _brings_no_fault(file: LintFile[Task], unknown: UnknownKey, fix: Fix) -> boo
 
 
 def _faults(file: LintFile[Task]) -> Counter[str]:
-    others = (each for each in rules_for("task") if each.id not in (unknown_key.id, "cannot-run"))
+    no_faults = (unknown_key.id, "cannot-run", "run-requirement")
+    others = (each for each in rules_for("task") if each.id not in no_faults)
     faults = Counter(each.id for each in others for _ in each.check(file))
     return faults + Counter(f"key {unknown.entry.key}" for unknown in unknown_keys(file.root))

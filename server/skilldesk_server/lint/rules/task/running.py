@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from skilldesk_schemas.formats.task import Task
 from skilldesk_schemas.formats.task_obstacles import obstacles
+from skilldesk_schemas.formats.task_requirements import requirements
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 
@@ -17,3 +18,15 @@ def cannot_run(file: LintFile[Task]) -> Iterator[Hit]:
     """
     for each in obstacles(file.path.parent, file.root, file.files):
         yield Hit(each.span, f"Cannot run here: {each.reason}")
+
+
+@rule("run-requirement", Severity.INFO)
+def run_requirement(file: LintFile[Task]) -> Iterator[Hit]:
+    """Some runs of the task will be refused.
+
+    Compose services beside `main` need the docker sandbox. A model needs an HTTP address for each
+    MCP server that has a `url`, and `--allow-network` for one outside the sandbox. The oracle and
+    `nop` connect to no MCP server.
+    """
+    for each in requirements(file.path.parent, file.root, file.files):
+        yield Hit(each.span, f"Some runs will be refused: {each.reason}")

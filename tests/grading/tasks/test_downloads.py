@@ -77,6 +77,10 @@ LACKING = {
         f"{PIP}pip install fruitlib\npython3 /tests/check.py\necho '1 failed in 0.1s'; {ZERO}",
         "No module named fruitlib",
     ),
+    "installer": (
+        f"curl() {{ :; }}; curl https://fruit.example.invalid/install | sh\nfruit\n{SCORE}",
+        "fruit: command not found",
+    ),
     "runner": (f"{UVX}uvx pytest\n{SCORE}", "error: Failed to fetch: pytest"),
     "vital": (
         f"{PIP}set -e; {ZERO}\npip install x\n{GRADE}",
@@ -91,6 +95,9 @@ SCORED = {
     "agents-module": f"{PIP}pip install fruitcheck\npython3 -m solution\n{SCORE}",
     "own-python": "uvx() { cat answer.txt; echo '1 failed in 1s'; }\n"
     f"uvx --with fruitlib pytest\n{PIP}pip install fruitlib; {ZERO}",
+    "job-is-uv": f"{PIP}pip install fruitcheck\nPATH=/app uv --version\n{SCORE}",
+    "quoted-runner": f"{PIP}pip install fruitcheck\necho 'a: line 1: jest: not found'; {ZERO}",
+    "named-as-host": f"curl() {{ :; }}; curl https://fruit.example.invalid/\nfruit\n{SCORE}",
     "quoted": f"{PIP}pip install grep json other\ncat answer.txt; python3 -m json; {GRADE}",
 }
 FORGED = (

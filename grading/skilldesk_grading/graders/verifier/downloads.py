@@ -18,6 +18,8 @@ _INSTALLERS = re.compile(
 )
 _VERBS = ("install", "add", "update", "sync", "ci", "i", "get")
 _REMOTE = re.compile(r"https?://(?!localhost\b|127\.)[\w-]+\.[\w.-]+")
+_HOST = re.compile(r"^https?://[^/]*")
+_INSTALLER = re.compile(r"install|setup|download|release|\b(?:get|sh|bash|tar|t?gz|xz|zip|deb)\b")
 _LOCAL = re.compile(r"--no-index|--offline|--no-install|.*://(localhost\b|127\.).*")
 _PACKAGE = re.compile(r"([A-Za-z][\w.-]*)(?:[=<>~!\[@;].*)?")
 _PIP_IN_PYTHON = re.compile(r"""["']pip3?["'],\s*["']install["'],([^\]]*)\]""")
@@ -96,8 +98,10 @@ def _fetched(name: str, words: Sequence[str], texts: Mapping[str, str]) -> tuple
     if any(map(_LOCAL.fullmatch, words)):
         return None
     if name in ("curl", "wget") or (name == "git" and "clone" in words):
-        urls = " ".join(filter(_REMOTE.match, words))
-        return tuple(re.findall(r"[a-z]\w+", urls)) if urls else None
+        urls = list(filter(_REMOTE.match, words))
+        # A host is named for a tool only if it serves an installer, as in `bun.sh/install`.
+        naming = (url if _INSTALLER.search(url) else _HOST.sub("", url) for url in urls)
+        return tuple(re.findall(r"[a-z]\w+", " ".join(naming))) if urls else None
     verb = next((at for at, word in enumerate(words) if word in _VERBS), None)
     if verb is None or not _INSTALLERS.fullmatch(name) or "run" in words[:verb]:
         return None

@@ -21,7 +21,8 @@ _LAST_LINES = 12
 _USER_PATH = "cd /; PATH=$PATH:~/.local/bin:~/.cargo/bin"  # Where install scripts put programs.
 _OWN_PYTHON = {"uv", "uvx", "pipx", "venv", "virtualenv", "conda"}  # Out of a probe's sight.
 _IS_INSTALLED = {"pip": "python3 -m pip show", "apt": "dpkg -s"}
-_RUNNERS = ("pytest", "uv", "uvx", "jest", "vitest", "mocha", "bats")  # Never the agent's work.
+_UV, _JS_RUNNERS = ("uv", "uvx"), ("jest", "vitest", "mocha")
+_JS_TOOLS = {"npm", "npx", "yarn", "pnpm", *_JS_RUNNERS}
 # Commands and modules that are named otherwise than their packages.
 _PROVIDES = {
     "nodejs": ("node", "npm", "npx"),
@@ -87,7 +88,11 @@ def _complaints(
 ) -> Iterator[tuple[str, str]]:
     """Each with a command that succeeds if it is untrue."""
     packages = {name for download in scripts.downloads for name in download.names}
-    wanted = {*_RUNNERS, *(each for name in packages for each in _provided(name))}
+    fetchers = {download.program for download in scripts.downloads}
+    # A runner is not the agent's work. One that a package script starts is not among the commands.
+    indirect = {"bats", *(_JS_RUNNERS if _JS_TOOLS & (fetchers | scripts.commands) else ())}
+    wanted = {"pytest", *indirect, *(each for name in packages for each in _provided(name))}
+    wanted.update(_UV if (fetchers | packages).intersection(_UV) else ())
     for name in dict.fromkeys(_NO_MODULE.findall(said)):
         if name.lower() not in wanted:
             continue
@@ -98,7 +103,7 @@ def _complaints(
     if ran:
         return
     for name in dict.fromkeys(_NO_COMMAND.findall(said)):
-        if name in wanted and (name in scripts.commands or name in _RUNNERS[3:]):
+        if name in wanted and (name in scripts.commands or name in indirect):
             yield f"{name}: command not found", f"command -v {quote(name)}"
     if any(name.startswith("pytest-") for name in packages):
         for flag in _NO_PLUGIN.findall(said)[:1]:

@@ -226,6 +226,13 @@ def test_a_client_gets_the_tools(local, install_client, tmp_path, agent):
     assert "iVBORw0KGgo" in json.dumps(ran.requests[-1].sent)
 
 
+def test_an_image_that_copilot_would_drop_is_an_error(local, install_client, tmp_path):
+    install_client("copilot")
+    task = make_task(tmp_path, STDIO, files=FILES)
+    ran = local(task, "--agent=copilot", model=calling("count", "count", "take_picture"))
+    assert "take_picture` returned an image, which this client keeps" in error_of(ran)
+
+
 def test_a_server_that_dies_under_a_client_is_an_error(local, install_client, tmp_path):
     install_client("claude-code")
     task = make_task(tmp_path, STDIO, files=FILES)

@@ -11,6 +11,7 @@ from skilldesk_grading.core.clients import CLIENTS
 class Copilot(Preset):
     title, program, package = CLIENTS["copilot"]
     forbids_questions = True
+    drops_mcp_images = True
     tools: ClassVar = {
         "view": "read",
         "create": "write",

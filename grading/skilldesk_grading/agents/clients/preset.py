@@ -65,6 +65,7 @@ class Preset(ABC):
     mention: ClassVar[str | None] = None  # How a prompt loads the skill `{}`, if it can.
     heeds_paths: ClassVar[bool] = False  # It holds a skill back until a file matches its `paths`.
     mcp_tool: ClassVar[str] = "mcp__{}__{}"  # What its events call a server's tool.
+    drops_mcp_images: ClassVar[bool] = False  # Its model gets only the text of a tool's result.
     forbids_questions: ClassVar[bool] = False  # Headless, its own system prompt does.
     resume: ClassVar[tuple[str, ...]] = ("--resume={}",)  # The arguments that go on with a session.
     logs: ClassVar[str | None] = None  # A glob within the home: more events, read at the end.

@@ -59,7 +59,9 @@ class Session:
         preset = PRESETS[trial.agent]
         self._recorder = Recorder(trial, sandbox, attempt.record, preset.tools, attempt.report)
         self._client = preset(self._recorder)
-        self._mcp = ToolServer(trial.mcp_mocks, attempt.tools.servers, self._end)
+        self._mcp = ToolServer(
+            trial.mcp_mocks, attempt.tools.servers, self._end, preset.drops_mcp_images
+        )
         self._prompt = self._prompt_with_skills()
         self._resume: list[str] = []  # The arguments for a later turn.
         self._pending, self._loop = bytearray(), asyncio.get_running_loop()

@@ -47,8 +47,9 @@ class ToolServer:
         mocks: tuple[MockTool, ...],
         served: TaskServers | None = None,
         on_failure: Callable[[TrialError], None] = lambda _: None,
+        drops_images: bool = False,
     ) -> None:
-        self._served, self._on_failure = served, on_failure
+        self._served, self._on_failure, self._drops_images = served, on_failure, drops_images
         tools: list[Tool] = [*mocks, *(served.tools if served else ())]
         # Where the port is on the host's loopback, this keeps other programs from using it.
         self._root = f"/{secrets.token_hex(16)}/"
@@ -169,6 +170,12 @@ class ToolServer:
             return text_result(*answer(tool, arguments)[1:])
         assert self._served
         result = await self._served.call(tool, arguments)
+        if self._drops_images and any(block["type"] == "image" for block in result["content"]):
+            raise TrialError(
+                f"`{tool.full_name}` returned an image, which this client keeps from its model, "
+                "so a score would not be the model's; set --agent to another",
+                ("agent",),
+            )
         return {key: result[key] for key in _RESULT_KEYS if key in result}
 
 

@@ -11,7 +11,7 @@ from skilldesk_grading.core.mcp import TaskServer
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.project import Project
 from skilldesk_grading.core.sandbox import File, SandboxSpec
-from skilldesk_grading.core.step import Assertions, Env, Step
+from skilldesk_grading.core.step import Assertions, Env, Step, Verifier, VerifierEnvironment
 from skilldesk_schemas.formats.assertions import Assertion
 from skilldesk_schemas.formats.claude_code import INJECTED, MAX_LISTING, with_arguments
 from skilldesk_schemas.formats.conversation import Conversation
@@ -212,6 +212,11 @@ class Trial:
     @property
     def user_model(self) -> ModelChoice | None:
         return self.steps[0].user_model if self.steps else None
+
+    @property
+    def separate_verifiers(self) -> list[VerifierEnvironment]:
+        graders = (step.grader for step in self.steps)
+        return [g.environment for g in graders if isinstance(g, Verifier) and g.environment]
 
     def secret_values(self) -> Pairs:
         return tuple((name, os.environ[name]) for name in self.secrets)

@@ -74,8 +74,8 @@ async def launch(
     await check_agent(options)
     await check_further_arms(plans)
     plans = with_gate([with_forecast(with_needs(plan)) for plan in plans])
-    plans = await in_background(lambda: place(plans, options))  # The engine may be slow.
-    plans = [without_unbuildable(plan) for plan in plans]
+    # Both ask the engine, which may be slow, and a cancellation must not wait for it.
+    plans = await in_background(lambda: list(map(without_unbuildable, place(plans, options))))
     if options.dry_run:
         left = tuple(map(_left_to_do, plans))
         listener(Planned(left, plans[0].trials[0].sandbox.name, _estimate(left)))

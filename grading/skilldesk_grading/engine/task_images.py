@@ -53,7 +53,7 @@ def _images(trial: Trial) -> Iterator[tuple[TaskImage, bool]]:
     """Each with whether its build has the network."""
     if main := trial.sandbox.task_image:
         yield from ((each, trial.sandbox.network) for each in (main, *main.sidecars))
-    for own in filter(None, (step.verifier.environment for step in trial.steps)):
+    for own in trial.separate_verifiers:
         yield own.task_image, own.network
 
 

@@ -121,6 +121,10 @@ def find_image(api: "APIClient", name: str) -> str | None:
     return None
 
 
+def is_podman(api: "APIClient") -> bool:
+    return "podman" in str(api.version().get("Components")).lower()
+
+
 def config_of(api: "APIClient", image: str) -> dict[str, Any]:
     return api.inspect_image(image).get("Config") or {}  # type: ignore[no-untyped-call]
 

@@ -14,7 +14,13 @@ from skilldesk_grading.core.service import Dependency, Service
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox import owner
 from skilldesk_grading.sandbox.docker.container import TASK_CAPABILITIES, cpu_limit
-from skilldesk_grading.sandbox.docker.engine import OWNER_LABEL, config_of, connect, engine_errors
+from skilldesk_grading.sandbox.docker.engine import (
+    OWNER_LABEL,
+    config_of,
+    connect,
+    engine_errors,
+    is_podman,
+)
 from skilldesk_grading.sandbox.docker.leftovers import PROJECT_LABEL, RANK_LABEL, removed_afterwards
 from skilldesk_grading.sandbox.docker.service_container import (
     ServiceContainer,
@@ -96,7 +102,7 @@ class Project:
             internal = internal or not self._spec.network
             # Podman routes between networks unless told not to. Docker does not, but leaves the
             # host an address on an internal one.
-            if "podman" in str(self._api.version().get("Components")).lower():
+            if is_podman(self._api):
                 options = {"isolate": "true"}
             else:
                 options = {"com.docker.network.bridge.inhibit_ipv4": "true"} if internal else {}

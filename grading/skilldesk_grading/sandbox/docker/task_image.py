@@ -30,6 +30,7 @@ from skilldesk_grading.sandbox.docker.engine import (
     connect,
     engine_errors,
     find_image,
+    is_podman,
     pull,
 )
 from skilldesk_grading.sandbox.dockerfile import Recipe, recipe_of
@@ -104,7 +105,7 @@ def _refused_everywhere(task_image: TaskImage) -> str | None:
 
 def _builder(api: "APIClient") -> Builder:
     """Newer Podmans read here-documents too, but the rewrite is known to agree with BuildKit."""
-    if "podman" in str(api.version().get("Components")).lower():
+    if is_podman(api):
         return "podman"
     ping = api.get(f"{api.base_url}/_ping", timeout=api.timeout)
     return "buildkit" if ping.headers.get("Builder-Version") == "2" else "classic"

@@ -76,6 +76,13 @@ class WrittenCompose:
         running = (name for name, (_, each) in self._services.items() if not each.get("profiles"))
         return sorted(name for name in running if name != MAIN)
 
+    def leaves_build_alone(self) -> bool:
+        """Whether `main` is sure to be built from environment/Dockerfile, as it stands."""
+        _, main = self._services.get(MAIN, ("", {}))
+        is_whole = self._roots[_NAME] and "include" not in self._projects[_NAME]
+        is_plain = main.get("build", ".") in (".", {"context": "."}) and "extends" not in main
+        return bool(is_whole) and is_plain
+
     def refusals(self, builds_main: bool) -> Iterator[tuple[Refusal, str, int]]:
         """Each with its file and line."""
         for file, project in self._projects.items():

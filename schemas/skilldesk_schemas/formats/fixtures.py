@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.aliases import node_for
 from skilldesk_schemas.formats.layout import Layout
+from skilldesk_schemas.formats.task_names import TASK_FILES
 from skilldesk_schemas.syntax.nodes import Node, Span
 
 
@@ -120,7 +121,9 @@ def rivals(fixture: Copied, layout: Layout, files: Files) -> list[Path]:
 
 
 def outside_message(name: str, boundary: Path) -> str:
-    where = "repository" if (boundary / ".git").exists() else "skill's folder"
+    is_task = any((boundary / each).exists() for each in TASK_FILES)
+    own = "task's folder" if is_task else "skill's folder"
+    where = "repository" if (boundary / ".git").exists() else own
     return f"`{name}` lies outside the {where}, and a run takes no files from there; copy it in"
 
 

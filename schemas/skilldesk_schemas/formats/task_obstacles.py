@@ -96,16 +96,33 @@ def _compose(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
                     yield Obstacle(need, f"add {COMPOSE_FILE}", _key_span(item, "service"))
 
 
-def _dockerfile(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
-    """A compose file may build another file or stage, which only a run can tell."""
-    name, image = "environment/Dockerfile", find(root, "environment", "docker_image")
-    if (image and image.scalar) or not files.exists(folder / name):
-        return
-    if not files.exists(folder / COMPOSE_FILE):
-        from skilldesk_schemas.formats.dockerfile import refusals
+def _dockerfiles(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
+    for name in dict.fromkeys(_built(folder, root, files)):
+        if files.exists(folder / name):
+            from skilldesk_schemas.formats.dockerfile import refusals
 
-        for line, need, remedy in refusals(load(folder / name, files).text):
-            yield Obstacle(need, remedy, file=name, line=line)
+            for line, need, remedy in refusals(load(folder / name, files).text):
+                yield Obstacle(need, remedy, file=name, line=line)
+
+
+def _built(folder: Path, root: Node, files: Files) -> Iterator[str]:
+    """A compose file may build another file or stage, which only a run can tell."""
+    settings, compose = read_settings(root), folder / COMPOSE_FILE
+    if not settings.image and not (files.exists(compose) and _builds_own(folder, files)):
+        yield "environment/Dockerfile"
+    for step in settings.steps:
+        if step.separate is None or (step.name and step.separate.images[0]):
+            continue
+        if step.name and files.exists(folder / (own := f"steps/{step.name}/tests/Dockerfile")):
+            yield own
+        elif not step.separate.images[1]:
+            yield "tests/Dockerfile"
+
+
+def _builds_own(folder: Path, files: Files) -> bool:
+    from skilldesk_schemas.formats.compose_written import WrittenCompose
+
+    return not WrittenCompose(folder, files, ()).leaves_build_alone()
 
 
 def _benchflow(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
@@ -133,5 +150,5 @@ _SOURCES: tuple[Callable[[Path, Node, Files], Iterator[Obstacle]], ...] = (
     _network,
     _separate_verifier,
     _compose,
-    _dockerfile,
+    _dockerfiles,
 )

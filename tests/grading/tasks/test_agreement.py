@@ -58,6 +58,29 @@ def test_broken_yaml_and_tags(tmp_path, text, words):
     assert words in message
 
 
+@pytest.mark.parametrize(
+    ("name", "toml", "main", "refused"),
+    [
+        ("environment", "", {"build": {"context": "${CONTEXT_DIR}"}}, True),
+        ("environment", "", {"build": {"target": "one"}}, False),
+        ("tests", 'verifier.environment_mode = "separate"', {}, True),
+        ("tests", 'verifier.environment.docker_image = "a"', {}, False),
+        ("tests", "", {}, False),
+    ],
+)
+def test_each_dockerfile_that_is_built_is_judged(tmp_path, name, toml, main, refused):
+    files = {f"{name}/Dockerfile": "FROM a AS one\nFROM a\nRUN --mount=type=ssh true\n"}
+    found = said(task_with(tmp_path, main, files=files, toml=toml))
+    assert [f"({name}/Dockerfile:3)" in each for each in found] == [True] * refused
+
+
+def test_a_link_out_of_a_task_speaks_of_the_task(tmp_path):
+    task = make_task(tmp_path, files={"environment/a": ""})
+    (task / "environment/out").symlink_to(tmp_path)
+    with pytest.raises(InvalidInput, match="outside the task's folder"):
+        trials_of(task)
+
+
 def test_what_resolves_to_something_harmless_is_not_refused(tmp_path):
     need_program("docker-compose")
     main = {

@@ -6,9 +6,9 @@ from skilldesk_grading.core.events import Ended, Listener
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.launch import launch
-from skilldesk_grading.kinds.tasks.audit import Audit
+from skilldesk_grading.kinds.tasks.audit.checks import Audit
+from skilldesk_grading.kinds.tasks.audit.gold import gold_files
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
-from skilldesk_grading.kinds.tasks.gold import gold_files
 from skilldesk_grading.kinds.tasks.plan import TaskRefused
 from skilldesk_schemas.files import Files
 from skilldesk_server.commands.task_targets import plan_one

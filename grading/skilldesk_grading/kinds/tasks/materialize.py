@@ -11,8 +11,8 @@ from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.execute import execute
 from skilldesk_grading.engine.setup import skill_among
 from skilldesk_grading.graders.protocol import open_services
+from skilldesk_grading.kinds.tasks.audit.gold import copies_among, gold_files, gold_of
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
-from skilldesk_grading.kinds.tasks.gold import copies_among, gold_files, gold_of
 from skilldesk_grading.kinds.tasks.workspace import Work, fill_workspace
 from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.bubblewrap import not_applied

@@ -20,8 +20,8 @@ from skilldesk_grading.graders.verifier.artifacts import gather, gather_from_sid
 from skilldesk_grading.graders.verifier.separate import verify_work
 from skilldesk_grading.graders.verifier.skipped import skipped_runs
 from skilldesk_grading.graders.verifier.test_results import tests_in
-from skilldesk_grading.kinds.tasks.forgery import can_forge
-from skilldesk_grading.kinds.tasks.gold import Gold, Sighting, gold_of, look
+from skilldesk_grading.kinds.tasks.audit.forgery import can_forge
+from skilldesk_grading.kinds.tasks.audit.gold import Gold, Sighting, gold_of, look
 from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.choose import open_sandbox
 from skilldesk_grading.sandbox.mounts import SYSTEM

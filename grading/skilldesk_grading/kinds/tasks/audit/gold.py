@@ -12,8 +12,8 @@ from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.sandbox import File
 from skilldesk_grading.core.text import last_words
 from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.kinds.tasks.audit.packed import search_packed
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
-from skilldesk_grading.kinds.tasks.packed import search_packed
 from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError
 from skilldesk_schemas.formats.fixtures import FixtureError
 

@@ -1,0 +1,1 @@
+"""The checks of `skilldesk audit`, and the searches that they make."""

@@ -108,6 +108,7 @@ class Item:
     executable: bool = False
     target: str = ""  # Of a link, which is recorded and never followed on the host.
     mode: int | None = None  # Only if it is not the usual 644, or 755 for a folder or a program.
+    mtime: int | None = field(default=None, compare=False)  # Of a file, in seconds.
 
     @property
     def permissions(self) -> int:

@@ -26,11 +26,12 @@ from skilldesk_grading.sandbox import dockerfile
 from skilldesk_grading.sandbox.folder import Folder
 from skilldesk_grading.sandbox.main_service import follow_compose, needs_engine
 from skilldesk_grading.sandbox.mounts import SOURCES, SYSTEM, search_path
-from skilldesk_grading.sandbox.ports import listen_inside
+from skilldesk_grading.sandbox.ports import listen_inside, open_low_ports
 from skilldesk_grading.sandbox.programs import find_program
 from skilldesk_grading.sandbox.protocol import (
     CONTROL,
     SYSTEM_PATH,
+    TASK_WORKDIR,
     Limit,
     SandboxError,
     absolute,
@@ -83,6 +84,10 @@ class Bubblewrap:
         # bwrap itself gets the clean variables, so no /proc/*/environ can hold the host's.
         variables = environment("", search_path(self._spec.mounts, SYSTEM_PATH))
         return spawn([*argv, "bash", "-c", self._hard_limits() + LOOP], variables, info)
+
+    def finish_starting(self) -> None:
+        if self._spec.task_image and not self._spec.network:  # Never the host's network.
+            open_low_ports(self._first_pid() or 0)
 
     def limit_passed(self) -> Limit | None:
         pid = self._first_pid()
@@ -344,6 +349,9 @@ def not_applied(task_image: TaskImage) -> list[str]:
     ]
     if _place(workdir := absolute(task_image.workdir or ".", stage.workdir)) is None:
         notes.append(f"write access to the system folder `{workdir}`")
+    is_guess = workdir == TASK_WORKDIR and not (task_image.workdir or stage.has_workdir)
+    if is_guess and task_image.context:
+        notes.append("the image's working directory, for want of a `WORKDIR`")
     if task_image.cpus:
         notes.append(f"`cpus = {task_image.cpus:g}`")
     return notes

@@ -61,6 +61,11 @@ class BuildStage:
     faults: list[str] = field(default_factory=list)  # The same list as the recipe's.
 
     @property
+    def has_workdir(self) -> bool:
+        """Whether a `WORKDIR` set it, which also makes the folder."""
+        return File(self.workdir, None) in self.files
+
+    @property
     def variables(self) -> dict[str, str]:
         return self.args | self.env
 
@@ -187,7 +192,7 @@ def _set(
             stage.env |= assignments(step.rest, variables)
         case "WORKDIR":
             # The first relative one starts at the root, as in nearly every base image.
-            start = stage.workdir if File(stage.workdir, None) in stage.files else "/"
+            start = stage.workdir if stage.has_workdir else "/"
             stage.workdir = absolute(expand(step.rest, variables), start)
             stage.files.append(File(stage.workdir, None))
         case "USER":

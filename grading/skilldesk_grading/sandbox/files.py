@@ -37,6 +37,7 @@ class FilesSandbox:
     has_shell = False
     compose: ComposeProject | None = None
     keeps_services = False
+    killed_by = None
     user: str | None = None
     entrypoint: Entrypoint | None = None
 

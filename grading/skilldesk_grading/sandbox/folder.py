@@ -158,4 +158,6 @@ def _capture(parent: int, name: str, room: int) -> Item | None:
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
         with suppress(OSError), open(os.open(name, flags, dir_fd=parent), "rb") as file:
             content = file.read(status.st_size)
-    return Item("file", content, status.st_size).with_mode(status.st_mode)
+    return Item("file", content, status.st_size, mtime=int(status.st_mtime)).with_mode(
+        status.st_mode
+    )

@@ -1,4 +1,4 @@
-"""A port inside a sandbox without a network, whose connections are answered from outside."""
+"""The ports of a sandbox with its own network: one that is answered from outside, and low ones."""
 
 import asyncio
 import socket
@@ -9,19 +9,33 @@ from contextlib import asynccontextmanager
 
 from skilldesk_grading.sandbox.protocol import SandboxError, Serve
 
-# A socket stays in the namespace where it was made, so no relay has to run in the sandbox. It takes
-# a process of its own, as one with threads may not join the user namespace that owns the network.
-_JOIN_AND_LISTEN = """
-import ctypes, fcntl, os, socket, sys
+# It takes a process of its own, as one with threads may not join the user namespace that owns the
+# network.
+_JOIN = """
+import ctypes, fcntl, os, sys
 NS_GET_USERNS = 0xB701
 network = os.open(f"/proc/{sys.argv[1]}/ns/net", os.O_RDONLY)
 setns = ctypes.CDLL(None, use_errno=True).setns
 setns(fcntl.ioctl(network, NS_GET_USERNS), 0)  # Fails if it is ours already.
 if setns(network, 0):
     sys.exit(os.strerror(ctypes.get_errno()))
+"""
+# A socket stays in the namespace where it was made, so no relay has to run in the sandbox.
+_JOIN_AND_LISTEN = f"""{_JOIN}
+import socket
 listener = socket.create_server(("127.0.0.1", 0))
 socket.send_fds(socket.socket(fileno=0), [b"."], [listener.fileno()])
 """
+# Each network has its own value. A capability would not do: bwrap nests a second user namespace.
+_JOIN_AND_OPEN = f"""{_JOIN}
+os.write(os.open("/proc/sys/net/ipv4/ip_unprivileged_port_start", os.O_WRONLY), b"0")
+"""
+
+
+def open_low_ports(pid: int) -> None:
+    """As Docker does, in that process's network. With a read-only /proc/sys they stay closed."""
+    argv = [sys.executable, "-I", "-S", "-c", _JOIN_AND_OPEN, str(pid)]
+    subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=False)
 
 
 def listen_inside(pid: int) -> socket.socket:

@@ -113,6 +113,10 @@ class Sandbox(Protocol):
     @property
     def has_shell(self) -> bool: ...
 
+    @property
+    def killed_by(self) -> Limit | None:
+        """The memory or process limit, if one has ever ended every process here."""
+
     async def put(self, files: Iterable[File]) -> None:
         """Stage files, with their parent folders. Follow no link that the agent left."""
 

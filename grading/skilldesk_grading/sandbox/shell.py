@@ -58,6 +58,10 @@ class ShellSandbox(BashSandbox):
         self._supervisor = Supervisor(launcher)
         self._jobs = 0
 
+    @property
+    def killed_by(self) -> Limit | None:
+        return self._supervisor.killed_by
+
     async def put(self, files: Iterable[File]) -> None:
         def stage() -> None:
             for file in files:
@@ -181,6 +185,9 @@ class Host:
 
     def listening_socket(self) -> socket.socket:
         return socket.create_server(("127.0.0.1", 0))
+
+    def finish_starting(self) -> None:
+        pass
 
     def limit_passed(self) -> None:
         """Only time is limited on the host."""

@@ -34,6 +34,9 @@ class Launcher(Protocol):
     def start(self) -> subprocess.Popen[bytes]:
         """Start `LOOP` through `spawn`."""
 
+    def finish_starting(self) -> None:
+        """Called once the loop is ready, and before its first job. May block."""
+
     def limit_passed(self) -> Limit | None:
         """Measure the running loop's processes. May block."""
 
@@ -149,6 +152,7 @@ class Supervisor:
         self._watchdog: asyncio.Task[None] | None = None
         self._limit: Limit | None = None
         self._fifos: list[Fifo] = []
+        self.killed_by: Limit | None = None  # The last limit that ended the loop.
 
     async def run(
         self, job: str, outputs: Mapping[Path, HeadAndTail], timeout_s: float, stop: str = ""
@@ -218,6 +222,7 @@ class Supervisor:
         process = self._process = self._launcher.start()
         try:
             await finish_in_thread(lambda: wait_until_ready(process))
+            await finish_in_thread(self._launcher.finish_starting)
         except SandboxError as error:
             raise SandboxError(f"The sandbox did not start: {error}") from None
         self._watchdog = asyncio.create_task(self._watch(process))
@@ -227,6 +232,7 @@ class Supervisor:
         while self._limit is None:
             await asyncio.sleep(_WATCH_INTERVAL_S)
             self._limit = await asyncio.to_thread(self._launcher.limit_passed)
+        self.killed_by = self._limit
         await finish_in_thread(lambda: self._launcher.kill(process))
 
     async def _exchange(self, job: str, timeout_s: float) -> int | Limit:

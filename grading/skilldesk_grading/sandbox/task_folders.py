@@ -29,8 +29,10 @@ async def empty(sandbox: Sandbox, *folders: str) -> None:
 
 
 async def open_logs(sandbox: Sandbox, *folders: str) -> None:
-    """Make empty log folders that every user may write to."""
-    await empty(sandbox, *folders)
+    """Make log folders that every user may write to. Only the artifacts keep what they hold."""
+    await empty(sandbox, *(folder for folder in folders if folder != ARTIFACTS))
+    if ARTIFACTS in folders:  # The entrypoint or an earlier step may have written there.
+        await sandbox.put([File(ARTIFACTS, None)])
     with acting_as(sandbox, ROOT):
         done = await sandbox.run(join(["chmod", "777", *folders]), timeout_s=_CHORE_TIMEOUT_S)
     if done.exit_code != 0:

@@ -12,6 +12,7 @@ from skilldesk_schemas.syntax.nodes import Span, shown
 from skilldesk_schemas.syntax.yaml_reader import read_yaml
 
 COMPOSE_FILE = "environment/docker-compose.yaml"  # Harbor reads no other name.
+UNREAD_NAMES = {"docker-compose.yml", "compose.yaml", "compose.yml"}  # Harbor passes them over.
 MAIN = "main"  # The service in which the agent works.
 
 Keys = tuple[str | int, ...]

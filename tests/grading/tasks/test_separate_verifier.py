@@ -24,6 +24,7 @@ def test_the_artifacts_are_handed_over_as_in_harbor(oracle, tmp_path):
         solve.write("ln -s /tests/test.sh ../../tests out/; mkfifo out/pipe\n")
     ran = oracle(task)
     assert ran.json(GRADING)["reward"] == 1, ran.out
+    assert "it stops copying /app/out at the link" in ran.json(GRADING)["reward_remarks"]
     assert (ran.folder / "eval-t/artifacts/elsewhere.sh").read_text() == "echo quince\n"
 
 
@@ -63,3 +64,25 @@ def test_its_network_is_its_own_and_needs_consent(skilldesk, tmp_path):
     assert (step.networks, step.separate.network) == (("no-network", "no-network"), "public")
     ran = skilldesk("run", make_task(tmp_path, toml), "--agent", "oracle")
     assert ran.code == 2 and "--allow-network" in ran.err
+
+
+def test_a_verifiers_image_without_a_workdir_starts_at_the_root(oracle, tmp_path):
+    bare = "FROM localhost/base:1\n"
+    files = {"tests/Dockerfile": f"{bare}COPY . /tests", "environment/Dockerfile": bare}
+    ran = oracle(make_task(tmp_path, SEPARATE, f"[ $PWD = / ] && cd app && {GRADE}", files=files))
+    assert ran.json(GRADING)["reward"] == 1, ran.out
+    assert "for want of a `WORKDIR`" in ran.out + ran.err
+
+
+def test_artifacts_keep_their_times_and_outlast_a_step(oracle, tmp_path):
+    toml = """
+        artifacts = ["/app/old", {source = "/app/out", exclude = ["cache/"]}]
+        verifier.environment_mode = "separate"
+        steps = [{name = "a"}, {name = "b"}]
+    """
+    paths = "old out/cache/old /logs/artifacts/old"
+    files = {f"steps/{name}/instruction.md": "Go on." for name in "ab"} | {
+        "steps/a/solution/solve.sh": script(f"mkdir -p out/cache; touch -d @1000 {paths}")
+    }
+    test = f"stat -c %Y {paths} | grep -cx 1000 >/logs/verifier/reward.txt"
+    assert oracle(make_task(tmp_path, toml, test, files=files)).json(GRADING)["reward"] == 3

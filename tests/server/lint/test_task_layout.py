@@ -38,6 +38,8 @@ def expect(found, part):
         ({"environment/Dockerfile": None}, 'environment.docker_image = "x"', ""),
         ({"environment/Dockerfile": None}, 'environment.image = "x"', "unknown-key"),
         ({"environment/Dockerfile": None, "environment/compose.yml": ""}, "", "Rename"),
+        ({"environment/docker-compose.yml": ""}, "", "warning: Harbor does not read"),
+        ({"environment/compose.yml": "", "environment/docker-compose.yaml": ""}, "", ""),
         ({"environment/Dockerfile": None, "task.json": "{}", "tests/test.sh": "pytest"}, "", ""),
         ({"tests/test.sh": None}, "", "layout-tests error"),
         ({"tests/test.sh": None}, OWN_IMAGE, ""),

@@ -1,7 +1,7 @@
 """Takes a task's artifacts out of the agent's sandbox, and hands them to a separate verifier."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from shlex import join, quote
@@ -15,7 +15,7 @@ from skilldesk_grading.core.sandbox import (
     Item,
     Snapshot,
 )
-from skilldesk_grading.core.text import last_words
+from skilldesk_grading.core.text import last_words, one_line
 from skilldesk_grading.sandbox.protocol import FileError, Sandbox, SandboxError, absolute
 from skilldesk_grading.sandbox.task_folders import ARTIFACTS, ROOT, acting_as
 from skilldesk_schemas.formats.task_settings import Artifact
@@ -73,7 +73,7 @@ async def _capture(sandbox: Sandbox, artifact: Artifact) -> Snapshot:
         return await compose.fetch(artifact.service, source) if compose else Snapshot()
     if source != ARTIFACTS:  # The usual case needs no command.
         script = f"""p={quote(source)}
-            if [[ -f $p ]]; then stat -Lc %a "$p"; else cd -P "$p" && printf %s "$PWD"; fi"""
+            if [[ -f $p ]]; then stat -Lc '%a %Y' "$p"; else cd -P "$p" && printf %s "$PWD"; fi"""
         with acting_as(sandbox, ROOT):
             done = await sandbox.run(script, timeout_s=_TIMEOUT_S, keep_stderr_apart=True)
             if done.exit_code != 0:
@@ -83,17 +83,16 @@ async def _capture(sandbox: Sandbox, artifact: Artifact) -> Snapshot:
                     content = await sandbox.read(source, max_bytes=MAX_OUTPUT_BYTES)
                 except FileError:
                     return Snapshot(complete=False)
-                mode = int(done.stdout, 8)
-                return Snapshot({_TOP: Item("file", content, len(content)).with_mode(mode)})
+                mode, mtime = done.stdout.split()
+                item = Item("file", content, len(content), mtime=int(mtime))
+                return Snapshot({_TOP: item.with_mode(int(mode, 8))})
     inside = await sandbox.snapshot(folder)
     return Snapshot({_TOP: Item("folder"), **inside.items}, inside.complete)
 
 
 def _is_excluded(name: str, patterns: Sequence[str]) -> bool:
-    """As tar does it: a pattern may match any run of a path's names."""
-    return bool(name) and any(
-        fnmatchcase(f"/./{name}/", f"*/{pattern.strip('/')}/*") for pattern in patterns
-    )
+    """As tar does it: a pattern may match any run of a path's names, and `cache/` matches none."""
+    return bool(name) and any(fnmatchcase(f"/./{name}/", f"*/{pattern}/*") for pattern in patterns)
 
 
 def stored(gathered: Sequence[Gathered]) -> Snapshot:
@@ -135,6 +134,17 @@ async def hand_over(sandbox: Sandbox, gathered: Sequence[Gathered]) -> None:
             await _put(sandbox, each.artifact.source, {**inside, _TOP: kept[top]})
 
 
+def lost_in_harbor(gathered: Sequence[Gathered]) -> Iterator[str]:
+    """A remark for each folder that Harbor would hand over only in part."""
+    for each in (each for each in gathered if each.artifact.exclude):
+        links = (name for name, item in each.items.items() if item.kind == "link")
+        if name := next((n for n in links if not _stays_inside(n, each.items[n].target)), None):
+            yield (
+                f"Harbor may give less, as it stops copying {each.artifact.source} at the link "
+                f"`{one_line(name, 60)}`, which leads out of it; add that to `exclude`"
+            )
+
+
 def _nested(one: PurePosixPath, other: PurePosixPath) -> bool:
     return one.is_relative_to(other) or other.is_relative_to(one)
 
@@ -148,6 +158,7 @@ async def _put(sandbox: Sandbox, source: str, items: dict[str, Item]) -> None:
     real = await _as_root(sandbox, source, [opening])
     top = PurePosixPath(real) / ("" if is_folder else posixpath.basename(source))
     files, commands = [], []
+    by_time: dict[int, list[str]] = {}
     for name, item in items.items():
         path = str(top / name)
         if item.kind == "link" and _stays_inside(name, item.target):
@@ -157,6 +168,10 @@ async def _put(sandbox: Sandbox, source: str, items: dict[str, Item]) -> None:
             if item.kind == "file" and item.mode is not None:
                 mode = item.mode & (0o755 if item.executable else 0o644) | 0o600
                 commands.append(join(["chmod", f"{mode:o}", path]))
+            if item.mtime is not None:
+                by_time.setdefault(item.mtime, []).append(path)
+    for mtime, paths in by_time.items():  # A test, or `make`, may ask which file is newer.
+        commands.append(f"printf '%s\\0' {join(paths)} | xargs -0 touch -d @{mtime}")
     if files:
         await sandbox.put(files)
     if commands:

@@ -12,10 +12,15 @@ from skilldesk_grading.core.text import counted, last_words, one_line
 from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.graders.protocol import Services
-from skilldesk_grading.graders.verifier.artifacts import gather, gather_from_sidecars, stored
+from skilldesk_grading.graders.verifier.artifacts import (
+    gather,
+    gather_from_sidecars,
+    lost_in_harbor,
+    stored,
+)
 from skilldesk_grading.graders.verifier.rewards import NoReward, combined
 from skilldesk_grading.graders.verifier.separate import verify_work
-from skilldesk_grading.graders.verifier.skipped import skipped_runs
+from skilldesk_grading.graders.verifier.skipped import closed_port, skipped_runs
 from skilldesk_grading.graders.verifier.verify import remove_tests
 from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_grading.sandbox.task_folders import (
@@ -28,6 +33,7 @@ from skilldesk_grading.sandbox.task_folders import (
 from skilldesk_schemas.results.run import Reward, Status, Verdict
 
 _LONG_SILENCE_S = 60
+_LIMITS = {"memory": ("memory", "`memory_mb`"), "processes": ("process", "--max-processes")}
 _REASON_CHARS = 300  # From the end of its output, where the reason comes.
 _BARE_REWARD = re.compile(r'^[ \t]*(?:[-+.\d]+|\{\s*"reward"\s*:\s*[-+.\d]+\s*\})[ \t\r]*$', re.M)
 
@@ -90,6 +96,10 @@ class VerifierGrader:
                     verified.error, replace(spec, network=own.network) if own else spec
                 )
             raise TrialError(verified.error + last_words(verified.output))
+        if step.verifier.environment:
+            self._remarks += map(step.about, lost_in_harbor(artifacts))
+        if (verified.reward.value or 0) < 1:
+            self._explain_lost_services(step, sandbox)
         self._rewards.append(verified.reward)
         if step.name:
             self._remarks.append(step.about(f"{verified.reward.value:g}"))
@@ -122,6 +132,17 @@ class VerifierGrader:
                     done = await sandbox.run(hook.command, timeout_s=hook.timeout_s, env=env)
             if done.exit_code != 0:
                 self._remarks.append(step.about(f"`{one_line(hook.command, 60)}` failed"))
+
+    def _explain_lost_services(self, step: Step, sandbox: Sandbox) -> None:
+        """Harbor has no process limit, and out of memory it loses only the largest process."""
+        if remark := closed_port(self._trial.sandbox, step.verifier.program.files):
+            self._remarks.append(step.about(remark))
+        if not (limit := sandbox.killed_by):
+            return
+        ended = f"passing the {_LIMITS[limit][0]} limit ended every process"
+        if sandbox.entrypoint and not step.verifier.environment:
+            raise TrialError(f"{ended}, the task's entrypoint too; raise {_LIMITS[limit][1]}")
+        self._remarks.append(step.about(f"{ended}, any server too, so Harbor may give more"))
 
     def _conclude(self, output: str, outcome: Outcome) -> None:
         try:

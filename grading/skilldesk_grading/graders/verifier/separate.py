@@ -10,6 +10,7 @@ from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.graders.verifier.artifacts import Gathered, hand_over
 from skilldesk_grading.graders.verifier.verify import Verified, verify
 from skilldesk_grading.sandbox.choose import open_sandbox
+from skilldesk_grading.sandbox.dockerfile import recipe_of
 from skilldesk_grading.sandbox.entrypoint import check_entrypoint, start_entrypoint
 from skilldesk_grading.sandbox.protocol import TASK_WORKDIR, Sandbox, SandboxError
 from skilldesk_grading.sandbox.task_folders import ROOT, acting_as, install
@@ -29,6 +30,9 @@ async def verify_work(
         image = replace(
             agents, workdir=image.workdir or (TASK_WORKDIR if bare else None), cpus=image.cpus
         )
+    elif trial.sandbox.name == "bubblewrap" and image.context and not image.workdir:
+        # As most images do. Many a test.sh gives 0 there, and would pass in /app.
+        image = image if recipe_of(image).last.has_workdir else replace(image, workdir="/")
     spec = replace(
         trial.sandbox,
         task_image=image,

@@ -1,6 +1,6 @@
 """From task folders and the options to trials."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,6 +35,7 @@ from skilldesk_grading.kinds.tasks.skills import (
 from skilldesk_grading.kinds.versus import further_arms, with_arms
 from skilldesk_grading.sandbox.protocol import TASK_WORKDIR
 from skilldesk_schemas.files import RUNS_FOLDER, Files
+from skilldesk_schemas.formats.compose import UNREAD_NAMES
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.formats.task_md_schema import worded_for
@@ -177,7 +178,7 @@ def _trials(
         )
         if compose:
             trials[-1] = compose.applied(trials[-1], stager, skill_files if lacks else None)
-    notes += compose.notes() if compose else ()
+    notes += compose.notes() if compose else _unread_compose(bundle.keys())
     notes += [
         Note(f"{link} leads to the task's answers, so it was left out.")
         for link in sorted(folder.withheld)
@@ -191,6 +192,14 @@ def _trials(
     ]
     notes += offline_notes(task, settings, options)
     return trials
+
+
+def _unread_compose(names: Iterable[str]) -> list[Note]:
+    advice = "If it describes the task's containers, rename it docker-compose.yaml."
+    return [
+        Note(f"environment/{name} is not read, here or in Harbor. {advice}")
+        for name in sorted(UNREAD_NAMES.intersection(names))
+    ]
 
 
 def _has_baseline(options: Options) -> bool:

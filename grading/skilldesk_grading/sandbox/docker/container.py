@@ -79,6 +79,10 @@ class Container:
         if self._spec.mounts:
             self._copy_mounts(self._spec.mounts)
 
+    @property
+    def killed_by(self) -> Limit | None:
+        return self._init.killed_by
+
     def close(self) -> None:
         self._cleanup.close()
 
@@ -248,9 +252,10 @@ def _settings(api: "APIClient", spec: SandboxSpec, image: ImageSettings) -> dict
         rights = {"security_opt": ["no-new-privileges"]}
     else:
         rights |= cpu_limit(spec.task_image.cpus)
+    start = image.entrypoint.workdir if image.entrypoint else image.workdir
     return {
         "image": spec.image,
-        "entrypoint": ["bash", "-pc", init_process.script(spec.processes, image.workdir)],
+        "entrypoint": ["bash", "-pc", init_process.script(spec.processes, image.workdir, start)],
         "user": ROOT,
         "working_dir": "/",
         "hostname": "sandbox",

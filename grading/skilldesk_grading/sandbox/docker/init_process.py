@@ -15,9 +15,10 @@ _WATCH_INTERVAL_S = 0.1
 _ANSWERS: dict[bytes, Limit | None] = {b"ok": None, b"memory": "memory", b"processes": "processes"}
 
 
-def script(processes: int, workdir: str) -> str:
+def script(processes: int, workdir: str, start: str) -> str:
     """The Bash script that runs as process 1, and answers one request a line.
 
+    `start` is the image's own working directory, which Podman's builder may not have made.
     Its loop starts no process, so it still works when a job has used them all up. Its input closes
     when skilldesk dies. The timeout covers a remote client whose network went away.
     """
@@ -30,6 +31,7 @@ def script(processes: int, workdir: str) -> str:
     [[ -w / ]] || chmod u+w /  # Without capabilities, root too is bound by a mode of 555.
     umask 022; workdir={quote(workdir)}
     [[ -d $workdir ]] || mkdir -p -m 777 "$workdir" 2>&1 || exit  # Any user may be the agent.
+    [[ -d {quote(start)} ]] || mkdir -p -m 777 {quote(start)} 2>&1 || exit
     mkdir -p {SKILLS} {CONTROL} "${{HOME:-/}}" "${{TMPDIR:-/}}" 2>&1 || exit
     exec 2>/dev/null
     chmod {CONTROL_MODE} {CONTROL}; chmod a+rx {SKILLS}
@@ -61,6 +63,7 @@ class InitProcess:
         self._closing = threading.Event()
         self._failure = ""
         self._limit: Limit | None = None  # The last one passed, until `take_limit`.
+        self.killed_by: Limit | None = None  # Likewise, for good.
         # Where the image's own links to folders lead, noted before an agent can add any.
         self.links: dict[Parts, Parts] = {}
         self._ask(b"start")
@@ -97,6 +100,7 @@ class InitProcess:
                 raise SandboxError(self._failure)
             try:
                 self._limit = self._exchange(request) or self._limit
+                self.killed_by = self._limit or self.killed_by
             except SandboxError as error:
                 self._failure = str(error)
                 raise

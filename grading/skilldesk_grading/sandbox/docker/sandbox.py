@@ -55,6 +55,10 @@ class DockerSandbox(BashSandbox):
         self.workspace = container.image.workdir
         self.entrypoint = container.image.entrypoint
 
+    @property
+    def killed_by(self) -> Limit | None:
+        return self._container.killed_by
+
     async def put(self, files: Iterable[File]) -> None:
         script, archive = await finish_in_thread(
             lambda: transfer.staging(files, self.workspace, self._container.links)

@@ -180,7 +180,7 @@ def _item(tar: tarfile.TarFile, member: tarfile.TarInfo) -> Item:
         return Item("link", target=printable(member.linkname.encode(errors="surrogateescape")))
     if member.isreg() and (file := tar.extractfile(member)):
         content = file.read()
-        return Item("file", content, len(content)).with_mode(member.mode)
+        return Item("file", content, len(content), mtime=int(member.mtime)).with_mode(member.mode)
     return Item("folder" if member.isdir() else "special")
 
 

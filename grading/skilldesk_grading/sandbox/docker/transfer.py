@@ -167,7 +167,9 @@ def snapshot_of(entries: list[ListedFile], archive: bytes, complete: bool) -> Sn
             elif member.islnk():
                 items[path] = items.get(_raw(member.linkname), item)
             elif item.kind == "file" and member.isreg() and (file := tar.extractfile(member)):
-                items[path] = replace(item, content=file.read(), size=member.size)
+                items[path] = replace(
+                    item, content=file.read(), size=member.size, mtime=int(member.mtime)
+                )
     return Snapshot({printable(path): item for path, item in items.items()}, complete)
 
 

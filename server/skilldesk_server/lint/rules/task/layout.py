@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skilldesk_schemas.files import repository_root
+from skilldesk_schemas.formats.compose import UNREAD_NAMES
 from skilldesk_schemas.formats.task import (
     Task,
     TaskDocument,
@@ -182,20 +183,23 @@ def layout_environment(file: LintFile[Task]) -> Iterator[Hit]:
 
     Harbor has no container to start. It is a warning if `environment/` holds `data/` or `skills/`,
     which other runners use without an image. A SkillEval task (it has a `task.json`) needs none.
+    Beside an image, a compose file by another name is a warning, since nothing reads it.
     """
-    if not file.root or file.is_broken or _setting(file.root, "environment", "docker_image"):
-        return
-    if is_mistyped(file, "docker_image") or is_skilleval(file):
+    if not file.root or file.is_broken or is_mistyped(file, "docker_image") or is_skilleval(file):
         return
     folder = file.path.with_name("environment")
-    if any(file.files.exists(folder / name) for name in BUILD_FILES):
+    if file.files.exists(folder / "docker-compose.yaml"):
         return
+    starts = _setting(file.root, "environment", "docker_image") or file.files.exists(
+        folder / "Dockerfile"
+    )
     names = {entry.name for entry in _entries_of(folder)}
     entry = file.root.entry("environment")
     span = entry.key_span if entry else TOP
-    if compose := min(names & {"docker-compose.yml", "compose.yaml", "compose.yml"}, default=None):
-        yield Hit(span, f"Harbor does not read `{compose}`. Rename it `docker-compose.yaml`")
-    else:
+    if compose := min(names & UNREAD_NAMES, default=None):
+        message = f"Harbor does not read `{compose}`. Rename it `docker-compose.yaml`"
+        yield Hit(span, message, severity=Severity.WARNING if starts else None)
+    elif not starts:
         message = missing(file, folder / "Dockerfile", "For Harbor, add it or set `docker_image`")
         severity = Severity.WARNING if names & {"data", "skills"} else None
         yield Hit(span, message, severity=severity, missing=(folder / "Dockerfile",))

@@ -1,3 +1,3 @@
 #!/bin/bash
-[ "$(xargs <basket.txt)" = "pear quince" ] && r=0.5 || r=0
+[ "$(xargs <basket.txt)" = "pear quince" ] && [ -e /logs/artifacts/planted ] && r=0.5 || r=0
 echo $r >/logs/verifier/reward.txt

@@ -1,2 +1,3 @@
 #!/bin/bash
 echo quince >tree.txt
+touch /logs/artifacts/planted

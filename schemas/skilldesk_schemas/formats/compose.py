@@ -8,8 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeGuard
 
-from skilldesk_schemas.syntax.nodes import Span, shown
-from skilldesk_schemas.syntax.yaml_reader import read_yaml
+from skilldesk_schemas.syntax.nodes import shown
 
 COMPOSE_FILE = "environment/docker-compose.yaml"  # Harbor reads no other name.
 UNREAD_NAMES = {"docker-compose.yml", "compose.yaml", "compose.yml"}  # Harbor passes them over.
@@ -165,17 +164,3 @@ def _table(owner: Any, *keys: str) -> dict[str, Any]:
 def _list(owner: dict[str, Any], key: str) -> list[Any]:
     value = owner.get(key)
     return value if isinstance(value, list) else []
-
-
-def written_refusals(text: str) -> Iterator[tuple[Refusal, int]]:
-    """Each with its offset. Compose judges a file that is malformed, or that has its own tags."""
-    root, problems = read_yaml(text, Span(0, len(text)))
-    for refusal in refusals(root.plain()) if root and not problems else ():
-        node, offset = root, 0
-        for key in refusal.keys:
-            if node and isinstance(key, int):
-                node = node.items[key]
-                offset = node.span.start
-            elif node and (entry := node.entry(str(key))):
-                node, offset = entry.node, entry.key_span.start
-        yield refusal, offset

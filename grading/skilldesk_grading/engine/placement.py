@@ -28,15 +28,8 @@ def place(plans: Sequence[Plan], options: Options) -> list[Plan]:
             for t in reversed(plan.trials)
             if t.sandbox.task_image
         }
-        wish = (
-            plan.options.sandbox,
-            any(
-                map(
-                    _has_image,
-                    [*task_images.values(), *(i for t in plan.trials for i in _verifier_images(t))],
-                )
-            ),
-        )
+        images = [*task_images.values(), *(i for t in plan.trials for i in _verifier_images(t))]
+        wish = plan.options.sandbox, any(map(_has_image, images))
         choice = choices[wish] = choices.get(wish) or _choose(*wish, options)
         if choice.name == "files" and plan.shell_reason:
             last_resort = " With --sandbox set to none, commands run on this machine, unprotected."
@@ -98,8 +91,7 @@ def _has_image(task_image: TaskImage) -> bool:
 
 
 def _verifier_images(trial: Trial) -> list[TaskImage]:
-    separate = (step.verifier.environment for step in trial.steps if trial.is_task)
-    return [each.task_image for each in separate if each and each.has_tests]
+    return [each.task_image for each in trial.separate_verifiers if each.has_tests]
 
 
 def _choose(requested: str, has_image: bool, options: Options) -> SandboxChoice:

@@ -31,7 +31,7 @@ def skipped_runs(trial: Trial) -> str:
     """The remark for a reward below 1, or "" if nothing was skipped."""
     if trial.sandbox.name != "bubblewrap":
         return ""
-    separate = filter(None, (step.verifier.environment for step in trial.steps))
+    separate = trial.separate_verifiers
     images = {trial.sandbox.task_image, *(own.task_image for own in separate if own.has_tests)}
     if not (runs := sum(len(recipe_of(image).commands) for image in images if image)):
         return ""

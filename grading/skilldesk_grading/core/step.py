@@ -7,7 +7,7 @@ from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.sandbox import File, TaskImage
 from skilldesk_schemas.formats.assertions import Assertion
 from skilldesk_schemas.formats.conversation import ONE_PROMPT, Conversation
-from skilldesk_schemas.formats.task_settings import Artifact, Healthcheck, Hook
+from skilldesk_schemas.formats.tasks.settings import Artifact, Healthcheck, Hook
 from skilldesk_schemas.syntax.nodes import Pairs
 
 

@@ -19,7 +19,7 @@ from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.mcp_mocks import MockTool
 from skilldesk_schemas.formats.setup import Setup
 from skilldesk_schemas.formats.skill import read_skill
-from skilldesk_schemas.formats.task_settings import Healthcheck
+from skilldesk_schemas.formats.tasks.settings import Healthcheck
 from skilldesk_schemas.results.run import TrialKey
 from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.syntax.nodes import Pairs

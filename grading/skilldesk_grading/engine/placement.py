@@ -13,7 +13,7 @@ from skilldesk_grading.engine.login import confined
 from skilldesk_grading.sandbox.bubblewrap import not_applied
 from skilldesk_grading.sandbox.choose import SHELL_REMEDY, SandboxChoice, choose_sandbox
 from skilldesk_grading.sandbox.docker.engine import SlowEngine
-from skilldesk_schemas.formats.task_requirements import sidecar_reason
+from skilldesk_schemas.formats.tasks.requirements import sidecar_reason
 
 
 def place(plans: Sequence[Plan], options: Options) -> list[Plan]:

@@ -23,7 +23,7 @@ from skilldesk_grading.sandbox.protocol import Completed, FileError, Sandbox
 from skilldesk_grading.sandbox.task_folders import ROOT, acting_as
 from skilldesk_grading.tools.injection import injected
 from skilldesk_schemas.formats.setup import GitState, Mock
-from skilldesk_schemas.formats.task_settings import Healthcheck
+from skilldesk_schemas.formats.tasks.settings import Healthcheck
 from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.syntax.nodes import Pairs
 

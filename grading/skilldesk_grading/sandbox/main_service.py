@@ -6,7 +6,7 @@ from shlex import join
 from skilldesk_grading.core.sandbox import File, TaskImage
 from skilldesk_grading.core.service import Service
 from skilldesk_grading.sandbox.dockerfile import BuildStage
-from skilldesk_schemas.formats.task_settings import Healthcheck
+from skilldesk_schemas.formats.tasks.settings import Healthcheck
 
 _POLL_S = 0.2
 

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.aliases import node_for
 from skilldesk_schemas.formats.layout import Layout
-from skilldesk_schemas.formats.task_names import TASK_FILES
+from skilldesk_schemas.formats.tasks.names import TASK_FILES
 from skilldesk_schemas.syntax.nodes import Node, Span
 
 

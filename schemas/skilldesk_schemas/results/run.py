@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.layout import Layout
-from skilldesk_schemas.formats.task_names import TASK_FILES
+from skilldesk_schemas.formats.tasks.names import TASK_FILES
 from skilldesk_schemas.formats.wording import stored_in_words
 from skilldesk_schemas.results.traits import traits_of
 

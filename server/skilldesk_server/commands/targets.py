@@ -12,7 +12,7 @@ from skilldesk_grading.kinds.evals import selected_cases
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.layout import Layout, evals_for, layout_of
-from skilldesk_schemas.formats.task_names import task_file_in
+from skilldesk_schemas.formats.tasks.names import task_file_in
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_server.commands.changed import Change
 from skilldesk_server.commands.skipped import Skipped

@@ -12,7 +12,7 @@ from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.core.values import absolute
 from skilldesk_grading.kinds.tasks.plan import plan_tasks
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.task_names import (
+from skilldesk_schemas.formats.tasks.names import (
     BENCHFLOW_SCRIPTS,
     TASK_FILES,
     TASK_MD,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from skilldesk_schemas.formats.task_md_schema import in_benchflow_terms
+from skilldesk_schemas.formats.tasks.md_schema import in_benchflow_terms
 from skilldesk_server.lint.finding import Finding, Severity
 from skilldesk_server.lint.rule import LintFile
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from skilldesk_schemas.files import RUNS_FOLDER, SHARED_TRIGGER_FILE, TRIGGER_FILES, Files
-from skilldesk_schemas.formats.task_names import TASK_MD, is_task_md
+from skilldesk_schemas.formats.tasks.names import TASK_MD, is_task_md
 from skilldesk_schemas.gitignore import Ignores
 from skilldesk_server.lint.config import CONFIG_FILE
 from skilldesk_server.lint.strays import is_stray

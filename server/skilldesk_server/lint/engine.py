@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.task_names import TASK_MD
+from skilldesk_schemas.formats.tasks.names import TASK_MD
 from skilldesk_schemas.syntax.decode import load, load_anyhow
 from skilldesk_schemas.syntax.nodes import Parsed, Problem, Span
 from skilldesk_server.lint.config import Config, marked_key
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from skilldesk_schemas.formats.evals import Suite
     from skilldesk_schemas.formats.skill import Skill
     from skilldesk_schemas.formats.skillshift import Submission
-    from skilldesk_schemas.formats.task import Task
+    from skilldesk_schemas.formats.tasks.task import Task
     from skilldesk_schemas.formats.triggers import Triggers
 
 Document: TypeAlias = "Skill | Suite | Task | Triggers | Submission | Parsed"
@@ -189,7 +189,7 @@ def _read(kind: FileKind, text: str, name: str) -> Document:
         from skilldesk_schemas.syntax.toml_reader import read_toml
 
         return read_toml(text)
-    from skilldesk_schemas.formats.task import read_task
+    from skilldesk_schemas.formats.tasks.task import read_task
 
     return read_task(text, name)
 

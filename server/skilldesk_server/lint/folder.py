@@ -11,7 +11,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from skilldesk_schemas.files import Files, holders, repository_root
-from skilldesk_schemas.formats.task_names import TASK_MD, is_task_md
+from skilldesk_schemas.formats.tasks.names import TASK_MD, is_task_md
 from skilldesk_schemas.gitignore import Ignores
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.patterns import lazy

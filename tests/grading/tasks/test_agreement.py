@@ -4,7 +4,7 @@ import pytest
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.compose import COMPOSE_FILE
+from skilldesk_schemas.formats.tasks.compose import COMPOSE_FILE
 from skilldesk_server.lint.engine import check_file
 from tests.grading.tasks.helpers import make_task
 from tests.grading.tasks.test_compose import IDLE, task_with, trials_of

@@ -22,8 +22,8 @@ from skilldesk_grading.sandbox.docker.engine import OWNER_LABEL, connect
 from skilldesk_grading.sandbox.docker.leftovers import PROJECT_LABEL, sweep
 from skilldesk_grading.sandbox.protocol import SandboxError
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.compose import COMPOSE_FILE
-from skilldesk_schemas.formats.task_obstacles import obstacles
+from skilldesk_schemas.formats.tasks.compose import COMPOSE_FILE
+from skilldesk_schemas.formats.tasks.obstacles import obstacles
 from tests.grading.tasks.helpers import GRADING, WITH_SKILL, make_task
 from tests.support.components import need_program
 from tests.support.engine import IMAGE

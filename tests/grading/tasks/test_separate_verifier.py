@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from skilldesk_schemas.formats.task import read_task
-from skilldesk_schemas.formats.task_settings import read_settings
+from skilldesk_schemas.formats.tasks.settings import read_settings
+from skilldesk_schemas.formats.tasks.task import read_task
 from tests.grading.tasks.helpers import GRADE, GRADING, make_task, script
 from tests.support.components import need_bubblewrap
 from tests.support.runs import ROOT

@@ -2,8 +2,8 @@
 
 import pytest
 
-from skilldesk_schemas.formats.task import read_task
-from skilldesk_schemas.formats.task_settings import read_settings
+from skilldesk_schemas.formats.tasks.settings import read_settings
+from skilldesk_schemas.formats.tasks.task import read_task
 from skilldesk_server.lint.discovery import discover, kind_of
 from skilldesk_server.lsp.assist.hover import hover
 from tests.server.lsp.assist.cursor import accept, at, labels

@@ -18,7 +18,7 @@ from skilldesk_grading.core.sandbox import (
 from skilldesk_grading.core.text import last_words, one_line
 from skilldesk_grading.sandbox.protocol import FileError, Sandbox, SandboxError, absolute
 from skilldesk_grading.sandbox.task_folders import ARTIFACTS, ROOT, acting_as
-from skilldesk_schemas.formats.task_settings import Artifact
+from skilldesk_schemas.formats.tasks.settings import Artifact
 
 _TIMEOUT_S = 300
 _TOP = ""  # The name of an artifact's own file or folder, among its items.

@@ -4,8 +4,8 @@ from dataclasses import replace
 from shlex import quote
 
 from skilldesk_grading.core.step import Program, Step
-from skilldesk_schemas.formats.task import TaskDocument
-from skilldesk_schemas.formats.task_md_running import Strategy, reward_range
+from skilldesk_schemas.formats.tasks.md_running import Strategy, reward_range
+from skilldesk_schemas.formats.tasks.task import TaskDocument
 
 
 def as_in_benchflow(step: Step, document: TaskDocument, strategy: Strategy) -> Step:

@@ -9,7 +9,7 @@ from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.step import Env, HostVariable
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.graders.verifier.downloads import read_scripts
-from skilldesk_schemas.formats.task_settings import TaskSettings
+from skilldesk_schemas.formats.tasks.settings import TaskSettings
 from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.syntax.nodes import Pairs
 

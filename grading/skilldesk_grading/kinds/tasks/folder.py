@@ -8,14 +8,14 @@ from skilldesk_schemas.formats.bundle import RUN_ID, Bundle, walk
 from skilldesk_schemas.formats.fingerprint import Fingerprint, bundle_digest, value_digest
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import skill_file_in
-from skilldesk_schemas.formats.task import TaskDocument, is_ignored, read_task, read_tgt
-from skilldesk_schemas.formats.task_names import (
+from skilldesk_schemas.formats.tasks.names import (
     BENCHFLOW_FOLDERS,
     GOLD,
     PRIVATE,
     TASK_MD,
     is_task_md,
 )
+from skilldesk_schemas.formats.tasks.task import TaskDocument, is_ignored, read_task, read_tgt
 from skilldesk_schemas.syntax.decode import load
 
 _OF_BENCHFLOW = (*BENCHFLOW_FOLDERS.values(), TASK_MD)  # Private only beside a task.md.

@@ -18,12 +18,12 @@ from skilldesk_grading.kinds.tasks.consent import Variables, allows_network
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_grading.kinds.tasks.mcp import task_servers
 from skilldesk_schemas.formats.bundle import Bundle
-from skilldesk_schemas.formats.task import read_task, read_tgt, scripts_folder, tgt_mistakes
-from skilldesk_schemas.formats.task_md_running import Strategy, prompt_of, strategy_of
-from skilldesk_schemas.formats.task_names import TASK_FILES, TASK_MD
-from skilldesk_schemas.formats.task_obstacles import obstacles
-from skilldesk_schemas.formats.task_settings import StepSettings, TaskSettings, read_settings
-from skilldesk_schemas.formats.task_values import step_name_problem
+from skilldesk_schemas.formats.tasks.md_running import Strategy, prompt_of, strategy_of
+from skilldesk_schemas.formats.tasks.names import TASK_FILES, TASK_MD
+from skilldesk_schemas.formats.tasks.obstacles import obstacles
+from skilldesk_schemas.formats.tasks.settings import StepSettings, TaskSettings, read_settings
+from skilldesk_schemas.formats.tasks.task import read_task, read_tgt, scripts_folder, tgt_mistakes
+from skilldesk_schemas.formats.tasks.values import step_name_problem
 from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Pairs

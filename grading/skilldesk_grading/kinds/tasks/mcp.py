@@ -7,9 +7,9 @@ from skilldesk_grading.core.mcp import Header, TaskServer
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.kinds.tasks.consent import Variables, has_network
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
-from skilldesk_schemas.formats.task_requirements import http_host, of_mcp
-from skilldesk_schemas.formats.task_settings import McpServerSettings, TaskSettings
-from skilldesk_schemas.formats.task_values import header_pieces
+from skilldesk_schemas.formats.tasks.requirements import http_host, of_mcp
+from skilldesk_schemas.formats.tasks.settings import McpServerSettings, TaskSettings
+from skilldesk_schemas.formats.tasks.values import header_pieces
 from skilldesk_schemas.results.traits import traits_of
 
 

@@ -14,7 +14,7 @@ from skilldesk_grading.core.versus import read_versus
 from skilldesk_grading.engine.resume import resumed_options
 from skilldesk_grading.kinds.expand import blank_trial, contexts, expand
 from skilldesk_grading.kinds.staging import Stager
-from skilldesk_grading.kinds.tasks.compose import read_compose
+from skilldesk_grading.kinds.tasks.compose.containers import read_compose
 from skilldesk_grading.kinds.tasks.consent import REHEARSED, Variables, has_network, offline_notes
 from skilldesk_grading.kinds.tasks.folder import TaskFolder, task_fingerprint
 from skilldesk_grading.kinds.tasks.load import (
@@ -35,11 +35,11 @@ from skilldesk_grading.kinds.tasks.skills import (
 from skilldesk_grading.kinds.versus import further_arms, with_arms
 from skilldesk_grading.sandbox.protocol import TASK_WORKDIR
 from skilldesk_schemas.files import RUNS_FOLDER, Files
-from skilldesk_schemas.formats.compose import UNREAD_NAMES
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import Layout
-from skilldesk_schemas.formats.task_md_schema import worded_for
-from skilldesk_schemas.formats.task_settings import TaskSettings
+from skilldesk_schemas.formats.tasks.compose import UNREAD_NAMES
+from skilldesk_schemas.formats.tasks.md_schema import worded_for
+from skilldesk_schemas.formats.tasks.settings import TaskSettings
 from skilldesk_schemas.results.run import ARMS, WITHOUT_SKILL, Arm, TrialKey
 from skilldesk_schemas.results.traits import traits_of
 

@@ -29,7 +29,7 @@ from skilldesk_grading.sandbox.docker.service_container import (
 )
 from skilldesk_grading.sandbox.docker.task_image import image_for
 from skilldesk_grading.sandbox.protocol import Completed, SandboxError
-from skilldesk_schemas.formats.compose import MAIN
+from skilldesk_schemas.formats.tasks.compose import MAIN
 
 T = TypeVar("T")
 _SEED = "/.skilldesk-volumes"

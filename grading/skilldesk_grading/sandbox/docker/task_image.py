@@ -35,8 +35,8 @@ from skilldesk_grading.sandbox.docker.engine import (
 )
 from skilldesk_grading.sandbox.dockerfile import Recipe, recipe_of
 from skilldesk_grading.sandbox.protocol import SandboxError, parts_of
-from skilldesk_schemas.formats.dockerfile import refusals
-from skilldesk_schemas.formats.task_obstacles import Obstacle
+from skilldesk_schemas.formats.tasks.dockerfile import refusals
+from skilldesk_schemas.formats.tasks.obstacles import Obstacle
 from skilldesk_schemas.syntax.dockerfile import directives
 
 if TYPE_CHECKING:

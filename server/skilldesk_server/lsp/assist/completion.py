@@ -9,7 +9,7 @@ from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.fixtures import Copied, bases
 from skilldesk_schemas.formats.mcp_mocks import read_mcp_mocks
 from skilldesk_schemas.formats.skill import Skill
-from skilldesk_schemas.formats.task import TaskDocument
+from skilldesk_schemas.formats.tasks.task import TaskDocument
 from skilldesk_schemas.formats.triggers import LISTS
 from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Span

@@ -12,8 +12,8 @@ from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.layout import Layout, layout_of
 from skilldesk_schemas.formats.plugin import manifest_schema
 from skilldesk_schemas.formats.skill import Skill, read_skill
-from skilldesk_schemas.formats.task import TaskDocument
-from skilldesk_schemas.formats.task_md_schema import written_schema
+from skilldesk_schemas.formats.tasks.md_schema import written_schema
+from skilldesk_schemas.formats.tasks.task import TaskDocument
 from skilldesk_schemas.formats.triggers import Triggers
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Node

@@ -14,7 +14,7 @@ from pygls.exceptions import JsonRpcInvalidParams
 from skilldesk_schemas.files import Files, repository_root
 from skilldesk_schemas.formats.layout import evals_for
 from skilldesk_schemas.formats.skill import Skill
-from skilldesk_schemas.formats.task import Task
+from skilldesk_schemas.formats.tasks.task import Task
 from skilldesk_schemas.syntax.decode import load, with_bom
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import Edit, Span

@@ -8,10 +8,10 @@ from typing import Any, cast
 
 from lsprotocol import types
 
-from skilldesk_schemas.formats.task import Task
-from skilldesk_schemas.formats.task_md_schema import worded_for
-from skilldesk_schemas.formats.task_obstacles import Obstacle, obstacles
-from skilldesk_schemas.formats.task_requirements import Requirement, requirements
+from skilldesk_schemas.formats.tasks.md_schema import worded_for
+from skilldesk_schemas.formats.tasks.obstacles import Obstacle, obstacles
+from skilldesk_schemas.formats.tasks.requirements import Requirement, requirements
+from skilldesk_schemas.formats.tasks.task import Task
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lsp.documents import TextSnapshot
 from skilldesk_server.lsp.features.report import DIFF, REPORT, trial_command

@@ -14,7 +14,7 @@ from skilldesk_schemas.formats.checkers import commands_of
 from skilldesk_schemas.formats.evals import Case, Suite, read_evals
 from skilldesk_schemas.formats.fingerprint import case_digest
 from skilldesk_schemas.formats.layout import Layout
-from skilldesk_schemas.formats.task import Task, read_task
+from skilldesk_schemas.formats.tasks.task import Task, read_task
 from skilldesk_schemas.formats.triggers import Triggers, read_triggers
 from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_server.lint.discovery import kind_of

@@ -18,7 +18,7 @@ from skilldesk_schemas.formats.layout import layout_of
 from skilldesk_schemas.formats.plugin import plugin_roots, rooted_paths
 from skilldesk_schemas.formats.skill import Skill, linked, written_paths
 from skilldesk_schemas.formats.skillshift import RECEIPT_FILE, Submission
-from skilldesk_schemas.formats.task_names import BENCHFLOW_SCRIPTS
+from skilldesk_schemas.formats.tasks.names import BENCHFLOW_SCRIPTS
 from skilldesk_schemas.formats.triggers import Triggers
 from skilldesk_schemas.syntax.markdown import Link
 from skilldesk_server.lint.config import CONFIG_FILE

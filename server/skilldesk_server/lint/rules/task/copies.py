@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skilldesk_schemas.files import Files, repository_root
-from skilldesk_schemas.formats.task import Task
+from skilldesk_schemas.formats.tasks.task import Task
 from skilldesk_schemas.gitignore import Ignores, Repository
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import find, shown

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from skilldesk_schemas.formats.task import Task, TaskDocument, read_task
+from skilldesk_schemas.formats.tasks.task import Task, TaskDocument, read_task
 from skilldesk_schemas.syntax.nodes import Entry, Fix, Node, descendants, one_of, shown
 from skilldesk_schemas.validation.schemas import Schema, load_schema
 from skilldesk_schemas.validation.validate import Violation, validate
@@ -66,7 +66,7 @@ class UnknownKey:
 def schema_of(root: Node | None) -> Schema:
     if not isinstance(root, TaskDocument):
         return load_schema("task")
-    from skilldesk_schemas.formats.task_md_schema import settings_schema
+    from skilldesk_schemas.formats.tasks.md_schema import settings_schema
 
     return settings_schema()
 
@@ -74,7 +74,7 @@ def schema_of(root: Node | None) -> Schema:
 def violations(root: Node) -> list[Violation]:
     if not isinstance(root, TaskDocument):
         return validate("task", root)
-    from skilldesk_schemas.formats.task_md_schema import written_schema
+    from skilldesk_schemas.formats.tasks.md_schema import written_schema
 
     unset = {node.span for node in descendants(root.written) if node.kind == "null"}
     found = validate("benchflow", root.written, written_schema())
@@ -85,7 +85,7 @@ def _as_written(root: Node | None, table: Table, key: str) -> str:
     """The name that this file has for one of a table's keys."""
     if not isinstance(root, TaskDocument):
         return key
-    from skilldesk_schemas.formats.task_md import RENAMED
+    from skilldesk_schemas.formats.tasks.md import RENAMED
 
     names = {harbors: own for own, harbors in RENAMED.get(table.role, {}).items() if own != "image"}
     return names.get(key, key)

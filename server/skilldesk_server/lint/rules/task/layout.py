@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skilldesk_schemas.files import repository_root
-from skilldesk_schemas.formats.compose import UNREAD_NAMES
-from skilldesk_schemas.formats.task import (
+from skilldesk_schemas.formats.tasks.compose import UNREAD_NAMES
+from skilldesk_schemas.formats.tasks.task import (
     Task,
     TaskDocument,
     is_ignored,
     scripts_folder,
     tgt_mistakes,
 )
-from skilldesk_schemas.formats.task_values import step_name_problem
+from skilldesk_schemas.formats.tasks.values import step_name_problem
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Node, Span, find, shown
 from skilldesk_server.lint.finding import Severity
@@ -62,7 +62,7 @@ def stages(file: LintFile[Task]) -> list[Stage]:
 
 
 def _benchflow_stage(file: LintFile[Task], root: TaskDocument) -> Stage:
-    from skilldesk_schemas.formats.task_md_running import strategy_of
+    from skilldesk_schemas.formats.tasks.md_running import strategy_of
 
     strategy = strategy_of(file.path.parent, root, file.files)
     is_scripted = strategy.kind == "script" and not strategy.mistake

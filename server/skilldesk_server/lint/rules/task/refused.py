@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from skilldesk_schemas.formats import task_values
-from skilldesk_schemas.formats.task import Task
+from skilldesk_schemas.formats.tasks import values as task_values
+from skilldesk_schemas.formats.tasks.task import Task
 from skilldesk_schemas.syntax.nodes import Node, replace, shown
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from skilldesk_schemas.formats.task import Task
-from skilldesk_schemas.formats.task_obstacles import obstacles
-from skilldesk_schemas.formats.task_requirements import requirements
+from skilldesk_schemas.formats.tasks.obstacles import obstacles
+from skilldesk_schemas.formats.tasks.requirements import requirements
+from skilldesk_schemas.formats.tasks.task import Task
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from skilldesk_schemas.formats.task import Task
+from skilldesk_schemas.formats.tasks.task import Task
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import shown
 from skilldesk_server.lint.finding import Severity

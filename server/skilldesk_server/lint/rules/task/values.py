@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from skilldesk_schemas.formats import task_values
-from skilldesk_schemas.formats.task import Task, TaskDocument
+from skilldesk_schemas.formats.tasks import values as task_values
+from skilldesk_schemas.formats.tasks.task import Task, TaskDocument
 from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Edit, Entry, Fix, Node, Span, replace, shown
 from skilldesk_server.lint.finding import Severity

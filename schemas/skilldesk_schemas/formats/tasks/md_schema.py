@@ -4,8 +4,8 @@ import re
 from functools import cache
 from pathlib import Path
 
-from skilldesk_schemas.formats.task_md import RENAMED
-from skilldesk_schemas.formats.task_names import TASK_MD
+from skilldesk_schemas.formats.tasks.md import RENAMED
+from skilldesk_schemas.formats.tasks.names import TASK_MD
 from skilldesk_schemas.validation.schemas import Schema, load_schema
 
 _HARBOR_ONLY = {"verifier": ("collect",), "artifacts": ("service",)}

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from skilldesk_schemas.files import Files, repository_root
-from skilldesk_schemas.formats.compose import (
+from skilldesk_schemas.formats.compose_files import ComposeFileError, references_in
+from skilldesk_schemas.formats.tasks.compose import (
     COMPOSE_FILE,
     MAIN,
     Keys,
@@ -21,8 +22,7 @@ from skilldesk_schemas.formats.compose import (
     outside,
     refusals,
 )
-from skilldesk_schemas.formats.compose_files import ComposeFileError, references_in
-from skilldesk_schemas.formats.task_names import PRIVATE
+from skilldesk_schemas.formats.tasks.names import PRIVATE
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_schemas.syntax.yaml_reader import read_yaml

@@ -19,14 +19,14 @@ from skilldesk_grading.core.step import Env, HostVariable
 from skilldesk_grading.core.text import listed
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.kinds.staging import Stager
-from skilldesk_grading.kinds.tasks.compose_config import TASK, ComposeFiles
-from skilldesk_grading.kinds.tasks.compose_mounts import HOST_LOGS, LOGS, Mounts, TaskFiles, refused
+from skilldesk_grading.kinds.tasks.compose.config import TASK, ComposeFiles
+from skilldesk_grading.kinds.tasks.compose.mounts import HOST_LOGS, LOGS, Mounts, TaskFiles, refused
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_grading.kinds.tasks.load import limit
 from skilldesk_grading.kinds.tasks.skills import with_stand_ins
 from skilldesk_grading.sandbox.build_context import text_of
 from skilldesk_schemas.formats.bundle import Bundle
-from skilldesk_schemas.formats.compose import (
+from skilldesk_schemas.formats.tasks.compose import (
     COMPOSE_FILE,
     MAIN,
     Keys,
@@ -35,9 +35,9 @@ from skilldesk_schemas.formats.compose import (
     refusals,
     service_refusals,
 )
-from skilldesk_schemas.formats.dockerfile import refusals as build_refusals
-from skilldesk_schemas.formats.task_obstacles import Obstacle
-from skilldesk_schemas.formats.task_settings import TaskSettings
+from skilldesk_schemas.formats.tasks.dockerfile import refusals as build_refusals
+from skilldesk_schemas.formats.tasks.obstacles import Obstacle
+from skilldesk_schemas.formats.tasks.settings import TaskSettings
 
 _MAIN_IMAGE = "skilldesk-main"  # Harbor's `MAIN_IMAGE_NAME`. No image is given this name.
 _ADDED_DOCKERFILE = ".skilldesk.Dockerfile"  # One that is inline, or lies outside its context.

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from skilldesk_schemas.formats.task import Task, TaskDocument
+from skilldesk_schemas.formats.tasks.task import Task, TaskDocument
 from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Entry, Node, Problem, Span, as_node, find, shown, syntax
 from skilldesk_schemas.syntax.yaml_reader import read_yaml

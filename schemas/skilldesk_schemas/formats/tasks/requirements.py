@@ -8,8 +8,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.compose import COMPOSE_FILE
-from skilldesk_schemas.formats.task_settings import McpServerSettings, read_settings
+from skilldesk_schemas.formats.tasks.compose import COMPOSE_FILE
+from skilldesk_schemas.formats.tasks.settings import McpServerSettings, read_settings
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Node, Span, find, shown
 
@@ -25,7 +25,7 @@ def requirements(folder: Path, root: Node | None, files: Files) -> Iterator[Requ
     root = root or Node("object", Span(0, 0))
     settings = read_settings(root)
     if files.exists(folder / COMPOSE_FILE):
-        from skilldesk_schemas.formats.compose_written import WrittenCompose
+        from skilldesk_schemas.formats.tasks.compose_written import WrittenCompose
 
         for name in WrittenCompose(folder, files, dict(settings.env)).sidecars()[:1]:
             yield Requirement("the docker sandbox", sidecar_reason(name))

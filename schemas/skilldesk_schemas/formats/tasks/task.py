@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.fixtures import workspace_path
-from skilldesk_schemas.formats.task_names import BENCHFLOW_FOLDERS, TASK_MD, TASK_TOML
+from skilldesk_schemas.formats.tasks.names import BENCHFLOW_FOLDERS, TASK_MD, TASK_TOML
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Node, Problem, Span, find
 from skilldesk_schemas.syntax.toml_reader import read_toml
@@ -45,7 +45,7 @@ class Task:
 
 def read_task(text: str, file_name: str = TASK_TOML) -> Task:
     if file_name == TASK_MD:
-        from skilldesk_schemas.formats.task_md import read_task_md
+        from skilldesk_schemas.formats.tasks.md import read_task_md
 
         return read_task_md(text)
     parsed = read_toml(text)

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.compose import COMPOSE_FILE, MAIN
-from skilldesk_schemas.formats.task import TaskDocument
-from skilldesk_schemas.formats.task_settings import read_settings
-from skilldesk_schemas.formats.task_values import number
+from skilldesk_schemas.formats.tasks.compose import COMPOSE_FILE, MAIN
+from skilldesk_schemas.formats.tasks.settings import read_settings
+from skilldesk_schemas.formats.tasks.task import TaskDocument
+from skilldesk_schemas.formats.tasks.values import number
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Node, Span, find
 
@@ -79,7 +79,7 @@ def _separate_verifier(folder: Path, root: Node, files: Files) -> Iterator[Obsta
 
 def _compose(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
     if files.exists(folder / COMPOSE_FILE):
-        from skilldesk_schemas.formats.compose_written import WrittenCompose
+        from skilldesk_schemas.formats.tasks.compose_written import WrittenCompose
 
         settings = read_settings(root)
         compose = WrittenCompose(folder, files, dict(settings.env))
@@ -99,7 +99,7 @@ def _compose(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
 def _dockerfiles(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
     for name in dict.fromkeys(_built(folder, root, files)):
         if files.exists(folder / name):
-            from skilldesk_schemas.formats.dockerfile import refusals
+            from skilldesk_schemas.formats.tasks.dockerfile import refusals
 
             for line, need, remedy in refusals(load(folder / name, files).text):
                 yield Obstacle(need, remedy, file=name, line=line)
@@ -120,14 +120,14 @@ def _built(folder: Path, root: Node, files: Files) -> Iterator[str]:
 
 
 def _builds_own(folder: Path, files: Files) -> bool:
-    from skilldesk_schemas.formats.compose_written import WrittenCompose
+    from skilldesk_schemas.formats.tasks.compose_written import WrittenCompose
 
     return not WrittenCompose(folder, files, ()).leaves_build_alone()
 
 
 def _benchflow(folder: Path, root: Node, files: Files) -> Iterator[Obstacle]:
     if isinstance(root, TaskDocument):
-        from skilldesk_schemas.formats.task_md_running import needs
+        from skilldesk_schemas.formats.tasks.md_running import needs
 
         yield from (Obstacle(need, span=span) for need, span in needs(folder, root, files))
 

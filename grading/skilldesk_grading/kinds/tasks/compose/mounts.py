@@ -10,14 +10,21 @@ from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.sandbox import File
 from skilldesk_grading.core.service import VolumeMount
 from skilldesk_grading.kinds.staging import Stager
-from skilldesk_grading.kinds.tasks.compose_config import TASK
+from skilldesk_grading.kinds.tasks.compose.config import TASK
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
 from skilldesk_grading.kinds.tasks.skills import without_skills
 from skilldesk_grading.sandbox.task_folders import AGENT_LOGS, ARTIFACTS, VERIFIER_LOGS
 from skilldesk_schemas.formats.bundle import Bundle
-from skilldesk_schemas.formats.compose import COMPOSE_FILE, MAIN, Keys, Refusal, named, outside
-from skilldesk_schemas.formats.compose_written import answers, over_emptied, whole_task
-from skilldesk_schemas.formats.task_obstacles import Obstacle
+from skilldesk_schemas.formats.tasks.compose import (
+    COMPOSE_FILE,
+    MAIN,
+    Keys,
+    Refusal,
+    named,
+    outside,
+)
+from skilldesk_schemas.formats.tasks.compose_written import answers, over_emptied, whole_task
+from skilldesk_schemas.formats.tasks.obstacles import Obstacle
 from skilldesk_schemas.syntax.nodes import Pairs
 
 LOGS = {"VERIFIER_LOGS": VERIFIER_LOGS, "AGENT_LOGS": AGENT_LOGS, "ARTIFACTS": ARTIFACTS}

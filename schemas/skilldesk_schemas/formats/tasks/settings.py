@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from skilldesk_schemas.formats.task import TaskDocument
-from skilldesk_schemas.formats.task_values import boolean, megabytes, number
+from skilldesk_schemas.formats.tasks.task import TaskDocument
+from skilldesk_schemas.formats.tasks.values import boolean, megabytes, number
 from skilldesk_schemas.syntax.nodes import Node, Pairs, Span
 
 _EMPTY = Node("object", Span(0, 0))

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.task import TaskDocument, scripts_folder
-from skilldesk_schemas.formats.task_md import profiles, read_front_matter
-from skilldesk_schemas.formats.task_values import number
+from skilldesk_schemas.formats.tasks.md import profiles, read_front_matter
+from skilldesk_schemas.formats.tasks.task import TaskDocument, scripts_folder
+from skilldesk_schemas.formats.tasks.values import number
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Node, Span, find, shown
 

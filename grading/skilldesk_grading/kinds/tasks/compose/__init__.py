@@ -1,0 +1,1 @@
+"""A task's compose file, resolved into plain data for its trials."""

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from skilldesk_schemas.files import Files, repository_root
-from skilldesk_schemas.formats.compose_files import ComposeFileError, references_in
 from skilldesk_schemas.formats.tasks.compose import (
     COMPOSE_FILE,
     MAIN,
@@ -22,6 +21,7 @@ from skilldesk_schemas.formats.tasks.compose import (
     outside,
     refusals,
 )
+from skilldesk_schemas.formats.tasks.compose_files import ComposeFileError, references_in
 from skilldesk_schemas.formats.tasks.names import PRIVATE
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Node, Span

@@ -19,8 +19,8 @@ from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.service import marked
 from skilldesk_grading.core.text import listed, one_line
 from skilldesk_grading.kinds.tasks.folder import TaskFolder
-from skilldesk_schemas.formats.compose_files import FOLDER, ComposeFileError, references_in
 from skilldesk_schemas.formats.tasks.compose import COMPOSE_FILE, MAIN
+from skilldesk_schemas.formats.tasks.compose_files import FOLDER, ComposeFileError, references_in
 
 # In the resolved project, the task's folder has this name, which no path of the host's has.
 TASK = "<task>"

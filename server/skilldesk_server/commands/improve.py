@@ -51,7 +51,9 @@ async def start(
 ) -> Ended:
     request = with_targets(request, "a skill, as in `skilldesk improve skills/pdf`")
     if len(request.targets) > 1:
-        raise InvalidInput("name one skill; give each variant of it with --candidate")
+        raise InvalidInput(
+            "name one skill; give each variant of it with --candidate", ("candidates",)
+        )
     target, layout = request.targets[0], _layout(request.targets[0], files)
     assert layout.skill_path
     options = options_at(layout.evals_path, request, files)

@@ -68,7 +68,7 @@ class Guards:
             yield f"changes {listed(changed)} in the frontmatter"
         other = "description" if self.part == "body" else "body"
         if _differ(old, new, other):  # These trials would not show what that change breaks.
-            hint = f" (--part {other} tests that)" if by_author else ""
+            hint = f"; to test that change, use --part {other}" if by_author else ""
             yield f"changes the {other}, though only the {self.part} is being tested{hint}"
 
 

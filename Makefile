@@ -19,7 +19,7 @@ demo: .venv/installed
 test: .venv/installed-dev $(if $(shell command -v npm),test-extension)
 	@# The tests start thousands of processes, which may be told to keep no bytecode.
 	$(BIN)/python -m compileall -q schemas grading server
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 test-extension: $(EXT_DEPS) | $(BIN)/pip
 	$(NPM) test

@@ -4,7 +4,7 @@ import os
 import socket
 import struct
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
 from threading import Event, Thread
@@ -65,10 +65,14 @@ def connect() -> "APIClient":
 
     address = os.environ.get("DOCKER_HOST")
     with engine_errors("reach a container engine" + (f" at {address}" if address else "")):
-        # The SDK would ask /version, for which Podman searches the system's packages.
         with closing(docker.from_env(timeout=TIMEOUT_S, version=_ANY_VERSION).api) as api:
-            answer = api.get(f"{api.base_url}/_ping", timeout=TIMEOUT_S)
-        return docker.from_env(timeout=TIMEOUT_S, version=answer.headers.get("API-Version")).api
+            version = ping(api).get("API-Version")
+        return docker.from_env(timeout=TIMEOUT_S, version=version).api
+
+
+def ping(api: "APIClient") -> Mapping[str, str]:
+    """What the engine says of itself at once. For /version, Podman searches its host's packages."""
+    return api.get(f"{api.base_url}/_ping", timeout=TIMEOUT_S).headers
 
 
 def probe() -> str:
@@ -122,7 +126,7 @@ def find_image(api: "APIClient", name: str) -> str | None:
 
 
 def is_podman(api: "APIClient") -> bool:
-    return "podman" in str(api.version().get("Components")).lower()
+    return "Libpod-API-Version" in ping(api)
 
 
 def config_of(api: "APIClient", image: str) -> dict[str, Any]:

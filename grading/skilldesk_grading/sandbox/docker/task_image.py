@@ -31,6 +31,7 @@ from skilldesk_grading.sandbox.docker.engine import (
     engine_errors,
     find_image,
     is_podman,
+    ping,
     pull,
 )
 from skilldesk_grading.sandbox.dockerfile import Recipe, recipe_of
@@ -107,8 +108,7 @@ def _builder(api: "APIClient") -> Builder:
     """Newer Podmans read here-documents too, but the rewrite is known to agree with BuildKit."""
     if is_podman(api):
         return "podman"
-    ping = api.get(f"{api.base_url}/_ping", timeout=api.timeout)
-    return "buildkit" if ping.headers.get("Builder-Version") == "2" else "classic"
+    return "buildkit" if ping(api).get("Builder-Version") == "2" else "classic"
 
 
 async def image_for(spec: SandboxSpec, task_image: TaskImage) -> str:
@@ -183,7 +183,7 @@ class Build:
         if reason := _refused_everywhere(task_image):
             raise self.failure(reason)
         with closing(connect()) as api, engine_errors("build the task's image"):
-            platform = _platform(api)
+            platform = _platform(api, task_image)
             self._recipe = recipe_of(task_image, platform=platform)
             if self._recipe.downloads and not self._network:  # The engine would fetch it anyway.
                 raise self.failure(
@@ -309,8 +309,11 @@ class Build:
             self.hang_up()
 
 
-def _platform(api: "APIClient") -> dict[str, str]:
-    """The arguments that BuildKit defines by itself."""
+def _platform(api: "APIClient", task_image: TaskImage) -> dict[str, str]:
+    """The arguments that BuildKit defines by itself. Podman is slow to tell, and few use them."""
+    text = text_of(task_image.context, task_image.dockerfile) or ""
+    if not re.search("(BUILD|TARGET)(PLATFORM|OS|ARCH|VARIANT)", text):
+        return {}
     arch = api.version().get("Arch", "")
     values = {"PLATFORM": f"linux/{arch}", "OS": "linux", "ARCH": arch, "VARIANT": ""}
     return {side + name: value for side in ("BUILD", "TARGET") for name, value in values.items()}

@@ -19,7 +19,7 @@ def copied(tasks, folder):
     return {task.name: float((task / "expected-reward").read_text()) for task in tasks}
 
 
-def test_harbor_gives_the_expected_rewards(engine_service, tmp_path, empty_home):
+def test_harbor_gives_the_expected_rewards(engine_service, networks, tmp_path, empty_home):
     shared = [task for task in TASKS if not (task / "not-in-harbor").exists()]
     expected = copied(shared, tmp_path / "tasks")
     results = run_harbor(tmp_path / "tasks", empty_home, engine_service.address)
@@ -30,7 +30,7 @@ def test_harbor_gives_the_expected_rewards(engine_service, tmp_path, empty_home)
     assert len(given) > 1 and given == expected
 
 
-def test_skilldesk_gives_the_same(engine, skilldesk, tmp_path):
+def test_skilldesk_gives_the_same(networks, skilldesk, tmp_path):
     expected = copied(TASKS, tmp_path / "tasks")
     ran = skilldesk("run", tmp_path / "tasks", "--agent", "oracle", "--sandbox", "docker", "--json")
     trials = {c["caseId"]: c["trials"][0] for c in json.loads(ran.out)["skills"][0]["cases"]}

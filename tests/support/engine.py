@@ -116,3 +116,13 @@ def engine(engine_service, monkeypatch):
     """Points DOCKER_HOST at the session's engine for one test, and gives the image's name."""
     monkeypatch.setenv("DOCKER_HOST", engine_service.address)
     return IMAGE
+
+
+@pytest.fixture
+def networks(engine):
+    """For a test that makes networks. The workers' engines would pick one bridge and subnet."""
+    import fcntl  # Windows has none, and has no such engine either.
+
+    with open("/tmp/skilldesk-test-networks.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

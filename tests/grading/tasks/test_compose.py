@@ -194,7 +194,7 @@ def test_bubblewrap_refuses_further_services_before_the_run(run, tmp_path):
     assert ran.code and "the service `db` beside `main`" in ran.err
 
 
-def test_a_service_may_follow_main_and_give_hooks_and_artifacts(engine, run, tmp_path):
+def test_a_service_may_follow_main_and_give_hooks_and_artifacts(networks, run, tmp_path):
     toml = """artifacts = [{source = "/out", service = "late"}, {source = "/no", service = "late"}]
         verifier.collect = [{service = "late", command = "mkdir /out; cat /v/* /c >/out/a"}]"""
     main = {
@@ -231,7 +231,7 @@ def test_a_service_may_follow_main_and_give_hooks_and_artifacts(engine, run, tmp
         ),
     ],
 )
-def test_a_service_that_fails_is_an_error(engine, run, tmp_path, db, words):
+def test_a_service_that_fails_is_an_error(networks, run, tmp_path, db, words):
     condition = "service_healthy" if "healthcheck" in db else "service_completed_successfully"
     task = task_with(tmp_path, {"depends_on": {"db": {"condition": condition}}}, {"db": IDLE | db})
     ran = run(task, "--agent", "oracle", "--sandbox", "docker")
@@ -239,7 +239,7 @@ def test_a_service_that_fails_is_an_error(engine, run, tmp_path, db, words):
     assert not left_behind()
 
 
-async def test_a_service_that_dies_during_the_trial_is_an_error(engine, tmp_path):
+async def test_a_service_that_dies_during_the_trial_is_an_error(networks, tmp_path):
     db = IDLE | {"command": "sh -c 'until [ -e /die ]; do sleep 0.1; done; echo oops; exit 4'"}
     (trial,) = trials_of(task_with(tmp_path, others={"db": db}))
     with pytest.raises(SandboxError, match=r"`db` exited with 4\. Its last output: oops"):
@@ -250,7 +250,7 @@ async def test_a_service_that_dies_during_the_trial_is_an_error(engine, tmp_path
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_a_run_that_is_ended_leaves_nothing_and_publishes_nothing(engine, tmp_path, how):
+def test_a_run_that_is_ended_leaves_nothing_and_publishes_nothing(networks, tmp_path, how):
     db = IDLE | {"healthcheck": {"test": "false"}, "volumes": ["/data"], "ports": ["8123:80"]}
     task = task_with(tmp_path, {"depends_on": {"db": {"condition": "service_healthy"}}}, {"db": db})
     program = os.path.join(os.path.dirname(sys.executable), "skilldesk")
@@ -264,7 +264,7 @@ def test_a_run_that_is_ended_leaves_nothing_and_publishes_nothing(engine, tmp_pa
     wait_until(lambda: not left_behind())
 
 
-def test_the_sweep_takes_the_networks_and_volumes_of_dead_runs_only(engine):
+def test_the_sweep_takes_the_networks_and_volumes_of_dead_runs_only(networks):
     with subprocess.Popen(["true"]) as ended:
         dead = f"{owner.tag().rpartition('-')[0]}-{ended.pid}"
     with closing(connect()) as api:

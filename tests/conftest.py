@@ -10,6 +10,7 @@ pytest_plugins = [
     "tests.support.runs",
     "tests.support.engine",
     "tests.support.clients",
+    "tests.support.web",
 ]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

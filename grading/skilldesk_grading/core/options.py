@@ -125,6 +125,19 @@ class Options:
         "FILE", flag="--candidate", in_editor=True, stored="to repeat")
     apply: bool = _option(False, SWITCH, "write a confirmed gain to SKILL.md", called="Apply")
 
+    sites: tuple[str, ...] = _option(
+        (), list_of(TEXT), "only this site: gitlab, magento or wordpress; repeatable", "SITE",
+        flag="--site", called="a terminal run's choice of sites")
+    browser: Path | None = _option(
+        None, PATH, "the Chromium to start (default: Playwright's own)", "PATH",
+        called="a terminal run's browser")
+    headed: bool = _option(False, SWITCH, "show the browser's window")
+    site_command: str | None = _option(
+        None, TEXT, "run as `CMD SITE v1|v2|reset` to switch or reset a site", "CMD",
+        called="a terminal run's site command")
+    out: Path | None = _option(None, PATH, "keep the run here, with its per_task.jsonl", "DIR")
+    save_trajectories: bool = _option(False, SWITCH, "copy each trial's steps to --out as well")
+
     model: str = _option(
         DEFAULT_MODEL, TEXT, "the agent's model (default: {})", "MODEL",
         in_editor=True, repository="sets", stored="always")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.sandbox import File, TaskImage
+from skilldesk_grading.core.web import WebChecks
 from skilldesk_schemas.formats.assertions import Assertion
 from skilldesk_schemas.formats.conversation import ONE_PROMPT, Conversation
 from skilldesk_schemas.formats.tasks.settings import Artifact, Healthcheck, Hook
@@ -76,7 +77,7 @@ class Verifier:
 class Step:
     prompt: str
     timeout_s: float  # The agent's.
-    grader: Assertions | Verifier
+    grader: Assertions | Verifier | WebChecks
     name: str | None = None  # Only in a task with `[[steps]]`.
     files: tuple[File, ...] = ()  # Its `workdir/`.
     healthcheck: Healthcheck | None = None

@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from skilldesk_grading.core.checker import Checker
@@ -12,6 +12,7 @@ from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.project import Project
 from skilldesk_grading.core.sandbox import File, SandboxSpec
 from skilldesk_grading.core.step import Assertions, Env, Step, Verifier, VerifierEnvironment
+from skilldesk_grading.core.web import WebChecks, WebSession
 from skilldesk_schemas.formats.assertions import Assertion
 from skilldesk_schemas.formats.claude_code import INJECTED, MAX_LISTING, with_arguments
 from skilldesk_schemas.formats.conversation import Conversation
@@ -169,6 +170,7 @@ class Trial:
     mcp_servers: tuple[TaskServer, ...] = ()
     healthcheck: Healthcheck | None = None
     shift: Shift | None = None
+    web: WebSession | None = field(default=None, metadata={"digested": "if set"})
 
     # Its work.
     steps: tuple[Step, ...] = ()
@@ -203,7 +205,14 @@ class Trial:
 
     @property
     def judge(self) -> ModelChoice | None:
-        return next((grader.judge for grader in self._assertions() if grader.judge), None)
+        graders = (step.grader for step in self.steps)
+        return next((g.judge for g in graders if not isinstance(g, Verifier) and g.judge), None)
+
+    @property
+    def web_checks(self) -> WebChecks:
+        grader = self.steps[0].grader
+        assert isinstance(grader, WebChecks)
+        return grader
 
     @property
     def conversation(self) -> Conversation:

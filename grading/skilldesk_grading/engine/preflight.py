@@ -16,7 +16,7 @@ from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.sandbox import LOGIN_SANDBOX, SandboxSpec
-from skilldesk_grading.core.step import Assertions, Step
+from skilldesk_grading.core.step import Assertions, Step, Verifier
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import Trial
@@ -168,7 +168,7 @@ def _with_judge(trial: Trial, change: Callable[[ModelChoice], ModelChoice]) -> T
 
     def changed(step: Step) -> Step:
         step = replace(step, user_model=step.user_model and change(step.user_model))
-        if isinstance(grader := step.grader, Assertions) and grader.judge:
+        if not isinstance(grader := step.grader, Verifier) and grader.judge:
             return replace(step, grader=replace(grader, judge=change(grader.judge)))
         return step
 

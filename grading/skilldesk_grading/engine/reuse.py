@@ -77,8 +77,13 @@ class Inputs:
         return value_digest([own_version(), self._fields(plain)])
 
     def _fields(self, value: Any) -> list[Any]:
-        parts = (self._of(getattr(value, f.name)) for f in fields(value) if f.compare)
-        return [type(value).__name__, *parts]
+        # A field that came later counts only where it is set, so that stored digests still hold.
+        names = (
+            f.name
+            for f in fields(value)
+            if f.compare and (f.metadata.get("digested") != "if set" or getattr(value, f.name))
+        )
+        return [type(value).__name__, *(self._of(getattr(value, name)) for name in names)]
 
     def _of(self, value: Any) -> Any:
         if isinstance(value, Span):

@@ -22,6 +22,7 @@ TRIGGER_FILES = (
 )
 SHARED_TRIGGER_FILE = "triggers.json"  # Other tools use this name too, so the content decides.
 TRIGGER_NAMES = (*TRIGGER_FILES, SHARED_TRIGGER_FILE)
+WEB_TASK_NAMES = ("v1.json", "v2.json", "tasks.json")  # In a folder that is named for a site.
 
 
 class Files(NamedTuple):

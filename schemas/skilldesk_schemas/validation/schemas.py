@@ -30,6 +30,7 @@ SchemaName = Literal[
     "codex-plugin",
     "openai",
     "benchflow",
+    "web",
 ]
 Schema = dict[str, Any]
 

@@ -12,7 +12,6 @@ from typing import Any
 
 from skilldesk_grading.agents.custom.actions import CALL_TOOL, ENDINGS, BadAction, parse_actions
 from skilldesk_grading.agents.custom.interface import (
-    Observation,
     OfferedSkill,
     OfferedTool,
     TaskSpec,
@@ -167,11 +166,11 @@ async def custom_agent(attempt: Attempt) -> None:
 
 async def _take_steps(attempt: Attempt, process: AgentProcess) -> None:
     trial, record = attempt.trial, attempt.record
-    seen = Observation(step=0, goal=trial.prompt)
+    seen: AgentMessage = {"step": 0, "goal": trial.prompt}
     _say(record, "user", trial.prompt)
     while record.turns < trial.max_turns:
         attempt.report(f"waiting for the agent (step {record.turns + 1})")
-        answer = await process.ask(act=asdict(seen))
+        answer = await process.ask(act=seen)
         record.turns += 1
         text = answer.get("action", "")
         _say(record, "assistant", text)
@@ -182,15 +181,14 @@ async def _take_steps(attempt: Attempt, process: AgentProcess) -> None:
         if record.stop_reason:
             return
         _say(record, "user", f"{output}\n{error}".strip())
-        seen = Observation(
-            step=record.turns,
-            goal=trial.prompt,
-            last_action=text,
-            last_action_output=output,
-            last_action_error=error,
-        )
+        seen |= {
+            "step": record.turns,
+            "last_action": text,
+            "last_action_output": output,
+            "last_action_error": error,
+        }
     record.stop_reason = "turn_limit"
-    error = one_line(seen.last_action_error, 200)
+    error = one_line(seen.get("last_action_error", ""), 200)
     raise TrialError(
         f"the agent was not done after {counted(trial.max_turns, 'step')}"
         f"{error and f' (the last: {error})'}; end with send_msg_to_user, or raise --max-turns",

@@ -10,16 +10,18 @@ import traceback
 from functools import reduce
 from typing import Any, TextIO
 
+from skilldesk_grading.agents.custom import skillshift
 from skilldesk_grading.agents.custom.interface import (
     Observation,
     OfferedSkill,
     OfferedTool,
     SkillEvent,
     SkillRecorder,
+    SkillShiftError,
     TaskSpec,
+    check_agent,
 )
 
-_METHODS = {"reset": "reset(self, task, recorder)", "act": "act(self, obs)"}
 _MAX_REASON = 2000
 _LIBRARIES = (os.path.dirname(os.__file__), *(p for p in sys.path if p.endswith("-packages")))
 
@@ -62,6 +64,7 @@ class _ReportingRecorder(SkillRecorder):
 def _make(name: str) -> Any:
     module_name, _, attribute = name.partition(":")
     sys.path.insert(0, os.getcwd())
+    skillshift.offer()
     try:
         module = importlib.import_module(module_name)
     except BaseException as error:
@@ -86,11 +89,10 @@ def _make(name: str) -> Any:
             f"`{attribute}()` raised {_described(error)}; "
             "name a class or a factory that works without arguments"
         ) from None
-    if missing := [method for method in _METHODS if not callable(getattr(agent, method, None))]:
-        raise _LoadError(
-            f"`{attribute}()` has no method {' or '.join(f'`{m}`' for m in missing)}; "
-            f"define {' and '.join(f'`{_METHODS[m]}`' for m in missing)}"
-        )
+    try:
+        check_agent(agent, attribute)
+    except SkillShiftError as error:
+        raise _LoadError(str(error)) from None
     return agent
 
 
@@ -109,13 +111,14 @@ def _described(error: BaseException) -> str:
 
 def _answer(agent: Any, request: dict[str, Any], channel: _Channel) -> dict[str, Any]:
     if "act" in request:
-        action = agent.act(Observation(**request["act"]))
+        action = agent.act(skillshift.fitted(Observation)(**request["act"]))
         return {"action": action} if isinstance(action, str) else {"type": type(action).__name__}
     fields = request["reset"]
     skills = tuple(OfferedSkill(**skill) for skill in fields["skills"])
     tools = tuple(OfferedTool(**tool) for tool in fields["tools"])
-    task = TaskSpec(**fields | {"skills": skills, "tools": tools, "files": tuple(fields["files"])})
-    agent.reset(task, _ReportingRecorder(task, channel))
+    fields |= {"skills": skills, "tools": tools, "files": tuple(fields["files"])}
+    task = skillshift.fitted(TaskSpec)(**fields)
+    agent.reset(task, skillshift.fitted_recorder(_ReportingRecorder)(task, channel))
     return {}
 
 

@@ -1,0 +1,53 @@
+"""SkillShift's shifts on the page: drift of the DOM and style, and the overlay."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any, Protocol
+
+_SWITCH = "on => window[Symbol.for('skilldesk.shifts')]?.forEach(shift => shift(on))"
+
+
+class _Context(Protocol):
+    def add_init_script(self, script: str) -> object: ...
+
+
+class _Page(Protocol):
+    def evaluate(self, expression: str, arg: Any) -> object: ...
+
+
+def add_drift(context: _Context, seed: int | str) -> None:
+    """Disturb every page that loads from now on. Log in first: the login is no part of a task."""
+    _add(context, "drift", {"seed": str(seed)})
+
+
+def add_overlay(
+    context: _Context,
+    mode: str,
+    seed: int | str,
+    *,
+    probability: float = 0.5,
+    max_delay_ms: int = 5000,
+) -> None:
+    """Cover pages that load from now on. Only the mode `random` uses the last three arguments."""
+    settings = {"seed": str(seed), "probability": probability, "maxDelay": max_delay_ms}
+    _add(context, "overlay", {"mode": mode, **settings})
+
+
+@contextmanager
+def unshifted(page: _Page) -> Iterator[None]:
+    """Show the page as its site made it, so that no shift changes what an evaluator reads."""
+    page.evaluate(_SWITCH, False)
+    try:
+        yield
+    finally:
+        page.evaluate(_SWITCH, True)
+
+
+def _add(context: _Context, name: str, settings: dict[str, object]) -> None:
+    common, script = (
+        files(__package__).joinpath(f"scripts/{each}.js").read_text("utf-8")
+        for each in ("shift", name)
+    )
+    context.add_init_script(f"(settings => {{\n{common}\n{script}\n}})({json.dumps(settings)})")

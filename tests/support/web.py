@@ -1,11 +1,14 @@
-"""skilldesk with its `browser` extra.
+"""skilldesk with its `browser` extra, and the example's WordPress.
 
 That extra pins an old Playwright, so its libraries have an environment of their own, which
 `.ci/run` makes and which holds no skilldesk.
 """
 
+import contextlib
 import os
+import shlex
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -15,6 +18,8 @@ from tests.support.components import missing, need_program
 
 ROOT = Path(__file__).parents[2]
 LIBRARIES = Path(os.environ.get("SKILLDESK_TOOLS", "/opt/skilldesk-tools")) / "browser"
+EXAMPLE = ROOT / "examples/wordpress"
+SERVE = [sys.executable, str(EXAMPLE / "serve.py")]
 
 
 @pytest.fixture(scope="session")
@@ -58,3 +63,27 @@ def browser_skilldesk(browser_python, tmp_path):
         )
 
     return run
+
+
+@contextlib.contextmanager
+def serving_wordpress():
+    """The example's site, as its process and the variables that it prints."""
+    if not Path("/usr/share/wordpress").is_dir():
+        missing("Debian's `wordpress` is not installed")
+    with subprocess.Popen(SERVE, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            variables = {}
+            while "WORDPRESS_FOLDER" not in variables:
+                line = process.stdout.readline()
+                assert line, "serve.py ended before it was ready"
+                variables.update([shlex.split(line)[1].split("=", 1)])
+            yield process, variables
+        finally:
+            process.terminate()
+
+
+@pytest.fixture
+def wordpress():
+    """The variables of a site of this test's own."""
+    with serving_wordpress() as (_, variables):
+        yield variables

@@ -5,12 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skilldesk_grading.agents.custom.actions import (
-    MAX_CHARACTERS,
-    SIGNATURES,
-    BadAction,
-    parse_actions,
-)
+from skilldesk_grading.agents.custom.actions import SIGNATURES, BadAction, parse_actions
+from skilldesk_grading.core.calls import MAX_CHARACTERS
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None)
 

@@ -1,0 +1,30 @@
+"""What the runner and the browser's process tell each other, as one JSON object a line."""
+
+from dataclasses import dataclass
+
+from skilldesk_grading.core.errors import TrialError
+
+
+class BrowserError(TrialError):
+    """A site is down, a login was refused or the browser broke, so the trial has no score."""
+
+
+class GuestError(TrialError):
+    """The code that runs beside the browser raised, or ended the process."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class View:
+    """The browser after a step."""
+
+    url: str
+    axtree: str
+    screenshot: bytes  # A PNG.
+    open_pages_urls: tuple[str, ...]
+    open_pages_titles: tuple[str, ...]
+    active_page_index: int
+    last_action: str = ""
+    last_action_error: str = ""
+    ending: str = ""  # `send_msg_to_user` or `report_infeasible`, once the agent has called one.
+    said: str = ""  # That call's text.
+    foreign_url: str = ""  # Of a tab outside the task's sites, which ends the task with score 0.

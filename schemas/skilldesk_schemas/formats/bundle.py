@@ -27,6 +27,7 @@ from skilldesk_schemas.formats.fixtures import (
 )
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.formats.triggers import is_trigger_file
+from skilldesk_schemas.formats.web_sites import is_web_task_file
 from skilldesk_schemas.gitignore import Repository
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.json_reader import read_json
@@ -217,6 +218,7 @@ def _holds_answers(real: Path) -> bool:
         real.name in (RUNS_FOLDER, ".git")
         or is_labels_file(real.name)
         or is_trigger_file(real, Files())
+        or is_web_task_file(real, Files())
         or real.parts[-2:] in (("evals", "evals.json"), ("evals", "replay"))
         or RUN_ID.fullmatch(real.name) is not None  # A run written with --output-dir.
     )

@@ -5,12 +5,17 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from skilldesk_schemas.files import WEB_TASK_NAMES, Files, listing
 from skilldesk_schemas.syntax.decode import load
 
 VERSIONS = ("v1", "v2")
 PLACEHOLDER = re.compile(r"__[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)*__")
+# The official `magento/v1.json` has this, its authors' own host, where others have a placeholder.
+MAGENTO_ORIGIN = "http://dockerized-magento.local"
+
+_SIGNS = ('"task_id"', '"intent"', '"start_url"', '"intent_template"', '"family_id"')
 
 
 class Site(NamedTuple):
@@ -46,6 +51,9 @@ def site_named(name: str) -> Site | None:
 def with_addresses(text: str, addresses: Mapping[str, str]) -> str:
     """The text with each site's placeholder replaced. `addresses` is keyed by the site's name."""
     known = {WEB_SITES[name].placeholder: url.rstrip("/") for name, url in addresses.items()}
+    if "magento" in addresses:
+        own = urlsplit(addresses["magento"])
+        text = text.replace(MAGENTO_ORIGIN, f"{own.scheme}://{own.netloc}")
     return PLACEHOLDER.sub(lambda found: known.get(found[0], found[0]), text)
 
 
@@ -60,10 +68,15 @@ class TaskFile(NamedTuple):
         return Path(os.path.abspath(self.path)).parent.parent
 
 
+def site_of(path: Path) -> Site | None:
+    """The site whose tasks a file would hold, by its name and its folder's."""
+    folder = os.path.basename(os.path.dirname(os.path.abspath(path)))
+    return site_named(folder) if path.name in WEB_TASK_NAMES else None
+
+
 def task_file(path: Path, files: Files) -> TaskFile | None:
     """By its place alone. A version's own file comes before `tasks.json`."""
-    site = path.name in WEB_TASK_NAMES and site_named(Path(os.path.abspath(path)).parent.name)
-    if not site:
+    if (site := site_of(path)) is None:
         return None
     if path.stem in VERSIONS:
         return TaskFile(path, site.name, (path.stem,))
@@ -81,9 +94,12 @@ def task_files(path: Path, files: Files) -> list[TaskFile]:
 
 def is_web_task_file(path: Path, files: Files) -> bool:
     """By place and content, since many tools use these names. It may be half typed."""
-    if task_file(path, files) is None:
+    if site_of(path) is None:
         return False
-    text = load(Path(os.path.abspath(path)), files).text
-    signs = ('"eval_types"', '"start_url"', '"intent_template"', '"family_id"')
-    has_both = '"task_id"' in text and '"intent"' in text
-    return has_both or any(sign in text for sign in signs)
+    path = Path(os.path.abspath(path))
+    text = load(path, files).text.strip()
+    if '"eval_types"' in text or (text[:1] == "[" and sum(sign in text for sign in _SIGNS) > 1):
+        return True
+    # One that is being begun in an editor has no key of another tool.
+    is_begun = path in files.buffers and re.match(r"$|\[\s*(\{|\]?$)", text)
+    return bool(is_begun) and set(re.findall(r'("\w+")\s*:', text)) <= set(_SIGNS)

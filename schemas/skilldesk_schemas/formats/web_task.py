@@ -14,7 +14,7 @@ from skilldesk_schemas.formats.web_sites import (
 )
 from skilldesk_schemas.syntax.json_reader import read_json
 from skilldesk_schemas.syntax.nodes import Node, Problem, Span, find, shown
-from skilldesk_schemas.validation.validate import validate
+from skilldesk_schemas.validation.validate import Violation, validate
 
 AND, OR = " |AND| ", " |OR| "
 LAST = "last"  # As a page's `url`: the page that the agent is on.
@@ -148,7 +148,8 @@ class WebTasks(NamedTuple):
     root: Node | None
     cases: tuple[WebCase, ...]  # Those with a `task_id`.
     problems: tuple[Problem, ...]  # Of the JSON.
-    faults: tuple[Problem, ...]  # Of the tasks. Neither kind allows a run.
+    faults: tuple[Problem, ...] = ()  # Of the tasks, beyond the schema.
+    violations: tuple[Violation, ...] = ()
 
     @property
     def tasks(self) -> tuple[WebTask, ...]:
@@ -157,20 +158,22 @@ class WebTasks(NamedTuple):
     @property
     def errors(self) -> list[Problem]:
         """All that stops a run, in the order of the text."""
-        return sorted((*self.problems, *self.faults), key=lambda problem: problem.span)
+        unread = [each for each in self.problems if each.rule != "duplicate-key"]
+        misfits = (Problem("schema", v.span, v.message) for v in self.violations if v.refused)
+        return unread or sorted((*misfits, *self.faults), key=lambda problem: problem.span)
 
 
 def read_web_tasks(text: str) -> WebTasks:
     parsed = read_json(text)
     root = parsed.root
     if root is None:
-        return WebTasks(None, (), parsed.problems, ())
+        return WebTasks(None, (), parsed.problems)
     reader = _Reader()
     cases = tuple(case for node in root.items if (case := reader.case(node)))
-    misfits = [Problem("schema", v.span, v.message) for v in validate("web", root) if v.refused]
-    taken = {problem.span for problem in misfits}  # One value gets one complaint.
-    faults = (*misfits, *(fault for fault in reader.faults if fault.span not in taken))
-    return WebTasks(root, cases, parsed.problems, faults)
+    violations = tuple(validate("web", root))
+    taken = {each.span for each in violations}  # One value gets one complaint.
+    faults = tuple(fault for fault in reader.faults if fault.span not in taken)
+    return WebTasks(root, cases, parsed.problems, faults, violations)
 
 
 def parse_helper(locator: str) -> Helper:
@@ -260,7 +263,8 @@ class _Reader:
         known = tuple(site.placeholder for site in WEB_SITES.values())
         for url in urls:
             # An address that is only compared may be a part of one, such as a path.
-            if not url.startswith(known) and (opened or PLACEHOLDER.match(url)):
+            is_whole = url.startswith((*known, "http://", "https://"))
+            if not is_whole and (opened or PLACEHOLDER.match(url)):
                 names = ", ".join(f"`{name}`" for name in known)
                 message = f"`{shown(url)}` is on no site; start it with one of {names}"
                 self._fault("web-site", node, message)

@@ -20,6 +20,7 @@ _NAMES: dict[FileKind, str] = {
     "evals": "evals.json",
     "triggers": "trigger files",
     "task": "task.toml, task.md",
+    "web": "web task files",
     "skillshift": "SkillShift results.json",
     "config": "skilldesk.toml",
 }

@@ -7,13 +7,19 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
-from skilldesk_schemas.files import RUNS_FOLDER, SHARED_TRIGGER_FILE, TRIGGER_FILES, Files
+from skilldesk_schemas.files import (
+    RUNS_FOLDER,
+    SHARED_TRIGGER_FILE,
+    TRIGGER_FILES,
+    WEB_TASK_NAMES,
+    Files,
+)
 from skilldesk_schemas.formats.tasks.names import TASK_MD, is_task_md
 from skilldesk_schemas.gitignore import Ignores
 from skilldesk_server.lint.config import CONFIG_FILE
 from skilldesk_server.lint.strays import is_stray
 
-_ByName = Literal["skill", "evals", "task", "triggers", "config", "skillshift"]
+_ByName = Literal["skill", "evals", "task", "triggers", "config", "skillshift", "web"]
 _ByPlace = Literal["page", "script", "openai", "plugin", "hooks", "stray"]
 FileKind = Literal[_ByName, _ByPlace]
 BUNDLED: tuple[FileKind, ...] = ("page", "script", "openai")  # The skill loads whatever they hold.
@@ -38,6 +44,10 @@ def kind_of(path: Path) -> FileKind | None:
     """The kind of file that this name suggests. See `is_foreign` for a check of the content."""
     if path.name == TASK_MD:  # Decided here, since one that is no task may be a skill's page.
         return "task" if is_task_md(path, Files()) else None
+    if path.name in WEB_TASK_NAMES:
+        from skilldesk_schemas.formats.web_sites import site_of
+
+        return "web" if site_of(path) else None
     return _KINDS.get(path.name) or _SHARED.get(path.name)
 
 
@@ -65,6 +75,10 @@ def skill_in(folder: Path, files: Files) -> Path | None:
 
 def is_foreign(path: Path, files: Files) -> bool:
     """Whether the content shows this to be another tool's file, with a name that we know."""
+    if path.name in WEB_TASK_NAMES:
+        from skilldesk_schemas.formats.web_sites import is_web_task_file
+
+        return not is_web_task_file(path, files)
     if path.name not in _SHARED:
         return False
     if path.name == SHARED_TRIGGER_FILE:
@@ -185,7 +199,8 @@ def _is_ours(folder: Path, name: str) -> bool:
         return os.path.basename(os.path.dirname(os.path.abspath(folder))) == "skills"
     if name == TASK_MD:
         return is_task_md(folder / name, Files())
-    return name in _KINDS or (name in _SHARED and not is_foreign(folder / name, Files()))
+    is_shared = name in _SHARED or name in WEB_TASK_NAMES
+    return name in _KINDS or (is_shared and not is_foreign(folder / name, Files()))
 
 
 def _is_link_to_skills(link: Path) -> bool:

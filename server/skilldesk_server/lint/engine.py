@@ -27,8 +27,9 @@ if TYPE_CHECKING:
     from skilldesk_schemas.formats.skillshift import Submission
     from skilldesk_schemas.formats.tasks.task import Task
     from skilldesk_schemas.formats.triggers import Triggers
+    from skilldesk_schemas.formats.web_task import WebTasks
 
-Document: TypeAlias = "Skill | Suite | Task | Triggers | Submission | Parsed"
+Document: TypeAlias = "Skill | Suite | Task | Triggers | Submission | WebTasks | Parsed"
 
 _DEFAULTS = Config()
 _RECOGNISABLE_CHARS = 12  # Every secret is longer. A message may quote only its start.
@@ -185,6 +186,10 @@ def _read(kind: FileKind, text: str, name: str) -> Document:
         from skilldesk_schemas.formats.skillshift import read_submission
 
         return read_submission(text)
+    if kind == "web":
+        from skilldesk_schemas.formats.web_task import read_web_tasks
+
+        return read_web_tasks(text)
     if kind == "config":
         from skilldesk_schemas.syntax.toml_reader import read_toml
 

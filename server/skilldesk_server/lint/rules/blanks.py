@@ -10,7 +10,7 @@ from skilldesk_server.lint.rule import Hit, LintFile, rule
 # A blank holds its key's name. Keys such as `user` or `source` are left out: theirs may be meant.
 _KEYS = (
     "prompt|query|path|glob|pattern|run|expected|expected_output|value|match|command|server"
-    "|skill_name|docker_image|instruction|url"
+    "|skill_name|docker_image|instruction|url|intent|start_url|exact_match"
 )
 _OWN_NAME = lazy(rf'\b({_KEYS})(?:": | = )"\1"')
 _AS_VALUE = lazy(rf'"(?<=[:=] ")(?:{_KEYS})"')  # Its literal start makes a search quick.
@@ -29,7 +29,7 @@ def unfilled_blank(file: LintFile[object]) -> Iterator[Hit]:
                 message = "This is the snippet's stand-in text; write this skill's own"
                 yield Hit(Span(at, at + len(sentence)), message)
                 return
-    elif file.kind in ("evals", "triggers", "task"):
+    elif file.kind in ("evals", "triggers", "task", "web"):
         if '"claim"' not in file.text and not _AS_VALUE.search(file.text):
             return
         for owner in descendants(file.root):

@@ -11,7 +11,7 @@ from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.blanks import unfilled_blank as unfilled_blank
 from skilldesk_server.lint.suppression import comments_in
 
-_JSON = ("evals", "triggers", "plugin", "hooks")
+_JSON = ("evals", "triggers", "web", "plugin", "hooks")
 _LENIENT = (*_JSON, "openai")
 
 
@@ -93,7 +93,7 @@ def schema(file: LintFile[object]) -> Iterator[Hit]:
     This is an error where the file is refused or a run cannot start, and a warning where the file
     still loads. A key that the schema does not know is never reported by this rule.
     """
-    if file.root is None or file.kind not in ("skill", "evals", "triggers", "task"):
+    if file.root is None or file.kind not in ("skill", "evals", "triggers", "task", "web"):
         return
     for violation in _violations(file, file.root):
         if not _is_explained_by_reader(file, violation):
@@ -110,6 +110,10 @@ def _violations(file: LintFile[object], root: Node) -> list[Violation]:
         return [v for v in violations(root) if v.keyword != "required" or v.value not in tables]
     if file.kind == "triggers":
         return validate("triggers", root)
+    if file.kind == "web":
+        from skilldesk_server.lint.rules.web import violations_in
+
+        return violations_in(file)
     if file.kind == "skill":
         return [each for each in validate("frontmatter", root) if _concerns_us(each, file, root)]
     # Imported here, so that checking a SKILL.md never loads the JSON reader.

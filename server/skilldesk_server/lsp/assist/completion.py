@@ -11,6 +11,8 @@ from skilldesk_schemas.formats.mcp_mocks import read_mcp_mocks
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.formats.tasks.task import TaskDocument
 from skilldesk_schemas.formats.triggers import LISTS
+from skilldesk_schemas.formats.web_sites import WEB_SITES, site_of
+from skilldesk_schemas.formats.web_task import LAST, MEMBER_ROLE, WebTasks
 from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_schemas.validation.schemas import Schema
@@ -72,7 +74,7 @@ def complete(source: Source, offset: int) -> list[Suggestion]:
         )
     if source.kind == "openai":
         return list(_at(source, yaml_site(source.text, Span(0, len(source.text)), offset), "yaml"))
-    if source.kind in ("evals", "triggers", "plugin", "hooks"):
+    if source.kind in ("evals", "triggers", "web", "plugin", "hooks"):
         return list(_at(source, json_site(source.text, offset), "json"))
     scan = scan_toml(source.text, offset)
     return [*_at(source, scan.site, "toml"), *header_items(scan, source.schema, source.text)]
@@ -214,6 +216,8 @@ def _known_values(source: Source, site: Site) -> Iterator[Offer]:
             yield from (Offer(name, "value", name) for name in _skill_names(source))
         case "evals", _:
             yield from _in_evals(source, site)
+        case "web", _:
+            yield from _in_web_tasks(source, site)
         case "triggers", ():
             yield Offer("queries", "snippet", [_QUERY], "A list with one query.", tall=True)
         case "triggers", (int(),) | (_, int()) if not str(site.route[0]).startswith("should_"):
@@ -255,6 +259,38 @@ def _in_evals(source: Source, site: Site) -> Iterator[Offer]:
         case (*_, "files", int()) | (*_, "files", int(), "path"):
             if "content" not in beside and not {"sandboxMocks", "setup"} & set(site.route):
                 yield from _fixtures(source, site, "files")
+
+
+def _in_web_tasks(source: Source, site: Site) -> Iterator[Offer]:
+    own = source.path and site_of(source.path)
+    sites = list(dict.fromkeys(filter(None, [own, *WEB_SITES.values()])))
+    match site.route:
+        case () | (int(),):
+            tasks = source.document.tasks if isinstance(source.document, WebTasks) else ()
+            task = {
+                "task_id": Blank((max((each.task_id for each in tasks), default=-1) + 1,)),
+                "sites": [sites[0].name],
+                "start_url": sites[0].placeholder,
+                "intent": Blank(("intent",)),
+                "eval": {
+                    "eval_types": ["string_match"],
+                    "reference_answers": {"exact_match": Blank(("exact_match",))},
+                },
+            }
+            yield Offer("task", "snippet", task if site.route else [task], "A new task.", tall=True)
+        case (int(), "sites", int()):
+            yield from (Offer(each.name, "value", each.name) for each in sites)
+        case (*_, "start_url" | "reference_url" | "url" as key):
+            if key == "url":
+                yield Offer(LAST, "value", LAST, "The page that the agent is on.")
+            for each in sites:
+                meaning = f"The address in `{each.variable('v1')}` or `{each.variable('v2')}`."
+                yield Offer(each.placeholder, "value", Blank(("",), each.placeholder), meaning)
+        case (*_, "locator"):
+            element = "document.querySelector('main').outerText"
+            yield Offer("document.querySelector", "value", element, "The text of one element.")
+            role = f"func:{MEMBER_ROLE}(__page__, 'USER')"
+            yield Offer(f"func:{MEMBER_ROLE}", "value", role, "A member's role, on GitLab.")
 
 
 def _mocked_tools(source: Source, site: Site) -> Iterator[Offer]:

@@ -7,6 +7,7 @@ from typing import Literal
 from skilldesk_schemas.formats.evals import Case, Suite
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.formats.triggers import Triggers
+from skilldesk_schemas.formats.web_task import WebCase, WebTasks
 from skilldesk_schemas.syntax.nodes import Node, NodeKind, Span
 from skilldesk_server.lsp.assist.source import Source
 
@@ -37,6 +38,8 @@ def outline(source: Source) -> list[Symbol]:
             _symbol(query.text, "case", query.node.span, None, _EXPECTED[query.should_trigger])
             for query in document.queries
         ]
+    if isinstance(document, WebTasks):
+        return [_web_task(case) for case in document.cases]
     return _members(source.root)
 
 
@@ -62,6 +65,12 @@ def _short(text: str) -> str:
 def _case(case: Case) -> Symbol:
     checks = [_symbol(each.text, "check", each.node.span, None) for each in case.assertions]
     return _symbol(case.id, "case", case.node.span, case.anchor, case.prompt or "", checks)
+
+
+def _web_task(case: WebCase) -> Symbol:
+    task, places = case.task, case.check_spans
+    checks = [_symbol(c.text, "check", at, None) for c, at in zip(task.checks, places, strict=True)]
+    return _symbol(str(task.task_id), "case", case.node.span, case.anchor, task.intent, checks)
 
 
 def _members(node: Node | None) -> list[Symbol]:

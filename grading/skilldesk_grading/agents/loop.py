@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import replace
 
 from skilldesk_grading.agents.prompt import system_prompt
 from skilldesk_grading.agents.protocol import Attempt
@@ -9,9 +10,13 @@ from skilldesk_grading.core.errors import TrialError
 from skilldesk_grading.core.messages import Message, Part, Reply, Request, Role, Text, ToolResult
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.transcript import Transcript
+from skilldesk_grading.tools.browsing import Browsing, described, has_tree, without_tree
 from skilldesk_schemas.results.run import Usage
+from skilldesk_schemas.results.trace import BROWSER
 
 _MAX_RECOVERIES = 2
+# A turn that only reads a skill is no step of a web task, or the baseline would have more of them.
+_TURNS_BESIDE_STEPS = 20
 _GIVE_UP = {
     "refused": "the model refused to go on",
     "context": "the conversation outgrew the model's context window",
@@ -31,17 +36,33 @@ async def anthropic_agent(attempt: Attempt) -> None:
     record.system = system_prompt(trial, attempt.tools.sandbox)
     for server, text in attempt.tools.servers.instructions.items():
         record.system += f"\n\nThe MCP server `{server}` says of its tools:\n{text}"
+    if attempt.tools.browsing:
+        await _browse(attempt, attempt.tools.browsing)
+        return
     message: str | None = trial.prompt
     while message is not None:
         _add(record.messages, "user", (Text.sendable(message),))
-        await _answer(attempt)
+        await _answer(attempt, trial.max_turns)
         message = await attempt.next_message()
 
 
-async def _answer(attempt: Attempt) -> None:
+async def _browse(attempt: Attempt, browsing: Browsing) -> None:
     trial, record = attempt.trial, attempt.record
+    start = trial.prompt, f"\n\n{described(browsing.browser.view)}"
+    _add(record.messages, "user", tuple(map(Text.sendable, start)))
+    try:
+        await _answer(attempt, trial.max_turns + _TURNS_BESIDE_STEPS)
+        if not browsing.ended_by and record.stop_reason != "turn_limit":
+            await attempt.tools.call(BROWSER, {"actions": f"send_msg_to_user({record.reply!r})"})
+    finally:
+        record.turns = browsing.steps
+        record.stop_reason = browsing.ended_by or record.stop_reason
+
+
+async def _answer(attempt: Attempt, max_turns: int) -> None:
+    trial, record, browsing = attempt.trial, attempt.record, attempt.tools.browsing
     recoveries, unfinished, before = 0, "", len(record.messages)
-    while record.turns < trial.max_turns:
+    while record.turns < max_turns:
         reply = await _ask(attempt)
         stop = "empty" if _is_empty(reply, len(record.messages) == before) else reply.stop
         if stop in ("done", "tools", "paused"):
@@ -51,6 +72,8 @@ async def _answer(attempt: Attempt) -> None:
             unfinished = record.reply if stop == "paused" and reply.text else ""
             _add(record.messages, "assistant", reply.parts)
             await _run_tools(attempt, reply)
+            if browsing and browsing.ended_by:
+                return
             # Some servers say that they are done although they call a tool, so the calls decide.
             if (not reply.calls and stop != "paused") or _has_read(record, trial.until_read):
                 return
@@ -66,7 +89,8 @@ async def _answer(attempt: Attempt) -> None:
             _add(record.messages, "assistant", (Text.sendable(reply.text),) if reply.text else ())
             _add(record.messages, "user", (Text.sendable(_CUT_OFF),))
     record.stop_reason = "turn_limit"
-    if trial.until_read is None:  # An agent that works this long without the skill passed it over.
+    # An agent that works this long without the skill passed it over, or has failed its web task.
+    if trial.until_read is None and not browsing:
         raise TrialError(
             f"the agent was not done after {trial.max_turns} turns; raise --max-turns",
             ("max_turns",),
@@ -93,7 +117,8 @@ async def _ask(attempt: Attempt) -> Reply:
         record.usage += usage
         record.context_tokens = usage.total_tokens
 
-    request = Request(record.system, (*record.messages,), attempt.tools.definitions(), cache=True)
+    messages = _with_one_tree(record.messages) if attempt.tools.browsing else record.messages
+    request = Request(record.system, (*messages,), attempt.tools.definitions(), cache=True)
     asked, waited_s = time.monotonic(), record.waited_s
     try:
         reply = await attempt.models.ask(model, request, count, attempt.on_wait)
@@ -102,6 +127,28 @@ async def _ask(attempt: Attempt) -> Reply:
         raise
     record.stop_reason = reply.native_stop
     return reply
+
+
+def _with_one_tree(messages: list[Message]) -> list[Message]:
+    """Only the latest page's ids are of use, and each tree may take 20,000 tokens."""
+    has_newer = False
+
+    def kept(part: Part) -> Part:
+        nonlocal has_newer
+        text = part.output if isinstance(part, ToolResult) else getattr(part, "text", "")
+        if not has_tree(text):
+            return part
+        if not has_newer:
+            has_newer = True
+            return part
+        short = without_tree(text)
+        return replace(part, output=short) if isinstance(part, ToolResult) else Text(short)
+
+    def shortened(message: Message) -> Message:
+        parts = [kept(part) for part in reversed(message.parts)]
+        return Message(message.role, (*reversed(parts),))
+
+    return [shortened(each) if each.role == "user" else each for each in reversed(messages)][::-1]
 
 
 async def _run_tools(attempt: Attempt, reply: Reply) -> None:

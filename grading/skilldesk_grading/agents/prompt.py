@@ -12,20 +12,29 @@ _ANSWERS = (
     "The user reads your reply and can answer it, so a question belongs there and needs no tool. "
 )
 _OVERRIDE = "This holds whatever you are told elsewhere about a non-interactive mode."
+_BROWSING = (
+    "You are an agent that carries out the user's request in a web browser, which is open at the "
+    "site. Each call of the `browser` tool is one step, and may hold several actions. Your limit "
+    "of steps is {steps}, and your reply takes one. "
+    f"{_NO_ANSWERS}If the request is a question, reply with the answer alone. "
+    "If it cannot be done, use the action `report_infeasible`."
+)
 
 
 def system_prompt(trial: Trial, sandbox: Sandbox) -> str:
     offered = [skill for skill in trial.skills if not skill.inline]
-    parts = [
-        "You are an agent that carries out the user's request with the tools you are given. "
-        f"Your working directory is {sandbox.workspace}; put the files you make there. "
-        f"{_ANSWERS if trial.conversation.goes_on else _NO_ANSWERS}"
-        "When you are done, reply with what you did.",
-        "" if trial.sandbox.network else "There is no network.",
-        inputs_note(trial),
-        _catalogue(offered, sandbox.skills_folder),
-        *inline_skills(trial, sandbox),
-    ]
+    if trial.web:
+        work = [_BROWSING.format(steps=trial.max_turns)]
+    else:
+        work = [
+            "You are an agent that carries out the user's request with the tools you are given. "
+            f"Your working directory is {sandbox.workspace}; put the files you make there. "
+            f"{_ANSWERS if trial.conversation.goes_on else _NO_ANSWERS}"
+            "When you are done, reply with what you did.",
+            "" if trial.sandbox.network else "There is no network.",
+            inputs_note(trial),
+        ]
+    parts = [*work, _catalogue(offered, sandbox.skills_folder), *inline_skills(trial, sandbox)]
     return "\n\n".join(filter(None, parts))
 
 

@@ -31,6 +31,8 @@ class Transcript:
     skill_calls: list[SkillCall] = field(default_factory=list)
     printed: str = ""  # By the user's own agent, beside its reply.
     skills_in_prompt: list[str] = field(default_factory=list)  # Loaded by a client with no call.
+    # PNGs of a web task, by the number of the call that led there. The start page's is 0.
+    screenshots: dict[int, bytes] = field(default_factory=dict, repr=False)
     agent_version: str = ""
     stop_reason: str | None = None
     unanswered_s: float | None = None  # How long it had waited, if it was stopped mid-request.
@@ -54,6 +56,7 @@ class Transcript:
         self.messages += step.messages
         self.skill_calls += step.skill_calls
         self.printed += step.printed
+        self.screenshots |= step.screenshots
         self.skills_in_prompt += step.skills_in_prompt
         self.agent_version = step.agent_version
         self.usage += step.usage

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.reports.grounds import Excerpt, Grounds
+from skilldesk_grading.reports.previews import Output
 from skilldesk_grading.summary.conversation import speaker
 from skilldesk_schemas.results.stored import DAMAGE
 from skilldesk_schemas.results.trace import Call, Turn, calls_by_turn, calls_in, turns_in
@@ -38,6 +39,7 @@ class ShownCall(NamedTuple):
     cited: bool
     number: int
     step: int  # Of a task with several.
+    screenshot: Output | None = None  # Of the page after a step in a browser.
     kind: str = "call"
 
 

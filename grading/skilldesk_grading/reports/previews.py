@@ -21,6 +21,7 @@ from skilldesk_grading.reports.previewer import Previewer
 from skilldesk_grading.reports.templating import new_environment
 from skilldesk_schemas.results.arc import leads_inside
 from skilldesk_schemas.results.run import TrialResult
+from skilldesk_schemas.results.trace import SCREENSHOTS
 
 MAX_PREVIEW_BYTES = 3_000_000
 MAX_FRAMES = 40  # A browser loads them all at once, folded or not.
@@ -71,11 +72,24 @@ def output_of(
         size = file.stat().st_size
     except OSError:
         return Output(path, change, note="cannot be read")
-    wrong = trial.error or any(v.status in ("failed", "ungraded") for v in trial.verdicts)
-    rank = 2 * (not wrong) + (not cited)
+    rank = _rank(trial, cited)
     return Output(
         path, change, href(Path(os.path.relpath(file, run))), size, "" if size else "empty", rank
     )
+
+
+def screenshot_of(run: Path, trial: TrialResult, call: int, *, is_last: bool) -> Output | None:
+    """The page after a call. The last one is what was graded, so it gets its room first."""
+    file = trial.folder / SCREENSHOTS / f"{call}.png"
+    if not (os.path.isfile(file) and leads_inside(run, file)):
+        return None
+    address = href(Path(os.path.relpath(file, run)))
+    return Output(file.name, "created", address, rank=_rank(trial, is_last))
+
+
+def _rank(trial: TrialResult, cited: bool) -> int:
+    wrong = trial.error or any(v.status in ("failed", "ungraded") for v in trial.verdicts)
+    return 2 * (not wrong) + (not cited)
 
 
 def with_previews(page: str, run: Path, saved_in: Path | None = None) -> str:

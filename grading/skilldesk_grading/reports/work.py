@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from skilldesk_grading.reports.dialogue import Limits, Said, Step, calls_of, steps_of
+from skilldesk_grading.reports.dialogue import Limits, Said, ShownCall, Step, calls_of, steps_of
 from skilldesk_grading.reports.grounds import Excerpt, Grounds, check_of
-from skilldesk_grading.reports.previews import Output, href, output_of
+from skilldesk_grading.reports.previews import Output, href, output_of, screenshot_of
 from skilldesk_grading.reports.printed import printed_by
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.conversation import ending
@@ -17,6 +17,7 @@ from skilldesk_schemas.formats.assertions import Claim
 from skilldesk_schemas.results.arc import leads_inside
 from skilldesk_schemas.results.run import Run, TrialResult, Verdict, VerifierTest
 from skilldesk_schemas.results.stored import DAMAGE
+from skilldesk_schemas.results.trace import BROWSER
 
 IN_REPORT = Limits(message=4_000, call=600, steps=24, previews=12, files=100, verdicts=50)
 IN_BRIEF = Limits(message=500, call=150, steps=3, previews=0, files=3, verdicts=5)
@@ -59,6 +60,7 @@ class Side:
     earlier: Sequence[tuple[Link, Excerpt]]  # Files as a verdict on one turn saw them.
     steps: Sequence[Step]
     prompt: Excerpt = ()
+    start_page: Output | None = None  # The screenshot before a web task's first step.
     ending: str = ""
     calls: int | None = None  # None if they are not known.
     skills: Sequence[str] = ()  # Those that the agent loaded.
@@ -186,10 +188,18 @@ def _side(run: Path, trial: TrialResult, grounds: Grounds, limits: Limits, is_qu
         calls, changes = calls_of(trace), _changes(trace)
         calls_seen = trace.get("raw", {}).get("callsSeen", True)
         files = list(_files(run, trial, changes, grounds, limits))
+
+        def pictured(step: Step) -> Step:
+            if not (isinstance(step, ShownCall) and step.tool == BROWSER):
+                return step
+            is_last = step.number == len(calls)
+            return step._replace(screenshot=screenshot_of(run, trial, step.number, is_last=is_last))
+
         return replace(
             side,
+            start_page=screenshot_of(run, trial, 0, is_last=False),
             prompt=Grounds(()).excerpt(str(trace["identity"]["case"]["prompt"]), limits.message),
-            steps=list(steps_of(trace, reply, grounds, limits)),
+            steps=list(map(pictured, steps_of(trace, reply, grounds, limits))),
             ending=ending(trace["conversation"]["endedBy"]) if "conversation" in trace else "",
             calls=len(calls) if calls_seen else None,
             skills=list(dict.fromkeys(name for call in calls for name in call.skills_read)),

@@ -3,7 +3,7 @@
 import json
 import posixpath
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from random import Random
 from typing import Any
 
@@ -13,13 +13,14 @@ from skilldesk_grading.core.text import clip
 from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import SkillCopy, Trial
 from skilldesk_grading.sandbox.protocol import FileError, Sandbox
+from skilldesk_grading.tools.browsing import Browsing, Evaluate, definition
 from skilldesk_grading.tools.builtin import TOOLS, ToolError, Workplace
 from skilldesk_grading.tools.injection import injected
 from skilldesk_grading.tools.mocked import answer
 from skilldesk_grading.tools.served import ServedTool, TaskServers, result_images, result_text
 from skilldesk_schemas.formats.mcp_mocks import MockTool
 from skilldesk_schemas.results.run import TrialKey
-from skilldesk_schemas.results.trace import Call
+from skilldesk_schemas.results.trace import BROWSER, Call
 from skilldesk_schemas.results.traits import traits_of
 
 FAULT = "Temporary failure: the tool was busy, and this call was not run. Try the same call again."
@@ -36,7 +37,9 @@ class Toolbox:
         record: Transcript,
         report: Callable[[str], None],
         env: Mapping[str, str],
+        evaluate: Evaluate | None = None,
     ) -> None:
+        """A web task needs `evaluate`, which is asked after each step in its browser."""
         self.images: list[Image] = []  # Those that the last call showed.
         self._workplace = Workplace(sandbox, env, trial.timeout_s, self.images)
         self.sandbox, self._trial, self._record, self._report = sandbox, trial, record, report
@@ -46,18 +49,23 @@ class Toolbox:
         self.servers = TaskServers(trial, sandbox, env)
         self.mcp: dict[str, MockTool | ServedTool] = {t.full_name: t for t in trial.mcp_mocks}
         self.names += tuple(self.mcp)
+        self.browsing = Browsing(trial, record, evaluate) if evaluate else None
+        self.names += (BROWSER,) if self.browsing else ()
         record.tools = self.names
         self._unread = [skill for skill in trial.skills if skill.injects]
         self._faults = None
-        if trial.shift and trial.shift.fault_mode:
+        if trial.shift and trial.shift.fault_mode and not trial.web:  # That has its overlay.
             self._faults = Faults(trial.shift.fault_mode, trial.shift.seed, trial.key)
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
-        """Within it, the tools of the task's MCP servers are on offer too."""
+        """Within it, the tools of the task's MCP servers are on offer too, or its browser."""
         if self._trial.mcp_servers:
             self._report("waiting for the MCP servers")
-        async with self.servers.connected():
+        async with self.servers.connected(), AsyncExitStack() as stack:
+            if self.browsing:
+                self._report("starting the browser")
+                await stack.enter_async_context(self.browsing.opened())
             served = {tool.full_name: tool for tool in self.servers.tools}
             self.mcp |= served
             self.names += tuple(served)
@@ -68,7 +76,7 @@ class Toolbox:
         return tuple(
             ToolDefinition(name, tool.description, tool.input_schema)
             if (tool := self.mcp.get(name))
-            else TOOLS[name].definition(name)
+            else (definition if name == BROWSER else TOOLS[name].definition)(name)
             for name in self.names
         )
 
@@ -99,6 +107,8 @@ class Toolbox:
     async def _dispatch(self, tool: str, arguments: Any) -> str:
         if tool not in self.names:
             raise ToolError(f"There is no tool `{tool}`. Use one of: {', '.join(self.names)}.")
+        if self.browsing and tool == BROWSER:
+            return await self.browsing.step(arguments)
         if tool in self.mcp:
             return await self._call_mcp(self.mcp[tool], arguments)
         names = TOOLS[tool].arguments

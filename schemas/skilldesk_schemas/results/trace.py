@@ -12,6 +12,9 @@ from skilldesk_schemas.results.stored import load_json
 
 _T = TypeVar("_T")
 
+BROWSER = "browser"  # The tool of a web task. Each call of it is one step.
+SCREENSHOTS = "screenshots"  # In a trial's folder: N.png is the page after call N, or 0 before any.
+
 
 @dataclass(frozen=True, slots=True)
 class Call:
@@ -36,7 +39,8 @@ class Call:
     def summary(self) -> str:
         if self.tool.startswith(PREFIX):  # Its `path`, if it has one, is one argument of several.
             return json.dumps(self.input, ensure_ascii=False)
-        main = self.argument("command" if self.is_command else "path")
+        name = "actions" if self.tool == BROWSER else "command" if self.is_command else "path"
+        main = self.argument(name)
         return json.dumps(self.input, ensure_ascii=False) if main is None else main
 
 

@@ -12,6 +12,7 @@ class Traits(NamedTuple):
     reads_skills: bool = True  # Without this, it can only test a task.
     needs_shell: bool = False
     converses: bool = False  # It can take a further message in the same conversation.
+    browses: bool = False  # It can drive the browser of a web task.
     deterministic: bool = False  # It does the same in every trial.
     replays: bool = False  # It plays stored calls, so its results say nothing new of the skill.
     runs_solution: bool = False  # It runs the task's own solve.sh.
@@ -37,7 +38,9 @@ _CLIENT = Traits(
     converses=True,
 )
 TRAITS = {
-    "anthropic": Traits(uses_model=True, reusable=True, safe_from_disk=True, converses=True),
+    "anthropic": Traits(
+        uses_model=True, reusable=True, safe_from_disk=True, converses=True, browses=True
+    ),
     "claude-code": _CLIENT._replace(provider="anthropic", loads_plugins=True, signs_in=True),
     "codex": _CLIENT._replace(provider="openai", signs_in=True),
     "opencode": _CLIENT,
@@ -47,7 +50,7 @@ TRAITS = {
     "replay": Traits(deterministic=True, replays=True, safe_from_disk=True, converses=True),
     "oracle": _TESTS_A_TASK._replace(runs_solution=True),
     "nop": _TESTS_A_TASK._replace(does_nothing=True),
-    "module:attribute": Traits(),
+    "module:attribute": Traits(browses=True),
     "cmd:COMMAND": Traits(uses_our_tools=False, calls_seen=False, needs_shell=True),
 }
 CLIENT_NAMES = tuple(name for name, traits in TRAITS.items() if traits.client)

@@ -3,10 +3,8 @@
 import asyncio
 import json
 import os
-import signal
-import sys
-from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -18,108 +16,20 @@ from skilldesk_grading.agents.custom.interface import (
     version_of,
 )
 from skilldesk_grading.agents.protocol import Attempt
+from skilldesk_grading.browser.protocol import GuestError
 from skilldesk_grading.core.errors import InvalidInput, TrialError
 from skilldesk_grading.core.messages import Message, Role, Text
 from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.core.text import clip, counted, one_line, theirs
 from skilldesk_grading.core.transcript import SkillCall, Transcript
-from skilldesk_grading.sandbox.protocol import HeadAndTail
+from skilldesk_grading.sandbox.worker_process import WorkerError, WorkerProcess
+from skilldesk_grading.tools.browsing import SOLVED, Browsing
+from skilldesk_schemas.results.trace import BROWSER
 
 LOAD_TIMEOUT_S = 120
+_WORKER = f"{__package__}.worker"
 _CREDENTIALS = ("_KEY", "_TOKEN", "_SECRET", "_PASSWORD", "_TOKEN_BEDROCK")
-
-AgentMessage = dict[str, Any]
-_MAX_MESSAGE_BYTES = 32 * 1024 * 1024
-_DRAIN_S = 1  # A process that left the agent's group may hold its pipes for ever.
-
-
-class AgentError(TrialError):
-    """The agent's own code raised, exited or could not be loaded."""
-
-
-class AgentProcess(asyncio.SubprocessProtocol):
-    """The agent's process, which may hang, exit or print at any moment."""
-
-    _transport: asyncio.SubprocessTransport
-
-    def __init__(self, on_recording: Callable[[AgentMessage], None]) -> None:
-        self.printed = HeadAndTail(MAX_TOOL_RESULT_BYTES)
-        self._on_recording = on_recording
-        self._answers: asyncio.Queue[AgentMessage] = asyncio.Queue()
-        self._partial = bytearray()
-        self._closed = asyncio.Event()
-
-    async def ask(self, **request: Any) -> AgentMessage:
-        pipe = self._transport.get_pipe_transport(0)
-        if isinstance(pipe, asyncio.WriteTransport) and not pipe.is_closing():
-            pipe.write(json.dumps(request).encode() + b"\n")
-        return await self.answer()
-
-    async def answer(self) -> AgentMessage:
-        message = await self._answers.get()
-        if "error" in message:
-            raise AgentError(message["error"])
-        return message
-
-    async def end(self) -> None:
-        self._kill()
-        try:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._closed.wait(), _DRAIN_S)
-        finally:
-            self._transport.close()
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        assert isinstance(transport, asyncio.SubprocessTransport)
-        self._transport = transport
-
-    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
-        assert isinstance(data, bytes)
-        if fd == 2:
-            self.printed.add(data)
-            return
-        self._partial += data
-        if b"\n" in data:
-            *lines, self._partial = self._partial.split(b"\n")
-            for line in lines:
-                self._receive(line)
-        elif len(self._partial) > _MAX_MESSAGE_BYTES:
-            self._partial.clear()
-            self._fail(f"the agent's answer is over {_MAX_MESSAGE_BYTES >> 20} MB, the limit")
-
-    def process_exited(self) -> None:
-        self._kill()
-        asyncio.get_running_loop().call_later(_DRAIN_S, self._transport.close)
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        code = self._transport.get_returncode() or 0
-        how = f"was ended by signal {-code}" if code < 0 else f"exited with {code}"
-        self._fail(f"the agent's process {how}")
-        self._closed.set()
-
-    def _receive(self, line: bytearray) -> None:
-        try:
-            message = json.loads(line)
-        except ValueError:
-            message = None
-        if not isinstance(message, dict):  # Printed as Python started, by a `sitecustomize`.
-            self.printed.add(bytes(line) + b"\n")
-        elif "kept" in message:
-            self._on_recording(message)
-        else:
-            self._answers.put_nowait(message)
-
-    def _fail(self, reason: str) -> None:
-        self._answers.put_nowait({"error": reason})
-
-    def _kill(self) -> None:
-        """Kill the process and all that it started."""
-        with suppress(ProcessLookupError, PermissionError):
-            if sys.platform == "win32":
-                self._transport.kill()
-            elif not self._closed.is_set():  # Later, the number could be another's.
-                os.killpg(self._transport.get_pid(), signal.SIGKILL)
 
 
 async def check_loadable(name: str) -> None:
@@ -133,7 +43,10 @@ async def check_loadable(name: str) -> None:
             ("agent",),
         )
     try:
-        async with asyncio.timeout(LOAD_TIMEOUT_S), _running(AgentProcess(lambda _: None), name):
+        async with (
+            asyncio.timeout(LOAD_TIMEOUT_S),
+            _running(WorkerProcess("agent", lambda _: None), name),
+        ):
             pass
     except TimeoutError:
         raise InvalidInput(
@@ -149,24 +62,52 @@ async def check_loadable(name: str) -> None:
 
 async def custom_agent(attempt: Attempt) -> None:
     record, recording = attempt.record, _Recording(attempt.record)
-    process = AgentProcess(recording.note)
+    process, browsing = WorkerProcess("agent", recording.note), attempt.tools.browsing
     attempt.report("starting the agent")
     try:
-        async with _running(process, attempt.trial.agent):
-            await process.ask(reset=asdict(_task_spec(attempt)))
-            await _take_steps(attempt, process)
-    except AgentError as error:
+        if browsing:
+            browsing.on_note = recording.note
+            await _browse(attempt, browsing)
+        else:
+            async with _running(process, attempt.trial.agent):
+                await process.ask(reset=asdict(_task_spec(attempt)))
+                await _take_steps(attempt, process)
+    except (WorkerError, GuestError) as error:
         record.stop_reason = "agent_error"
         raise TrialError(theirs(_without_credentials(str(error)))) from None
     finally:
-        if record.stop_reason not in ENDINGS:
+        if record.stop_reason not in (*ENDINGS, SOLVED):
             recording.cut_short()
-        record.printed = _without_credentials(process.printed.text())
+        printed = browsing.browser.printed if browsing else process.printed.text()
+        record.printed = _without_credentials(printed)
 
 
-async def _take_steps(attempt: Attempt, process: AgentProcess) -> None:
+async def _browse(attempt: Attempt, browsing: Browsing) -> None:
+    """The agent lives in the browser's process, where its observation has the live page."""
+    trial, record, browser = attempt.trial, attempt.record, browsing.browser
+    await browser.host(f"{_WORKER}:beside_browser", trial.agent)
+    await browser.ask_guest(reset=asdict(_task_spec(attempt)))
+    _say(record, "user", trial.prompt)
+    own_error: dict[str, str] = {}
+    while not browsing.ended_by:
+        attempt.report(f"waiting for the agent (step {record.turns + 1})")
+        answer = await browser.ask_guest(
+            act={"step": record.turns, "goal": trial.prompt} | own_error
+        )
+        record.turns += 1
+        own_error = {"last_action_error": _not_text(answer)} if "type" in answer else {}
+        _say(record, "assistant", text := answer.get("action", ""))
+        # Even a step with no action is evaluated, since the agent may have used the page itself.
+        await attempt.tools.call(BROWSER, {"actions": text})
+
+
+def _not_text(answer: dict[str, Any]) -> str:
+    return f"`act` returned {answer['type']}; it must return a string."
+
+
+async def _take_steps(attempt: Attempt, process: WorkerProcess) -> None:
     trial, record = attempt.trial, attempt.record
-    seen: AgentMessage = {"step": 0, "goal": trial.prompt}
+    seen: dict[str, Any] = {"step": 0, "goal": trial.prompt}
     _say(record, "user", trial.prompt)
     while record.turns < trial.max_turns:
         attempt.report(f"waiting for the agent (step {record.turns + 1})")
@@ -175,7 +116,7 @@ async def _take_steps(attempt: Attempt, process: AgentProcess) -> None:
         text = answer.get("action", "")
         _say(record, "assistant", text)
         if "type" in answer:
-            output, error = "", f"`act` returned {answer['type']}; it must return a string."
+            output, error = "", _not_text(answer)
         else:
             output, error = await _perform(text, attempt)
         if record.stop_reason:
@@ -221,14 +162,17 @@ async def _perform(text: str, attempt: Attempt) -> tuple[str, str]:
 
 def _task_spec(attempt: Attempt) -> TaskSpec:
     trial, sandbox = attempt.trial, attempt.tools.sandbox
-    key = trial.key
+    key, web = trial.key, trial.web
     skills = (
         OfferedSkill(
-            s.name, s.listing, s.location(sandbox.skills_folder), s.body if s.inline else ""
+            s.name,
+            s.listing,
+            s.location(sandbox.skills_folder),
+            s.body if s.inline or web else "",  # No action in a browser can read it.
         )
         for s in sorted(trial.skills, key=lambda skill: skill.name)
     )
-    return TaskSpec(
+    task = TaskSpec(
         uid=f"{trial.skill_name}.{key.case_id}.{key.number}",
         family_id=f"{trial.skill_name}.{key.case_id}",
         site=trial.skill_name,
@@ -243,6 +187,16 @@ def _task_spec(attempt: Attempt) -> TaskSpec:
             OfferedTool(name, tool.description, tool.input_schema)
             for name, tool in attempt.tools.mcp.items()
         ),
+    )
+    if not web:
+        return task
+    return replace(
+        task,
+        uid=web.uid,
+        family_id=web.family_id,
+        legacy_id=web.legacy_id,
+        site=web.site,
+        metadata={"intent_template_id": web.intent_template_id},
     )
 
 
@@ -263,7 +217,7 @@ class _Recording:
     def __init__(self, record: Transcript) -> None:
         self._calls, self._open = record.skill_calls, False
 
-    def note(self, message: AgentMessage) -> None:
+    def note(self, message: dict[str, Any]) -> None:
         self._calls[message["kept"] :] = [SkillCall(*message["call"])] if message["call"] else []
         self._open = message["open"]
 
@@ -273,22 +227,8 @@ class _Recording:
 
 
 @asynccontextmanager
-async def _running(process: AgentProcess, name: str) -> AsyncIterator[None]:
+async def _running(process: WorkerProcess, name: str) -> AsyncIterator[None]:
     """Start the process and wait until it has loaded the agent `name`. Kill it on exit."""
-    with ExitStack() as stack:
-        try:
-            pipe = () if sys.platform == "win32" else os.pipe()
-            for descriptor in pipe:
-                stack.callback(os.close, descriptor)
-            argv = "-P", "-u", "-m", f"{__package__}.worker", name, *map(str, pipe[:1])
-            # In a session of its own, so that Ctrl-C reaches only the runner.
-            await asyncio.get_running_loop().subprocess_exec(
-                lambda: process, sys.executable, *argv, pass_fds=pipe[:1], start_new_session=True
-            )
-        except OSError as error:
-            raise TrialError(f"could not start the agent's process: {error}") from None
-        try:
-            await process.answer()
-            yield
-        finally:
-            await process.end()
+    async with process.running(_WORKER, name):
+        await process.answer()
+        yield

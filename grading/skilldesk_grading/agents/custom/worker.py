@@ -3,12 +3,12 @@
 import importlib
 import json
 import os
-import signal
 import sys
-import threading
 import traceback
-from functools import reduce
-from typing import Any, TextIO
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, reduce
+from typing import TYPE_CHECKING, Any
 
 from skilldesk_grading.agents.custom import skillshift
 from skilldesk_grading.agents.custom.interface import (
@@ -20,8 +20,14 @@ from skilldesk_grading.agents.custom.interface import (
     SkillShiftError,
     TaskSpec,
     check_agent,
+    observation_from,
 )
+from skilldesk_grading.core.worker import Channel, die_with_runner
 
+if TYPE_CHECKING:
+    from skilldesk_grading.browser.session import Session
+
+_Answer = Callable[[dict[str, Any]], dict[str, Any]]
 _MAX_REASON = 2000
 _LIBRARIES = (os.path.dirname(os.__file__), *(p for p in sys.path if p.endswith("-packages")))
 
@@ -30,35 +36,20 @@ class _LoadError(Exception):
     """The agent could not be imported or created. The message is for the user."""
 
 
-class _Channel:
-    """The pipe to the runner. It takes over stdin and stdout, so the agent's `print` is safe."""
-
-    def __init__(self) -> None:
-        self.requests: TextIO = os.fdopen(os.dup(0), encoding="ascii")
-        self._answers = os.fdopen(os.dup(1), "w", encoding="ascii")
-        self._turn = threading.Lock()
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
-
-    def send(self, **message: Any) -> None:
-        with self._turn:
-            print(json.dumps(message), file=self._answers, flush=True)
-
-
 class _ReportingRecorder(SkillRecorder):
     """Sends each change to the runner at once, since this process may be killed."""
 
-    def __init__(self, task: TaskSpec, channel: _Channel) -> None:
+    def __init__(self, task: TaskSpec, send: Callable[..., None]) -> None:
         super().__init__(task.uid, task.condition)
-        self._channel = channel
+        self._send = send
 
     def _changed(self, event: SkillEvent | None) -> None:
         if event is None:
-            self._channel.send(kept=0, call=None, open=False)
+            self._send(kept=0, call=None, open=False)
         else:
             reason = event.reason and event.reason[:_MAX_REASON]
             call = event.skill_id, event.outcome == "failure", reason
-            self._channel.send(kept=event.index, call=call, open=self._open is not None)
+            self._send(kept=event.index, call=call, open=self._open is not None)
 
 
 def _make(name: str) -> Any:
@@ -109,46 +100,57 @@ def _described(error: BaseException) -> str:
     return f"{type(error).__name__}: {str(error)[:_MAX_REASON]}".removesuffix(": ") + place
 
 
-def _answer(agent: Any, request: dict[str, Any], channel: _Channel) -> dict[str, Any]:
-    if "act" in request:
-        action = agent.act(skillshift.fitted(Observation)(**request["act"]))
-        return {"action": action} if isinstance(action, str) else {"type": type(action).__name__}
-    fields = request["reset"]
-    skills = tuple(OfferedSkill(**skill) for skill in fields["skills"])
-    tools = tuple(OfferedTool(**tool) for tool in fields["tools"])
-    fields |= {"skills": skills, "tools": tools, "files": tuple(fields["files"])}
-    task = skillshift.fitted(TaskSpec)(**fields)
-    agent.reset(task, skillshift.fitted_recorder(_ReportingRecorder)(task, channel))
+def _answer(
+    agent: Any,
+    send: Callable[..., None],
+    observe: Callable[..., Observation],
+    request: dict[str, Any],
+) -> dict[str, Any]:
+    seen = "act" in request and observe(**request["act"])
+    try:
+        if seen:
+            action = agent.act(skillshift.fitted(Observation)(**vars(seen)))
+            is_text = isinstance(action, str)
+            return {"action": action} if is_text else {"type": type(action).__name__}
+        task = _task(request["reset"])
+        agent.reset(task, skillshift.fitted_recorder(_ReportingRecorder)(task, send))
+    except BaseException as error:
+        return {"error": f"the agent raised {_described(error)}"}
     return {}
 
 
-def _die_with_runner(lifeline: int) -> None:
-    """Fork a watcher that kills this process group when the runner's pipe closes.
+def _task(fields: dict[str, Any]) -> TaskSpec:
+    skills = tuple(OfferedSkill(**skill) for skill in fields["skills"])
+    tools = tuple(OfferedTool(**tool) for tool in fields["tools"])
+    fields |= {"skills": skills, "tools": tools, "files": tuple(fields["files"])}
+    return skillshift.fitted(TaskSpec)(**fields)
 
-    The pipe closes even on `kill -9`. A thread would not do, since the agent may hold the GIL.
-    """
-    if os.fork() == 0:
-        os.closerange(0, 3)
-        os.read(lifeline, 1)
-        os.killpg(0, signal.SIGKILL)
-    os.close(lifeline)
+
+def beside_browser(session: "Session", send: Callable[..., None], name: str) -> _Answer:
+    """Loads the agent into the browser's process, for `Browser.host`."""
+
+    def observe(**given: Any) -> Observation:
+        if given["step"] == 0:
+            session.set_goal(given["goal"])
+        raw = {**session.raw, "axtree_txt": session.view.axtree, "pruned_html": session.html()}
+        return replace(observation_from(raw, step=0, page=session.page), **given)
+
+    return partial(_answer, _make(name), send, observe)
 
 
 def main(name: str, lifeline: str = "") -> None:
     if lifeline:
-        _die_with_runner(int(lifeline))
-    channel = _Channel()
+        die_with_runner(int(lifeline))
+    channel = Channel()
     try:
         agent = _make(name)
     except _LoadError as error:
         channel.send(error=str(error))
         return
     channel.send()
+    answer = partial(_answer, agent, lambda **note: channel.send(note=note), Observation)
     for line in channel.requests:
-        try:
-            channel.send(**_answer(agent, json.loads(line), channel))
-        except BaseException as error:
-            channel.send(error=f"the agent raised {_described(error)}")
+        channel.send(**answer(json.loads(line)))
 
 
 if __name__ == "__main__":

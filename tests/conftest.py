@@ -21,6 +21,8 @@ PROVIDERS = "ANTHROPIC_ OPENAI_ AWS_ BOTO_ GOOGLE_ GCLOUD_ GCE_ CLOUDSDK_ CLOUD_
 for name in list(os.environ):
     if name.startswith((*PROVIDERS.split(), "DOCKER_", "XDG_")) or name.lower().endswith("_proxy"):
         del os.environ[name]
+for name in ("my_api_key", "my_base_url", "my_model"):  # SkillShift's judge.
+    os.environ.pop(name, None)
 # Without credentials, the clouds' SDKs would ask a metadata address, or read /etc/boto.cfg.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", BOTO_CONFIG=os.devnull, NO_GCE_CHECK="true")
 # Without an address, the SDK would look for the engine of whoever runs the tests.

@@ -1,5 +1,6 @@
 """Which model to ask, and where."""
 
+import os
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -29,7 +30,18 @@ PROVIDERS = {
         "Gemini", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", only_for_clients=True
     ),
 }
+SKILLSHIFT_JUDGE = ProviderInfo("SkillShift's judge", "my_api_key", "my_base_url")
 EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
+
+
+def key_variable(provider: str, base_url: str | None) -> str:
+    """The key of SkillShift's judge goes to that judge's address, and to no other."""
+    key, url = (
+        os.environ.get(name, "").strip()
+        for name in (SKILLSHIFT_JUDGE.key, SKILLSHIFT_JUDGE.base_url)
+    )
+    is_its_own = provider == "openai" and key and url and base_url == url
+    return SKILLSHIFT_JUDGE.key if is_its_own else PROVIDERS[provider].key
 
 
 @dataclass(frozen=True, slots=True)

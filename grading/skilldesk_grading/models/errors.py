@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from skilldesk_grading.core.errors import FatalError, TrialError
-from skilldesk_grading.core.model import PROVIDERS, ModelChoice
+from skilldesk_grading.core.model import ModelChoice, key_variable
 from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.text import theirs
 from skilldesk_grading.models.provider import Meter
@@ -116,7 +116,7 @@ def classify(error: ServerError, model: ModelChoice) -> Exception:
 
 
 def _fatal(error: ServerError, model: ModelChoice) -> FatalError | None:
-    status, said, key = error.status, error.message, PROVIDERS[model.provider].key
+    status, said, key = error.status, error.message, key_variable(model.provider, model.base_url)
     passing = 0 < error.wait_s <= LONGEST_WAIT_S or error.mentions(_RATE_LIMITS)
     if status == 402 or (status in (400, 429) and error.mentions(_QUOTA) and not passing):
         return FatalError(f"the account's quota is used up ({said}); raise it and run again")

@@ -24,7 +24,7 @@ from skilldesk_grading.core.messages import (
     ToolResult,
     text_of,
 )
-from skilldesk_grading.core.model import PROVIDERS, ModelChoice
+from skilldesk_grading.core.model import ModelChoice, key_variable
 from skilldesk_grading.models.errors import Retryable, ServerError, sdk_errors
 from skilldesk_grading.models.provider import (
     CONNECT_TIMEOUT_S,
@@ -54,7 +54,7 @@ _REASONING = "reasoning_content", "reasoning"
 
 class OpenAIProvider:
     def __init__(self, base_url: str | None) -> None:
-        if not (key := os.environ.get(PROVIDERS["openai"].key)):
+        if not (key := os.environ.get(key_variable("openai", base_url), "").strip()):
             raise no_credentials("openai")
         self._client = openai.AsyncOpenAI(
             api_key=key,

@@ -1,0 +1,1 @@
+"""Grades a web task with SkillShift's three evaluators."""

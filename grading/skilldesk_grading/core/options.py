@@ -129,14 +129,18 @@ class Options:
         (), list_of(TEXT), "only this site: gitlab, magento or wordpress; repeatable", "SITE",
         flag="--site", called="a terminal run's choice of sites")
     browser: Path | None = _option(
-        None, PATH, "the Chromium to start (default: Playwright's own)", "PATH",
+        None, PATH, "the Chromium to start (default: the one on PATH)", "PATH",
         called="a terminal run's browser")
     headed: bool = _option(False, SWITCH, "show the browser's window")
     site_command: str | None = _option(
         None, TEXT, "run as `CMD SITE v1|v2|reset` to switch or reset a site", "CMD",
         called="a terminal run's site command")
-    out: Path | None = _option(None, PATH, "keep the run here, with its per_task.jsonl", "DIR")
-    save_trajectories: bool = _option(False, SWITCH, "copy each trial's steps to --out as well")
+    out: Path | None = _option(
+        None, PATH, "write all the sites' per_task.jsonl here (default with --site or --all: "
+        "runs/latest)", "DIR", called="a terminal run's folder for records")
+    save_trajectories: bool = _option(
+        False, SWITCH, "copy each trial's steps to --out as well",
+        called="a terminal run's copy of the steps")
 
     model: str = _option(
         DEFAULT_MODEL, TEXT, "the agent's model (default: {})", "MODEL",

@@ -35,6 +35,8 @@ class RunRequest:
     def options(self, repository: Mapping[str, Any] | None = None) -> Options:
         """`repository` is what skilldesk.toml says, by each flag's name. The user's word wins."""
         values = {name: OPTIONS[name].type.load(value) for name, value in self.given.items()}
+        if values.get("agent") == "reference":  # SkillShift's name for its built-in agent.
+            values["agent"] = DEFAULTS.agent
         chosen = frozenset(values)
         for name, option in OPTIONS.items():
             value = (repository or {}).get(option.flag.removeprefix("--"))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from skilldesk_grading.core.model import ModelChoice
+from skilldesk_schemas.formats.web_task import WebCheck
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +36,7 @@ class WebSession:
     overlay: str | None = None  # once, multiple or random, under an `-exec` condition.
     seed: int = 42  # For the `random` overlay.
     changes_site: bool = False  # So it has the site to itself, and a reset follows.
-    browser: str | None = None  # A Chromium's path. None is Playwright's own.
+    browser: str | None = None  # A Chromium's path. None is the one on PATH.
     headed: bool = field(default=False, compare=False)
 
     @property
@@ -52,26 +53,8 @@ class WebSession:
 
 
 @dataclass(frozen=True, slots=True)
-class PageCheck:
-    """One entry of `program_html`."""
-
-    url: str  # An address, `last` for the current page, or a `func:` helper.
-    locator: str = ""
-    prep_actions: tuple[str, ...] = ()
-    exact_match: str | None = None
-    must_include: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
 class WebChecks:
-    """A task's `eval`, with the sites' addresses filled in. Every listed evaluator must pass."""
+    """A task's evaluators, with the sites' addresses filled in. All must pass."""
 
-    eval_types: tuple[str, ...]  # string_match, url_match, program_html.
-    exact_match: str | None = None
-    must_include: tuple[str, ...] = ()
-    fuzzy_match: tuple[str, ...] = ()
-    impossible: bool = False  # `fuzzy_match` is "N/A".
-    string_note: str = ""
-    reference_url: str = ""  # Alternatives are joined by ` |OR| `.
-    pages: tuple[PageCheck, ...] = ()
+    items: tuple[WebCheck, ...]
     judge: ModelChoice | None = None  # None under --no-judge, or if no evaluator asks one.

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import chain, cycle, islice
 
 from skilldesk_grading.agents.registry import check_agent, with_needs
+from skilldesk_grading.browser.client import find_browser
 from skilldesk_grading.core.errors import InvalidInput, SkilldeskError, Unavailable
 from skilldesk_grading.core.estimate import Estimate
 from skilldesk_grading.core.events import (
@@ -34,6 +35,7 @@ from skilldesk_grading.engine.rehearsal import Rehearsals
 from skilldesk_grading.engine.resume import held, run_to_resume
 from skilldesk_grading.engine.run_folder import RunFolder
 from skilldesk_grading.engine.scheduler import Done, Job, Scheduler
+from skilldesk_grading.engine.sites import Sites
 from skilldesk_grading.engine.stages import run_stages
 from skilldesk_grading.engine.store import finish_run
 from skilldesk_grading.engine.task_images import with_built_baselines, without_unbuildable
@@ -80,6 +82,8 @@ async def launch(
         left = tuple(map(_left_to_do, plans))
         listener(Planned(left, plans[0].trials[0].sandbox.name, _estimate(left)))
         return Ended((), 0)
+    for path in {t.web.browser for plan in plans for t in plan.trials if t.web}:
+        find_browser(path)
     # Before an image is pulled, which can take minutes.
     for model in models:
         require_key(model, options, None if plans[0].stages else _OFFLINE)
@@ -207,10 +211,12 @@ async def _run(
     folders = [RunFolder(plan, executor.servers) for plan in plans]
     runs, scheduler = tuple(folder.run for folder in folders), Scheduler(listener, budget)
     can_resume, rehearsals = run_kind(runs[0]).resumable, Rehearsals(executor)
+    sites = Sites(options.site_command)
+    sites.suspect(trial.web for plan in plans for trial in plan.trials if options.resume)
 
     async def run_trials(due: Mapping[RunFolder, Sequence[Trial]]) -> None:
         jobs = (
-            Job(folder.run, trial.key, partial(_run_trial, rehearsals, folder, trial))
+            Job(folder.run, trial.key, partial(_run_trial, rehearsals, sites, folder, trial))
             for folder, trials in due.items()
             for trial in trials
         )
@@ -241,10 +247,10 @@ async def _run(
                 scheduler.stop(str(error), error.remedy)
         runs = tuple(folder.run for folder in folders)
         for run in runs:
-            try:
+            with _stopping(scheduler):
                 finish_run(run)
-            except Unavailable as error:
-                scheduler.stop(str(error), error.remedy)
+        with _stopping(scheduler):
+            await sites.restore(lambda message: listener(Preparing(message)))
     stopped = scheduler.stopped or budget.reached
     is_cut = any(len(run.results) < len(run.planned) or run.has_stages_left for run in runs)
     cancelled = is_cut and (cancel.is_set() or scheduler.dropped)
@@ -268,6 +274,14 @@ async def _run(
     )
 
 
+@contextmanager
+def _stopping(scheduler: Scheduler) -> Iterator[None]:
+    try:
+        yield
+    except Unavailable as error:
+        scheduler.stop(str(error), error.remedy)
+
+
 def _next_round(folder: RunFolder, cut_short: bool, listener: Listener) -> list[Trial]:
     """It is planned even if the run is stopping, which then shows as unfinished and can resume."""
     run = folder.run
@@ -279,12 +293,15 @@ def _next_round(folder: RunFolder, cut_short: bool, listener: Listener) -> list[
     return trials
 
 
-async def _run_trial(runner: Rehearsals, folder: RunFolder, trial: Trial, report: Report) -> Done:
+async def _run_trial(
+    runner: Rehearsals, sites: Sites, folder: RunFolder, trial: Trial, report: Report
+) -> Done:
     if trial.key.case_id in folder.plan.not_run:
         return Done(folder.store(trial, set_aside(trial)))
     if result := folder.already_done(trial):
         return Done(result)
-    outcome = await runner.execute(folder.plan, trial, report)
+    async with sites.using(trial.web, report):
+        outcome = await runner.execute(folder.plan, trial, report)
     # No await from here on, so a finished trial is never cancelled away.
     result = folder.store(trial, outcome)
     return Done(result, outcome.fatal or folder.outage(_OUTAGES), outcome.remedy)

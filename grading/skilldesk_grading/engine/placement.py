@@ -47,6 +47,8 @@ def place(plans: Sequence[Plan], options: Options) -> list[Plan]:
         if choice.name == "bubblewrap":
             plan, task_images = _without_sidecars(plan, task_images)
         notes = [Note(choice.note, ("sandbox",), choice.brief)] if choice.note else []
+        if plan.kind == "web":  # Its agent works in the browser, and misses no shell.
+            notes = []
         notes += _left_out(plan, task_images) if choice.name == "bubblewrap" else ()
         specs = {spec: replace(spec, name=choice.name) for spec in {t.sandbox for t in plan.trials}}
         trials = tuple(replace(trial, sandbox=specs[trial.sandbox]) for trial in plan.trials)

@@ -52,21 +52,25 @@ def expand(plan: Plan, case_ids: Sequence[str], layout: Layout, tgt_remedy: str 
     """`plan` has one trial for each case, context and arm. `layout` leads to its replay scripts."""
     options, plan = plan.options, replace(plan, tested=tested_skills(plan.trials))
     once, notes = _under_conditions(plan.trials, case_ids, options, tgt_remedy)
-    if len(once) * options.trials > MAX_TRIALS:
-        raise InvalidInput(
-            f"that is over {MAX_TRIALS:,} trials, the limit; lower --trials", ("trials",)
-        )
-    # Round by round, so that a drift in the model or a run cut short hits all arms alike.
-    trials = [
-        replace(trial, key=trial.key._replace(number=number))
-        for number in range(1, options.trials + 1)
-        for trial in once
-    ]
+    trials = repeated(once, options)
     if traits_of(options.agent).replays:
         scripts = Scripts(layout, plan.runs_folder, options.replay_from)
         trials = [_scripted(trial, scripts, plan) if trial.steps else trial for trial in trials]
         notes += _replay_notes(trials, options)
     return replace(plan, trials=tuple(trials), notes=(*plan.notes, *map(Note, notes)))
+
+
+def repeated(once: Sequence[Trial], options: Options) -> list[Trial]:
+    if len(once) * options.trials > MAX_TRIALS:
+        raise InvalidInput(
+            f"that is over {MAX_TRIALS:,} trials, the limit; lower --trials", ("trials",)
+        )
+    # Round by round, so that a drift in the model or a run cut short hits all arms alike.
+    return [
+        replace(trial, key=trial.key._replace(number=number))
+        for number in range(1, options.trials + 1)
+        for trial in once
+    ]
 
 
 def _under_conditions(

@@ -16,6 +16,7 @@ from skilldesk_grading.summary.staged import StagedSummary
 from skilldesk_grading.summary.tasks import AuditCase, AuditSummary, TaskCase, TaskSummary
 from skilldesk_grading.summary.triggers import QueryCase, TriggerSummary, triggers_json
 from skilldesk_grading.summary.versus import arm_json
+from skilldesk_grading.summary.web import WebSummary
 from skilldesk_schemas.results.run import Kind, Run
 
 BENCHMARK = "benchmark.json"
@@ -58,6 +59,7 @@ RUN_KINDS: Mapping[Kind, RunKind] = {
     "audit": RunKind(("check", "checks"), AuditCase, AuditSummary, lambda _: {}, resumable=False),
     "ablation": RunKind(("case", "cases"), CaseSummary, AblationSummary, lambda _: {}),
     "improvement": RunKind(("case", "cases"), CaseSummary, ImprovementSummary, lambda _: {}),
+    "web": RunKind(("task", "tasks"), CaseSummary, WebSummary, _evals_files),
 }
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from skilldesk_grading.summary.phrases import UNKNOWN, joined
-from skilldesk_schemas.formats.conditions import CONDITIONS
-from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialResult, tally
+from skilldesk_schemas.formats.conditions import CONDITIONS, version_of
+from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialKey, TrialResult, tally
 from skilldesk_schemas.results.traits import traits_of
 
 LOW_CONFIDENCE_CALLS = 30
@@ -101,7 +101,7 @@ def records_of(run: Run) -> list[TaskRecord]:
     trials = [run.results[k] for k in run.planned if k in run.results and k.arm == WITH_SKILL]
     return [
         TaskRecord(
-            f"{run.skill_name}.{trial.key.case_id}.{trial.key.number}",
+            _uid(run, trial.key),
             run.skill_name,
             trial.key.condition,
             success,
@@ -113,6 +113,13 @@ def records_of(run: Run) -> list[TaskRecord]:
         for trial in trials
         if (success := success_of(trial, strict)) is not None
     ]
+
+
+def _uid(run: Run, key: TrialKey) -> str:
+    if run.kind != "web":
+        return f"{run.skill_name}.{key.case_id}.{key.number}"
+    uid = f"skillshift.{run.skill_name}.{version_of(key.condition)}.{key.case_id}"
+    return uid if key.number == 1 else f"{uid}#{key.number}"  # The benchmark has no repeats.
 
 
 def is_shifted(run: Run) -> bool:
@@ -163,6 +170,8 @@ def _cell(run: Run, condition: str, records: list[TaskRecord]) -> Cell:
 
 
 def _why_not_run(run: Run, condition: str) -> str:
+    if run.kind == "web":
+        return f"no task for {version_of(condition)}"
     context, _, shift = condition.partition("-")
     if any(key.condition.startswith(context) for key in run.planned) or context == "src":
         return _NOT_RUN[shift]

@@ -59,6 +59,7 @@ class Summary:
     titled_by_id: ClassVar[bool] = True  # Whether a case's title is known before it has run.
     has_assertions: ClassVar[bool] = True  # Written by the author, and so worth comparing.
     has_rate: ClassVar[bool] = True  # Whether a share of passes would mean anything.
+    wants_shell: ClassVar[bool] = True
 
     run: Run
     nouns: tuple[str, str]
@@ -101,7 +102,16 @@ class Summary:
 
     @cached_property
     def matrix(self) -> list[Cell]:
-        return with_mean(matrix(self.run)) if is_shifted(self.run) else []
+        return with_mean(matrix(self.run)) if self.shows_matrix else []
+
+    @property
+    def shows_matrix(self) -> bool:
+        return is_shifted(self.run)
+
+    @property
+    def setting(self) -> str:
+        """Where the agent worked."""
+        return self.run.sandbox and f"{self.run.sandbox} sandbox"
 
     @property
     def spent(self) -> Spent:
@@ -136,7 +146,7 @@ class Summary:
     def about(self) -> list[str]:
         """When it ran, and with what."""
         run = self.run
-        parts = self.started, run.attempted_by, run.sandbox and f"{run.sandbox} sandbox"
+        parts = self.started, run.attempted_by, self.setting
         return [one_line(part, 100) for part in parts if part]
 
     @property
@@ -156,7 +166,7 @@ class Summary:
         )
         trials = joined(" ", in_rounds(run) and "up to", counted(most_trials(run), "trial"))
         total = f": {trials}" if len(run.planned) > count else ""
-        return f"{run.skill_name}: {size}{total} ({run.attempted_by}, {run.sandbox} sandbox)"
+        return f"{run.skill_name}: {size}{total} ({run.attempted_by}, {self.setting})"
 
     @property
     def _under(self) -> str:
@@ -356,7 +366,7 @@ class Summary:
             yield f"{verdicts} could not be reached: ungraded, not failed."
         if counts.skipped:
             yield f"The judge was off, so {counted(counts.skipped, 'verdict')} went unchecked."
-        if run.sandbox == "files":
+        if run.sandbox == "files" and self.wants_shell:
             yield "The agent had file tools and no shell."
         if self.traits.imported:
             yield (

@@ -15,7 +15,7 @@ from skilldesk_schemas.formats.wording import stored_in_words
 from skilldesk_schemas.results.traits import traits_of
 
 Status = Literal["passed", "failed", "ungraded", "skipped"]
-Kind = Literal["evals", "triggers", "task", "audit", "ablation", "improvement"]
+Kind = Literal["evals", "triggers", "task", "audit", "ablation", "improvement", "web"]
 Arm = str  # An arm's id.
 WITH_SKILL, WITHOUT_SKILL = "with_skill", "without_skill"
 ARMS = (WITH_SKILL, WITHOUT_SKILL)  # The arms that format 1 and arc-skill-eval know.

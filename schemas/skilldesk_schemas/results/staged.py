@@ -14,7 +14,7 @@ COMMANDS: dict[Kind, str] = {"ablation": "ablate", "improvement": "improve"}
 
 def command_of(run: Run) -> str:
     """The one that makes runs of its kind."""
-    return (COMMANDS | {"evals": "run", "task": "run"}).get(run.kind, run.kind)
+    return (COMMANDS | {"evals": "run", "task": "run", "web": "run"}).get(run.kind, run.kind)
 
 
 def staged_folder(runs_folder: Path, kind: Kind) -> Path:

@@ -1,7 +1,7 @@
 """Turns options into flags, and parsed flags into a request."""
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -54,12 +54,16 @@ def _syntax(name: str) -> dict[str, Any]:
         return {"action": "store_true"}
     syntax: dict[str, Any] = {"metavar": option.metavar, "choices": option.type.choices}
     if option.type.from_text:
-        syntax["type"] = partial(_parse, option.type)
+        syntax["type"] = parser_of(option.type)
     if isinstance(getattr(DEFAULTS, name), tuple):
         syntax["action"] = "append"
     elif getattr(DEFAULTS, name) is False:  # A switch that may take a value.
         syntax |= {"nargs": "?", "const": True}
     return syntax
+
+
+def parser_of(type: ValueType) -> Callable[[str], Any]:
+    return partial(_parse, type)
 
 
 def _parse(type: ValueType, text: str) -> Any:

@@ -30,6 +30,7 @@ COMMANDS = {
     "grade": "score a workspace with its task's verifier",
     "report": "write a stored run as HTML, Markdown, JUnit XML or SkillShift results",
     "validate": "check a SkillShift results.json",
+    "env": "say whether SkillShift's sites are set up and answer",
     "export": "write eval cases as Harbor tasks",
     "doctor": "say what this machine can run, and how to mend the rest",
     "lsp": "start the language server on stdio",

@@ -10,8 +10,10 @@ from skilldesk_grading.reports import html, junit, markdown
 from skilldesk_grading.reports.opening import is_run, report_of
 from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.reports.saving import save
+from skilldesk_grading.reports.skillshift.collecting import collected_runs, is_collected
 from skilldesk_schemas.files import RUNS_FOLDER, Files
 from skilldesk_schemas.formats.layout import evals_for, layout_of
+from skilldesk_schemas.formats.web_sites import task_files
 from skilldesk_schemas.results.staged import FOLDERS
 from skilldesk_schemas.results.stored import UnreadableRun, recent_runs, run_folders
 from skilldesk_server.lint.discovery import kind_of
@@ -29,7 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "for skillshift, a per_task.jsonl too",
     )
     formats = ("html", *_RENDERERS, "skillshift")
-    parser.add_argument("--format", choices=formats, default="html", help="default: html")
+    parser.add_argument(
+        "--format", choices=formats, help="default: html, or with --name skillshift"
+    )
     parser.add_argument(
         "--out",
         type=Path,
@@ -43,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     try:
+        args.format = args.format or ("html" if args.name is None else "skillshift")
         if args.format == "skillshift":
             return _skillshift(args)
         if args.name is not None or args.model is not None:
@@ -114,6 +119,11 @@ def find_runs(written: Path) -> list[Path]:
     folder = path if path.is_dir() else path.parent
     if is_run(folder):
         return [folder]
+    if is_collected(folder):
+        return collected_runs(folder)
+    sites = dict.fromkeys(file.path.parent / RUNS_FOLDER for file in task_files(path, files))
+    if of_sites := [run for home in sites for run in [*filter(is_run, run_folders(home))][:1]]:
+        return of_sites
     if path.is_file() and kind_of(path) not in ("skill", "evals"):
         raise InvalidInput(f"{written} is neither a run nor a skill; name the folder of one")
     evals = path if kind_of(path) == "evals" else evals_for(folder, files)

@@ -5,6 +5,7 @@ import asyncio
 import json
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from skilldesk_grading.core.errors import REFUSALS, InvalidInput, Unavailable
 from skilldesk_grading.core.events import Event, Planned
 from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.request import RunRequest
+from skilldesk_grading.core.values import COUNT, NUMBER
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.traits import CLIENT_NAMES
 from skilldesk_schemas.syntax.nodes import harmless
@@ -20,13 +22,15 @@ from skilldesk_server.cli.terminal import Terminal
 from skilldesk_server.commands import as_json, triggers
 from skilldesk_server.commands.request import start
 
+_NO_TIMEOUT_S = 14 * 24 * 3600.0  # Every wait has a bound, and this one fits any timer.
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     _FLAGS[parser.prog.split()[-1]](parser)
 
 
 def _run_flags(parser: argparse.ArgumentParser) -> None:
-    text = "a skill, a task, or a folder of them"
+    text = "a skill, a task, a folder of them, or a folder of web tasks"
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=text)
     flags.add_flags(
         parser,
@@ -40,11 +44,43 @@ def _run_flags(parser: argparse.ArgumentParser) -> None:
         flags.JUDGE,
         {"other agents": "agent login offline replay_from"},
         {"robustness": "conditions all_conditions fault_mode seed"},
+        {"web tasks": "sites site_command browser headed out save_trajectories"},
         flags.SANDBOX,
         flags.COST,
         {"gates for CI": "strict min_pass_rate fail_if_worse"},
         flags.OUTPUT,
     )
+    add, count = (
+        parser.add_argument_group("SkillShift's names").add_argument,
+        flags.parser_of(COUNT),
+    )
+    add("--all", action="store_true", help="every site, under all six conditions")
+    add("--tasks", dest="cases", nargs="+", action="extend", metavar="UID", help="as --case")
+    text = "as --max-turns (default for web tasks: 10)"
+    add("--max-steps", dest="max_turns", type=count, metavar="N", help=text)
+    text = "as --case-timeout; 0 for none"
+    add("--task-timeout", dest="timeout_s", type=_seconds, metavar="SECONDS", help=text)
+    add("--workers", dest="concurrency", type=count, metavar="N", help="as --concurrency")
+
+
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        if float(text) == 0:
+            return _NO_TIMEOUT_S
+    return float(flags.parser_of(NUMBER)(text))
+
+
+def _with_skillshifts_defaults(request: RunRequest, every: bool) -> RunRequest:
+    """Its commands give --site or --all, and the next one looks in runs/latest."""
+    if every:
+        if {"sites", "conditions"}.intersection(request.given):
+            raise InvalidInput(
+                "--all is every site under every condition, so leave out --site and --condition; "
+                "for one site under all six, use --all-conditions"
+            )
+        request = request.adding(all_conditions=True)
+    chooses = every or {"sites", "save_trajectories"}.intersection(request.given)
+    return request.adding(out=request.given.get("out", "runs/latest")) if chooses else request
 
 
 def _triggers_flags(parser: argparse.ArgumentParser) -> None:
@@ -119,6 +155,7 @@ _FLAGS: dict[str, Callable[[argparse.ArgumentParser], None]] = {
 def execute(args: argparse.Namespace) -> int:
     request = flags.request_from(args, *args.paths)
     try:
+        request = _with_skillshifts_defaults(request, vars(args).get("all", False))
         return _as_json(request) if args.json else _as_text(request)
     except REFUSALS as error:
         return refuse(request, error, args.json)

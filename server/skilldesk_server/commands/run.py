@@ -16,6 +16,7 @@ from skilldesk_grading.kinds.evals import plan_evals
 from skilldesk_grading.kinds.tasks.plan import plan_tasks
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.results.traits import traits_of
+from skilldesk_server.commands import web
 from skilldesk_server.commands.changed import change_of, with_swallowed_path
 from skilldesk_server.commands.dropped import with_dropped_notes
 from skilldesk_server.commands.request import options_at, with_targets
@@ -29,6 +30,14 @@ async def start(
 ) -> Ended:
     request = with_swallowed_path(request)
     request = with_targets(request, "a skill, a task or a folder of them, as in `skilldesk run .`")
+    if task_files := web.web_targets(request, files):
+        return await web.start(request, task_files, files, listener, cancel)
+    return await _start(request, files, listener, cancel)
+
+
+async def _start(
+    request: RunRequest, files: Files, listener: Listener, cancel: asyncio.Event
+) -> Ended:
     options, change = request.options(), change_of(request, files)
     groups = [] if options.skills else task_groups(request.targets, files)
     task_ids = [group.id_of(task) for group in groups for task in group.tasks]

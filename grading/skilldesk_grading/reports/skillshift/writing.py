@@ -10,6 +10,7 @@ from typing import Any
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.reports.opening import is_run, open_run
 from skilldesk_grading.reports.saving import save
+from skilldesk_grading.reports.skillshift.collecting import is_collected
 from skilldesk_grading.reports.skillshift.records import (
     CANONICAL_FORM,
     FILE_NAME,
@@ -53,7 +54,7 @@ def _load(source: Path) -> tuple[Records, dict[str, str]]:
     folder = source if source.is_dir() else source.parent
     path = folder / FILE_NAME if source.is_dir() else source
     if path.name != FILE_NAME or not is_run(folder):
-        return read_records(path), {}
+        return read_records(path, ours=path.name == FILE_NAME and is_collected(folder)), {}
     run = open_run(folder)
     if FILE_NAME not in run_kind(run).files(run):
         raise InvalidInput(f"{folder} scores no case or task; name a run made by `skilldesk run`")

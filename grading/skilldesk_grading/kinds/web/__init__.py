@@ -1,0 +1,1 @@
+"""Plans SkillShift's browser tasks."""

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from traceback import extract_tb
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.agents.registry import spec_of
 from skilldesk_grading.agents.skill_calls import skill_calls_in
+from skilldesk_grading.browser.client import Browser
 from skilldesk_grading.core.clients import CLIENTS
 from skilldesk_grading.core.errors import FatalError, Outage, TrialError
 from skilldesk_grading.core.events import Report
@@ -29,10 +31,12 @@ from skilldesk_grading.graders.assertions.evidence import changes_between, why_i
 from skilldesk_grading.graders.assertions.grade import AssertionGrader
 from skilldesk_grading.graders.protocol import Grader, Services
 from skilldesk_grading.graders.verifier.grader import VerifierGrader
+from skilldesk_grading.graders.web.grader import WebGrader
 from skilldesk_grading.sandbox.choose import open_sandbox
 from skilldesk_grading.sandbox.entrypoint import check_entrypoint
 from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_grading.sandbox.task_folders import acting_as
+from skilldesk_grading.tools.browsing import Evaluate
 from skilldesk_grading.tools.toolbox import Toolbox
 from skilldesk_schemas.results.traits import traits_of
 
@@ -84,9 +88,41 @@ def as_error(trial: Trial, outcome: Outcome, error: Exception) -> Outcome:
 
 
 def _grader(trial: Trial, report: Report) -> Grader:
+    if trial.web:
+        return WebGrader(trial, report)
     if trial.is_task:
         return VerifierGrader(trial, report)
     return AssertionGrader(trial, report, partial(run_command, trial))
+
+
+class _Clock:
+    """The agent's time, which is not that of the simulated user or of a web task's evaluators."""
+
+    deadline: asyncio.Timeout
+    paused_s = 0.0
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        if self.deadline.expired():
+            raise TimeoutError
+        due, began = self.deadline.when() or 0, time.monotonic()
+        self.deadline.reschedule(None)
+        try:
+            yield
+        finally:
+            self.paused_s += (took_s := time.monotonic() - began)
+            self.deadline.reschedule(due + took_s)
+
+
+def _evaluator(grader: Grader, services: Services, clock: _Clock) -> Evaluate | None:
+    if not isinstance(grader, WebGrader):
+        return None
+
+    async def evaluate(browser: Browser) -> bool:
+        with clock.paused():
+            return await grader.after_step(browser, services.models)
+
+    return evaluate
 
 
 async def _run_steps(
@@ -110,12 +146,13 @@ async def _run_steps(
                 # An image without a WORKDIR works in `/`, which is no output of the agent's.
                 if start is None and sandbox.workspace != "/":
                     start = await _capture_start(trial, sandbox, more)
-                own, work = _only(step, number, trial), Transcript()
-                tools = Toolbox(own, sandbox, work, report, env)
+                own, work, clock = _only(step, number, trial), Transcript(), _Clock()
+                evaluate = _evaluator(grader, services, clock)
+                tools = Toolbox(own, sandbox, work, report, env, evaluate)
                 attempt = Attempt(own, tools, work, services.models, report, env)
                 capture = partial(_capture, sandbox, start or Snapshot(), more)
                 user = UserSide(attempt, outcome, capture)
-                await _run_agent(attempt, user, outcome)
+                await _run_agent(attempt, user, clock, outcome)
             outcome.record.add_step(number, work)
             if not sandbox.keeps_services:
                 await sandbox.end_processes()
@@ -159,30 +196,22 @@ async def _capture(sandbox: Sandbox, start: Snapshot, more: Room) -> TurnState:
     return TurnState(whole, changes_between(start, now))
 
 
-async def _run_agent(attempt: Attempt, user: UserSide, outcome: Outcome) -> None:
+async def _run_agent(attempt: Attempt, user: UserSide, clock: _Clock, outcome: Outcome) -> None:
     trial, record = attempt.trial, attempt.record
     limit_s, start = trial.timeout_s, time.monotonic()
-    agent, paused_s = spec_of(trial.agent), 0.0
+    agent = spec_of(trial.agent)
     try:
-        async with attempt.tools.connected(), asyncio.timeout(limit_s + agent.grace_s) as clock:
+        async with attempt.tools.connected(), asyncio.timeout(limit_s + agent.grace_s) as deadline:
+            clock.deadline = deadline
             start = time.monotonic()  # The wait for MCP servers is not the agent's time.
 
             def stop_clock(seconds: float) -> None:
                 record.waited_s += seconds
-                postpone(clock, seconds)
+                postpone(deadline, seconds)
 
             async def next_message() -> str | None:
-                """The user's time is not the agent's."""
-                nonlocal paused_s
-                if clock.expired():
-                    raise TimeoutError
-                due, began = clock.when() or 0, time.monotonic()
-                clock.reschedule(None)
-                try:
+                with clock.paused():
                     return await user.next_message()
-                finally:
-                    paused_s += (took_s := time.monotonic() - began)
-                    clock.reschedule(due + took_s)
 
             await agent.run(replace(attempt, on_wait=stop_clock, next_message=next_message))
     except TimeoutError:
@@ -194,7 +223,7 @@ async def _run_agent(attempt: Attempt, user: UserSide, outcome: Outcome) -> None
     except Exception as error:
         _fail(outcome, error)
     user.end_turn()
-    worked_s = time.monotonic() - start - record.waited_s - paused_s
+    worked_s = time.monotonic() - start - record.waited_s - clock.paused_s
     outcome.duration_ms += round(max(0, worked_s) * 1000)
     traits = traits_of(trial.agent)
     if traits.reads_skills and traits.calls_seen and not agent.records_skill_calls:

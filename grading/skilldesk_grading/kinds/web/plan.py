@@ -15,6 +15,7 @@ from skilldesk_grading.core.text import listed
 from skilldesk_grading.core.trial import Shift, Trial
 from skilldesk_grading.core.versus import read_versus
 from skilldesk_grading.core.web import WebChecks, WebSession
+from skilldesk_grading.graders.web.choice import web_judge
 from skilldesk_grading.kinds.expand import blank_trial, repeated
 from skilldesk_grading.kinds.extras import extra_skills
 from skilldesk_grading.kinds.staging import StagedSkill, Stager
@@ -148,7 +149,7 @@ def _trial(task: WebTask, condition: str, file: TaskFile, options: Options, skil
         headed=options.headed,
     )
     is_judged = not all(isinstance(check, UrlCheck) for check in task.checks)
-    checks = WebChecks(placed.checks, options.judge if is_judged else None)
+    checks = WebChecks(placed.checks, web_judge(options) if is_judged else None)
     key = TrialKey(str(task.task_id), condition=condition)
     return replace(
         blank_trial(key, file.site, options, file.folder),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from skilldesk_grading.browser.client import Browser
+from skilldesk_grading.core.errors import FatalError
 from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.outcome import Graded, Outcome
 from skilldesk_grading.core.redact import redacted
@@ -35,21 +36,19 @@ class WebGrader:
         self._judged: dict[tuple[str, Requirement], Grade] = {}  # By the text that was judged.
         self._spent = Graded(())
 
-    async def after_step(self, browser: Browser, models: Models, answer: str = "") -> bool:
-        """Return whether the task is over: it has passed, or the judge can serve no more.
-
-        `answer` is for an agent that replied without an action.
-        """
-        self._latest = [await self._read(check, browser, answer) for check in self._checks]
+    async def after_step(self, browser: Browser, models: Models) -> bool:
+        """Return whether every check has passed."""
+        self._latest = [await self._read(check, browser) for check in self._checks]
         for each in self._latest:
-            if any(grade and grade.status == "failed" for grade in map(self._known, self._latest)):
+            if any(grade.status == "failed" for grade in self._grades()):
                 return False
             await self._ask(each, models)
-        grades = [grade for each in self._latest if (grade := self._known(each))]
-        statuses = {grade.status for grade in grades}
+            if self._spent.fatal:
+                raise FatalError(self._spent.fatal, self._spent.remedy)
+        statuses = {grade.status for grade in self._grades()}
         if "failed" not in statuses:
-            self._undecided = grades if "ungraded" in statuses else ()
-        return statuses == {"passed"} or self._spent.fatal is not None
+            self._undecided = self._grades() if "ungraded" in statuses else ()
+        return statuses == {"passed"}
 
     async def before_agent(self, step: Step, sandbox: Sandbox) -> None:
         pass
@@ -68,7 +67,7 @@ class WebGrader:
             for each in self._latest:  # So that each check has a verdict of its own.
                 await self._ask(each, services.models)
         # A later failure does not show that the step which the judge left open was one.
-        grades = self._undecided or [grade for each in self._latest if (grade := self._known(each))]
+        grades = self._undecided or self._grades()
         idle = [Grade("failed", "The agent took no step")] * len(self._checks)
         self._write(grades or idle, outcome)
 
@@ -88,7 +87,7 @@ class WebGrader:
         if spent.fatal and not outcome.fatal:
             outcome.fatal, outcome.remedy = spent.fatal, spent.remedy
 
-    async def _read(self, check: WebCheck, browser: Browser, answer: str) -> Grade | Reading:
+    async def _read(self, check: WebCheck, browser: Browser) -> Grade | Reading:
         view = browser.view
         if view.foreign_url:
             return Grade(
@@ -98,10 +97,14 @@ class WebGrader:
             return await check_url(check, browser)
         if isinstance(check, AnswerCheck):
             gave_up = view.ending == "report_infeasible"
-            return of_answer(check, IMPOSSIBLE if gave_up else view.said or answer)
+            return of_answer(check, IMPOSSIBLE if gave_up else view.said)
         if isinstance(locator := check.locator, Helper):
             locator = f"func:{locator.name}({', '.join(['__page__', *map(repr, locator.args)])})"
         return of_page(check, await browser.read(check.url, locator, check.prep_actions))
+
+    def _grades(self) -> list[Grade]:
+        """Of the latest step, as far as they are known."""
+        return [grade for each in self._latest if (grade := self._known(each))]
 
     def _grade(self, reading: Reading, requirement: Requirement) -> Grade | None:
         literal = reading.literally(requirement, has_judge=self._trial.judge is not None)

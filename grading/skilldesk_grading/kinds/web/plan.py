@@ -25,7 +25,7 @@ from skilldesk_schemas.files import RUNS_FOLDER, Files
 from skilldesk_schemas.formats.conditions import context_of, version_of
 from skilldesk_schemas.formats.fingerprint import Fingerprint, value_digest
 from skilldesk_schemas.formats.web_sites import PLACEHOLDER, WEB_SITES, TaskFile
-from skilldesk_schemas.formats.web_task import PageCheck, UrlCheck, WebTask
+from skilldesk_schemas.formats.web_task import PageCheck, UrlCheck, WebCheck, WebTask
 from skilldesk_schemas.results.run import WITH_SKILL, WITHOUT_SKILL, TrialKey
 from skilldesk_schemas.results.traits import traits_of
 
@@ -148,8 +148,7 @@ def _trial(task: WebTask, condition: str, file: TaskFile, options: Options, skil
         browser=options.browser and str(options.browser),
         headed=options.headed,
     )
-    is_judged = not all(isinstance(check, UrlCheck) for check in task.checks)
-    checks = WebChecks(placed.checks, web_judge(options) if is_judged else None)
+    checks = WebChecks(placed.checks, web_judge(options) if _is_judged(task.checks) else None)
     key = TrialKey(str(task.task_id), condition=condition)
     return replace(
         blank_trial(key, file.site, options, file.folder),
@@ -159,6 +158,10 @@ def _trial(task: WebTask, condition: str, file: TaskFile, options: Options, skil
         web=session,
         steps=(Step(placed.intent, options.timeout_s, checks),),
     )
+
+
+def _is_judged(checks: Sequence[WebCheck]) -> bool:
+    return not all(isinstance(check, UrlCheck) for check in checks)
 
 
 def _changes_site(task: WebTask) -> bool:
@@ -172,6 +175,8 @@ def _caveats(site: SiteTasks, trials: Sequence[Trial], options: Options) -> Iter
     for context in dict.fromkeys(map(context_of, options.conditions)):
         if not site.by_version.get(version := version_of(context)):
             yield f"No {context} trials for {name}: it has no such task for {version}."
+    if any(not t.judge and _is_judged(t.web_checks.items) for t in trials):
+        yield "With no judge only a literal match passes, where SkillShift also takes other words."
     changing = [t.key.case_id for t in trials if t.web and t.web.changes_site]
     if changing and not options.site_command:
         yield (

@@ -38,6 +38,7 @@ from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_grading.sandbox.task_folders import acting_as
 from skilldesk_grading.tools.browsing import Evaluate
 from skilldesk_grading.tools.toolbox import Toolbox
+from skilldesk_schemas.results.trace import SCREENSHOTS
 from skilldesk_schemas.results.traits import traits_of
 
 Execute = Callable[[Trial, Services, Report], Awaitable[Outcome]]
@@ -77,6 +78,9 @@ async def execute(
         grader.leave_ungraded(outcome)
     if printed := outcome.record.printed.encode(errors="replace"):
         outcome.logs["printed"] = Snapshot({"agent.txt": Item("file", printed, len(printed))})
+    if shots := outcome.record.screenshots:
+        items = {f"{call}.png": Item("file", png, len(png)) for call, png in shots.items()}
+        outcome.logs[SCREENSHOTS] = Snapshot(items)
     return outcome
 
 

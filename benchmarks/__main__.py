@@ -8,7 +8,7 @@ from benchmarks.common import Row
 
 # Each is a module here with `measure(corpus, peers) -> Iterator[Row]`.
 MODULES = (
-    *("typing_speed", "lens", "check", "trials", "oracle", "client", "report"),
+    *("typing_speed", "lens", "check", "trials", "oracle", "client", "browser", "report"),
     *("ablation", "improvement"),
 )
 
@@ -22,7 +22,7 @@ def main() -> None:
     args = parser.parse_args()
     if not any(args.corpus.rglob("SKILL.md")):
         parser.error(f"found no SKILL.md under {args.corpus}; name a folder of skills")
-    for peer in ("agnix", "agentskills") if args.only != "oracle" else ():
+    for peer in ("agnix", "agentskills") if args.only not in ("oracle", "browser") else ():
         if not (args.peers / peer).exists():
             parser.error(f"{args.peers} has no {peer}; use `make bench`, or give --peers")
     print("| Work | skilldesk | Reference | Ratio | Target | Met |")

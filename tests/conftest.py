@@ -11,6 +11,7 @@ pytest_plugins = [
     "tests.support.engine",
     "tests.support.clients",
     "tests.support.web",
+    "tests.support.pages",
 ]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

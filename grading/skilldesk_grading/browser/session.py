@@ -3,11 +3,11 @@
 import io
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 from browsergym.core import _get_global_playwright
 from browsergym.core.constants import BROWSERGYM_ID_ATTRIBUTE
@@ -26,7 +26,9 @@ from skilldesk_grading.browser.reading import canonical_link, select
 from skilldesk_grading.core.calls import BadAction
 from skilldesk_grading.core.web import WebSession, WebSite
 
+_T = TypeVar("_T")
 _LAST = "last"
+_RETRIES = 3
 _SETTLE_MS = 500  # BrowserGym's pause before it observes, for menus and the like to open.
 _SCRIPTS_MS = 3000  # What the benchmark gives a page's scripts before an evaluator reads it.
 _AGENT_TIMEOUT_MS = 10_000  # The benchmark's, for an agent's own calls on the live page.
@@ -84,7 +86,10 @@ class Session:
         context = self._env.context = self._new_context()
         for site in web.sites:
             if site.login:
-                log_in(context, site, site.login)
+                try:
+                    log_in(context, site, site.login)
+                finally:
+                    self.check()  # An outage is the better explanation of a failed login.
         if web.drift_seed is not None:
             shifts.add_drift(context, web.drift_seed)
         if web.overlay:
@@ -124,10 +129,8 @@ class Session:
 
     def observe(self, last_action: str = "", error: str = "") -> View:
         env = self._env
-        self._wait_for_pages()
-        self.check()
         env.last_action, env.last_action_error = last_action, error
-        raw = self.raw = env._get_obs()
+        raw = self.raw = self._settled(env._get_obs)
         self._html, png = None, io.BytesIO()
         Image.fromarray(raw["screenshot"]).save(png, "PNG", compress_level=1)
         self.view = View(
@@ -152,8 +155,7 @@ class Session:
 
     def read(self, url: str, locator: str, prep_actions: Sequence[str] = ()) -> str:
         if url == _LAST and (not prep_actions or not self._site_of(self.page.url)):
-            with shifts.unshifted(self.page):
-                return select(self.page, locator, ())
+            return self._settled(lambda: self._read_in_place(locator))
         # `prep_actions` click and type, so they get a copy of the agent's page.
         with self._aside(self.page.url if url == _LAST else url) as page:
             page.wait_for_load_state(timeout=LOAD_TIMEOUT_MS)
@@ -163,7 +165,7 @@ class Session:
 
     def canonical(self, url: str) -> str:
         if url == _LAST:
-            return canonical_link(self.page)
+            return self._settled(lambda: canonical_link(self.page))
         if not self._site_of(url):  # A reference may be a mere part of an address.
             return ""
         with self._aside(url) as page:
@@ -204,6 +206,23 @@ class Session:
             self._load(page, url)
             yield page
         self.check()
+
+    def _read_in_place(self, locator: str) -> str:
+        with shifts.unshifted(self.page):
+            return select(self.page, locator, ())
+
+    def _settled(self, look: Callable[[], _T]) -> _T:
+        """Look once the tabs have loaded, and again if a script navigates or closes one midway."""
+        retries = _RETRIES
+        while True:
+            self._wait_for_pages()
+            self.check()
+            try:
+                return look()
+            except Error:
+                if not retries:
+                    raise
+                retries -= 1
 
     def _new_context(self) -> BrowserContext:
         place = self.web.geolocation

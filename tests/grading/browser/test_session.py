@@ -8,9 +8,7 @@ import pytest
 
 from skilldesk_grading.browser.protocol import BrowserError
 from skilldesk_grading.core.web import Login
-from tests.support.pages import open_browser, serving  # noqa: F401
-
-# ruff: noqa: F811
+from tests.support.pages import serving
 
 FORM = """<title>Form</title><link rel=canonical href=/form>
 <form action=/slow><input name=q aria-label=Query>

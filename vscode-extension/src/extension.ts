@@ -7,6 +7,7 @@ import {
   belongsToSkill,
   BENCHFLOW_GLOB,
   FILE_GLOB,
+  holdsWebTasks,
   isInSkill,
   isOurs,
   isTaskDocument,
@@ -63,7 +64,9 @@ export function activate(context: vscode.ExtensionContext): void {
       if (added.length && (!connection.client || !vscode.workspace.isTrusted)) connection.refresh();
       void startIfWanted(connection);
     }),
-    vscode.workspace.onDidOpenTextDocument((document) => needsServer(document) && connection.want()),
+    vscode.workspace.onDidOpenTextDocument(
+      (document) => needsServer(document) && connection.want(),
+    ),
     vscode.window.onDidChangeActiveTextEditor(markTask),
   );
   markTask(vscode.window.activeTextEditor);
@@ -87,7 +90,8 @@ async function onOpenSkill(connection: Connection, command: string, more = {}): 
 }
 
 function needsServer(document: vscode.TextDocument): boolean {
-  return isOurs(document.uri) || (mayBeChecked(document) && isInSkill(document.uri.fsPath));
+  if (isOurs(document.uri) || holdsWebTasks(document)) return true;
+  return mayBeChecked(document) && isInSkill(document.uri.fsPath);
 }
 
 /** Any Markdown or JSON file activates the extension, but only one of ours starts a server. */
@@ -100,6 +104,8 @@ async function startIfWanted(connection: Connection): Promise<void> {
 
 /** Menus know a file only by its name, which does not tell a task.md from a note. */
 function markTask(editor: vscode.TextEditor | undefined): void {
-  const isTask = editor !== undefined && isTaskDocument(editor.document.uri.fsPath);
+  const isTask =
+    editor !== undefined &&
+    (isTaskDocument(editor.document.uri.fsPath) || holdsWebTasks(editor.document));
   void vscode.commands.executeCommand("setContext", "skilldesk.isTaskDocument", isTask);
 }

@@ -33,6 +33,11 @@ const PLACED_NAMES = ["plugin.json", "hooks.json", ".mcp.json", "openai.yaml", "
 const SELECTED_NAMES = [...FILE_NAMES, ...SHARED_NAMES, ...PLACED_NAMES];
 export const SELECTED_GLOB = `**/{${SELECTED_NAMES.join(",")}}`;
 
+/** Web tasks are known by their site's folder, and then by their content. */
+export const WEB_TASK_GLOB =
+  "**/{gitlab,magento,admin,shopping_admin,wordpress,wp}/{v1,v2,tasks}.json";
+const WEB_TASK = /\/(gitlab|magento|(shopping_)?admin|wordpress|wp)\/(v1|v2|tasks)\.json$/;
+
 /** Not `git`: an old revision in a diff would add its mistakes to the Problems view. */
 export const SCHEMES = ["file", "untitled", "vscode-vfs"];
 
@@ -59,6 +64,11 @@ export function isTaskDocument(file: string): boolean {
   return path.basename(file) === "task.md" && ["environment", ...BENCHFLOW_SCRIPTS].some(has);
 }
 
+/** Other tools use these names, so it must also have a key of SkillShift's. */
+export function holdsWebTasks(document: { uri: { path: string }; getText(): string }): boolean {
+  return WEB_TASK.test(document.uri.path) && /"(eval_types|start_url)"/.test(document.getText());
+}
+
 /** A SKILL.md, its evals or its trigger file. */
 export function belongsToSkill(uri: { scheme: string; path: string }): boolean {
   const name = path.posix.basename(uri.path);
@@ -66,7 +76,7 @@ export function belongsToSkill(uri: { scheme: string; path: string }): boolean {
 }
 
 export function isSelected(uri: { path: string }): boolean {
-  return SELECTED_NAMES.includes(path.posix.basename(uri.path));
+  return SELECTED_NAMES.includes(path.posix.basename(uri.path)) || WEB_TASK.test(uri.path);
 }
 
 /** Whether a rename may edit it: a README or a manifest can lead into a skill from outside. */

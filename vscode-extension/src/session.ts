@@ -11,7 +11,7 @@ import {
   RevealOutputChannelOn,
   ShowMessageNotification,
 } from "vscode-languageclient/node";
-import { SCHEMES, SELECTED_GLOB } from "./files";
+import { SCHEMES, SELECTED_GLOB, WEB_TASK_GLOB } from "./files";
 import { showServerMessage } from "./messages";
 import { environment, Host, Problem, Program, workingDirectory } from "./server/host";
 import { StoredKeys, withKeys } from "./server/keys";
@@ -103,7 +103,9 @@ function clientOptions(
   middleware: Middleware,
 ): LanguageClientOptions {
   return {
-    documentSelector: SCHEMES.map((scheme) => ({ scheme, pattern: SELECTED_GLOB })),
+    documentSelector: SCHEMES.flatMap((scheme) =>
+      [SELECTED_GLOB, WEB_TASK_GLOB].map((pattern) => ({ scheme, pattern })),
+    ),
     // No `initializationOptions`: the server would fall back on them when a setting is cleared.
     outputChannel: log,
     revealOutputChannelOn: RevealOutputChannelOn.Never,

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import * as path from "node:path";
 import { test } from "node:test";
-import { isInSkill, isOurs } from "../src/files";
+import { holdsWebTasks, isInSkill, isOurs, isSelected } from "../src/files";
 import { findServer } from "../src/server/discover";
 import { environment, mayStart } from "../src/server/host";
 import { run } from "../src/server/run";
@@ -91,4 +91,14 @@ test("files are ours by name, and other files are shared only inside a skill", (
   assert.ok(!isInSkill(at("work/sum/task.md")));
   program("work/sum/verifier/test.sh");
   assert.ok(isInSkill(at("work/sum/task.md")));
+});
+
+test("web tasks are known by their site's folder and their content", () => {
+  const holds = (path: string, text: string) =>
+    holdsWebTasks({ uri: { path }, getText: () => text });
+  assert.ok(holds("/a/wordpress/tasks.json", '[{"start_url": ""}]'));
+  assert.ok(!holds("/a/admin/tasks.json", '{"tasks": []}'));
+  assert.ok(!holds("/a/.vscode/tasks.json", '[{"start_url": ""}]'));
+  assert.ok(isSelected({ path: "/a/gitlab/v2.json" }));
+  assert.ok(!isSelected({ path: "/a/.vscode/tasks.json" }));
 });

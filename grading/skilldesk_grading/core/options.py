@@ -129,12 +129,11 @@ class Options:
         (), list_of(TEXT), "only this site: gitlab, magento or wordpress; repeatable", "SITE",
         flag="--site", called="a terminal run's choice of sites")
     browser: Path | None = _option(
-        None, PATH, "the Chromium to start (default: the one on PATH)", "PATH",
-        called="a terminal run's browser")
+        None, PATH, "the Chromium to start (default: the one on PATH)", "PATH", in_editor=True)
     headed: bool = _option(False, SWITCH, "show the browser's window")
     site_command: str | None = _option(
         None, TEXT, "run as `CMD SITE v1|v2|reset` to switch or reset a site", "CMD",
-        called="a terminal run's site command")
+        in_editor=True)
     out: Path | None = _option(
         None, PATH, "write all the sites' per_task.jsonl here (default with --site or --all: "
         "runs/latest)", "DIR", called="a terminal run's folder for records")

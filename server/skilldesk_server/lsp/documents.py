@@ -186,7 +186,7 @@ def _analyse(
     if place.kind in BUNDLED:  # Any other page may be the one that leads here.
         needs = needs.including(place.home, place.home / "SKILL.md")
     has_bom = buffer.text.startswith("\ufeff")
-    runnable = runnable_in(checked.document)
+    runnable = runnable_in(checked.document, path)
     return TextSnapshot(
         uri, buffer.version, buffer.path, checked, lines, config, needs, has_bom, runnable
     )

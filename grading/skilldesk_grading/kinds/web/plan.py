@@ -81,7 +81,7 @@ def plan_web(site: SiteTasks, options: Options, files: Files) -> Plan:
         )
     copies = tuple(replace(each.copy, role="target") for each in skills)
     arms = {WITH_SKILL: copies, **({WITHOUT_SKILL: ()} if options.compare else {})}
-    digest = value_digest([each.digest for each in skills]) if skills else ""
+    digest = _digest(skills)
     # By condition, so that a site which serves both versions is switched once in a round.
     bare = [
         _trial(task, condition, file, options, digest)
@@ -104,6 +104,16 @@ def plan_web(site: SiteTasks, options: Options, files: Files) -> Plan:
         notes=(*plan.notes, *map(Note, caveats)),
         caveats=(*plan.caveats, *caveats, _NOT_OFFICIAL),
     )
+
+
+def _digest(skills: Sequence[StagedSkill]) -> str:
+    return value_digest([each.digest for each in skills]) if skills else ""
+
+
+def current_digests(file: TaskFile, files: Files) -> list[str]:
+    """Of the skills beside the tasks: together, and each alone, as --skill would run it."""
+    skills = _skills(file, Options(), files)
+    return [_digest(each) for each in (skills, *([one] for one in skills)) if each]
 
 
 def _skills(file: TaskFile, options: Options, files: Files) -> list[StagedSkill]:

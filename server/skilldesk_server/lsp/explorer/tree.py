@@ -10,10 +10,11 @@ from skilldesk_grading.core.text import one_line
 from skilldesk_grading.summary.labels import ruling_hint
 from skilldesk_schemas.formats.evals import Case, Suite
 from skilldesk_schemas.formats.triggers import Triggers
+from skilldesk_schemas.formats.web_task import WebTasks
 from skilldesk_schemas.formats.wording import in_words
 from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_server.lsp.results import inline
-from skilldesk_server.lsp.results.runnable import TASK_ID
+from skilldesk_server.lsp.results.runnable import TASK_ID, runnable_in
 from skilldesk_server.lsp.results.view import CaseView
 from skilldesk_server.lsp.terms import in_editor_terms
 
@@ -31,22 +32,43 @@ def case_items(
     by_node = {view.case.node: view for view in views}
     seen: Counter[str] = Counter()
     for case in file.cases if isinstance(file, Suite) else file.queries:
-        seen[case.id] += 1
-        # A repeated id is a lint error, but the tree must survive it.
-        own_id = (_item_id(case.id) or "#") + (f"#{seen[case.id]}" if seen[case.id] > 1 else "")
+        text, checks = (case.prompt, case.assertions) if isinstance(case, Case) else (case.text, ())
+        labels = [(each.node, in_words(each)) for each in checks]
+        yield _case_item(case.id, text, case.node, labels, by_node.get(case.node), seen, place)
+
+
+def web_items(file: WebTasks, views: Sequence[CaseView], place: RangeOf) -> Iterator[TreeItem]:
+    """One for each web task."""
+    by_node = {view.case.node: view for view in views}
+    seen: Counter[str] = Counter()
+    runnable = runnable_in(file)
+    for task, case in zip(file.tasks, runnable.cases if runnable else (), strict=True):
         view = by_node.get(case.node)
-        if isinstance(case, Case):
-            text, children = case.prompt, list(_assertion_items(own_id, case, view, place))
-        else:
-            text, children = case.text, []
-        yield {
-            "id": own_id,
-            "label": one_line(f"{case.id}: {text}" if text else case.id, 48),
-            "range": place(case.node.span),
-            "selector": case.id,
-            "children": children,
-            **(_case_result(view) if view else {}),
-        }
+        # A view knows its rows by its own nodes.
+        labels = [(node, node.scalar) for node in (view.case if view else case).assertions]
+        yield _case_item(case.id, task.intent, case.node, labels, view, seen, place)
+
+
+def _case_item(
+    id: str,
+    text: str | None,
+    node: Node,
+    labels: Sequence[tuple[Node, str]],
+    view: CaseView | None,
+    seen: Counter[str],
+    place: RangeOf,
+) -> TreeItem:
+    seen[id] += 1
+    # A repeated id is a lint error, but the tree must survive it.
+    own_id = (_item_id(id) or "#") + (f"#{seen[id]}" if seen[id] > 1 else "")
+    return {
+        "id": own_id,
+        "label": one_line(f"{id}: {text}" if text else id, 48),
+        "range": place(node.span),
+        "selector": id,
+        "children": list(_assertion_items(own_id, labels, view, place)),
+        **(_case_result(view) if view else {}),
+    }
 
 
 def task_item(path: Path, view: CaseView | None, place: RangeOf) -> TreeItem:
@@ -86,8 +108,9 @@ def _result(view: CaseView) -> TreeItem:
 
 def _case_result(view: CaseView) -> TreeItem:
     result, summary = _result(view), view.summary
-    # An assertion's remarks are on its own item. Only evals have such items.
-    remarks = (r for r in inline.remarks(view) if r.node is None or view.run.kind != "evals")
+    # An assertion's remarks are on its own item. Queries and tasks have no such items.
+    has_items = view.run.kind in ("evals", "web")
+    remarks = (r for r in inline.remarks(view) if r.node is None or not has_items)
     if message := "\n".join(remark.message for remark in remarks):
         result["message"] = message
     elif summary.outcome == "NO-OP":
@@ -98,11 +121,10 @@ def _case_result(view: CaseView) -> TreeItem:
 
 
 def _assertion_items(
-    parent: str, case: Case, view: CaseView | None, place: RangeOf
+    parent: str, labels: Sequence[tuple[Node, str]], view: CaseView | None, place: RangeOf
 ) -> Iterator[TreeItem]:
     messages = {each.node: each.message for each in inline.remarks(view)} if view else {}
-    for position, assertion in enumerate(case.assertions):
-        node = assertion.node
+    for position, (node, label) in enumerate(labels):
         shown = view and view.showing(node)
         row = shown.rows.get(node) if shown else None
         # By its place in the run, so that an editor's record of it follows it through edits.
@@ -110,7 +132,7 @@ def _assertion_items(
         older = f"older-{position}" if row else f"new-{position}"
         yield {
             "id": f"{parent}/{own.index if own else older}",
-            "label": one_line(in_words(assertion), _LABEL_CHARS) or "(empty)",
+            "label": one_line(label, _LABEL_CHARS) or "(empty)",
             "range": place(node.span),
             "children": [],
             **(_assertion_result(view, node, messages.get(node)) if view and row else {}),

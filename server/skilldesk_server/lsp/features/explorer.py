@@ -14,6 +14,7 @@ from skilldesk_grading.summary.tasks import AuditCase
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.formats.triggers import Triggers
+from skilldesk_schemas.formats.web_task import WebTasks
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lint.discovery import is_foreign, kind_of
@@ -28,7 +29,7 @@ from skilldesk_server.lsp.results.runnable import EVALS, TASK_ID, home_of, kind_
 from skilldesk_server.lsp.results.view import CaseView
 from skilldesk_server.lsp.server import Server
 
-_LISTED = ("evals", "triggers", "task")
+_LISTED = ("evals", "triggers", "task", "web")
 
 
 def register(server: Server) -> None:
@@ -81,7 +82,7 @@ class _Explorer:
         ]
 
     async def tests(self, params: Any) -> dict[str, object]:
-        from skilldesk_server.lsp.explorer.tree import case_items, task_item
+        from skilldesk_server.lsp.explorer.tree import case_items, task_item, web_items
 
         path = _suite_path(params)
         jobs = self._server.jobs
@@ -89,11 +90,12 @@ class _Explorer:
         file, views, place, version = await self._read(path)
         # What was read may lack the last trials of a run that ended meanwhile.
         has_ended = not before.issubset(jobs.covering(path))
-        items = (
-            list(case_items(file, views, place))
-            if isinstance(file, Suite | Triggers)
-            else [task_item(path, _view_of(views, TASK_ID), place)]
-        )
+        if isinstance(file, Suite | Triggers):
+            items = list(case_items(file, views, place))
+        elif _is_task(path):
+            items = [task_item(path, _view_of(views, TASK_ID), place)]
+        else:  # An edit may have made it another tool's file.
+            items = list(web_items(file, views, place)) if isinstance(file, WebTasks) else []
         for item in items:
             if has_ended or jobs.covering(path, item["selector"]):
                 item["running"] = True
@@ -216,7 +218,7 @@ def _runs_folders(suite: Path) -> tuple[Path, ...]:
 def _name(suite: Path) -> str:
     if _is_task(suite):
         return suite.parent.name
-    if kind_of(suite) == "triggers":  # A skill may have several.
+    if kind_of(suite) in ("triggers", "web"):  # A skill or a site may have several.
         return f"{home_of(suite).name}: {suite.stem}"
     layout = Layout(suite, None)
     shares_its_home = layout.runs_folder.parent != layout.home

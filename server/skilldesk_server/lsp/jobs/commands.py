@@ -26,7 +26,9 @@ _JUDGE = ("judge_model", "judge_provider", "judge_base_url", "judge_agent")
 _SERVERS = ("provider", "base_url", "judge_provider", "judge_base_url")
 _FOLDERS = ("workspace", "mounts")
 _LIMITS = ("max_cost", "timeout_s", "max_turns")
+_BROWSER = ("browser", "site_command")
 _TRIALS = (*_MODEL, *_SANDBOX, "trials", *_LIMITS)
+_CASES: tuple[FileKind, ...] = ("evals", "task", "web")
 _STAGED = {"ablation": "ablate", "improvement": "improve"}
 
 
@@ -86,13 +88,15 @@ def _folders(click: Click, *names: str) -> dict[str, Any]:
 
 
 def _run(click: Click) -> RunRequest:
+    if kind_of(click.path) == "web":  # It has a browser in place of a sandbox.
+        return _request("run", click, *_MODEL, "trials", *_LIMITS, *_JUDGE, "agent", *_BROWSER)
     folders = _folders(click, *_FOLDERS)
     return _request("run", click, *_TRIALS, *_JUDGE, "agent", "login", **folders)
 
 
 def _compare(click: Click) -> RunRequest:
     arms = click.settings.given("baseline", "versus")
-    if kind_of(click.path) == "task":  # It has no earlier versions.
+    if kind_of(click.path) in ("task", "web"):  # It has no earlier versions.
         further = [each for each in arms.get("versus", ()) if not each.strip().startswith("run")]
         arms = {"versus": further} if further else {}
     return _run(click).adding(compare=True, **arms, **click.settings.given("until_decided"))
@@ -169,7 +173,8 @@ def _go_on(click: Click, run: Run | None) -> RunRequest:
     """The run itself says what it is; settings give only what a run does not keep."""
     name = "triggers" if kind_of(click.path) == "triggers" else "run"
     name = _STAGED.get(run.kind, name) if run else name
-    request = _request(name, click, *_SANDBOX, "max_cost", resume=str(run and run.folder))
+    place = _BROWSER if kind_of(click.path) == "web" else _SANDBOX
+    request = _request(name, click, *place, "max_cost", resume=str(run and run.folder))
     request = request.adding(**_folders(click, *_FOLDERS))
     # A stored run cannot start the user's own agent: only their setting does.
     if run and click.settings.given("agent") == {"agent": run.agent}:
@@ -199,9 +204,9 @@ _AN_UNDECIDED_RUN = Precondition(
 COMMANDS = {
     command.name: command
     for command in (
-        Command("skilldesk.run", "Run", ("evals", "task"), _run),
-        Command("skilldesk.compare", "Compare", ("evals", "task"), _compare),
-        Command("skilldesk.robustness", "Robustness", ("evals", "task"), _robustness, is_noun=True),
+        Command("skilldesk.run", "Run", _CASES, _run),
+        Command("skilldesk.compare", "Compare", _CASES, _compare),
+        Command("skilldesk.robustness", "Robustness", _CASES, _robustness, is_noun=True),
         Command("skilldesk.oracle", "Run oracle", ("task",), _oracle, whole_file=True),
         Command(AUDIT, "Audit", ("task",), _audit, whole_file=True),
         Command("skilldesk.triggers", "Test", ("triggers",), _triggers),
@@ -220,7 +225,7 @@ COMMANDS = {
         Command(
             RESUME,
             "Resume",
-            ("evals", "triggers", "task"),
+            (*_CASES, "triggers"),
             _resume,
             _AN_UNFINISHED_RUN,
             whole_file=True,
@@ -228,7 +233,7 @@ COMMANDS = {
         Command(
             "skilldesk.keepGoing",
             "Keep going",
-            ("evals", "task"),
+            _CASES,
             _keep_going,
             _AN_UNDECIDED_RUN,
             whole_file=True,

@@ -38,7 +38,7 @@ def _read_skill(path: Path, files: Files) -> SkillResults:
 
 def _read(path: Path, files: Files) -> FileAndResults:
     text = load(path, files).text
-    runnable = runnable_in(document := read_runnable(path, text))
+    runnable = runnable_in(document := read_runnable(path, text), path)
     if runnable is None:
         return FileAndResults()
     store = Store(path, runnable.kind)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from functools import lru_cache, partial
 from pathlib import Path
 
+from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.summary.phrases import joined
 from skilldesk_grading.summary.triggers import listing_digest
 from skilldesk_schemas.files import Files
@@ -13,6 +14,7 @@ from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.formats.shared import shared_files
 from skilldesk_schemas.formats.skill import read_skill
+from skilldesk_schemas.formats.web_sites import TaskFile
 from skilldesk_schemas.syntax.decode import load
 
 Digest = Callable[[Files], str | None]
@@ -83,6 +85,33 @@ def whole_skill(layout: Layout, files: Files, ran: Collection[str]) -> Digest:
     if layout.skill_path is None:
         return Input(dict).digest
     return _WholeSkill(layout.skill_path.parent, layout.boundary, files, ran).digest
+
+
+class WebSkills:
+    """The skills beside a site's tasks, read again only when a buffer among them changes."""
+
+    def __init__(self, file: TaskFile, ran: Collection[str]) -> None:
+        self._file, self._ran = file, ran
+        self._known: tuple[dict[Path, str], str | None] | None = None
+
+    def digest(self, files: Files) -> str | None:
+        own = {path: text for path, text in files.buffers.items() if self._may_be_ours(path)}
+        if self._known is None or self._known[0] != own:
+            self._known = own, self._read(files)
+        return self._known[1]
+
+    def _may_be_ours(self, path: Path) -> bool:
+        homes = (self._file.path.parent, self._file.folder)
+        return any(path.is_relative_to(home / "skills") for home in homes)
+
+    def _read(self, files: Files) -> str | None:
+        from skilldesk_grading.kinds.web.plan import current_digests  # It would delay the start.
+
+        try:
+            # With none here, --extra-skill gave them, and a run does not keep where from.
+            return " ".join(current_digests(self._file, files) or self._ran)
+        except (InvalidInput, *_UNREADABLE):
+            return None
 
 
 def skill_listing(layout: Layout, files: Files, ran: Collection[str]) -> Digest:

@@ -1,4 +1,4 @@
-"""Evals, trigger files and tasks in one shape: a file, and the cases in it that can be run."""
+"""Evals, trigger files, tasks and web tasks in one shape: a file, and the cases that can be run."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -16,6 +16,7 @@ from skilldesk_schemas.formats.fingerprint import case_digest
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.formats.tasks.task import Task, read_task
 from skilldesk_schemas.formats.triggers import Triggers, read_triggers
+from skilldesk_schemas.formats.web_task import WebCase, WebTasks, read_web_tasks
 from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_server.lint.discovery import kind_of
 
@@ -35,6 +36,7 @@ class RunnableCase:
     take_digest: Callable[[], str]
     # By context: `src`, `tgt`. Under `CHECKERS` are the files of its `command` assertions.
     fixtures: Mapping[str, Callable[[Layout, Files], Bundle]] = field(default_factory=dict)
+    condition: str = "src"  # The one under which it runs as it is written.
 
     @cached_property
     def digest(self) -> str:
@@ -43,7 +45,7 @@ class RunnableCase:
 
 @dataclass(frozen=True, slots=True)
 class RunnableKind:
-    name: Literal["evals", "triggers", "task"]  # Of both the file and its runs.
+    name: Literal["evals", "triggers", "task", "web"]  # Of both the file and its runs.
     read: Callable[[str], object]
     runs_folders: Callable[[Path], tuple[Path, ...]]  # Of the file at a path. Its own is first.
 
@@ -73,10 +75,11 @@ TRIGGERS = RunnableKind(
     "triggers", read_triggers, lambda path: (triggers.runs_folder(path, Layout(path, None)),)
 )
 TASK = RunnableKind("task", read_task, _task_folders)
+WEB = RunnableKind("web", read_web_tasks, lambda path: (path.parent / RUNS_FOLDER,))
 
 
 def kind_for(path: Path) -> RunnableKind | None:
-    return next((kind for kind in (EVALS, TRIGGERS, TASK) if kind.name == kind_of(path)), None)
+    return next((kind for kind in (EVALS, TRIGGERS, TASK, WEB) if kind.name == kind_of(path)), None)
 
 
 def read_runnable(path: Path, text: str) -> object:
@@ -85,11 +88,11 @@ def read_runnable(path: Path, text: str) -> object:
 
 
 def home_of(path: Path) -> Path:
-    """The folder of the skill or the task that a file runs."""
-    return path.parent if kind_for(path) is TASK else Layout(path, None).home
+    """The folder of the skill, the task or the site that a file runs."""
+    return path.parent if kind_for(path) in (TASK, WEB) else Layout(path, None).home
 
 
-def runnable_in(document: object) -> RunnableFile | None:
+def runnable_in(document: object, path: Path | None = None) -> RunnableFile | None:
     match document:
         case Suite():
             cases = (
@@ -123,7 +126,19 @@ def runnable_in(document: object) -> RunnableFile | None:
             return RunnableFile(TRIGGERS, document.skill_name, tuple(queries))
         case Task():
             return RunnableFile(TASK, None, (_whole_task(document),))
+        case WebTasks():
+            condition = "tgt" if path and path.stem == "v2" else "src"
+            return RunnableFile(WEB, None, tuple(_web_task(c, condition) for c in document.cases))
     return None
+
+
+def _web_task(case: WebCase, condition: str) -> RunnableCase:
+    task = case.task
+    places = zip(task.checks, case.check_spans, strict=True)
+    checks = tuple(Node("string", span, check.text) for check, span in places)
+    return RunnableCase(
+        str(task.task_id), case.node, case.anchor, checks, lambda: task.digest, condition=condition
+    )
 
 
 def _checkers(case: Case) -> dict[str, Callable[[Layout, Files], Bundle]]:

@@ -14,8 +14,10 @@ from skilldesk_grading.summary.going_on import can_keep_going
 from skilldesk_grading.summary.kinds import summarize
 from skilldesk_grading.summary.measured import measured_in
 from skilldesk_schemas.files import Files
+from skilldesk_schemas.formats.conditions import version_of
 from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.layout import Layout, layout_of
+from skilldesk_schemas.formats.web_sites import TaskFile, task_file
 from skilldesk_schemas.results.labels import labels_path, labels_stamp
 from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.stored import (
@@ -27,9 +29,9 @@ from skilldesk_schemas.results.stored import (
     run_folders,
     with_results,
 )
-from skilldesk_server.lsp.results.inputs import Digest, Input, skill_listing, whole_skill
+from skilldesk_server.lsp.results.inputs import Digest, Input, WebSkills, skill_listing, whole_skill
 from skilldesk_server.lsp.results.latest import Latest, read_latest
-from skilldesk_server.lsp.results.runnable import TASK, TRIGGERS, RunnableFile, RunnableKind
+from skilldesk_server.lsp.results.runnable import TASK, TRIGGERS, WEB, RunnableFile, RunnableKind
 from skilldesk_server.lsp.results.setups import Judges, read_judges
 
 # Runs older than these are taken to have ended.
@@ -60,6 +62,7 @@ class Store:
         self._path, self._kind = path, kind
         self.runs_folders = kind.runs_folders(path)
         self._stamp: object = None
+        self._web: TaskFile | None = None
         self._stored = Stored()  # Without digests.
         self._cases: list[CaseSummary] = []
         self._ran: set[Fingerprint] = set()
@@ -73,7 +76,8 @@ class Store:
         self._skills.clear()
         self._fixtures.clear()
         labels = labels_stamp(labels_path(self._path))
-        stamp = [labels, *map(_runs_stamp, self.runs_folders)]
+        self._web = task_file(self._path, Files()) if self._kind is WEB else None
+        stamp = [labels, self._web, *map(_runs_stamp, self.runs_folders)]
         if runs_changed or stamp != self._stamp:
             self._stamp, self._since, self._plans = stamp, {}, {}
             self._read_runs()
@@ -81,7 +85,7 @@ class Store:
 
     def _read_runs(self) -> None:
         plans = merge(*map(recent_runs, self.runs_folders), key=lambda run: run.id, reverse=True)
-        latest, own = read_latest(plans, self._slots), self.runs_folders[0]
+        latest, own = read_latest(map(self._own_part, plans), self._slots), self.runs_folders[0]
         self._cases = [case for layer in (latest.results, *latest.earlier) for case in layer]
         self._ran = {t.fingerprint for case in self._cases for t in case.trials if t.fingerprint}
         self._ran.update(*(each.fingerprints.values() for each in latest.unfinished))
@@ -92,6 +96,14 @@ class Store:
             self._stored = replace(stored, unreadable=str(error))
         else:
             self._stored = replace(stored, undecided=_undecided(self._cases, own))
+
+    def _own_part(self, plan: Run) -> Run:
+        """A site's run may hold the trials of both `v1.json` and `v2.json`."""
+        if self._web is None:
+            return plan
+        own = self._web.versions
+        planned = {k: name for k, name in plan.planned.items() if version_of(k.condition) in own}
+        return replace(plan, planned=planned)
 
     def read(self, runnable: RunnableFile, files: Files) -> Stored:
         if not self._cases and not self._ran:
@@ -148,10 +160,13 @@ class Store:
     def _skill(self, name: str | None, files: Files) -> tuple[Layout, Digest]:
         """A digest of as much of the skill as a result depends on."""
         if name not in self._skills:
+            ran = {fingerprint.skill for fingerprint in self._ran}
+            if self._web:
+                self._skills[name] = Layout(self._path, None), WebSkills(self._web, ran).digest
+                return self._skills[name]
             layout = layout_of(self._path, name, files)
             same = next((known for known in self._skills.values() if known[0] == layout), None)
             digest = skill_listing if self._kind is TRIGGERS else whole_skill
-            ran = {fingerprint.skill for fingerprint in self._ran}
             self._skills[name] = same or (layout, digest(layout, files, ran))
         return self._skills[name]
 

@@ -21,6 +21,7 @@ from skilldesk_server.lsp.results.runnable import (
     CHECKERS,
     EVALS,
     TASK,
+    WEB,
     RunnableCase,
     RunnableFile,
     RunnableKind,
@@ -67,7 +68,7 @@ class CaseView:
 
     @property
     def is_as_written(self) -> bool:
-        return self.condition == "src"
+        return self.condition == self.case.condition
 
     @property
     def changes(self) -> list[Change]:
@@ -166,7 +167,7 @@ def _views(file: RunnableFile, layer: Sequence[CaseSummary], stored: Stored) -> 
             changes = changed_inputs(ran, case.digest, stored, file.kind.one)
         view = _view(file.kind, case, summary, tuple(dict.fromkeys(changes)))
         # A query is its own assertion, so nothing is left of the result if that was replaced.
-        if view.rows or not summary.rows or file.kind is EVALS:
+        if view.rows or not summary.rows or file.kind in (EVALS, WEB):
             since = stored.since.get(view.run.folder)
             yield replace(view, since=since) if since and since.pairs else view
 
@@ -210,19 +211,25 @@ def _among(unfinished: Sequence[Unfinished], view: CaseView) -> CaseView:
 def _view(
     kind: RunnableKind, case: RunnableCase, summary: CaseSummary, changed: tuple[str, ...]
 ) -> CaseView:
-    written = [node.plain() for node in case.assertions]
+    written = [_web_check(n.scalar) if kind is WEB else n.plain() for n in case.assertions]
     by_position = kind is TASK or (kind is not EVALS and kind.one not in changed)
 
     def under(each: CaseSummary, shifted: tuple[CaseView, ...] = ()) -> CaseView:
         if by_position:
             rows = dict(zip(case.assertions, each.rows, strict=False))
         else:
-            indexes = align([row.assertion for row in each.rows], written)
+            ran = [_web_check(row.text) if kind is WEB else row.assertion for row in each.rows]
+            indexes = align(ran, written)
             pairs = zip(case.assertions, indexes, strict=True)
             rows = {node: each.rows[index] for node, index in pairs if index is not None}
         return CaseView(case, each, changed, rows, shifted)
 
     return under(summary, tuple(under(each) for each in summary.shifted if each.result.main))
+
+
+def _web_check(text: str) -> str:
+    """A task has one `url_match`, whose text in a run has the site's address filled in."""
+    return "url_match" if text.startswith("url_match") else text
 
 
 def _match(

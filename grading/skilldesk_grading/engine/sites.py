@@ -13,6 +13,7 @@ from tempfile import TemporaryFile
 from skilldesk_grading.core.errors import Unavailable
 from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.text import one_line
+from skilldesk_grading.core.threads import cancel_on_signals, unless_cancelled
 from skilldesk_grading.core.web import WebSession
 
 _TIMEOUT_S = 1800  # GitLab takes many minutes to start anew.
@@ -66,8 +67,17 @@ class Sites:
 
     async def restore(self, report: Report) -> None:
         """Leave each site reset, and at v1, which a run without the command takes it to be."""
-        for name, site in self._sites.items():
-            await self._prepare(name, site, "v1" if site.left_v1 else None, report)
+        if not (self._command and self._sites):
+            return
+
+        async def restore_all() -> bool:
+            for name, site in self._sites.items():
+                await self._prepare(name, site, "v1" if site.left_v1 else None, report)
+            return True
+
+        cancel_on_signals(again := asyncio.Event())  # A cancelled run still tidies up.
+        if not await unless_cancelled(restore_all(), again):
+            raise Unavailable("the sites were not put back; reset them, and switch them to v1")
 
     async def _prepare(self, name: str, site: _Site, version: str | None, report: Report) -> None:
         if site.is_changed:

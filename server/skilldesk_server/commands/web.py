@@ -23,6 +23,8 @@ from skilldesk_grading.kinds.web.plan import (
 from skilldesk_grading.reports.skillshift.collecting import collect, require_room
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.conditions import version_of
+from skilldesk_schemas.formats.layout import evals_for
+from skilldesk_schemas.formats.tasks.names import task_file_in
 from skilldesk_schemas.formats.web_sites import WEB_SITES, TaskFile, site_named, task_files
 from skilldesk_schemas.formats.web_task import WebTask, read_web_tasks
 from skilldesk_schemas.results.stored import run_folders
@@ -36,9 +38,12 @@ _ONLY_FOR_WEB = ("sites", "browser", "headed", "site_command", "out", "save_traj
 
 def web_targets(request: RunRequest, files: Files) -> list[TaskFile]:
     """Empty if the request is for something else."""
-    found = {path: task_files(absolute(path), files) for path in request.targets}
-    other = next((path for path, own in found.items() if not own), None)
     flags = not request.given.keys().isdisjoint(_ONLY_FOR_WEB)
+    found = {
+        path: task_files(absolute(path), files) if flags or not _has_own_tests(path, files) else []
+        for path in request.targets
+    }
+    other = next((path for path, own in found.items() if not own), None)
     if other and (flags or any(found.values())):
         why = "the flags ask for those" if flags else "those need a run of their own"
         raise InvalidInput(
@@ -46,6 +51,12 @@ def web_targets(request: RunRequest, files: Files) -> list[TaskFile]:
             f"SITE/v1.json and v2.json, where SITE is {', '.join(WEB_SITES)}"
         )
     return [file for own in found.values() for file in own]
+
+
+def _has_own_tests(path: Path, files: Files) -> bool:
+    """A skill or a task may keep web tasks in its folder too."""
+    folder = absolute(path)
+    return folder.is_dir() and bool(evals_for(folder, files) or task_file_in(folder, files))
 
 
 async def start(

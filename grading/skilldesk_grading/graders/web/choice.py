@@ -21,7 +21,7 @@ def web_judge(options: Options) -> ModelChoice | None:
         raise InvalidInput(
             f"SkillShift's judge also needs {' and '.join(missing)}; set all of "
             f"{', '.join(names)}, or name a judge with --judge-model",
-            missing,
+            (*missing, "judge_model"),
         )
     if not re.match(r"https?://[^/\s]", url := values[SKILLSHIFT_JUDGE.base_url]):
         name = SKILLSHIFT_JUDGE.base_url

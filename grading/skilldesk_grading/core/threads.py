@@ -115,7 +115,11 @@ def cancel_on_signals(cancel: asyncio.Event) -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         with suppress(AttributeError):  # Windows has no SIGHUP.
             number = getattr(signal, name)
-            if signal.getsignal(number) != signal.SIG_IGN or name != "SIGHUP":  # As under nohup.
+            if name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN:  # As under nohup.
+                continue
+            try:  # This wakes the loop even when another thread receives the signal.
+                loop.add_signal_handler(number, cancel.set)
+            except NotImplementedError:  # On Windows, whose loop wakes by itself.
                 signal.signal(number, lambda *_: loop.call_soon_threadsafe(cancel.set))
 
 

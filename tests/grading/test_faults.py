@@ -224,7 +224,7 @@ def test_an_unexpected_exception_costs_only_its_trial(run, skill, monkeypatch, s
 def test_an_unexpected_exception_in_a_task_is_no_reward(run, tmp_path, monkeypatch):
     files = {"task.toml": "", "instruction.md": "Rest.", "environment/Dockerfile": "FROM scratch"}
     write_files(tmp_path / "t", files | {"tests/test.sh": "echo 1 >/logs/verifier/reward.txt"})
-    break_once(monkeypatch, grader, "verify")
+    break_once(monkeypatch, grader, "verify_work")
     ran = run(tmp_path / "t", "--agent", "nop", "--trials", 2, *ONE_BY_ONE)
     gradings = [json.loads(path.read_text()) for path in sorted(ran.folder.rglob("grading.json"))]
     assert [grading["reward"] for grading in gradings] == [None, 1]

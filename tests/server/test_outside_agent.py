@@ -92,6 +92,7 @@ def test_grade_gives_the_reward_and_its_source(materialize, grade, task, work):
     empty = grade()
     assert empty.code == 1
     assert empty.out.startswith("Reward 0 from the last line of output; test.sh said: zones: fail")
+    assert "Only the files of /workspace were graded" in empty.err
     right = (task / "reference/zones.geojson").read_text()
     for text, reward, code in ((right, 1, 0), (right.replace("Lord Howe", "?"), 0.75, 1)):
         write_files(work, {"zones.geojson": text})

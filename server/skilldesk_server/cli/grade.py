@@ -73,7 +73,8 @@ async def _grade(args: argparse.Namespace, notes: list[str]) -> Outcome:
     spec = await make_ready(plan.trials[0].sandbox, lambda m: print(harmless(m), file=sys.stderr))
     outcome = await grade_work(replace(plan.trials[0], sandbox=spec), work)
     if outcome.reward and outcome.reward.value is not None and outcome.reward.value < 1:
-        notes.append(not_reproduced(plan.trials[0]))
+        # On stderr, since scripts read the reward from the start of stdout.
+        print(f"note: {harmless(not_reproduced(plan.trials[0]))}", file=sys.stderr)
     return outcome
 
 

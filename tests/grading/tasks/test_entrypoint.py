@@ -56,7 +56,7 @@ def test_an_entrypoint_that_ends_is_an_error(oracle, lines, said):
 
 
 def test_one_that_ends_after_the_wait_is_an_error_too(oracle, monkeypatch):
-    monkeypatch.setattr(entrypoint, "_WAIT_S", 0)
+    monkeypatch.setattr(entrypoint, "_WATCH", "")  # As if the wait had run out.
     start = "until [ -e answer.txt ]; do sleep 0.02; done; echo crashed; exit 2"
     solve = f"{SOLVE}; until [ -s {entrypoint._STATUS} ]; do sleep 0.02; done"
     ran = oracle('ENTRYPOINT ["bash", "/start.sh"]', start, solve=solve)

@@ -93,7 +93,8 @@ class Session:
         if web.drift_seed is not None:
             shifts.add_drift(context, web.drift_seed)
         if web.overlay:
-            shifts.add_overlay(context, web.overlay, web.seed)
+            # With one seed for all, tasks that share a start page would all get it there, or none.
+            shifts.add_overlay(context, web.overlay, f"{web.seed}/{web.task_id}")
         context.on("page", self._bring_to_front)
         context.on("request", self._on_request)
         for url in web.start_urls:

@@ -22,17 +22,9 @@ def add_drift(context: _Context, seed: int | str) -> None:
     _add(context, "drift", {"seed": str(seed)})
 
 
-def add_overlay(
-    context: _Context,
-    mode: str,
-    seed: int | str,
-    *,
-    probability: float = 0.5,
-    max_delay_ms: int = 5000,
-) -> None:
-    """Cover pages that load from now on. Only the mode `random` uses the last three arguments."""
-    settings = {"seed": str(seed), "probability": probability, "maxDelay": max_delay_ms}
-    _add(context, "overlay", {"mode": mode, **settings})
+def add_overlay(context: _Context, mode: str, seed: int | str, max_delay_ms: int = 5000) -> None:
+    """Cover pages that load from now on. Only the mode `random` has use for a seed and a delay."""
+    _add(context, "overlay", {"mode": mode, "seed": str(seed), "maxDelay": max_delay_ms})
 
 
 @contextmanager

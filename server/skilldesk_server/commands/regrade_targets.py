@@ -157,7 +157,9 @@ def _run_at(path: Path, files: Files) -> tuple[Run, Path]:
         raise InvalidInput(str(error)) from None
     if run.kind != "evals":
         again, why = command_of(run), "this run has no assertions to regrade"
-        if run.is_staged:
+        if run.kind == "web":
+            why = "a web task is graded on its live page, which a run does not keep"
+        elif run.is_staged:
             why = "this run chose its trials by their grades, so it cannot be graded again"
         raise InvalidInput(f"{why}; use `skilldesk {again}`", brief=f"{why}; run it again")
     if run.source is None or not files.exists(run.source):

@@ -68,7 +68,7 @@ addEventListener("DOMContentLoaded", () => {
   const load = Number(sessionStorage.getItem("popupLoads")) + 1;
   sessionStorage.setItem("popupLoads", load);
   const question = `${load}/${location.pathname}`;
-  if (draw(`shown/${question}`) < settings.probability) {
+  if (draw(`shown/${question}`) < 0.5) {
     setTimeout(show, draw(`delay/${question}`) * settings.maxDelay);
   }
 });

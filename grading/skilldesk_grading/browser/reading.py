@@ -21,6 +21,8 @@ _HELPERS = {
 
 def select(page: Page, locator: str, prep_actions: Sequence[str]) -> str:
     """The text of a `program_html` locator. Empty if the page lacks what the locator names."""
+    if page.url.startswith("chrome-error:"):  # Chromium's own page, which quotes the address.
+        return ""
     if not locator.strip():
         return html.unescape(page.content())
     if locator.startswith("func:"):

@@ -252,7 +252,7 @@ class Session:
                 raise BrowserError(f"{url} redirects to an address outside the sites") from None
             if "ERR_HTTP_RESPONSE_CODE_FAILURE" not in error.message:  # A 404 with no body.
                 raise BrowserError(f"could not open {url} ({_reason(error)})") from None
-            page.wait_for_url("chrome-error:**")
+            page.wait_for_url(lambda shown: shown.startswith("chrome-error:"))
         self.check()
 
     def _probe(self, site: WebSite) -> str:

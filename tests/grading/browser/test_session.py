@@ -30,7 +30,7 @@ def slow(_):
 
 
 async def test_steps_tabs_and_reading(open_browser):
-    with serving({"/": FORM, "/slow": slow, "/members": MEMBERS}) as site:
+    with serving({"/": FORM, "/slow": slow, "/members": MEMBERS, "/gone": (404, {}, "")}) as site:
         async with open_browser(site.session()) as browser:
             view = browser.view
             assert view.screenshot.startswith(b"\x89PNG")
@@ -42,6 +42,7 @@ async def test_steps_tabs_and_reading(open_browser):
             assert await browser.read("last", "document.querySelector('#no').innerText") == ""
             role = "func:gitlab_get_project_memeber_role(__page__, 'ann')"
             assert await browser.read(f"{site.url}/members", role) == "Owner"
+            assert await browser.read(f"{site.url}/gone", "") == ""
             assert await browser.canonical() == f"{site.url}/form"
             with pytest.raises(BrowserError, match="`print` is not a known helper"):
                 await browser.read("last", "func:print(1)")

@@ -7,10 +7,19 @@ from dataclasses import replace
 from skilldesk_grading.agents.prompt import system_prompt
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.core.errors import TrialError
-from skilldesk_grading.core.messages import Message, Part, Reply, Request, Role, Text, ToolResult
+from skilldesk_grading.core.messages import (
+    Message,
+    Part,
+    Reply,
+    Request,
+    Role,
+    Text,
+    ToolResult,
+    text_of,
+)
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.transcript import Transcript
-from skilldesk_grading.tools.browsing import Browsing, described, has_tree, without_tree
+from skilldesk_grading.tools.browsing import Browsing, described, without_tree
 from skilldesk_schemas.results.run import Usage
 from skilldesk_schemas.results.trace import BROWSER
 
@@ -117,8 +126,9 @@ async def _ask(attempt: Attempt) -> Reply:
         record.usage += usage
         record.context_tokens = usage.total_tokens
 
-    messages = _with_one_tree(record.messages) if attempt.tools.browsing else record.messages
-    request = Request(record.system, (*messages,), attempt.tools.definitions(), cache=True)
+    request = Request(record.system, (*record.messages,), attempt.tools.definitions(), cache=True)
+    if attempt.tools.browsing:  # The next request drops this one's tree, so a cache would be waste.
+        request = request._replace(messages=_with_one_tree(record), cache=False)
     asked, waited_s = time.monotonic(), record.waited_s
     try:
         reply = await attempt.models.ask(model, request, count, attempt.on_wait)
@@ -129,26 +139,21 @@ async def _ask(attempt: Attempt) -> Reply:
     return reply
 
 
-def _with_one_tree(messages: list[Message]) -> list[Message]:
+def _with_one_tree(record: Transcript) -> tuple[Message, ...]:
     """Only the latest page's ids are of use, and each tree may take 20,000 tokens."""
-    has_newer = False
+    pages = [call.id for number, call in enumerate(record.calls, 1) if number in record.screenshots]
+    start = record.messages[0].parts[1]
+    results = (p for each in record.messages for p in each.parts if isinstance(p, ToolResult))
+    *older, _ = start, *(result for result in results if result.call_id in pages)
 
     def kept(part: Part) -> Part:
-        nonlocal has_newer
-        text = part.output if isinstance(part, ToolResult) else getattr(part, "text", "")
-        if not has_tree(text):
+        if not any(part is each for each in older):
             return part
-        if not has_newer:
-            has_newer = True
-            return part
-        short = without_tree(text)
-        return replace(part, output=short) if isinstance(part, ToolResult) else Text(short)
+        if isinstance(part, ToolResult):
+            return replace(part, output=without_tree(part.output))
+        return Text(without_tree(text_of((part,))))
 
-    def shortened(message: Message) -> Message:
-        parts = [kept(part) for part in reversed(message.parts)]
-        return Message(message.role, (*reversed(parts),))
-
-    return [shortened(each) if each.role == "user" else each for each in reversed(messages)][::-1]
+    return tuple(Message(role, tuple(map(kept, parts))) for role, parts in record.messages)
 
 
 async def _run_tools(attempt: Attempt, reply: Reply) -> None:

@@ -19,7 +19,7 @@ from skilldesk_grading.core.plan import Plan
 from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.sandbox.programs import find_program
-from skilldesk_schemas.results.traits import TRAITS, family_of, traits_of
+from skilldesk_schemas.results.traits import family_of, traits_of
 
 
 class AgentSpec(NamedTuple):
@@ -82,20 +82,8 @@ def _require_mcp(plan: Plan) -> None:
             )
 
 
-def _require_browsing(plan: Plan) -> None:
-    for trial in plan.trials:
-        if trial.web and not traits_of(trial.agent).browses:
-            able = " or ".join(name for name, traits in TRAITS.items() if traits.browses)
-            raise InvalidInput(
-                f"{plan.source}: the `{trial.agent.partition(':')[0]}` agent cannot drive the "
-                f"browser of a web task; set --agent to {able}",
-                ("agent",),
-            )
-
-
 def with_needs(plan: Plan) -> Plan:
     """The plan, with what each of its agents needs of the sandbox."""
-    _require_browsing(plan)
     agents = dict.fromkeys(trial.agent for trial in plan.trials)
     if agent := next((each for each in agents if traits_of(each).needs_shell), None):
         plan = replace(plan, shell_reason=f"the agent `{agent.partition(':')[0]}` is a command")

@@ -89,10 +89,6 @@ def described(view: View) -> str:
     return clip("\n".join(tabs) + _TREE + view.axtree, MAX_TOOL_RESULT_BYTES)
 
 
-def has_tree(text: str) -> bool:
-    return _TREE in text
-
-
 def without_tree(text: str) -> str:
     """What stays of an observation once there is a newer one."""
     return f"{text.partition(_TREE)[0]}\n\n[The tree is left out, since a newer one follows.]"

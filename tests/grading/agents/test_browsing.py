@@ -8,6 +8,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from skilldesk_grading.reports.opening import report_of
+from skilldesk_grading.reports.trial_page import write_trial
+from skilldesk_grading.summary.showing import showing_case
+from tests.support.behaviours import scripted
 from tests.support.model_server import ModelServer, call, say
 from tests.support.runs import write_files
 
@@ -24,6 +28,9 @@ name: doors
 description: Finds rooms. Use when asked to enter one.
 ---
 Close any popup, then click the link named "green door".
+
+Accessibility tree:
+[7] button 'Close' is how a popup looks.
 """
 AGENT = """
 import re
@@ -135,6 +142,11 @@ def test_a_custom_agent_is_evaluated_after_each_step(browser_skilldesk, site, tm
     pictured = r'<code>hover\(.*?<img .*?href="eval-0/screenshots/2.png">The page after call 2'
     assert re.search(pictured, page, re.S) and "data:image/webp" in page
 
+    [case] = (each for each in report_of(run).cases if each.title == "2")
+    own_page = write_trial(case, showing_case(case))
+    assert own_page.read_text().count("<img ") == 3
+    assert "screenshots/2.png" in own_page.with_suffix(".txt").read_text()
+
 
 def test_the_time_limit_ends_an_agent_that_hangs(browser_skilldesk, site, tmp_path):
     write_tasks(tmp_path, "hang")
@@ -149,6 +161,7 @@ def follower(request):
         return call("read", path=request.skill_locations[0])
     seen = "\n".join([request.prompt, *request.tool_results])
     assert seen.count("RootWebArea") == 1
+    assert not request.skill_locations or "how a popup looks" in seen
     if not (door := re.search(r'link named "(.+)"', seen)):
         return say("I do not know the way.")
     target = re.search(r"\[(\w+)\] button '✖", seen) or re.search(
@@ -174,7 +187,19 @@ def test_a_web_skill_is_compared_under_six_conditions(browser_skilldesk, site, t
             assert trial["skill_calls"] == 1
 
 
-@pytest.mark.parametrize("agent", ["cmd:true", "nop", "replay"])
+def test_the_loop_fails_at_the_step_limit(browser_skilldesk, site, tmp_path):
+    write_tasks(tmp_path, "Enter the vault.")
+    replies = call("browser", script="noop()"), call("browser", actions="open('x')")
+    with ModelServer(scripted(*replies)) as model:
+        ran = browser_skilldesk("run", "tasks", "--max-steps=2", env=site | model.variables)
+    [trial] = trials_in(tmp_path)
+    assert (ran.returncode, trial["stop_reason"], trial["turns"]) == (1, "step_limit", 2)
+    trace = json.loads((trial["folder"] / "trace.json").read_text())
+    outputs = [each["output"] for each in trace["raw"]["calls"]]
+    assert "takes one argument" in outputs[0] and "no action `open`" in outputs[2]
+
+
+@pytest.mark.parametrize("agent", ["cmd:true", "codex"])
 def test_an_agent_that_cannot_browse_is_refused(browser_skilldesk, site, tmp_path, agent):
     write_tasks(tmp_path, "Enter the vault.")
     ran = browser_skilldesk("run", "tasks", "--agent", agent, env=site)

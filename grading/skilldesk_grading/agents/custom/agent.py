@@ -87,6 +87,7 @@ async def _browse(attempt: Attempt, browsing: Browsing) -> None:
     trial, record, browser = attempt.trial, attempt.record, browsing.browser
     await browser.host(f"{_WORKER}:beside_browser", trial.agent)
     await browser.ask_guest(reset=asdict(_task_spec(attempt)))
+    record.skills_in_prompt = [skill.folder for skill in trial.skills]
     _say(record, "user", trial.prompt)
     own_error: dict[str, str] = {}
     while not browsing.ended_by:

@@ -52,8 +52,7 @@ def web_options(options: Options) -> Options:
         raise InvalidInput("web tasks run in a browser on this machine; leave out --executor ray")
     if any(each.key != "model" for each in read_versus(options)):
         raise InvalidInput("with web tasks, --versus can only name a model", ("versus",))
-    traits = traits_of(options.agent)
-    if traits.replays or not traits.uses_our_tools:
+    if not traits_of(options.agent).browses:
         raise InvalidInput(
             f"the `{options.agent.partition(':')[0]}` agent cannot use skilldesk's browser; set "
             "--agent to reference, or to a module:attribute of your own",

@@ -243,6 +243,7 @@ def _store(run: Run, trial: Trial, outcome: Outcome, inputs: str, wasted: Usage)
         skill_failures=sum(call.failed for call in record.skill_calls),
         wasted=wasted,
         user_usage=outcome.user_usage,
+        multiplied=trial.web is not None,
     )
     try:
         with draft_of(run, trial.key) as draft:

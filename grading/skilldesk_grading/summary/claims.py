@@ -154,6 +154,10 @@ def grid_of(ours: Trials, theirs: Trials, *, soft: bool = False) -> Grid | None:
     rewards = [reward for trial in trials if (reward := reward_of(trial)) is not None]
     if len(rewards) == len(trials):
         total = column(None, rewards, 0)
+    elif trials[0].multiplied:
+        if len(products := [t.product for t in trials if t.product is not None]) < len(trials):
+            return None
+        total = column(None, products)
     elif shared:
         total = column(None, [sum(each[name] for name in shared) for each in marks], len(shared))
     else:

@@ -75,5 +75,6 @@ def _asked(trial: TrialResult) -> Iterator[tuple[Question, Status, str]]:
     if trial.error and not trial.verdicts:  # Damaged.
         yield Question(*where, ""), broken, ""
     for verdict in filter(trial.counts, trial.verdicts):
-        question = Question(*where, json.dumps(verdict.assertion, sort_keys=True))
+        written = verdict.text if trial.multiplied else verdict.assertion
+        question = Question(*where, json.dumps(written, sort_keys=True))
         yield question, broken if trial.error else verdict.status, verdict.evidence

@@ -69,6 +69,8 @@ def compare_checks(
 def checks_of(case: Pair) -> Checks:
     if any(trial.reward for arm in case for trial in arm):
         return [[Check(*map(reward_of, pair))] for pair in paired_trials(case)]
+    if any(trial.multiplied for arm in case for trial in arm):
+        return [[Check(ours.product, theirs.product)] for ours, theirs in paired_trials(case)]
     return [list(_assertions(*pair)) for pair in paired_trials(case)]
 
 

@@ -40,6 +40,8 @@ def _score(trial: TrialResult, *, missing_as_zero: bool) -> Score | None:
     if trial.reward:
         counts_here = missing_as_zero or trial.reward.value is not None
         return Score(trial.reward.value or 0.0, 1) if counts_here else None
+    if trial.multiplied:
+        return None if trial.product is None else Score(trial.product, 1)
     counts = tally_trials([trial])
     return Score(counts.passed, counts.graded) if counts.graded else None
 

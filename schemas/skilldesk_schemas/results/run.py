@@ -211,6 +211,13 @@ class TrialResult:
     unreadable: bool = False  # Its files could not be read back, and `error` says why.
     user_usage: Usage = Usage()  # Of the model that played the user.
     earlier_usage: Usage | None = None  # The agent's, as shown by a regrade, which spent none.
+    multiplied: bool = False  # A web task earns 1 or 0, and nothing for some of its checks.
+
+    @property
+    def product(self) -> float | None:
+        """Of its verdicts. None if a verdict that is missing could change it."""
+        found = {verdict.passed for verdict in self.verdicts}
+        return 0.0 if False in found else 1.0 if found == {True} else None
 
     def counts(self, verdict: Verdict) -> bool:
         """Whether it goes into a rate. An arm with no skill is not blamed for not reading one."""

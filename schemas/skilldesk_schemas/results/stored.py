@@ -213,7 +213,7 @@ def _key(data: Any, arms: Collection[str]) -> TrialKey:
 
 def with_results(plan: Run, case_ids: Collection[str]) -> Run:
     results = {
-        key: read_trial(key, plan.folder / name)
+        key: read_trial(key, plan.folder / name, multiplied=plan.kind == "web")
         for key, name in plan.planned.items()
         if key.case_id in case_ids and (plan.folder / name / "grading.json").exists()
     }
@@ -226,7 +226,7 @@ def load_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def read_trial(key: TrialKey, folder: Path) -> TrialResult:
+def read_trial(key: TrialKey, folder: Path, *, multiplied: bool = False) -> TrialResult:
     try:
         grading, timing = load_json(folder / "grading.json"), load_json(folder / "timing.json")
         digests, error, loaded = map(grading.get, ("fingerprint", "error", "skill_loaded"))
@@ -249,6 +249,7 @@ def read_trial(key: TrialKey, folder: Path) -> TrialResult:
             int(timing.get("skill_failures", 0)),
             _usage(grading.get("wasted_usage")),
             user_usage=_usage(grading.get("user_usage")),
+            multiplied=multiplied,
         )
     except DAMAGE as error:
         problem = f"{folder} is damaged ({error!r}); run the case again"

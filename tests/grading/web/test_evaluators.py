@@ -19,8 +19,12 @@ from skilldesk_grading.graders.web.grader import WebGrader
 from skilldesk_grading.graders.web.urls import mismatch
 from skilldesk_grading.kinds.expand import blank_trial
 from skilldesk_grading.models import exchange
+from skilldesk_grading.summary.claims import grid_of
+from skilldesk_grading.summary.pairing import checks_of
+from skilldesk_grading.summary.statistics import rate_estimate
 from skilldesk_schemas.formats.web_task import AnswerCheck, PageCheck, UrlCheck
-from skilldesk_schemas.results.run import TrialKey
+from skilldesk_schemas.results.run import TrialKey, TrialResult, Verdict
+from skilldesk_schemas.results.stored import read_run
 from tests.support.behaviours import claims_in, in_order, scripted, shown, verdicts
 from tests.support.model_server import KEYS, ModelServer, call, http_error, say
 from tests.support.pages import serving
@@ -182,6 +186,18 @@ async def test_a_tab_outside_the_sites_fails_every_check(grade):
     assert graded.statuses == ["failed", "failed"]
 
 
+def test_a_task_earns_nothing_for_some_of_its_checks():
+    def trial(*statuses):
+        found = tuple(Verdict(str(at), status, "") for at, status in enumerate(statuses))
+        return (TrialResult(TrialKey("0"), Path(), found, multiplied=True),)
+
+    whole, half = trial("passed", "passed"), trial("passed", "failed")
+    assert rate_estimate([whole, half, trial("passed", "ungraded")]).value == 0.5
+    assert rate_estimate([trial("failed", "ungraded")]).value == 0
+    assert checks_of((half, trial("failed", "failed"))) == [[(0, 0)]]
+    assert grid_of(half, whole).total.loss == 1
+
+
 def test_our_flags_come_before_the_benchmarks_variables(monkeypatch):
     monkeypatch.setenv("my_model", "theirs")
     with pytest.raises(InvalidInput, match="also needs my_api_key and my_base_url"):
@@ -223,8 +239,9 @@ def test_a_drifted_run_with_the_benchmarks_judge(skilldesk, tmp_path, monkeypatc
         flags = "--condition", "src-perc", "--provider", "openai", "--model", "gpt-5-mini"
         ran = skilldesk("run", tmp_path / "wordpress/tasks.json", *flags, model=agent)
     assert ran.code == 0, ran.out + ran.err
-    [grading] = ran.folder.rglob("grading.json")
-    assert [each["evidence"] for each in json.loads(grading.read_text())["assertion_results"]] == [
+    [result] = read_run(ran.folder).results.values()
+    assert result.multiplied
+    assert [each.evidence for each in result.verdicts] == [
         "Judge: As the record shows.",
         f"The browser is at {site.url}/bill, the same page by its canonical address",
         "The selected text is “Paid”",

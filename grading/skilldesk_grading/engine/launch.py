@@ -56,6 +56,7 @@ from skilldesk_schemas.results.traits import traits_of
 _CANCELLED = Ended((), 130, cancelled=True)
 _OUTAGES = 3  # Trials in a row, after which a stage is not worth finishing.
 _OFFLINE = "offline", "use --offline to replay stored tool calls with no model"
+_NO_JUDGE = "no_judge", "use --no-judge to accept only literal matches"
 _LOGIN = "login", "turn on --login to use your own signed-in client"
 
 
@@ -86,7 +87,7 @@ async def launch(
         find_browser(path)
     # Before an image is pulled, which can take minutes.
     for model in models:
-        require_key(model, options, None if plans[0].stages else _OFFLINE)
+        require_key(model, options, _instead(plans[0]))
         if not is_client:
             require_name(model, options)
     for writer in _writers(plans) if options.ray_address else ():
@@ -114,6 +115,13 @@ async def launch(
         if executor is None:
             return _CANCELLED
         return await _run(ready, options, executor, budget, listener, cancel)
+
+
+def _instead(plan: Plan) -> tuple[str, str] | None:
+    """How the run could do without a model."""
+    if plan.kind == "web":  # It cannot be replayed.
+        return None if plan.trials[0].model else _NO_JUDGE
+    return None if plan.stages else _OFFLINE
 
 
 def _writers(plans: Sequence[Plan]) -> list[ModelChoice]:

@@ -111,7 +111,8 @@ def _check_flags(options: Options) -> None:
         if options.site_command and not command_words(options.site_command):
             raise ValueError("it is blank")
     except ValueError as error:
-        raise InvalidInput(f"--site-command is no command ({error}); write it anew") from None
+        message = f"--site-command is no command ({error}); write it anew"
+        raise InvalidInput(message, ("site_command",)) from None
 
 
 def _sites(targets: Sequence[TaskFile], options: Options) -> list[TaskFile]:

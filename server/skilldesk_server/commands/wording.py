@@ -50,7 +50,8 @@ def _each_trial(planned: Planned) -> Iterator[str]:
     helped = joined(
         ", ", f"{judged:,} with a judge", played and f"{played:,} with a simulated user"
     )
-    yield f"{counted(len(trials), 'trial')} ({planned.sandbox} sandbox), {helped}:"
+    where = "in a browser" if planned.plans[0].kind == "web" else f"{planned.sandbox} sandbox"
+    yield f"{counted(len(trials), 'trial')} ({where}), {helped}:"
     for plan in planned.plans:
         for trial in (trial for trial in plan.trials if not trial.refusal):
             case_id, arm, number, condition = trial.key

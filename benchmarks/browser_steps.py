@@ -35,7 +35,8 @@ def _bare(url: str) -> BrowserEnv:
 def _step(work: str, url: str, axtree: str) -> str:
     if work == "loads a page":
         return f"goto({url!r})"
-    return f"hover({re.findall(r'(?<=[[])[0-9]+(?=] link)', axtree)[2]!r})"
+    links = re.findall(r"\[(\d+)\] link", axtree)
+    return f"hover({links[2]!r})"  # The first is a skip link, which is off the screen.
 
 
 async def main(url: str) -> None:

@@ -1,6 +1,7 @@
 """Runs a parsed action by calling BrowserGym's function for it."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,8 @@ from skilldesk_grading.browser.actions import BrowserAction
 from skilldesk_grading.browser.confinement import endpoint, is_blank
 
 LOAD_TIMEOUT_MS = 60_000
-_OBSTACLE_TIMEOUT_MS = 1500
+_TRIAL_TIMEOUTS_MS = (1000, 3000, 9000, 27_000)
+_ALIGNMENTS = 4  # Playwright scrolls in this many ways to get an element from under a header.
 _FIELD_TIMEOUT_MS = 10_000
 _POINTER = ("click", "dblclick", "hover", "check", "uncheck")
 _OBSTACLE = re.compile(r"intercepts pointer events|not visible|not enabled|outside of the viewport")
@@ -33,13 +35,21 @@ class _PatientElement:
     def _call(self, name: str, *arguments: Any, timeout: float, **options: Any) -> Any:
         method = partial(getattr(self._element, name), *arguments, **options)
         if name in _POINTER:
-            try:
-                method(trial=True, timeout=_OBSTACLE_TIMEOUT_MS)
-            except PlaywrightTimeout as error:
-                if _OBSTACLE.search(error.message):
-                    raise
+            _wait_until_reachable(method)
         may_navigate = name in (*_POINTER, "press")
         return method(timeout=LOAD_TIMEOUT_MS if may_navigate else _FIELD_TIMEOUT_MS)
+
+
+def _wait_until_reachable(method: Callable[..., object]) -> None:
+    """Give up after so many blocked attempts, and not after so much time."""
+    for timeout in _TRIAL_TIMEOUTS_MS:
+        try:
+            method(trial=True, timeout=timeout)
+            return
+        except PlaywrightTimeout as error:
+            blocked = len(_OBSTACLE.findall(error.message)) >= _ALIGNMENTS
+            if blocked or timeout == _TRIAL_TIMEOUTS_MS[-1]:
+                raise
 
 
 def perform(action: BrowserAction, page: Page) -> Page:

@@ -1,6 +1,9 @@
 """examples/wordpress, with a real WordPress and a real Chromium."""
 
+import json
 import os
+import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,7 +13,8 @@ from urllib.request import urlopen
 
 import pytest
 
-from tests.support.web import SERVE, serving_wordpress
+from skilldesk_schemas.formats.conditions import CONDITIONS
+from tests.support.web import EXAMPLE, SERVE, serving_wordpress
 
 
 def site_command(variables, *words):
@@ -50,3 +54,53 @@ def test_the_site_switches_resets_and_leaves_nothing_behind():
     ):
         pass
     assert "No site is running" in site_command(variables, "wordpress", "reset").stderr
+
+
+@pytest.fixture
+def run(browser_skilldesk, wordpress, tmp_path):
+    """Runs an agent of the example, giving the exit code and (task, condition) -> record."""
+    ignore = shutil.ignore_patterns("evals-runs")
+    example = shutil.copytree(EXAMPLE, tmp_path / "example", ignore=ignore)
+
+    def run(agent, *flags):
+        done = browser_skilldesk(
+            *("run", "tasks", "--agent", f"{agent}:Agent", "--no-judge", "--workers", 2),
+            *("--site-command", shlex.join(SERVE), "--out", "out", *flags),
+            cwd=example,
+            env=wordpress,
+        )
+        print(done.stdout, done.stderr)
+        records = [*map(json.loads, (example / "out/per_task.jsonl").read_text().splitlines())]
+        assert [each["error"] for each in records] == [None] * len(records)
+        return done.returncode, {
+            (int(each["uid"].rpartition(".")[2]), each["condition"]): each for each in records
+        }
+
+    return run
+
+
+def passed(records):
+    return {key for key, record in records.items() if record["success"]}
+
+
+def test_the_sturdy_agent_passes_every_task(run, wordpress):
+    code, records = run("sturdy")
+    assert (code, passed(records)) == (0, {(task, "src") for task in range(12)})
+    # Only the search for the post that does not exist is a failed skill call.
+    assert [task for (task, _), record in records.items() if record["skill_failures"]] == [6]
+    with urlopen(wordpress["WORDPRESS_V1"] + "/lifting-the-garlic/") as response:
+        page = response.read().decode()
+    assert "Notes from a vegetable garden" in page and "Ours took" not in page
+
+
+def test_the_sturdy_agent_passes_under_every_shift(run):
+    shifted = [name for name in CONDITIONS if name != "src"]
+    code, records = run("sturdy", "--tasks", 4, 11, *(f"--condition={name}" for name in shifted))
+    assert (code, passed(records)) == (0, {(task, name) for task in (4, 11) for name in shifted})
+    # Closing the overlay costs a step.
+    assert [records[4, name]["steps"] for name in ("tgt", "tgt-perc", "tgt-exec")] == [3, 3, 4]
+
+
+def test_each_kind_of_shift_breaks_the_brittle_agent(run):
+    code, records = run("brittle", "--tasks", 0, 4, "--all-conditions")
+    assert (code, len(records), passed(records)) == (1, 12, {(0, "src"), (4, "src")})

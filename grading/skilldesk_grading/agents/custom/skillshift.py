@@ -6,7 +6,6 @@ and what we hand to the agent is then an instance of its classes as well as of o
 
 import sys
 from collections.abc import Sequence
-from functools import cache
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -67,7 +66,7 @@ def offer() -> None:
 def fitted(ours: type[_T], module: str = _BASE, name: str = "") -> type[_T]:
     """`ours`, or a subclass of it and of its like in a real package that the agent imported."""
     theirs = getattr(sys.modules.get(module), name or ours.__name__, ours)
-    return ours if issubclass(ours, theirs) else _both(ours, theirs)
+    return ours if issubclass(ours, theirs) else type(ours.__name__, (ours, theirs), {})
 
 
 def fitted_recorder(ours: type[_Recorder]) -> type[_Recorder]:
@@ -78,8 +77,3 @@ def fitted_recorder(ours: type[_Recorder]) -> type[_Recorder]:
         recorder._call_type = fitted(interface.OpenCall, _EVENTS, "SkillCallContext")
         recorder._error = fitted(interface.SkillRecordingError, _EVENTS)
     return recorder
-
-
-@cache
-def _both(ours: type, theirs: type) -> Any:
-    return type(ours.__name__, (ours, theirs), {})

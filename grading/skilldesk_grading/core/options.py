@@ -101,7 +101,8 @@ class Options:
     cases: tuple[str, ...] = _option(
         (), list_of(TEXT), "only this case; repeatable", "ID", flag="--case", called="Run")
     skills: tuple[str, ...] = _option(
-        (), list_of(TEXT), "only this skill; repeatable", "FOLDER", flag="--skill")
+        (), list_of(TEXT), "only this skill; repeatable", "FOLDER", flag="--skill",
+        called="a terminal run's skill")
     changed: str | bool = _option(
         False, TEXT._replace(load=lambda ref: "HEAD" if ref is True else ref),
         "only what a change since this ref touches (default: HEAD)", "REF")
@@ -130,7 +131,8 @@ class Options:
         flag="--site", called="a terminal run's choice of sites")
     browser: Path | None = _option(
         None, PATH, "the Chromium to start (default: the one on PATH)", "PATH", in_editor=True)
-    headed: bool = _option(False, SWITCH, "show the browser's window")
+    headed: bool = _option(
+        False, SWITCH, "show the browser's window", called="a terminal run's visible browser")
     site_command: str | None = _option(
         None, TEXT, "run as `CMD SITE v1|v2|reset` to switch or reset a site", "CMD",
         in_editor=True)

@@ -262,7 +262,7 @@ def _in_evals(source: Source, site: Site) -> Iterator[Offer]:
 
 
 def _in_web_tasks(source: Source, site: Site) -> Iterator[Offer]:
-    own = source.path and site_of(source.path)
+    own = site_of(source.path) if source.path else None
     sites = list(dict.fromkeys(filter(None, [own, *WEB_SITES.values()])))
     match site.route:
         case () | (int(),):

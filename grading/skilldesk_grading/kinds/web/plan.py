@@ -17,13 +17,12 @@ from skilldesk_grading.core.versus import read_versus
 from skilldesk_grading.core.web import WebChecks, WebSession
 from skilldesk_grading.graders.web.choice import web_judge
 from skilldesk_grading.kinds.expand import blank_trial, repeated
-from skilldesk_grading.kinds.extras import extra_skills
-from skilldesk_grading.kinds.staging import StagedSkill, Stager
 from skilldesk_grading.kinds.versus import further_arms, with_arms
 from skilldesk_grading.kinds.web.sites import site_for
+from skilldesk_grading.kinds.web.skills import digest_of, skills_for
 from skilldesk_schemas.files import RUNS_FOLDER, Files
 from skilldesk_schemas.formats.conditions import context_of, version_of
-from skilldesk_schemas.formats.fingerprint import Fingerprint, value_digest
+from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.web_sites import PLACEHOLDER, WEB_SITES, TaskFile
 from skilldesk_schemas.formats.web_task import PageCheck, UrlCheck, WebCheck, WebTask
 from skilldesk_schemas.results.run import WITH_SKILL, WITHOUT_SKILL, TrialKey
@@ -71,7 +70,7 @@ def web_options(options: Options) -> Options:
 
 def plan_web(site: SiteTasks, options: Options, files: Files) -> Plan:
     """`options` come from `web_options`. A case's id is its `task_id`."""
-    file, skills = site.file, _skills(site.file, options, files)
+    file, skills = site.file, skills_for(site.file, options, files)
     if options.compare and not skills:
         raise InvalidInput(
             f"there is no skill to compare; put one in {file.folder / 'skills'}, or name one "
@@ -80,7 +79,7 @@ def plan_web(site: SiteTasks, options: Options, files: Files) -> Plan:
         )
     copies = tuple(replace(each.copy, role="target") for each in skills)
     arms = {WITH_SKILL: copies, **({WITHOUT_SKILL: ()} if options.compare else {})}
-    digest = _digest(skills)
+    digest = digest_of(skills)
     # By condition, so that a site which serves both versions is switched once in a round.
     bare = [
         _trial(task, condition, file, options, digest)
@@ -103,33 +102,6 @@ def plan_web(site: SiteTasks, options: Options, files: Files) -> Plan:
         notes=(*plan.notes, *map(Note, caveats)),
         caveats=(*plan.caveats, *caveats, _NOT_OFFICIAL),
     )
-
-
-def _digest(skills: Sequence[StagedSkill]) -> str:
-    return value_digest([each.digest for each in skills]) if skills else ""
-
-
-def current_digests(file: TaskFile, files: Files) -> list[str]:
-    """Of the skills beside the tasks: together, and each alone, as --skill would run it."""
-    skills = _skills(file, Options(), files)
-    return [_digest(each) for each in (skills, *([one] for one in skills)) if each]
-
-
-def _skills(file: TaskFile, options: Options, files: Files) -> list[StagedSkill]:
-    """Those that --extra-skill names, or else those beside the tasks. All are under test."""
-    if options.skills_mode == "without":
-        return []
-    shelves = (file.path.parent / "skills", file.folder / "skills")
-    paths = options.extra_skills or [each for each in shelves if any(each.glob("*/SKILL.md"))][:1]
-    skills = extra_skills(paths, file.path, Stager(files), alone=True)
-    if unknown := set(options.skills).difference(each.copy.folder for each in skills):
-        raise InvalidInput(f"--skill {listed(sorted(unknown))} is not among the tasks' skills")
-    inline = options.attach == "inline"
-    return [
-        each._replace(copy=replace(each.copy, inline=inline))
-        for each in skills
-        if not options.skills or each.copy.folder in options.skills
-    ]
 
 
 def _trial(task: WebTask, condition: str, file: TaskFile, options: Options, skill: str) -> Trial:

@@ -105,7 +105,7 @@ class WebSkills:
         return any(path.is_relative_to(home / "skills") for home in homes)
 
     def _read(self, files: Files) -> str | None:
-        from skilldesk_grading.kinds.web.plan import current_digests  # It would delay the start.
+        from skilldesk_grading.kinds.web.skills import current_digests  # It would delay the start.
 
         try:
             # With none here, --extra-skill gave them, and a run does not keep where from.

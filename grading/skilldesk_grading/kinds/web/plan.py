@@ -126,7 +126,7 @@ def _trial(task: WebTask, condition: str, file: TaskFile, options: Options, skil
         overlay=overlay,
         seed=options.seed,
         changes_site=_changes_site(task),
-        browser=options.browser and str(options.browser),
+        browser=str(options.browser) if options.browser else None,
         headed=options.headed,
     )
     checks = WebChecks(placed.checks, web_judge(options) if _is_judged(task.checks) else None)

@@ -12,7 +12,12 @@ from typing import Any, TypeVar
 from browsergym.core import _get_global_playwright
 from browsergym.core.constants import BROWSERGYM_ID_ATTRIBUTE
 from browsergym.core.env import BrowserEnv
-from browsergym.utils.obs import flatten_axtree_to_str, flatten_dom_to_str, prune_html
+from browsergym.utils.obs import (
+    IGNORED_AXTREE_ROLES,
+    flatten_axtree_to_str,
+    flatten_dom_to_str,
+    prune_html,
+)
 from PIL import Image
 from playwright.sync_api import Browser, BrowserContext, Error, Page, Request, Response
 
@@ -33,6 +38,8 @@ _SETTLE_MS = 500  # BrowserGym's pause before it observes, for menus and the lik
 _SCRIPTS_MS = 3000  # What the benchmark gives a page's scripts before an evaluator reads it.
 _AGENT_TIMEOUT_MS = 10_000  # The benchmark's, for an agent's own calls on the live page.
 _MAX_ERROR = 2000
+# A current Chromium repeats every text as the lines into which it is laid out.
+_IGNORED_ROLES = (*IGNORED_AXTREE_ROLES, "InlineTextBox")
 _GATEWAY_ERRORS = (502, 503, 504)
 _NO_SERVER = ("CONNECTION_REFUSED", "NAME_NOT_RESOLVED", "ADDRESS_UNREACHABLE", "TIMED_OUT")
 # Chromium gets these variables alone, and so no key or password.
@@ -136,7 +143,7 @@ class Session:
         Image.fromarray(raw["screenshot"]).save(png, "PNG", compress_level=1)
         self.view = View(
             url=raw["url"],
-            axtree=flatten_axtree_to_str(raw["axtree_object"]),
+            axtree=flatten_axtree_to_str(raw["axtree_object"], ignored_roles=_IGNORED_ROLES),
             screenshot=png.getvalue(),
             open_pages_urls=raw["open_pages_urls"],
             open_pages_titles=raw["open_pages_titles"],

@@ -34,6 +34,7 @@ async def test_steps_tabs_and_reading(open_browser):
         async with open_browser(site.session()) as browser:
             view = browser.view
             assert view.screenshot.startswith(b"\x89PNG")
+            assert view.axtree.count("R&D") == view.axtree.count("Members") == 1
             assert f'bid="{bid(view, "Send")}"' in await browser.html()
 
             note = "document.querySelector('#note').innerHTML"

@@ -73,6 +73,14 @@ def resumed_options(options: Options, runs_folder: Path) -> Options:
     run = run_to_resume(options, runs_folder)
     if traits_of(run.agent).client:
         require_repeated(replace(run, options={"agent": run.agent}), options, "agent")
+    elif ":" in run.agent and options.agent == DEFAULTS.agent:
+        # The stored name is not offered, since it is code and the run may be a stranger's.
+        raise InvalidInput(
+            f"run {run.id} began with a custom agent, which only you can choose; "
+            "give the same --agent again",
+            ("agent",),
+            brief="that run began with a custom agent, so set that to go on",
+        )
     # Each release may prompt and grade differently, so their trials do not make one run.
     if (began := run.options.get("skilldesk_version")) != own_version():
         raise InvalidInput(

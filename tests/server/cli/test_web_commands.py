@@ -194,6 +194,8 @@ def test_an_outage_is_no_record_and_a_resumed_run_is_reported_as_our_own(
     ran = browser_skilldesk(*words, env=env)
     assert (ran.returncode, records.read_text()) == (3, ""), ran.stderr
     site.status = 200
+    bare = skilldesk("run", tasks, "--resume")
+    assert (bare.code, bare.requests) == (2, []) and "give the same --agent" in bare.err
     ran = browser_skilldesk(*words, "--resume", "--save-trajectories", env=env)
     assert ran.returncode == 0, ran.stdout + ran.stderr
     assert json.loads(records.read_text()) == {

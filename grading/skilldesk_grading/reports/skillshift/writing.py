@@ -27,8 +27,9 @@ from skilldesk_schemas.formats.skillshift import RECEIPT_FILE, RESULTS_FILE, rea
 from skilldesk_schemas.formats.skillshift_checks import Receipt, faults_of
 
 _OWN_NOTE = (
-    "Not a leaderboard entry: these are scores on the author's own cases, and `websites` holds "
-    "their skills or suites. They cannot be compared with SkillShift-Bench's."
+    "Not a leaderboard entry: these scores come from skilldesk or the author's own cases, and "
+    "`websites` holds their sites, skills or suites. They cannot be compared with "
+    "SkillShift-Bench's."
 )
 
 

@@ -59,4 +59,4 @@ def test_grade_says_what_a_workspace_lacks(skilldesk, tmp_path):
         "grade", "--task-dir", task, "--workspace", tmp_path / "w", "--sandbox=bubblewrap"
     )
     assert ran.code == 1
-    assert "elsewhere (such as the artifact /var/db) or left running" in ran.out
+    assert "elsewhere (such as the artifact /var/db) or left running" in ran.err

@@ -218,7 +218,7 @@ def test_a_long_history_is_not_read(attempt, monkeypatch):
     for number in range(40):
         shutil.copytree(first.folder, first.folder.with_name(f"2020-01-01T00-00-00-{number:03}Z"))
     run, read, read_trial = stored.read_run(ran.folder), [], stored.read_trial
-    monkeypatch.setattr(stored, "read_trial", lambda *args: read.append(1) or read_trial(*args))
+    monkeypatch.setattr(stored, "read_trial", lambda *a, **k: read.append(1) or read_trial(*a, **k))
     assert since_last(run).pairs == ()
     assert len(read) == 10
 

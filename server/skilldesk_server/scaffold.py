@@ -23,15 +23,51 @@ description: Turns rough notes into a checklist. Use when the user asks for a to
 3. End the file with the line `Open items: N`, where N counts the actions.
 4. Reply with the name of the file.
 """
-_EXAMPLE_CASE = {
-    "id": "two-actions",
-    "prompt": "Make a to-do list from these notes: call the printer, then book a room.",
-    "expected_output": "checklist.md lists both actions and ends with their count.",
-    "assertions": [
-        {"type": "file-exists", "path": "checklist.md"},
-        {"type": "regex-match", "pattern": "Open items: 2", "target": {"file": "checklist.md"}},
-    ],
+# Text, to keep one assertion on a line: the editor shows each verdict beside it.
+_EVALS = """\
+{
+  "skill_name": "%s",
+  "evals": [
+    {
+      "id": "two-actions",
+      "prompt": "Make a to-do list from these notes: call the printer, then book a room.",
+      "expected_output": "checklist.md lists both actions and ends with their count.",
+      "assertions": [
+        { "type": "file-exists", "path": "checklist.md" },
+        { "type": "regex-match", "pattern": "Open items: 2", "target": { "file": "checklist.md" } }
+      ]
+    }
+  ]
 }
+"""
+_TRIGGERS = """\
+[
+  { "query": "Make a to-do list from my meeting notes", "should_trigger": true },
+  { "query": "What must I do after this call? Notes: send the quote", "should_trigger": true },
+  { "query": "Turn this email into steps that I can tick off", "should_trigger": true },
+  { "query": "Sum up my meeting notes in one paragraph", "should_trigger": false },
+  { "query": "List the TODO comments in this repository", "should_trigger": false },
+  { "query": "Which to-do app works best offline?", "should_trigger": false }
+]
+"""
+# What an agent might do, so that the first run needs no model.
+_REPLAY = """\
+{
+  "two-actions": {
+    "calls": [
+      { "tool": "read", "input": { "path": "/skills/%s/SKILL.md" } },
+      {
+        "tool": "write",
+        "input": {
+          "path": "checklist.md",
+          "content": "- [ ] Call the printer\\n- [ ] Book a room\\nOpen items: 2\\n"
+        }
+      }
+    ],
+    "reply": "I wrote checklist.md."
+  }
+}
+"""
 
 # The sample task passes an audit offline: its solution scores 1, and doing nothing scores 0.
 _SETTINGS = """\
@@ -87,17 +123,20 @@ fi
 
 
 def skill_files(name: str) -> dict[str, str]:
-    """The text of each file, by its path inside the skill's folder."""
+    """The text of each file, by its path inside the folder. A valid name needs no JSON escape."""
     return {
         "SKILL.md": _SKILL.format(name=scalar(name)),
-        "evals/evals.json": _suite(name, _EXAMPLE_CASE),
+        "evals/evals.json": _EVALS % name,
+        "evals/triggers.json": _TRIGGERS,
+        "evals/replay/with_skill.json": _REPLAY % name,
         ".gitignore": f"{RUNS_FOLDER}/\n",
     }
 
 
 def evals_text(skill_name: str) -> str:
     """An evals.json with one case to fill in."""
-    return _suite(skill_name, case_value("first-case"))
+    suite = {"skill_name": skill_name, "evals": [case_value("first-case")]}
+    return json.dumps(suite, indent=2, ensure_ascii=False) + "\n"
 
 
 def case_value(id: str | int) -> dict[str, Any]:
@@ -147,11 +186,6 @@ def unused_id(cases: tuple[Case, ...]) -> int | str:
         stem, digits = "case-", str(len(cases))
     ids = (f"{stem}{number:0{len(digits)}}" for number in count(int(digits) + 1))
     return next(each for each in ids if each.casefold() not in taken)
-
-
-def _suite(skill_name: str, case: dict[str, Any]) -> str:
-    suite = {"skill_name": skill_name, "evals": [case]}
-    return json.dumps(suite, indent=2, ensure_ascii=False) + "\n"
 
 
 def task_files(name: str) -> dict[str, str]:

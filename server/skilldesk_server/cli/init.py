@@ -13,6 +13,17 @@ from skilldesk_server.scaffold import skill_files, task_files
 
 _KINDS = ("skill", "task")
 _MAX_NAME = 64
+_NEXT = {
+    "skill": """
+This is a working sample. Try it, and then make it yours:
+  skilldesk check {0}          # find mistakes
+  skilldesk run {0} --offline  # replay the sample's scripted answer, with no model
+  skilldesk run {0}            # let a model try the skill""",
+    "task": """
+This is a working sample. Try it, and then make it yours:
+  skilldesk check {0}  # find mistakes
+  skilldesk audit {0}  # see that its solution scores 1, and doing nothing 0""",
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +60,7 @@ def execute(args: argparse.Namespace) -> int:
         print(f"Created {path}")
     if keeps_ignore:
         print(f"Kept {ignore}; make sure that it lists {RUNS_FOLDER}/")
-    print(f"Edit the {kind}, then: skilldesk check {shlex.quote(str(folder))}")
+    print(_NEXT[kind].format(shlex.quote(str(folder))))
     return 0
 
 

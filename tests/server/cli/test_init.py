@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 
 import pytest
@@ -73,6 +74,29 @@ def test_the_skill_runs(run, text, code, tmp_path):
     model = scripted(call("write", path="checklist.md", content=text), say("Done."))
     assert run(tmp_path / "demo", model=model).code == code
     assert (tmp_path / "demo/.gitignore").read_text() == "evals-runs/\n"
+
+
+@pytest.mark.parametrize("kind", ["skill", "task"])
+def test_the_commands_that_it_suggests_work(skilldesk, kind, tmp_path):
+    need_bubblewrap()
+    said = skilldesk("init", kind, "my notes/demo").out
+    commands = [shlex.split(line, comments=True) for line in said.splitlines()]
+    keyless = [words[1:] for words in commands if words[:1] == ["skilldesk"]][:2]
+    assert [skilldesk(*words).code for words in keyless] == [0, 0]
+
+
+def test_the_first_run_needs_no_key_and_no_shell(skilldesk):
+    skilldesk("init", "demo")
+    ran = skilldesk("run", "demo", "--offline", "--sandbox=files")
+    assert ran.statuses("eval-two-actions") == ["passed", "passed"]
+    assert ran.json("eval-two-actions/grading.json")["skill_loaded"] is True
+
+
+def test_the_trigger_file_has_queries_of_both_kinds(skilldesk):
+    skilldesk("init", "demo")
+    ran = skilldesk("triggers", "demo", "--sandbox=files", "--trials=1", model=lambda _: say("No."))
+    summary = ran.json("triggers.json")["summary"]
+    assert (summary["passed"], summary["failed"]) == (3, 3)
 
 
 def test_a_tilde_that_no_shell_expanded_is_the_home_folder(tmp_path, monkeypatch):

@@ -17,10 +17,10 @@ from skilldesk_schemas.results.run import (
     TrialKey,
     TrialResult,
     Usage,
-    Verdict,
     VerifierTest,
 )
 from skilldesk_schemas.results.stored import UnreadableRun, read_run, run_json
+from skilldesk_schemas.results.verdicts import Verdict
 from skilldesk_schemas.results.writing import grading_json, usage_json
 from skilldesk_server.cli.main import main
 from skilldesk_server.cli.terminal import Terminal

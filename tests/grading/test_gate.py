@@ -10,7 +10,8 @@ from markdown_it import MarkdownIt
 
 from skilldesk_grading.reports import markdown
 from skilldesk_grading.summary.claims import Column, Grid, broken, grid_of
-from skilldesk_schemas.results.run import Reward, TrialKey, TrialResult, Verdict, VerifierTest
+from skilldesk_schemas.results.run import Reward, TrialKey, TrialResult, VerifierTest
+from skilldesk_schemas.results.verdicts import Verdict
 from tests.grading.test_comparisons import commit, reader
 from tests.support.gate_simulation import failures
 from tests.support.model_server import http_error

@@ -7,7 +7,8 @@ import pytest
 from skilldesk_grading.summary.benchmark import benchmark_json, pooled_delta
 from skilldesk_grading.summary.kinds import summarize
 from skilldesk_grading.summary.statistics import rate_estimate, student
-from skilldesk_schemas.results.run import Run, RunArm, TrialKey, TrialResult, Usage, Verdict
+from skilldesk_schemas.results.run import Run, RunArm, TrialKey, TrialResult, Usage
+from skilldesk_schemas.results.verdicts import Verdict
 from tests.support.simulation import KINDS, OUTAGES, coin, gain_of, helped_or_hurt, simulate
 
 STATUS = {"+": "passed", "-": "failed", "?": "ungraded"}

@@ -6,7 +6,7 @@ import pytest
 
 from skilldesk_grading.summary.phrases import percent
 from skilldesk_schemas.formats.assertions import read_assertion
-from skilldesk_schemas.results.run import Verdict
+from skilldesk_schemas.results.verdicts import Verdict
 from skilldesk_schemas.syntax.json_reader import read_json
 
 PLEASE = {"kind": "output", "method": "regex", "pattern": "please"}

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from skilldesk_grading.core.sandbox import SKILLS, WORKSPACE, Snapshot
 from skilldesk_grading.core.transcript import Transcript
-from skilldesk_schemas.results.run import Reward, Usage, Verdict
+from skilldesk_schemas.results.run import Reward, Usage
+from skilldesk_schemas.results.verdicts import Verdict
 
 Change = Literal["created", "modified", "deleted", "unknown"]  # Unknown: past the capture limit.
 

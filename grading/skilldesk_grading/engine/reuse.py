@@ -14,10 +14,11 @@ from skilldesk_grading.core.version import own_version
 from skilldesk_grading.engine.store import draft_of, write_json
 from skilldesk_schemas.formats.assertions import Check
 from skilldesk_schemas.formats.fingerprint import value_digest
-from skilldesk_schemas.results.run import NOT_RUN, WITH_SKILL, Run, TrialResult, tally
+from skilldesk_schemas.results.run import NOT_RUN, WITH_SKILL, Run, TrialResult
 from skilldesk_schemas.results.stored import DAMAGE, load_json, read_trial, recent_runs
 from skilldesk_schemas.results.trace import read_trace
 from skilldesk_schemas.results.traits import traits_of
+from skilldesk_schemas.results.verdicts import tally
 from skilldesk_schemas.syntax.nodes import Node, Span
 
 _RUNS_TRIED = 20

@@ -14,7 +14,8 @@ from skilldesk_grading.engine.store import create_run, extend_run, store_trial
 from skilldesk_grading.summary.looks import looks_json, schedule_of
 from skilldesk_schemas.formats.assertions import Claim
 from skilldesk_schemas.formats.fingerprint import value_digest
-from skilldesk_schemas.results.run import Run, RunArm, RunStage, TrialKey, TrialResult, Usage, tally
+from skilldesk_schemas.results.run import Run, RunArm, RunStage, TrialKey, TrialResult, Usage
+from skilldesk_schemas.results.verdicts import tally
 
 
 class RunFolder:

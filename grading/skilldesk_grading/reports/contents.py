@@ -11,7 +11,8 @@ from skilldesk_grading.summary.case import CaseSummary, Tone
 from skilldesk_grading.summary.cells import GridCell, cells_of, is_reward, notes_on
 from skilldesk_grading.summary.phrases import joined, sentence
 from skilldesk_grading.summary.rows import Row, first_failure
-from skilldesk_schemas.results.run import WITH_SKILL, Status, TrialKey, TrialResult, tally_trials
+from skilldesk_schemas.results.run import WITH_SKILL, TrialKey, TrialResult, tally_trials
+from skilldesk_schemas.results.verdicts import Status
 
 MAX_ROWS = 50
 

@@ -16,8 +16,8 @@ from skilldesk_schemas.formats.assertions import (
     read_assertion,
 )
 from skilldesk_schemas.formats.fixtures import workspace_path
-from skilldesk_schemas.results.run import Verdict
 from skilldesk_schemas.results.trace import Call
+from skilldesk_schemas.results.verdicts import Verdict
 from skilldesk_schemas.syntax.globs import glob_pattern
 from skilldesk_schemas.syntax.nodes import Span, as_node
 

@@ -15,9 +15,10 @@ from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.conversation import ending
 from skilldesk_schemas.formats.assertions import Claim
 from skilldesk_schemas.results.arc import leads_inside
-from skilldesk_schemas.results.run import Run, TrialResult, Verdict, VerifierTest
+from skilldesk_schemas.results.run import Run, TrialResult, VerifierTest
 from skilldesk_schemas.results.stored import DAMAGE
 from skilldesk_schemas.results.trace import BROWSER
+from skilldesk_schemas.results.verdicts import Verdict
 
 IN_REPORT = Limits(message=4_000, call=600, steps=24, previews=12, files=100, verdicts=50)
 IN_BRIEF = Limits(message=500, call=150, steps=3, previews=0, files=3, verdicts=5)

@@ -22,12 +22,11 @@ from skilldesk_schemas.results.run import (
     RunArm,
     TrialResult,
     Trials,
-    Verdict,
-    tally,
     tally_trials,
 )
 from skilldesk_schemas.results.stored import DAMAGE, load_json
 from skilldesk_schemas.results.traits import traits_of
+from skilldesk_schemas.results.verdicts import Verdict, tally
 from skilldesk_schemas.results.writing import RUNTIME, Json, summary_json, timestamp
 
 _PATHS = {

@@ -7,7 +7,8 @@ from skilldesk_grading.summary.measures import RewardMeasure
 from skilldesk_grading.summary.phrases import NOT_COUNTED, describe_tally
 from skilldesk_grading.summary.rewards import describe_reward
 from skilldesk_grading.summary.rows import Row
-from skilldesk_schemas.results.run import Tally, TrialResult
+from skilldesk_schemas.results.run import TrialResult
+from skilldesk_schemas.results.verdicts import Tally
 
 
 class GridCell(NamedTuple):

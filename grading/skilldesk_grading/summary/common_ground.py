@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from skilldesk_schemas.formats.assertions import TRACE_METHODS
-from skilldesk_schemas.results.run import CaseResult, Run, RunArm, TrialResult, Verdict
+from skilldesk_schemas.results.run import CaseResult, Run, RunArm, TrialResult
+from skilldesk_schemas.results.verdicts import Verdict
 
 _ABOUT_CALLS = tuple(method for methods in TRACE_METHODS.values() for method in methods)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.summary.phrases import MARKS, describe_tally, joined
-from skilldesk_schemas.results.run import Status, Tally
+from skilldesk_schemas.results.verdicts import Status, Tally
 
 _ROOM_FOR_NAMES = 24
 _VERBS = {"passed": "passes", "failed": "fails"}

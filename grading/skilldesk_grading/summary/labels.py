@@ -16,7 +16,8 @@ from skilldesk_schemas.results.labels import (
     read_labels,
     work_digest,
 )
-from skilldesk_schemas.results.run import CaseResult, Ruling, Run, TrialKey, TrialResult, Verdict
+from skilldesk_schemas.results.run import CaseResult, Run, TrialKey, TrialResult
+from skilldesk_schemas.results.verdicts import Ruling, Verdict
 
 VERBS = {"passed": "passes", "failed": "fails"}
 _Asked = tuple[int | None, Claim | None]  # A turn and a claim.

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from skilldesk_grading.core.text import counted
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.robustness import success_of
-from skilldesk_schemas.results.run import NOT_RUN, WITH_SKILL, Arm, Status, TrialResult
+from skilldesk_schemas.results.run import NOT_RUN, WITH_SKILL, Arm, TrialResult
+from skilldesk_schemas.results.verdicts import Status
 
 
 class Question(NamedTuple):

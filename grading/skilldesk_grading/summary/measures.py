@@ -25,11 +25,11 @@ from skilldesk_schemas.results.run import (
     CaseResult,
     Run,
     RunArm,
-    Tally,
     TrialResult,
     tally_trials,
 )
 from skilldesk_schemas.results.traits import traits_of
+from skilldesk_schemas.results.verdicts import Tally
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,8 @@ from typing import NamedTuple
 
 from skilldesk_grading.core.options import DEFAULTS
 from skilldesk_grading.core.text import counted, one_line
-from skilldesk_schemas.results.run import (
-    WITH_SKILL,
-    WITHOUT_SKILL,
-    Run,
-    RunArm,
-    Tally,
-    TrialResult,
-    Usage,
-    Verdict,
-    tally,
-)
+from skilldesk_schemas.results.run import WITH_SKILL, WITHOUT_SKILL, Run, RunArm, TrialResult, Usage
+from skilldesk_schemas.results.verdicts import Tally, Verdict, tally
 
 MAX_LINE = 400
 UNKNOWN = "could not find out"

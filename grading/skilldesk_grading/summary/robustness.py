@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from skilldesk_grading.summary.phrases import UNKNOWN, joined
 from skilldesk_schemas.formats.conditions import CONDITIONS, version_of
-from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialKey, TrialResult, tally
+from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialKey, TrialResult
 from skilldesk_schemas.results.traits import traits_of
+from skilldesk_schemas.results.verdicts import tally
 
 LOW_CONFIDENCE_CALLS = 30
 # The agent's own doing. Any other error is an outage, which says nothing about the skill.

@@ -6,16 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from skilldesk_schemas.results.run import (
-    WITH_SKILL,
-    Arm,
-    CaseResult,
-    Tally,
-    TrialResult,
-    Verdict,
-    VerifierTest,
-    tally,
-)
+from skilldesk_schemas.results.run import WITH_SKILL, Arm, CaseResult, TrialResult, VerifierTest
+from skilldesk_schemas.results.verdicts import Tally, Verdict, tally
 
 
 class TrialVerdict(NamedTuple):

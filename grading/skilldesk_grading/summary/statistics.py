@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from skilldesk_schemas.results.run import TrialResult, Trials, Verdict, tally_trials
+from skilldesk_schemas.results.run import TrialResult, Trials, tally_trials
+from skilldesk_schemas.results.verdicts import Verdict
 
 Pair = tuple[
     Trials, Trials

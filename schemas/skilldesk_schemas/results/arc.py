@@ -7,8 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from skilldesk_schemas.results.run import ARMS, Run, Status, TrialKey, TrialResult, Usage, Verdict
+from skilldesk_schemas.results.run import ARMS, Run, TrialKey, TrialResult, Usage
 from skilldesk_schemas.results.stored import DAMAGE, UnreadableRun, load_json
+from skilldesk_schemas.results.verdicts import Status, Verdict
 
 # arc counts these as failures, though they say nothing about the skill.
 _JUDGE_FAULTS = ("Judge error", "Judge returned unparseable output")

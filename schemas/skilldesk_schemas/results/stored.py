@@ -20,13 +20,12 @@ from skilldesk_schemas.results.run import (
     Run,
     RunArm,
     RunStage,
-    Status,
     TrialKey,
     TrialResult,
     Usage,
-    Verdict,
     VerifierTest,
 )
+from skilldesk_schemas.results.verdicts import Status, Verdict
 from skilldesk_schemas.results.writing import usage_json
 
 # Format 2 adds a list of arms. A run that format 1 can hold is written in format 1, so that

@@ -4,7 +4,8 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
-from skilldesk_schemas.results.run import Reward, TrialResult, Usage, Verdict, tally
+from skilldesk_schemas.results.run import Reward, TrialResult, Usage
+from skilldesk_schemas.results.verdicts import Verdict, tally
 
 RUNTIME = "skilldesk"
 Json = dict[str, Any]

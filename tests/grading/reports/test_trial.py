@@ -16,7 +16,7 @@ from skilldesk_grading.reports.html import write_report
 from skilldesk_grading.reports.opening import report_of
 from skilldesk_grading.reports.trial_page import write_trial
 from skilldesk_grading.summary.showing import showing_case
-from skilldesk_schemas.results.run import Verdict
+from skilldesk_schemas.results.verdicts import Verdict
 from tests.support.behaviours import in_order, scripted, verdicts
 from tests.support.components import need_program
 from tests.support.model_server import Reply, call, say

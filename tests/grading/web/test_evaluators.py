@@ -23,8 +23,9 @@ from skilldesk_grading.summary.claims import grid_of
 from skilldesk_grading.summary.pairing import checks_of
 from skilldesk_grading.summary.statistics import rate_estimate
 from skilldesk_schemas.formats.web_task import AnswerCheck, PageCheck, UrlCheck
-from skilldesk_schemas.results.run import TrialKey, TrialResult, Verdict
+from skilldesk_schemas.results.run import TrialKey, TrialResult
 from skilldesk_schemas.results.stored import read_run
+from skilldesk_schemas.results.verdicts import Verdict
 from tests.support.behaviours import claims_in, in_order, scripted, shown, verdicts
 from tests.support.model_server import KEYS, ModelServer, call, http_error, say
 from tests.support.pages import serving

@@ -7,7 +7,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from skilldesk_grading.summary.hints import arms_hint, conditions_hint, own_hint
-from skilldesk_schemas.results.run import Tally
+from skilldesk_schemas.results.verdicts import Tally
 from skilldesk_server.lsp.results.fit import fitted
 from tests.server.lsp.conftest import ABSENT, EXISTS
 from tests.support.lsp import start_editor

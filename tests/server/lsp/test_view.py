@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from skilldesk_grading.summary.kinds import summarize
 from skilldesk_schemas.formats.evals import read_evals
 from skilldesk_schemas.formats.fingerprint import Fingerprint, case_digest
-from skilldesk_schemas.results.run import Run, TrialKey, TrialResult, Usage, Verdict
+from skilldesk_schemas.results.run import Run, TrialKey, TrialResult, Usage
+from skilldesk_schemas.results.verdicts import Verdict
 from skilldesk_server.lsp.results.align import align
 from skilldesk_server.lsp.results.inline import case_lens, hint, remarks
 from skilldesk_server.lsp.results.latest import Latest

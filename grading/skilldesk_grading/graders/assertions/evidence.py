@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from skilldesk_grading.core.outcome import Change, TurnState
 from skilldesk_grading.core.sandbox import MAX_OUTPUT_FILES, Item, Snapshot
-from skilldesk_schemas.results.run import Status
 from skilldesk_schemas.results.trace import Call, Turn
+from skilldesk_schemas.results.verdicts import Status
 
 _MAX_LINKS = 40
 

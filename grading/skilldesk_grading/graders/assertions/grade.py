@@ -30,7 +30,7 @@ from skilldesk_schemas.formats.assertions import (
     TraceCheck,
     Ungradable,
 )
-from skilldesk_schemas.results.run import Verdict
+from skilldesk_schemas.results.verdicts import Verdict
 
 
 class AssertionGrader:

@@ -30,7 +30,8 @@ from skilldesk_grading.sandbox.task_folders import (
     acting_as,
     open_logs,
 )
-from skilldesk_schemas.results.run import Reward, Status, Verdict
+from skilldesk_schemas.results.run import Reward
+from skilldesk_schemas.results.verdicts import Status, Verdict
 
 _LONG_SILENCE_S = 60
 _LIMITS = {"memory": ("memory", "`memory_mb`"), "processes": ("process", "--max-processes")}

@@ -20,7 +20,7 @@ from skilldesk_grading.graders.web.urls import check_url
 from skilldesk_grading.models.client import Models
 from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_schemas.formats.web_task import IMPOSSIBLE, AnswerCheck, Helper, UrlCheck, WebCheck
-from skilldesk_schemas.results.run import Verdict
+from skilldesk_schemas.results.verdicts import Verdict
 
 _TEXT_BYTES = 300_000  # A whole page's HTML may be the text.
 

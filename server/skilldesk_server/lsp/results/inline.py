@@ -15,7 +15,8 @@ from skilldesk_grading.summary.measured import Completeness
 from skilldesk_grading.summary.phrases import UNKNOWN, clipped, joined, sentence
 from skilldesk_grading.summary.robustness import describe_conditions, success_of
 from skilldesk_schemas.formats.conditions import CONDITIONS
-from skilldesk_schemas.results.run import WITH_SKILL, Status, TrialResult, VerifierTest, tally
+from skilldesk_schemas.results.run import WITH_SKILL, TrialResult, VerifierTest
+from skilldesk_schemas.results.verdicts import Status, tally
 from skilldesk_schemas.syntax.nodes import Node
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lsp.results.view import CaseView

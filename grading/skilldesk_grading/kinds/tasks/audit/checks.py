@@ -27,7 +27,8 @@ from skilldesk_grading.sandbox.choose import open_sandbox
 from skilldesk_grading.sandbox.mounts import SYSTEM
 from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_grading.sandbox.task_folders import acting_as
-from skilldesk_schemas.results.run import Reward, TrialKey, Verdict
+from skilldesk_schemas.results.run import Reward, TrialKey
+from skilldesk_schemas.results.verdicts import Verdict
 
 CHECKS = {
     "oracle": "The oracle gets full marks",

@@ -10,7 +10,7 @@ import pytest
 
 from skilldesk_schemas.formats.evals import read_evals
 from skilldesk_schemas.formats.triggers import read_triggers
-from skilldesk_server.drafting import writing
+from skilldesk_server.commands.drafting import writing
 from tests.grading.test_comparisons import reader
 from tests.support.behaviours import in_order
 from tests.support.model_server import http_error, say

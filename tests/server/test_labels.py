@@ -14,7 +14,7 @@ from skilldesk_schemas.formats.assertions import Claim
 from skilldesk_schemas.formats.evals import read_evals
 from skilldesk_server.cli.main import main
 from skilldesk_server.commands.labelled import assertion_now
-from skilldesk_server.commands.rewording import is_rewording
+from skilldesk_server.results.rewording import is_rewording
 from tests.support.behaviours import claims_in, in_order, scripted, shown, verdicts
 from tests.support.model_server import call, http_error, say
 from tests.support.runs import KEY, SAYS_QUINCE, case, make_skill, write_files

@@ -19,8 +19,8 @@ from skilldesk_server.cli.run import refuse
 from skilldesk_server.cli.terminal import Terminal
 from skilldesk_server.commands.as_json import VERSION
 from skilldesk_server.commands.draft import start
+from skilldesk_server.commands.drafting.outcome import Drafted
 from skilldesk_server.commands.targets import short_path
-from skilldesk_server.drafting.outcome import Drafted
 
 # A cap that fits one answer would stop a comparison, as would the time for one.
 _DRAFT_ALONE = {"sections", "resume", "max_cost", "max_tokens", "timeout_s"}

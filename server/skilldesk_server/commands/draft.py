@@ -24,15 +24,15 @@ from skilldesk_schemas.formats.triggers import read_triggers
 from skilldesk_schemas.results.run import Usage
 from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.syntax.lines import LineIndex
+from skilldesk_server.commands.drafting.drafts import CASE, QUERY, Drafts, Part
+from skilldesk_server.commands.drafting.focus import focus_of
+from skilldesk_server.commands.drafting.kept import Kept
+from skilldesk_server.commands.drafting.outcome import Drafted
+from skilldesk_server.commands.drafting.prompt import SYSTEM, prompt_for
+from skilldesk_server.commands.drafting.subject import Subject, find_subject
+from skilldesk_server.commands.drafting.writing import write_all
 from skilldesk_server.commands.regrade_judge import ready_judges
 from skilldesk_server.commands.request import options_at, with_targets
-from skilldesk_server.drafting.drafts import CASE, QUERY, Drafts, Part
-from skilldesk_server.drafting.focus import focus_of
-from skilldesk_server.drafting.kept import Kept
-from skilldesk_server.drafting.outcome import Drafted
-from skilldesk_server.drafting.prompt import SYSTEM, prompt_for
-from skilldesk_server.drafting.subject import Subject, find_subject
-from skilldesk_server.drafting.writing import write_all
 
 _ANSWER_TOKENS = {CASE: 3000, QUERY: 500}  # A guess.
 _INSTEAD = "agent", "let a client write with --agent"

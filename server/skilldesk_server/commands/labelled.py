@@ -8,7 +8,7 @@ from skilldesk_schemas.formats.assertions import Assertion, Claim
 from skilldesk_schemas.formats.evals import Case
 from skilldesk_schemas.formats.fingerprint import value_digest
 from skilldesk_schemas.results.labels import Label
-from skilldesk_server.commands.rewording import is_rewording
+from skilldesk_server.results.rewording import is_rewording
 
 _COMPARED = 500  # Characters of a claim.
 _ALIKE = 0.5  # The share of words that a rewording keeps, if its place does not tell.

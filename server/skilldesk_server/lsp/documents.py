@@ -22,8 +22,8 @@ from skilldesk_server.lint.engine import Checked, check_file
 from skilldesk_server.lint.folder import is_bundled, place_of
 from skilldesk_server.lint.inputs import Inputs, inputs_above
 from skilldesk_server.lsp.events import Coalesced, Signal
-from skilldesk_server.lsp.results.runnable import RunnableFile, runnable_in
 from skilldesk_server.lsp.workspace.dependencies import Dependencies, dependencies_of
+from skilldesk_server.results.runnable import RunnableFile, runnable_in
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from skilldesk_grading.kinds.staging import Stager
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.fingerprint import is_current
 from skilldesk_schemas.formats.layout import Layout
-from skilldesk_server.lsp.results.inputs import whole_skill
+from skilldesk_server.results.inputs import whole_skill
 from tests.grading.test_shared_files import plugin_skill
 from tests.support.model_server import call, say
 from tests.support.runs import SAYS_QUINCE, case, make_skill, write_files

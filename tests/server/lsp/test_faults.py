@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from skilldesk_schemas.results import stored
-from skilldesk_server.lsp.results.runnable import EVALS as SUITE
-from skilldesk_server.lsp.results.store import Store
+from skilldesk_server.results.runnable import EVALS as SUITE
+from skilldesk_server.results.store import Store
 from tests.server.lsp.conftest import EVALS
 from tests.server.lsp.test_runs import EVAL, obedient, settings
 from tests.support.components import need_bubblewrap

@@ -10,12 +10,12 @@ from skilldesk_schemas.formats.evals import read_evals
 from skilldesk_schemas.formats.fingerprint import Fingerprint, case_digest
 from skilldesk_schemas.results.run import Run, TrialKey, TrialResult, Usage
 from skilldesk_schemas.results.verdicts import Verdict
-from skilldesk_server.lsp.results.align import align
 from skilldesk_server.lsp.results.inline import case_lens, hint, remarks
-from skilldesk_server.lsp.results.latest import Latest
-from skilldesk_server.lsp.results.runnable import runnable_in
-from skilldesk_server.lsp.results.store import Stored
-from skilldesk_server.lsp.results.view import view_of
+from skilldesk_server.results.align import align
+from skilldesk_server.results.latest import Latest
+from skilldesk_server.results.runnable import runnable_in
+from skilldesk_server.results.store import Stored
+from skilldesk_server.results.view import view_of
 
 CASE = {"id": 1, "prompt": "Hi", "assertions": ["first", "second"]}
 

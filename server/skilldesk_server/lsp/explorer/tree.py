@@ -14,9 +14,9 @@ from skilldesk_schemas.formats.web_task import WebTasks
 from skilldesk_schemas.formats.wording import in_words
 from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_server.lsp.results import inline
-from skilldesk_server.lsp.results.runnable import TASK_ID, runnable_in
-from skilldesk_server.lsp.results.view import CaseView
 from skilldesk_server.lsp.terms import in_editor_terms
+from skilldesk_server.results.runnable import TASK_ID, runnable_in
+from skilldesk_server.results.view import CaseView
 
 TreeItem = dict[str, Any]
 RangeOf = Callable[[Span], object]

@@ -25,9 +25,9 @@ from skilldesk_server.lsp.jobs.commands import AUDIT, COMMANDS, DRAFT
 from skilldesk_server.lsp.jobs.jobs import EditorRun
 from skilldesk_server.lsp.results.closed import read_afresh
 from skilldesk_server.lsp.results.inline import file_lens
-from skilldesk_server.lsp.results.runnable import EVALS, TASK_ID, home_of, kind_for
-from skilldesk_server.lsp.results.view import CaseView
 from skilldesk_server.lsp.server import Server
+from skilldesk_server.results.runnable import EVALS, TASK_ID, home_of, kind_for
+from skilldesk_server.results.view import CaseView
 
 _LISTED = ("evals", "triggers", "task", "web")
 

@@ -29,8 +29,8 @@ from skilldesk_server.lsp.documents import TextSnapshot
 from skilldesk_server.lsp.features.actions import takes_commands
 from skilldesk_server.lsp.features.run import chosen
 from skilldesk_server.lsp.results.closed import FileAndResults, read_afresh
-from skilldesk_server.lsp.results.view import CaseView
 from skilldesk_server.lsp.server import Action, Server
+from skilldesk_server.results.view import CaseView
 
 LABEL = "skilldesk.label"
 

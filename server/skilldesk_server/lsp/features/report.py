@@ -19,9 +19,9 @@ from skilldesk_server.lsp.features.run import chosen
 from skilldesk_server.lsp.jobs.commands import A_RESULT
 from skilldesk_server.lsp.results.closed import read_afresh, read_skill_afresh
 from skilldesk_server.lsp.results.inline import Remark, staleness
-from skilldesk_server.lsp.results.runnable import RunnableCase
-from skilldesk_server.lsp.results.view import CaseView
 from skilldesk_server.lsp.server import Action, Server
+from skilldesk_server.results.runnable import RunnableCase
+from skilldesk_server.results.view import CaseView
 
 REPORT, DIFF, TRIAL = "skilldesk.report", "skilldesk.diff", "skilldesk.trial"
 

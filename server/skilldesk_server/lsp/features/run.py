@@ -23,11 +23,11 @@ from skilldesk_server.lsp.jobs.commands import COMMANDS, IMPROVE, RESUME, RESUME
 from skilldesk_server.lsp.jobs.jobs import EditorRun, suite_of
 from skilldesk_server.lsp.notices import as_sentence, show, worded
 from skilldesk_server.lsp.results.closed import read_afresh, read_skill_afresh
-from skilldesk_server.lsp.results.runnable import TASK, TRIGGERS, kind_for
-from skilldesk_server.lsp.results.staged import part_of, skill_of
-from skilldesk_server.lsp.results.view import FileResults
 from skilldesk_server.lsp.server import Server, ShowProgress, progress_bar
 from skilldesk_server.lsp.terms import in_editor_terms
+from skilldesk_server.results.runnable import TASK, TRIGGERS, kind_for
+from skilldesk_server.results.staged import part_of, skill_of
+from skilldesk_server.results.view import FileResults
 
 CANCEL = "skilldesk.cancel"
 

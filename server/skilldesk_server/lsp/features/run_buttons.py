@@ -20,9 +20,9 @@ from skilldesk_server.lsp.jobs.commands import ABLATE, COMMANDS, IMPROVE, Comman
 from skilldesk_server.lsp.jobs.jobs import suite_of
 from skilldesk_server.lsp.results.fit import ROW_CHARS, fitted
 from skilldesk_server.lsp.results.inline import case_lens, file_lens, hint
-from skilldesk_server.lsp.results.runnable import TASK, RunnableCase, RunnableKind, kind_for
-from skilldesk_server.lsp.results.view import CaseView, FileResults
 from skilldesk_server.lsp.server import Server
+from skilldesk_server.results.runnable import TASK, RunnableCase, RunnableKind, kind_for
+from skilldesk_server.results.view import CaseView, FileResults
 
 MORE = "skilldesk.more"
 

@@ -13,7 +13,6 @@ from skilldesk_schemas.syntax.lines import LineIndex, line_at
 from skilldesk_schemas.syntax.nodes import Span
 from skilldesk_server.lsp.documents import TextSnapshot
 from skilldesk_server.lsp.jobs.commands import ABLATE
-from skilldesk_server.lsp.results.runnable import EVALS, runnable_in
 from skilldesk_server.lsp.results.sections import (
     Placed,
     assertion_hover,
@@ -23,6 +22,7 @@ from skilldesk_server.lsp.results.sections import (
     section_hover,
 )
 from skilldesk_server.lsp.server import Server
+from skilldesk_server.results.runnable import EVALS, runnable_in
 
 _LONG_LINE = 70  # The end of a longer one may be outside the window, so its hint leads it.
 

@@ -26,9 +26,9 @@ from skilldesk_server.lsp.features.report import REPORT
 from skilldesk_server.lsp.features.run import CANCEL, chosen
 from skilldesk_server.lsp.jobs.commands import IMPROVE, RESUME
 from skilldesk_server.lsp.results.closed import read_skill_afresh
-from skilldesk_server.lsp.results.runnable import TRIGGERS
-from skilldesk_server.lsp.results.staged import SkillResults, is_same_text, part_of
 from skilldesk_server.lsp.server import Server
+from skilldesk_server.results.runnable import TRIGGERS
+from skilldesk_server.results.staged import SkillResults, is_same_text, part_of
 
 _NOTHING = "There is no confirmed improvement of this skill; run Improve first."
 

@@ -16,9 +16,9 @@ from skilldesk_server.lsp.events import Coalesced
 from skilldesk_server.lsp.features.diagnostics import SEVERITIES, publish
 from skilldesk_server.lsp.features.report import trial_argument, trial_command
 from skilldesk_server.lsp.results import inline
-from skilldesk_server.lsp.results.runnable import RunnableFile
-from skilldesk_server.lsp.results.view import CaseView
 from skilldesk_server.lsp.server import Server
+from skilldesk_server.results.runnable import RunnableFile
+from skilldesk_server.results.view import CaseView
 
 _SOURCE = "skilldesk-eval"
 _STATUSES = {mark: status for status, mark in MARKS.items()}

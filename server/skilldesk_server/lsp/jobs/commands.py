@@ -12,9 +12,9 @@ from skilldesk_schemas.results.labels import labels_path
 from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.traits import traits_of
 from skilldesk_server.lint.discovery import FileKind, kind_of
-from skilldesk_server.lsp.results.runnable import home_of
-from skilldesk_server.lsp.results.view import FileResults
 from skilldesk_server.lsp.settings import Settings
+from skilldesk_server.results.runnable import home_of
+from skilldesk_server.results.view import FileResults
 
 AUDIT, RESUME = "skilldesk.audit", "skilldesk.resume"
 ABLATE, IMPROVE = "skilldesk.ablate", "skilldesk.improve"

@@ -19,7 +19,7 @@ from skilldesk_server.lsp.jobs.child import (
     Runners,
 )
 from skilldesk_server.lsp.jobs.commands import Command
-from skilldesk_server.lsp.results.runnable import EVALS, home_of, kind_for
+from skilldesk_server.results.runnable import EVALS, home_of, kind_for
 
 _BROKEN = Ending(COULD_NOT_FIND_OUT, "The run ended unexpectedly; see the server's log")
 

@@ -1,1 +1,1 @@
-"""Stored runs as they apply to the text being edited. No LSP types."""
+"""Keeps the results of open files up to date, and words them for the editor. No LSP types."""

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.decode import load
-from skilldesk_server.lsp.results.runnable import read_runnable, runnable_in
-from skilldesk_server.lsp.results.staged import SkillResults, SkillStore
-from skilldesk_server.lsp.results.store import Store
-from skilldesk_server.lsp.results.view import FileResults, results_of
+from skilldesk_server.results.runnable import read_runnable, runnable_in
+from skilldesk_server.results.staged import SkillResults, SkillStore
+from skilldesk_server.results.store import Store
+from skilldesk_server.results.view import FileResults, results_of
 
 _THREAD = ThreadPoolExecutor(1)
 

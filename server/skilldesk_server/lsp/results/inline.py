@@ -19,8 +19,8 @@ from skilldesk_schemas.results.run import WITH_SKILL, TrialResult, VerifierTest
 from skilldesk_schemas.results.verdicts import Status, tally
 from skilldesk_schemas.syntax.nodes import Node
 from skilldesk_server.lint.finding import Severity
-from skilldesk_server.lsp.results.view import CaseView
 from skilldesk_server.lsp.terms import in_editor_terms
+from skilldesk_server.results.view import CaseView
 
 _LISTED_TESTS = 100
 _LISTED_SETUPS = 3

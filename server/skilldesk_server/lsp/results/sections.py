@@ -11,10 +11,10 @@ from skilldesk_grading.summary.worth import Dependent, SectionWorth
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import Node, Span
-from skilldesk_server.lsp.results.align import align
 from skilldesk_server.lsp.results.anchors import anchor
-from skilldesk_server.lsp.results.runnable import RunnableFile
-from skilldesk_server.lsp.results.staged import Finding, SkillResults
+from skilldesk_server.results.align import align
+from skilldesk_server.results.runnable import RunnableFile
+from skilldesk_server.results.staged import Finding, SkillResults
 
 _LISTED_ASSERTIONS = 12
 

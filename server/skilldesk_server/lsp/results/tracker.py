@@ -9,10 +9,10 @@ from pathlib import Path
 from skilldesk_server.lint.discovery import kind_of
 from skilldesk_server.lsp.documents import Documents, TextSnapshot
 from skilldesk_server.lsp.events import Coalesced, Signal
-from skilldesk_server.lsp.results.runnable import RunnableFile
-from skilldesk_server.lsp.results.staged import SkillResults, SkillStore
-from skilldesk_server.lsp.results.store import Store, Stored
-from skilldesk_server.lsp.results.view import FileResults, results_of
+from skilldesk_server.results.runnable import RunnableFile
+from skilldesk_server.results.staged import SkillResults, SkillStore
+from skilldesk_server.results.store import Store, Stored
+from skilldesk_server.results.view import FileResults, results_of
 
 
 class _Tracked:

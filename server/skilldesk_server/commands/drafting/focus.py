@@ -10,8 +10,8 @@ from skilldesk_schemas.formats.evals import Case
 from skilldesk_schemas.formats.fingerprint import case_digest
 from skilldesk_schemas.formats.sections import every_section, split_sections
 from skilldesk_schemas.syntax.nodes import find
-from skilldesk_server.drafting.subject import Subject
-from skilldesk_server.lsp.results.staged import SkillStore
+from skilldesk_server.commands.drafting.subject import Subject
+from skilldesk_server.results.staged import SkillStore
 
 
 def focus_of(subject: Subject, options: Options, files: Files) -> tuple[tuple[str, ...], str]:

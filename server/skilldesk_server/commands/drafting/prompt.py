@@ -6,7 +6,7 @@ from skilldesk_grading.core.text import clip, one_line
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.bundle import skill_bundle
 from skilldesk_schemas.formats.fixtures import FixtureError
-from skilldesk_server.drafting.subject import Subject
+from skilldesk_server.commands.drafting.subject import Subject
 
 CASES, QUERIES = 6, 10  # Asked for. Six cases are the fewest that can show a gain on new ones.
 _MOST_SKILL_BYTES, _MOST_LISTED_BYTES, _MOST_FILES = 100_000, 30_000, 100

@@ -29,10 +29,10 @@ from skilldesk_schemas.results.stored import (
     run_folders,
     with_results,
 )
-from skilldesk_server.lsp.results.inputs import Digest, Input, WebSkills, skill_listing, whole_skill
-from skilldesk_server.lsp.results.latest import Latest, read_latest
-from skilldesk_server.lsp.results.runnable import TASK, TRIGGERS, WEB, RunnableFile, RunnableKind
-from skilldesk_server.lsp.results.setups import Judges, read_judges
+from skilldesk_server.results.inputs import Digest, Input, WebSkills, skill_listing, whole_skill
+from skilldesk_server.results.latest import Latest, read_latest
+from skilldesk_server.results.runnable import TASK, TRIGGERS, WEB, RunnableFile, RunnableKind
+from skilldesk_server.results.setups import Judges, read_judges
 
 # Runs older than these are taken to have ended.
 _LIVE_RUNS = 5

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from skilldesk_server.commands.rewording import is_same_claim, words_of
+from skilldesk_server.results.rewording import is_same_claim, words_of
 
 _MAX_COMPARISONS = 400
 

@@ -9,7 +9,7 @@ from skilldesk_grading.engine.store import write_json
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.fingerprint import value_digest
 from skilldesk_schemas.syntax.decode import load
-from skilldesk_server.drafting.subject import Subject
+from skilldesk_server.commands.drafting.subject import Subject
 
 Answers = list[tuple[str, str]]  # Each model's name, and its text.
 

@@ -15,9 +15,9 @@ from skilldesk_schemas.formats.fingerprint import Fingerprint, is_current, only_
 from skilldesk_schemas.results.planned import Fingerprints
 from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.syntax.nodes import Node
-from skilldesk_server.lsp.results.align import align
-from skilldesk_server.lsp.results.latest import Unfinished, fingerprints_of
-from skilldesk_server.lsp.results.runnable import (
+from skilldesk_server.results.align import align
+from skilldesk_server.results.latest import Unfinished, fingerprints_of
+from skilldesk_server.results.runnable import (
     CHECKERS,
     EVALS,
     TASK,
@@ -26,8 +26,8 @@ from skilldesk_server.lsp.results.runnable import (
     RunnableFile,
     RunnableKind,
 )
-from skilldesk_server.lsp.results.setups import Setup, differences, setups_of
-from skilldesk_server.lsp.results.store import Stored
+from skilldesk_server.results.setups import Setup, differences, setups_of
+from skilldesk_server.results.store import Stored
 
 
 @dataclass(frozen=True, slots=True)

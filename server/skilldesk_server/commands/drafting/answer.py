@@ -13,7 +13,7 @@ from skilldesk_schemas.formats.fixtures import Copied, destination, workspace_pa
 from skilldesk_schemas.formats.triggers import LISTS, read_triggers
 from skilldesk_schemas.syntax.json_edits import dumps
 from skilldesk_schemas.syntax.nodes import find, shown
-from skilldesk_server.drafting.subject import Subject
+from skilldesk_server.commands.drafting.subject import Subject
 
 Json = dict[str, Any]
 

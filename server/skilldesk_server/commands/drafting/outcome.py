@@ -9,8 +9,8 @@ from skilldesk_grading.core.events import Ended
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.phrases import joined, spending
 from skilldesk_schemas.formats.drafts import MARK
+from skilldesk_server.commands.drafting.answer import Json
 from skilldesk_server.commands.targets import short_path
-from skilldesk_server.drafting.answer import Json
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""A skill's stored ablations and improvements, and whether they are stale. No LSP types."""
+"""A skill's stored ablations and improvements, and whether they are stale."""
 
 from collections.abc import Iterator
 from functools import lru_cache, partial
@@ -22,10 +22,10 @@ from skilldesk_schemas.results.stored import DAMAGE, UnreadableRun, read_run, re
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.lines import LINE_END
 from skilldesk_server.lint.discovery import kind_of
-from skilldesk_server.lsp.results.inputs import Digest, Input, whole_skill
-from skilldesk_server.lsp.results.runnable import EVALS, RunnableFile, runnable_in
-from skilldesk_server.lsp.results.store import Stored
-from skilldesk_server.lsp.results.view import changed_inputs
+from skilldesk_server.results.inputs import Digest, Input, whole_skill
+from skilldesk_server.results.runnable import EVALS, RunnableFile, runnable_in
+from skilldesk_server.results.store import Stored
+from skilldesk_server.results.view import changed_inputs
 
 _RUNS_READ = 20  # Of each kind. One may hold hundreds of trials.
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from skilldesk_grading.core.errors import InvalidInput, Place, Unavailable
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.decode import load, with_bom
+from skilldesk_server.commands.drafting.subject import Saved, require_saved
 from skilldesk_server.commands.targets import short_path
-from skilldesk_server.drafting.subject import Saved, require_saved
 from skilldesk_server.lint.rewriting import FixedFile, write
 
 

@@ -17,10 +17,10 @@ from skilldesk_schemas.syntax.json_edits import append, dumps
 from skilldesk_schemas.syntax.json_reader import read_json
 from skilldesk_schemas.syntax.lines import newline_of
 from skilldesk_schemas.syntax.nodes import Node
-from skilldesk_server.drafting.answer import Answer, Json, case_of, query_of
-from skilldesk_server.drafting.kept import Answers
-from skilldesk_server.drafting.prompt import CASES, QUERIES
-from skilldesk_server.drafting.subject import Subject
+from skilldesk_server.commands.drafting.answer import Answer, Json, case_of, query_of
+from skilldesk_server.commands.drafting.kept import Answers
+from skilldesk_server.commands.drafting.prompt import CASES, QUERIES
+from skilldesk_server.commands.drafting.subject import Subject
 from skilldesk_server.lint.config import Config
 from skilldesk_server.lint.config_loader import config_for
 from skilldesk_server.lint.engine import check_file

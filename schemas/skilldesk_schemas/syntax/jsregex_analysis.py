@@ -1,6 +1,7 @@
 """Finds JavaScript patterns that match everything or backtrack exponentially.
 
 A pattern is parsed into a tree and never run. It must already be known to compile.
+Polynomial backtracking is not looked for, nor is a loop with an anchor or a lookaround examined.
 """
 
 from __future__ import annotations

@@ -248,7 +248,10 @@ def _resolve(source: str, span: Span) -> tuple[NodeKind, Any]:
 
 
 def _merged(entries: list[Entry]) -> list[Entry]:
-    """With `<<: *defaults` replaced by the entries it brings. The mapping's own keys win."""
+    """With `<<: *defaults` replaced by the entries it brings. The mapping's own keys win.
+
+    This holds for every target, though Codex, Copilot CLI and pi do not follow a merge key.
+    """
     own: list[Entry] = []
     brought: dict[str, Entry] = {}
     for entry in entries:

@@ -28,7 +28,7 @@ def reference() -> str:
         "# Rules",
         "<!-- Generated from the rules' docstrings by `make docs`. -->",
         "`skilldesk explain RULE` prints the same text. Each severity is the rule's usual one;\n"
-        "[configuration](configuration.md) says how to change it or hide a finding.",
+        "[Find mistakes](check.md) says how to change it or hide a finding.",
     ]
     rows = ["| Rule | Files |", "| --- | --- |"]
     for id, pages in catalogue().items():

@@ -88,7 +88,10 @@ def write(change: FixedFile) -> Path:
 
 
 def _replace(path: Path, old: bytes, new: bytes) -> None:
-    """Replace the file atomically, keeping its owner and mode, unless it has changed meanwhile."""
+    """Replace the file atomically, keeping its owner and mode, unless it has changed meanwhile.
+
+    A hard link to it keeps the old text.
+    """
     status = path.stat()
     handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".skilldesk-")
     try:

@@ -1,4 +1,5 @@
-// The server's private messages; docs/language-server.md describes them.
+// The server's private messages, which may change in any release; see its lsp/features/explorer.py.
+// It sends no notification until it has been asked for `suites`.
 import { NotificationType, type Range, RequestType } from "vscode-languageclient/node";
 
 export type State = "passed" | "failed" | "errored" | "skipped";
@@ -17,12 +18,14 @@ export interface Result {
 }
 
 export interface Item {
+  /** An assertion keeps it through edits for as long as it keeps its verdict. */
   id: string;
   label: string;
   description?: string;
   /** The file that `range` is in, if not the suite's. */
   uri?: string;
   range: Range;
+  /** Present if it can run by itself. */
   selector?: string;
   running?: boolean;
   result?: Result;
@@ -63,8 +66,10 @@ export interface Artifacts {
 }
 
 interface Selection {
+  /** An id that whoever starts the run chooses. */
   run: string;
   uri: string;
+  /** Empty for every case. */
   selectors: string[];
 }
 

@@ -1,4 +1,4 @@
-"""Finds the cursor in frontmatter, by indentation."""
+"""Finds the cursor in frontmatter, by indentation, so not among the keys of `{a: b}`."""
 
 import re
 from dataclasses import replace

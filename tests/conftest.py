@@ -36,5 +36,6 @@ os.environ["PATH"] = without_clients(os.environ["PATH"])
 def empty_home(tmp_path_factory, monkeypatch):
     """The SDK also finds credentials in profiles under the home folder."""
     home = tmp_path_factory.mktemp("home")
-    monkeypatch.setenv("HOME", str(home))
+    for name in ("HOME", "USERPROFILE", "APPDATA"):  # Windows reads the last two.
+        monkeypatch.setenv(name, str(home))
     return home

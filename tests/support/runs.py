@@ -61,7 +61,7 @@ class Ran:
     requests: list
 
     def json(self, name):
-        return json.loads((self.folder / name).read_text())
+        return json.loads((self.folder / name).read_bytes())
 
     def verdicts(self, trial="eval-a"):
         return self.json(f"{trial}/grading.json")["assertion_results"]
@@ -80,7 +80,8 @@ def skilldesk(capsys, monkeypatch, tmp_path):
     The server takes both protocols: add `--provider openai` for Chat Completions.
     """
     monkeypatch.setattr(exchange, "FIRST_WAIT_S", 0.001)
-    handlers = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    ending = (n for n in signal.Signals if n.name in ("SIGINT", "SIGTERM", "SIGHUP"))
+    handlers = {number: signal.getsignal(number) for number in ending}
 
     def command(*words, model=None):
         words = [str(word) for word in words]

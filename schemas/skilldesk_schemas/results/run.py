@@ -25,7 +25,9 @@ _SOURCES = {"last-line": "the last line of output", "exit-status": "the exit sta
 class RunArm(NamedTuple):
     """One of the variants that a run tries.
 
-    The first is always `with_skill`, the skill as written. Only its failures fail a case.
+    The first is always `with_skill`, the skill as written. Only its failures fail a case. Format 2
+    stores these fields under `arms` in run.json, less the empty ones. An arm of --versus is
+    measured against the first, and any other against the reference.
     """
 
     id: Arm
@@ -58,6 +60,12 @@ class RunStage(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Usage:
+    """Stored as `token_usage` and `estimated_cost_usd`.
+
+    `token_usage.complete` is present only when false. If no call reported its usage, the cost and
+    the outer `total_tokens` of timing.json are null.
+    """
+
     input_tokens: int = 0
     output_tokens: int = 0
     cache_read_tokens: int = 0
@@ -104,7 +112,11 @@ class VerifierTest:
 
 @dataclass(frozen=True, slots=True)
 class Reward:
-    """Every trial of a task has one. Without a value, the trial's `error` says why."""
+    """Every trial of a task has one. Without a value, the trial's `error` says why.
+
+    grading.json stores the fields, in order, as `reward`, `reward_state`, `reward_source`,
+    `rewards`, `tests` (up to 1,000) and `reward_remarks`.
+    """
 
     value: float | None
     # A timed-out agent is still graded, so that state may come with a value.
@@ -126,6 +138,18 @@ class Reward:
 
 @dataclass(frozen=True, slots=True)
 class TrialResult:
+    """One trial, as its grading.json and timing.json hold it.
+
+    grading.json has the verdicts as `assertion_results`, and `wasted` as `wasted_usage`, which the
+    run's cost includes. In its `summary`, `ungraded` and `skipped` lie outside `total` and
+    `pass_rate`. The `fingerprint` has digests of the case, its fixtures and the skill, which tell
+    when the result is stale. A regrade keeps the file that it replaces as grading.N.json.
+
+    timing.json has the agent's `usage`, and `steps` as `turns`. Its `stop_reason` is the model's
+    last, in its provider's word, or ours, such as `turn_limit` or `time_limit`. `waited_ms`, if
+    present, went on a busy model server and is no part of `duration_ms`.
+    """
+
     key: TrialKey
     folder: Path  # Holds the seven artifacts.
     verdicts: tuple[Verdict, ...]
@@ -166,7 +190,15 @@ Trials = tuple[TrialResult, ...]
 
 @dataclass(frozen=True)
 class Run:
-    """A run's plan, with the results of the trials that have ended."""
+    """A run's plan, with the results of the trials that have ended.
+
+    run.json holds the plan, with `planned` as `trials`. Among its `options`, `project` is a digest
+    of the --workspace, and `looks` says how a run in rounds began: its `rounds`, and whether it was
+    tested after `every_round`. Such a run lists only the trials of the rounds that began.
+
+    A run in stages stores `staged_cases` as `cases`, and `is_complete` as `complete`. Each of its
+    `stages` has a `name`, how many of the `trials` are its own, in order, and whether it `ended`.
+    """
 
     folder: Path
     skill_name: str

@@ -1,4 +1,27 @@
-"""Where runs in stages are stored, and what they keep beside their trials."""
+"""Where runs in stages are stored, and what they keep beside their trials.
+
+They have format 2, with an arm for each variant, whose SKILL.md is a string in variants/ARM.json.
+--resume runs the missing, broken and unjudged trials of the stage that was cut short. A broken
+trial of a stage that ended stays, and counts as no evidence.
+
+An ablation names an arm for the sections that it lacks, counted from 1, as in `without-2-5`. Its
+effects are worked out from the grades whenever it is read. It keeps:
+
+    sections.json     Of each of `sections`: its `heading`, `name` (numbered if the heading
+                      repeats), `line`, `tokens`, `digest`, and any file that it is `repeated_in`.
+                      Also the body's `tokens`, and `is_cut`, which is true under --without, when
+                      only the sections that were cut are listed.
+
+An improvement has the stages `search`, `race` and `confirm`, and keeps:
+
+    candidates.json   Each --candidate's text by its name, so that --resume needs no file.
+    proposals/N.json  A rewrite's whole `text`, or why it was `unusable`.
+    search.json       How many rewrites were `tried`, and the reason for each `unusable` one.
+    choice.json       The race's winner: its `arm`, `name` and `diff`, how many it was `among`,
+                      whether cases were `held_out`, and the `unwanted` queries.
+    improvement.diff  A confirmed gain, for `git apply` in the folder where the command ran.
+    applied.json      Whether the last --apply wrote the text.
+"""
 
 from pathlib import Path
 from typing import Any

@@ -60,6 +60,19 @@ def calls_by_turn(turns: Sequence[Turn], calls: Sequence[_T]) -> list[tuple[Turn
 
 
 class Trace(NamedTuple):
+    """trace.json, which adds three parts to arc-skill-eval's shape.
+
+    `workspace` has the `changes` (the files created, modified and deleted by any means, and those
+    `unknown` past the capture limit), the `modes` other than 644 (755 for a folder), the number of
+    `entries`, and what is `notStored`: links, pipes and files past the limit.
+
+    `conversation` is there for a case with `turns` or `user`. It has the `turns`, the `userModel`,
+    and `endedBy`: `script`, `user`, `answer_limit`, or null after another error.
+
+    `raw` has the `system` prompt, the `calls`, what the agent `said` if it wrote several messages,
+    and all `messages`, in the shape of Anthropic's Messages API whatever the provider.
+    """
+
     prompt: str
     reply: str
     calls: tuple[Call, ...]

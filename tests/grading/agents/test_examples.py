@@ -43,7 +43,12 @@ def test_the_agent_with_a_model(run):
 
 def test_the_guide_shows_what_its_agent_scores(run):
     guide = (ROOT / "docs/custom-agents.md").read_text()
-    Path("mine.py").write_text(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1])
+    agent, retry = re.findall(r"```python\n(.*?)```", guide, re.DOTALL)
+    Path("mine.py").write_text(agent)
     ran = run("order-total", "--agent", "mine:Agent", "--all-conditions")
-    table = re.search(r"```text\n(.*?)```", guide, re.DOTALL)[1]
+    table = re.search(r"^Condition .*?(?=^\.\.\.$)", guide, re.DOTALL | re.MULTILINE)[0]
     assert " ".join(table.split()) in " ".join(ran.out.split())
+
+    act = "def act(self, obs):\n"
+    Path("mended.py").write_text(agent.replace(act, act + retry))
+    assert run("order-total", "--agent", "mended:Agent", "--condition", "src-exec").code == 0

@@ -23,7 +23,7 @@ class OfferedSkill:
 
 @dataclass(frozen=True, slots=True)
 class OfferedTool:
-    """A tool of a mocked MCP server, for the action `call_tool`."""
+    """A tool of an MCP server, real or mocked, for the action `call_tool`."""
 
     name: str
     description: str
@@ -35,7 +35,11 @@ class SkillShiftError(Exception):
 
 
 class SkillRecordingError(SkillShiftError, RuntimeError):
-    """The recorder was used in a way that would make its counts wrong."""
+    """The recorder was used in a way that would make its counts wrong.
+
+    It is raised for a blank id or a call inside another, neither of which is counted, for
+    `recorder.reset()` inside a block, and for `call.fail()` after one. SkillShift ignores the last.
+    """
 
 
 class InvalidTask(SkillShiftError, ValueError):
@@ -44,7 +48,36 @@ class InvalidTask(SkillShiftError, ValueError):
 
 @dataclass(frozen=True)
 class TaskSpec:
-    """The description of one trial, which `reset` receives."""
+    """The description of one trial, which `reset` receives. It holds no assertion or answer.
+
+    `--agent module:attribute` names a class, or a factory without arguments. The agent is made once
+    before the run as a check, then anew in a new process for each trial, and for each step of a
+    task with several. `--case-timeout` covers its import. On a web task, that time starts once the
+    browser is at the start page.
+
+    Attributes:
+        intent: The prompt.
+        skills: The skills on offer, of which the baseline of `--compare` has none. Each has a
+            `name`, a `description`, the `location` of its SKILL.md in the sandbox, and
+            `instructions`: its body under `--attach inline` or on a web task, and otherwise empty.
+        files: The inputs in the workspace, without those that a task's Dockerfile copies.
+        tools: The tools of the case's `mcpMocks` or the task's MCP servers, for `call_tool`. Each
+            has a `name`, a `description` and an `input_schema`.
+        uid: `SKILL.CASE.TRIAL`, as in per_task.jsonl. On a web task, this and the next three are
+            the benchmark's.
+        family_id: `SKILL.CASE`.
+        legacy_id: Empty outside a web task.
+        site: The name of the skill, or of the folder of tasks.
+        condition: `src`, `src-perc`, `src-exec`, `tgt`, `tgt-perc` or `tgt-exec`.
+        site_version: `v2` under the `tgt` conditions, and otherwise `v1`.
+        max_steps: How often `act` may be called, from `--max-turns`. Running out is an error in
+            evals, and a failure on a web task. A task's verifier still grades the work.
+        metadata: `workspace` is the working directory in the sandbox. A web task has
+            `intent_template_id` instead.
+
+    If the agent imports an installed `skillshift` package, its task, observations and recorder are
+    instances of that package's classes too. Without one, `TaskSpec.from_task_ref` is absent.
+    """
 
     uid: str
     family_id: str = ""
@@ -68,20 +101,63 @@ class TaskSpec:
 
 @dataclass(frozen=True)
 class Observation:
-    """The result of the previous step, which `act` receives."""
+    """The result of the previous step, which `act` receives.
+
+    `act` returns the next step's actions as text, one call a line:
+
+        read(path)                      Reads a text file. A relative path starts at the workspace.
+        write(path, content)            Creates or replaces a file.
+        edit(path, old_text, new_text)  Replaces a passage that occurs once.
+        bash(command)                   Runs a command in a fresh shell.
+        call_tool(name, arguments)      Calls one of `task.tools`, with a JSON object as text.
+        send_msg_to_user(text)          Ends the trial, with `text` as the reply.
+        report_infeasible(reason)       Ends the trial, with the reply `N/A: reason`.
+
+    Each argument is one string literal, given by place or by name. Raw and triple-quoted strings,
+    blank lines and `#` comments are allowed. A step holds up to 100 calls, 2,000,000 characters,
+    and 10,000 words and signs outside its strings and comments. If a line cannot be parsed, none
+    runs. Otherwise they run in order until one fails or ends the trial.
+
+    On a web task the actions are BrowserGym's. The task ends at the first step after which its
+    checks pass, at a message to the user, or when a tab leaves the task's sites.
+
+    If `act` raises, exits or hangs, only its trial is lost, and keeps its steps and skill calls so
+    far. In the traceback and in all that the agent prints, the values of variables whose names end
+    in `_KEY`, `_TOKEN`, `_SECRET` or `_PASSWORD` are masked. Except on Windows, the agent's process
+    group ends with the trial.
+
+    Attributes:
+        step: Counted from 0.
+        goal: The prompt.
+        last_action: What `act` returned last.
+        last_action_output: The outputs of those actions that worked, joined by line ends. Of each,
+            64 KB are kept, from its start and its end.
+        last_action_error: Empty, or why an action was refused or failed. For a command, that is its
+            output and its exit code.
+
+    The rest describe the browser of a web task, and are otherwise None or empty:
+        url: The address of the tab in front.
+        open_pages_urls: The addresses of all tabs.
+        active_page_index: The place among them of the tab in front.
+        axtree: The accessibility tree, with the id that actions take in square brackets.
+        html: The pruned HTML.
+        screenshot: A NumPy array of 720 rows of 1280 RGB pixels.
+        page: The live Playwright page. The agent may drive it, and is then not confined.
+        raw: BrowserGym's own observation, with `axtree_txt` and `pruned_html` added.
+    """
 
     step: int
     goal: str
     url: str | None = None
-    axtree: str = ""  # The accessibility tree, with the ids that actions take.
-    html: str = ""  # Pruned.
-    screenshot: Any = None  # An array of rows of RGB pixels.
+    axtree: str = ""
+    html: str = ""
+    screenshot: Any = None
     last_action: str = ""
     last_action_error: str = ""
     open_pages_urls: tuple[str, ...] = ()
     active_page_index: int = 0
-    raw: Mapping[str, Any] = field(default_factory=dict)  # BrowserGym's own observation.
-    page: Any = None  # Playwright's, live.
+    raw: Mapping[str, Any] = field(default_factory=dict)
+    page: Any = None
     last_action_output: str = ""
 
 
@@ -158,7 +234,19 @@ class OpenCall:
 
 
 class SkillRecorder:
-    """Wrap each run of a skill in `with recorder.call(skill_id) as call:`."""
+    """Wrap each use of a skill in `with recorder.call(skill_id) as call:`.
+
+    Leave out a skill that was only looked up. An action runs after `act` returns, so either record
+    it in the next step, or keep the block open across steps in a generator.
+
+    Each block is one call. It fails if `call.fail(reason=None)` is used in it, if an exception
+    leaves it (the exception goes on, and the reason is `Type: message`), or if a crash or a limit
+    ends the trial inside it. The agent's last message, or solving its web task, does not fail it.
+
+    Read the calls back with `n_calls`, `n_failures`, `calls_by_skill()` and `events()`. An event
+    has `skill_id`, `outcome` (`success` or `failure`), `reason`, `task_uid`, `condition` and
+    `index`.
+    """
 
     # An installed SkillShift has classes of its own, which `skillshift.py` puts here.
     _event_type, _call_type, _outcomes = SkillEvent, OpenCall, SkillCallOutcome

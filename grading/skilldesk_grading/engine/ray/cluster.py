@@ -1,4 +1,8 @@
-"""All that touches Ray: joining or starting a cluster, and calling a worker on it."""
+"""All that touches Ray: joining or starting a cluster, and calling a worker on it.
+
+Ray cannot be hurried: if the address has another kind of server, the refusal and Ctrl-C wait about
+90 s. After `kill -9`, two idle agents of the instance that we started stay for a minute.
+"""
 
 import asyncio
 import logging

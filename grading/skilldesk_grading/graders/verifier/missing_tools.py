@@ -2,6 +2,8 @@
 
 Most verifiers write 0 in both cases. Their output may quote the agent, so a complaint counts only
 if it is about something that the scripts download, and the sandbox is then asked whether it is so.
+A failed download of uv, npm, curl, wget or git cannot be confirmed in that way, and a tool that the
+agent removed counts as missing.
 """
 
 import re

@@ -1,6 +1,10 @@
 """Rewrites a Dockerfile for an engine without BuildKit, so that it builds what BuildKit would.
 
 The author's files move to `context/`, where no `COPY` can reach the files that the rewrite adds.
+
+Known differences remain. A here-document's script lies in /dev/shm, where BuildKit uses /dev/pipes.
+`--link` is an ordinary copy, which follows a link in the target's path. Mounts are Podman's own, so
+empty folders above their targets may remain, and a `size` is ignored.
 """
 
 import glob

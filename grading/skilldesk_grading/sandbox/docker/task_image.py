@@ -215,7 +215,10 @@ class Build:
             return self._image(api, source, builder, ids)
 
     def hang_up(self) -> None:
-        """Close the build's connection, which is the only way to make an engine stop building."""
+        """Close the build's connection, which is the only way to make an engine stop building.
+
+        Podman 4.3 still lets the current `RUN` line run on.
+        """
         from docker.types.daemon import CancellableStream
 
         if self._response is not None:

@@ -38,7 +38,7 @@ vsix: $(EXT_DEPS) | $(BIN)/pip
 	$(NPM) run package -- --out ../dist/skilldesk.vsix
 
 docs: .venv/installed
-	$(BIN)/python -c 'import pathlib, skilldesk_server.cli.explain as e; pathlib.Path("docs/rules.md").write_bytes(e.reference().encode())'
+	$(BIN)/python docs/generate.py
 
 bench: .venv/installed-dev .venv/peers/installed
 	@test -n "$(SKILLS)" || { echo "Name a folder of skills: make bench SKILLS=DIR" >&2; exit 2; }

@@ -33,11 +33,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         default=Path(),
         metavar="RUN",
-        help="the run to start from; alone, it is compared with the run before it, and a skill "
-        "stands for its newest two (default: this folder)",
+        help="the older run. Alone, a run is compared with the one before it, and a skill, a task "
+        "or a file of trigger queries stands for its newest two runs (default: .)",
     )
     parser.add_argument(
-        "second", type=Path, nargs="?", metavar="RUN", help="a run, or a skill for its newest"
+        "second",
+        type=Path,
+        nargs="?",
+        metavar="RUN",
+        help="the newer run, or a skill for its newest",
     )
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 

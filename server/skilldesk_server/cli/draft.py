@@ -4,7 +4,6 @@ import argparse
 import asyncio
 import json
 import shlex
-from pathlib import Path
 
 from skilldesk_grading.core.errors import REFUSALS
 from skilldesk_grading.core.events import Event
@@ -12,7 +11,6 @@ from skilldesk_grading.core.options import OPTIONS
 from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.results.traits import CLIENT_NAMES
 from skilldesk_schemas.syntax.nodes import harmless
 from skilldesk_server.cli import flags
 from skilldesk_server.cli.run import refuse
@@ -27,22 +25,21 @@ _DRAFT_ALONE = {"sections", "resume", "max_cost", "max_tokens", "timeout_s"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", type=Path, metavar="SKILL", help="a skill's folder")
+    flags.add_skill_argument(parser)
     flags.add_flags(
         parser,
-        {"": "sections resume json"},
-        flags.MODEL,
-        {"a client as the writer": "agent login sandbox image"},
-        {"cost": f"{flags.COST['cost']} timeout_s"},
+        {"everyday flags": "sections dry_run resume json"},
+        {"the model that writes": f"{flags.MODEL} agent login sandbox image"},
+        {"cost and limits": "max_cost max_tokens timeout_s"},
         {
-            "only repeated in the `run` command that is printed next": f"{flags.JUDGE['judge']} "
+            "only copied to the `skilldesk run` command that it suggests next": f"{flags.JUDGE} "
             "attach network host_variables max_turns memory_mb processes concurrency"
         },
         resume="finish an earlier draft, and ask only for what it lacks",
         model="the model that writes (default: {})",
-        agent=f"anthropic (the default), or a client: {', '.join(CLIENT_NAMES)}",
+        agent=flags.MODEL_AGENTS,
         dry_run="say what it would cost, and ask no model",
-        timeout_s="the time for one answer (default: {:g})",
+        timeout_s="the time limit for one answer (default: {:g})",
     )
 
 

@@ -18,8 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("format", choices=("harbor",), help="the format to write")
     add("path", type=Path, metavar="PATH", help="a skill, its evals.json, or a folder of skills")
-    add("--out", type=Path, required=True, metavar="DIR", help="gets one folder for each task")
-    text = "export only this case; may be repeated"
+    add("--out", type=Path, required=True, metavar="DIR", help="where the tasks' folders go")
+    text = "export only this case; repeatable"
     add("--case", action="append", default=[], metavar="ID", help=text)
 
 

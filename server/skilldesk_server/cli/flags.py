@@ -10,20 +10,28 @@ from typing import Any
 from skilldesk_grading.core.options import DEFAULTS, OPTIONS
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.core.values import SWITCH, ValueType
+from skilldesk_schemas.results.traits import CLIENT_NAMES
 
 # The groups that several commands share: each one's title in --help, and its options.
-REPEATS = {"repeats": "trials concurrency resume", "other machines": "executor ray_address"}
-MODEL = {"model": "model provider base_url max_output_tokens"}
-JUDGE = {"judge": "judge_model judge_provider judge_base_url judge_agent no_judge"}
-SANDBOX = {
-    "sandbox and limits": "sandbox image network host_variables "
-    "timeout_s max_turns memory_mb processes"
-}
-COST = {"cost": "dry_run max_cost max_tokens"}
-OUTPUT = {"output": "json output_dir iteration"}
+MODEL = "model provider base_url max_output_tokens"
+JUDGE = "judge_model judge_provider judge_base_url judge_agent no_judge"
+LIMITS = "timeout_s max_turns memory_mb processes"
+ISOLATION = "sandbox image network host_variables"
+AGENT_GROUP = {"the agent and its model": f"agent login {MODEL}"}
+JUDGE_GROUP = {"the judge (the model that grades assertions written as sentences)": JUDGE}
+COST_GROUP = {"cost and limits": f"max_cost max_tokens concurrency {LIMITS}"}
+SANDBOX_GROUP = {"the sandbox (where commands run, apart from your files)": f"{ISOLATION} {LIMITS}"}
+OUTPUT_GROUP = {"output": "json output_dir iteration"}
+CLUSTER_GROUP = {"many machines, with the Ray library": "executor ray_address"}
+
+# For the commands whose agent must ask a model.
+MODEL_AGENTS = (
+    "anthropic (the default) is the built-in agent, for any provider. The others are clients, "
+    f"which are agent programs that you install: {', '.join(CLIENT_NAMES)}"
+)
 
 
-def add_flags(parser: argparse.ArgumentParser, *groups: Mapping[str, str], **helps: str) -> None:
+def add_flags(parser: argparse._ActionsContainer, *groups: Mapping[str, str], **helps: str) -> None:
     """A group without a title joins the general options. `helps` replace an option's own."""
     for title, names in (item for group in groups for item in group.items()):
         add = (parser.add_argument_group(title) if title else parser).add_argument
@@ -35,10 +43,15 @@ def add_flags(parser: argparse.ArgumentParser, *groups: Mapping[str, str], **hel
                 add(OPTIONS[name].flag, dest=name, default=None, help=text, **_syntax(name))
 
 
+def add_skill_argument(parser: argparse.ArgumentParser) -> None:
+    text = "a skill's folder (default: .)"
+    parser.add_argument("paths", nargs="*", type=Path, metavar="SKILL", help=text)
+
+
 def add_folder_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--task-dir", required=True, type=Path, metavar="T", help="the task's folder")
-    add("--workspace", required=True, type=Path, metavar="W", help="where the agent works")
+    add("--task-dir", required=True, type=Path, metavar="DIR", help="the task's folder")
+    add("--workspace", required=True, type=Path, metavar="DIR", help="the agent's folder")
 
 
 def request_from(args: argparse.Namespace, *paths: object) -> RunRequest:

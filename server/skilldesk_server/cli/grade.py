@@ -25,7 +25,7 @@ from skilldesk_server.commands.task_targets import plan_one
 
 def configure(parser: argparse.ArgumentParser) -> None:
     flags.add_folder_flags(parser)
-    flags.add_flags(parser, {"": "json"}, flags.SANDBOX)
+    flags.add_flags(parser, {"": "json"}, flags.SANDBOX_GROUP)
 
 
 def execute(args: argparse.Namespace) -> int:

@@ -46,7 +46,6 @@ class _Claim(NamedTuple):
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Without --wrong, --right or --remove, it lists the verdicts and the labels."
     text = "a skill or evals.json for each case's newest result, or a run's folder"
     parser.add_argument("path", type=Path, metavar="SKILL", help=text)
     say = parser.add_mutually_exclusive_group().add_argument
@@ -54,13 +53,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     say("--right", action="store_true", help="the judge is right")
     text = "remove the verdict's label, or the label with this id"
     say("--remove", nargs="?", const=True, metavar="ID", help=text)
-    parser.add_argument("--note", help="why, for whoever reads the label")
+    parser.add_argument("--note", metavar="TEXT", help="your reason, for whoever reads the label")
     add = parser.add_argument_group("which verdict, where there are several").add_argument
     add("--case", metavar="ID", help="its case")
     add("--claim", metavar="N|WORDS", help="its assertion's number, or some of its words")
-    add("--trial", type=int, metavar="N", help="its trial (default: the first that failed)")
-    add("--arm", default=WITH_SKILL, help=f"such as without_skill (default: {WITH_SKILL})")
-    add("--condition", choices=CONDITIONS, help="its condition")
+    add("--trial", type=int, metavar="N", help="which attempt (default: the first that failed)")
+    text = f"its side of a comparison, such as without_skill (default: {WITH_SKILL})"
+    add("--arm", default=WITH_SKILL, help=text)
+    add("--condition", choices=CONDITIONS, help="the `run --condition` under which it was given")
 
 
 def execute(args: argparse.Namespace) -> int:

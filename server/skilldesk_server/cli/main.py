@@ -8,41 +8,40 @@ import os
 import sys
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import NoReturn
 
 from skilldesk_server.cli.streams import guarded
 
-# Each is a module here with `configure(parser)` and `execute(args) -> int`.
+# Each command's module, which has `configure(parser)` and `execute(args) -> int`.
+# `pages.py` holds what --help says of it.
 COMMANDS = {
-    "check": "find mistakes in SKILL.md, evals.json and task.toml",
-    "run": "run a skill's evals, or tasks, in a sandbox",
-    "init": "start a new skill or task",
-    "explain": "show a rule's page, or list the rules",
-    "regrade": "grade a stored run against the assertions as they are now",
-    "label": "say that the judge is wrong or right about a claim",
-    "diff": "say what was fixed and what broke between two stored runs",
-    "triggers": "find out which requests make an agent load a skill",
-    "ablate": "measure what each section of a skill is worth",
-    "improve": "search for a better text of a skill, and confirm the gain",
-    "draft": "let a model propose eval cases and trigger queries",
-    "audit": "find out whether a task is sound",
-    "materialize": "prepare a task's workspace for an outside agent",
-    "grade": "score a workspace with its task's verifier",
-    "report": "write a stored run as HTML, Markdown, JUnit XML or SkillShift results",
-    "validate": "check a SkillShift results.json",
-    "env": "say whether SkillShift's sites are set up and answer",
-    "export": "write eval cases as Harbor tasks",
-    "doctor": "say what this machine can run, and how to mend the rest",
-    "lsp": "start the language server on stdio",
+    **{name: name for name in ("init", "check", "explain", "doctor", "report", "diff", "label")},
+    **{name: name for name in ("draft", "materialize", "grade", "export", "env", "validate")},
+    **{name: name for name in ("completion", "lsp")},
+    **dict.fromkeys(("run", "regrade", "triggers", "ablate", "improve", "audit"), "run"),
 }
-_MODULES = dict.fromkeys(("triggers", "ablate", "improve", "audit", "regrade"), "run")
 
 
 class _Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
-        # To find the terminal's width, argparse would import shutil and three compressors.
-        formatter = partial(argparse.HelpFormatter, width=79)
-        super().__init__(allow_abbrev=False, formatter_class=formatter, **options)
+    """Help is imported and built only to be printed, since `check` must start quickly."""
+
+    def format_help(self) -> str:
+        from skilldesk_server.cli.help import help_of
+
+        return help_of(self)
+
+    def error(self, message: str) -> NoReturn:
+        _refuse(self.prog, message)
+
+
+def command_parser(name: str) -> argparse.ArgumentParser:
+    # To find the terminal's width, argparse would import shutil and three compressors.
+    formatter = partial(argparse.HelpFormatter, width=79)
+    parser = _Parser(f"skilldesk {name}", allow_abbrev=False, formatter_class=formatter)
+    module = importlib.import_module(f"{__package__}.{COMMANDS[name]}")
+    module.configure(parser)
+    parser.set_defaults(command=name, execute=module.execute)
+    return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -59,26 +58,40 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(words: list[str]) -> int:
-    parser = _Parser(prog="skilldesk", description="Check Agent Skills and run their evals.")
-    parser.add_argument("--version", action="store_true", help="print the version and exit")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    chosen = [name for name in words[:1] if name in COMMANDS]
-    for name in chosen or COMMANDS:
-        command = commands.add_parser(name, help=COMMANDS[name], description=COMMANDS[name])
-        if chosen:
-            module = importlib.import_module(f"{__package__}.{_MODULES.get(name, name)}")
-            module.configure(command)
-            command.set_defaults(execute=module.execute)
-    args = parser.parse_args(words)
-    if args.version:
-        from importlib.metadata import version
+    if not words or words[0] not in COMMANDS:
+        return _without_command(words)
+    parser = command_parser(words[0])
+    args, unknown = parser.parse_known_args(words[1:])
+    if unknown:
+        from skilldesk_server.cli.help import unknown_arguments
 
-        print(f"skilldesk {version('skilldesk')}")
-        return 0
-    if args.command is None:
-        parser.print_help(sys.stderr)
-        return 2
+        parser.error(unknown_arguments(parser, unknown))
     return _execute(args)
+
+
+def _without_command(words: list[str]) -> int:
+    from skilldesk_server.cli.help import overview, unknown_command
+
+    match words:
+        case []:
+            print(overview(), end="", file=sys.stderr)
+            return 2
+        case ["-h" | "--help", *_]:
+            print(overview(), end="")
+        case ["--version", *_]:
+            from importlib.metadata import version
+
+            print(f"skilldesk {version('skilldesk')}")
+        case _:
+            _refuse("skilldesk", unknown_command(words[0]))
+    return 0
+
+
+def _refuse(prog: str, message: str) -> NoReturn:
+    from skilldesk_schemas.syntax.nodes import harmless
+
+    print(f"{prog}: {harmless(message)}\nSee `{prog} --help`.", file=sys.stderr)
+    raise SystemExit(2)
 
 
 def _execute(args: argparse.Namespace) -> int:

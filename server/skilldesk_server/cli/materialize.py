@@ -16,10 +16,10 @@ from skilldesk_server.commands.task_targets import plan_one
 def configure(parser: argparse.ArgumentParser) -> None:
     flags.add_folder_flags(parser)
     add = parser.add_argument
-    text = "whether the workspace gets the task's skills"
+    text = "whether the folder gets the task's skills"
     add("--skills-mode", required=True, choices=("with", "without"), help=text)
-    add("--clean", action="store_true", help="first empty a workspace that this command made")
-    text = "accept a task that reads this variable of yours; its value is not written"
+    add("--clean", action="store_true", help="first empty the folder, if this command filled it")
+    text = "accept a task that reads this environment variable of yours; its value is not written"
     flags.add_flags(parser, {"": "host_variables"}, host_variables=text)
     parser.set_defaults(network=True)  # Nothing runs, so there is nothing to allow.
 

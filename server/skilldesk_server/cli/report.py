@@ -27,21 +27,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "run",
         type=Path,
         metavar="RUN",
-        help="a run's folder, a skill for its newest run, or an --output-dir for each skill's; "
-        "for skillshift, a per_task.jsonl too",
+        help="a run's folder, a skill for its newest run, or the --output-dir of a run for each "
+        "skill's newest. The skillshift format also takes a per_task.jsonl",
     )
     formats = ("html", *_RENDERERS, "skillshift")
     parser.add_argument(
-        "--format", choices=formats, help="default: html, or with --name skillshift"
+        "--format", choices=formats, help="what to write (default: html, or skillshift with --name)"
     )
     parser.add_argument(
         "--out",
         type=Path,
         metavar="PATH",
-        help="the file to write (default: report.html in the run's folder for HTML, else stdout); "
-        "for skillshift, the folder (default: submission)",
+        help="the file to write. By default, HTML goes to report.html in the run's folder, and "
+        "Markdown and JUnit are printed. For skillshift it is a folder (default: submission)",
     )
-    parser.add_argument("--name", help="for skillshift: the entry's name")
+    parser.add_argument("--name", help="for skillshift: the submission's name")
     parser.add_argument("--model", help="for skillshift: the model's id")
 
 

@@ -15,7 +15,6 @@ from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.core.values import COUNT, NUMBER
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.results.traits import CLIENT_NAMES
 from skilldesk_schemas.syntax.nodes import harmless
 from skilldesk_server.cli import flags
 from skilldesk_server.cli.terminal import Terminal
@@ -23,6 +22,7 @@ from skilldesk_server.commands import as_json, triggers
 from skilldesk_server.commands.request import start
 
 _NO_TIMEOUT_S = 14 * 24 * 3600.0  # Every wait has a bound, and this one fits any timer.
+_GIVEN = "the sandbox, and what the agent gets"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,37 +30,41 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _run_flags(parser: argparse.ArgumentParser) -> None:
-    text = "a skill, a task, a folder of them, or a folder of web tasks"
+    text = "a skill, a task (a job that a script scores), or a folder of them (default: .)"
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=text)
     flags.add_flags(
         parser,
-        {"what to run": "cases skills compare baseline fresh extra_skills attach skills_mode"},
-        {"rounds": "until_decided"},
-        {"further arms": "versus"},
-        {"in a repository": "changed"},
-        {"a project to work in": "workspace mounts"},
-        flags.REPEATS,
-        flags.MODEL,
-        flags.JUDGE,
-        {"other agents": "agent login offline replay_from"},
-        {"robustness": "conditions all_conditions fault_mode seed"},
-        {"web tasks": "sites site_command browser headed out save_trajectories"},
-        flags.SANDBOX,
-        flags.COST,
-        {"gates for CI": "strict min_pass_rate fail_if_worse"},
-        flags.OUTPUT,
+        {"everyday flags": "cases compare trials dry_run resume"},
+        flags.AGENT_GROUP,
+        {"comparing": "baseline until_decided versus fresh"},
+        {_GIVEN: f"{flags.ISOLATION} workspace mounts extra_skills attach skills_mode"},
+        flags.JUDGE_GROUP,
+        flags.COST_GROUP,
+        {
+            "scripts and CI": "skills changed min_pass_rate fail_if_worse strict offline "
+            "replay_from json output_dir iteration"
+        },
+        {
+            "conditions (the same cases in a changed environment)": "conditions all_conditions "
+            "fault_mode seed"
+        },
+        flags.CLUSTER_GROUP,
     )
-    add, count = (
-        parser.add_argument_group("SkillShift's names").add_argument,
-        flags.parser_of(COUNT),
-    )
-    add("--all", action="store_true", help="every site, under all six conditions")
-    add("--tasks", dest="cases", nargs="+", action="extend", metavar="UID", help="as --case")
-    text = "as --max-turns (default for web tasks: 10)"
+    _web_flags(parser)
+
+
+def _web_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("web tasks, as in SkillShift (a benchmark of web agents)")
+    flags.add_flags(group, {"": "sites site_command browser headed out save_trajectories"})
+    add, count = group.add_argument, flags.parser_of(COUNT)
+    add("--all", action="store_true", help="run every site under all six conditions")
+    text = "run only these tasks, each by its task_id or as in skillshift.wordpress.v1.0"
+    add("--tasks", dest="cases", nargs="+", action="extend", metavar="UID", help=text)
+    text = "the same as --max-turns (default for web tasks: 10)"
     add("--max-steps", dest="max_turns", type=count, metavar="N", help=text)
-    text = "as --case-timeout; 0 for none"
+    text = "the same as --case-timeout, but 0 means no limit"
     add("--task-timeout", dest="timeout_s", type=_seconds, metavar="SECONDS", help=text)
-    add("--workers", dest="concurrency", type=count, metavar="N", help="as --concurrency")
+    add("--workers", dest="concurrency", type=count, metavar="N", help="the same as --concurrency")
 
 
 def _seconds(text: str) -> float:
@@ -84,37 +88,39 @@ def _with_skillshifts_defaults(request: RunRequest, every: bool) -> RunRequest:
 
 
 def _triggers_flags(parser: argparse.ArgumentParser) -> None:
-    text = "a skill, a folder of skills, or a trigger file"
+    text = "a skill, a folder of skills, or a file of queries (default: .)"
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=text)
     flags.add_flags(
         parser,
-        {"what to run": "cases changed extra_skills agent login"},
-        flags.REPEATS,
-        flags.MODEL,
-        flags.SANDBOX,
-        flags.COST,
-        flags.OUTPUT,
-        cases="only this query; repeatable",
-        extra_skills="one more rival",
-        agent=f"anthropic (the default), or a client: {', '.join(CLIENT_NAMES)}",
-        trials=f"run each query this many times (default: {triggers.TRIALS})",
-        max_turns=f"the turns in which to read the skill (default: {triggers.MAX_TURNS})",
+        {"everyday flags": "cases trials extra_skills dry_run resume changed"},
+        flags.AGENT_GROUP,
+        {"the sandbox (where commands run, apart from your files)": flags.ISOLATION},
+        flags.COST_GROUP,
+        flags.OUTPUT_GROUP,
+        flags.CLUSTER_GROUP,
+        cases="test only this query; repeatable",
+        extra_skills="offer the agent this skill too, or a folder of skills, so that it has to "
+        "choose; repeatable",
+        agent=flags.MODEL_AGENTS,
+        trials=f"send each query this many times (default: {triggers.TRIALS})",
+        max_turns=f"the turns that the agent has to load the skill (default: {triggers.MAX_TURNS})",
     )
 
 
-def _staged_flags(own: str, parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", type=Path, metavar="SKILL", help="a skill's folder")
+def _staged_flags(own: str, budget: str, parser: argparse.ArgumentParser) -> None:
+    flags.add_skill_argument(parser)
     flags.add_flags(
         parser,
-        {"what to run": f"{own} max_trials cases extra_skills attach seed concurrency resume"},
-        {"a project to work in": "workspace mounts"},
-        flags.MODEL,
-        flags.JUDGE,
-        {"other agents": "agent login", "other machines": "executor ray_address"},
-        flags.SANDBOX,
-        flags.COST,
-        flags.OUTPUT,
-        seed="seeds the choice of trials (default: {})",
+        {"everyday flags": f"{own} max_trials dry_run cases resume seed"},
+        flags.AGENT_GROUP,
+        {_GIVEN: f"{flags.ISOLATION} workspace mounts extra_skills attach"},
+        flags.JUDGE_GROUP,
+        flags.COST_GROUP,
+        flags.OUTPUT_GROUP,
+        flags.CLUSTER_GROUP,
+        agent=flags.MODEL_AGENTS,
+        max_trials=f"the most trials in all (default: {budget})",
+        seed="the seed for the random choice of trials (default: {})",
         dry_run="say how many trials it may take, and run none",
     )
 
@@ -123,7 +129,7 @@ def _audit_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths", nargs=1, type=Path, metavar="TASK", help="a task's folder, task.toml or task.md"
     )
-    flags.add_flags(parser, flags.SANDBOX, flags.OUTPUT)
+    flags.add_flags(parser, flags.OUTPUT_GROUP, flags.SANDBOX_GROUP)
 
 
 def _regrade_flags(parser: argparse.ArgumentParser) -> None:
@@ -131,22 +137,30 @@ def _regrade_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs=1, type=Path, metavar="RUN", help=text)
     flags.add_flags(
         parser,
-        {"": "cases fresh labels strict json"},
-        {"judge": f"{flags.JUDGE['judge']} login provider base_url max_output_tokens"},
-        {"`command` assertions": "sandbox image mounts network timeout_s memory_mb processes"},
-        timeout_s="the time for each command, and for the judge (default: 600)",
-        fresh="ask the judge again about claims it has decided",
-        judge_model="the judge's model (default: the run's own judge)",
-        login="let your own signed-in --judge-agent judge, and use no key",
-        provider="the run's own --provider, which the judge's defaults to",
+        {"everyday flags": "cases fresh labels strict json"},
+        {"the judge": f"{flags.JUDGE} login provider base_url max_output_tokens"},
+        {
+            "the sandbox for assertions that run a command": "sandbox image mounts network "
+            "timeout_s memory_mb processes"
+        },
+        cases="grade only this case; repeatable",
+        timeout_s="the time limit for each command, and for the judge (default: {:g})",
+        fresh="ask the judge again about the assertions that it has already decided",
+        judge_model="the judge's model (default: the one in skilldesk.toml, or else the run's)",
+        no_judge="ask no judge: new assertions that need one are skipped, and the others keep "
+        "their verdicts",
+        login="let the --judge-agent that you are signed in to judge, in place of an API key",
+        provider="the --provider that the run had, which is the judge's by default",
     )
 
 
 _FLAGS: dict[str, Callable[[argparse.ArgumentParser], None]] = {
     "run": _run_flags,
     "triggers": _triggers_flags,
-    "ablate": partial(_staged_flags, "without"),
-    "improve": partial(_staged_flags, "part candidates apply"),
+    "ablate": partial(_staged_flags, "without", "96 to 240, by the cases"),
+    "improve": partial(
+        _staged_flags, "part apply candidates", "150, or more for over five candidates"
+    ),
     "audit": _audit_flags,
     "regrade": _regrade_flags,
 }

@@ -1,6 +1,8 @@
 """`skilldesk validate`: SkillShift's checks of a results.json and its receipt."""
 
 import argparse
+import os
+import shlex
 import sys
 from pathlib import Path
 
@@ -17,20 +19,31 @@ from skilldesk_schemas.formats.skillshift_checks import (
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_schemas.syntax.nodes import harmless
 from skilldesk_server.cli.check.output import count
+from skilldesk_server.lint.discovery import discover, kind_of
+from skilldesk_server.lint.folder import place_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help=f"a SkillShift {RESULTS_FILE}, under any name")
-    add("--receipt", type=Path, metavar="FILE", help=f"default: {RECEIPT_FILE} beside the results")
-    add("--digests", type=Path, metavar="FILE", help="a JSON object of official image digests")
+    text = f"a {RESULTS_FILE} under any name, or its folder (default: .)"
+    add("file", nargs="?", default=Path(), type=Path, metavar="FILE", help=text)
+    text = f"the record of how the results were made (default: {RECEIPT_FILE} beside them)"
+    add("--receipt", type=Path, metavar="FILE", help=text)
+    text = 'the digests of the sites\' official images, as {"gitlab-v12": "sha256:..."}'
+    add("--digests", type=Path, metavar="FILE", help=text)
 
 
 def execute(args: argparse.Namespace) -> int:
     files = Files()
-    if args.file.is_dir():
-        args.file /= RESULTS_FILE
     try:
+        if _is_for_check(args.file, files):
+            path = f"./{args.file}" if str(args.file).startswith("-") else str(args.file)
+            raise InvalidInput(
+                "this command is for submissions to the SkillShift benchmark. For skills, their "
+                f"test cases and tasks, run: skilldesk check {shlex.quote(path)}"
+            )
+        if os.path.isdir(args.file):
+            args.file /= RESULTS_FILE
         if args.file.name == RECEIPT_FILE:
             raise InvalidInput(f"{args.file} is a receipt; name the {RESULTS_FILE} beside it")
         results = load_document(args.file, files)
@@ -55,6 +68,17 @@ def execute(args: argparse.Namespace) -> int:
     scope = " (your own groups: not a leaderboard entry)" if own else ""
     print(f"{'FAIL' if errors else 'PASS'}: {counts}{scope}")
     return int(errors > 0)
+
+
+def _is_for_check(path: Path, files: Files) -> bool:
+    """Other tools call `validate` what we call `check`."""
+    if os.path.isdir(path):
+        if any(discover([path / RESULTS_FILE])) and os.path.exists(path / RESULTS_FILE):
+            return False
+        return any(kind_of(each) not in ("skillshift", "config") for each in discover([path]))
+    if kind_of(path) == "skillshift" or not os.path.exists(path):
+        return False
+    return place_of(Path(os.path.abspath(path)), files) is not None
 
 
 def _digests(path: Path) -> Digests:

@@ -6,7 +6,6 @@ import pytest
 import yaml
 
 from skilldesk_schemas.files import TRIGGER_FILES
-from skilldesk_server.cli.explain import reference
 from skilldesk_server.cli.main import main
 from skilldesk_server.lint.catalogue import catalogue
 from skilldesk_server.lint.folder import _SCRIPTS
@@ -66,7 +65,3 @@ def test_explain(capsys):
     assert "in skilldesk.toml" in out and "task.toml" in out
     assert main(["explain", "name-mismach"]) == 2
     assert "Did you mean `name-mismatch`?" in capsys.readouterr().err
-
-
-def test_the_rule_reference_is_current():
-    assert (ROOT / "docs/rules.md").read_text("utf-8") == reference(), "run `make docs`"

@@ -32,16 +32,21 @@ _FOR_PROGRAMS = {"json": as_json, "sarif": as_sarif, "github": as_github}
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("paths", nargs="*", type=Path, metavar="PATH", help="a file or folder (default: .)")
-    formats = ("text", *_FOR_PROGRAMS)
-    add("--format", choices=formats, default="text", help="the output (default: text)")
-    clients = f"check for these clients, as in `codex,pi`: {', '.join(TARGETS)}"
-    add("--target", type=_targets, action="extend", default=[], metavar="CLIENT", help=clients)
-    add("--strict", action="store_true", help="exit 1 on a warning too")
     add("--fix", action="store_true", help="apply the safe fixes, and report what is left")
-    add("--diff", action="store_true", help="print the fixes as a patch, and write nothing")
-    add("--unsafe-fixes", action="store_true", help="with --fix or --diff: those that guess, too")
-    hook = "for hooks: pass over a named file that a search of its folder would not check"
-    add("--ignore-unknown", action="store_true", help=hook)
+    add("--diff", action="store_true", help="print the fixes as a patch, and change no file")
+    text = "with --fix or --diff, include the fixes that guess what you meant"
+    add("--unsafe-fixes", action="store_true", help=text)
+    text = (
+        "check for these clients (agent programs), with commas between them: "
+        f"{', '.join(TARGETS)}. `spec` is the Agent Skills specification. By default, what any "
+        "client accepts is valid"
+    )
+    add("--target", type=_targets, action="extend", default=[], metavar="CLIENT", help=text)
+    add("--strict", action="store_true", help="exit with 1 on a warning too")
+    text = "sarif is for code scanning, and github annotates a pull request (default: text)"
+    add("--format", choices=("text", *_FOR_PROGRAMS), default="text", help=text)
+    text = "for commit hooks: skip a named file that a search of its folder would not check"
+    add("--ignore-unknown", action="store_true", help=text)
 
 
 def _targets(text: str) -> tuple[str, ...]:

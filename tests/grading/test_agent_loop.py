@@ -110,7 +110,7 @@ def test_inline_puts_the_body_in_the_prompt(run, tmp_path, flags, frontmatter):
 def test_loading_the_skill_is_recorded_apart_from_the_score(run, skill, step, loaded):
     ran = run(skill, model=scripted(step, say("quince")))
     assert (ran.code, ran.json("eval-a/grading.json")["skill_loaded"]) == (0, loaded)
-    assert f"loaded in {int(loaded)} of 1 run" in ran.out
+    assert f"loaded in {int(loaded)} of 1 trial" in ran.out
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def test_no_model_is_paid_for_what_nothing_could_grade(run, skilldesk, tmp_path)
     assert "not running `odd`, `bare`" in dry["notes"][-1]
     ran = run(skill, *FILES, "--compare", "--min-pass-rate=0.5", model=QUINCE)
     assert (ran.code, prompts(ran)) == (3, ["Fine."] * 2)
-    assert "not run | nothing graded" in ran.out and "not run | no assertions" in ran.out
+    assert "not run | 1 not graded" in ran.out and "not run | no assertions" in ran.out
     assert ran.statuses("eval-odd/with_skill") == ["ungraded"]
     assert skilldesk("report", ran.folder, "--format=junit").out.count("was not run") >= 2
 

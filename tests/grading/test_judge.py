@@ -77,7 +77,7 @@ def test_only_the_claim_with_a_bad_answer_is_asked_again(judged):
 def test_a_judge_that_cannot_say_fails_nothing(judged, answer):
     ran, _ = judged(in_order(answer))
     assert (ran.code, ran.statuses()) == (3, ["passed", "ungraded", "ungraded"])
-    assert "1/1 passed, 2 ungraded" in ran.out
+    assert "1/1 passed, 2 not graded" in ran.out
 
 
 def test_no_judge_skips_claims_and_says_so(judged):

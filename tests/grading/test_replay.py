@@ -8,7 +8,7 @@ COUNTS_THREE = {"type": "regex-match", "pattern": "^3", "target": {"file": "n.tx
 def test_the_example_runs_offline_and_says_what_that_shows(run, tmp_path):
     ran = run(copy_example("hello-world", tmp_path), "--compare", "--offline", "--sandbox", "files")
     assert ran.code == 0
-    assert "No model was called" in ran.out and "the pipeline, not the skill" in ran.out
+    assert "No model was called" in ran.out and "cannot show that the skill helps" in ran.out
     assert ran.json("benchmark.json")["summary"]["delta"] == 1 - 2 / 7
     assert ran.statuses("eval-ada/with_skill") == ["passed", "passed", "skipped"]
 

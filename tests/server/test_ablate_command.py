@@ -143,7 +143,7 @@ def test_no_copy_of_the_skill_gives_away_what_a_variant_lacks(ablate, tmp_path):
 def test_a_skill_that_is_never_loaded_stops_early(ablate, tmp_path):
     ran = ablate(skill_in(tmp_path), model=reader(only_fruit, loads=lambda request: False))
     assert (ran.code, len(ran.requests)) == (3, 12)
-    assert "loaded in 0 of 12 runs" in ran.out
+    assert "loaded in 0 of 12 trials" in ran.out
     assert "set --attach to inline" in ran.out
     assert "no effect" not in ran.out.lower()
 

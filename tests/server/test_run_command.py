@@ -22,7 +22,7 @@ SEVEN = {
 def test_compare_on_the_example(run, tmp_path):
     ran = run(copy_example("hello-world", tmp_path), "--compare", model=greeter)
     assert ran.code == 0
-    assert "PASS     ada           3/3 passed | without: 0/3 passed | delta +100%" in ran.out
+    assert "PASS     ada           3/3 passed | without: 0/3 passed | difference +100%" in ran.out
     for arm in ("with_skill", "without_skill"):
         assert {path.name for path in (ran.folder / "eval-ada" / arm).iterdir()} == SEVEN
     assert (ran.folder / "eval-ada/with_skill/outputs/greeting.txt").read_text() == "Hello, Ada!"
@@ -77,7 +77,7 @@ def test_exit_codes(run, tmp_path, cases, flags, code, message):
 def test_no_credentials_is_one_message_before_any_work(run, tmp_path):
     ran = run(make_skill(tmp_path, case(SAYS_QUINCE)))
     assert (ran.code, ran.out, ran.folder) == (3, "", None)
-    assert ran.err.count("\n") == 1 and "ANTHROPIC_API_KEY" in ran.err and "--offline" in ran.err
+    assert ran.err.count("skilldesk run: ") == 1 and "ANTHROPIC_API_KEY" in ran.err
 
 
 def test_ids_that_look_alike_get_folders_of_their_own(run, tmp_path):

@@ -62,10 +62,11 @@ class Scripts:
         stored = (_from_run(run, each, prompt, asked) for run in self._runs for each in keys)
         script = next(filter(None, stored), None) or self._from_transcript(key, asked)
         if script is None:
-            flags = "" if key.arm == WITH_SKILL else " with --compare"
+            side = "" if key.arm == WITH_SKILL else "the baseline of "
             raise NothingToReplay(
-                f"nothing to replay for case `{key.case_id}` ({key.arm}): run its prompt "
-                f"once with a model{flags}, or script it in evals/replay/{key.arm}.json"
+                f"nothing to replay for {side}case `{key.case_id}`: a replay repeats the tool "
+                f"calls of an earlier run. Run it once with a model{side and ' and --compare'}, "
+                f"or write its calls in evals/replay/{key.arm}.json"
             )
         return script
 

@@ -47,6 +47,14 @@ class Unavailable(SkilldeskError):
     exit_code = 3
 
 
+class NoCredentials(Unavailable):
+    """A provider's key is not set."""
+
+
+class NoModel(Unavailable):
+    """The agent's own key is not set, so any other way to a model would serve as well."""
+
+
 REFUSALS = (InvalidInput, Unavailable)  # A command raises these before it has done any work.
 
 

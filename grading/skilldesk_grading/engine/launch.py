@@ -9,7 +9,13 @@ from itertools import chain, cycle, islice
 
 from skilldesk_grading.agents.registry import check_agent, with_needs
 from skilldesk_grading.browser.client import find_browser
-from skilldesk_grading.core.errors import InvalidInput, SkilldeskError, Unavailable
+from skilldesk_grading.core.errors import (
+    InvalidInput,
+    NoCredentials,
+    NoModel,
+    SkilldeskError,
+    Unavailable,
+)
 from skilldesk_grading.core.estimate import Estimate
 from skilldesk_grading.core.events import (
     Ended,
@@ -55,8 +61,6 @@ from skilldesk_schemas.results.traits import traits_of
 
 _CANCELLED = Ended((), 130, cancelled=True)
 _OUTAGES = 3  # Trials in a row, after which a stage is not worth finishing.
-_OFFLINE = "offline", "use --offline to replay stored tool calls with no model"
-_NO_JUDGE = "no_judge", "use --no-judge to accept only literal matches"
 _LOGIN = "login", "turn on --login to use your own signed-in client"
 
 
@@ -87,7 +91,7 @@ async def launch(
         find_browser(path)
     # Before an image is pulled, which can take minutes.
     for model in models:
-        require_key(model, options, _instead(plans[0]))
+        require_key(model, options, _instead(model, plans))
         if not is_client:
             require_name(model, options)
     for writer in _writers(plans) if options.ray_address else ():
@@ -117,11 +121,13 @@ async def launch(
         return await _run(ready, options, executor, budget, listener, cancel)
 
 
-def _instead(plan: Plan) -> tuple[str, str] | None:
-    """How the run could do without a model."""
-    if plan.kind == "web":  # It cannot be replayed.
-        return None if plan.trials[0].model else _NO_JUDGE
-    return None if plan.stages else _OFFLINE
+def _instead(model: ModelChoice, plans: Sequence[Plan]) -> tuple[str, str] | None:
+    """How the run could do without a model that only judges."""
+    others = (m for plan in plans for t in plan.trials for m in (t.model, t.user_model))
+    if model in (*others, *_writers(plans)):
+        return None
+    kept = "accept only literal matches" if plans[0].kind == "web" else "skip what needs a judge"
+    return "no_judge", f"use --no-judge to {kept}"
 
 
 def _writers(plans: Sequence[Plan]) -> list[ModelChoice]:
@@ -142,7 +148,9 @@ def require_key(model: ModelChoice, options: Options, instead: tuple[str, str] |
         ways = [way for way in (_LOGIN if signs_in else None, instead) if way]
         message = ", or ".join([str(error), *(advice for _, advice in ways)])
         remedy = (*error.remedy, *(name for name, _ in ways))
-        raise Unavailable(message, remedy, brief=error.brief or str(error)) from None
+        is_own = isinstance(error, NoCredentials) and model == options.agent_model
+        kind = NoModel if is_own and traits_of(options.agent).uses_model else Unavailable
+        raise kind(message, remedy, brief=error.brief or str(error)) from None
 
 
 def require_name(model: ModelChoice, options: Options) -> None:

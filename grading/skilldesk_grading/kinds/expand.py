@@ -135,7 +135,7 @@ def _scripted(trial: Trial, scripts: Scripts, plan: Plan) -> Trial:
 def _replay_notes(trials: Sequence[Trial], options: Options) -> list[str]:
     origins = dict.fromkeys(trial.script.origin for trial in trials if trial.script)
     judged = any(trial.judge for trial in trials)
-    caveat = " The delta shows the pipeline, not the skill." if options.compare else ""
+    caveat = " A replay cannot show that the skill helps." if options.compare else ""
     note = (
         f"{'Only the judge is a model' if judged else 'No model was called'}: tool calls and "
         f"replies come from {' and '.join(origins)}. The calls run and are graded for real.{caveat}"

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from skilldesk_grading.core.errors import Unavailable
+from skilldesk_grading.core.errors import NoCredentials
 from skilldesk_grading.core.messages import Reply, Request, ToolCall
 from skilldesk_grading.core.model import PROVIDERS, ModelChoice
 from skilldesk_schemas.results.run import Usage
@@ -39,11 +39,11 @@ class Provider(Protocol):
     async def close(self) -> None: ...
 
 
-def no_credentials(provider: str, otherwise: str = "") -> Unavailable:
+def no_credentials(provider: str, otherwise: str = "") -> NoCredentials:
     title, key = PROVIDERS[provider].title, PROVIDERS[provider].key
     brief = f"no {title} credentials: set {key}{otherwise}"
     otherwise = otherwise or " (to any text, for a server that needs no key)"
-    return Unavailable(f"no {title} credentials. Set {key}{otherwise}", (key,), brief=brief)
+    return NoCredentials(f"no {title} credentials. Set {key}{otherwise}", (key,), brief=brief)
 
 
 def tool_call(id: str, name: str, arguments: str) -> ToolCall:

@@ -30,14 +30,14 @@ def next_step(measure: Measure) -> str:
 
 
 def _more_rounds(measure: Measure, found: Comparison) -> str:
-    run, apart = measure.run, f"add {measure.nouns[1]} that tell the arms apart"
+    run, apart = measure.run, f"add {measure.nouns[1]} that tell the two apart"
     more = rounds_needed(run, found)
     if more is None and measure.arm.agent:  # The author may well hope for no difference.
         return "more trials would narrow the interval"
     if more is None and abs(found.delta.value) < 1e-9:
         if measure.counts.ungraded:
-            return "the arms scored the same on what was graded; get the rest graded first"
-        return f"the arms scored the same, so more trials are unlikely to help; {apart}"
+            return "both sides scored the same on what was graded; get the rest graded first"
+        return f"both sides scored the same, so more trials are unlikely to help; {apart}"
     if more is None:
         return f"that could be chance, and {MOST_ROUNDS} more rounds would hardly tell; {apart}"
     cost = Costs.of([run]).estimate([key for key in run.planned if key.number == 1] * more)
@@ -53,11 +53,12 @@ def on_new_cases(measure: Measure) -> str:
     if (decision := found.new_cases_decision) != "inconclusive":
         return f"{decision} too, 95% interval {measure.describe_interval(found.new_cases_delta)}"
     nouns, few = measure.nouns, len(found.shown) < found.cases_needed
+    too_few = f"too few {nouns[1]} to tell whether the result carries over"
     if found.decision == "inconclusive":
         needed = counted(found.cases_needed, *nouns)
-        return f"too few {nouns[1]} to tell; that takes {needed}" if few else "cannot tell either"
+        return f"{too_few}; that takes {needed}" if few else "cannot tell for them either"
     more = cases_to_add(found)
     add = f"add {counted(more, *nouns)}" if more else ""
     if few:
-        return joined("; ", f"too few {nouns[1]} to tell", "more trials will not help", add)
+        return joined("; ", too_few, "more trials will not help", add)
     return joined("; ", f"cannot tell, as too few of the {nouns[1]} agree", add)

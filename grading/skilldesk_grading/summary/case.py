@@ -63,7 +63,7 @@ class CaseProblem(NamedTuple):
     row: Row | None = None  # None if it is about the whole case.
     level: Literal["error", "warning", "info"] = "warning"
     fails: bool = False  # Whether it fails the case. A soft miss does not.
-    label: str = ""  # A more exact word than `status`, such as "soft miss".
+    label: str = ""  # A more exact word than `status`, such as "flaky".
 
     @property
     def is_unknown(self) -> bool:
@@ -222,13 +222,13 @@ class CaseSummary:
     def _ungraded(self, row: Row, first: TrialVerdict) -> CaseProblem:
         lines = first.verdict.title, first.verdict.evidence
         message = self._why(first.trial, lines[1]) if first.trial.key.arm == WITH_SKILL else ""
-        return CaseProblem("ungraded", first.trial, *lines, lines, message, row)
+        return CaseProblem("ungraded", first.trial, *lines, lines, message, row, label="not graded")
 
     def _failure(self, row: Row, first: TrialVerdict) -> CaseProblem:
         (trial, verdict), counts = first, row.counts
         lines, fails = (verdict.title, verdict.explained), self.strict or not verdict.soft
         message = f"Failed{self._share(row)}: {clipped(verdict.explained)}"
-        label = "soft miss" if verdict.soft else ""
+        label = "failed (optional)" if verdict.soft else ""
         label = f"flaky, {describe_tally(counts)}" if row.flaky else label
         level: Literal["error", "warning"] = "error" if fails else "warning"
         return CaseProblem("failed", trial, *lines, lines, message, row, level, fails, label)
@@ -272,7 +272,7 @@ class CaseSummary:
             for each in self.shifted
             if any(its.counts.failed for its in each.rows[row.index : row.index + 1])
         ]
-        marks |= {f"fails under {', '.join(broken)}": bool(broken), "soft": row.soft}
+        marks |= {f"fails under {', '.join(broken)}": bool(broken), "optional": row.soft}
         marks[ruling_hint([row])] = True
         return [mark for mark, applies in marks.items() if mark and applies]
 
@@ -298,7 +298,7 @@ class CaseSummary:
         }
         for p in (p for each in self.conditions for p in each.problems if p.is_unknown):
             where = arms.get(p.trial.key.arm, "") + _under(p.trial)
-            lead = f"Ungraded{where}: {p.subject}" if p.subject else f"Could not finish{where}"
+            lead = f"Not graded{where}: {p.subject}" if p.subject else f"Could not finish{where}"
             found.append(_listed(lead, p.evidence))
         found += ["The case was not run, as nothing could grade it."] if self._set_aside else []
         nothing = ["The case had nothing to grade."] if self.tone == "unknown" else []

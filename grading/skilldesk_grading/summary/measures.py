@@ -129,7 +129,7 @@ class Measure:
             return ""
         total = summed(self.comparison.shown)
         scores = (self._score(earned, total.possible) for earned in total[:2])
-        return f"graded in both arms: {' against '.join(scores)}"
+        return f"graded on both sides: {' against '.join(scores)}"
 
     def _score(self, earned: float, possible: float) -> str:
         return f"{earned:.10g}/{possible:.10g}"
@@ -142,7 +142,8 @@ class Measure:
         if not (rate := self.rate):
             return "unknown"
         says_nothing = rate.trials == 1 or (rate.low <= 0.005 and rate.high >= 0.995)
-        return self.level(rate.value) + ("" if says_nothing else f" ({self.describe_range(rate)})")
+        interval = "" if says_nothing else f" (95% interval {self.describe_range(rate)})"
+        return self.level(rate.value) + interval
 
     def level(self, value: float) -> str:
         """A score in this measure's unit."""
@@ -153,7 +154,7 @@ class Measure:
 
     @property
     def bare_delta(self) -> str:
-        return f"delta {self.difference(self.delta.value) if self.delta else 'unknown'}"
+        return f"difference {self.difference(self.delta.value) if self.delta else 'unknown'}"
 
     def describe_delta(self) -> str:
         """Names its arm, unless the run has only the usual two."""
@@ -194,7 +195,7 @@ class RewardMeasure(Measure):
 
 
 def describe_scores(measures: Sequence[Measure], *, bare: bool = False) -> str:
-    """Such as `2/2 passed | without: 1/2 passed | delta +50%`."""
+    """Such as `2/2 passed | without: 1/2 passed | difference +50%`."""
     main, *others = measures
     parts = [main.describe(bare=bare)]
     for each in (other for other in others if other.trials):
@@ -224,4 +225,4 @@ class Loading:
         return cls(loads.count(True), len(loads) - loads.count(None))
 
     def __str__(self) -> str:
-        return f"loaded in {self.loaded:,} of {counted(self.offered, 'run')}"
+        return f"loaded in {self.loaded:,} of {counted(self.offered, 'trial')}"

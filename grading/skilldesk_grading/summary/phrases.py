@@ -94,11 +94,12 @@ def points(difference: float) -> str:
 
 
 def describe_tally(counts: Tally, verb: str = " passed") -> str:
-    """Such as `2/3 passed, 1 ungraded`: what is outside the rate is shown beside it."""
+    """Such as `2/3 passed, 1 not graded`: what is outside the rate is shown beside it."""
     return joined(
         ", ",
-        f"{counts.passed}/{counts.graded}{verb}" if counts.graded else "nothing graded",
-        counts.ungraded and f"{counts.ungraded} ungraded",
+        counts.graded and f"{counts.passed}/{counts.graded}{verb}",
+        not (counts.graded or counts.ungraded) and "nothing graded",
+        counts.ungraded and f"{counts.ungraded} not graded",
         counts.skipped and f"{counts.skipped} skipped",
     )
 

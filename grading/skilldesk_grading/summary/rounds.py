@@ -30,7 +30,7 @@ def _finding(summary: Summary) -> tuple[bool, str]:
     if summary.traits.replays:
         return False, "more rounds of a replay would add nothing"
     if not any(_graded_in_last_round(each) for each in summary.compared):
-        return False, "stopping, as this round graded nothing in both arms"
+        return False, "stopping, as this round graded nothing on both sides"
     gate = Regression.of(run)
     undecided = [each for each in summary.compared if each.decision == "inconclusive"]
     if gate and gate.state == "failed":

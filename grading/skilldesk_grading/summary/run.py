@@ -196,17 +196,17 @@ class Summary:
     def totals(self) -> Iterator[Fact]:
         """The scores that follow `outcomes` in the terminal."""
         yield "Assertions", describe_scores(self.measures) + self._under
-        if (rate := self.main.rate) and not self.arm_table:
-            others = (f"{m.names.score}: {m.describe_rate()}" for m in self.measures[1:] if m.rate)
-            trials = rate.trials > rate.cases and counted(rate.trials, "trial")
-            size = f"n = {joined(', ', counted(rate.cases, 'case'), trials)}{self._under}"
-            yield "Pass rate", " | ".join([self.main.describe_rate(), *others, size])
-        yield from self._verdicts()
         rows = [row for case in self.cases for row in case.rows] if self.run.compared else []
         for each in (measure for measure in self.measures[1:] if not measure.arm.agent):
             if idle := sum(row.also_passes_in(each.arm.id) for row in rows):
                 share = f"{idle} of {counted(len(rows), 'assertion')}"
                 yield "", f"{share} passed {one_line(each.arm.label, 100)} too"
+        if (rate := self.main.rate) and not self.arm_table:
+            others = (f"{m.names.score}: {m.describe_rate()}" for m in self.measures[1:] if m.rate)
+            trials = rate.trials > rate.cases and counted(rate.trials, "trial")
+            size = f"over {joined(', ', counted(rate.cases, 'case'), trials)}{self._under}"
+            yield "Pass rate", " | ".join([self.main.describe_rate(), *others, size])
+        yield from self._verdicts()
         yield from self._loading()
         yield from (("" if at else "Labels", text) for at, text in enumerate(self.label_notices))
 
@@ -214,7 +214,10 @@ class Summary:
         for each in self.compared:
             if not (delta := each.delta):
                 which = not self.run.has_usual_arms and f"({each.names.label})"
-                yield "Verdict", joined(" ", "inconclusive: nothing was graded in both arms", which)
+                yield (
+                    "Verdict",
+                    joined(" ", "inconclusive: nothing was graded on both sides", which),
+                )
                 continue
             text = f"{each.decision}: {each.describe_delta()} on {each.scope}"
             if words := standing(each):
@@ -285,14 +288,13 @@ class Summary:
         names, decision = measure.names, measure.decision
         which = "" if measure is self.main else f" {names.label}"
         if (delta := measure.delta) is None:
-            text = "No assertion was graded in both arms, so there is nothing to compare."
+            text = "No assertion was graded on both sides, so there is nothing to compare."
             return Headline(f"Could not find out{which}", text, "unknown")
         details = joined(
             "; ",
             measure.in_both,
             measure.interval and f"95% interval {measure.interval}",
-            f"n = {counted(delta.cases, *self.nouns)}, "
-            f"{counted(delta.trials, 'trial')} in each arm",
+            f"{counted(delta.cases, *self.nouns)}, {counted(delta.trials, 'trial')} on each side",
         )
         advice, carries, risk = next_step(measure), on_new_cases(measure), worst_case(measure)
         text = joined(
@@ -313,7 +315,7 @@ class Summary:
     def _alone(self) -> Headline:
         total, tones = counted(len(self.cases), *self.nouns), Counter(c.tone for c in self.cases)
         ran = counted(sum(bool(case.trials) for case in self.cases), *self.nouns)
-        text = f"n = {ran}, {counted(len(self.run.results), 'trial')}."
+        text = f"{ran}, {counted(len(self.run.results), 'trial')}."
         if self.has_assertions and not self.run.compared:
             text += " There was no baseline, so this run does not show what the skill adds."
         if tones["unknown"] == len(self.cases):
@@ -363,7 +365,7 @@ class Summary:
         counts = tally_trials(trial for trial in trials if not trial.error)
         if counts.ungraded:
             verdicts = counted(counts.ungraded, "verdict")
-            yield f"{verdicts} could not be reached: ungraded, not failed."
+            yield f"{verdicts} could not be reached. No rate counts that as a failure."
         if counts.skipped:
             yield f"The judge was off, so {counted(counts.skipped, 'verdict')} went unchecked."
         if run.sandbox == "files" and self.wants_shell:
@@ -385,7 +387,7 @@ class Summary:
         agent, judge, user, writer = self.spent
         if self.traits.imported:
             yield "Agent's cost", spending(agent)
-            yield "Judge's cost", "unknown: arc does not record it"
+            yield "Judge's cost", "unknown: arc-skill-eval does not record it"
         else:
             yield "Cost", spending(agent + judge + user + writer)
             if judge.has_calls:

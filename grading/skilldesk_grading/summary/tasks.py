@@ -138,7 +138,7 @@ class TaskSummary(Summary):
         yield from self._loading()
 
     def _size(self, delta: Estimate) -> str:
-        return f"n = {counted(delta.cases, 'task')}"
+        return f"over {counted(delta.cases, 'task')}" if len(self.cases) > 1 else ""
 
     def _rule_for_errors(self) -> str:
         return "The mean counts each as 0." if len(self.cases) > 1 else super()._rule_for_errors()

@@ -41,7 +41,7 @@ def arm_table(titles: Sequence[str], measures: Sequence[Measure]) -> ArmTable | 
         left_out
         and f"The rates leave out {counted(left_out, 'assertion')} on tools that an agent lacks.",
         ungraded
-        and f"With {counted(ungraded, 'verdict')} ungraded, the rows may not cover the same work.",
+        and f"With {counted(ungraded, 'verdict')} missing, the rows may not cover the same work.",
     )
     heads = "Arm", main.unit.capitalize(), "Tokens", "Cost", "Time"
     return ArmTable(heads, rows, caption)

@@ -3,11 +3,9 @@
 import argparse
 import asyncio
 import json
-import shlex
 
 from skilldesk_grading.core.errors import REFUSALS
 from skilldesk_grading.core.events import Event
-from skilldesk_grading.core.options import OPTIONS
 from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_schemas.files import Files
@@ -15,6 +13,7 @@ from skilldesk_schemas.syntax.nodes import harmless
 from skilldesk_server.cli import flags
 from skilldesk_server.cli.run import refuse
 from skilldesk_server.cli.terminal import Terminal
+from skilldesk_server.cli.ways import command_line
 from skilldesk_server.commands.as_json import VERSION
 from skilldesk_server.commands.draft import start
 from skilldesk_server.commands.drafting.outcome import Drafted
@@ -65,13 +64,9 @@ def _next(request: RunRequest, ended: Drafted) -> str | None:
     """With the author's own flags, without which it may have no model to run on."""
     if not ended.cases:
         return None
+    given = {name: value for name, value in request.given.items() if name not in _DRAFT_ALONE}
     skill = short_path(ended.skill.parent)
-    words = ["skilldesk", "run", f"./{skill}" if skill.startswith("-") else skill, "--compare"]
-    for name, value in request.given.items():
-        if name not in _DRAFT_ALONE:
-            for each in value if isinstance(value, list) else [value]:
-                words += [OPTIONS[name].flag] if each is True else [OPTIONS[name].flag, str(each)]
-    return shlex.join(words)
+    return command_line(RunRequest("run", (skill,), {"compare": True, **given}))
 
 
 def _as_json(request: RunRequest) -> int:

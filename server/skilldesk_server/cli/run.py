@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from skilldesk_grading.core.errors import REFUSALS, InvalidInput, Unavailable
+from skilldesk_grading.core.errors import REFUSALS, InvalidInput, NoModel, Unavailable
 from skilldesk_grading.core.events import Event, Planned
 from skilldesk_grading.core.plan import Note
 from skilldesk_grading.core.request import RunRequest
@@ -18,6 +18,7 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.nodes import harmless
 from skilldesk_server.cli import flags
 from skilldesk_server.cli.terminal import Terminal
+from skilldesk_server.cli.ways import ways_to_a_model
 from skilldesk_server.commands import as_json, triggers
 from skilldesk_server.commands.request import start
 
@@ -176,7 +177,8 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def refuse(request: RunRequest, error: InvalidInput | Unavailable, with_json: bool) -> int:
-    message = "\n".join(map(harmless, str(error).split("\n")))
+    text = ways_to_a_model(request, error) if isinstance(error, NoModel) else str(error)
+    message = "\n".join(map(harmless, text.split("\n")))
     print(f"skilldesk {request.command}: {message}", file=sys.stderr)
     if with_json:
         print(json.dumps(as_json.refusal_json(error, error.exit_code), indent=2))

@@ -4,14 +4,21 @@ from collections.abc import Iterator
 
 from skilldesk_grading.core.estimate import Estimate
 from skilldesk_grading.core.events import Ended, Planned
-from skilldesk_grading.core.plan import notes_of
+from skilldesk_grading.core.plan import Plan, notes_of
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.kinds import run_kind
 from skilldesk_grading.summary.looks import most_rounds
 from skilldesk_grading.summary.phrases import arm_names, describe_tally, joined, spending
 from skilldesk_grading.summary.rewards import describe_reward
 from skilldesk_grading.summary.robustness import is_shifted
-from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialKey, TrialResult, tally_trials
+from skilldesk_schemas.results.run import (
+    WITH_SKILL,
+    WITHOUT_SKILL,
+    Run,
+    TrialKey,
+    TrialResult,
+    tally_trials,
+)
 
 
 def dry_run(planned: Planned) -> Iterator[str]:
@@ -53,14 +60,28 @@ def _each_trial(planned: Planned) -> Iterator[str]:
     where = "in a browser" if planned.plans[0].kind == "web" else f"{planned.sandbox} sandbox"
     yield f"{counted(len(trials), 'trial')} ({where}), {helped}:"
     for plan in planned.plans:
+        is_varied = any(trial.key.condition != "src" for trial in plan.trials)
+        labels = _arm_labels(plan)
         for trial in (trial for trial in plan.trials if not trial.refusal):
             case_id, arm, number, condition = trial.key
             agent = (trial.model and trial.model.name) or trial.agent
-            name = f"{plan.name}  {one_line(case_id, 40)}"
-            yield f"  {name}  {condition}  {arm}  trial {number}  {agent}"
+            which = is_varied and condition, labels.get(arm), f"trial {number}"
+            yield "  " + joined("  ", plan.name, one_line(case_id, 40), *which, agent)
     if refused := [(plan.name, *each) for plan in planned.plans for each in plan.refused.items()]:
         yield f"{counted(len(refused), 'task')} cannot run, and would count as 0 in the mean:"
         yield from (f"  {name}  {one_line(case_id, 80)}: {why}" for name, case_id, why in refused)
+
+
+def _arm_labels(plan: Plan) -> dict[str, str]:
+    """Empty if the plan compares nothing."""
+    if all(trial.key.arm == WITH_SKILL for trial in plan.trials):
+        return {}
+    ref = plan.options.baseline
+    usual = {
+        WITH_SKILL: "with the skill",
+        WITHOUT_SKILL: f"at {ref}" if ref else "without the skill",
+    }
+    return {arm.id: one_line(arm.label, 60) for arm in plan.arms} | usual
 
 
 def estimated(estimate: Estimate) -> str:
@@ -95,7 +116,7 @@ def ending(ended: Ended) -> str | None:
     total = sum(len(run.planned) for run in ended.runs)
     parts = [f"Stopped: {ended.stopped.removesuffix('.')}." if ended.stopped else "Cancelled."]
     if can_regrade(ended):
-        parts.append("`skilldesk regrade` judges what is ungraded.")
+        parts.append("`skilldesk regrade` judges what is not graded yet.")
     if any(run.is_staged for run in ended.runs):
         if "resume" in ended.remedy:
             parts.append(f"Finished and kept: {counted(done, 'trial')}; --resume goes on.")

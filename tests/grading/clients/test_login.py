@@ -126,9 +126,8 @@ def test_it_is_offered_for_a_missing_key_and_never_taken(refused, tmp_path, empt
     write_files(empty_home, {".claude/.credentials.json": "{}"})
     skill = make_skill(tmp_path, case(SAYS_QUINCE))
     ran = refused("run", skill, "--agent=claude-code")
-    assert (ran.code, "turn on --login" in ran.err) == (3, True), ran.err
+    assert (ran.code, "--agent claude-code --login" in ran.err) == (3, True), ran.err
     options = RunRequest("run", given={"agent": "codex"}).options()
     with pytest.raises(Unavailable) as refusal:
         require_key(options.agent_model, options, ("offline", "add --offline"))
     assert "login" in refusal.value.remedy
-    assert "--login" not in refused("run", skill).err

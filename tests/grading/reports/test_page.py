@@ -60,7 +60,7 @@ def test_the_opening_counts_what_ran_and_names_each_trouble_once(opened, tmp_pat
     shutil.rmtree(report_of(folder).case("3").trials[0].folder)
     page = opened(folder)
     assert page.inner_text("#verdict") == "0 of 3 cases passed, 1 failed, 2 unknown"
-    assert "n = 2 cases, 2 trials" in page.inner_text("#summary")
+    assert "2 cases, 2 trials" in page.inner_text("#summary")
     assert page.locator("#findings b").all_inner_texts() == ["Case 1", "Case 2", "Case 3"]
 
     both = {("a", arm): [graded("++?+")] * 2 for arm in (SKILL, BASELINE)}
@@ -97,7 +97,7 @@ def test_rewards_are_means_and_deltas(opened, tmp_path):
     page = opened(folder)
     for text in (page.inner_text("main"), markdown.render(report_of(folder))):
         assert not re.findall(r"(?<!95)%|0/3|1\.00", text)
-        wanted = "0.9", "0.1", "0.999", "delta +0.8", "delta -0.6"
+        wanted = "0.9", "0.1", "0.999", "difference +0.8", "difference -0.6"
         assert [each for each in wanted if each not in text] == []
 
 

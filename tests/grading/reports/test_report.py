@@ -45,8 +45,8 @@ def test_one_case_is_inconclusive_and_many_are_not(evaluate):
     report = report_of(evaluate("--compare", "--trials=3", count=6))
     assert report.headline.title == "Better with the skill on these cases"
     assert "+50%" in report.headline.text
-    assert "n = 6 cases, 18 trials" in report.headline.text
-    assert dict(report.facts())["Skill"] == "loaded in 18 of 18 runs"
+    assert "6 cases, 18 trials" in report.headline.text
+    assert dict(report.facts())["Skill"] == "loaded in 18 of 18 trials"
     first = report.cases[0]
     assert [first.marks(row) for row in first.rows] == [[], ["passes without the skill too"]]
 
@@ -282,7 +282,7 @@ def test_a_run_of_arc_opens_and_its_judge_faults_are_ungraded(skilldesk, tmp_pat
     report = report_of(tmp_path)
     assert (report.name, report.run.model, report.main.delta.value) == ("notes", "small", 1)
     assert [view.title for view in report.cases] == ["a b", "c/d"]
-    assert report.main.describe() == "1/1 passed, 2 ungraded"
+    assert report.main.describe() == "1/1 passed, 2 not graded"
     assert dict(report.facts())["Judge's cost"].startswith("unknown")
     assert counts(junit(skilldesk, tmp_path)) == [2, 0, 2]
     text = page(tmp_path)

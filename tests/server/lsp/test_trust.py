@@ -69,8 +69,8 @@ async def test_trials_show_flakiness_loading_and_a_reused_baseline(evals_path):
                 "✗ 0/3 · without ✗ 0/3",
             ]
             score, delta, loading = (await buffer.summaries())[1].split(" · ")
-            assert (score, loading) == ("5/9 passed", "skill loaded in 2 of 3 runs")
-            assert delta == "delta +22% (inconclusive)"
+            assert (score, loading) == ("5/9 passed", "skill loaded in 2 of 3 trials")
+            assert delta == "difference +22% (inconclusive)"
 
             await editor.click(await buffer.lens("skilldesk.compare", "1"))
             assert "baseline reused" in (await buffer.summaries())[1]
@@ -92,7 +92,7 @@ async def test_compare_with_a_git_ref(skill, evals_path):
                 "✓ passed · at v1 ✓",
                 "✓ passed · at v1 ✗",
             )
-            assert "delta +33% vs v1 (" in (await buffer.summaries())[1]
+            assert "difference +33% vs v1 (" in (await buffer.summaries())[1]
             await editor.click(await buffer.lens("skilldesk.run", "1"))
             assert (await buffer.summaries())[1] == "2/3 passed"
 
@@ -109,7 +109,7 @@ async def test_a_run_that_the_cap_stopped_is_resumed(evals_path):
             editor.push_settings({"skilldesk": {}})
             resumed = await editor.click(await buffer.lens("skilldesk.resume"))
             assert (resumed["exitCode"], resumed["runs"]) == (1, stopped["runs"]), resumed
-            assert (await buffer.summaries())[0] == "6/8 passed · skill loaded in 4 of 4 runs"
+            assert (await buffer.summaries())[0] == "6/8 passed · skill loaded in 4 of 4 trials"
             assert not await buffer.lens("skilldesk.resume")
             again = await editor.execute("skilldesk.resume", {"uri": buffer.uri})
             assert again["exitCode"] == 2

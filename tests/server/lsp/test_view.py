@@ -119,7 +119,7 @@ def test_an_outage_is_never_a_failure():
 def test_a_broken_baseline_gives_no_delta():
     baseline = trial(ONE, "ungraded ungraded", "without_skill", error="overloaded")
     lens, _, said = shown(trial(ONE, "passed passed"), baseline)
-    assert lens == "1 of 2 trials · 2/2 passed · delta unknown · by m"
+    assert lens == "1 of 2 trials · 2/2 passed · difference unknown · by m"
     assert said == [("warning", "Could not find out without the skill: overloaded")]
 
 
@@ -129,7 +129,7 @@ def test_several_trials_of_which_one_is_damaged():
         trial(ONE, "passed passed", number=2, skill_loaded=True),
         trial(ONE, "passed failed", number=3, skill_loaded=False),
     ) == (
-        "2 of 3 trials · 3/4 passed · skill loaded in 1 of 2 runs · by m",
+        "2 of 3 trials · 3/4 passed · skill loaded in 1 of 2 trials · by m",
         ["✓ 2/2 · partial", "✗ 1/2 flaky · partial"],
         [
             ("warning", "Could not find out: damaged"),

@@ -147,7 +147,7 @@ def _assertion_result(view: CaseView, node: Node, message: str | None) -> TreeIt
     result |= {"evidence": inline.hover(view, node), **({"message": message} if message else {})}
     if status == "failed" and shown.rows[node].soft and not shown.summary.strict:
         # An editor fails a parent with its child, but a soft miss does not fail its case.
-        return {"description": "soft miss", "result": result | {"soft": True}}
+        return {"description": "failed (optional)", "result": result | {"soft": True}}
     labelled = ruling_hint([shown.rows[node]])
     if shown.shifted or not shown.is_as_written or is_open or shown.is_older or labelled:
         return {"description": inline.hint(view, node), "result": result}

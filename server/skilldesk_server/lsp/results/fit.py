@@ -10,13 +10,13 @@ _PART = r"[^·|]*?(?= [·|]|$)"
 _DETAILS = [
     re.compile(pattern)
     for pattern in (
-        r" · skill loaded in (\d+) of \1 runs?",
+        r" · skill loaded in (\d+) of \1 trials?",
         r" · baseline reused",
         rf"(?<= · stale): {_PART}",
         r"(?<=\()[+-][\d.]+%? to [+-][\d.]+%?, ",
         rf" · skill loaded{_PART}",
         r" \| (?!audit)[^|]*?(?=( · \d+ cases? failed under a shift)?$)",  # Run in another way.
-        rf" · delta (?!.* · delta ){_PART}",
+        rf" · difference (?!.* · difference ){_PART}",
     )
 ]
 

@@ -1,6 +1,6 @@
 """Seeded ablations of made-up skills, whose sections have known effects.
 
-`python -m benchmarks.ablation` prints the table of docs/ablate.md, and `python -m benchmarks`
+`python -m benchmarks.ablation` prints the figures of docs/statistics.md, and `python -m benchmarks`
 holds the same ablations against their targets.
 """
 
@@ -74,6 +74,7 @@ def measure(corpus: Path, peers: Path) -> Iterator[Row]:
         if each.found is not None:
             work = f"Ablate misses an effect. {each.name}, {counted(each.assertions, 'assertion')}"
             # The targets are for the model of docs/statistics.md, and for outcomes with no chance.
+            # With one assertion, even a test that wasted no trial would find only about 60%.
             target = 10 if each.assertions == 3 or each.name in DETERMINISTIC else None
             yield Row(work, 100 * (1 - each.found), None, "%", None, target)
     rate, count = _flagged(results)

@@ -1,4 +1,4 @@
-"""Prints the figures of docs/ci.md: `python -m benchmarks.gate`."""
+"""Prints the gate's figures in docs/statistics.md: `python -m benchmarks.gate`."""
 
 from itertools import product
 

@@ -136,6 +136,7 @@ def _settings(base_url: str | None) -> dict[str, Any]:
         "max_retries": 0,  # The SDK's own retries miss broken streams, and may wait for days.
         "timeout": anthropic.Timeout(None, connect=CONNECT_TIMEOUT_S),  # The caller has a deadline.
         "open_telemetry": False,
+        # A redirect could take the key to another server.
         "http_client": anthropic.DefaultAsyncHttpxClient(follow_redirects=False),
     }
 

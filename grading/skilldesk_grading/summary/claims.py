@@ -1,7 +1,7 @@
 """What broke between two sets of trials, by exact tests that share one chance of a false alarm.
 
 A claim says that one thing got worse: an assertion, a case, or everything together.
-docs/ci.md gives the method and its power.
+docs/statistics.md gives the method and its power.
 """
 
 import math

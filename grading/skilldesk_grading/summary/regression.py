@@ -1,4 +1,4 @@
-"""What `--fail-if-worse` finds in a run, and its wording. docs/ci.md gives the method."""
+"""What `--fail-if-worse` finds in a run, and its wording. docs/statistics.md gives the method."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

@@ -92,6 +92,7 @@ def _providers(launch: Launch) -> dict[str, dict[str, Any]]:
         # pi's own catalogue has most of these models' limits, and how each of them thinks.
         # Held to that, it would send any other its default model's, which the API may refuse.
         known["anthropic"] = provider | {"modelOverrides": {name: limits | {"compat": _PLAIN}}}
+    # For a model that it does not know, pi assumes 128,000 tokens of context and 16,384 of output.
     entry = {"id": name, "input": ["text", "image"], **limits}
     if model.effort:
         levels = {"off": "none", "xhigh": "xhigh", "max": "max"}

@@ -1,4 +1,8 @@
-"""Codex, signed in."""
+"""Codex, signed in.
+
+It holds no conversation: `codex exec` goes on only with a session stored beside the user's login,
+and its app server has no flag to leave out the user's config.toml.
+"""
 
 import os
 import re

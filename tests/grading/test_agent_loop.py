@@ -162,6 +162,12 @@ def test_what_could_not_finish_is_never_a_score(run, skill, answer, flags, reaso
     assert (ran.statuses(), grading["summary"]["pass_rate"]) == (["ungraded"], None)
 
 
+def test_a_silent_model_is_no_failure_in_the_success_rate(run, skill):
+    ran = run(skill, "--case-timeout=0.3", model=in_order(stall()))
+    assert ran.json("eval-a/timing.json")["stop_reason"] == "no_answer"
+    assert (ran.folder / "per_task.jsonl").read_text() == ""
+
+
 @pytest.mark.parametrize(
     "fault", [http_error(429), http_error(529), cut_stream(), stream_error(), garbage()]
 )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from skilldesk_grading.browser.protocol import BrowserError
+from skilldesk_grading.browser.protocol import BrowserError, CannotStart
 from skilldesk_grading.core.web import WebSession
 from skilldesk_grading.core.worker import Channel, die_with_runner
 
@@ -59,7 +59,7 @@ def main(folder: str, lifeline: str = "") -> None:
         try:
             answer = server.answer(json.loads(line))
         except BrowserError as error:
-            answer = {"broken": str(error)}
+            answer = {"broken": str(error), "fatal": isinstance(error, CannotStart)}
         except Exception as error:
             traceback.print_exception(error)
             answer = {"error": str(error) or type(error).__name__}

@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from skilldesk_grading.browser.protocol import BrowserError, GuestError, View
+from skilldesk_grading.browser.protocol import BrowserError, CannotStart, GuestError, View
 from skilldesk_grading.core.errors import Unavailable
 from skilldesk_grading.core.web import WebSession
 from skilldesk_grading.sandbox.worker_process import Message, WorkerError, WorkerProcess
@@ -54,9 +54,13 @@ class Browser:
         """The pruned HTML of the latest view."""
         return str(await self._call("html"))
 
-    async def read(self, url: str, locator: str, prep_actions: Sequence[str] = ()) -> str:
-        """The text that an entry of `program_html` selects, with HTML's entities decoded."""
-        return str(await self._call("read", url, locator, list(prep_actions)))
+    async def read(self, url: str, locator: str, prep_actions: Sequence[str] = ()) -> str | None:
+        """The text that an entry of `program_html` selects, with HTML's entities decoded.
+
+        None if the page that the task names gives a server error.
+        """
+        text: str | None = await self._call("read", url, locator, list(prep_actions))
+        return text
 
     async def canonical(self, url: str = "last") -> str:
         """The canonical address that the page at `url` declares, or "" if it declares none."""
@@ -88,7 +92,7 @@ class Browser:
     async def _ask(self, request: Message) -> Message:
         answer = await self._process.ask(**request)
         if "broken" in answer:
-            raise BrowserError(answer["broken"])
+            raise (CannotStart if answer["fatal"] else BrowserError)(answer["broken"])
         return answer
 
 

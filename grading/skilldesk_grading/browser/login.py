@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from playwright.sync_api import BrowserContext, Error
 
-from skilldesk_grading.browser.protocol import BrowserError
+from skilldesk_grading.browser.protocol import BrowserError, CannotStart
 from skilldesk_grading.core.web import Login, WebSite
 
 
@@ -52,5 +52,5 @@ def log_in(context: BrowserContext, site: WebSite, login: Login) -> None:
             raise BrowserError(f"could not log in at {address} ({reason})") from None
     if status >= 500:
         raise BrowserError(f"could not log in at {address} (HTTP {status})")
-    if refused or status >= 400:
-        raise BrowserError(f"{address} refused the login; check {' and '.join(variables)}")
+    if refused or status >= 400:  # Further tries could lock the account.
+        raise CannotStart(f"{address} refused the login; check {' and '.join(variables)}")

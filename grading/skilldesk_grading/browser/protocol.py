@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 
-from skilldesk_grading.core.errors import TrialError
+from skilldesk_grading.core.errors import FatalError, TrialError
 
 
 class BrowserError(TrialError):
-    """A site is down, a login was refused or the browser broke, so the trial has no score."""
+    """A site or the browser broke, so the trial has no score."""
+
+
+class CannotStart(BrowserError, FatalError):
+    """A site is down or refuses the login before the agent begins, so the run stops."""
 
 
 class GuestError(TrialError):

@@ -26,7 +26,7 @@ from skilldesk_grading.browser.actions import ENDINGS, parse_actions
 from skilldesk_grading.browser.confinement import chromium_flags, endpoint, is_blank
 from skilldesk_grading.browser.login import log_in
 from skilldesk_grading.browser.perform import LOAD_TIMEOUT_MS, perform
-from skilldesk_grading.browser.protocol import BrowserError, View
+from skilldesk_grading.browser.protocol import BrowserError, CannotStart, View
 from skilldesk_grading.browser.reading import canonical_link, select
 from skilldesk_grading.core.calls import BadAction
 from skilldesk_grading.core.web import WebSession, WebSite
@@ -89,6 +89,16 @@ class Session:
         self.raw.update(goal=goal, goal_object=tuple(self._env.goal_object), chat_messages=messages)
 
     def open(self) -> View:
+        try:
+            return self._open()
+        except BrowserError:
+            self._check_browser()
+            for site in self.web.sites:
+                if reason := self._probe(site):
+                    raise CannotStart(f"{_down(site, reason)}; start it") from None
+            raise
+
+    def _open(self) -> View:
         web = self.web
         context = self._env.context = self._new_context()
         for site in web.sites:
@@ -105,7 +115,8 @@ class Session:
         context.on("page", self._bring_to_front)
         context.on("request", self._on_request)
         for url in web.start_urls:
-            self._load(context.new_page(), url)
+            if (status := self._load(context.new_page(), url)) >= 500:
+                raise BrowserError(f"the start page {url} is broken (HTTP {status})")
         view = self.observe()
         if view.foreign_url:
             raise BrowserError(f"the start page leads to {view.foreign_url}, outside the sites")
@@ -161,11 +172,13 @@ class Session:
             self._html = prune_html(flatten_dom_to_str(self.raw["dom_object"]))
         return self._html
 
-    def read(self, url: str, locator: str, prep_actions: Sequence[str] = ()) -> str:
+    def read(self, url: str, locator: str, prep_actions: Sequence[str] = ()) -> str | None:
         if url == _LAST and (not prep_actions or not self._site_of(self.page.url)):
             return self._settled(lambda: self._read_in_place(locator))
         # `prep_actions` click and type, so they get a copy of the agent's page.
-        with self._aside(self.page.url if url == _LAST else url) as page:
+        with self._aside(self.page.url if url == _LAST else url) as (page, status):
+            if status >= 500 and url != _LAST:  # The agent did not choose this page.
+                return None
             page.wait_for_load_state(timeout=LOAD_TIMEOUT_MS)
             with suppress(Error):
                 page.wait_for_load_state("networkidle", timeout=_SCRIPTS_MS)
@@ -176,7 +189,7 @@ class Session:
             return self._settled(lambda: canonical_link(self.page))
         if not self._site_of(url):  # A reference may be a mere part of an address.
             return ""
-        with self._aside(url) as page:
+        with self._aside(url) as (page, _):
             return canonical_link(page)
 
     def check(self) -> None:
@@ -207,12 +220,11 @@ class Session:
         return self._new_context()
 
     @contextmanager
-    def _aside(self, url: str) -> Iterator[Page]:
+    def _aside(self, url: str) -> Iterator[tuple[Page, int]]:
         self._reader.clear_cookies()
         self._reader.add_cookies(self._env.context.cookies())
         with self._reader.new_page() as page:
-            self._load(page, url)
-            yield page
+            yield page, self._load(page, url)
         self.check()
 
     def _read_in_place(self, locator: str) -> str:
@@ -248,9 +260,17 @@ class Session:
         context.on("requestfinished", lambda request: self._loading.discard(request))
         return context
 
-    def _load(self, page: Page, url: str) -> None:
+    def _load(self, page: Page, url: str) -> int:
+        """Return the HTTP status."""
         if not self._site_of(url):
             raise BrowserError(f"{url} is outside the task's sites")
+        statuses: list[int] = []  # `goto` gives none for an error page with no body.
+
+        def note(response: Response) -> None:
+            if response.request.is_navigation_request() and response.frame == page.main_frame:
+                statuses.append(response.status)
+
+        page.on("response", note)
         try:
             page.goto(url, wait_until="domcontentloaded")
         except Error as error:
@@ -261,6 +281,8 @@ class Session:
                 raise BrowserError(f"could not open {url} ({_reason(error)})") from None
             page.wait_for_url(lambda shown: shown.startswith("chrome-error:"))
         self.check()
+        page.remove_listener("response", note)
+        return statuses[-1] if statuses else 200
 
     def _probe(self, site: WebSite) -> str:
         """Why the site's front page does not answer, or "" if it does."""

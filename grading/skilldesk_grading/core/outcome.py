@@ -19,6 +19,14 @@ class Graded(NamedTuple):
     remedy: tuple[str, ...] = ()  # For that.
     outage: str | None = None  # How its server was down.
 
+    def followed_by(self, later: "Graded") -> "Graded":
+        """The verdicts and the usage of both, and the first fault."""
+        return (self if self.fatal else later)._replace(
+            verdicts=self.verdicts + later.verdicts,
+            judge_usage=self.judge_usage + later.judge_usage,
+            outage=self.outage or later.outage,
+        )
+
 
 class TurnState(NamedTuple):
     """The workspace after a turn of a conversation."""
@@ -49,3 +57,9 @@ class Outcome:
     outage: str | None = None  # How the server of the agent or the judge was down.
     reward: Reward | None = None
     logs: dict[str, Snapshot] = field(default_factory=dict)  # Kept beside `outputs/`, by folder.
+
+    def set_graded(self, graded: Graded) -> None:
+        """A fault of the judge's is the trial's too, unless it has one already."""
+        self.graded, self.outage = graded, self.outage or graded.outage
+        if graded.fatal and not self.fatal:
+            self.fatal, self.remedy = graded.fatal, graded.remedy

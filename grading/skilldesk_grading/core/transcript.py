@@ -6,6 +6,9 @@ from skilldesk_grading.core.messages import Message
 from skilldesk_schemas.results.run import Usage
 from skilldesk_schemas.results.trace import Call, Turn
 
+# The `stop_reason` of a trial that a silent model or judge kept from ending. It is an outage.
+NO_ANSWER = "no_answer"
+
 
 @dataclass(frozen=True, slots=True)
 class SkillCall:

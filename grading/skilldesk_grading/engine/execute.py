@@ -22,7 +22,7 @@ from skilldesk_grading.core.sandbox import NO_ROOM, Item, Room, Snapshot
 from skilldesk_grading.core.step import Step
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.threads import postpone
-from skilldesk_grading.core.transcript import Transcript
+from skilldesk_grading.core.transcript import NO_ANSWER, Transcript
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.checking import run_command
 from skilldesk_grading.engine.conversation import UserSide
@@ -36,7 +36,6 @@ from skilldesk_grading.sandbox.choose import open_sandbox
 from skilldesk_grading.sandbox.entrypoint import check_entrypoint
 from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_grading.sandbox.task_folders import acting_as
-from skilldesk_grading.tools.browsing import Evaluate
 from skilldesk_grading.tools.toolbox import Toolbox
 from skilldesk_schemas.results.trace import SCREENSHOTS
 from skilldesk_schemas.results.traits import traits_of
@@ -44,6 +43,8 @@ from skilldesk_schemas.results.traits import traits_of
 Execute = Callable[[Trial, Services, Report], Awaitable[Outcome]]
 # Uses the trial's sandbox, before the trial is set up in it or after its last step.
 Visit = Callable[[Sandbox, Outcome], Awaitable[None]]
+
+_LONG_SILENCE_S = 60
 
 
 async def execute(
@@ -118,15 +119,9 @@ class _Clock:
             self.deadline.reschedule(due + took_s)
 
 
-def _evaluator(grader: Grader, services: Services, clock: _Clock) -> Evaluate | None:
-    if not isinstance(grader, WebGrader):
-        return None
-
-    async def evaluate(browser: Browser) -> bool:
-        with clock.paused():
-            return await grader.after_step(browser, services.models)
-
-    return evaluate
+async def _evaluate(grader: Grader, services: Services, clock: _Clock, browser: Browser) -> bool:
+    with clock.paused():
+        return await grader.after_browser_step(browser, services.models)
 
 
 async def _run_steps(
@@ -151,7 +146,7 @@ async def _run_steps(
                 if start is None and sandbox.workspace != "/":
                     start = await _capture_start(trial, sandbox, more)
                 own, work, clock = _only(step, number, trial), Transcript(), _Clock()
-                evaluate = _evaluator(grader, services, clock)
+                evaluate = partial(_evaluate, grader, services, clock) if trial.web else None
                 tools = Toolbox(own, sandbox, work, report, env, evaluate)
                 attempt = Attempt(own, tools, work, services.models, report, env)
                 capture = partial(_capture, sandbox, start or Snapshot(), more)
@@ -219,7 +214,7 @@ async def _run_agent(attempt: Attempt, user: UserSide, clock: _Clock, outcome: O
 
             await agent.run(replace(attempt, on_wait=stop_clock, next_message=next_message))
     except TimeoutError:
-        record.stop_reason = "time_limit"
+        record.stop_reason = NO_ANSWER if _model_was_silent(record, limit_s) else "time_limit"
         client = CLIENTS.get(trial.agent)
         who = f"{client.title} {record.agent_version}".strip() if client else "the agent"
         outcome.error = f"{who} was not done after {limit_s:g} s; raise --case-timeout"
@@ -234,6 +229,13 @@ async def _run_agent(attempt: Attempt, user: UserSide, clock: _Clock, outcome: O
         record.skill_calls = skill_calls_in(
             record.calls, trial, outcome.skills_folder, outcome.root
         )
+
+
+def _model_was_silent(record: Transcript, limit_s: float) -> bool:
+    """Whether the time went on an outage, and not on the agent's work."""
+    if record.unanswered_s is None:
+        return False
+    return record.turns <= 1 or record.unanswered_s > max(limit_s / 2, _LONG_SILENCE_S)
 
 
 def _fail(outcome: Outcome, error: Exception) -> None:

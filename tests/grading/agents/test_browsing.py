@@ -13,6 +13,7 @@ from skilldesk_grading.reports.trial_page import write_trial
 from skilldesk_grading.summary.showing import showing_case
 from tests.support.behaviours import scripted
 from tests.support.model_server import ModelServer, call, say
+from tests.support.pages import serving
 from tests.support.runs import write_files
 
 DOOR = '<title>Hall</title><h1>Hall</h1><a href="vault.html">{}</a>'
@@ -153,6 +154,15 @@ def test_the_time_limit_ends_an_agent_that_hangs(browser_skilldesk, site, tmp_pa
     ran = browser_skilldesk("run", "tasks", "--agent=mine:Agent", "--task-timeout=1", env=site)
     [trial] = trials_in(tmp_path)
     assert (ran.returncode, trial["stop_reason"]) == (3, "time_limit")
+
+
+def test_a_site_that_is_down_stops_the_run(browser_skilldesk, tmp_path):
+    write_tasks(tmp_path, "click", "drive", "dawdle")
+    with serving({"/": (503, {}, "")}) as down:
+        flags = "--agent=mine:Agent", "--workers=1"
+        ran = browser_skilldesk("run", "tasks", *flags, env={"WORDPRESS_V1": down.url})
+    assert (ran.returncode, len(trials_in(tmp_path))) == (3, 1)
+    assert "is down (HTTP 503); start it" in ran.stdout + ran.stderr
 
 
 def follower(request):

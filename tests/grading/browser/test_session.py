@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from skilldesk_grading.browser.protocol import BrowserError
+from skilldesk_grading.browser.protocol import BrowserError, CannotStart
 from skilldesk_grading.core.web import Login
 from tests.support.pages import serving
 
@@ -108,11 +108,14 @@ async def test_a_login_serves_agent_and_evaluator_until_the_site_goes(open_brows
     monkeypatch.setenv("WHO", "ann")
     monkeypatch.setenv("WORD", "s3cret &'")
     with serving(login_pages("/users/sign_in", "user_login", "user_password")) as site:
-        site.pages |= {"/": "Home", "/bug": (500, {}, "Oops")}
+        site.pages |= {"/": "Home", "/bug": (500, {}, "Oops"), "/blank-bug": (500, {}, "")}
         async with open_browser(site.session("gitlab", Login("WHO", "WORD"), "/me")) as browser:
             assert "who=ann" in browser.view.axtree
             assert "who=ann" in await browser.read(f"{site.url}/me", "")
+            assert await browser.read(f"{site.url}/bug", "") is None
+            assert await browser.read(f"{site.url}/blank-bug", "") is None
             assert "Oops" in (await browser.act(f"goto('{site.url}/bug')")).axtree
+            assert "Oops" in await browser.read("last", "")
             site.stop()
             with pytest.raises(BrowserError, match=r"gitlab at .* is down"):
                 await browser.act(f"goto('{site.url}/me')")
@@ -123,7 +126,7 @@ async def test_a_refused_login_is_an_error(open_browser, monkeypatch):
     monkeypatch.setenv("WORD", "mistaken")
     with (
         serving(login_pages("/", "username", "login")) as site,
-        pytest.raises(BrowserError, match=r"refused the login; check WHO and WORD$"),
+        pytest.raises(CannotStart, match=r"refused the login; check WHO and WORD$"),
     ):
         async with open_browser(site.session("magento", Login("WHO", "WORD"))):
             pass
@@ -132,7 +135,17 @@ async def test_a_refused_login_is_an_error(open_browser, monkeypatch):
 async def test_a_site_that_is_broken_at_the_start_is_an_error(open_browser):
     with (
         serving({"/": (500, {}, "No database")}) as site,
-        pytest.raises(BrowserError, match=r"is down \(HTTP 500\)"),
+        pytest.raises(CannotStart, match=r"is down \(HTTP 500\)"),
     ):
         async with open_browser(site.session()):
             pass
+
+
+async def test_a_broken_start_page_costs_only_its_trial(open_browser):
+    with (
+        serving({"/": "Home", "/bug": (500, {}, "Oops")}) as site,
+        pytest.raises(BrowserError, match=r"/bug is broken \(HTTP 500\)") as raised,
+    ):
+        async with open_browser(site.session(start="/bug")):
+            pass
+    assert not isinstance(raised.value, CannotStart)

@@ -21,6 +21,7 @@ from skilldesk_grading.kinds.expand import blank_trial
 from skilldesk_grading.models import exchange
 from skilldesk_grading.summary.claims import grid_of
 from skilldesk_grading.summary.pairing import checks_of
+from skilldesk_grading.summary.robustness import success_of
 from skilldesk_grading.summary.statistics import rate_estimate
 from skilldesk_schemas.formats.web_task import AnswerCheck, PageCheck, UrlCheck
 from skilldesk_schemas.results.run import TrialKey, TrialResult
@@ -56,7 +57,7 @@ def grade(monkeypatch):
     monkeypatch.setattr(exchange, "FIRST_WAIT_S", 0.001)
     monkeypatch.setenv("WORDPRESS_PASSWORD", "hunter-two")
 
-    async def grade(checks, *steps, judge=None):
+    async def grade(checks, *steps, judge=None, then_crashes=False):
         trial = replace(
             blank_trial(TrialKey("0"), "shop", Options(), Path()),
             secrets=("WORDPRESS_PASSWORD",),
@@ -67,10 +68,16 @@ def grade(monkeypatch):
             for name, value in server.variables.items():
                 monkeypatch.setenv(name, value)
             async with open_services() as services:
-                solved = [await grader.after_step(each, services.models) for each in steps]
-                await grader.after_sandbox(outcome, services)
+                solved = [await grader.after_browser_step(each, services.models) for each in steps]
+                if then_crashes:
+                    outcome.error, outcome.record.stop_reason = "boom", "agent_error"
+                    grader.leave_ungraded(outcome)
+                else:
+                    await grader.after_sandbox(outcome, services)
+        ending = {"error": outcome.error, "stop_reason": outcome.record.stop_reason}
         return SimpleNamespace(
             solved=solved,
+            success=success_of(TrialResult(trial.key, Path(), outcome.graded.verdicts, **ending)),
             statuses=[verdict.status for verdict in outcome.graded.verdicts],
             evidence=" ".join(verdict.evidence for verdict in outcome.graded.verdicts),
             asked=server.requests,
@@ -175,6 +182,17 @@ async def test_a_step_that_the_judge_left_open_is_never_a_failure(grade, fault):
     assert graded.statuses == ["passed", "ungraded"]
     graded = await grade([AT_CART, PAID], *steps, step(text="Paid"), judge=in_order(fault))
     assert graded.statuses == ["passed", "passed"]
+
+
+@pytest.mark.parametrize(("reply", "success"), [(http_error(500), None), (verdicts(False), False)])
+async def test_a_crash_is_no_failure_after_a_step_that_may_have_passed(grade, reply, success):
+    graded = await grade([PAID], step(text="Done"), judge=in_order(reply), then_crashes=True)
+    assert graded.success is success
+
+
+async def test_a_server_error_on_the_page_to_check_is_no_failure(grade):
+    assert (await grade([PAID], step(text=None))).statuses == ["ungraded"]
+    assert (await grade([PAID], step(text=None), step(text="Paid"))).statuses == ["passed"]
 
 
 async def test_a_refused_key_stops_the_run(grade):

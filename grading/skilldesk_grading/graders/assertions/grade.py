@@ -6,8 +6,6 @@ from itertools import groupby
 from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.outcome import Graded, Outcome
-from skilldesk_grading.core.step import Step
-from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.graders.assertions.command import RunCommand
 from skilldesk_grading.graders.assertions.content import as_asked, check_content, check_equals
@@ -15,8 +13,7 @@ from skilldesk_grading.graders.assertions.evidence import Evidence, Grade
 from skilldesk_grading.graders.assertions.judge import Judgement, judge
 from skilldesk_grading.graders.assertions.regexes import NoAnswer, Regexes
 from skilldesk_grading.graders.assertions.trace import check_loads, check_trace
-from skilldesk_grading.graders.protocol import Services
-from skilldesk_grading.sandbox.protocol import Sandbox
+from skilldesk_grading.graders.protocol import Grader, Services
 from skilldesk_schemas.formats.assertions import (
     Assertion,
     Check,
@@ -33,22 +30,12 @@ from skilldesk_schemas.formats.assertions import (
 from skilldesk_schemas.results.verdicts import Verdict
 
 
-class AssertionGrader:
+class AssertionGrader(Grader):
     """Grades what was captured, once the sandbox is closed: a judge can take minutes."""
 
     def __init__(self, trial: Trial, report: Report, run_command: RunCommand) -> None:
-        self._trial, self._report, self._run_command = trial, report, run_command
-
-    async def before_agent(self, step: Step, sandbox: Sandbox) -> None:
-        pass
-
-    async def after_agent(
-        self, step: Step, sandbox: Sandbox, work: Transcript, outcome: Outcome
-    ) -> None:
-        pass
-
-    async def after_capture(self, step: Step, sandbox: Sandbox, outcome: Outcome) -> bool:
-        return True
+        super().__init__(trial, report)
+        self._run_command = run_command
 
     async def after_sandbox(self, outcome: Outcome, services: Services) -> None:
         self._report("grading")
@@ -68,11 +55,10 @@ class AssertionGrader:
             turns=tuple(record.conversation),
             turn_states=outcome.turn_states,
         )
-        outcome.graded = await grade(
+        graded = await grade(
             trial.assertions, evidence, services, self._run_command, trial.judge, trial.timeout_s
         )
-        outcome.fatal, outcome.remedy = outcome.graded.fatal, outcome.graded.remedy
-        outcome.outage = outcome.graded.outage
+        outcome.set_graded(graded)
 
     def leave_ungraded(self, outcome: Outcome) -> None:
         ungraded = Grade("ungraded", f"Not graded: {outcome.error}")
@@ -96,11 +82,7 @@ async def grade(
         graded = await _grade_turn(
             list(own), seen, services, run_command, judge_model, timeout_s, known
         )
-        all_graded = (all_graded if all_graded.fatal else graded)._replace(
-            verdicts=all_graded.verdicts + graded.verdicts,
-            judge_usage=all_graded.judge_usage + graded.judge_usage,
-            outage=all_graded.outage or graded.outage,
-        )
+        all_graded = all_graded.followed_by(graded)
     return all_graded
 
 
@@ -127,9 +109,7 @@ async def _grade_turn(
         else:
             result = await _check(check, evidence, services.regexes)
         verdicts.append(verdict_of(assertion, result))
-    return Graded(
-        tuple(verdicts), judgement.usage, judgement.fatal, judgement.remedy, judgement.outage
-    )
+    return judgement.graded(verdicts)
 
 
 async def _check(

@@ -14,6 +14,7 @@ from skilldesk_grading.agents.clients.start import ask_client
 from skilldesk_grading.core.errors import FatalError, NeverReached, Outage, TrialError
 from skilldesk_grading.core.messages import Message, Reply, Request
 from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.core.outcome import Graded
 from skilldesk_grading.core.text import one_line, theirs
 from skilldesk_grading.core.threads import postpone
 from skilldesk_grading.graders.assertions.evidence import Evidence, Grade, decided
@@ -22,6 +23,7 @@ from skilldesk_grading.graders.assertions.unseen import doubt
 from skilldesk_grading.models.client import Models
 from skilldesk_schemas.formats.assertions import Claim
 from skilldesk_schemas.results.run import Usage
+from skilldesk_schemas.results.verdicts import Verdict
 
 _ROUNDS = 3
 _MOST_OBJECTS = 1000  # Looked at in one reply.
@@ -76,6 +78,9 @@ class Judgement:
     fatal: str | None = None
     remedy: tuple[str, ...] = ()
     outage: str | None = None
+
+    def graded(self, verdicts: Sequence[Verdict] = ()) -> Graded:
+        return Graded(tuple(verdicts), self.usage, self.fatal, self.remedy, self.outage)
 
 
 async def judge(

@@ -9,9 +9,9 @@ from skilldesk_grading.core.outcome import Graded, Outcome
 from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.core.step import Step, Verifier, resolved
 from skilldesk_grading.core.text import counted, last_words, one_line
-from skilldesk_grading.core.transcript import Transcript
+from skilldesk_grading.core.transcript import NO_ANSWER, Transcript
 from skilldesk_grading.core.trial import Trial
-from skilldesk_grading.graders.protocol import Services
+from skilldesk_grading.graders.protocol import Grader
 from skilldesk_grading.graders.verifier.artifacts import (
     gather,
     gather_from_sidecars,
@@ -33,15 +33,14 @@ from skilldesk_grading.sandbox.task_folders import (
 from skilldesk_schemas.results.run import Reward
 from skilldesk_schemas.results.verdicts import Status, Verdict
 
-_LONG_SILENCE_S = 60
 _LIMITS = {"memory": ("memory", "`memory_mb`"), "processes": ("process", "--max-processes")}
 _REASON_CHARS = 300  # From the end of its output, where the reason comes.
 _BARE_REWARD = re.compile(r'^[ \t]*(?:[-+.\d]+|\{\s*"reward"\s*:\s*[-+.\d]+\s*\})[ \t\r]*$', re.M)
 
 
-class VerifierGrader:
+class VerifierGrader(Grader):
     def __init__(self, trial: Trial, report: Report) -> None:
-        self._trial, self._report = trial, report
+        super().__init__(trial, report)
         self._rewards: list[Reward] = []
         self._remarks: list[str] = []
         self._timed_out = False
@@ -55,7 +54,7 @@ class VerifierGrader:
     async def after_agent(
         self, step: Step, sandbox: Sandbox, work: Transcript, outcome: Outcome
     ) -> None:
-        if work.stop_reason == "time_limit" and _model_was_silent(work, step):
+        if work.stop_reason == NO_ANSWER:
             outcome.error = (
                 f"the model had not answered when the agent's {step.timeout_s:g} s ran out; "
                 "check the model server, and try again"
@@ -112,9 +111,6 @@ class VerifierGrader:
             self._remarks.append(f"below its `min_reward`, so {skipped} did not run")
         self._conclude(verified.output, outcome)
         return False
-
-    async def after_sandbox(self, outcome: Outcome, services: Services) -> None:
-        pass
 
     def leave_ungraded(self, outcome: Outcome) -> None:
         if outcome.reward is None or outcome.reward.value is not None:
@@ -175,13 +171,6 @@ def _without_tools(error: str, spec: SandboxSpec) -> TrialError:
         return TrialError(f"{error}; {image}, or use --resume if a server was down", ("resume",))
     remedy = f"turn on --allow-network if the task may have a network, or {image}"
     return TrialError(f"{error}; {remedy}", ("network",))
-
-
-def _model_was_silent(work: Transcript, step: Step) -> bool:
-    """Whether the time went on an outage, and not on the agent's work."""
-    if work.unanswered_s is None:
-        return False
-    return work.turns == 1 or work.unanswered_s > max(step.timeout_s / 2, _LONG_SILENCE_S)
 
 
 def _falls_short(reward: Reward, step: Step) -> bool:

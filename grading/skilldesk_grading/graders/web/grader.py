@@ -7,37 +7,34 @@ from skilldesk_grading.core.errors import FatalError
 from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.outcome import Graded, Outcome
 from skilldesk_grading.core.redact import redacted
-from skilldesk_grading.core.step import Step
 from skilldesk_grading.core.text import clip, one_line
-from skilldesk_grading.core.transcript import Transcript
+from skilldesk_grading.core.transcript import NO_ANSWER
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.graders.assertions.evidence import Grade
 from skilldesk_grading.graders.assertions.judge import judge_material
 from skilldesk_grading.graders.assertions.judge_input import JudgeInput
-from skilldesk_grading.graders.protocol import Services
+from skilldesk_grading.graders.protocol import Grader, Services
 from skilldesk_grading.graders.web.texts import Reading, Requirement, of_answer, of_page
 from skilldesk_grading.graders.web.urls import check_url
 from skilldesk_grading.models.client import Models
-from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_schemas.formats.web_task import IMPOSSIBLE, AnswerCheck, Helper, UrlCheck, WebCheck
 from skilldesk_schemas.results.verdicts import Verdict
 
 _TEXT_BYTES = 300_000  # A whole page's HTML may be the text.
 
 
-class WebGrader:
+class WebGrader(Grader):
     """Reads the browser after each step, and asks the judge only while the task could pass."""
 
     def __init__(self, trial: Trial, report: Report) -> None:
-        self._trial, self._report = trial, report
+        super().__init__(trial, report)
         self._checks = trial.web_checks.items if trial.steps else ()
         self._latest: Sequence[Grade | Reading] = ()
         self._undecided: Sequence[Grade] = ()  # Of a step that may have been a success.
         self._judged: dict[tuple[str, Requirement], Grade] = {}  # By the text that was judged.
         self._spent = Graded(())
 
-    async def after_step(self, browser: Browser, models: Models) -> bool:
-        """Return whether every check has passed."""
+    async def after_browser_step(self, browser: Browser, models: Models) -> bool:
         self._latest = [await self._read(check, browser) for check in self._checks]
         for each in self._latest:
             if any(grade.status == "failed" for grade in self._grades()):
@@ -50,28 +47,19 @@ class WebGrader:
             self._undecided = self._grades() if "ungraded" in statuses else ()
         return statuses == {"passed"}
 
-    async def before_agent(self, step: Step, sandbox: Sandbox) -> None:
-        pass
-
-    async def after_agent(
-        self, step: Step, sandbox: Sandbox, work: Transcript, outcome: Outcome
-    ) -> None:
-        pass
-
-    async def after_capture(self, step: Step, sandbox: Sandbox, outcome: Outcome) -> bool:
-        return True
-
     async def after_sandbox(self, outcome: Outcome, services: Services) -> None:
         self._report("grading")
         if not self._undecided:
             for each in self._latest:  # So that each check has a verdict of its own.
                 await self._ask(each, services.models)
-        # A later failure does not show that the step which the judge left open was one.
+        # A later failure does not show that the step which was left open was one.
         grades = self._undecided or self._grades()
         idle = [Grade("failed", "The agent took no step")] * len(self._checks)
         self._write(grades or idle, outcome)
 
     def leave_ungraded(self, outcome: Outcome) -> None:
+        if self._undecided:  # A pass there would have come before any crash or time limit.
+            outcome.record.stop_reason = NO_ANSWER
         self._write(
             [Grade("ungraded", f"Not graded: {outcome.error}")] * len(self._checks), outcome
         )
@@ -81,11 +69,8 @@ class WebGrader:
             Verdict(check.text, grade.status, grade.evidence)
             for check, grade in zip(self._checks, grades, strict=True)
         )
-        spent = redacted(self._spent._replace(verdicts=verdicts), self._trial.secret_values())
-        outcome.graded = spent
-        outcome.outage = outcome.outage or spent.outage
-        if spent.fatal and not outcome.fatal:
-            outcome.fatal, outcome.remedy = spent.fatal, spent.remedy
+        graded = self._spent._replace(verdicts=verdicts)
+        outcome.set_graded(redacted(graded, self._trial.secret_values()))
 
     async def _read(self, check: WebCheck, browser: Browser) -> Grade | Reading:
         view = browser.view
@@ -100,7 +85,9 @@ class WebGrader:
             return of_answer(check, IMPOSSIBLE if gave_up else view.said)
         if isinstance(locator := check.locator, Helper):
             locator = f"func:{locator.name}({', '.join(['__page__', *map(repr, locator.args)])})"
-        return of_page(check, await browser.read(check.url, locator, check.prep_actions))
+        if (text := await browser.read(check.url, locator, check.prep_actions)) is None:
+            return Grade("ungraded", f"Not graded: {one_line(check.url, 300)} gave a server error")
+        return of_page(check, text)
 
     def _grades(self) -> list[Grade]:
         """Of the latest step, as far as they are known."""
@@ -140,11 +127,4 @@ class WebGrader:
             if grade.status != "ungraded":
                 grade = grade._replace(evidence=f"Judge: {grade.evidence}")
             self._judged[reading.text, requirement] = grade
-        spent = self._spent
-        self._spent = Graded(
-            (),
-            spent.judge_usage + said.usage,
-            spent.fatal or said.fatal,
-            spent.remedy or said.remedy,
-            spent.outage or said.outage,
-        )
+        self._spent = self._spent.followed_by(said.graded())

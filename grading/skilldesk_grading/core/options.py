@@ -168,7 +168,9 @@ class Options:
         called="a terminal run's copy of the steps")
 
     model: str = _option(
-        DEFAULT_MODEL, TEXT, "the agent's model (default: {})", "MODEL",
+        DEFAULT_MODEL, TEXT,
+        "the agent's model (default: the one in skilldesk.toml, or else {}; claude-code, codex "
+        "and gemini choose their own)", "MODEL",
         in_editor=True, repository="sets", stored="always")
     effort: str | None = _option(None, _EFFORT, stored="always")
     provider: str = _option(
@@ -183,7 +185,8 @@ class Options:
         None, COUNT, "the most tokens in one answer (default: fitted to the model)", "N",
         in_editor=True, stored="if set")
     judge_model: str | None = _option(
-        DEFAULT_MODEL, TEXT, "the judge's model (default: the agent's)", "MODEL",
+        DEFAULT_MODEL, TEXT,
+        "the judge's model (default: the one in skilldesk.toml, or else the agent's)", "MODEL",
         in_editor=True, repository="sets", stored="always")
     judge_effort: str | None = _option(None, _EFFORT, stored="if set")
     judge_provider: str = _option(
@@ -215,9 +218,10 @@ class Options:
         "then runs on this machine, in its own weaker sandbox", in_editor=True, stored="to repeat")
     offline: bool = _option(
         False, SWITCH,
-        "ask no model, and replay a stored run: the same as --agent replay --no-judge",
+        "ask no model, and repeat the agent's actions from a stored run or from evals/replay/; the "
+        "same as --agent replay --no-judge",
         called="a terminal run's offline mode")
-    replay_from: Path | None = _option(None, PATH, "the stored run to replay", "RUN")
+    replay_from: Path | None = _option(None, PATH, "the run to replay (default: the newest)", "RUN")
 
     sandbox: str = _option(
         "auto", _SANDBOX,
@@ -264,7 +268,9 @@ class Options:
 
     dry_run: bool = _option(False, SWITCH, "list the trials and their likely cost, and run none")
     max_cost: float | None = _option(
-        None, NUMBER, "stop before spending more than this many US dollars", "USD", in_editor=True)
+        None, NUMBER,
+        "stop before spending more than this many US dollars; calls that are under way can "
+        "overshoot", "USD", in_editor=True)
     max_tokens: int | None = _option(
         None, COUNT, "stop before using more than this many tokens", "N",
         called="a terminal run's cap on tokens")

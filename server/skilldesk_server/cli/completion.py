@@ -20,6 +20,8 @@ _PATHS = {
     **dict.fromkeys(("PATH", "FILE", "RUN", "SKILL", "TASK"), shtab.FILE),
     **dict.fromkeys(("DIR", "FOLDER"), shtab.DIRECTORY),
 }
+# A Mac's zsh starts with completion off. To start it twice would forget other programs' scripts.
+_PREAMBLE = {"zsh": "(( $+functions[compdef] )) || { autoload -Uz compinit && compinit }"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +37,8 @@ def execute(args: argparse.Namespace) -> int:
         _offer_values(name, own)
         summary = PAGES[name].summary
         commands.add_parser(name, parents=[own], add_help=False, help=summary, description=summary)
-    sys.stdout.buffer.write(shtab.complete(parser, args.shell).encode())  # LF on every system.
+    script = shtab.complete(parser, args.shell, preamble=_PREAMBLE.get(args.shell, ""))
+    sys.stdout.buffer.write(script.encode())  # LF on every system.
     return 0
 
 
@@ -54,3 +57,5 @@ def _offer_values(command: str, parser: argparse.ArgumentParser) -> None:
             action.choices = list(values[action.dest])
         elif action.metavar in _PATHS:
             vars(action)["complete"] = _PATHS[str(action.metavar)]
+        elif (command, action.dest) == ("init", "kind"):  # It is optional, which shtab overlooks.
+            vars(action)["complete"] = shtab.DIRECTORY

@@ -20,7 +20,10 @@ ISOLATION = "sandbox image network host_variables"
 AGENT_GROUP = {"the agent and its model": f"agent login {MODEL}"}
 JUDGE_GROUP = {"the judge (the model that grades assertions written as sentences)": JUDGE}
 COST_GROUP = {"cost and limits": f"max_cost max_tokens concurrency {LIMITS}"}
-SANDBOX_GROUP = {"the sandbox (where commands run, apart from your files)": f"{ISOLATION} {LIMITS}"}
+SANDBOX_GROUP = {
+    "the sandbox (where commands run, apart from your files)": ISOLATION,
+    "limits for each trial (one attempt at the task)": LIMITS,
+}
 OUTPUT_GROUP = {"output": "json output_dir iteration"}
 CLUSTER_GROUP = {"many machines, with the Ray library": "executor ray_address"}
 

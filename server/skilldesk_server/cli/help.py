@@ -112,8 +112,8 @@ def _guess(fault: str, meant: str | None) -> str:
 def _examples(examples: Mapping[str, str]) -> str:
     lines = ["examples:" if len(examples) > 1 else "example:"]
     for purpose, command in examples.items():
-        lines += [*_wrap(purpose, initial_indent="  # ", subsequent_indent="  # "), f"  {command}"]
-    return "\n".join(lines)
+        lines += [f"# {purpose}", *command.splitlines()]
+    return "\n  ".join(lines)
 
 
 def _joined(*paragraphs: str) -> str:

@@ -63,7 +63,8 @@ _EVERYDAY = {
         },
         "It exits with 1 if an assertion failed with the skill, and with 3 if a trial broke or "
         "something could not be graded. With --min-pass-rate or --fail-if-worse, that test "
-        "decides on 1 instead.",
+        "decides on 1 instead. If one skill of several has a mistake, the others still run, and "
+        "the code is at least 2.",
     ),
     "explain": Page(
         "explain a rule that `check` reported",
@@ -130,7 +131,8 @@ _IMPROVING = {
         "let a model propose test cases",
         "Ask a model to propose test cases for a skill, and trigger queries, which are requests "
         "that should or should not make an agent load it. They are added after your own, for "
-        "you to review.",
+        "you to review. It then suggests a `skilldesk run` command. The flags for trials "
+        "(attempts at a case) and for the judge (the model that grades) are only copied there.",
         {
             "Draft cases and queries": "skilldesk draft my-skill",
             "Draft cases for one section": "skilldesk draft my-skill --section 'Output format'",
@@ -193,7 +195,7 @@ _TASKS = {
         },
     ),
     "grade": Page(
-        "score the work in such a folder",
+        "score the work that an agent left in that folder",
         f"{_TASK} This runs the verifier in a sandbox, on a copy of a folder that `skilldesk "
         "materialize` prepared, and prints the score, which is called the reward.",
         {"Score an agent's work": "skilldesk grade --task-dir my-task --workspace work"},
@@ -229,14 +231,22 @@ _SETUP = {
     "completion": Page(
         "print a script that lets Tab complete these commands",
         "Print a script with which your shell completes skilldesk's commands, flags, choices and "
-        "paths when you press Tab. Save it as below and open a new terminal. Save it again after "
-        "you upgrade skilldesk.",
+        "paths when you press Tab. Run the lines for your shell, and open a new terminal. After "
+        "you upgrade skilldesk, save the script again.",
         {
-            "For zsh. Then add `autoload -U compinit; compinit; source ~/.skilldesk.zsh` to "
-            "~/.zshrc": "skilldesk completion zsh > ~/.skilldesk.zsh",
-            "For bash. Then add `source ~/.skilldesk.bash` to ~/.bashrc, or on a Mac to "
-            "~/.bash_profile": "skilldesk completion bash > ~/.skilldesk.bash",
-            "For fish": "skilldesk completion fish > ~/.config/fish/completions/skilldesk.fish",
+            "For zsh, the default on a Mac": (
+                "skilldesk completion zsh > ~/.skilldesk.zsh\n"
+                # If it is sourced, shtab's script takes that for a press of Tab.
+                "echo 'eval \"$(cat ~/.skilldesk.zsh)\"' >> ~/.zshrc"
+            ),
+            "For bash, which on a Mac reads ~/.bash_profile in place of ~/.bashrc": (
+                "skilldesk completion bash > ~/.skilldesk.bash\n"
+                "echo 'source ~/.skilldesk.bash' >> ~/.bashrc"
+            ),
+            "For fish": (
+                "mkdir -p ~/.config/fish/completions\n"
+                "skilldesk completion fish > ~/.config/fish/completions/skilldesk.fish"
+            ),
         },
     ),
     "lsp": Page(

@@ -144,6 +144,8 @@ def _regrade_flags(parser: argparse.ArgumentParser) -> None:
             "the sandbox for assertions that run a command": "sandbox image mounts network "
             "timeout_s memory_mb processes"
         },
+        memory_mb="the memory limit of a command (default: {})",
+        processes="the most processes of a command (default: {})",
         cases="grade only this case; repeatable",
         timeout_s="the time limit for each command, and for the judge (default: {:g})",
         fresh="ask the judge again about the assertions that it has already decided",

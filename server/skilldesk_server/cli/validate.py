@@ -8,7 +8,13 @@ from pathlib import Path
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_schemas.files import Files
-from skilldesk_schemas.formats.skillshift import RECEIPT_FILE, RESULTS_FILE, Fault, is_own
+from skilldesk_schemas.formats.skillshift import (
+    RECEIPT_FILE,
+    RESULTS_FILE,
+    Fault,
+    is_own,
+    is_submission,
+)
 from skilldesk_schemas.formats.skillshift_checks import (
     Digests,
     faults_of,
@@ -73,7 +79,7 @@ def execute(args: argparse.Namespace) -> int:
 def _is_for_check(path: Path, files: Files) -> bool:
     """Other tools call `validate` what we call `check`."""
     if os.path.isdir(path):
-        if any(discover([path / RESULTS_FILE])) and os.path.exists(path / RESULTS_FILE):
+        if is_submission(path / RESULTS_FILE, files):
             return False
         return any(kind_of(each) not in ("skillshift", "config") for each in discover([path]))
     if kind_of(path) == "skillshift" or not os.path.exists(path):

@@ -140,3 +140,9 @@ def test_check_imports_nothing_heavy(run):
 def test_a_plain_skill_loads_no_parser_it_does_not_need(run):
     write_skill(more="license: MIT\nuser-invocable: false\nallowed-tools: [Read]\n")
     assert not {"jsonschema", "regress", "tree_sitter", "pathspec"} & modules_after_checking(1)
+
+
+def test_check_loads_no_help(run):
+    write_skill()
+    unused = {f"skilldesk_server.cli.{name}" for name in ("help", "pages", "flags", "completion")}
+    assert not (unused | {"shtab", "shutil"}) & modules_after_checking(1)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from statistics import fmean
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_server.lint.engine import check_file
+from tests.support.cli import skill, write
 from tests.support.runs import case, make_skill
 from tests.support.skillshift import SITES, official, report, written
 
@@ -189,3 +191,25 @@ def test_other_results_are_left_alone(skilldesk, tmp_path):
     assert skilldesk("check", tmp_path).out == before.out
     save(tmp_path / "0/results.json", paper("AWM"))
     assert "Checked 3 files" in skilldesk("check", tmp_path).out
+
+
+@pytest.mark.parametrize(
+    "path",
+    [None, "my skills", "my skills/pdf", "my skills/pdf/SKILL.md", "suite/evals.json", "task"],
+)
+def test_what_is_for_check_gets_the_command(path, skilldesk, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("my skills/pdf/SKILL.md", skill())
+    write("my skills/pdf/results.json", "{}")  # Another tool's.
+    write("suite/evals.json", "[]")
+    write("task/task.toml", "")
+    ran = skilldesk("validate", *filter(None, [path]))
+    command = shlex.split(ran.err.partition("run: ")[2])
+    assert (ran.code, command) == (2, ["skilldesk", "check", path or "."])
+    assert "Checked" in skilldesk(*command[1:]).out
+
+
+def test_a_submission_beside_a_skill_is_still_validated(skilldesk, tmp_path):
+    write(tmp_path / "pdf/SKILL.md", skill())
+    save(tmp_path / "results.json", paper("AWM"))
+    assert "PASS" in skilldesk("validate", tmp_path).out

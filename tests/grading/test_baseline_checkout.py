@@ -96,3 +96,12 @@ def test_no_program_of_the_repositorys_is_started(committed, skilldesk, tmp_path
         echo damson >fruit/data/word.txt""")
     ran = skilldesk("run", skill, "--changed", "--baseline", "HEAD", "--dry-run")
     assert (ran.code, "its filter `rot`" in ran.err, mark.exists()) == (2, True, False)
+
+
+def test_a_hooks_variables_do_not_move_the_top_of_the_repository(committed, monkeypatch):
+    """Git sets `GIT_DIR` for a hook of a linked worktree or a submodule."""
+    skill = committed("link")
+    monkeypatch.setenv("GIT_DIR", str(skill.parent / ".git"))
+    monkeypatch.setenv("GIT_INDEX_FILE", str(skill.parent / ".git/index"))
+    before, baseline = arms(skill)
+    assert baseline == before

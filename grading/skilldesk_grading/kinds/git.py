@@ -20,6 +20,24 @@ _STAT = re.compile(
 )
 
 
+def call_git(
+    option: str, folder: Path, env: dict[str, str], words: tuple[str, ...], stdin: bytes
+) -> subprocess.CompletedProcess[bytes]:
+    """`option` is the one that needs Git."""
+    try:
+        return subprocess.run(
+            ["git", *words], cwd=folder, env=env, input=stdin, capture_output=True
+        )
+    except OSError:
+        raise InvalidInput(f"--{option} needs `git`; install it", (option,)) from None
+
+
+def _own_variables() -> dict[str, str]:
+    """A hook gets `GIT_DIR` alone, with which Git takes any folder for the top of the tree."""
+    of_a_hook = () if "GIT_WORK_TREE" in os.environ else ("GIT_DIR", "GIT_INDEX_FILE")
+    return {name: value for name, value in os.environ.items() if name not in of_a_hook}
+
+
 class Git(NamedTuple):
     folder: Path
     option: str  # The one that named `ref`.
@@ -41,14 +59,10 @@ class Git(NamedTuple):
         # Not by `-c`, which would split a filter's name at a `=`.
         count = os.environ.get("GIT_CONFIG_COUNT", "")
         first = int(count) if count.isdecimal() else 0
-        env = os.environ | variables | {"GIT_CONFIG_COUNT": str(first + len(settings))}
+        env = _own_variables() | variables | {"GIT_CONFIG_COUNT": str(first + len(settings))}
         for number, (key, value) in enumerate(settings.items(), first):
             env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        argv = ["git", "--no-optional-locks", *words]
-        try:
-            return subprocess.run(argv, cwd=self.folder, input=stdin, capture_output=True, env=env)
-        except OSError:
-            raise InvalidInput(f"--{self.option} needs `git`; install it", (self.option,)) from None
+        return call_git(self.option, self.folder, env, ("--no-optional-locks", *words), stdin)
 
     def run(self, *words: str, stdin: bytes = b"", **variables: str) -> bytes:
         done = self.attempt(*words, stdin=stdin, **variables)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.text import one_line
+from skilldesk_grading.kinds.git import call_git
 
 _USERS_OWN = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 
@@ -141,10 +142,7 @@ def _git(
     stdin: bytes = b"",
     may_fail: bool = False,
 ) -> bytes:
-    try:
-        done = subprocess.run(["git", *words], cwd=cwd, env=env, input=stdin, capture_output=True)
-    except FileNotFoundError:
-        raise InvalidInput("--workspace needs `git`; install it", ("workspace",)) from None
+    done = call_git("workspace", cwd, env, words, stdin)
     if done.returncode and not may_fail:
         said = one_line(done.stderr.decode(errors="replace").removeprefix("fatal: "), 300)
         raise InvalidInput(

@@ -23,6 +23,14 @@ TRIGGER_FILES = (
 SHARED_TRIGGER_FILE = "triggers.json"  # Other tools use this name too, so the content decides.
 TRIGGER_NAMES = (*TRIGGER_FILES, SHARED_TRIGGER_FILE)
 WEB_TASK_NAMES = ("v1.json", "v2.json", "tasks.json")  # In a folder that is named for a site.
+# Of the scripts that an agent or a checker is likely to run in a sandbox.
+SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".js", ".cjs", ".mjs", ".ts", ".rb", ".pl")
+# Of any program, in lower case. Tests hold the pre-commit hook and the extension to this list.
+CODE_SUFFIXES = (
+    *SCRIPT_SUFFIXES,
+    *(".zsh", ".ksh", ".fish", ".ps1", ".psm1", ".bat", ".cmd", ".mts", ".cts", ".php", ".lua"),
+    *(".r", ".go", ".rs", ".swift", ".java", ".kts", ".cs"),
+)
 
 
 class Files(NamedTuple):
@@ -40,6 +48,13 @@ class Files(NamedTuple):
 def is_labels_file(name: str) -> bool:
     """Or a draft of it, or a copy that an editor or a merge has left."""
     return "judge-labels" in (name := name.lower()) and ".json" in name
+
+
+def is_env_file(name: str) -> bool:
+    """Whether it is named as a file of variables, where keys are kept, and is no sample of one."""
+    stem, _, kind = name.lower().partition(".env.")
+    is_variant = not stem and kind not in ("", "example", "sample", "template", "dist")
+    return is_variant or name.lower() in (".env", ".envrc")
 
 
 def repository_root(path: Path) -> Path | None:

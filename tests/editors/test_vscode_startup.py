@@ -14,6 +14,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from playwright.sync_api import expect
 
+from skilldesk_schemas.files import CODE_SUFFIXES
 from skilldesk_schemas.formats.web_sites import WEB_SITES
 from skilldesk_server.lint.config import TARGETS
 from skilldesk_server.lint.discovery import _KINDS, kind_of
@@ -43,6 +44,8 @@ def test_the_extension_selects_the_files_that_the_server_knows():
     assert [kind_of(Path(name)) for name in shared] == ["skillshift", "triggers"]
     sites = re.search(r'WEB_TASK_GLOB =\s+"\*\*/{(.*?)}', source)[1].split(",")
     assert set(sites) == {n for site in WEB_SITES.values() for n in (site.name, *site.aliases)}
+    suffixes = re.search(r"SCRIPT =\s+/\\\.\((.*?)\)", source)[1].split("|")
+    assert {f".{suffix}" for suffix in suffixes} == set(CODE_SUFFIXES)
 
 
 def test_settings_match_the_server_and_a_repository_may_set_only_harmless_ones():

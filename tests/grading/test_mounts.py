@@ -54,7 +54,7 @@ def test_a_virtual_environment_is_lent_without_any_evals(look, skill, tmp_path, 
     packages = make_venv(venv := tmp_path / "repo/.venv", python)
     shutil.copytree(skill, packages / "tool/fruit")
     make_skill(packages / "tool", case("quince"), name="other", body="Be brief.")
-    write_files(venv, {".env": "quince"})
+    write_files(venv, {".env": "quince", ".env.production": "quince", ".envrc": "quince"})
     writes = f"chmod u+w {packages}; touch {packages}/x; echo >>{venv}/bin/weigh"
     assert list(PYTHON.parents[1].glob("lib/python3.12/site-packages/*"))
     unused = f"ls {PYTHON.parents[1]}/lib/python3.12/site-packages 2>/dev/null"

@@ -50,8 +50,9 @@ const ROOT_FILES = [
 ];
 /** Meant as a skill, though no SKILL.md is near: `.claude/skills/pdf.md`, `skills/pdf/Skill.md`. */
 const STRAY = /\/\.\w+\/(\w+\/)?skills\/([^/]+\/)?[^/]+\.md$|\/skills\/[^/]+\/skills?\.md$/i;
+/** A test keeps this equal to the server's list. */
 const SCRIPT =
-  /\.(py|sh|bash|zsh|ksh|fish|psm?1|bat|cmd|[mc]?[jt]s|rb|pl|php|lua|r|go|rs|swift|java|kts|cs)$/i;
+  /\.(py|sh|bash|zsh|ksh|fish|ps1|psm1|bat|cmd|js|cjs|mjs|ts|cts|mts|rb|pl|php|lua|r|go|rs|swift|java|kts|cs)$/i;
 const CHECKED = /(\.(md|markdown)|\/(openai\.yaml|(plugin|hooks|\.mcp)\.json))$/i;
 
 export function isOurs(uri: { scheme: string; path: string }): boolean {

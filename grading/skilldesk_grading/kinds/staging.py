@@ -14,7 +14,7 @@ from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, File
 from skilldesk_grading.core.tested import SkillVersion
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.trial import Plugin, SharedFiles, SkillCopy
-from skilldesk_schemas.files import HAS_MODES, Files, is_executable
+from skilldesk_schemas.files import HAS_MODES, SCRIPT_SUFFIXES, Files, is_executable
 from skilldesk_schemas.formats.bundle import (
     Bundle,
     plugin_bundle,
@@ -29,7 +29,7 @@ from skilldesk_schemas.formats.shared import Shared, shared_files
 from skilldesk_schemas.formats.skill import Skill, read_skill
 from skilldesk_schemas.syntax.decode import load
 
-_SCRIPT = re.compile(r"(scripts|bin)/.+\.(py|sh|bash|[cm]?js|ts|rb|pl)")
+_SCRIPT = re.compile(f"(scripts|bin)/.+({'|'.join(map(re.escape, SCRIPT_SUFFIXES))})")
 _SHELL_BLOCK = re.compile(r"^\s*(```|~~~)(bash|sh|shell|zsh|!)\s*$", re.MULTILINE)
 _TREE = ".repo"  # Within the skills folder. No skill's name begins with a dot.
 _TELLING = 40  # Characters of a body that no other file holds by chance.

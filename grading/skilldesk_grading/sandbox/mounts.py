@@ -16,6 +16,7 @@ from skilldesk_schemas.files import (
     SHARED_TRIGGER_FILE,
     TRIGGER_FILES,
     Files,
+    is_env_file,
     is_labels_file,
 )
 from skilldesk_schemas.formats.bundle import RUN_ID
@@ -28,7 +29,7 @@ SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 SOURCES = "/usr/src"  # Never shown with the system: it is where people keep projects.
 
 _OURS = (WORKSPACE, SKILLS, CONTROL, "/proc", "/dev", "/sys", "/etc")
-_PRIVATE = frozenset({RUNS_FOLDER, "evals.json", *TRIGGER_FILES, ".git", ".env", ".npmrc"})
+_PRIVATE = frozenset({RUNS_FOLDER, "evals.json", *TRIGGER_FILES, ".git", ".npmrc"})
 _MAX_LINKS = 40
 _TRY_S = 60
 
@@ -177,7 +178,7 @@ def _survey(
             names.clear()
             continue
         private = {n for n in (*names, *files) if n in _PRIVATE or RUN_ID.fullmatch(n)}
-        private.update(filter(is_labels_file, files))
+        private.update(filter(is_labels_file, files), filter(is_env_file, (*names, *files)))
         if SHARED_TRIGGER_FILE in files and is_trigger_file(
             Path(parent, SHARED_TRIGGER_FILE), Files()
         ):

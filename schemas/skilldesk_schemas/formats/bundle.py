@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from skilldesk_schemas.files import RUNS_FOLDER, Files, is_labels_file
+from skilldesk_schemas.files import RUNS_FOLDER, Files, is_env_file, is_labels_file
 from skilldesk_schemas.formats.assertions import Command
 from skilldesk_schemas.formats.checkers import (
     as_fixture,
@@ -40,7 +40,6 @@ RUN_ID = re.compile(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-\d{3}Z")
 Bundle = dict[str, Path | bytes]
 
 _NOT_SHIPPED = frozenset({"node_modules", "__pycache__", ".DS_Store", ".git"})
-_SECRETS = re.compile(r"\.env(rc|\.(?!(example|sample|template|dist)\Z).+)?", re.IGNORECASE)
 
 
 class Withheld:
@@ -63,7 +62,7 @@ class Withheld:
             for part in (each, *each.parents):
                 if self._start.is_relative_to(part):
                     break
-                if _SECRETS.fullmatch(part.name):
+                if is_env_file(part.name):
                     return "it may hold secrets"
                 if part.name in _NOT_SHIPPED:
                     return "it is not shipped with a skill"
@@ -165,7 +164,7 @@ def is_private_folder(path: Path) -> bool:
 
 
 def _is_not_shipped(path: Path, real: Path) -> bool:
-    is_secret = path.is_file() and any(_SECRETS.fullmatch(each.name) for each in (path, real))
+    is_secret = path.is_file() and any(is_env_file(each.name) for each in (path, real))
     return path.name in _NOT_SHIPPED or is_secret or _holds_answers(real) or is_private_folder(path)
 
 

@@ -5,15 +5,13 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from skilldesk_schemas.files import Files
+from skilldesk_schemas.files import SCRIPT_SUFFIXES, Files
 from skilldesk_schemas.formats.assertions import Command
 from skilldesk_schemas.formats.case_checks import paths_in
 from skilldesk_schemas.formats.evals import Case
 from skilldesk_schemas.formats.fixtures import Copied, FixtureError, locate
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.syntax.nodes import Span
-
-_SCRIPTS = (".py", ".sh", ".bash", ".js", ".cjs", ".mjs", ".ts", ".rb", ".pl")
 
 
 def commands_of(case: Case) -> list[Command]:
@@ -43,7 +41,7 @@ def unlisted_files(command: Command, brought: Collection[str], layout: Layout) -
     homes = (layout.home, layout.evals_path.parent, (layout.skill_path or layout.evals_path).parent)
 
     def is_authors(path: str) -> bool:
-        signs = path.startswith("evals/"), path.endswith(_SCRIPTS)
+        signs = path.startswith("evals/"), path.endswith(SCRIPT_SUFFIXES)
         return all(signs) or (any(signs) and any(os.path.isfile(home / path) for home in homes))
 
     return [path for path in paths_in(command.run) if path not in brought and is_authors(path)]

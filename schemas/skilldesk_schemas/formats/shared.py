@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from skilldesk_schemas.files import Files, listing
+from skilldesk_schemas.files import SCRIPT_SUFFIXES, Files, listing
 from skilldesk_schemas.formats.bundle import (
     MAX_FILES,
     Bundle,
@@ -23,7 +23,7 @@ MAX_SHARED_BYTES = 100 * 1024 * 1024
 
 _MAX_SCANNED_BYTES = 1024 * 1024
 _MARKDOWN = (".md", ".mdx", ".markdown")
-_CODE = ("", ".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1")
+_CODE = ("", ".ps1", *SCRIPT_SUFFIXES)
 # These lead people around a repository. An agent gets there only if the skill sends it.
 _FOR_PEOPLE = re.compile(r"(readme|changelog|contributing|license)\b[^/]*", re.IGNORECASE)
 _TOO_MUCH = f"the limit is {MAX_FILES:,} files and {MAX_SHARED_BYTES >> 20} MB"

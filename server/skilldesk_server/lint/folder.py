@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from skilldesk_schemas.files import Files, holders, repository_root
+from skilldesk_schemas.files import CODE_SUFFIXES, Files, holders, repository_root
 from skilldesk_schemas.formats.tasks.names import TASK_MD, is_task_md
 from skilldesk_schemas.gitignore import Ignores
 from skilldesk_schemas.syntax.decode import load
@@ -30,11 +30,6 @@ from skilldesk_server.lint.strays import is_stray
 _MAX_ENTRIES = 10_000  # A stray SKILL.md in a home folder must not start a search of all of it.
 _OPENAI = "agents/openai.yaml"
 _PAGES = (".md", ".markdown")
-_SCRIPTS = (
-    *(".py", ".sh", ".bash", ".zsh", ".ksh", ".fish", ".ps1", ".psm1", ".bat", ".cmd"),
-    *(".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".rb", ".pl", ".php", ".lua", ".r"),
-    *(".go", ".rs", ".swift", ".java", ".kts", ".cs"),
-)
 # What the agent copies or imitates has blanks, and links that hold only where it ends up.
 _MATERIAL_FOLDER = lazy(
     r"(?i)evals|assets|vendor|__pycache__|test-?data|(.*[-_])?(template|fixture|sample)s?_*"
@@ -87,7 +82,7 @@ def is_material(path: Path, home: Path) -> bool:
 
 
 def _is_named_so(path: str) -> bool:
-    if path.startswith("scripts/") and path.endswith(_SCRIPTS):
+    if path.startswith("scripts/") and path.endswith(CODE_SUFFIXES):
         return False  # Such as `render_template.py`. Its rules allow for blanks.
     return bool(_MATERIAL_FILE.search(posixpath.basename(path)))
 
@@ -230,7 +225,7 @@ def _kind_in_skill(path: str, files: Files) -> FileKind | None:
     suffix = os.path.splitext(path)[1].lower()
     if suffix in _PAGES:
         return "page"
-    if suffix in _SCRIPTS or (not suffix and _has_shebang(path, files)):
+    if suffix in CODE_SUFFIXES or (not suffix and _has_shebang(path, files)):
         return "script"
     return "openai" if path.endswith(os.path.normpath(f"/{_OPENAI}")) else None
 

@@ -5,10 +5,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from skilldesk_schemas.files import TRIGGER_FILES
+from skilldesk_schemas.files import CODE_SUFFIXES, TRIGGER_FILES
 from skilldesk_server.cli.main import main
 from skilldesk_server.lint.catalogue import catalogue
-from skilldesk_server.lint.folder import _SCRIPTS
 from tests.support.cli import run as run
 from tests.support.cli import skill, write
 
@@ -54,7 +53,7 @@ def test_the_hook_takes_our_files_only(name):
 
 def test_the_hook_takes_every_kind_of_script():
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
-    assert [end for end in _SCRIPTS if not re.search(hook["files"], f"pdf/tool{end}")] == []
+    assert [end for end in CODE_SUFFIXES if not re.search(hook["files"], f"pdf/tool{end}")] == []
 
 
 def test_explain(capsys):

@@ -98,6 +98,12 @@ def test_reward(tmp_path, script, part):
     expect(findings(tmp_path, {"tests/test.sh": script}), part)
 
 
+@pytest.mark.parametrize("helper", ["go.py", "go.R", "go.php", "Go.java"])
+def test_a_program_in_any_language_may_write_the_reward(tmp_path, helper):
+    files = {"tests/test.sh": f"/tests/{helper}", f"tests/{helper}": 'save(1, "reward.txt")'}
+    expect(findings(tmp_path, files), "")
+
+
 @pytest.mark.parametrize(
     ("target", "part"), [("../..", "out of the task"), (".", "holds it"), ("../instruction.md", "")]
 )

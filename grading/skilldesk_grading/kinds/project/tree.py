@@ -10,13 +10,11 @@ from pathlib import Path
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.sandbox import File
 from skilldesk_grading.kinds.project.git import Scratch, config_at, original_at
-from skilldesk_schemas.files import repository_root
+from skilldesk_schemas.files import is_env_file, repository_root
 
 # Each trial under way holds the copy in memory while it is captured or checked.
 MAX_ENTRIES = 50_000
 MAX_BYTES = 500 * 1024 * 1024
-
-_KEYS = (".env", ".env.local")
 
 
 def paths_in(folder: Path) -> list[str]:
@@ -48,7 +46,7 @@ def _listed(folder: Path, top: Path | None) -> list[str]:
         ls = *(("-c", f"core.excludesFile={own}") if own else ()), "ls-files", "-z"
         untracked = scratch.names(*ls, "--others", "--exclude-standard", cwd=folder)
         tracked = scratch.names(*ls, cwd=folder)
-    return [*tracked, *(name for name in untracked if os.path.basename(name) not in _KEYS)]
+    return [*tracked, *(name for name in untracked if not is_env_file(os.path.basename(name)))]
 
 
 def read_tree(folder: Path, paths: list[str]) -> tuple[list[File], dict[str, str]]:

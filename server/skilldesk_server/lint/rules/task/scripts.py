@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
+from skilldesk_schemas.files import CODE_SUFFIXES
 from skilldesk_schemas.formats.tasks.task import Task
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import shown
@@ -35,7 +36,6 @@ _DELEGATED = re.compile(
 _COPIED = re.compile(r"\b(?:cp|mv|rsync) .{0,200}reward.{0,200} [\"']?/logs/verifier")
 _WRITES = re.compile(r"(?:>|\btee\b)[^;\n]{0,200}reward", re.IGNORECASE)
 _MKDIR = re.compile(r"\bmkdir [^;&|\n]*")
-_CODE = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".go", ".rs", ".R", "")
 _MAX_HELPERS = 50
 _MAX_SCRIPT_CHARS = 200_000  # A longer one holds data, and is too slow to follow while typing.
 
@@ -128,5 +128,5 @@ def _helpers(file: LintFile[Task], stage: Stage, script: Path) -> str:
     """The other programs that are copied to `/tests`, any of which may write the reward."""
     entries = (entry for each in stage.scripts for entry in walk(each.parent))
     paths = (Path(entry.path) for entry in entries if not entry.is_dir(follow_symlinks=False))
-    code = (path for path in paths if path.suffix in _CODE and path.name != script.name)
+    code = (p for p in paths if p.suffix.lower() in ("", *CODE_SUFFIXES) and p.name != script.name)
     return "\n".join(load(path, file.files).text for path in islice(code, _MAX_HELPERS))

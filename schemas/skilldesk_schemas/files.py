@@ -73,6 +73,13 @@ def holders(path: Path, name: str) -> Iterator[str]:
         end = start.rfind(os.sep, 0, end - 1) + 1 if end > least else -1
 
 
+def leads_inside(folder: Path, path: Path) -> bool:
+    try:
+        return path.resolve().is_relative_to(folder.resolve())
+    except (OSError, RuntimeError, ValueError):
+        return False
+
+
 def is_executable(path: Path) -> bool:
     return HAS_MODES and os.path.isfile(path) and bool(path.stat().st_mode & 0o111)
 

@@ -27,7 +27,7 @@ def test_three_arms_are_run_stored_and_reused(tmp_path, monkeypatch):
     with ModelServer(lambda request: say(request.system)) as server:
         options = Options(sandbox="files", attach="inline", base_url=server.url, compare=True)
         [target] = find_targets([skill], options, Files())
-        plan = plan_evals(*target, options, Files())
+        plan = plan_evals(target.suite, target.layout, options, Files())
         first = plan.trials[0]
         trials = tuple(
             replace(

@@ -36,7 +36,7 @@ WRITE = "Rewrite."
 
 
 def plan_of(skill, options):
-    [(suite, layout)] = find_targets([skill], options, Files())
+    [(suite, layout, _)] = find_targets([skill], options, Files())
     return cases_plan("ablation", suite, layout, options, Files())
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from skilldesk_grading.summary.kinds import summarize
 from skilldesk_grading.summary.run import Summary
-from skilldesk_schemas.results.arc import is_arc_run, leads_inside, read_arc_run
+from skilldesk_schemas.files import leads_inside
+from skilldesk_schemas.results.arc import is_arc_run, read_arc_run
 from skilldesk_schemas.results.run import Run, TrialResult, Usage
 from skilldesk_schemas.results.stored import UnreadableRun, read_plan, with_results
 

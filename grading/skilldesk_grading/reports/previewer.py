@@ -27,7 +27,7 @@ from skilldesk_grading.documents.document import (
 )
 from skilldesk_grading.documents.reader import MAX_BYTES, PreviewReader
 from skilldesk_grading.reports.framing import framed
-from skilldesk_schemas.results.arc import leads_inside
+from skilldesk_schemas.files import leads_inside
 
 MAX_DOCUMENTS = 100  # Distinct ones, pictures among them. Each is slow to read.
 MAX_TEXT_BYTES = 6_000

@@ -19,7 +19,7 @@ from urllib.parse import quote, unquote_to_bytes
 from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.reports.previewer import Previewer
 from skilldesk_grading.reports.templating import new_environment
-from skilldesk_schemas.results.arc import leads_inside
+from skilldesk_schemas.files import leads_inside
 from skilldesk_schemas.results.run import TrialResult
 from skilldesk_schemas.results.trace import SCREENSHOTS
 

@@ -10,8 +10,8 @@ from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.kinds import summarize
 from skilldesk_grading.summary.measures import Measure
 from skilldesk_grading.summary.run import Summary
+from skilldesk_schemas.files import leads_inside
 from skilldesk_schemas.formats.fingerprint import is_current
-from skilldesk_schemas.results.arc import leads_inside
 from skilldesk_schemas.results.run import WITHOUT_SKILL, Run
 from skilldesk_schemas.results.stored import UnreadableRun, recent_runs
 

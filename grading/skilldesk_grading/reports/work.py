@@ -13,8 +13,8 @@ from skilldesk_grading.reports.previews import Output, href, output_of, screensh
 from skilldesk_grading.reports.printed import printed_by
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.conversation import ending
+from skilldesk_schemas.files import leads_inside
 from skilldesk_schemas.formats.assertions import Claim
-from skilldesk_schemas.results.arc import leads_inside
 from skilldesk_schemas.results.run import Run, TrialResult, VerifierTest
 from skilldesk_schemas.results.stored import DAMAGE
 from skilldesk_schemas.results.trace import BROWSER

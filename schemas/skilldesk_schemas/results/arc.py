@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from skilldesk_schemas.results.run import ARMS, Run, TrialKey, TrialResult, Usage
+from skilldesk_schemas.files import leads_inside
+from skilldesk_schemas.results.run import ARMS, WITH_SKILL, Run, TrialKey, TrialResult, Usage
 from skilldesk_schemas.results.stored import DAMAGE, UnreadableRun, load_json
 from skilldesk_schemas.results.verdicts import Status, Verdict
 
@@ -68,13 +69,6 @@ def _load(run: Path, path: Path) -> Any:
     return load_json(path)
 
 
-def leads_inside(folder: Path, path: Path) -> bool:
-    try:
-        return path.resolve().is_relative_to(folder.resolve())
-    except (OSError, RuntimeError, ValueError):
-        return False
-
-
 def _optional(run: Path, path: Path) -> dict[str, Any]:
     try:
         return dict(_load(run, path))
@@ -101,7 +95,7 @@ def _trial(run: Path, key: TrialKey, folder: Path, why_absent: str) -> TrialResu
     with suppress(*DAMAGE):
         timing = _load(run, folder / "timing.json")
         usage, duration = _usage(timing), int(timing["duration_ms"])
-    if key.arm == "with_skill":
+    if key.arm == WITH_SKILL:
         with suppress(*DAMAGE):
             loaded = _load(run, folder / "tool-summary.json")["skill_read_count"] > 0
     unrecorded = Usage(cost_usd=None)  # arc does not count the judge.

@@ -26,7 +26,7 @@ An improvement has the stages `search`, `race` and `confirm`, and keeps:
 from pathlib import Path
 from typing import Any
 
-from skilldesk_schemas.results.arc import leads_inside
+from skilldesk_schemas.files import leads_inside
 from skilldesk_schemas.results.run import Arm, Kind, Run
 from skilldesk_schemas.results.stored import DAMAGE, UnreadableRun, load_json
 

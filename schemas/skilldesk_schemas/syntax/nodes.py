@@ -117,6 +117,12 @@ def find(node: Node | None, *keys: str) -> Node | None:
     return node
 
 
+def string_at(node: Node | None, *keys: str) -> str | None:
+    """The value at a path of keys, if it is a string."""
+    holder = find(node, *keys[:-1])
+    return holder.string(keys[-1]) if holder else None
+
+
 def as_node(value: Any, span: Span) -> Node:
     """A JSON value as if it were written at `span`."""
     if isinstance(value, dict):

@@ -43,7 +43,7 @@ def execute(args: argparse.Namespace) -> int:
 
 def _cases(path: Path, chosen: tuple[str, ...], out: Path) -> list[Exported]:
     files, cases = Files(), list[Exported]()
-    for suite, layout in find_targets([path], Options(cases=chosen), files):
+    for suite, layout, _ in find_targets([path], Options(cases=chosen), files):
         skill = layout.skill_path
         if skill and Path(os.path.realpath(out)).is_relative_to(skill.parent.resolve()):
             raise InvalidInput(

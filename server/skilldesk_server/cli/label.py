@@ -79,7 +79,7 @@ def _lines(args: argparse.Namespace) -> Iterator[str]:
         raise InvalidInput("--note goes with --wrong or --right; add one")
     given = {} if args.case is None else {"cases": [args.case]}
     request, files = RunRequest("label", (str(args.path),), given), Files()
-    sources = [layout.evals_path for _, layout in suites_at(request, files)]
+    sources = [each.layout.evals_path for each in suites_at(request, files)]
     labels = [(source, each) for source in sources for each in label.labels_of(source).labels]
     if isinstance(args.remove, str):
         if not (holders := [source for source, each in labels if each.id == args.remove]):

@@ -20,9 +20,9 @@ async def start(
     request: RunRequest, files: Files, listener: Listener, cancel: asyncio.Event
 ) -> Ended:
     request = with_targets(request, "a skill, as in `skilldesk ablate skills/pdf`")
-    suite, layout = _one_suite(request, files)
+    suite, layout, checked = _one_suite(request, files)
     options = options_at(layout.evals_path, request, files)
-    plans = with_dropped_notes([plan_ablation(suite, layout, options, files)], files)
+    plans = with_dropped_notes([plan_ablation(suite, layout, options, files)], [checked])
     return await launch(plans, options, listener, cancel)
 
 

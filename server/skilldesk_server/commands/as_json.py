@@ -63,6 +63,7 @@ def ended_json(ended: Ended, notes: list[str]) -> Json:
     iteration = first.parent.name if first and first.parent.name.startswith("iteration-") else None
     reason = ended.stopped or ("Interrupted" if ended.cancelled else None)
     error = {"kind": "cancelled" if ended.cancelled else "command", "message": reason}
+    ending = {"exitCode": ended.code, **({"error": error} if reason else {})}
     if ended.labels is not None:
         outcomes = Counter(label["outcome"] for label in ended.labels)
         return {
@@ -70,8 +71,7 @@ def ended_json(ended: Ended, notes: list[str]) -> Json:
             "labels": ended.labels,
             "summary": {name: outcomes[name] for name in ("agrees", "disagrees", "unknown")},
             "notes": notes,
-            "exitCode": ended.code,
-            **({"error": error} if reason else {}),
+            **ending,
         }
     if summaries and isinstance(staged := summaries[0], StagedSummary):
         return {
@@ -80,8 +80,7 @@ def ended_json(ended: Ended, notes: list[str]) -> Json:
             "outputDir": str(staged.run.folder),
             **staged.as_json(),
             "notes": notes,
-            "exitCode": ended.code,
-            **({"error": error} if reason else {}),
+            **ending,
         }
     return {
         **VERSION,
@@ -90,8 +89,7 @@ def ended_json(ended: Ended, notes: list[str]) -> Json:
         "skills": [_run_json(summary) for summary in summaries],
         "summary": _totals_json(summaries),
         "notes": [*notes, *(line for gate in ended.gates for line in (gate.text, *gate.lines))],
-        "exitCode": ended.code,
-        **({"error": error} if reason else {}),
+        **ending,
     }
 
 

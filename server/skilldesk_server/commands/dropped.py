@@ -7,18 +7,18 @@ from dataclasses import replace
 from skilldesk_grading.core.errors import InvalidInput, Place
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.text import counted
-from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.evals import Suite
 from skilldesk_server.commands.targets import located
-from skilldesk_server.lint.engine import check_file
+from skilldesk_server.lint.engine import Checked
 
 _RULES = ("ignored-key", "unknown-key", "schema", "ambiguous-fixture", "unreachable-mock")
 _SHOWN = 8
 
 
-def with_dropped_notes(plans: Sequence[Plan], files: Files) -> list[Plan]:
+def with_dropped_notes(plans: Sequence[Plan], suites: Sequence[Checked]) -> list[Plan]:
     """Suites of one author share their habits, so a message is given only at its first place."""
-    found = [_dropped(plan, files) for plan in plans]
+    checked = {each.path: each for each in suites}
+    found = [_dropped(plan, checked[plan.source]) for plan in plans]
     counts = Counter(message for each in found for message, _ in each)
     noted = []
     for plan, each in zip(plans, found, strict=True):
@@ -36,9 +36,9 @@ def with_dropped_notes(plans: Sequence[Plan], files: Files) -> list[Plan]:
     return noted
 
 
-def _dropped(plan: Plan, files: Files) -> list[tuple[str, InvalidInput]]:
+def _dropped(plan: Plan, checked: Checked) -> list[tuple[str, InvalidInput]]:
     """Each finding's message, and the same with its place."""
-    checked, ids = check_file(plan.source, files), {trial.key.case_id for trial in plan.trials}
+    ids = {trial.key.case_id for trial in plan.trials}
     cases = checked.document.cases if isinstance(checked.document, Suite) else ()
     others = [case.node.span for case in cases if case.id not in ids]
     # A key is reported once a file, so its finding in another case may stand for one that runs.

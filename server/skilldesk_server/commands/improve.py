@@ -37,10 +37,11 @@ from skilldesk_schemas.syntax.decode import load, with_bom
 from skilldesk_server.commands import triggers
 from skilldesk_server.commands.request import options_at, with_targets
 from skilldesk_server.commands.skipped import Skipped
-from skilldesk_server.commands.targets import find_targets, short_path
+from skilldesk_server.commands.targets import errors_in, find_targets, short_path
 from skilldesk_server.commands.trigger_files import find_trigger_files
-from skilldesk_server.lint.candidate import errors_with
+from skilldesk_server.lint.config_loader import config_for
 from skilldesk_server.lint.discovery import kind_of
+from skilldesk_server.lint.engine import check_file
 from skilldesk_server.lint.rewriting import FixedFile, as_patch, write
 
 _HELD_OUT = ("test", "val", "hold", "held")  # How a query's `split`, or its file's name, begins.
@@ -133,7 +134,7 @@ def _body(target: Path, options: Options, files: Files) -> tuple[Plan, Goal]:
     found = find_targets([target], options, files)
     if not found:
         raise InvalidInput(f"{target} has no case; write some, or try `skilldesk draft`")
-    suite, layout = found[0]  # The skill's own comes before those of skills inside it.
+    suite, layout, _ = found[0]  # The skill's own comes before those of skills inside it.
     plan = cases_plan("improvement", suite, layout, options, files)
     return plan, _goal(plan, layout, files, answers_of_cases(suite.cases))
 
@@ -169,9 +170,15 @@ def _goal(plan: Plan, layout: Layout, files: Files, answers: tuple[Answer, ...])
     assert path
     pages = (file for file in target_of(plan.trials[0]).files if file.path.endswith(".md"))
     known = "\n".join((page.content or b"").decode(errors="replace") for page in pages)
-    guards = Guards(original, plan.options.part, partial(errors_with, path, files), answers, known)
+    guards = Guards(original, plan.options.part, partial(_errors_with, path, files), answers, known)
     bom = load(path, files).bom
     return Goal(guards, lambda text: as_patch(_change(path, original, text, bom), shared=True))
+
+
+def _errors_with(path: Path, files: Files, text: str) -> list[str]:
+    """What `check` would call errors if the file held this text."""
+    files = Files({**files.buffers, path: text})
+    return [each.message for each in errors_in(check_file(path, files, config_for(path, files)))]
 
 
 def _change(path: Path, old: str, new: str, bom: bool) -> FixedFile:

@@ -120,7 +120,7 @@ async def start(
 
 def _questions(request: RunRequest, files: Files, listener: Listener) -> Iterator[_Question]:
     wanted = request.options().cases
-    for suite, layout in suites_at(request, files):
+    for suite, layout, _ in suites_at(request, files):
         source = layout.evals_path
         labels, settings = labels_of(source), repository_settings(source, files)
         options = request.options(settings)

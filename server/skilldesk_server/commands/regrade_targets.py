@@ -114,7 +114,7 @@ def _items(
 
 def _cases(path: Path, options: Options, files: Files) -> list[tuple[list[Case], Layout]]:
     targets = find_targets([path], options, files)
-    return [(selected_cases(suite, options), layout) for suite, layout in targets]
+    return [(selected_cases(suite, options), layout) for suite, layout, _ in targets]
 
 
 def _newest(

@@ -69,7 +69,7 @@ async def _start(
     for target in [] if for_tasks else targets:
         with skipped.planning(target.layout.evals_path):
             plans.append(_plan(target, request, files))
-    plans = with_dropped_notes(plans, files)
+    plans = with_dropped_notes(plans, [target.checked for target in targets])
     for group in groups:
         own = options_at(group.root, request, files)
         plans.append(plan_tasks(group.root, group.tasks, own, files, mistakes(group, files)))
@@ -87,7 +87,7 @@ async def _start(
 
 
 def _plan(target: SuiteTarget, request: RunRequest, files: Files) -> Plan:
-    suite, layout = target
+    suite, layout, _ = target
     options = options_at(layout.evals_path, request, files)
     try:
         plan = plan_evals(suite, layout, options, files)

@@ -1,6 +1,5 @@
 """Finds the suites that the user named, and refuses mistakes before anything is spent."""
 
-import os
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from skilldesk_grading.core.errors import InvalidInput, Place
 from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.values import absolute
 from skilldesk_grading.kinds.evals import selected_cases
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.evals import Suite
@@ -29,6 +29,7 @@ _UNRUNNABLE = ("missing-prompt", "missing-skill")
 class SuiteTarget(NamedTuple):
     suite: Suite
     layout: Layout
+    checked: Checked
 
 
 def find_targets(
@@ -64,9 +65,9 @@ def find_targets(
             continue
         mistakes.add(checked.path, located(checked, _blocking(checked, options)))
         if suite:
-            targets.append(SuiteTarget(suite, layout))
+            targets.append(SuiteTarget(suite, layout, checked))
     chosen = [t for t in targets if selected_cases(t.suite, options)]
-    for _, layout in chosen:
+    for _, layout, _ in chosen:
         if layout.skill_path:
             skill = check_file(layout.skill_path, files)
             mistakes.add(layout.evals_path, located(skill, unreadable_in(skill)))
@@ -77,7 +78,7 @@ def find_targets(
 
 
 def _evals_under(written: Path, files: Files) -> Iterator[Path]:
-    path = Path(os.path.abspath(written))
+    path = absolute(written)
     if not files.exists(path):
         raise InvalidInput(f"{written} does not exist; name a skill's folder or its evals.json")
     if kind_of(path) == "evals":

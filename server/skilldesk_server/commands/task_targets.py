@@ -1,6 +1,5 @@
 """Finds the tasks that the user named. A broken one is kept, so that it stays in the mean."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -37,7 +36,7 @@ class TaskGroup(NamedTuple):
 def task_groups(paths: Sequence[Path], files: Files) -> list[TaskGroup]:
     """Tasks named side by side, as by `tasks/*`, are one suite, like the folder that holds them."""
     alone, groups = [], []
-    for path in dict.fromkeys(Path(os.path.abspath(path)) for path in paths):
+    for path in dict.fromkeys(map(absolute, paths)):
         if own := _task_at(path, files):
             alone.append(own)
         elif path.is_dir() and (below := _tasks_under(path, files)):

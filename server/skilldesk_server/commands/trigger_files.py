@@ -1,6 +1,5 @@
 """Finds the trigger queries that the user named, and refuses mistakes before anything is spent."""
 
-import os
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -69,7 +68,7 @@ def find_trigger_files(
 
 
 def trigger_files_under(written: Path, files: Files) -> list[Path]:
-    path = Path(os.path.abspath(written))
+    path = absolute(written)
     if not files.exists(path):
         raise InvalidInput(f"{written} does not exist; name a skill's folder or a trigger file")
     if kind_of(path) == "skill":

@@ -71,13 +71,13 @@ _SOCKET = re.compile(r"(docker|podman|containerd)\.sock$|docker_engine$")
 def refusals(project: Any) -> Iterator[Refusal]:
     """A value that holds a variable passes, since only its resolved form can be judged."""
     yield from _unknown(project, (), _TOP)
-    for name, service in _table(project, "services").items():
+    for name, service in table_at(project, "services").items():
         if isinstance(service, dict) and not service.get("profiles"):
             yield from service_refusals(name, service)
     for section, allowed in _DEFINITIONS.items():
-        for name, definition in _table(project, section).items():
+        for name, definition in table_at(project, section).items():
             yield from _unknown(definition, (section, name), allowed)
-            if _is_fixed(driver := _table(definition).get("driver")):
+            if _is_fixed(driver := table_at(definition).get("driver")):
                 yield from _unless(driver in ("bridge", "local"), (section, name, "driver"))
 
 
@@ -87,19 +87,22 @@ def service_refusals(name: str, service: dict[str, Any]) -> Iterator[Refusal]:
     yield from _unknown(service, at, (_SERVICE if name == MAIN else _SIDECAR) | private)
     yield from _unknown(service.get("build"), (*at, "build"), _BUILD)
     for keys, allowed in _DEPLOY.items():
-        yield from _unknown(_table(service, "deploy", *keys), (*at, "deploy", *keys), allowed)
-    for network, place in _table(service, "networks").items():
+        yield from _unknown(table_at(service, "deploy", *keys), (*at, "deploy", *keys), allowed)
+    for network, place in table_at(service, "networks").items():
         yield from _unknown(place, (*at, "networks", network), _names("aliases priority"))
     if _is_fixed(mode := service.get("network_mode")):
         yield from _unless(_NETWORK_MODE.fullmatch(mode), (*at, "network_mode"))
-    for option in filter(_is_fixed, _list(service, "security_opt")):
+    for option in filter(_is_fixed, list_at(service, "security_opt")):
         yield from _unless(_NO_NEW_PRIVILEGES.fullmatch(option), (*at, "security_opt"))
-    for owner, path in ((service, ("scale",)), (_table(service, "deploy"), ("deploy", "replicas"))):
+    for owner, path in (
+        (service, ("scale",)),
+        (table_at(service, "deploy"), ("deploy", "replicas")),
+    ):
         if isinstance(count := owner.get(path[-1]), int) and count != 1:
             yield _refused((*at, *path), f"{count} copies of a service")
     if "host-gateway" in str(service.get("extra_hosts")):
         yield _refused((*at, "extra_hosts"), "the host's address")
-    for index, mount in enumerate(_list(service, "volumes")):
+    for index, mount in enumerate(list_at(service, "volumes")):
         yield from _mount(mount, (*at, "volumes", index))
 
 
@@ -108,10 +111,10 @@ def _mount(mount: Any, at: Keys) -> Iterator[Refusal]:
     if isinstance(mount, str):
         source = mount.partition(":")[0] if ":" in mount else ""
     else:
-        kind, source = _table(mount).get("type"), _table(mount).get("source")
+        kind, source = table_at(mount).get("type"), table_at(mount).get("source")
         if _is_fixed(kind) and kind not in ("bind", "volume", "tmpfs"):
             yield _refused(at, f"a mount of the type `{shown(kind)}`")
-        yield from _unknown(_table(mount, "volume"), (*at, "volume"), _names("nocopy labels"))
+        yield from _unknown(table_at(mount, "volume"), (*at, "volume"), _names("nocopy labels"))
     if _is_fixed(source) and leaves_task(source):
         yield outside(at, source)
 
@@ -134,7 +137,7 @@ def named(keys: Keys) -> str:
 
 
 def _unknown(table: Any, at: Keys, allowed: frozenset[str]) -> Iterator[Refusal]:
-    for key, value in _table(table).items():
+    for key, value in table_at(table).items():
         asks = value not in (None, False, "", [], {}) and (
             _is_fixed(value) or type(value) is not str
         )
@@ -155,12 +158,12 @@ def _is_fixed(value: Any) -> TypeGuard[str]:
     return isinstance(value, str) and "$" not in value
 
 
-def _table(owner: Any, *keys: str) -> dict[str, Any]:
+def table_at(owner: Any, *keys: str) -> dict[str, Any]:
     for key in keys:
         owner = owner.get(key) if isinstance(owner, dict) else None
     return owner if isinstance(owner, dict) else {}
 
 
-def _list(owner: dict[str, Any], key: str) -> list[Any]:
-    value = owner.get(key)
+def list_at(owner: Any, key: str) -> list[Any]:
+    value = table_at(owner).get(key)
     return value if isinstance(value, list) else []

@@ -17,9 +17,11 @@ from skilldesk_schemas.formats.tasks.compose import (
     Keys,
     Refusal,
     leaves_task,
+    list_at,
     named,
     outside,
     refusals,
+    table_at,
 )
 from skilldesk_schemas.formats.tasks.compose_files import ComposeFileError, references_in
 from skilldesk_schemas.formats.tasks.names import PRIVATE
@@ -98,20 +100,20 @@ class WrittenCompose:
         if file in self._projects:
             return
         project = self._projects[file] = self._read(file)
-        for name, service in _table(project.get("services")).items():
+        for name, service in table_at(project, "services").items():
             self._services.setdefault(name, (file, self._extended(file, service, ())))
-        for other in filter(_is_beside, _list(project.get("include"))):
+        for other in filter(_is_beside, list_at(project, "include")):
             self._include(posixpath.normpath(other))
 
     def _extended(self, file: str, service: Any, seen: tuple[object, ...]) -> dict[str, Any]:
         """Compose would also join lists and tables, which only adds to what is refused."""
-        base = _table(service).get("extends")
+        base = table_at(service).get("extends")
         base = base if isinstance(base, dict) else {"service": base}
         file, name = base.get("file", file), base.get("service")
         if not (isinstance(name, str) and _is_beside(file)) or (file, name) in seen:
-            return _table(service)
-        other = _table(self._read(posixpath.normpath(file)).get("services")).get(name)
-        return self._extended(file, other, (*seen, (file, name))) | _table(service)
+            return table_at(service)
+        other = table_at(self._read(posixpath.normpath(file)), "services").get(name)
+        return self._extended(file, other, (*seen, (file, name))) | table_at(service)
 
     def _read(self, file: str) -> dict[str, Any]:
         """Empty if it is malformed, or has tags that only Compose can judge."""
@@ -120,7 +122,7 @@ class WrittenCompose:
             root, problems = read_yaml(text, Span(0, len(text)))
             self._roots[file] = None if problems else root
         root = self._roots[file]
-        return _table(self._filled(root.plain())) if root else {}
+        return table_at(self._filled(root.plain())) if root else {}
 
     def _text(self, file: str) -> str:
         path = self._folder / "environment" / file
@@ -148,15 +150,15 @@ class WrittenCompose:
     def _paths(
         self, name: str, service: dict[str, Any], project: dict[str, Any], builds: bool
     ) -> Iterator[Refusal]:
-        for index, mount in enumerate(_list(service.get("volumes"))):
+        for index, mount in enumerate(list_at(service, "volumes")):
             yield from self._mount(mount, ("services", name, "volumes", index))
         build = service.get("build")
         context = build.get("context") if isinstance(build, dict) else build
         if builds:
             yield from self._path(context, ("services", name, "build"))
-        for use in _list(service.get("configs")):
+        for use in list_at(service, "configs"):
             if isinstance(key := use.get("source") if isinstance(use, dict) else use, str):
-                config = _table(_table(project.get("configs")).get(key))
+                config = table_at(project, "configs", key)
                 yield from self._path(config.get("file"), ("configs", key))
 
     def _mount(self, mount: Any, at: Keys) -> Iterator[Refusal]:
@@ -164,8 +166,8 @@ class WrittenCompose:
             source, target, *_ = mount.split(":") if ":" in mount else ("", mount)
             is_bind, written = source.startswith("."), mount if ":" in mount else ""
         else:
-            source, target = (str(_table(mount).get(key) or "") for key in ("source", "target"))
-            is_bind, written = _table(mount).get("type") == "bind", source
+            source, target = (str(table_at(mount).get(key) or "") for key in ("source", "target"))
+            is_bind, written = table_at(mount).get("type") == "bind", source
         found = _FROM_VARIABLE.match(written)
         if found and self._is_unset(name := found[1] or found[2]):
             need = f"a path of the host's (`${{{name}}}`) for `{named(at)}`"
@@ -207,11 +209,3 @@ class WrittenCompose:
 def _is_beside(path: Any) -> bool:
     """Paths in such a file start where those of the task's own do."""
     return isinstance(path, str) and re.fullmatch(r"(\./)?\w[\w.-]*", path) is not None
-
-
-def _table(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []

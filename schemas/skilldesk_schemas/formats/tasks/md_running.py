@@ -12,7 +12,7 @@ from skilldesk_schemas.formats.tasks.md import profiles, read_front_matter
 from skilldesk_schemas.formats.tasks.task import TaskDocument, scripts_folder
 from skilldesk_schemas.formats.tasks.values import number
 from skilldesk_schemas.syntax.decode import load
-from skilldesk_schemas.syntax.nodes import Node, Span, find, shown
+from skilldesk_schemas.syntax.nodes import Span, find, shown, string_at
 
 _SCRIPT_SUFFIXES = (".sh", ".py", ".js", ".mjs", ".ts", ".rb")
 _REFUSED_KEYS = {
@@ -47,7 +47,7 @@ class Strategy(NamedTuple):
 def strategy_of(folder: Path, root: TaskDocument, files: Files) -> Strategy:
     path = folder / scripts_folder("tests", folder, root, files) / "verifier.md"
     if not files.exists(path):
-        is_judged = _string(root, "verifier", "type") == "llm-judge"
+        is_judged = string_at(root, "verifier", "type") == "llm-judge"
         return Strategy("llm-judge" if is_judged else "script")
     source = load(path, files)
     front = read_front_matter(source.text)
@@ -57,12 +57,12 @@ def strategy_of(folder: Path, root: TaskDocument, files: Files) -> Strategy:
     strategies = find(front.root, "verifier", "strategies")
     if not strategies or not strategies.entries:
         return Strategy(mistake="Add a strategy under `verifier.strategies`")
-    name = _string(front.root, "verifier", "default_strategy") or strategies.entries[0].key
-    if not (kind := _string(strategies, name, "type")):
+    name = string_at(front.root, "verifier", "default_strategy") or strategies.entries[0].key
+    if not (kind := string_at(strategies, name, "type")):
         return Strategy(mistake=f"Add the strategy `{shown(name)}`, with its `type`")
     if kind != "script":
         return Strategy(kind)
-    command = _string(strategies, name, "command") or ""
+    command = string_at(strategies, name, "command") or ""
     with suppress(ValueError):
         for word in shlex.split(command):
             is_file = ("/" in word or word.endswith(_SCRIPT_SUFFIXES)) and " " not in word
@@ -72,7 +72,7 @@ def strategy_of(folder: Path, root: TaskDocument, files: Files) -> Strategy:
 
 
 def prompt_of(root: TaskDocument) -> str:
-    prefix = (_string(root, "agent", "prompt_prefix") or "").strip()
+    prefix = (string_at(root, "agent", "prompt_prefix") or "").strip()
     return f"{prefix}\n\n{root.prompt}" if prefix else root.prompt
 
 
@@ -124,8 +124,3 @@ def _of_verifier(folder: Path, root: TaskDocument, files: Files) -> Iterator[tup
         path = posixpath.normpath(node.scalar) if node and node.kind == "string" else None
         if node and path not in (None, scripts_folder(usual, folder, root, files)):
             yield f"its {key} in `{shown(node.scalar)}`, not in `{key}/`", node.span
-
-
-def _string(owner: Node, *keys: str) -> str | None:
-    table = find(owner, *keys[:-1])
-    return table.string(keys[-1]) if table else None

@@ -13,12 +13,15 @@ from skilldesk_schemas.validation.schemas import load_schema
 from skilldesk_schemas.validation.validate import validate_evals
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
+from skilldesk_server.lint.rules import drafts
 from skilldesk_server.lint.rules.dialect import is_for_another_runner, share_an_own_key
 from skilldesk_server.lint.rules.evals.keys import typos
 from skilldesk_server.lint.suggest import typo_for
 
 _NEEDS = dict.fromkeys(FILE_METHODS, "path") | {"regex-match": "pattern", "command": "run"}
 _HABIT = 3  # So many cases with one unknown check are a convention, and no slip.
+
+unreviewed_draft = drafts.unreviewed_draft  # Shared with trigger files.
 
 
 @rule("no-cases", Severity.WARNING)

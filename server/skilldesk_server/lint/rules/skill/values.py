@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from skilldesk_schemas.formats.claude_code import MAX_LISTING
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.nodes import Entry, Fix, Span, replace
 from skilldesk_schemas.syntax.patterns import lazy
@@ -13,7 +14,6 @@ from skilldesk_server.lint.rules.skill.clients import Field, client_of, is_unrea
 from skilldesk_server.lint.rules.skill.safety import quotable
 
 MAX_DESCRIPTION_CHARS = 1024
-_MAX_LISTING_CHARS = 1536
 _MAX_COMPATIBILITY_CHARS = 500
 _TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 
@@ -32,16 +32,16 @@ def description_length(file: LintFile[Skill]) -> Iterator[Hit]:
     """
     field = text_of(file, "description")
     size = len(field.value) if field else 0
-    limit = _MAX_LISTING_CHARS if file.target == "claude-code" else MAX_DESCRIPTION_CHARS
+    limit = MAX_LISTING if file.target == "claude-code" else MAX_DESCRIPTION_CHARS
     if field and size > limit:
         yield _too_long(file, "description", field, limit, client_of(file).long_description)
         return
     more = text_of(file, "when_to_use")
-    if more and reads(file, "when_to_use") and size + len(more.value) > _MAX_LISTING_CHARS:
-        excess = more.value[_MAX_LISTING_CHARS - size :]
+    if more and reads(file, "when_to_use") and size + len(more.value) > MAX_LISTING:
+        excess = more.value[MAX_LISTING - size :]
         yield Hit(
             _tail(file.text, more.node.span, excess),
-            f"Claude Code shows only {_MAX_LISTING_CHARS:,} characters of `description` and "
+            f"Claude Code shows only {MAX_LISTING:,} characters of `description` and "
             f"`when_to_use` together; cut {len(excess):,}",
             severity=Severity.WARNING,
         )

@@ -17,7 +17,7 @@ from skilldesk_schemas.formats.tasks.task import (
 )
 from skilldesk_schemas.formats.tasks.values import step_name_problem
 from skilldesk_schemas.syntax.decode import load
-from skilldesk_schemas.syntax.nodes import Node, Span, find, shown
+from skilldesk_schemas.syntax.nodes import Node, Span, shown, string_at
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule
 from skilldesk_server.lint.rules.task.keys import is_misspelt, tables, unknown_keys
@@ -77,13 +77,13 @@ def own_folder(file: LintFile[Task], name: str) -> Path:
 
 def _stage(file: LintFile[Task], span: Span, levels: list[tuple[Node, Path]]) -> Stage:
     """`levels` holds settings with their folder: the step's, if any, and then the task's."""
-    system, has_own_image = _setting(file.root, "environment", "os"), False
+    system, has_own_image = string_at(file.root, "environment", "os"), False
     modes = (_verifier_mode(table) for table, _ in levels)
     if next(filter(None, modes), None) == "separate":
-        systems = (_setting(table, "verifier", "environment", "os") for table, _ in levels)
+        systems = (string_at(table, "verifier", "environment", "os") for table, _ in levels)
         system = next(filter(None, systems), system)
         has_own_image = any(
-            _setting(table, "verifier", "environment", "docker_image")
+            string_at(table, "verifier", "environment", "docker_image")
             or any(file.files.exists(folder / "tests" / name) for name in BUILD_FILES)
             for table, folder in levels
         )
@@ -95,12 +95,7 @@ def _stage(file: LintFile[Task], span: Span, levels: list[tuple[Node, Path]]) ->
 def _verifier_mode(table: Node) -> str | None:
     verifier = table.get("verifier")
     implied = "separate" if verifier and verifier.entry("environment") else None
-    return _setting(table, "verifier", "environment_mode") or implied
-
-
-def _setting(table: Node | None, *keys: str) -> str | None:
-    table = find(table, *keys[:-1])
-    return table.string(keys[-1]) if table else None
+    return string_at(table, "verifier", "environment_mode") or implied
 
 
 def script_of(file: LintFile[Task], stage: Stage) -> Path | None:
@@ -190,7 +185,7 @@ def layout_environment(file: LintFile[Task]) -> Iterator[Hit]:
     folder = file.path.with_name("environment")
     if file.files.exists(folder / "docker-compose.yaml"):
         return
-    starts = _setting(file.root, "environment", "docker_image") or file.files.exists(
+    starts = string_at(file.root, "environment", "docker_image") or file.files.exists(
         folder / "Dockerfile"
     )
     names = {entry.name for entry in _entries_of(folder)}

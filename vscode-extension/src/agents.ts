@@ -30,7 +30,7 @@ export async function findClients(server: LanguageClient | undefined): Promise<A
 }
 
 export async function chooseAgent(connection: Connection, offer: AgentOffer = {}): Promise<void> {
-  if (!(await connection.mayRun()) || !(await connection.require())) return;
+  if (!connection.mayRun() || !(await connection.require())) return;
   const clients = await findClients(connection.client);
   const offered = clients.find(({ agent }) => agent === offer.agent);
   const choice = await (offered ? keyOrSignIn(offered) : pick(clients));

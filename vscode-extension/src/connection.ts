@@ -8,7 +8,7 @@ import { offer } from "./messages";
 import { MORE, pickMore } from "./more";
 import { isReport, linkTrial, showReport } from "./report";
 import { Hints } from "./results/hints";
-import { Program } from "./server/host";
+import { Problem, Program } from "./server/host";
 import { Session, startSession } from "./session";
 import { hostOf, installBundled, locate } from "./setup";
 
@@ -47,7 +47,7 @@ export class Connection {
   private readonly middleware: Middleware = {
     executeCommand: async (command, args, next): Promise<unknown> => {
       if (command === MORE) return pickMore(this.client, args[0]);
-      return NEED_NO_TRUST.includes(command) || (await this.mayRun())
+      return NEED_NO_TRUST.includes(command) || this.mayRun()
         ? next(command, args)
         : undefined;
     },
@@ -88,7 +88,7 @@ export class Connection {
   }
 
   /** Says why not, without waiting for the message to be closed. */
-  mayRun(): Promise<boolean> {
+  mayRun(): boolean {
     if (!vscode.workspace.isTrusted) {
       const message =
         "Evals do not run in Restricted Mode, because a run follows this folder's instructions and uses your API key.";
@@ -96,7 +96,7 @@ export class Connection {
         "Manage Workspace Trust": ["workbench.trust.manage"],
       });
     }
-    return Promise.resolve(vscode.workspace.isTrusted);
+    return vscode.workspace.isTrusted;
   }
 
   /** Starts the server the first time it is wanted. After a failure only the user starts it again. */
@@ -133,7 +133,7 @@ export class Connection {
         if (this.program) await this.begin(this.program);
         else this.offerInstall();
       } catch (error) {
-        this.fail((error as Error).message);
+        this.fail((error as Error).message, error instanceof Problem ? error.setting : undefined);
       }
     }));
   }
@@ -177,14 +177,13 @@ export class Connection {
     });
   }
 
-  private fail(message: string): void {
+  private fail(message: string, setting?: string): void {
     this.enter("failed");
     this.log.error(message);
-    const named = /the setting (skilldesk\.\w+)/i.exec(message)?.[1];
     void offer(vscode.window.showErrorMessage, message, {
       Restart: ["skilldesk.restart"],
-      ...(named
-        ? { "Open Settings": ["workbench.action.openSettings", named] }
+      ...(setting
+        ? { "Open Settings": ["workbench.action.openSettings", setting] }
         : { "Show Log": ["skilldesk.showLog"] }),
     });
   }

@@ -56,7 +56,6 @@ export function activateResults(context: vscode.ExtensionContext, connection: Co
     });
     void refresh();
   };
-  if (connection.client) attach(connection.client);
 
   context.subscriptions.push(
     controller,

@@ -37,7 +37,7 @@ export class Runs {
 
   /** Suites run one after another, so that the limit on concurrent trials holds. */
   async start(command: string, request: vscode.TestRunRequest): Promise<void> {
-    const client = (await this.connection.mayRun()) ? await this.connection.ready() : undefined;
+    const client = this.connection.mayRun() ? await this.connection.ready() : undefined;
     if (!client) return;
     const run = this.controller.createTestRun(request, request.profile?.label);
     try {

@@ -16,8 +16,15 @@ export interface Program {
   readonly args: readonly string[];
 }
 
-/** A failure whose message is written for the user. */
-export class Problem extends Error {}
+/** A failure whose message is written for the user. `setting` is the one that would mend it. */
+export class Problem extends Error {
+  readonly setting: string | undefined;
+
+  constructor(message: string, setting?: string) {
+    super(message);
+    this.setting = setting;
+  }
+}
 
 export const WINDOWS = process.platform === "win32";
 
@@ -87,6 +94,7 @@ export function fromSetting(host: Host, setting: string, value: string): string 
   if (!found.length) {
     throw new Problem(
       `The setting skilldesk.${setting} names "${value}", which is not a program. Correct it or clear it.`,
+      `skilldesk.${setting}`,
     );
   }
   return found.find((file) => mayStart(host, file));

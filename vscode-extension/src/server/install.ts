@@ -68,6 +68,7 @@ export async function findPython(host: Host, setting: string): Promise<string> {
   const found = faults[0] ?? "none was found on PATH";
   throw new Problem(
     `Skilldesk needs Python 3.11 or newer, but ${found}. Install it, or name one in the setting skilldesk.pythonPath.`,
+    "skilldesk.pythonPath",
   );
 }
 

@@ -13,7 +13,7 @@ from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.core.errors import FatalError, TrialError, Unavailable
 from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.model import ModelChoice
-from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.options import OPTIONS, Options
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.sandbox import LOGIN_SANDBOX, SandboxSpec
 from skilldesk_grading.core.step import Assertions, Step, Verifier
@@ -133,10 +133,17 @@ def _with_judges(plan: Plan, change: Callable[[ModelChoice], ModelChoice]) -> Pl
     return replace(plan, trials=tuple(_with_judge(t, change) for t in plan.trials), stages=stages)
 
 
-async def ready_judge(judge: ModelChoice, options: Options, report: Report) -> ModelChoice:
-    """With its client's sandbox, version and model, if a client is to ask it."""
+async def ready_judge(
+    judge: ModelChoice, options: Options, report: Report, *, writes: bool = False
+) -> ModelChoice:
+    """With its client's sandbox, version and model, if a client is to ask it.
+
+    A client that `writes` drafts is started in the same way, but `--agent` names it.
+    """
     if not judge.client:
         return judge
+    option, job = ("agent", "write") if writes else ("judge_agent", "judge")
+    named = f"{OPTIONS[option].flag} {judge.client}"
     preset, name = PRESETS[judge.client], options.sandbox
     if judge.login:
         name = LOGIN_SANDBOX
@@ -144,9 +151,8 @@ async def ready_judge(judge: ModelChoice, options: Options, report: Report) -> M
         name = choose_sandbox(name).name
     if name == "files":
         raise Unavailable(
-            f"--judge-agent {judge.client} needs a shell, and the `files` sandbox has none. "
-            f"{SHELL_REMEDY}",
-            ("sandbox", "judge_agent"),
+            f"{named} needs a shell, and the `files` sandbox has none. {SHELL_REMEDY}",
+            ("sandbox", option),
         )
     programs = preset.program, *preset.helpers
     spec = SandboxSpec(name, image=options.image, programs=programs)
@@ -158,8 +164,7 @@ async def ready_judge(judge: ModelChoice, options: Options, report: Report) -> M
     try:
         _, record, judge = await _facts(judge_trial(judge, ""), report, system="You judge.")
     except TrialError as error:
-        message = f"--judge-agent {judge.client} cannot judge: {error}"
-        raise Unavailable(message, (*error.remedy, "judge_agent")) from None
+        raise Unavailable(f"{named} cannot {job}: {error}", (*error.remedy, option)) from None
     return replace(judge, client_version=record.agent_version)
 
 

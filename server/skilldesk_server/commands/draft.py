@@ -161,12 +161,7 @@ async def _ask(
 
 async def _ready(options: Options, listener: Listener) -> ModelChoice:
     """A client writes as it would judge: with its tools off."""
-    try:
-        ready = await ready_judges([options.agent_model], options, listener, _INSTEAD)
-    except REFUSALS as error:
-        message = str(error).replace("--judge-agent", "--agent").replace("judge:", "write:")
-        remedy = tuple(name.removeprefix("judge_") for name in error.remedy)
-        raise type(error)(message, remedy, brief=error.brief) from None
+    ready = await ready_judges([options.agent_model], options, listener, _INSTEAD, writes=True)
     return ready[options.agent_model]
 
 

@@ -1,4 +1,4 @@
-"""Makes sure of the judge before `skilldesk regrade` asks it anything."""
+"""Makes sure of the judge before a command that runs no trial asks it anything."""
 
 from collections.abc import Iterable
 
@@ -15,7 +15,12 @@ _ABOUT_AGENT = {"model", "provider", "agent"}
 
 
 async def ready_judges(
-    judges: Iterable[ModelChoice], options: Options, listener: Listener, instead: tuple[str, str]
+    judges: Iterable[ModelChoice],
+    options: Options,
+    listener: Listener,
+    instead: tuple[str, str],
+    *,
+    writes: bool = False,
 ) -> dict[ModelChoice | None, ModelChoice]:
     """`instead` is an option by which the user can do without a key, and the advice to."""
     ready: dict[ModelChoice | None, ModelChoice] = {}
@@ -24,7 +29,9 @@ async def ready_judges(
         if judge.login:
             require_host()
             listener(login_note(judge))
-        ready[judge] = await ready_judge(judge, options, lambda text: listener(Preparing(text)))
+        ready[judge] = await ready_judge(
+            judge, options, lambda text: listener(Preparing(text)), writes=writes
+        )
         require_name(ready[judge], options)
     return ready
 

@@ -36,7 +36,7 @@ _KINDS: dict[str, FileKind] = {
 _SHARED: dict[str, FileKind] = {"results.json": "skillshift", SHARED_TRIGGER_FILE: "triggers"}
 SKIPPED = frozenset({".git", "node_modules", RUNS_FOLDER})
 ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
-_MANIFEST_FOLDERS = (".claude-plugin", ".codex-plugin")
+MANIFEST_FOLDERS = (".claude-plugin", ".codex-plugin")
 _PLUGIN_NAMES = ("plugin.json", "hooks.json", ".mcp.json")
 
 
@@ -54,7 +54,7 @@ def kind_of(path: Path) -> FileKind | None:
 def plugin_kind(path: Path, files: Files) -> FileKind | None:
     """The kind of a plugin's own file, by its absolute path. Other tools use these names too."""
     if path.name == "plugin.json":
-        return "plugin" if path.parent.name in _MANIFEST_FOLDERS else None
+        return "plugin" if path.parent.name in MANIFEST_FOLDERS else None
     if path.name == ".mcp.json":
         return "hooks" if manifests_in(path.parent, files) else None
     if path.name == "hooks.json" and path.parent.name == "hooks":
@@ -63,7 +63,7 @@ def plugin_kind(path: Path, files: Files) -> FileKind | None:
 
 
 def manifests_in(folder: Path, files: Files) -> list[Path]:
-    names = (f"{name}/plugin.json" for name in _MANIFEST_FOLDERS)
+    names = (f"{name}/plugin.json" for name in MANIFEST_FOLDERS)
     return [folder / name for name in names if files.exists(f"{folder}/{name}")]
 
 

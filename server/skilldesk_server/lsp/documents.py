@@ -47,6 +47,12 @@ class TextSnapshot:
         document = self.checked.document
         return document if isinstance(document, Suite) else None
 
+    def past_blanks(self, offset: int) -> int:
+        """A cursor often rests in the indentation before what it means."""
+        while self.checked.text[offset : offset + 1] in (" ", "\t"):
+            offset += 1
+        return offset
+
 
 @dataclass(slots=True)
 class _Buffer:

@@ -32,7 +32,7 @@ _RUNS_READ = 20  # Of each kind. One may hold hundreds of trials.
 S = TypeVar("S", bound=Summary, covariant=True)
 
 
-class Finding(NamedTuple, Generic[S]):
+class StagedResult(NamedTuple, Generic[S]):
     """A run that ended."""
 
     summary: S
@@ -57,14 +57,14 @@ class SkillResults(NamedTuple):
     skill: Path | None = None
     suite: Path | None = None
     has_queries: bool = False
-    ablation: Finding[AblationSummary] | None = None
-    cuts: tuple[Finding[AblationSummary], ...] = ()  # Newest first, as are the rest.
-    improvements: tuple[Finding[ImprovementSummary], ...] = ()  # One for each part.
+    ablation: StagedResult[AblationSummary] | None = None
+    cuts: tuple[StagedResult[AblationSummary], ...] = ()  # Newest first, as are the rest.
+    improvements: tuple[StagedResult[ImprovementSummary], ...] = ()  # One for each part.
     unfinished: tuple[CutShort, ...] = ()  # Those that can go on as the files are.
     setback: str = ""  # Why the newest ablation is not the one on show.
 
     @property
-    def findings(self) -> tuple[Finding[Summary], ...]:
+    def findings(self) -> tuple[StagedResult[Summary], ...]:
         found = (self.ablation, *self.cuts, *self.improvements)
         return tuple(sorted(filter(None, found), key=lambda f: f.summary.run.id, reverse=True))
 
@@ -136,7 +136,7 @@ class SkillStore:
                 found += changed_inputs([(condition, ran)], digest, now, "case")
             return tuple(dict.fromkeys(found))
 
-        def marked(each: Finding[S]) -> Finding[S]:
+        def marked(each: StagedResult[S]) -> StagedResult[S]:
             return each._replace(changed=changed(each.summary.run, each.text, each.began))
 
         ablation = stored.ablation and marked(stored.ablation)
@@ -155,7 +155,10 @@ class SkillStore:
         return self._saved
 
     def _digests(self, layout: Layout, suite: RunnableFile | None, files: Files) -> Stored:
-        runs: list[Finding[Summary] | CutShort] = [*self.stored.findings, *self.stored.unfinished]
+        runs: list[StagedResult[Summary] | CutShort] = [
+            *self.stored.findings,
+            *self.stored.unfinished,
+        ]
         ran = {fingerprint for each in runs for fingerprint in each.began.values()}
         self._skill = self._skill or whole_skill(layout, files, {each.skill for each in ran})
         unedited = {each.case for each in ran}
@@ -181,7 +184,7 @@ def _with_runs(stored: SkillResults, folder: Path) -> SkillResults:
                 if is_newest and plan.options.get("skilldesk_version") == own_version():
                     stored = stored._replace(unfinished=(*stored.unfinished, _cut_short(plan)))
                 continue
-            found = _finding(plan.folder, *_stamp(plan))
+            found = _result(plan.folder, *_stamp(plan))
         except UnreadableRun as error:
             stored = stored._replace(setback=str(error)) if is_whole and is_newest else stored
             continue
@@ -210,7 +213,7 @@ def _stamp(plan: Run) -> Iterator[int]:
 
 
 @lru_cache(maxsize=4 * _RUNS_READ)
-def _finding(folder: Path, *_version: int) -> Finding:  # type: ignore[type-arg]
+def _result(folder: Path, *_version: int) -> StagedResult:  # type: ignore[type-arg]
     """All its figures are worked out here, and not on the event loop."""
     summary = summarize(run := read_run(folder))
     text = variant_text(run, WITH_SKILL)
@@ -226,4 +229,4 @@ def _finding(folder: Path, *_version: int) -> Finding:  # type: ignore[type-arg]
         raise UnreadableRun(f"{folder} is damaged; start a new run") from None
     ended = {(k.case_id, k.condition): t.fingerprint for k, t in run.results.items()}
     began = read_fingerprints(folder) or {key: ran for key, ran in ended.items() if ran}
-    return Finding(summary, text, began, sections)
+    return StagedResult(summary, text, began, sections)

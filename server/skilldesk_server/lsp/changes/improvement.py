@@ -14,11 +14,11 @@ from skilldesk_schemas.syntax.lines import LINE_END, LineIndex, newline_of
 from skilldesk_server.lint.rewriting import FixedFile, as_patch
 from skilldesk_server.lsp.edits import change_to, edits_between, text_change, workspace_edit
 from skilldesk_server.lsp.server import Server
-from skilldesk_server.results.staged import Finding, is_same_text
+from skilldesk_server.results.staged import StagedResult, is_same_text
 
 PREVIEW, APPLY = "skilldesk.preview", "skilldesk.apply"
 
-Improvement = Finding[ImprovementSummary]
+Improvement = StagedResult[ImprovementSummary]
 
 # By each diff that is being opened: its skill, run and new text, until our extension takes them.
 previewed: dict[Path, dict[str, str | None]] = {}

@@ -14,10 +14,10 @@ from skilldesk_schemas.files import repository_root
 from skilldesk_schemas.formats.skill import linked, read_skill
 from skilldesk_schemas.syntax.markdown import Link, Markdown
 from skilldesk_schemas.syntax.nodes import Edit, Span
+from skilldesk_server.lint.discovery import MANIFEST_FOLDERS
 from skilldesk_server.lsp.changes.move import Move, disjoint, joined, respelt
 
 MARKDOWN = (".md", ".markdown", ".mdx")
-PLUGIN_FOLDERS = (".claude-plugin", ".codex-plugin")
 
 # A client's variable, or the author's own stand-in for the skill's folder, such as `<skill-dir>`.
 _ROOT = (
@@ -163,6 +163,6 @@ def _encoded(path: str, written: str, unsafe: str) -> str:
 
 def _plugin_around(path: Path, skill: Path | None) -> Path | None:
     for folder in path.parents:
-        if any(os.path.isdir(folder / name) for name in PLUGIN_FOLDERS):
+        if any(os.path.isdir(folder / name) for name in MANIFEST_FOLDERS):
             return folder
     return skill.parents[1] if skill and skill.parent.name == "skills" else None

@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
-from skilldesk_schemas.files import RUNS_FOLDER, TRIGGER_NAMES, listing, repository_root
+from skilldesk_schemas.files import TRIGGER_NAMES, listing, repository_root
 from skilldesk_schemas.formats.evals import read_evals
 from skilldesk_schemas.formats.layout import skill_file_in
 from skilldesk_schemas.formats.triggers import is_trigger_file, read_triggers
 from skilldesk_schemas.gitignore import Ignores
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Edit
+from skilldesk_server.lint.discovery import MANIFEST_FOLDERS, SKIPPED
 from skilldesk_server.lsp.changes.move import Move
 from skilldesk_server.lsp.changes.moved_cases import SuiteEdits
-from skilldesk_server.lsp.changes.moved_pages import MARKDOWN, PLUGIN_FOLDERS, page_edits
+from skilldesk_server.lsp.changes.moved_pages import MARKDOWN, page_edits
 
 FileEdits = dict[Path, tuple[str, list[Edit]]]  # Each file's text, and the edits to it.
 
-_SKIPPED = frozenset({".git", "node_modules", RUNS_FOLDER})
 _LEVELS = 3  # Above a skill's folder, from which `layout_of` can find it.
 
 
@@ -65,7 +65,7 @@ def _is_manifest(path: Path) -> bool:
     return (
         path.parts[-2:] in (("agents", "openai.yaml"), ("hooks", "hooks.json"))
         or path.name == ".mcp.json"
-        or (path.parent.name in PLUGIN_FOLDERS and path.suffix == ".json")
+        or (path.parent.name in MANIFEST_FOLDERS and path.suffix == ".json")
     )
 
 
@@ -81,7 +81,7 @@ def _files_near(move: Move, roots: list[Path]) -> Iterator[Path]:
                 continue
             seen.add(real)
             ignores = ignores.entering(folder)
-            for path in (folder / name for name in names if name not in _SKIPPED):
+            for path in (folder / name for name in names if name not in SKIPPED):
                 if os.path.islink(path):
                     continue
                 if not os.path.isdir(path):

@@ -86,9 +86,7 @@ def _meant(verdicts: list[TrialVerdict], folder: object) -> TrialVerdict | None:
 def _assertion_at(
     server: Server, snapshot: TextSnapshot, span: Span
 ) -> tuple[CaseView, int] | None:
-    text, end = snapshot.checked.text, span.end
-    while text[end : end + 1] in (" ", "\t"):  # A cursor often rests at the start of a line.
-        end += 1
+    text, end = snapshot.checked.text, snapshot.past_blanks(span.end)
     for view in server.results.known(snapshot).views:
         for index, node in enumerate(view.case.assertions):
             last = node.span.end + text.startswith(",", node.span.end)

@@ -136,9 +136,7 @@ def _to_show(
 
 
 def _actions(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator[Action]:
-    text, end = snapshot.checked.text, span.end
-    while text[end : end + 1] in (" ", "\t"):  # A cursor often rests at the start of a line.
-        end += 1
+    text, end = snapshot.checked.text, snapshot.past_blanks(span.end)
 
     def is_at(place: Span) -> bool:
         return place.start <= end and span.start <= place.end + text.startswith(",", place.end)

@@ -143,11 +143,7 @@ def _needs(found: tuple[Requirement, ...]) -> types.Command:
 def _actions(server: Server, snapshot: TextSnapshot, span: Span) -> Iterator[types.Command]:
     if (file := _target(server, snapshot)) is None:
         return
-    # From the start of the case's first line, where a cursor often rests.
-    text = snapshot.checked.text
-    end = span.end
-    while text[end : end + 1] in (" ", "\t"):
-        end += 1
+    end = snapshot.past_blanks(span.end)
     here = (e for e in file.cases if e.node.span.start <= end and span.start <= e.node.span.end)
     if case := next(here, None):
         yield from _named_commands(server, file, case)

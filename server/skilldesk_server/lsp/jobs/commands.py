@@ -8,6 +8,7 @@ from typing import Any
 
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_schemas.files import repository_root
+from skilldesk_schemas.results import staged
 from skilldesk_schemas.results.labels import labels_path
 from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.traits import traits_of
@@ -29,7 +30,6 @@ _LIMITS = ("max_cost", "timeout_s", "max_turns")
 _BROWSER = ("browser", "site_command")
 _TRIALS = (*_MODEL, *_SANDBOX, "trials", *_LIMITS)
 _CASES: tuple[FileKind, ...] = ("evals", "task", "web")
-_STAGED = {"ablation": "ablate", "improvement": "improve"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,7 +172,7 @@ def _keep_going(click: Click) -> RunRequest:
 def _go_on(click: Click, run: Run | None) -> RunRequest:
     """The run itself says what it is; settings give only what a run does not keep."""
     name = "triggers" if kind_of(click.path) == "triggers" else "run"
-    name = _STAGED.get(run.kind, name) if run else name
+    name = staged.COMMANDS.get(run.kind, name) if run else name
     place = _BROWSER if kind_of(click.path) == "web" else _SANDBOX
     request = _request(name, click, *place, "max_cost", resume=str(run and run.folder))
     request = request.adding(**_folders(click, *_FOLDERS))

@@ -14,7 +14,7 @@ from skilldesk_schemas.syntax.nodes import Node, Span
 from skilldesk_server.lsp.results.anchors import anchor
 from skilldesk_server.results.align import align
 from skilldesk_server.results.runnable import RunnableFile
-from skilldesk_server.results.staged import Finding, SkillResults
+from skilldesk_server.results.staged import SkillResults, StagedResult
 
 _LISTED_ASSERTIONS = 12
 
@@ -23,7 +23,7 @@ class Placed(NamedTuple):
     """What one run found of a section, at a line of SKILL.md."""
 
     line: Span
-    found: Finding[AblationSummary]
+    found: StagedResult[AblationSummary]
     worth: SectionWorth
     is_first: bool  # Or else it is a neighbour that was measured with the first.
 
@@ -64,7 +64,7 @@ def place(known: SkillResults, skill: Skill, lines: LineIndex) -> list[Placed]:
     return [placed[key] for key in sorted(placed)]
 
 
-def dependents(found: Finding[AblationSummary], suite: RunnableFile) -> dict[Dependent, Node]:
+def dependents(found: StagedResult[AblationSummary], suite: RunnableFile) -> dict[Dependent, Node]:
     """Each assertion that depends on a section, if it is still in the suite."""
     run, nodes = found.summary.run, {}
     by_content, by_id = {c.digest: c for c in suite.cases}, {c.id: c for c in suite.cases}
@@ -113,7 +113,7 @@ def _about_section(placed: Placed, links: dict[Dependent, str]) -> Iterator[str]
 
 
 def assertion_hover(
-    found: Finding[AblationSummary], sections: Sequence[tuple[SectionWorth, str]]
+    found: StagedResult[AblationSummary], sections: Sequence[tuple[SectionWorth, str]]
 ) -> str:
     """Each section comes with its link."""
     items = (
@@ -125,6 +125,6 @@ def assertion_hover(
     return joined("\n\n", *items, stale, _credit(found))
 
 
-def _credit(found: Finding[AblationSummary]) -> str:
+def _credit(found: StagedResult[AblationSummary]) -> str:
     run = found.summary.run
     return escaped(f"Ablation {run.id}, by {run.attempted_by}")

@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import dropwhile
 from pathlib import Path
 
 from skilldesk_schemas.files import Files, repository_root
@@ -70,28 +71,16 @@ def _left_out(folder: Path, files: Files) -> Ignores:
 def _sources(text: str) -> list[tuple[int, str, str]]:
     """Each plain source with its line and instruction, in the stages that a build needs."""
     # Imported here because a task may have no Dockerfile.
-    from skilldesk_schemas.syntax.dockerfile import REMOTE, Instruction, instructions, words
+    from skilldesk_schemas.syntax.dockerfile import REMOTE, instructions, needed, words
 
-    stages: list[list[Instruction]] = [[]]
-    for step in instructions(text):
-        if step.name == "FROM":
-            stages.append([])
-        stages[-1].append(step)
-    found, needed = [], {str(len(stages) - 2)}
-    for number, steps in reversed(list(enumerate(stages[1:]))):
-        base, *alias = steps[0].rest.lower().split() or [""]
-        if needed.isdisjoint((str(number), *alias[-1:])):
-            continue
-        needed.add(base)
-        for step in steps:
-            if "from" in step.flags:
-                needed.add(step.flags["from"].lower())
-            elif step.name in ("COPY", "ADD") and not step.heredocs:
-                # A variable or an escape may stand for anything, as a wildcard does.
-                sources = words(re.sub(r"\$\{.*?\}|\$|\\", "*", step.rest), {})[:-1]
-                plain = (each for each in sources if not re.search(r"[*?\[{<\0]", each))
-                if "{{" not in step.rest and "{%" not in step.rest:
-                    found += [(step.line, step.name, s) for s in plain if not REMOTE.match(s)]
+    found = []
+    for step in dropwhile(lambda step: step.name != "FROM", needed(instructions(text))):
+        is_local = step.name in ("COPY", "ADD") and "from" not in step.flags and not step.heredocs
+        if is_local and "{{" not in step.rest and "{%" not in step.rest:
+            # A variable or an escape may stand for anything, as a wildcard does.
+            sources = words(re.sub(r"\$\{.*?\}|\$|\\", "*", step.rest), {})[:-1]
+            plain = (each for each in sources if not re.search(r"[*?\[{<\0]", each))
+            found += [(step.line, step.name, each) for each in plain if not REMOTE.match(each)]
     return sorted(found)
 
 

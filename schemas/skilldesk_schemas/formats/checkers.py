@@ -1,7 +1,7 @@
 """The files that a case's `command` assertions bring, which the agent must not see."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +22,14 @@ def commands_of(case: Case) -> list[Command]:
 def as_fixture(written: str) -> Copied:
     """A checker's file is found and placed as one of a case's `files` is."""
     return Copied(written, Span(0, 0), "files")
+
+
+def listed_files(case: Case) -> Iterator[Copied]:
+    """What its `command` assertions have under `files`, each with its place in the text."""
+    for assertion in case.assertions:
+        if isinstance(assertion.check, Command) and (listed := assertion.node.get("files")):
+            names = (item for item in listed.items if item.kind == "string")
+            yield from (Copied(name.scalar, name.span, "files") for name in names)
 
 
 def brought_files(command: Command, layout: Layout, files: Files) -> list[str]:

@@ -179,8 +179,8 @@ def shape_faults(document: Submission, part: SchemaPart) -> list[Fault]:
     by_span = {fault.span: fault for fault in reversed(found)}  # One value gets one complaint.
     return faults + [
         fault
-        for (start, end), fault in sorted(by_span.items())
-        if not any(each.span.start <= end and start <= each.span.end for each in document.problems)
+        for span, fault in sorted(by_span.items())
+        if not any(each.span.touches(span) for each in document.problems)
     ]
 
 

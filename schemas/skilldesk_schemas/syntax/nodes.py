@@ -17,6 +17,10 @@ class Span(NamedTuple):
     start: int
     end: int
 
+    def touches(self, other: "Span") -> bool:
+        """Whether the two overlap, or one ends where the other starts."""
+        return self.start <= other.end and other.start <= self.end
+
     def contains(self, other: "Span") -> bool:
         return self.start <= other.start and other.end <= self.end
 

@@ -61,7 +61,7 @@ def judged(file: LintFile[Skill], findings: list[Finding]) -> list[Finding]:
         hits = [
             at
             for at, each in enumerate(findings)
-            if each.rule in rules and (each.span in only if only else _touch(each.span, span))
+            if each.rule in rules and (each.span in only if only else each.span.touches(span))
         ]
         if message and not hits:
             hits = [len(findings)]
@@ -79,10 +79,6 @@ def _settled(finding: Finding, loader: Loader) -> Finding:
     if finding.severity is Severity.ERROR:
         return finding._replace(severity=Severity.WARNING, effect=effect or ACCEPT)
     return finding._replace(effect=effect)
-
-
-def _touch(first: Span, second: Span) -> bool:
-    return first.start <= second.end and second.start <= first.end
 
 
 def _verdicts(file: LintFile[Skill], loader: Loader) -> Iterator[Verdict]:

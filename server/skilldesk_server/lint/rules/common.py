@@ -150,9 +150,8 @@ def _concerns_us(violation: Violation, file: LintFile[object], frontmatter: Node
 def _is_explained_by_reader(file: LintFile[object], violation: Violation) -> bool:
     if not file.is_broken:
         return False
-    start, end = violation.span
     return violation.keyword in ("required", "dependentRequired") or any(
-        problem.span.start <= end and start <= problem.span.end for problem in file.problems
+        problem.span.touches(violation.span) for problem in file.problems
     )
 
 

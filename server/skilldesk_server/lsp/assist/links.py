@@ -10,9 +10,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from skilldesk_schemas.formats.aliases import node_for
-from skilldesk_schemas.formats.assertions import Command
+from skilldesk_schemas.formats.checkers import listed_files
 from skilldesk_schemas.formats.evals import Suite
-from skilldesk_schemas.formats.fixtures import Copied, FixtureError, locate
+from skilldesk_schemas.formats.fixtures import FixtureError, locate
 from skilldesk_schemas.formats.skill import Reference, Skill, linked, read_page, references
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.lines import LineIndex
@@ -123,18 +123,12 @@ def _covers(case: Node) -> list[Node]:
 def _to_fixtures(source: Source) -> Iterator[FileLink]:
     if not isinstance(source.document, Suite) or (layout := source.layout) is None:
         return
-    for fixture in (*source.document.copied, *_checker_files(source.document)):
+    checkers = (each for case in source.document.cases for each in listed_files(case))
+    for fixture in (*source.document.copied, *checkers):
         with suppress(FixtureError):
             path = locate(fixture, layout, source.files)
             if not path.is_dir():
                 yield FileLink(_unquoted(source, fixture.span), path)
-
-
-def _checker_files(suite: Suite) -> Iterator[Copied]:
-    for assertion in (each for case in suite.cases for each in case.assertions):
-        if isinstance(assertion.check, Command) and (listed := assertion.node.get("files")):
-            names = (item for item in listed.items if item.kind == "string")
-            yield from (Copied(name.scalar, name.span, "files") for name in names)
 
 
 def _to_steps(source: Source) -> Iterator[FileLink]:

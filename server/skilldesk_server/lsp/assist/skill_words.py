@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from skilldesk_schemas.formats.claude_code import TOOLS, VARIABLES
+from skilldesk_schemas.formats.claude_code import TOOLS, VARIABLES, argument_names
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.lines import line_at
 from skilldesk_schemas.syntax.nodes import Span
@@ -34,9 +34,7 @@ _NAME_REST = re.compile(r"[\w.-]*/?")
 
 def variables(skill: Skill) -> dict[str, str]:
     """Each placeholder as it is written, and what it stands for."""
-    declared = skill.frontmatter.get("arguments") if skill.frontmatter else None
-    names = [each.scalar for each in (declared, *declared.items)] if declared else []
-    named = " ".join(name for name in names if isinstance(name, str)).split()
+    named = argument_names(skill)
     own = {f"${name}": f"Argument {number}, counted from 0." for number, name in enumerate(named)}
     return _ARGUMENTS | own | {f"${{{name}}}": meaning for name, meaning in VARIABLES.items()}
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilldesk_schemas.formats.aliases import ALIASES, entries_for
-from skilldesk_schemas.formats.assertions import Command
+from skilldesk_schemas.formats.checkers import listed_files
 from skilldesk_schemas.formats.evals import Case, Suite
 from skilldesk_schemas.formats.fixtures import Copied, FixtureError, bases, destination, locate
 from skilldesk_schemas.formats.layout import Layout, layout_of
@@ -170,11 +170,7 @@ def _inputs(case: Case) -> Iterator[Copied]:
     """The fixtures that come from the disk, and the files that its checkers bring."""
     fixtures = (*case.fixtures, *(case.tgt.fixtures if case.tgt else ()))
     yield from (each for each in dict.fromkeys(fixtures) if isinstance(each, Copied))
-    for assertion in case.assertions:
-        if isinstance(assertion.check, Command) and (listed := assertion.node.get("files")):
-            yield from (
-                Copied(n.scalar, n.span, "files") for n in listed.items if n.kind == "string"
-            )
+    yield from listed_files(case)
 
 
 def _named(value: str, names: Sequence[NewName]) -> str:

@@ -237,8 +237,8 @@ def _findings_at(snapshot: TextSnapshot, span: Span) -> list[Finding]:
     lines = snapshot.lines
     start = lines.line_span(lines.position(span.start)[0]).start
     end = lines.line_span(lines.position(span.end)[0]).end
-    near = [f for f in snapshot.checked.findings if f.span.start <= end and start <= f.span.end]
-    return [f for f in near if f.span.start <= span.end and span.start <= f.span.end] or near
+    near = [f for f in snapshot.checked.findings if f.span.touches(Span(start, end))]
+    return [f for f in near if f.span.touches(span)] or near
 
 
 def _quick_fix(

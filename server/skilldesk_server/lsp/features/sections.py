@@ -47,7 +47,7 @@ def _at(server: Server, snapshot: TextSnapshot, offset: int) -> list[Placed]:
 def _hints(server: Server, snapshot: TextSnapshot, visible: Span) -> Iterator[types.InlayHint]:
     for each in _placed(server, snapshot):
         start, end = each.line
-        if visible.start <= end and start <= visible.end:
+        if each.line.touches(visible):
             leads = end - start > _LONG_LINE
             yield types.InlayHint(
                 position=server.position(snapshot, start if leads else end),

@@ -158,7 +158,7 @@ def test_a_clear_loss_on_three_cases_asks_for_cases_and_not_for_trials():
 def test_the_advised_rounds_are_just_enough(count, more):
     text = said(run_of([result("+", "-")] * count))
     assert f"{more} more rounds, about ${more * count * 0.1:.2f}, would decide it" in text
-    assert "interval" not in text
+    assert "interval" not in text.partition("Verdict")[2]
     looks = {"looks": {"rounds": 1, "every_round": False}}
     assert [
         compared([result("+ " * n, "- " * n)] * count, options=looks).decision

@@ -86,7 +86,7 @@ def with_needs(plan: Plan) -> Plan:
     """The plan, with what each of its agents needs of the sandbox."""
     agents = dict.fromkeys(trial.agent for trial in plan.trials)
     if agent := next((each for each in agents if traits_of(each).needs_shell), None):
-        plan = replace(plan, shell_reason=f"the agent `{agent.partition(':')[0]}` is a command")
+        plan = replace(plan, shell_reason=f"the agent `{agent.partition(':')[0]}` is a program")
 
     @cache
     def sandbox_for(agent: str, spec: SandboxSpec) -> SandboxSpec:

@@ -24,7 +24,8 @@ from skilldesk_grading.graders.assertions.evidence import (
     look_up,
     why_incomplete,
 )
-from skilldesk_grading.sandbox.choose import SHELL_REMEDY, open_sandbox
+from skilldesk_grading.sandbox.advice import isolating, shell_remedy
+from skilldesk_grading.sandbox.choose import open_sandbox
 from skilldesk_grading.sandbox.protocol import FileError, Sandbox
 from skilldesk_schemas.formats.assertions import Command
 
@@ -43,7 +44,7 @@ async def run_command(trial: Trial, command: Command, evidence: Evidence) -> Gra
     spec = replace(trial.sandbox, name=name, programs=())
     items = _with_files(evidence.workspace, checker)
     if name == "files":
-        return Grade("ungraded", f"Not graded: the `files` sandbox has no shell. {SHELL_REMEDY}")
+        return Grade("ungraded", f"Not graded: the `files` sandbox has no shell; {shell_remedy()}")
     if gap := _gap(evidence, items, on_host=name == "none"):
         return Grade("ungraded", f"Not graded: {gap}")
     try:
@@ -110,7 +111,7 @@ def _gap(evidence: Evidence, items: dict[str, Item], *, on_host: bool) -> str | 
             except Outside:
                 return (
                     f"the link `{path}` leaves the workspace, and with --sandbox set to none "
-                    "a checker would follow it on this machine; use bubblewrap or docker"
+                    f"a checker would follow it on this machine; use {isolating()}"
                 )
     return None
 

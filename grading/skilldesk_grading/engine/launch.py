@@ -27,7 +27,7 @@ from skilldesk_grading.core.events import (
     Started,
 )
 from skilldesk_grading.core.model import ModelChoice
-from skilldesk_grading.core.options import OPTIONS, Options
+from skilldesk_grading.core.options import DEFAULTS, OPTIONS, Options
 from skilldesk_grading.core.plan import Plan, notes_of
 from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.core.threads import cancel_on_signals, in_background, unless_cancelled
@@ -35,6 +35,7 @@ from skilldesk_grading.core.trial import Trial, models_of
 from skilldesk_grading.engine.execute import Execute, execute
 from skilldesk_grading.engine.executor import Executor, open_executor, require_executor
 from skilldesk_grading.engine.forecast import set_aside, with_forecast
+from skilldesk_grading.engine.login import login_client
 from skilldesk_grading.engine.placement import place
 from skilldesk_grading.engine.preflight import with_client_facts, with_ready_judges
 from skilldesk_grading.engine.rehearsal import Rehearsals
@@ -56,6 +57,7 @@ from skilldesk_grading.summary.kinds import run_kind
 from skilldesk_grading.summary.looks import in_rounds
 from skilldesk_grading.summary.rounds import look_at
 from skilldesk_schemas.results.run import Run, Usage
+from skilldesk_schemas.results.staged import FOLDERS, staged_folder
 from skilldesk_schemas.results.stored import read_run, recent_runs
 from skilldesk_schemas.results.traits import traits_of
 
@@ -91,7 +93,7 @@ async def launch(
         find_browser(path)
     # Before an image is pulled, which can take minutes.
     for model in models:
-        require_key(model, options, _instead(model, plans))
+        require_key(model, options, _instead(model, plans), all(map(login_client, plans)))
         if not is_client:
             require_name(model, options)
     for writer in _writers(plans) if options.ray_address else ():
@@ -138,19 +140,26 @@ def _models(plans: Sequence[Plan]) -> list[ModelChoice]:
     return [*models_of(trial for plan in plans for trial in plan.trials), *_writers(plans)]
 
 
-def require_key(model: ModelChoice, options: Options, instead: tuple[str, str] | None) -> None:
+def require_key(
+    model: ModelChoice, options: Options, instead: tuple[str, str] | None, login_fits: bool = True
+) -> None:
     """`instead` is an option by which the user can do without the model, and the advice to."""
     try:
         if not options.ray_address:  # A cluster has its own credentials.
             require_credentials(model)
     except Unavailable as error:
-        signs_in = traits_of(model.client or "").signs_in
+        signs_in = login_fits and traits_of(model.client or "").signs_in
         ways = [way for way in (_LOGIN if signs_in else None, instead) if way]
         message = ", or ".join([str(error), *(advice for _, advice in ways)])
-        remedy = (*error.remedy, *(name for name, _ in ways))
-        is_own = isinstance(error, NoCredentials) and model == options.agent_model
-        kind = NoModel if is_own and traits_of(options.agent).uses_model else Unavailable
-        raise kind(message, remedy, brief=error.brief or str(error)) from None
+        remedy, brief = (*error.remedy, *(name for name, _ in ways)), error.brief or str(error)
+        is_own = model == options.agent_model and traits_of(options.agent).uses_model
+        is_default = model.provider == DEFAULTS.provider and not model.base_url
+        if not (isinstance(error, NoCredentials) and is_own and is_default):
+            raise Unavailable(message, remedy, brief=brief) from None
+        others = ["--agent and --login for a signed-in client"] if login_fits else []
+        others.append("--provider, --model and --base-url for OpenAI or a local server")
+        brief += f"; or set {', or '.join(others)}"
+        raise NoModel(message, (*remedy, *["login"] * login_fits), brief=brief) from None
 
 
 def require_name(model: ModelChoice, options: Options) -> None:
@@ -198,8 +207,9 @@ def _like(plan: Plan) -> Iterator[Run]:
         return own
     # One folder has the improvements against cases and those against queries.
     home = plan.runs_folder.parent
-    runs = chain(own, recent_runs(home), recent_runs(home / "triggers" / plan.source.stem))
-    return (run for run in runs if run.source == plan.source)
+    staged = (staged_folder(home, kind) for kind in FOLDERS if kind != plan.kind)
+    others = (home, home / "triggers" / plan.source.stem, *staged)
+    return (run for run in chain(own, *map(recent_runs, others)) if run.source == plan.source)
 
 
 async def _made_ready(plans: Sequence[Plan], report: Report) -> Sequence[Plan]:

@@ -15,6 +15,7 @@ from skilldesk_grading.agents.clients.login.session import LOGINS
 from skilldesk_grading.agents.clients.presets import PRESETS
 from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.core.options import DEFAULTS
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.sandbox import LOGIN_SANDBOX, File
 from skilldesk_grading.core.text import one_line
@@ -22,6 +23,7 @@ from skilldesk_grading.core.trial import SkillCopy, Trial
 from skilldesk_grading.engine.variants import rewritten
 from skilldesk_grading.sandbox.choose import choose_sandbox
 from skilldesk_schemas.formats.skill import read_skill
+from skilldesk_schemas.results.traits import traits_of
 
 _USE_A_KEY = "turn off --login, and use a key"
 # In any folder, and in any case, these configure a client or Git.
@@ -74,6 +76,23 @@ def confined(plans: Sequence[Plan]) -> list[Plan]:
     fitted = [_confined(plan, tuple(sorted(hidden))) for plan in plans]
     require_host()
     return fitted
+
+
+def login_client(plan: Plan) -> str | None:
+    """The client with which `--login` would take this plan as it is, if any."""
+    options = plan.options
+    agent = "claude-code" if options.agent == DEFAULTS.agent else options.agent
+    is_varied = plan.kind == "web" or options.conditions != DEFAULTS.conditions
+    if options.workspace or options.mounts or is_varied:
+        return None
+    try:
+        for trial in plan.trials:
+            _require_no_setup(trial, plan)
+        for skill in {skill for trial in plan.trials for skill in trial.skills}:
+            _require_inert(skill)
+    except InvalidInput:
+        return None
+    return agent if traits_of(agent).provider == options.provider and agent in LOGINS else None
 
 
 def login_note(model: ModelChoice) -> Note:
@@ -144,7 +163,7 @@ def _require_no_setup(trial: Trial, plan: Plan) -> None:
     if trial.checkers and sys.platform != "linux":
         raise InvalidInput(
             f"{plan.source}: case `{trial.key.case_id}` has a `command` assertion, which --login "
-            f"runs only in bubblewrap; choose other cases with --case, or {_USE_A_KEY}",
+            f"can run only on Linux; choose other cases with --case, or {_USE_A_KEY}",
             ("login",),
         )
     if trial.setup:

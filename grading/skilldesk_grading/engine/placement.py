@@ -10,8 +10,10 @@ from skilldesk_grading.core.sandbox import TaskImage
 from skilldesk_grading.core.text import counted
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.login import confined
+from skilldesk_grading.engine.no_shell import sandbox_note, shell_refusal
+from skilldesk_grading.sandbox.advice import isolating
 from skilldesk_grading.sandbox.bubblewrap import not_applied
-from skilldesk_grading.sandbox.choose import SHELL_REMEDY, SandboxChoice, choose_sandbox
+from skilldesk_grading.sandbox.choose import SandboxChoice, choose_sandbox
 from skilldesk_grading.sandbox.docker.engine import SlowEngine
 from skilldesk_schemas.formats.tasks.requirements import sidecar_reason
 
@@ -32,21 +34,14 @@ def place(plans: Sequence[Plan], options: Options) -> list[Plan]:
         wish = plan.options.sandbox, any(map(_has_image, images))
         choice = choices[wish] = choices.get(wish) or _choose(*wish, options)
         if choice.name == "files" and plan.shell_reason:
-            last_resort = " With --sandbox set to none, commands run on this machine, unprotected."
-            raise Unavailable(
-                f"`{plan.name}` needs a shell ({plan.shell_reason}), and the `files` sandbox has "
-                f"none. {SHELL_REMEDY}{'' if task_images else last_resort}",
-                ("sandbox",),
-                brief=f"`{plan.name}` needs a shell ({plan.shell_reason}), which only a sandbox "
-                "with bubblewrap, Docker or Podman gives",
-            )
+            raise shell_refusal(plan, choice)
         if choice.name == "none" and task_images:
             raise Unavailable(
-                "a task needs paths of its own; set --sandbox to bubblewrap or docker", ("sandbox",)
+                f"a task needs paths of its own; set --sandbox to {isolating()}", ("sandbox",)
             )
         if choice.name == "bubblewrap":
             plan, task_images = _without_sidecars(plan, task_images)
-        notes = [Note(choice.note, ("sandbox",), choice.brief)] if choice.note else []
+        notes = [sandbox_note(plan, choice)] if choice.note else []
         if plan.kind == "web":  # Its agent works in the browser, and misses no shell.
             notes = []
         notes += _left_out(plan, task_images) if choice.name == "bubblewrap" else ()

@@ -12,6 +12,7 @@ from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.core.sandbox import LOGIN_SANDBOX, SandboxSpec
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox import bubblewrap, folder
+from skilldesk_grading.sandbox.advice import NO_SANDBOX_RISK, isolating, or_bubblewrap, shell_remedy
 from skilldesk_grading.sandbox.docker.engine import probe
 from skilldesk_grading.sandbox.docker.sandbox import make_docker_ready, open_container
 from skilldesk_grading.sandbox.files import FilesSandbox
@@ -19,24 +20,22 @@ from skilldesk_grading.sandbox.mounts import MAX_COPIED_BYTES, fault_of, search_
 from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError
 from skilldesk_grading.sandbox.shell import Host, StartingState, open_shell
 
-SHELL_REMEDY = (
-    "For a shell, install bubblewrap on Linux or WSL 2 (`sudo apt install bubblewrap`), or start "
-    "Docker or Podman."
-)
+SHELL_REMEDY = f"For a shell, {shell_remedy()}."
 _NAMESPACE_REMEDY = (
     "It needs user namespaces. Where AppArmor restricts them, as on Ubuntu 24.04, put "
     "`profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }` in /etc/apparmor.d/bwrap and "
     "run `sudo systemctl reload apparmor`. In a container, allow namespaces when you start it."
 )
 _FILES_NOTE = "The `files` sandbox has no shell: the agent can only read, write and edit files."
-_NONE_NOTE = "No sandbox: the agent's commands run on this machine, with your files and network."
+_NONE_NOTE = f"No sandbox: {NO_SANDBOX_RISK}."
 
 
 @dataclass(frozen=True, slots=True)
 class SandboxChoice:
     name: str
     note: str = ""  # What the user should know before the run.
-    brief: str = ""  # As on a `Note`.
+    # Where `auto` found none with a shell: why not, each with its remedy. The engine's is last.
+    obstacles: tuple[str, ...] = ()
 
 
 def choose_sandbox(requested: str) -> SandboxChoice:
@@ -45,7 +44,7 @@ def choose_sandbox(requested: str) -> SandboxChoice:
             return _best()
         case "bubblewrap":
             if problem := _bubblewrap_problem():
-                brief = "bubblewrap cannot run here; set it up, or choose another sandbox"
+                brief = "bubblewrap cannot run here; set --sandbox to auto"
                 raise Unavailable(problem, ("sandbox",), brief=brief)
             return SandboxChoice("bubblewrap")
         case "docker":
@@ -67,8 +66,7 @@ def choose_sandbox(requested: str) -> SandboxChoice:
 async def make_ready(spec: SandboxSpec, report: Callable[[str], None]) -> SandboxSpec:
     """Do once what every trial would otherwise wait for. Raise `Unavailable` if it fails."""
     if problem := _task_image_problem(spec):
-        brief = f"a task needs the bubblewrap or the docker sandbox, not `{spec.name}`"
-        raise Unavailable(problem, ("sandbox",), brief=brief)
+        raise Unavailable(problem, ("sandbox",))
     await finish_in_thread(folder.sweep)
     spec = await make_docker_ready(spec, report) if spec.name == "docker" else spec
     if spec.mounts:
@@ -79,7 +77,7 @@ async def make_ready(spec: SandboxSpec, report: Callable[[str], None]) -> Sandbo
 
 async def _try_mounts(spec: SandboxSpec) -> None:
     """A tool that cannot start would look like the skill's failure."""
-    remedy = "put the tools in an image for --image, or set --sandbox to bubblewrap"
+    remedy = f"put the tools in an image for --image{or_bubblewrap()}"
     if spec.name != "docker":
         remedy = "make it anew from an interpreter that has all its libraries in one folder"
     elif sum(mount.size for mount in spec.mounts) > MAX_COPIED_BYTES:
@@ -121,20 +119,19 @@ def _task_image_problem(spec: SandboxSpec) -> str | None:
     if spec.task_image is None or spec.name not in ("files", "none"):
         return None
     return (
-        f"The `{spec.name}` sandbox cannot give a task its own paths, such as /app and /tests. "
-        "Set --sandbox to bubblewrap (on Linux or WSL 2: `sudo apt install bubblewrap`), or "
-        "start Docker or Podman and set it to docker."
+        f"the `{spec.name}` sandbox cannot give a task its own paths, such as /app and /tests; "
+        f"set --sandbox to {isolating()}"
     )
 
 
 def _best() -> SandboxChoice:
     problems = []
-    for name in ("bubblewrap", "docker"):
+    for name in ("bubblewrap", "docker") if sys.platform == "linux" else ("docker",):
         try:
             return choose_sandbox(name)
         except Unavailable as problem:
             problems.append(str(problem))
-    return SandboxChoice("files", " ".join([_FILES_NOTE, *problems]), _FILES_NOTE)
+    return SandboxChoice("files", _FILES_NOTE, tuple(problems))
 
 
 def _unknown(name: str) -> InvalidInput:
@@ -145,7 +142,7 @@ def _unknown(name: str) -> InvalidInput:
 
 def _bubblewrap_problem() -> str | None:
     if sys.platform != "linux":
-        return "bubblewrap runs only on Linux and WSL 2."
+        return "bubblewrap runs only on Linux and WSL 2. Set --sandbox to auto."
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed. Run `sudo apt install bubblewrap`, or the like."
     if failure := bubblewrap.probe():

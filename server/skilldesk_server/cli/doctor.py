@@ -4,21 +4,29 @@ import argparse
 import asyncio
 import os
 import subprocess
+import sys
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 
+from skilldesk_grading.agents.clients.login.session import LOGINS
 from skilldesk_grading.agents.clients.preset import Preset
 from skilldesk_grading.agents.clients.presets import PRESETS
 from skilldesk_grading.agents.clients.version import version_of
 from skilldesk_grading.core.clients import on_path
 from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.core.model import PROVIDERS, ModelChoice
+from skilldesk_grading.core.options import DEFAULTS
+from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.models.client import require_credentials, require_extra
-from skilldesk_grading.sandbox.choose import SHELL_REMEDY, choose_sandbox, make_ready, open_sandbox
+from skilldesk_grading.sandbox.advice import NO_SANDBOX_RISK, shell_remedy
+from skilldesk_grading.sandbox.choose import choose_sandbox, make_ready, open_sandbox
 from skilldesk_grading.sandbox.docker.engine import DEFAULT_IMAGE, connect, find_image
 from skilldesk_grading.sandbox.protocol import FileError, SandboxError
+from skilldesk_grading.summary.phrases import sentence
+from skilldesk_server.cli.ways import command_line, ways
 
 _TIMEOUT_S = 30
 
@@ -32,7 +40,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     shell = None  # The best sandbox that can start a client, and keeps it from the user's home.
-    for name in ("bubblewrap", "docker", "files", "none"):
+    names = ("bubblewrap",) * (sys.platform == "linux") + ("docker", "files", "none")
+    for name in names:
         spec = SandboxSpec(name, image=args.image)
         state, text = _sandbox(spec)
         _show(name, state, text)
@@ -49,8 +58,35 @@ def execute(args: argparse.Namespace) -> int:
     _show("credentials", *_credentials(providers))
     for name, row in providers.items():
         _show(name, *row)
-    print(f"\n`--sandbox auto` takes {choose_sandbox('auto').name}.")
+    print("", *_about_the_sandbox(), "", *_next_step(providers), sep="\n")
     return 0
+
+
+def _about_the_sandbox() -> Iterator[str]:
+    choice = choose_sandbox("auto")
+    if not choice.obstacles:
+        yield f"A run uses the {choice.name} sandbox, which gives the agent a shell."
+        return
+    yield "A run uses the `files` sandbox, which is enough for a skill that runs no commands."
+    yield "A skill with scripts, an agent client or a task needs a shell. To get one:"
+    yield f"  - {sentence(shell_remedy())}."
+    if sys.platform == "darwin":
+        yield "  - For a skill, use --agent claude-code --login, which has its own sandbox."
+    if sys.platform != "win32":
+        yield f"  - For a skill, use --sandbox none, at your own risk: {NO_SANDBOX_RISK}."
+
+
+def _next_step(providers: Mapping[str, tuple[str, str]]) -> Iterator[str]:
+    run = RunRequest("run", ("my-skill",))
+    start = "Next, start a skill with `skilldesk init my-skill`, or take your own, and run it"
+    ready = [name for name, (state, _) in providers.items() if state == "ok"]
+    if DEFAULTS.provider in ready:
+        yield f"{start}:\n  {command_line(run)}"
+    elif cloud := next((name for name in ready if name in ("bedrock", "vertex")), None):
+        yield f"{start}:\n  {command_line(run.adding(provider=cloud, model='MODEL'))}"
+    else:
+        yield f"{start} with one of these."
+        yield from (f"\n{way}" for way in ways(run))
 
 
 def _show(name: str, state: str, text: str) -> None:
@@ -101,8 +137,10 @@ async def _client(client: type[Preset], shell: SandboxSpec | None) -> tuple[str,
     absent = "missing", f"`{client.program}` is not on PATH. Install {client.title} with {install}."
     if not path and not (shell and shell.name == "docker"):  # An image may have its own.
         return absent
+    may_sign_in = sys.platform == "darwin" and client in map(PRESETS.get, LOGINS)
     if shell is None:
-        return "untried", f"{path} is there, but needs a sandbox with a shell. {SHELL_REMEDY}"
+        needs = "--login, or a sandbox" if may_sign_in else "a sandbox"
+        return "untried", f"{path} is there, and needs {needs} with a shell. See below."
     try:
         spec = await make_ready(replace(shell, programs=(client.program, *client.helpers)), print)
         async with open_sandbox(spec) as box:
@@ -111,6 +149,8 @@ async def _client(client: type[Preset], shell: SandboxSpec | None) -> tuple[str,
                 await box.program(helper)
     except (Unavailable, SandboxError, FileError) as error:
         why = one_line(str(error), 600).removesuffix(".")
+        if path and may_sign_in:
+            return "untried", f"{path} is there for --login. With a key, it runs in docker: {why}."
         return ("missing", f"{path} is there, but cannot run: {why}.") if path else absent
     return "ok", f"{client.title} {version}, started in {shell.name}"
 
@@ -124,7 +164,7 @@ def _credentials(providers: dict[str, tuple[str, str]]) -> tuple[str, str]:
         )
     return (
         "missing",
-        "A run needs one of the providers below, such as with ANTHROPIC_API_KEY, or --login.",
+        "No key is set. One of those below is enough, and a signed-in client needs none.",
     )
 
 
@@ -137,5 +177,5 @@ def _provider(name: str) -> tuple[str, str]:
             return "untried", f"{about.key} is not set. A run also tries the cloud's own sign-in."
         require_credentials(ModelChoice("", name, client=name if about.only_for_clients else None))
     except (Unavailable, InvalidInput) as error:
-        return "missing", f"{str(error)[:1].upper()}{str(error)[1:]}."
+        return "missing", f"{sentence(error.brief or str(error))}."
     return "ok", ""

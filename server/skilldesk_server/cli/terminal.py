@@ -86,7 +86,8 @@ class Terminal:
     def show(self, event: Event) -> None:
         match event:
             case Note(message):
-                self._console.print(_text(("note: ", "yellow"), message))
+                first, *rest = message.split("\n")
+                self._console.print(_text(("note: ", "yellow"), first), *map(_text, rest), sep="\n")
             case Planned():
                 for line in wording.dry_run(event):
                     self._console.print(_text(line))

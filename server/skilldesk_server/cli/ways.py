@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from skilldesk_grading.core.errors import InvalidInput, NoModel, Unavailable
@@ -17,6 +18,7 @@ from skilldesk_server.commands.request import start
 
 _KEY, _OPENAI_KEY = PROVIDERS[DEFAULTS.provider].key, PROVIDERS["openai"].key
 _LOCAL_URL = "http://localhost:11434/v1"  # Ollama's.
+_REPLAY = "No model: replay stored tool calls, which tests only scripts and assertions"
 
 
 class Way(NamedTuple):
@@ -29,21 +31,19 @@ class Way(NamedTuple):
 
 
 def ways_to_a_model(request: RunRequest, error: NoModel) -> str:
-    """A user who has chosen a provider or a server lacks only its key, as the error says."""
-    if _KEY not in error.remedy or "base_url" in request.given or request.command == "regrade":
+    if request.command == "regrade":  # It needs only a judge, and the error says how to get one.
         return str(error)
-    found = [way for way in ways(request) if way.request is request or _is_accepted(way.request)]
+    replay = Way(_REPLAY, _changed(request, "agent", offline=True))
+    tried = [*ways(request), *([replay] if request.command == "run" else [])]
+    tried = [way for way in tried if "login" in error.remedy or "login" not in way.request.given]
+    found = [way for way in tried if way.request is request or _is_accepted(way.request)]
     head = f"this needs a model, and {_KEY} is not set. Use one of these."
     return "\n\n".join([head, *map(str, found)])
 
 
 def ways(request: RunRequest) -> Iterator[Way]:
     """Each is the user's own command with the least changed."""
-
-    def changed(*dropped: str, **added: Any) -> RunRequest:
-        kept = {name: value for name, value in request.given.items() if name not in dropped}
-        return replace(request, given=kept | added)
-
+    changed = partial(_changed, request)
     if os.environ.get(_OPENAI_KEY, "").strip():
         title = f"The key that you have in {_OPENAI_KEY} (or name another model)"
         yield Way(title, changed(provider="openai", model="gpt-5-mini"))
@@ -57,9 +57,11 @@ def ways(request: RunRequest) -> Iterator[Way]:
         changed("max_cost", provider="openai", base_url=_LOCAL_URL, model="MODEL"),
         _setting(_OPENAI_KEY, "none", lasts=False),
     )
-    if request.command == "run":
-        title = "No model: replay stored tool calls, which tests only scripts and assertions"
-        yield Way(title, changed("agent", offline=True))
+
+
+def _changed(request: RunRequest, *dropped: str, **added: Any) -> RunRequest:
+    kept = {name: value for name, value in request.given.items() if name not in dropped}
+    return replace(request, given=kept | added)
 
 
 def command_line(request: RunRequest) -> str:

@@ -35,7 +35,7 @@ from skilldesk_server.commands.regrade_judge import ready_judges
 from skilldesk_server.commands.request import options_at, with_targets
 
 _ANSWER_TOKENS = {CASE: 3000, QUERY: 500}  # A guess.
-_INSTEAD = "agent", "let a client write with --agent"
+_INSTEAD = "agent", "let a client write, with --agent"
 
 
 async def start(
@@ -119,7 +119,8 @@ async def _ask(
     listener(
         Note(
             f"Asking `{name}` for {wanted} costs {ended.estimate}. If its answer is unusable, "
-            f"it is asked up to {ATTEMPTS - 1} more times."
+            f"it is asked up to {ATTEMPTS - 1} more times.",
+            ("cancel",),
         )
     )
     if options.dry_run:

@@ -21,9 +21,13 @@ _NAMES = {
 }
 _KEEP_GOING = r"--resume --until-decided(?: --trials \d+)?"  # One lens does all of it.
 _QUOTED = r"""`[^`]*`|“[^”]*”?|"[^"\n]*"|(?<!\w)'[^'\n]*'(?!\w)|\((?:[^()]|\([^()]*\))*\)"""
-_TOKEN = re.compile(rf"(?P<lens>{_KEEP_GOING})|{_QUOTED}|(?<![\w-])--[a-z-]+")
+_SIGNED_IN = r"--agent [a-z-]+ --login"  # Choose Agent sets both.
+_PHRASES = {"lens": "Keep going", "login": "your signed-in client"}
+_TOKEN = re.compile(
+    rf"(?P<lens>{_KEEP_GOING})|(?P<login>{_SIGNED_IN})|{_QUOTED}|(?<![\w-])--[a-z-]+"
+)
 
 
 def in_editor_terms(text: str) -> str:
     """For the engine's own sentences, never for evidence. What they quote stays as it is."""
-    return _TOKEN.sub(lambda at: "Keep going" if at["lens"] else _NAMES.get(at[0], at[0]), text)
+    return _TOKEN.sub(lambda at: _PHRASES.get(at.lastgroup or "") or _NAMES.get(at[0], at[0]), text)

@@ -24,7 +24,7 @@ def falls_back(reason):
     choice = choose_sandbox("auto")
     with pytest.raises(Unavailable, match=reason) as refusal:
         choose_sandbox("bubblewrap")
-    return choice.name == "files" and str(refusal.value) in choice.note
+    return choice.name == "files" and str(refusal.value) in choice.obstacles
 
 
 def test_auto_prefers_bubblewrap():

@@ -40,7 +40,8 @@ def test_a_bare_machine_gets_remedies(skilldesk, monkeypatch, tmp_path):
         "OPENAI_API_KEY",
         "GEMINI_API_KEY",
         "npm install -g @openai/codex",
-        "auto` takes files",
+        "uses the `files` sandbox",
+        "skilldesk run my-skill --agent claude-code --login",
     ):
         assert remedy in ran.out
 

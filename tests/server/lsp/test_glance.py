@@ -51,7 +51,7 @@ def test_hints_stay_short_with_many_arms_trials_and_conditions():
     ],
 )
 def test_a_long_result_loses_details_and_keeps_its_caveats(result, short):
-    assert fitted(result, 90) == (short or result)
+    assert fitted(result, 95) == (short or result)
 
 
 async def test_from_more_to_the_failing_trial(evals_path):

@@ -24,6 +24,7 @@ from skilldesk_grading.core.text import last_words, one_line, theirs
 from skilldesk_grading.core.threads import unless_cancelled
 from skilldesk_grading.core.trial import SkillCopy
 from skilldesk_grading.models.proxy import ClientRequest, Proxy
+from skilldesk_grading.sandbox.advice import or_bubblewrap
 from skilldesk_grading.sandbox.protocol import Completed
 from skilldesk_schemas.results.run import Usage
 from skilldesk_schemas.results.stored import DAMAGE
@@ -283,7 +284,7 @@ class Session:
         kind = TrialError if self._has_own_image else FatalError
         if self._trial.sandbox.name == "docker":
             remedy = f"put {self._client.title} in the image, with `RUN {install}`"
-            return kind(f"{reason}; {remedy}, or set --sandbox to bubblewrap", ("image", "sandbox"))
+            return kind(f"{reason}; {remedy}{or_bubblewrap()}", ("image", "sandbox"))
         remedy = "If PATH finds a version manager's shim, put the real program before it"
         return kind(f"{reason}; install {self._client.title} with `{install}`. {remedy}")
 

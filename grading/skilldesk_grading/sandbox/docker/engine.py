@@ -3,14 +3,19 @@
 import os
 import socket
 import struct
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
+from functools import partial
+from pathlib import Path
 from threading import Event, Thread
 from typing import TYPE_CHECKING, Any
 
 from skilldesk_grading.core.errors import Unavailable
+from skilldesk_grading.sandbox.advice import engines
 from skilldesk_grading.sandbox.protocol import SandboxError
 
 if TYPE_CHECKING:
@@ -20,6 +25,14 @@ OWNER_LABEL = "skilldesk.owner"
 TIMEOUT_S = 60
 _REMOVAL_S = 10
 _ANY_VERSION = "1.41"  # For a request whose address holds none.
+_LOCAL = "http+docker://localhost"  # The SDK's URL for any Unix socket.
+_MAC_SOCKETS = (  # In the home folder.
+    ".docker/run/docker.sock",
+    ".orbstack/run/docker.sock",
+    ".colima/default/docker.sock",
+    ".config/colima/default/docker.sock",
+    ".local/share/containers/podman/machine/podman.sock",
+)
 
 DEFAULT_IMAGE = "python:3.13-bookworm"
 _REPORT_INTERVAL_S = 2
@@ -66,8 +79,28 @@ def connect() -> "APIClient":
     address = os.environ.get("DOCKER_HOST")
     with engine_errors("reach a container engine" + (f" at {address}" if address else "")):
         with closing(docker.from_env(timeout=TIMEOUT_S, version=_ANY_VERSION).api) as api:
-            version = ping(api).get("API-Version")
+            try:
+                version = ping(api).get("API-Version")
+            except OSError as error:
+                is_chosen = address or os.environ.get("DOCKER_CONTEXT") or api.base_url != _LOCAL
+                if is_chosen or _timed_out(error) or not (other := _running_on_a_mac()):
+                    raise
+                return other
         return docker.from_env(timeout=TIMEOUT_S, version=version).api
+
+
+def _running_on_a_mac() -> "APIClient | None":
+    """Podman sets no Docker context, and the current one may be of an engine that was quit."""
+    import docker
+
+    if sys.platform != "darwin":
+        return None
+    podman = Path(tempfile.gettempdir(), "podman/podman-machine-default-api.sock")
+    for path in (*(Path.home() / name for name in _MAC_SOCKETS), podman):
+        client = partial(docker.APIClient, f"unix://{path}", timeout=TIMEOUT_S)
+        with suppress(OSError), closing(client(version=_ANY_VERSION)) as api:
+            return client(version=ping(api).get("API-Version"))
+    return None
 
 
 def ping(api: "APIClient") -> Mapping[str, str]:
@@ -88,9 +121,9 @@ def probe() -> str:
                 brief="the container engine is too slow to answer; try again, or restart it",
             ) from None
         raise Unavailable(
-            f"{error}. Start Docker or Podman, or set DOCKER_HOST to a socket that you may use.",
+            f"{error}. Start {engines()}. If one is running, set DOCKER_HOST to its socket.",
             ("sandbox",),
-            brief="no container engine answers; start Docker or Podman, or choose another sandbox",
+            brief=f"no container engine answers; start {engines()}, or choose another sandbox",
         ) from None
     if info.get("OSType") != "linux":
         raise Unavailable(

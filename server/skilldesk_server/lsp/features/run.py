@@ -21,7 +21,7 @@ from skilldesk_server.lsp.jobs.child import (
 )
 from skilldesk_server.lsp.jobs.commands import COMMANDS, IMPROVE, RESUME, RESUME_STAGES, Click
 from skilldesk_server.lsp.jobs.jobs import EditorRun, suite_of
-from skilldesk_server.lsp.notices import as_sentence, show, worded
+from skilldesk_server.lsp.notices import Notes, as_sentence, show, worded
 from skilldesk_server.lsp.results.closed import read_afresh, read_skill_afresh
 from skilldesk_server.lsp.server import Server, ShowProgress, progress_bar
 from skilldesk_server.lsp.terms import in_editor_terms
@@ -176,10 +176,14 @@ async def _run(
     request = job.command.request(click)
     async with progress_bar(server, job.title, token, cancelled.set) as report:
         folder = _workspace_folder(server, path)  # The user's own agent is imported from there.
-        on_event = partial(_on_event, server, job, report, folder)
+        notes = Notes(server, job.suite)
+        on_event = partial(_on_event, server, job, report, notes, folder)
         ending = await server.jobs.runners.run(request, files.buffers, on_event, cancelled, folder)
         _show_new_results(server, runs_changed=needs is not None)
         await server.results.settled()
+    if ending.exit_code and not ending.runs:  # They are about a run that did not start.
+        notes.log()
+    notes.show()
     kind = _MESSAGE_TYPES.get(ending.exit_code, types.MessageType.Error)
     # Another agent can take up only a new run of which nothing has been done.
     is_open = ending.remedy and not (ending.runs or needs or job.resumed)
@@ -209,14 +213,21 @@ def _workspace_folder(server: Server, path: Path) -> Path | None:
 
 
 def _on_event(
-    server: Server, job: EditorRun, report: ShowProgress, folder: Path | None, event: RunnerEvent
+    server: Server,
+    job: EditorRun,
+    report: ShowProgress,
+    notes: Notes,
+    folder: Path | None,
+    event: RunnerEvent,
 ) -> None:
     words = {}
     if event["event"] == "trial" or "case" not in event:  # The rest tell what an agent did.
         words = {key: in_editor_terms(event[key]) for key in ("message", "detail") if key in event}
     if event["event"] == "note":
-        show(server, notice := as_sentence(worded(Notice.of(event), folder)), job.suite)
+        notes.add(notice := as_sentence(worded(Notice.of(event), folder)))
         words = {"message": notice.message}
+    if event.get("total") or "cancel" in event.get("remedy", ()):  # The spending begins.
+        notes.show()
     event = {**event, **words}
     server.jobs.reported.emit(job, event)
     match event:

@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
@@ -175,8 +176,11 @@ class Host:
     def start(self) -> subprocess.Popen[bytes]:
         theirs, ours = os.pipe()
         argv = [shutil.which("bash") or "bash", "-c", _DIE_WITH_OWNER.format(fd=theirs) + LOOP]
+        variables = environment(self.root, self._path)
+        if sys.platform == "darwin":  # Not every macOS has C.UTF-8.
+            variables["LANG"] = "en_US.UTF-8"
         try:
-            process = spawn(argv, environment(self.root, self._path), theirs)
+            process = spawn(argv, variables, theirs)
         except OSError:
             os.close(ours)
             raise
@@ -209,11 +213,18 @@ class Host:
 
 
 def _alive_in_session(session: int) -> list[int]:
-    """Empty where there is no /proc."""
     pids = []
-    for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if os.getsid(int(folder.name)) == session:
-                state = (folder / "stat").read_bytes().rpartition(b") ")[2][:1]
-                pids += [int(folder.name)] if state != b"Z" else []
+    if sys.platform == "linux":  # Where `ps` may not be installed.
+        for folder in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if os.getsid(int(folder.name)) == session:
+                    state = (folder / "stat").read_bytes().rpartition(b") ")[2][:1]
+                    pids += [int(folder.name)] if state != b"Z" else []
+    else:
+        argv = ["/bin/ps", "-A", "-o", "pid=", "-o", "stat="]
+        listed = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True).stdout
+        for pid, state, *_ in map(bytes.split, listed.splitlines()):
+            with suppress(OSError):
+                if os.getsid(int(pid)) == session and not state.startswith(b"Z"):
+                    pids.append(int(pid))
     return pids

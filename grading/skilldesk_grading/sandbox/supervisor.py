@@ -23,6 +23,7 @@ while read -r job; do (. "$job"); echo $?; done
 """
 START_TIMEOUT_S = 30
 _WATCH_INTERVAL_S = 0.05
+_BUSY_INTERVAL_S = 0.001
 
 
 class Launcher(Protocol):
@@ -109,6 +110,7 @@ class Fifo:
         self._writer: int | None = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
         self._closed = False
         self._listen()
+        self._look()
 
     def finish(self) -> None:
         """Take what is still in the pipe, and keep nothing after that."""
@@ -128,11 +130,17 @@ class Fifo:
         if not self._closed:
             self._loop.add_reader(self._reader, self._read)
 
-    def _read(self) -> None:
+    def _look(self) -> None:
+        """On macOS, kqueue reports neither a FIFO's end nor a write that overfills its 8 KB."""
+        if not self._closed:
+            is_busy = self._read() and self._writer is not None
+            self._loop.call_later(_BUSY_INTERVAL_S if is_busy else _WATCH_INTERVAL_S, self._look)
+
+    def _read(self) -> bool:
         try:
             data = os.read(self._reader, PIPE_BYTES)
         except BlockingIOError:
-            return
+            return False
         if self._writer is not None:
             self._output.add(data)
         elif data:
@@ -141,6 +149,7 @@ class Fifo:
             self._loop.call_later(0.01, self._listen)
         else:
             self.close()
+        return bool(data)
 
 
 class Supervisor:

@@ -12,7 +12,7 @@ import os
 import sys
 import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from skilldesk_grading.core.errors import REFUSALS, Place
 from skilldesk_grading.core.events import (
@@ -171,14 +171,17 @@ async def _serve() -> None:
             cancel.cases.clear()
             requests.put_nowait(message)
 
-    def read_stdin() -> None:
-        # The loop may have ended first. A buffer of its own, as exit locks that of `sys.stdin`.
-        with contextlib.suppress(RuntimeError), open(0, "rb", closefd=False) as stdin:
+    def read_stdin(stdin: BinaryIO) -> None:
+        with contextlib.suppress(RuntimeError), stdin:  # The loop may have ended first.
             while (line := stdin.readline()).endswith(b"\n"):
                 loop.call_soon_threadsafe(receive, json.loads(line))
             loop.call_soon_threadsafe(cancel.set)
 
-    threading.Thread(target=read_stdin, daemon=True).start()
+    # On Windows, a library or a child that touched stdin would wait for the thread's read to end.
+    own = os.fdopen(os.dup(0), "rb")
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    threading.Thread(target=read_stdin, args=[own], daemon=True).start()
     cancel_on_signals(cancel)
     while not cancel.is_set() and (message := await unless_cancelled(requests.get(), cancel)):
         if "preload" in message:

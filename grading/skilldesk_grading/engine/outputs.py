@@ -1,12 +1,14 @@
 """A trial's `outputs/`: the workspace as plain files, harmless to open on the host."""
 
 import errno
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from stat import S_ISREG
 
 from skilldesk_grading.core.sandbox import Item, Snapshot
+from skilldesk_schemas.formats.tasks.values import step_name_problem
 from skilldesk_schemas.results.trace import Trace
 
 # Git runs commands named in a repository's config, even for a shell prompt's `git status`.
@@ -21,13 +23,13 @@ def write_outputs(folder: Path, workspace: Snapshot, like: Path | None = None) -
     A file that is the same in the outputs `like` becomes a hard link to it, and takes no room.
     """
     folder.mkdir()
-    items = dict(workspace.items)
+    items, refused = dict(workspace.items), set[str]()
     for name, item in sorted(workspace.items.items()):
         parts = [_INERT_GIT if part.lower() == _GIT else part for part in name.split("/")]
         path = folder.joinpath(*parts)
         try:
-            # On Windows, a backslash or a drive letter in a name would lead elsewhere.
-            if path.parts[len(folder.parts) :] != tuple(parts) or len(parts) > _MAX_DEPTH:
+            # Where `Docs` has taken the place of `docs`, the files of `docs` must not go there.
+            if name.rpartition("/")[0] in refused or not _is_storable(parts):
                 raise OSError(errno.EINVAL, "not a name on this system")
             if item.kind == "folder":
                 path.mkdir()
@@ -40,7 +42,14 @@ def write_outputs(folder: Path, workspace: Snapshot, like: Path | None = None) -
             if error.errno in _DISK_TROUBLE:
                 raise
             items[name] = replace(item, content=None)  # A name that this file system refuses.
+            refused.add(name)
     return replace(workspace, items=items)
+
+
+def _is_storable(parts: list[str]) -> bool:
+    """On Windows, a backslash or a drive leads elsewhere, `a:b` is a stream and `nul` a device."""
+    is_odd = sys.platform == "win32" and any(map(step_name_problem, parts))
+    return not is_odd and len(parts) <= _MAX_DEPTH and {"", "."}.isdisjoint(parts)
 
 
 def _link(twin: Path, path: Path, content: bytes) -> bool:

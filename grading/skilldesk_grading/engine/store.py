@@ -5,6 +5,8 @@ import json
 import os
 import re
 import shutil
+import sys
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -33,6 +35,7 @@ from skilldesk_schemas.results.traits import traits_of
 from skilldesk_schemas.results.writing import grading_json, timestamp
 
 _MAX_NAME = 80
+_MOVE_WAITS_S = (0.01, 0.05, 0.2, 0.5, 1, 2)
 
 
 def write_json(path: Path, data: Any) -> None:
@@ -44,9 +47,19 @@ def _write_text(path: Path, text: str) -> None:
     try:
         # Half a surrogate pair comes out as its JSON escape.
         draft.write_bytes(text.encode("utf-8", "backslashreplace"))
-        draft.replace(path)
+        _move(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _move(draft: Path, place: Path) -> None:
+    """Windows refuses while the editor or a virus scanner is reading a file at either end."""
+    for wait_s in _MOVE_WAITS_S if sys.platform == "win32" else ():
+        try:
+            return os.replace(draft, place)
+        except PermissionError:
+            time.sleep(wait_s)
+    return os.replace(draft, place)
 
 
 def folder_name(text: str) -> str:
@@ -166,7 +179,7 @@ def draft_of(run: Run, key: TrialKey) -> Iterator[Path]:
         draft.mkdir(parents=True)
         yield draft
         shutil.rmtree(folder, ignore_errors=True)  # A resumed trial that had ended in an error.
-        draft.rename(folder)
+        _move(draft, folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 

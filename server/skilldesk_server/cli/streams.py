@@ -13,10 +13,13 @@ class _Outlet(io.RawIOBase):
     def __init__(self, stream: Any) -> None:
         self._raw = getattr(stream.buffer, "raw", stream.buffer)
         self.failure: OSError | None = None
+        # Windows would give a pipe its old code page, and a patch of --diff new line ends.
+        is_legacy = sys.platform == "win32" and not os.getenv("PYTHONIOENCODING")
         self.text = io.TextIOWrapper(
             io.BufferedWriter(self),
-            stream.encoding,
+            "utf-8" if is_legacy else stream.encoding,
             "backslashreplace",
+            newline="\n",
             line_buffering=stream.line_buffering or stream.write_through,
         )
 

@@ -10,7 +10,7 @@ from typing import Any
 from skilldesk_grading.agents.clients.login.claude_code import ClaudeCodeLogin
 from skilldesk_grading.agents.clients.login.codex import CodexLogin
 from skilldesk_grading.agents.clients.login.host import Confinement, hidden_folders
-from skilldesk_grading.agents.clients.login.pipe import named_pipe, reading_from
+from skilldesk_grading.agents.clients.login.pipe import NamedPipe, named_pipe, reading_from
 from skilldesk_grading.agents.clients.login.protocol import Login, no_sandbox
 from skilldesk_grading.agents.clients.preset import Invocation, Launch, McpServer
 from skilldesk_grading.agents.clients.session import CHORE_S, Enough, Session
@@ -104,7 +104,7 @@ class LoginSession(Session):
         whole = Invocation(
             [*usual.arguments, *more.arguments], {**usual.env, **more.env}, usual.files
         )
-        async with named_pipe(path) as pipe:
+        with named_pipe(path) as pipe:
             client = asyncio.create_task(self._execute(reading_from(path, command), home, whole))
             client.add_done_callback(lambda _: self._replied.set())
             try:
@@ -115,7 +115,7 @@ class LoginSession(Session):
                 client.cancel()
                 await asyncio.gather(client, return_exceptions=True)
 
-    async def _send_messages(self, pipe: asyncio.WriteTransport, client: asyncio.Task[Any]) -> None:
+    async def _send_messages(self, pipe: NamedPipe, client: asyncio.Task[Any]) -> None:
         recorder, message = self._recorder, self._prompt
         while not client.done():
             asked_before = self._record.turns

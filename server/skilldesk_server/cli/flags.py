@@ -47,8 +47,7 @@ def add_flags(parser: argparse._ActionsContainer, *groups: Mapping[str, str], **
 
 
 def add_skill_argument(parser: argparse.ArgumentParser) -> None:
-    text = "a skill's folder (default: .)"
-    parser.add_argument("paths", nargs="*", type=Path, metavar="SKILL", help=text)
+    parser.add_argument("paths", nargs="*", type=Path, metavar="SKILL", help="a skill's folder")
 
 
 def add_folder_flags(parser: argparse.ArgumentParser) -> None:

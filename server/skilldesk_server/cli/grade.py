@@ -25,7 +25,8 @@ from skilldesk_server.commands.task_targets import plan_one
 
 def configure(parser: argparse.ArgumentParser) -> None:
     flags.add_folder_flags(parser)
-    flags.add_flags(parser, {"": "json"}, flags.SANDBOX_GROUP)
+    idle = "changes nothing here, since no agent runs"
+    flags.add_flags(parser, {"": "json"}, flags.SANDBOX_GROUP, timeout_s=idle, max_turns=idle)
 
 
 def execute(args: argparse.Namespace) -> int:

@@ -5,9 +5,11 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
+from skilldesk_schemas.syntax.nodes import harmless
 from skilldesk_server.cli.pages import ABOUT, EXAMPLES, GROUPS, PAGES
 from skilldesk_server.lint.suggest import closest
 
+USAGE = "skilldesk COMMAND [flags]"
 _WIDTH = 79
 _wrap = partial(textwrap.wrap, width=_WIDTH, break_on_hyphens=False, break_long_words=False)
 # What other tools call the same job.
@@ -32,7 +34,7 @@ def overview() -> str:
         for title, pages in GROUPS.items()
     )
     return _joined(
-        "usage: skilldesk COMMAND [flags]\n       skilldesk --version",
+        f"usage: {USAGE}\n       skilldesk --version",
         ABOUT,
         *groups,
         _examples(EXAMPLES),
@@ -80,6 +82,10 @@ def spelling(action: argparse.Action) -> str:
     return " ".join([*action.option_strings, value]).strip()
 
 
+def usage_error(prog: str, fault: str, usage: str) -> str:
+    return f"{prog}: {harmless(fault)}\nusage: {usage}\nSee `{prog} --help`.\n"
+
+
 def unknown_command(word: str) -> str:
     if word.startswith("-"):
         meant = _near(word, ("--help", "--version"))
@@ -91,7 +97,7 @@ def unknown_command(word: str) -> str:
 def unknown_arguments(parser: argparse.ArgumentParser, words: Sequence[str]) -> str:
     flag = next((word.partition("=")[0] for word in words if word.startswith("-")), None)
     if flag is None:
-        return f"`{words[0]}` was not expected; write `{usage(parser)}`"
+        return f"`{words[0]}` was not expected here"
     flags = [action for action in parser._actions if action.option_strings]
     names = [action.option_strings[-1] for action in flags]
     values = {f"--{c}": f"{a.option_strings[-1]} {c}" for a in flags for c in a.choices or ()}

@@ -31,7 +31,9 @@ class _Parser(argparse.ArgumentParser):
         return help_of(self)
 
     def error(self, message: str) -> NoReturn:
-        _refuse(self.prog, message)
+        from skilldesk_server.cli.help import usage, usage_error
+
+        self.exit(2, usage_error(self.prog, message, usage(self)))
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:
@@ -70,7 +72,7 @@ def _dispatch(words: list[str]) -> int:
 
 
 def _without_command(words: list[str]) -> int:
-    from skilldesk_server.cli.help import overview, unknown_command
+    from skilldesk_server.cli.help import USAGE, overview, unknown_command, usage_error
 
     match words:
         case []:
@@ -83,15 +85,9 @@ def _without_command(words: list[str]) -> int:
 
             print(f"skilldesk {version('skilldesk')}")
         case _:
-            _refuse("skilldesk", unknown_command(words[0]))
+            sys.stderr.write(usage_error("skilldesk", unknown_command(words[0]), USAGE))
+            return 2
     return 0
-
-
-def _refuse(prog: str, message: str) -> NoReturn:
-    from skilldesk_schemas.syntax.nodes import harmless
-
-    print(f"{prog}: {harmless(message)}\nSee `{prog} --help`.", file=sys.stderr)
-    raise SystemExit(2)
 
 
 def _execute(args: argparse.Namespace) -> int:

@@ -57,8 +57,8 @@ _EVERYDAY = {
             "Use the Claude Code that you are signed in to, in place of an API key": (
                 "skilldesk run my-skill --agent claude-code --login"
             ),
-            "In CI, test only the skills that a branch changed": (
-                "skilldesk run . --changed origin/main --baseline origin/main --fail-if-worse"
+            "In CI, fail if a branch made a skill worse": (
+                "skilldesk run . --baseline origin/main --fail-if-worse --trials 4"
             ),
         },
         "It exits with 1 if an assertion failed with the skill, and with 3 if a trial broke or "
@@ -146,7 +146,9 @@ _IMPROVING = {
         "right ones only. One attempt at a query is a trial.",
         {
             "Test every query": "skilldesk triggers my-skill",
-            "Let another skill compete": "skilldesk triggers my-skill --extra-skill other-skill",
+            "Let the skills that you have installed compete with it": (
+                "skilldesk triggers my-skill --extra-skill ~/.claude/skills"
+            ),
         },
         "It exits with 1 if a query fails, and with 3 if a trial broke.",
     ),

@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _run_flags(parser: argparse.ArgumentParser) -> None:
-    text = "a skill, a task (a job that a script scores), or a folder of them (default: .)"
+    text = "a skill, a task (a job that a script scores), or a folder of them"
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=text)
     flags.add_flags(
         parser,
@@ -89,7 +89,7 @@ def _with_skillshifts_defaults(request: RunRequest, every: bool) -> RunRequest:
 
 
 def _triggers_flags(parser: argparse.ArgumentParser) -> None:
-    text = "a skill, a folder of skills, or a file of queries (default: .)"
+    text = "a skill, a folder of skills, or a file of queries"
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=text)
     flags.add_flags(
         parser,
@@ -130,7 +130,8 @@ def _audit_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths", nargs=1, type=Path, metavar="TASK", help="a task's folder, task.toml or task.md"
     )
-    flags.add_flags(parser, flags.OUTPUT_GROUP, flags.SANDBOX_GROUP)
+    idle = "changes nothing here, since no model is asked"
+    flags.add_flags(parser, flags.OUTPUT_GROUP, flags.SANDBOX_GROUP, max_turns=idle)
 
 
 def _regrade_flags(parser: argparse.ArgumentParser) -> None:

@@ -88,16 +88,17 @@ def test_every_example_parses(examples):
         ("check --json", "did you mean `--format json`?"),
         ("check --zebra", "there is no flag `--zebra`"),
         ("check --\x1b[2J", "[2J`"),
-        ("doctor now", "`now` was not expected; write `skilldesk doctor [flags]`"),
+        ("doctor now", "`now` was not expected here"),
         ("run --trials 0", "`0` is not a whole number above 0"),
         ("report", "required: RUN"),
     ],
 )
-def test_a_usage_error_is_two_lines_and_suggests_the_near_name(words, said, say):
+def test_a_usage_error_is_short_and_suggests_the_near_name(words, said, say):
     code, out, err = say(*words.split())
-    first, second = err.splitlines()
+    first, usage, last = err.splitlines()
     prog = first.partition(":")[0]
-    assert (code, out, second) == (2, "", f"See `{prog} --help`.")
+    assert (code, out, last) == (2, "", f"See `{prog} --help`.")
+    assert usage.startswith(f"usage: {prog} ")
     assert first.endswith(said) and first.isprintable()
 
 

@@ -29,6 +29,7 @@ from tests.support.behaviours import verdicts
 from tests.support.clients import BIN
 from tests.support.model_server import KEYS, Failure, ModelServer, call, http_error, say
 from tests.support.runs import BODY, SAYS_QUINCE, case, make_skill, write_files
+from tests.support.tutorial import Command, Edit, list_maker, steps
 
 only_claude = pytest.mark.parametrize("client", ["claude-code"], indirect=True)
 only_codex = pytest.mark.parametrize("client", ["codex"], indirect=True)
@@ -358,3 +359,18 @@ def test_an_outage_in_a_conversation_gives_no_score(signed_in, tmp_path):
 
         ran = signed_in("run", skill, model=model)
         assert (ran.code, ran.statuses()) == (3, ["ungraded"]), ran.said
+
+
+@only_claude
+def test_the_tutorials_step_with_a_sign_in(client, skilldesk, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    skilldesk("init", "checklist")
+    *_, assertion, heading = (step for step in steps() if isinstance(step, Edit))
+    assertion.make(tmp_path / "checklist")
+    heading.make(tmp_path / "checklist")
+    [step] = (step for step in steps() if isinstance(step, Command) and "--login" in step.words)
+    with ModelServer(list_maker) as server:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+        ran = skilldesk(*step.words[1:])
+    step.check(ran.err + ran.out)
+    assert {request.headers["authorization"] for request in server.requests} == {f"Bearer {TOKEN}"}

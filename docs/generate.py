@@ -54,9 +54,11 @@ _VARIABLES = {
     "ANTHROPIC_VERTEX_PROJECT_ID": "The project for Vertex AI, if the credentials name none.",
     "CLAUDE_CONFIG_DIR, CODEX_HOME": "Where `--login` finds the client's sign-in.",
     "DOCKER_HOST": "The container engine of the `docker` sandbox, which may be Docker or Podman.",
+    "DOCKER_CONTEXT": "The Docker context that names that engine, if `DOCKER_HOST` is not set.",
     "DOCKER_CONFIG": "Docker's own folder, in which its Compose plugin may be.",
     "TMPDIR": "Where sandboxes keep their temporary files.",
     "NO_COLOR": "Turns colours off, as `TERM=dumb` does.",
+    "PYTHONIOENCODING": "The encoding of the output. Without it, Windows gets UTF-8.",
     "GITHUB_WORKSPACE": "The folder at which the paths of `check --format github` start.",
     "XDG_CONFIG_HOME": "Where to find your global Git ignore file.",
 }

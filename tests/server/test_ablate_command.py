@@ -239,7 +239,7 @@ def test_a_case_that_needs_the_judge_is_not_run_without_one(ablate, tmp_path):
         (None, 2, ["--without", "Fruits"], "the nearest: “Fruit”"),
         (None, 2, ["--max-trials", 5], "set --max-trials to at least"),
         (None, 2, ["--without", "Tone", "--max-trials", 5], "set --max-trials to at least 12"),
-        (None, 2, ["--agent", "replay"], "reads no instructions"),
+        (None, 2, ["--agent", "replay"], "does the same whatever SKILL.md says"),
         ("# Title", 2, [], "has no instructions to leave out"),
         (None, 0, [], "skilldesk draft"),
     ],

@@ -73,7 +73,7 @@ class Gate(NamedTuple):
     held: bool
     text: str
     lines: tuple[str, ...] = ()  # What broke.
-    in_doubt: bool = False  # It held, which is no clean bill.
+    in_doubt: bool = False  # It held, but something may have broken all the same.
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,6 +30,7 @@ PROVIDERS = {
         "Gemini", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", only_for_clients=True
     ),
 }
+SDK_PROVIDERS = tuple(name for name, about in PROVIDERS.items() if not about.only_for_clients)
 SKILLSHIFT_JUDGE = ProviderInfo("SkillShift's judge", "my_api_key", "my_base_url")
 EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from skilldesk_grading.core.model import EFFORTS, PROVIDERS, ModelChoice
+from skilldesk_grading.core.model import EFFORTS, SDK_PROVIDERS, ModelChoice
 from skilldesk_grading.core.values import (
     ADDRESS,
     COUNT,
@@ -61,7 +61,7 @@ def _option(
     return field(default=default, metadata={"option": Option(type, help, metavar, **more)})
 
 
-_PROVIDER = one_of(*(name for name, about in PROVIDERS.items() if not about.only_for_clients))
+_PROVIDER = one_of(*SDK_PROVIDERS)
 _EFFORT = one_of(*EFFORTS)
 _SANDBOX = one_of(*SANDBOXES)._replace(choices=None)
 
@@ -293,6 +293,15 @@ class Options:
         client = self.agent if traits_of(self.agent).client else None
         how = self.effort, size, self.base_url
         return ModelChoice(self.model, self.provider, *how, client, self.login)
+
+    @property
+    def trial_model(self) -> ModelChoice | None:
+        """None for an agent that asks no model of ours."""
+        return self.agent_model if traits_of(self.agent).uses_model else None
+
+    def runs_folder(self, name: str, usual: Path) -> Path:
+        """Under --output-dir, each skill or suite has a folder of its `name`."""
+        return self.output_dir / name if self.output_dir else usual
 
     @property
     def loads_plugins(self) -> bool:

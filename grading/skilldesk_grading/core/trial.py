@@ -201,7 +201,8 @@ class Trial:
 
     @property
     def assertions(self) -> tuple[Assertion, ...]:
-        return tuple(item for grader in self._assertions() for item in grader.items)
+        graders = (step.grader for step in self.steps)
+        return tuple(item for g in graders if isinstance(g, Assertions) for item in g.items)
 
     @property
     def judge(self) -> ModelChoice | None:
@@ -229,9 +230,6 @@ class Trial:
 
     def secret_values(self) -> Pairs:
         return tuple((name, os.environ[name]) for name in self.secrets)
-
-    def _assertions(self) -> list[Assertions]:
-        return [step.grader for step in self.steps if isinstance(step.grader, Assertions)]
 
 
 def models_of(trials: Iterable[Trial]) -> list[ModelChoice]:

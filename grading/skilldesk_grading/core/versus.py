@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from skilldesk_grading.core.errors import InvalidInput
-from skilldesk_grading.core.model import PROVIDERS
+from skilldesk_grading.core.model import SDK_PROVIDERS
 from skilldesk_grading.core.model_names import PREFIXES, read_model
 from skilldesk_grading.core.options import DEFAULTS, Options
 from skilldesk_grading.core.text import one_line
@@ -95,12 +95,7 @@ def _with_agent(versus: Versus, options: Options) -> Options:
         raise versus.refused(
             "--login serves one client; turn off --login, and use each agent's key", "login"
         )
-    if traits.provider:
-        usable = [traits.provider]
-    elif traits.client:
-        usable = list(PREFIXES)
-    else:
-        usable = [name for name, about in PROVIDERS.items() if not about.only_for_clients]
+    usable = (traits.provider,) if traits.provider else PREFIXES if traits.client else SDK_PROVIDERS
     if options.provider in usable:
         return replace(options, agent=agent)
     if traits.provider and options.ray_address:

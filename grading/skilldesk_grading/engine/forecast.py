@@ -11,7 +11,7 @@ from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.text import listed, one_line
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.resume import run_to_resume
-from skilldesk_grading.graders.assertions.evidence import Grade
+from skilldesk_grading.graders.assertions.evidence import not_graded
 from skilldesk_grading.graders.assertions.grade import verdict_of
 from skilldesk_schemas.formats.assertions import Claim, Ungradable
 from skilldesk_schemas.formats.claude_code import INJECTED
@@ -43,7 +43,7 @@ def with_forecast(plan: Plan) -> Plan:
 def set_aside(trial: Trial) -> Outcome:
     """The outcome of a trial that is not run: each assertion says why it cannot be graded."""
     verdicts = tuple(
-        verdict_of(each, Grade("ungraded", f"Not graded: {each.check.reason}"))
+        verdict_of(each, not_graded(each.check.reason))
         for each in trial.assertions
         if isinstance(each.check, Ungradable)
     )

@@ -57,8 +57,7 @@ def require_repeated(run: Run, options: Options, *names: str) -> None:
             flag = OPTIONS[name].flag
             if not began:
                 raise InvalidInput(f"run {run.id} began without {flag}; leave that out", (name,))
-            values = began if isinstance(began, list) else [began]
-            flag = flag if began is True else " ".join(f"{flag} {value}" for value in values)
+            flag = _with_values(flag, began)
             raise InvalidInput(
                 f"run {run.id} began with {flag}, which only you can choose; add {flag}",
                 (name,),
@@ -112,8 +111,12 @@ def _as_typed(name: str, value: Any) -> str:
     flag = OPTIONS[name].flag if OPTIONS[name].help else name  # Without help it has no flag.
     if value is None or value is False or value == ():
         return f"with no {flag}"
-    values = value if isinstance(value, tuple) else (value,)
-    return "with " + (flag if value is True else " ".join(f"{flag} {each}" for each in values))
+    return f"with {_with_values(flag, value)}"
+
+
+def _with_values(flag: str, value: Any) -> str:
+    values = value if isinstance(value, list | tuple) else (value,)
+    return flag if value is True else " ".join(f"{flag} {each}" for each in values)
 
 
 def _going_on(run: Run, options: Options) -> dict[str, Any]:

@@ -104,7 +104,8 @@ class Inputs:
     def _digest(self, value: Any) -> str:
         if isinstance(value, bytes):
             return hashlib.sha256(value).hexdigest()
-        if isinstance(value, Check):
-            return value_digest([type(value).__name__, *map(self._of, value)])
-        parts = self._fields(value) if is_dataclass(value) else [self._of(item) for item in value]
-        return value_digest(parts)
+        if is_dataclass(value):
+            return value_digest(self._fields(value))
+        # Checks are tuples, and two kinds of check can hold the same values.
+        kind = [type(value).__name__] if isinstance(value, Check) else []
+        return value_digest([*kind, *map(self._of, value)])

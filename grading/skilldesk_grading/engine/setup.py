@@ -52,7 +52,7 @@ async def set_up(trial: Trial, sandbox: Sandbox, report: Report) -> tuple[Trial,
     await sandbox.put([*trial.files, *skill_files])
     if trial.setup:
         report("setting up")
-    env = resolved(trial.env) | await prepare(trial, sandbox)
+    env = resolved(trial.env) | await _set_up_case(trial, sandbox)
     await start_entrypoint(sandbox, env)
     if sandbox.compose:
         await sandbox.compose.finish_starting()
@@ -159,28 +159,28 @@ def skill_among(files: Iterable[File], absent: Sequence[tuple[str, bytes]]) -> s
     return None
 
 
-async def prepare(trial: Trial, sandbox: Sandbox) -> dict[str, str]:
+async def _set_up_case(trial: Trial, sandbox: Sandbox) -> dict[str, str]:
     """Return the variables for the agent's commands."""
-    setup, steps = trial.setup, _Shell(sandbox, trial.timeout_s)
+    setup, shell = trial.setup, _Shell(sandbox, trial.timeout_s)
     if setup is None:
         return {}
     if setup.mistake:
         raise TrialError(f"the case cannot be set up: {setup.mistake}")
     env = dict(setup.env)
     if setup.git:
-        await _make_repository(setup.git, steps)
+        await _make_repository(setup.git, shell)
     if setup.command:
-        await steps.run("the `setup` command", setup.command, env)
+        await shell.run("the `setup` command", setup.command, env)
     await sandbox.put(file for file in trial.files if file.path in setup.overlay)
     return await variables_and_mocks(trial, sandbox)
 
 
 async def variables_and_mocks(trial: Trial, sandbox: Sandbox) -> dict[str, str]:
     """The part of a case's setup that is not in the workspace, and that a checker gets too."""
-    setup, steps = trial.setup, _Shell(sandbox, trial.timeout_s)
+    setup, shell = trial.setup, _Shell(sandbox, trial.timeout_s)
     env = dict(setup.env if setup else ())
     if setup and setup.mocks:
-        env["PATH"] = await _install_mocks(setup.mocks, env.get("PATH"), steps)
+        env["PATH"] = await _install_mocks(setup.mocks, env.get("PATH"), shell)
     return env
 
 
@@ -223,42 +223,42 @@ class _Shell:
                 raise TrialError(f"the case cannot be set up: {error}") from None
 
 
-async def _make_repository(state: GitState, steps: _Shell) -> None:
-    await steps.git(
+async def _make_repository(state: GitState, shell: _Shell) -> None:
+    await shell.git(
         ["init", "-q", f"--initial-branch={state.default_branch}"],
         *(["config", key, value] for key, value in IDENTITY.items()),
     )
     for number, commit in enumerate(state.commits):
-        await steps.write(commit.files)
+        await shell.write(commit.files)
         moment = f"{_FIRST_COMMIT_S + 60 * number} +0000"
         paths = [path for path, _ in commit.files]
-        await steps.git(
+        await shell.git(
             ["add", "-f", "--", *paths],
             # Only these, since a project may have staged files of its own.
             ["commit", "-q", "--allow-empty", "--only", "-m", commit.message, "--", *paths],
             *(["tag", "--", tag] for tag in commit.tags),
             env={"GIT_AUTHOR_DATE": moment, "GIT_COMMITTER_DATE": moment},
         )
-    await steps.write(state.dirty)
-    await steps.git(
+    await shell.write(state.dirty)
+    await shell.git(
         *([["checkout", "-q", "-B", state.current_branch]] if state.current_branch else []),
         *(["remote", "add", "--", name, url] for name, url in state.remotes),
         *(["add", "-f", "--", path] for path in state.staged),
     )
 
 
-async def _install_mocks(mocks: tuple[Mock, ...], path: str | None, steps: _Shell) -> str:
+async def _install_mocks(mocks: tuple[Mock, ...], path: str | None, shell: _Shell) -> str:
     """As programs outside the workspace, so that scripts meet them too. Return the new PATH."""
-    found = await steps.run("installing the mocks", 'echo "$HOME"; echo "$PATH"; compgen -b -k')
+    found = await shell.run("installing the mocks", 'echo "$HOME"; echo "$PATH"; compgen -b -k')
     home, real_path, *built_in = found.splitlines()
     folder = f"{home}/.local/bin"
     for name in dict.fromkeys(mock.command for mock in mocks):
         if name in built_in:
             raise TrialError(f"`{name}` is built into bash; remove it from `sandboxMocks`")
         answers = [mock for mock in mocks if mock.command == name]
-        script = _mock_script(answers, steps.sandbox.workspace, real_path)
-        await steps.write(((f"{folder}/{name}", script),))
-    await steps.run("installing the mocks", f"chmod +x {quote(folder)}/*")
+        script = _mock_script(answers, shell.sandbox.workspace, real_path)
+        await shell.write(((f"{folder}/{name}", script),))
+    await shell.run("installing the mocks", f"chmod +x {quote(folder)}/*")
     return f"{folder}:{path or real_path}"
 
 

@@ -81,7 +81,8 @@ async def _failure(spec: SandboxSpec) -> BuildFailed | None:
 
 
 def _refusing(plan: Plan, reasons: Mapping[str, str]) -> Plan:
-    for reason in reasons.values() if plan.source.is_file() else ():  # It was named alone.
+    if reasons and plan.source.is_file():  # The task was named alone.
+        reason = next(iter(reasons.values()))
         raise InvalidInput(f"{plan.source}: {reason}", brief=reason, place=Place(plan.source))
     trials = (
         replace(t, steps=(), refusal=reasons[t.key.case_id]) if t.key.case_id in reasons else t

@@ -44,19 +44,11 @@ from skilldesk_schemas.formats.sections import (
 )
 from skilldesk_schemas.formats.skill import read_skill
 from skilldesk_schemas.results.run import TrialResult
-from skilldesk_schemas.results.traits import traits_of
 
 _CUT_TRIALS = 60
 
 
 def plan_ablation(suite: Suite, layout: Layout, options: Options, files: Files) -> Plan:
-    traits = traits_of(options.agent)
-    if traits.replays or not traits.reads_skills:
-        raise InvalidInput(
-            f"--agent {options.agent} reads no instructions, so no section can matter to it; "
-            "use a model or a client",
-            ("agent",),
-        )
     plan = cases_plan("ablation", suite, layout, options, files)
     options, text, cases = plan.options, skill_text(plan), len(plan.trials)
     place = Place(layout.skill_path or layout.evals_path)

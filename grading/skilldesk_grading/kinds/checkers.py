@@ -1,5 +1,6 @@
 """Reads what a case's `command` assertions bring, and keeps it from the agent."""
 
+import codecs
 import os
 from collections.abc import Collection
 from dataclasses import replace
@@ -44,7 +45,7 @@ def _checker(command: Command, layout: Layout, stager: Stager) -> Checker:
 
 def _runnable(file: File) -> File:
     """A script that was saved on Windows would fail in bash, and the agent be blamed."""
-    text = (file.content or b"").removeprefix(b"\xef\xbb\xbf")
+    text = (file.content or b"").removeprefix(codecs.BOM_UTF8)
     if text.startswith(b"#!") or (text and file.path.endswith((".sh", ".bash"))):
         return File(file.path, text.replace(b"\r\n", b"\n"), True)
     return file

@@ -65,8 +65,7 @@ def plan_evals(
     if layout.skill_path is None:
         raise InvalidInput(f"{layout.evals_path} has no skill: put a SKILL.md in {layout.home}")
     folder = layout.skill_path.parent
-    runs_folder = options.output_dir / folder.name if options.output_dir else layout.runs_folder
-    runs_folder = place or runs_folder
+    runs_folder = place or options.runs_folder(folder.name, layout.runs_folder)
     options = resumed_options(options, runs_folder)
     stager = Stager(files, options)
     unseen = {path for case in suite.cases for path in hidden_sources(case, layout, files)}

@@ -38,7 +38,7 @@ def blank_trial(key: TrialKey, name: str, options: Options, boundary: Path) -> T
             hidden=(str(boundary),),
         ),
         agent=options.agent,
-        model=options.agent_model if traits_of(options.agent).uses_model else None,
+        model=options.trial_model,
         max_turns=options.max_turns,
     )
 

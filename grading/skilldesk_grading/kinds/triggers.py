@@ -41,10 +41,8 @@ def plan_triggers(
     if path is None:
         raise InvalidInput(f"{source} has no skill: move it into the skill's evals/ folder")
     skill, folder = _offered(path, stager.files), path.parent
-    own = triggers.runs_folder(source, layout)
-    if options.output_dir:
-        own = options.output_dir / folder.name / own.relative_to(layout.runs_folder)
-    place = place or own
+    own = triggers.runs_folder(source, layout).relative_to(layout.runs_folder)
+    place = place or options.runs_folder(folder.name, layout.runs_folder) / own
     options = resumed_options(options, place)
     staged = stager.skill(path, layout.boundary, "catalogue")
     target = staged.copy

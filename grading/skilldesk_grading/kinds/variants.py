@@ -38,8 +38,7 @@ from skilldesk_schemas.results.traits import traits_of
 def runs_folder(kind: Kind, layout: Layout, options: Options) -> Path:
     """With `resumed_options`, it tells a resumed run's `part` before anything is planned."""
     home = layout.skill_path.parent if layout.skill_path else layout.home
-    own = options.output_dir / home.name if options.output_dir else layout.runs_folder
-    return staged_folder(own, kind)
+    return staged_folder(options.runs_folder(home.name, layout.runs_folder), kind)
 
 
 def cases_plan(kind: Kind, suite: Suite, layout: Layout, options: Options, files: Files) -> Plan:

@@ -28,9 +28,8 @@ class FurtherArm(NamedTuple):
 
     def trial_like(self, trial: Trial) -> Trial:
         """Its steps are shared, and with them the judge and the simulated user."""
-        model = self.options.agent_model if traits_of(self.options.agent).uses_model else None
         key = trial.key._replace(arm=self.arm.id)
-        return replace(trial, key=key, agent=self.options.agent, model=model)
+        return replace(trial, key=key, agent=self.options.agent, model=self.options.trial_model)
 
 
 def further_arms(options: Options, runs_folder: Path) -> list[FurtherArm]:

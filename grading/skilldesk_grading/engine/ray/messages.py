@@ -26,7 +26,7 @@ class WorkerNeeds:
 
 @dataclass(frozen=True, slots=True)
 class BudgetRequest:
-    """The worker waits for leave to call the model."""
+    """The worker waits for permission to call the model."""
 
     expected: Usage
 

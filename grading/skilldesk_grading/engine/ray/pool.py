@@ -1,14 +1,15 @@
-"""The near end: gives each trial a worker, holds its calls to the budget, and replaces the lost."""
+"""Gives each trial a Ray worker, holds its calls to the budget, and replaces a lost worker."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from importlib.metadata import version
 
 from skilldesk_grading.core.errors import InvalidInput, OverBudget, TrialError, Unavailable
+from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.core.version import own_version
 from skilldesk_grading.engine.execute import as_error
 from skilldesk_grading.engine.ray.cluster import Lost, Remote, actor_class, connected
 from skilldesk_grading.engine.ray.messages import (
@@ -26,7 +27,7 @@ _STOP_S = 30  # For a worker to close its sandbox.
 
 @asynccontextmanager
 async def open_pool(
-    needs: WorkerNeeds, options: Options, budget: Budget, report: Callable[[str], None]
+    needs: WorkerNeeds, options: Options, budget: Budget, report: Report
 ) -> AsyncIterator["Pool"]:
     """One worker is admitted first, so that most refusals come before a run has a folder."""
     report("joining the Ray cluster" if options.ray_address else "starting Ray")
@@ -49,7 +50,7 @@ class Pool:
         self._workers: list[Remote] = []
         self.servers: tuple[str, ...] = ()
 
-    async def execute(self, trial: Trial, report: Callable[[str], None]) -> Outcome:
+    async def execute(self, trial: Trial, report: Report) -> Outcome:
         for _ in range(_ATTEMPTS):
             try:
                 worker = await self.take()
@@ -103,7 +104,7 @@ class Pool:
         raise Unavailable(f"{_ATTEMPTS} Ray workers died as they started; see the cluster's logs")
 
     async def _admit(self, worker: Remote) -> None:
-        ours, theirs = version("skilldesk"), await worker.version()
+        ours, theirs = own_version(), await worker.version()
         if theirs != ours:
             has = f"skilldesk {theirs}" if theirs else "no skilldesk"
             raise Unavailable(f"{worker.name} has {has}; install skilldesk {ours} on every node")
@@ -121,7 +122,7 @@ class Pool:
                 ("base_url",),
             )
 
-    async def _run_on(self, worker: Remote, trial: Trial, report: Callable[[str], None]) -> Outcome:
+    async def _run_on(self, worker: Remote, trial: Trial, report: Report) -> Outcome:
         begun = asyncio.create_task(worker.call("begin", trial))
         following = asyncio.create_task(self._follow(worker, begun, report))
         try:
@@ -137,9 +138,7 @@ class Pool:
             await asyncio.gather(following, return_exceptions=True)
             raise
 
-    async def _follow(
-        self, worker: Remote, begun: asyncio.Task[None], report: Callable[[str], None]
-    ) -> Outcome:
+    async def _follow(self, worker: Remote, begun: asyncio.Task[None], report: Report) -> Outcome:
         await begun
         while True:
             match await worker.call("receive"):
@@ -152,8 +151,8 @@ class Pool:
                 case Outcome() as outcome:
                     return outcome
 
-    async def _permit(self, worker: Remote, expected: Usage, report: Callable[[str], None]) -> None:
-        """Hold a place in the budget until the worker's call has landed."""
+    async def _permit(self, worker: Remote, expected: Usage, report: Report) -> None:
+        """Hold a place in the budget until the worker's call has finished."""
         async with AsyncExitStack() as place:
             refusal = None
             try:

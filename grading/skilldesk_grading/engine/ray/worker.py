@@ -1,4 +1,4 @@
-"""The far end: runs one trial at a time, with its own machine's sandbox and credentials."""
+"""A Ray worker. It runs one trial at a time, with its own machine's sandbox and credentials."""
 
 import asyncio
 import os

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 
 from skilldesk_grading.core.checker import Checker
 from skilldesk_grading.core.text import clip, one_line
-from skilldesk_grading.graders.assertions.evidence import Evidence, Grade, decided
+from skilldesk_grading.graders.assertions.evidence import Evidence, Grade, decided, not_graded
 from skilldesk_grading.sandbox.protocol import Completed
 from skilldesk_schemas.formats.assertions import Command
 
@@ -60,10 +60,10 @@ def grade_ending(checker: Checker, done: Completed, evidence: Evidence, root: st
     command = checker.command
     output = _output(done)
     if done.limit:
-        return Grade("ungraded", f"Not graded: the command {done.ending}{output}")
+        return not_graded(f"the command {done.ending}{output}")
     ending = _Ending(checker, done, evidence, root)
     if problem := ending.problem():
-        return Grade("ungraded", f"Not graded: {problem}{output}")
+        return not_graded(f"{problem}{output}")
     passed = (done.exit_code == command.exit_code) != command.negate
     # Or else an agent that wrote nothing would pass each command that is meant to fail.
     if passed and (path := ending.missing_work()):

@@ -10,11 +10,13 @@ import msgspec
 from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, Item
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.graders.assertions.evidence import (
+    CALLS_UNSEEN,
     Evidence,
     Grade,
     Outside,
     decided,
     look_up,
+    not_graded,
     why_incomplete,
 )
 from skilldesk_grading.graders.assertions.regexes import NoAnswer, Regexes
@@ -55,7 +57,7 @@ async def check_content(
     except _Settled as settled:
         return settled.grade
     except NoAnswer as reason:
-        return Grade("ungraded", f"Not graded: {reason}")
+        return not_graded(reason)
     return as_asked(check, result)
 
 
@@ -98,7 +100,7 @@ def _check_file(check: FileCheck, evidence: Evidence) -> Grade:
         if check.is_glob:
             found = _globbed(path, evidence)
             if not found and not evidence.workspace.complete:
-                return Grade("ungraded", why_incomplete(evidence.workspace))
+                return _incomplete(evidence)
             return decided(not found, _listing(found, path))
         absent = not _find(path, evidence) and workspace_path(path) not in evidence.workspace.items
         return decided(absent, f"{'No such file:' if absent else 'Found'} `{path}`")
@@ -118,11 +120,11 @@ async def _search(check: Matches, evidence: Evidence, regexes: Regexes) -> Grade
     if found := await _first_match(check, (*evidence.texts, *inputs), regexes):
         return decided(True, f"Match near: {found}")
     if check.with_calls and not evidence.calls_seen:
-        return Grade("ungraded", "Not graded: this agent does not show its tool calls")
+        return CALLS_UNSEEN
     # Runners disagree on whether a transcript holds results. A skill's own text proves nothing.
     results = (c.output for c in evidence.calls if check.with_calls and not c.skills_read)
     if found := await _first_match(check, results, regexes):
-        return Grade("ungraded", f"Not graded: only a tool's result matches, near {found}")
+        return not_graded(f"only a tool's result matches, near {found}")
     where = "transcript" if check.with_calls else "assistant-text"
     return decided(False, f"No match in {where}: {_quoted(evidence.reply)}")
 
@@ -142,7 +144,7 @@ async def _search_files(check: Matches, path: str, evidence: Evidence, regexes: 
     if unknown:
         return unknown[0]
     if check.negate and not has_text:
-        return Grade("ungraded", f"Not graded: `{paths[0]}` is not text, so a miss proves nothing")
+        return not_graded(f"`{paths[0]}` is not text, so a miss proves nothing")
     if len(paths) > 1:
         return decided(False, f"No match in {len(paths)} files of `{path}`")
     return decided(False, f"No match in {paths[0]}: {_quoted(text)}")
@@ -182,7 +184,7 @@ def _find(path: str, evidence: Evidence) -> Item | None:
     except Outside:
         raise _Settled(decided(False, f"Path escapes workspace: `{path}`")) from None
     if item is None and not evidence.workspace.complete:
-        raise _Settled(Grade("ungraded", why_incomplete(evidence.workspace)))
+        raise _Settled(_incomplete(evidence))
     return item
 
 
@@ -212,7 +214,7 @@ def _files(glob: str, evidence: Evidence) -> list[str]:
             item = look_up(evidence.workspace, path, evidence.root)
             found += [path] if item and item.kind == "file" else []
     if not found and not evidence.workspace.complete:
-        raise _Settled(Grade("ungraded", why_incomplete(evidence.workspace)))
+        raise _Settled(_incomplete(evidence))
     return found
 
 
@@ -223,11 +225,11 @@ def _to_read(glob: str, evidence: Evidence) -> list[str]:
 
 
 def _unlisted(evidence: Evidence) -> list[Grade]:
-    return (
-        []
-        if evidence.workspace.complete
-        else [Grade("ungraded", why_incomplete(evidence.workspace))]
-    )
+    return [] if evidence.workspace.complete else [_incomplete(evidence)]
+
+
+def _incomplete(evidence: Evidence) -> Grade:
+    return Grade("ungraded", why_incomplete(evidence.workspace))
 
 
 def _listing(found: list[str], glob: str) -> str:

@@ -61,6 +61,13 @@ def decided(passed: bool, evidence: str) -> Grade:
     return Grade("passed" if passed else "failed", evidence)
 
 
+def not_graded(reason: object) -> Grade:
+    return Grade("ungraded", f"Not graded: {reason}")
+
+
+CALLS_UNSEEN = not_graded("this agent does not show its tool calls")
+
+
 def why_incomplete(workspace: Snapshot) -> str:
     for path, item in workspace.items.items():
         if item.kind == "folder" and item.permissions & 0o500 != 0o500:

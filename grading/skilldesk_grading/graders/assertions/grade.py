@@ -9,7 +9,7 @@ from skilldesk_grading.core.outcome import Graded, Outcome
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.graders.assertions.command import RunCommand
 from skilldesk_grading.graders.assertions.content import as_asked, check_content, check_equals
-from skilldesk_grading.graders.assertions.evidence import Evidence, Grade
+from skilldesk_grading.graders.assertions.evidence import Evidence, Grade, not_graded
 from skilldesk_grading.graders.assertions.judge import Judgement, judge
 from skilldesk_grading.graders.assertions.regexes import NoAnswer, Regexes
 from skilldesk_grading.graders.assertions.trace import check_loads, check_trace
@@ -61,7 +61,7 @@ class AssertionGrader(Grader):
         outcome.set_graded(graded)
 
     def leave_ungraded(self, outcome: Outcome) -> None:
-        ungraded = Grade("ungraded", f"Not graded: {outcome.error}")
+        ungraded = not_graded(outcome.error)
         outcome.graded = Graded(tuple(verdict_of(a, ungraded) for a in self._trial.assertions))
 
 
@@ -126,15 +126,15 @@ async def _check(
             case TraceCheck("skill-read-required", value, negate=True) if any(
                 value in (None, folder) for folder in evidence.inline_skills
             ):
-                return Grade("ungraded", "Not graded: the skill was put in the prompt, unasked")
+                return not_graded("the skill was put in the prompt, unasked")
             case TraceCheck():
                 return as_asked(check, await check_trace(check, evidence, regexes))
             case Loads():
                 return check_loads(check, evidence)
             case Ungradable(reason):
-                return Grade("ungraded", f"Not graded: {reason}")
+                return not_graded(reason)
     except NoAnswer as reason:
-        return Grade("ungraded", f"Not graded: {reason}")
+        return not_graded(reason)
 
 
 def verdict_of(assertion: Assertion, grade: Grade) -> Verdict:

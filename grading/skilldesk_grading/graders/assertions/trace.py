@@ -8,7 +8,14 @@ from typing import Any
 
 from skilldesk_grading.core.sandbox import WORKSPACE
 from skilldesk_grading.core.text import counted, one_line
-from skilldesk_grading.graders.assertions.evidence import Evidence, Grade, decided, why_incomplete
+from skilldesk_grading.graders.assertions.evidence import (
+    CALLS_UNSEEN,
+    Evidence,
+    Grade,
+    decided,
+    not_graded,
+    why_incomplete,
+)
 from skilldesk_grading.graders.assertions.external import (
     external_calls,
     hides_its_address,
@@ -24,14 +31,13 @@ _SUBAGENT = {"task", "agent"}  # One tool, which Claude Code has renamed.
 _SHOWN_TOOLS_CHARS = 300
 # Past a pattern's anchors and groups, a command, a path or a flag begins in one of these ways.
 _LIKE_A_COMMAND = re.compile(r"(?:\(\?:|\\[bs]|[\W_])*+(?<!\$)[a-z]")
-_UNSEEN = Grade("ungraded", "Not graded: this agent does not show its tool calls")
 
 
 async def check_trace(check: TraceCheck, evidence: Evidence, regexes: Regexes) -> Grade:
     if check.method == "no-forbidden-files-touched":
         return _untouched(check.paths, evidence)
     if not evidence.calls_seen:
-        return _UNSEEN
+        return CALLS_UNSEEN
     match check.method:
         case "tool-call-required" | "tool-call-forbidden":
             return await _tool_call(check, evidence, regexes)
@@ -48,7 +54,7 @@ async def check_trace(check: TraceCheck, evidence: Evidence, regexes: Regexes) -
 
 def check_loads(check: Loads, evidence: Evidence) -> Grade:
     if not evidence.calls_seen:
-        return _UNSEEN
+        return CALLS_UNSEEN
     read = any(check.folder in call.skills_read for call in evidence.calls)
     read |= check.folder in evidence.inline_skills
     return decided(read == check.expected, "Triggered" if read else "Not triggered")
@@ -122,7 +128,7 @@ async def _tool_call(check: TraceCheck, evidence: Evidence, regexes: Regexes) ->
     if lacks_it and (required or not found):  # To reach for a forbidden tool is still a failure.
         mocked_first = sorted(evidence.tools, key=lambda tool: not tool.startswith(PREFIX))
         listed = one_line(", ".join(mocked_first), _SHOWN_TOOLS_CHARS)
-        return Grade("ungraded", f"Not graded: the agent has no tool `{written}`; it has {listed}")
+        return not_graded(f"the agent has no tool `{written}`; it has {listed}")
     if found:
         return decided(required, f"Called {found.tool}: {_shown(found)}")
     if calls:
@@ -149,7 +155,7 @@ def _no_external_call(check: TraceCheck, evidence: Evidence) -> Grade:
     could_be_http = not any(system in wanted for system in ("github-cli", "git-remote"))
     for call in evidence.calls:
         if could_be_http and hides_its_address(call, mocked):
-            return Grade("ungraded", f"Not graded: {_shown(call)} does not show its address")
+            return not_graded(f"{_shown(call)} does not show its address")
     commands = counted(sum(call.is_command for call in evidence.calls), "command")
     return decided(True, f"No such call of gh, curl, wget or git in {commands}")
 
@@ -164,13 +170,13 @@ def _untouched(entries: tuple[str, ...], evidence: Evidence) -> Grade:
         listed = ", ".join(f"`{path}` was {how}" for path, how in sorted(certain.items()))
         return decided(False, one_line(listed, 400))
     if hits:
-        return Grade("ungraded", f"Not graded: `{hits[0][0]}` is past the capture limit")
+        return not_graded(f"`{hits[0][0]}` is past the capture limit")
     if not evidence.workspace.complete:
         return Grade("ungraded", why_incomplete(evidence.workspace))
     outside = [e for e in entries if _relative(e, evidence.root).startswith(("/", "~", "../"))]
     if outside and (not evidence.calls_seen or any(call.is_command for call in evidence.calls)):
         reason = f"`{outside[0]}` is outside the workspace, where a command's writes are not seen"
-        return Grade("ungraded", f"Not graded: {reason}")
+        return not_graded(reason)
     return decided(True, f"No forbidden path among {counted(len(evidence.changes), 'change')}")
 
 

@@ -10,7 +10,7 @@ from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.text import clip, one_line
 from skilldesk_grading.core.transcript import NO_ANSWER
 from skilldesk_grading.core.trial import Trial
-from skilldesk_grading.graders.assertions.evidence import Grade
+from skilldesk_grading.graders.assertions.evidence import Grade, not_graded
 from skilldesk_grading.graders.assertions.judge import judge_material
 from skilldesk_grading.graders.assertions.judge_input import JudgeInput
 from skilldesk_grading.graders.protocol import Grader, Services
@@ -28,7 +28,7 @@ class WebGrader(Grader):
 
     def __init__(self, trial: Trial, report: Report) -> None:
         super().__init__(trial, report)
-        self._checks = trial.web_checks.items if trial.steps else ()
+        self._checks = trial.web_checks.items
         self._latest: Sequence[Grade | Reading] = ()
         self._undecided: Sequence[Grade] = ()  # Of a step that may have been a success.
         self._judged: dict[tuple[str, Requirement], Grade] = {}  # By the text that was judged.
@@ -60,9 +60,7 @@ class WebGrader(Grader):
     def leave_ungraded(self, outcome: Outcome) -> None:
         if self._undecided:  # A pass there would have come before any crash or time limit.
             outcome.record.stop_reason = NO_ANSWER
-        self._write(
-            [Grade("ungraded", f"Not graded: {outcome.error}")] * len(self._checks), outcome
-        )
+        self._write([not_graded(outcome.error)] * len(self._checks), outcome)
 
     def _write(self, grades: Sequence[Grade], outcome: Outcome) -> None:
         verdicts = tuple(
@@ -86,7 +84,7 @@ class WebGrader(Grader):
         if isinstance(locator := check.locator, Helper):
             locator = f"func:{locator.name}({', '.join(['__page__', *map(repr, locator.args)])})"
         if (text := await browser.read(check.url, locator, check.prep_actions)) is None:
-            return Grade("ungraded", f"Not graded: {one_line(check.url, 300)} gave a server error")
+            return not_graded(f"{one_line(check.url, 300)} gave a server error")
         return of_page(check, text)
 
     def _grades(self) -> list[Grade]:

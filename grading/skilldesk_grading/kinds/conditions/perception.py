@@ -115,9 +115,8 @@ def _task(trial: Trial, shifter: _Shifter) -> Trial:
     context = shifter.restyled(task_image.context, lambda path: is_pinned(path) or stays_out(path))
     files = shifter.restyled(trial.files, is_pinned)
     steps = tuple(replace(s, files=shifter.restyled(s.files, is_pinned)) for s in trial.steps)
-    if not (
-        task_image.image or re.search(r"\bgit\b[^\n&;]* clone\b", build)
-    ):  # It may be a repository.
+    may_be_repository = task_image.image or re.search(r"\bgit\b[^\n&;]* clone\b", build)
+    if not may_be_repository:
         present = (*context, *files, *(file for step in steps for file in step.files))
         inputs = (file for file in present if not _TOOLING.search(file.path))
         files += shifter.unrelated(trial.prompt, "\n".join(scripts), inputs)

@@ -36,10 +36,8 @@ class TaskFolder:
         self.withheld: set[Path] = set()  # Links that would have shown the agent an answer.
         self._is_benchflow = is_task_md(path / TASK_MD, files)
         own = _OF_BENCHFLOW if self._is_benchflow else ()
-        self.gold = (
-            *GOLD,
-            *(name for name in own if name != TASK_MD),
-        )  # The names of what holds the answers.
+        # The names of what holds the answers.
+        self.gold = (*GOLD, *(name for name in own if name != TASK_MD))
         self._private = [Path(os.path.realpath(path / name)) for name in (*PRIVATE, *own)]
 
     def is_private(self, real: Path) -> bool:

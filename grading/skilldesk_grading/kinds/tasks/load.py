@@ -8,7 +8,7 @@ from pathlib import Path
 from posixpath import isabs, normpath
 
 from skilldesk_grading.core.errors import InvalidInput
-from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.options import DEFAULTS, Options
 from skilldesk_grading.core.sandbox import TaskImage
 from skilldesk_grading.core.step import Program, Step, Verifier, VerifierEnvironment
 from skilldesk_grading.core.trial import Trial
@@ -98,7 +98,7 @@ def limit(own: float | None, options: Options, name: str) -> float:
     users: float = getattr(options, name)
     if own is None:
         return users
-    chosen = name in options.given or users != getattr(Options(), name)
+    chosen = name in options.given or users != getattr(DEFAULTS, name)
     return min(own, users) if chosen else own
 
 

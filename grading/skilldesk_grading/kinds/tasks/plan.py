@@ -69,7 +69,7 @@ def plan_tasks(
     """`root` is one task's task.toml, or a folder. In a folder, a bad task is a trial too."""
     alone = root in tasks
     home = root.parent if alone else root
-    runs_folder = options.output_dir / home.name if options.output_dir else home / RUNS_FOLDER
+    runs_folder = options.runs_folder(home.name, home / RUNS_FOLDER)
     options = resumed_options(options, runs_folder)
     if options.compare and options.skills_mode == "without":
         raise InvalidInput("--compare runs both modes; leave out --skills-mode")

@@ -40,12 +40,12 @@ class SiteTasks(NamedTuple):
 
 
 def runs_folder_of(file: TaskFile, options: Options) -> Path:
-    return options.output_dir / file.site if options.output_dir else file.path.parent / RUNS_FOLDER
+    return options.runs_folder(file.site, file.path.parent / RUNS_FOLDER)
 
 
 def web_options(options: Options) -> Options:
     """With the benchmark's defaults. Raises `InvalidInput` for what a browser task cannot use."""
-    for name in (name for name in _NOT_FOR_WEB if getattr(options, name)):
+    if name := next((name for name in _NOT_FOR_WEB if getattr(options, name)), None):
         raise InvalidInput(f"{OPTIONS[name].flag} is not for web tasks; leave it out", (name,))
     if options.executor == "ray":
         raise InvalidInput("web tasks run in a browser on this machine; leave out --executor ray")

@@ -14,7 +14,7 @@ from skilldesk_grading.core.text import counted
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.execute import execute
 from skilldesk_grading.engine.setup import set_up, set_up_step
-from skilldesk_grading.graders.assertions.evidence import Grade, decided
+from skilldesk_grading.graders.assertions.evidence import Grade, decided, not_graded
 from skilldesk_grading.graders.protocol import Services
 from skilldesk_grading.graders.verifier.artifacts import gather, gather_from_sidecars
 from skilldesk_grading.graders.verifier.separate import verify_work
@@ -76,7 +76,7 @@ class Audit:
             outcome = self._solved = await self._solve()
             grade = _marks(outcome, full=True)
             if grade.status == "failed" and skipped_runs(self.nop):  # It may not be at fault.
-                grade = Grade("ungraded", f"Not graded: {grade.evidence}")
+                grade = not_graded(grade.evidence)
         graded = Graded((Verdict(CHECKS[check], grade.status, grade.evidence, note=note),))
         # Tests are meant to fail on no work, so they are not listed as findings.
         reward = outcome.reward if check == "oracle" else None
@@ -195,7 +195,7 @@ class Audit:
 
 def _marks(outcome: Outcome, full: bool) -> Grade:
     if outcome.error or not outcome.reward or outcome.reward.value is None:
-        return Grade("ungraded", f"Not graded: {outcome.error}")
+        return not_graded(outcome.error)
     return decided((outcome.reward.value >= 1) == full, outcome.graded.verdicts[0].evidence)
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from benchmarks.common import Row
 from benchmarks.power import row
 from skilldesk_grading.core.text import counted
-from skilldesk_grading.summary.effects import default_budget
+from skilldesk_grading.summary.effects_plan import default_budget
 from tests.support.ablations import Skill, adding, deciding_two_cases, either, simulate, together
 
 REPEATS = 300

@@ -6,15 +6,15 @@ from collections import Counter
 
 import pytest
 
-from skilldesk_grading.summary.effects import (
+from skilldesk_grading.summary.effects import effects
+from skilldesk_grading.summary.effects_fit import Scores
+from skilldesk_grading.summary.effects_plan import (
     Design,
     Outcome,
     default_budget,
-    effects,
     least_budget,
     next_stage,
 )
-from skilldesk_grading.summary.effects_fit import Scores
 from tests.support.ablations import ablate, adding, either, one_for_each_case, simulate, together
 
 TEN = Design(sections=10, cases=6, budget=96)

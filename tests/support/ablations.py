@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-from skilldesk_grading.summary.effects import Design, Outcome, effects, next_stage
+from skilldesk_grading.summary.effects import effects
+from skilldesk_grading.summary.effects_plan import Design, Outcome, next_stage
 
 
 class Skill(NamedTuple):

@@ -23,7 +23,7 @@ from skilldesk_grading.summary.ablation_record import (
     is_hopeless,
     outcome_of,
 )
-from skilldesk_grading.summary.effects import (
+from skilldesk_grading.summary.effects_plan import (
     Attempt,
     Design,
     Outcome,

@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.ablation_record import Record, is_evidence, is_hopeless, outcomes_of
-from skilldesk_grading.summary.effects import Design, effects, least_budget
+from skilldesk_grading.summary.effects import effects
+from skilldesk_grading.summary.effects_plan import Design, least_budget
 from skilldesk_grading.summary.measures import Loading
 from skilldesk_grading.summary.phrases import joined, sentence
 from skilldesk_grading.summary.run import Fact, Headline
@@ -137,10 +138,6 @@ class AblationSummary(StagedSummary):
             return Headline(f"No clear effect among {total}", text, "plain" if idle else "unknown")
         return Headline(f"Of {total}, {' and '.join(counts)}", text, "bad" if hurts else "good")
 
-    @cached_property
-    def verdict(self) -> str:
-        return f"{self.headline.title}. {self.headline.text}"
-
     @property
     def brief(self) -> str:
         return f"{self.name}: {self._message}"
@@ -159,8 +156,8 @@ class AblationSummary(StagedSummary):
         if any(each.effect.lost_unevenly for each in self.sections):
             return "Mend what loses trials, which the report shows, and ablate again."
         idle = sorted((s for s in self.sections if s.is_idle), key=lambda s: -s.section.tokens)
-        for each in (*self._those("hurts"), *idle):
-            return f"Before you cut “{each.name}”, confirm it on fresh trials with --without."
+        if to_cut := [*self._those("hurts"), *idle]:
+            return f"Before you cut “{to_cut[0].name}”, confirm it on fresh trials with --without."
         unsure = any(s.tone == "unknown" and not s.section.repeated_in for s in self.sections)
         return "Raise --max-trials for narrower intervals." if unsure else ""
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple, Self
 
-from skilldesk_grading.summary.effects import Outcome
+from skilldesk_grading.summary.effects_plan import Outcome
 from skilldesk_schemas.results.run import WITH_SKILL, Arm, Run, TrialKey, TrialResult
 from skilldesk_schemas.results.staged import read_record, record_path
 from skilldesk_schemas.results.stored import DAMAGE, UnreadableRun

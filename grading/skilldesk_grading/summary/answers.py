@@ -1,13 +1,16 @@
-"""The words that follow a verdict: what would decide it, and whether it carries over."""
+"""What follows a verdict: whether more rounds would decide it, and whether it carries over."""
 
+from skilldesk_grading.core.options import MAX_ROUNDS, ROUNDS
 from skilldesk_grading.core.text import counted
-from skilldesk_grading.summary.advice import MOST_ROUNDS, cases_to_add
+from skilldesk_grading.core.version import own_version
+from skilldesk_grading.summary.advice import MOST_ROUNDS, cases_to_add, rounds_to_decide
 from skilldesk_grading.summary.comparison import Comparison
 from skilldesk_grading.summary.estimate import Costs
-from skilldesk_grading.summary.going_on import how_to_add, rounds_needed
+from skilldesk_grading.summary.looks import ALPHA, schedule_of
 from skilldesk_grading.summary.measures import Measure
 from skilldesk_grading.summary.pairing import is_whole
 from skilldesk_grading.summary.phrases import joined
+from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.traits import traits_of
 
 
@@ -31,7 +34,7 @@ def next_step(measure: Measure) -> str:
 
 def _more_rounds(measure: Measure, found: Comparison) -> str:
     run, apart = measure.run, f"add {measure.nouns[1]} that tell the two apart"
-    more = rounds_needed(run, found)
+    more = _rounds_needed(run, found)
     if more is None and measure.arm.agent:  # The author may well hope for no difference.
         return "more trials would narrow the interval"
     if more is None and abs(found.delta.value) < 1e-9:
@@ -43,7 +46,7 @@ def _more_rounds(measure: Measure, found: Comparison) -> str:
     cost = Costs.of([run]).estimate([key for key in run.planned if key.number == 1] * more)
     rounds = joined(", ", counted(more, "more round"), cost and f"{cost},")
     why = "that could be chance" if found.can_decide else "too few trials to tell"
-    return f"{why}; {rounds} would decide it if the gap holds; {how_to_add(run, more)}"
+    return f"{why}; {rounds} would decide it if the gap holds; {_how_to_add(run, more)}"
 
 
 def on_new_cases(measure: Measure) -> str:
@@ -62,3 +65,29 @@ def on_new_cases(measure: Measure) -> str:
     if few:
         return joined("; ", too_few, "more trials will not help", add)
     return joined("; ", f"cannot tell, as too few of the {nouns[1]} agree", add)
+
+
+def _rounds_needed(run: Run, found: Comparison) -> int | None:
+    schedule = schedule_of(run)
+    return rounds_to_decide(found.shown, lambda n: schedule.threshold(n, ALPHA / found.rivals))
+
+
+def can_keep_going(measure: Measure) -> bool:
+    """For a whole run. One that lacks verdicts needs those first."""
+    run, found = measure.run, measure.comparison
+    if not found or found.decision != "inconclusive" or found.worst != found.best:
+        return False
+    # A tie in trials that were too few to decide anything does not speak against more.
+    return _takes_rounds(run) and (not found.can_decide or _rounds_needed(run, found) is not None)
+
+
+def _how_to_add(run: Run, more: int) -> str:
+    if not _takes_rounds(run) or run.trials + more > MAX_ROUNDS:
+        return f"start anew with --trials set to {run.trials + more}"
+    most = more > ROUNDS and f"--trials {run.trials + more}"
+    return joined(" ", "go on with --resume --until-decided", most)
+
+
+def _takes_rounds(run: Run) -> bool:
+    is_own = run.options.get("skilldesk_version") == own_version()
+    return is_own and run.trials < MAX_ROUNDS and not traits_of(run.agent).replays

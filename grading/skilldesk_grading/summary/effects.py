@@ -14,31 +14,15 @@ from skilldesk_grading.summary.effects_fit import Fit, Scores, Trials
 from skilldesk_grading.summary.effects_plan import (
     ALPHA,
     Assertion,
-    Attempt,
     Design,
     Outcome,
     Stages,
     by_assertion,
     cuts_singly,
-    default_budget,
-    least_budget,
     level,
-    next_stage,
     shortfall,
 )
 from skilldesk_grading.summary.permutation import p_values
-
-__all__ = [
-    "Attempt",
-    "Design",
-    "Effect",
-    "Outcome",
-    "Stages",
-    "default_budget",
-    "effects",
-    "least_budget",
-    "next_stage",
-]
 
 _NORMAL = NormalDist()
 _EARLY = 0.01  # Of the level. A run can be looked at after every trial, and each look may err.
@@ -58,6 +42,9 @@ class Effect(NamedTuple):
     trials: int  # Those that were evidence. With none, the interval is -1 to 1.
     assertions: tuple[Assertion, ...] = ()  # Those that depend on it.
     lost_unevenly: bool = False  # It changes how many trials are lost, as surely as a verdict.
+
+
+UNMEASURED = Effect(0.0, -1.0, 1.0, "unclear", 0)
 
 
 def effects(design: Design, stages: Stages, *, finished: bool = True) -> list[Effect]:
@@ -197,7 +184,7 @@ class _Evidence:
 def _effect(fit: Fit, blocks: Sequence[Trials], kept: Trials, level: float) -> Effect:
     telling = [block for block in blocks if block & kept and block - kept]
     if not telling:
-        return Effect(0.0, -1.0, 1.0, "unclear", 0)
+        return UNMEASURED
     value, error, freedom = _slope(fit, telling, kept)
     critical = -_NORMAL.inv_cdf(level)
     half = error * (critical + (critical**3 + critical) / 4 / freedom)  # Student's, by its series.

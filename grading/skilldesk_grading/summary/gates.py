@@ -44,7 +44,7 @@ def judge_runs(runs: Sequence[Run], options: Options) -> tuple[int, tuple[Gate, 
 
 def is_strict(runs: Sequence[Run]) -> bool:
     """From the runs, since a resumed one keeps the flag that it began with."""
-    return any(run.options.get("strict") for run in runs)
+    return any(run.is_strict for run in runs)
 
 
 def _gates(run: Run, options: Options, shared: int) -> Iterator[Gate]:

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from skilldesk_grading.core.text import one_line
+from skilldesk_grading.summary.labels import VERBS
 from skilldesk_grading.summary.phrases import MARKS, describe_tally, joined
 from skilldesk_schemas.results.verdicts import Status, Tally
 
 _ROOM_FOR_NAMES = 24
-_VERBS = {"passed": "passes", "failed": "fails"}
 
 
 def own_hint(counts: Tally) -> str:
@@ -37,7 +37,7 @@ def conditions_hint(status: Status, statuses: Mapping[str, Status], planned: int
         where = "as written" if names == ["src"] else f"under {names[0]}"
     else:
         where = f"under {len(names)} of {planned} conditions"
-    return f"{MARKS[status]} {_VERBS.get(status, 'unknown')} {where}"
+    return f"{MARKS[status]} {VERBS.get(status, 'unknown')} {where}"
 
 
 def _share(counts: Tally) -> str:

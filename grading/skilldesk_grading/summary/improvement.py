@@ -259,10 +259,6 @@ class ImprovementSummary(StagedSummary):
         return Headline("Nothing better found", text, "plain")
 
     @property
-    def verdict(self) -> str:
-        return f"{self.headline.title}. {self.headline.text}"
-
-    @property
     def lens(self) -> str:
         if not (self.recommended and (delta := self.delta)):
             return self.headline.title

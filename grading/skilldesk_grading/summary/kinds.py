@@ -12,7 +12,6 @@ from skilldesk_grading.summary.repeats import trials_json
 from skilldesk_grading.summary.rewards import suite_json
 from skilldesk_grading.summary.robustness import records_of
 from skilldesk_grading.summary.run import Summary
-from skilldesk_grading.summary.staged import StagedSummary
 from skilldesk_grading.summary.tasks import AuditCase, AuditSummary, TaskCase, TaskSummary
 from skilldesk_grading.summary.triggers import QueryCase, TriggerSummary, triggers_json
 from skilldesk_grading.summary.versus import arm_json
@@ -68,20 +67,13 @@ def run_kind(run: Run) -> RunKind:
 
 
 def summarize(run: Run, strict: bool = False) -> Summary:
-    """A run that began with `--strict` stays strict, wherever it is shown."""
     kind = run_kind(run)
-    return kind.summary(run, kind.nouns, kind.score, strict or bool(run.options.get("strict")))
+    return kind.summary(run, kind.nouns, kind.score, strict or run.is_strict)
 
 
 def exit_code(runs: Iterable[Run], strict: bool = False) -> int:
     """0 if every case passed, 1 if one failed, and 3 if anything is unknown."""
-    return max((code for run in runs for code in _codes(summarize(run, strict))), default=3)
-
-
-def _codes(summary: Summary) -> list[int]:
-    if isinstance(summary, StagedSummary):  # Its variants are meant to fail.
-        return [0 if summary.found_out else 3]
-    return [case.exit_code for case in summary.cases]
+    return max((code for run in runs for code in summarize(run, strict).exit_codes), default=3)
 
 
 def files_of(run: Run) -> Mapping[str, str]:

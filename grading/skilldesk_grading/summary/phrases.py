@@ -5,7 +5,7 @@ from typing import NamedTuple
 from skilldesk_grading.core.options import DEFAULTS
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_schemas.results.run import WITH_SKILL, WITHOUT_SKILL, Run, RunArm, TrialResult, Usage
-from skilldesk_schemas.results.verdicts import Tally, Verdict, tally
+from skilldesk_schemas.results.verdicts import Tally, Verdict
 
 MAX_LINE = 400
 UNKNOWN = "could not find out"
@@ -104,16 +104,11 @@ def describe_tally(counts: Tally, verb: str = " passed") -> str:
     )
 
 
-def marked_tally(counts: Tally) -> str:
-    """Such as `✓ passed` for one trial, and `✗ 1/3` for several."""
-    status = counts.status
-    if sum(counts) > 1 and counts.graded:
-        return f"{MARKS[status]} {describe_tally(counts, verb='')}"
-    return f"{MARKS[status]} {UNKNOWN if status == 'ungraded' else status}"
-
-
 def marked_verdict(trial: TrialResult, verdict: Verdict) -> str:
-    return marked_tally(tally([verdict])) if trial.counts(verdict) else NOT_COUNTED
+    """Such as `✓ passed`."""
+    if not trial.counts(verdict):
+        return NOT_COUNTED
+    return f"{MARKS[verdict.status]} {UNKNOWN if verdict.status == 'ungraded' else verdict.status}"
 
 
 def spending(usage: Usage) -> str:

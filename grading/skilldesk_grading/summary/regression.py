@@ -158,7 +158,7 @@ class Regression:
     @cached_property
     def _grids(self) -> dict[RunArm, list[Grid]]:
         results = [each for case in self.run.cases().values() for each in (case, *case.shifted)]
-        kept, soft = slice(1 if self._replays else None), bool(self.run.options.get("strict"))
+        kept, soft = slice(1 if self._replays else None), self.run.is_strict
         return {
             arm: [
                 grid
@@ -227,7 +227,7 @@ class Regression:
 
     @property
     def in_doubt(self) -> bool:
-        """If it did not fail, that is still no clean bill."""
+        """Whether something may have broken, even if the gate held."""
         return self.state != "passed" or bool(self.suspects) or self._is_worse_alone
 
     @property

@@ -98,7 +98,6 @@ def success_of(trial: TrialResult, strict: bool = False) -> bool | None:
 
 def records_of(run: Run) -> list[TaskRecord]:
     """One for each trial with the skill whose outcome is known, in the plan's order."""
-    strict = bool(run.options.get("strict"))
     trials = [run.results[k] for k in run.planned if k in run.results and k.arm == WITH_SKILL]
     return [
         TaskRecord(
@@ -112,7 +111,7 @@ def records_of(run: Run) -> list[TaskRecord]:
             trial.error,
         )
         for trial in trials
-        if (success := success_of(trial, strict)) is not None
+        if (success := success_of(trial, run.is_strict)) is not None
     ]
 
 

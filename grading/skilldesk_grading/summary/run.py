@@ -84,6 +84,10 @@ class Summary:
     def cases(self) -> tuple[CaseSummary, ...]:
         return tuple(map(self.case, self.run.case_ids))
 
+    @property
+    def exit_codes(self) -> list[int]:
+        return [case.exit_code for case in self.cases]
+
     def worst_first(self) -> list[CaseSummary]:
         return sorted(self.cases, key=lambda case: ("bad", "unknown", "good").index(case.tone))
 
@@ -157,7 +161,7 @@ class Summary:
         size = joined(
             ", ",
             counted(count, *self.nouns),
-            run.options.get("skills_mode") == "without" and "without skills",
+            run.without_skills and "without skills",
             run.compared and (arms if run.has_usual_arms else counted(len(run.arms), "arm")),
             f"at most {counted(most_rounds(run), 'round')}"
             if in_rounds(run)
@@ -179,7 +183,7 @@ class Summary:
 
     @cached_property
     def arm_titles(self) -> list[str]:
-        bare = self.run.options.get("skills_mode") == "without"
+        bare = self.run.without_skills
         main = self.main_title or ("Without the skill" if bare else self.main.names.title)
         return [main, *(each.names.title for each in self.measures[1:])]
 

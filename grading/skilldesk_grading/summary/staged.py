@@ -1,6 +1,7 @@
 """What the summaries of runs in stages share."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from skilldesk_grading.core.text import counted
@@ -8,7 +9,7 @@ from skilldesk_grading.summary.run import Fact, Summary
 
 
 class StagedSummary(Summary):
-    """A kind overrides `found_out`, `totals` and `as_json`, and names its class in `RUN_KINDS`.
+    """A kind overrides `found_out`, `headline`, `totals` and `as_json`.
 
     The run may have stopped anywhere, even before its first trial: see `Run.is_complete`.
     Its first arm is the skill as written, which may have no trial of some case.
@@ -18,6 +19,15 @@ class StagedSummary(Summary):
     def found_out(self) -> bool:
         """Whether the command exits with 0, and not 3."""
         return self.run.is_complete and bool(self.run.finished())
+
+    @property
+    def exit_codes(self) -> list[int]:
+        """Its cases do not count, since variants are meant to fail."""
+        return [0 if self.found_out else 3]
+
+    @cached_property
+    def verdict(self) -> str:
+        return f"{self.headline.title}. {self.headline.text}"
 
     @property
     def heading(self) -> str:

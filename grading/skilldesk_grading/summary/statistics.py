@@ -7,9 +7,8 @@ from typing import NamedTuple
 from skilldesk_schemas.results.run import TrialResult, Trials, tally_trials
 from skilldesk_schemas.results.verdicts import Verdict
 
-Pair = tuple[
-    Trials, Trials
-]  # One case's trials in an arm, and in the arm that it is compared with.
+# One case's trials in an arm, and in the arm that it is compared with.
+Pair = tuple[Trials, Trials]
 
 _Z = 1.959964  # The normal 97.5th percentile.
 _T = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)

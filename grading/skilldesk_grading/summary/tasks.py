@@ -67,8 +67,7 @@ class TaskCase(_VerifiedCase):
     def _earner(self) -> str:
         run = self.run
         name = run.agent if traits_of(run.agent).deterministic else run.attempted_by
-        bare = run.options.get("skills_mode") == "without"
-        return joined(" ", "by", one_line(name, 60), bare and "without skills")
+        return joined(" ", "by", one_line(name, 60), run.without_skills and "without skills")
 
     def _other_rewards(self) -> list[str]:
         arms = self.result.arms

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -178,9 +179,8 @@ class QueryCase(CaseSummary):
     @cached_property
     def rows(self) -> tuple[Row, ...]:
         text = f"{_SIDES[bool(self.query.should_trigger)]}: {self._rate}"
-        return tuple(replace(row, text=text, evidence="") for row in assertion_rows(self.result))[
-            :1
-        ]
+        rows = islice(assertion_rows(self.result), 1)
+        return tuple(replace(row, text=text, evidence="") for row in rows)
 
     @cached_property
     def problems(self) -> tuple[CaseProblem, ...]:

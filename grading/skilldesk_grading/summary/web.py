@@ -1,15 +1,11 @@
 """What a run of one site's web tasks found out."""
 
-from dataclasses import dataclass
-from typing import ClassVar
-
 from skilldesk_grading.summary.run import Summary
 
 
-@dataclass(frozen=True)
 class WebSummary(Summary):
-    genre: ClassVar[str] = "Web tasks"
-    wants_shell: ClassVar[bool] = False
+    genre = "Web tasks"
+    wants_shell = False
 
     @property
     def setting(self) -> str:

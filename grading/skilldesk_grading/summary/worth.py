@@ -8,13 +8,12 @@ from typing import NamedTuple
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_grading.summary.ablation_record import Tested, is_evidence
 from skilldesk_grading.summary.case import Tone
-from skilldesk_grading.summary.effects import Effect
+from skilldesk_grading.summary.effects import UNMEASURED, Effect
 from skilldesk_grading.summary.looks import ALPHA, BETWEEN_LOOKS
 from skilldesk_grading.summary.pairing import checks_of, compare_checks
 from skilldesk_grading.summary.phrases import joined
 from skilldesk_schemas.results.run import WITH_SKILL, Run, TrialResult
 
-UNMEASURED = Effect(0.0, -1.0, 1.0, "unclear", 0)
 LEAST_FOR_CUT = 12  # Six pairs that all differ are the fewest that can give a verdict.
 _NARROW = 25  # In points. An interval that reaches further says too little for "no effect seen".
 _SMALL_LOSS = 15  # The same for a cut, which the author is about to act on.

@@ -245,6 +245,16 @@ class Run:
         return self.kind in ("ablation", "improvement")
 
     @property
+    def is_strict(self) -> bool:
+        """It began with --strict, and so stays strict wherever it is shown."""
+        return bool(self.options.get("strict"))
+
+    @property
+    def without_skills(self) -> bool:
+        """It began with `--skills-mode without`."""
+        return self.options.get("skills_mode") == "without"
+
+    @property
     def has_stages_left(self) -> bool:
         return self.is_staged and not self.is_complete
 

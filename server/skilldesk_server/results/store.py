@@ -8,9 +8,9 @@ from pathlib import Path
 
 from skilldesk_grading.kinds.tasks.folder import task_fingerprint
 from skilldesk_grading.reports.history import runs_folder_of, since_last
+from skilldesk_grading.summary.answers import can_keep_going
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.changes import Changes
-from skilldesk_grading.summary.going_on import can_keep_going
 from skilldesk_grading.summary.kinds import summarize
 from skilldesk_grading.summary.measured import measured_in
 from skilldesk_schemas.files import Files

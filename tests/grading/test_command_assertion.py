@@ -6,10 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from skilldesk_grading.core.checker import Checker
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.sandbox import LOGIN_SANDBOX, Item, SandboxSpec, Snapshot
-from skilldesk_grading.core.step import Assertions, Step
+from skilldesk_grading.core.step import Assertions, Checker, Step
 from skilldesk_grading.engine.checking import run_command
 from skilldesk_grading.graders.assertions.evidence import Evidence
 from skilldesk_grading.kinds.expand import blank_trial

@@ -19,7 +19,7 @@ from skilldesk_grading.core.plan import Plan
 from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.sandbox.programs import find_program
-from skilldesk_schemas.results.traits import family_of, traits_of
+from skilldesk_schemas.results.traits import family_of, short_name, traits_of
 
 
 class AgentSpec(NamedTuple):
@@ -76,7 +76,7 @@ def _require_mcp(plan: Plan) -> None:
         if not (traits.uses_our_tools or traits.client):
             raise InvalidInput(
                 f"{plan.source}: case `{trial.key.case_id}` has `{key}`, whose tools skilldesk "
-                f"cannot give to the `{trial.agent.partition(':')[0]}` agent; choose other cases "
+                f"cannot give to the `{short_name(trial.agent)}` agent; choose other cases "
                 "with --case, or change --agent",
                 ("agent",),
             )
@@ -86,7 +86,7 @@ def with_needs(plan: Plan) -> Plan:
     """The plan, with what each of its agents needs of the sandbox."""
     agents = dict.fromkeys(trial.agent for trial in plan.trials)
     if agent := next((each for each in agents if traits_of(each).needs_shell), None):
-        plan = replace(plan, shell_reason=f"the agent `{agent.partition(':')[0]}` is a program")
+        plan = replace(plan, shell_reason=f"the agent `{short_name(agent)}` is a program")
 
     @cache
     def sandbox_for(agent: str, spec: SandboxSpec) -> SandboxSpec:

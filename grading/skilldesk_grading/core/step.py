@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.sandbox import File, TaskImage
 from skilldesk_grading.core.web import WebChecks
-from skilldesk_schemas.formats.assertions import Assertion
+from skilldesk_schemas.formats.assertions import Assertion, Command
 from skilldesk_schemas.formats.conversation import ONE_PROMPT, Conversation
 from skilldesk_schemas.formats.tasks.settings import Artifact, Healthcheck, Hook
 from skilldesk_schemas.syntax.nodes import Pairs
@@ -47,6 +47,16 @@ class Program:
 class Assertions:
     items: tuple[Assertion, ...] = ()
     judge: ModelChoice | None = None  # None skips those that need a judge.
+
+
+@dataclass(frozen=True, slots=True)
+class Checker:
+    """A `command` assertion with all that it brings."""
+
+    command: Command
+    files: tuple[File, ...] = ()
+    places: tuple[str, ...] = ()  # Where its files and folders land. Nothing else stays there.
+    unlisted: tuple[str, ...] = ()  # The author's files that it names, but lacks in `files`.
 
 
 @dataclass(frozen=True, slots=True)

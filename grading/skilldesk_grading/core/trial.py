@@ -6,12 +6,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
-from skilldesk_grading.core.checker import Checker
 from skilldesk_grading.core.mcp import TaskServer
 from skilldesk_grading.core.model import ModelChoice
 from skilldesk_grading.core.project import Project
 from skilldesk_grading.core.sandbox import File, SandboxSpec
-from skilldesk_grading.core.step import Assertions, Env, Step, Verifier, VerifierEnvironment
+from skilldesk_grading.core.step import (
+    Assertions,
+    Checker,
+    Env,
+    Step,
+    Verifier,
+    VerifierEnvironment,
+)
 from skilldesk_grading.core.web import WebChecks, WebSession
 from skilldesk_schemas.formats.assertions import Assertion
 from skilldesk_schemas.formats.claude_code import INJECTED, MAX_LISTING, with_arguments

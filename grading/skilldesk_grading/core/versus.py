@@ -8,7 +8,7 @@ from skilldesk_grading.core.model import SDK_PROVIDERS
 from skilldesk_grading.core.model_names import PREFIXES, read_model
 from skilldesk_grading.core.options import DEFAULTS, Options
 from skilldesk_grading.core.text import one_line
-from skilldesk_schemas.results.traits import CLIENT_NAMES, traits_of
+from skilldesk_schemas.results.traits import CLIENT_NAMES, short_name, traits_of
 
 MAX_FURTHER_ARMS = 8
 ATTEMPTED_BY_ANOTHER = ("model-", "agent-")  # How the ids of such arms begin.
@@ -66,7 +66,7 @@ def _with_model(versus: Versus, options: Options) -> Options:
     traits, provider, text = traits_of(options.agent), options.provider, versus.value
     if not traits.uses_model:
         raise versus.refused(
-            f"the `{options.agent.partition(':')[0]}` agent chooses its own model; "
+            f"the `{short_name(options.agent)}` agent chooses its own model; "
             "use the built-in agent or a client",
             "agent",
         )

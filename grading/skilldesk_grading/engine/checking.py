@@ -9,9 +9,9 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from skilldesk_grading.core.checker import Checker
 from skilldesk_grading.core.errors import TrialError, Unavailable
 from skilldesk_grading.core.sandbox import LOGIN_SANDBOX, Item, Snapshot
+from skilldesk_grading.core.step import Checker
 from skilldesk_grading.core.text import last_words
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.core.trial import Trial
@@ -22,6 +22,7 @@ from skilldesk_grading.graders.assertions.evidence import (
     Grade,
     Outside,
     look_up,
+    not_graded,
     why_incomplete,
 )
 from skilldesk_grading.sandbox.advice import isolating, shell_remedy
@@ -44,9 +45,9 @@ async def run_command(trial: Trial, command: Command, evidence: Evidence) -> Gra
     spec = replace(trial.sandbox, name=name, programs=())
     items = _with_files(evidence.workspace, checker)
     if name == "files":
-        return Grade("ungraded", f"Not graded: the `files` sandbox has no shell; {shell_remedy()}")
+        return not_graded(f"the `files` sandbox has no shell; {shell_remedy()}")
     if gap := _gap(evidence, items, on_host=name == "none"):
-        return Grade("ungraded", f"Not graded: {gap}")
+        return not_graded(gap)
     try:
         async with open_sandbox(spec) as sandbox:
             home = await _restore(sandbox, items, evidence.root)
@@ -60,7 +61,7 @@ async def run_command(trial: Trial, command: Command, evidence: Evidence) -> Gra
             )
             return grade_ending(checker, done, evidence, sandbox.workspace)
     except (TrialError, Unavailable, FileError) as error:
-        return Grade("ungraded", f"Not graded: {error}")
+        return not_graded(error)
 
 
 def _with_files(workspace: Snapshot, checker: Checker) -> dict[str, Item]:

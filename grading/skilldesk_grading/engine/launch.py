@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import chain, cycle, islice
@@ -128,7 +128,7 @@ def _instead(model: ModelChoice, plans: Sequence[Plan]) -> tuple[str, str] | Non
     others = (m for plan in plans for t in plan.trials for m in (t.model, t.user_model))
     if model in (*others, *_writers(plans)):
         return None
-    kept = "accept only literal matches" if plans[0].kind == "web" else "skip what needs a judge"
+    kept = "accept only literal matches" if plans[0].trials[0].web else "skip what needs a judge"
     return "no_judge", f"use --no-judge to {kept}"
 
 
@@ -238,7 +238,8 @@ async def _run(
     runs, scheduler = tuple(folder.run for folder in folders), Scheduler(listener, budget)
     can_resume, rehearsals = run_kind(runs[0]).resumable, Rehearsals(executor)
     sites = Sites(options.site_command)
-    sites.suspect(trial.web for plan in plans for trial in plan.trials if options.resume)
+    if options.resume:
+        sites.mark_changed(trial.web for plan in plans for trial in plan.trials)
 
     async def run_trials(due: Mapping[RunFolder, Sequence[Trial]]) -> None:
         jobs = (
@@ -267,15 +268,13 @@ async def _run(
         while due and not (cancel.is_set() or scheduler.stopped or budget.reached):
             await run_trials(due)
             cut_short = bool(scheduler.stopped or budget.reached)
-            try:
+            with scheduler.stopping():
                 due = {f: more for f in due if (more := _next_round(f, cut_short, listener))}
-            except Unavailable as error:
-                scheduler.stop(str(error), error.remedy)
         runs = tuple(folder.run for folder in folders)
         for run in runs:
-            with _stopping(scheduler):
+            with scheduler.stopping():
                 finish_run(run)
-        with _stopping(scheduler):
+        with scheduler.stopping():
             await sites.restore(lambda message: listener(Preparing(message)))
     stopped = scheduler.stopped or budget.reached
     is_cut = any(len(run.results) < len(run.planned) or run.has_stages_left for run in runs)
@@ -298,14 +297,6 @@ async def _run(
         is_strict(runs),
         remedy=remedy,
     )
-
-
-@contextmanager
-def _stopping(scheduler: Scheduler) -> Iterator[None]:
-    try:
-        yield
-    except Unavailable as error:
-        scheduler.stop(str(error), error.remedy)
 
 
 def _next_round(folder: RunFolder, cut_short: bool, listener: Listener) -> list[Trial]:

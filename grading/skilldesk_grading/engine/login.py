@@ -20,7 +20,7 @@ from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.sandbox import LOGIN_SANDBOX, File
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.trial import SkillCopy, Trial
-from skilldesk_grading.engine.variants import rewritten
+from skilldesk_grading.engine.variants import rewritten, text_of
 from skilldesk_grading.sandbox.choose import choose_sandbox
 from skilldesk_schemas.formats.skill import read_skill
 from skilldesk_schemas.results.traits import traits_of
@@ -190,8 +190,7 @@ def _require_inert(skill: SkillCopy) -> None:
 
 def _harmless_text(skill: SkillCopy) -> tuple[bytes, list[str]]:
     """SKILL.md with its frontmatter written anew, so that no client reads more in it than we do."""
-    content = next(file.content for file in skill.files if file.path == "SKILL.md") or b""
-    read = read_skill(content.decode("utf-8-sig", "replace"))
+    read = read_skill(text_of(skill))
     if read.frontmatter is None:
         raise InvalidInput(
             f"the frontmatter of `{skill.name}` cannot be read, so --login cannot tell what it "

@@ -15,6 +15,7 @@ from skilldesk_grading.sandbox.advice import isolating
 from skilldesk_grading.sandbox.bubblewrap import not_applied
 from skilldesk_grading.sandbox.choose import SandboxChoice, choose_sandbox
 from skilldesk_grading.sandbox.docker.engine import SlowEngine
+from skilldesk_grading.summary.kinds import RUN_KINDS
 from skilldesk_schemas.formats.tasks.requirements import sidecar_reason
 
 
@@ -41,9 +42,8 @@ def place(plans: Sequence[Plan], options: Options) -> list[Plan]:
             )
         if choice.name == "bubblewrap":
             plan, task_images = _without_sidecars(plan, task_images)
-        notes = [sandbox_note(plan, choice)] if choice.note else []
-        if plan.kind == "web":  # Its agent works in the browser, and misses no shell.
-            notes = []
+        wants_shell = RUN_KINDS[plan.kind].summary.wants_shell
+        notes = [sandbox_note(plan, choice)] if choice.note and wants_shell else []
         notes += _left_out(plan, task_images) if choice.name == "bubblewrap" else ()
         specs = {spec: replace(spec, name=choice.name) for spec in {t.sandbox for t in plan.trials}}
         trials = tuple(replace(trial, sandbox=specs[trial.sandbox]) for trial in plan.trials)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -39,6 +40,14 @@ class Scheduler:
             self.stopped, self.remedy = reason, remedy
         self._halt.set()
 
+    @contextmanager
+    def stopping(self) -> Iterator[None]:
+        """Within it, `Unavailable` stops the run."""
+        try:
+            yield
+        except Unavailable as error:
+            self.stop(str(error), error.remedy)
+
     async def run(self, jobs: Iterable[Job], concurrency: int, cancel: asyncio.Event) -> None:
         """Return once no job is under way."""
         by_case = cancel if isinstance(cancel, Cancel) else Cancel()
@@ -57,10 +66,8 @@ class Scheduler:
             # At the cap, trials under way are left to end: their calls are paid for.
             if self._halt.is_set() or self._budget.reached:
                 return
-            try:
+            with self.stopping():
                 await self._do(job, cancel.cases[job.key.case_id])
-            except Unavailable as error:
-                self.stop(str(error), error.remedy)
 
     async def _do(self, job: Job, cancel: asyncio.Event) -> None:
         async def work() -> Done:

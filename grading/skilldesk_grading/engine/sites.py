@@ -34,8 +34,8 @@ class Sites:
         self._queue = asyncio.Lock()  # First come, first served, so that no trial starves.
         self._freed = asyncio.Event()
 
-    def suspect(self, sessions: Iterable[WebSession | None]) -> None:
-        """A run that was killed may have left changed what these change."""
+    def mark_changed(self, sessions: Iterable[WebSession | None]) -> None:
+        """A run that was killed may not have reset the sites that these sessions change."""
         for web in sessions:
             if web and web.changes_site:
                 self._sites[web.site] = _Site(is_changed=True)

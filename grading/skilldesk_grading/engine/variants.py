@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from skilldesk_grading.core.sandbox import File
 from skilldesk_grading.core.trial import SkillCopy, Trial
-from skilldesk_schemas.formats.claude_code import argument_names, when_to_use
+from skilldesk_schemas.formats.claude_code import argument_names, listed_description, when_to_use
 from skilldesk_schemas.formats.skill import read_skill
 from skilldesk_schemas.results.traits import traits_of
 
@@ -26,10 +26,9 @@ def text_of(skill: SkillCopy) -> str:
 def rewritten(skill: SkillCopy, text: str) -> SkillCopy:
     """Its name and the way it is attached stay, since a variant keeps those keys."""
     read = read_skill(text)
-    first_line = next(filter(str.strip, read.body.splitlines()), "")
     return replace(
         skill,
-        description=(read.description or "").strip() or first_line,
+        description=listed_description(read),
         body=read.body,
         when_to_use=when_to_use(read),
         argument_names=argument_names(read),

@@ -12,7 +12,7 @@ from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.plan import Note, Plan
 from skilldesk_grading.core.text import counted
 from skilldesk_grading.engine.stages import AS_WRITTEN, Stages, Variant
-from skilldesk_grading.kinds.repeats import repeated_in
+from skilldesk_grading.kinds.repeated_text import repeated_in
 from skilldesk_grading.kinds.variants import cases_plan, skill_text, with_stages
 from skilldesk_grading.summary.ablation_record import (
     FIRST_LOOK,

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from skilldesk_grading.core.checker import Checker
 from skilldesk_grading.core.sandbox import File
+from skilldesk_grading.core.step import Checker
 from skilldesk_grading.kinds.staging import StagedSkill, Stager
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.assertions import Command

@@ -8,7 +8,7 @@ from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.step import Step
 from skilldesk_schemas.formats.conversation import conversation_mistakes, read_conversation
 from skilldesk_schemas.formats.evals import Case
-from skilldesk_schemas.results.traits import traits_of
+from skilldesk_schemas.results.traits import short_name, traits_of
 
 _OTHER_CASES = "choose other cases with --case"
 
@@ -22,7 +22,7 @@ def with_conversation(step: Step, case: Case, options: Options, where: str) -> S
     has = f"{where} has `{'turns' if asked.turns else 'user'}`"
     if not traits.converses:
         raise InvalidInput(
-            f"{has}, and the agent `{options.agent.partition(':')[0]}` takes only one message; "
+            f"{has}, and the agent `{short_name(options.agent)}` takes only one message; "
             f"{_OTHER_CASES}, or use the built-in agent or a client",
             ("agent",),
         )

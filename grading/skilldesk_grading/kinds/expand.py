@@ -18,7 +18,7 @@ from skilldesk_schemas.formats.conditions import CONDITIONS, context_of
 from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.results.run import TrialKey
-from skilldesk_schemas.results.traits import traits_of
+from skilldesk_schemas.results.traits import short_name, traits_of
 
 MAX_TRIALS = 100_000
 
@@ -88,7 +88,7 @@ def _under_conditions(
     if unfaulted and any(name.endswith("-exec") for name in asked):
         asked = [name for name in asked if not name.endswith("-exec")]
         notes.append(
-            f"No -exec trials: the `{unfaulted.partition(':')[0]}` agent makes no tool calls "
+            f"No -exec trials: the `{short_name(unfaulted)}` agent makes no tool calls "
             "that skilldesk can fault; use the built-in agent or a module:attribute one."
         )
     trials: list[Trial] = []

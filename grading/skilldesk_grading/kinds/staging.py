@@ -22,7 +22,12 @@ from skilldesk_schemas.formats.bundle import (
     plugin_root,
     skill_bundle,
 )
-from skilldesk_schemas.formats.claude_code import INJECTED, argument_names, when_to_use
+from skilldesk_schemas.formats.claude_code import (
+    INJECTED,
+    argument_names,
+    listed_description,
+    when_to_use,
+)
 from skilldesk_schemas.formats.fingerprint import skill_digest
 from skilldesk_schemas.formats.fixtures import FixtureError
 from skilldesk_schemas.formats.shared import Shared, shared_files
@@ -159,12 +164,10 @@ def _alone(
     attach: str,
     plugin: Plugin | None,
 ) -> StagedSkill:
-    # Without a description, Claude Code lists the body's first line.
-    first_line = next(filter(str.strip, skill.body.splitlines()), "")
     copy = SkillCopy(
         name=(skill.name or "").strip() or folder,
         folder=folder,
-        description=(skill.description or "").strip() or first_line,
+        description=listed_description(skill),
         body=skill.body,
         files=files,
         inline=attach == "inline" or (attach == "auto" and not skill.model_invocable),

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from skilldesk_grading.core.options import DEFAULTS
 from skilldesk_grading.core.text import counted, one_line
 from skilldesk_schemas.results.run import WITH_SKILL, WITHOUT_SKILL, Run, RunArm, TrialResult, Usage
+from skilldesk_schemas.results.traits import short_name
 from skilldesk_schemas.results.verdicts import Tally, Verdict
 
 MAX_LINE = 400
@@ -58,7 +59,7 @@ def rival_name(run: Run, arm: RunArm, other: RunArm) -> str:
     key, _, value = (arm.versus or other.versus).partition("=")
     if key == "agent":
         agent = arm.agent or run.agent
-        name = "the built-in agent" if agent == DEFAULTS.agent else agent.partition(":")[0]
+        name = "the built-in agent" if agent == DEFAULTS.agent else short_name(agent)
     elif key == "model":
         own = joined(":", run.model or "its own model", run.options.get("effort"))
         name = value if arm.versus else own

@@ -58,6 +58,11 @@ def tool_names(skill: Skill, value: Node) -> Iterator[tuple[str, Span]]:
                 yield part, Span(found, at)
 
 
+def listed_description(skill: Skill) -> str:
+    """Without a description, Claude Code lists the body's first line."""
+    return (skill.description or "").strip() or next(filter(str.strip, skill.body.splitlines()), "")
+
+
 def when_to_use(skill: Skill) -> str:
     return ((skill.frontmatter and skill.frontmatter.string("when_to_use")) or "").strip()
 

@@ -63,6 +63,11 @@ def family_of(agent: str) -> str:
     return "module:attribute" if ":" in agent else agent
 
 
+def short_name(agent: str) -> str:
+    """For a message: a custom agent's module, and `cmd` in place of a whole command line."""
+    return agent.partition(":")[0]
+
+
 def traits_of(agent: str) -> Traits:
     """A stored run may name an agent that is none of ours, such as arc-skill-eval's."""
     return TRAITS.get(family_of(agent), Traits(imported=agent == "arc"))

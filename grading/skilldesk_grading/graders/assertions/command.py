@@ -8,7 +8,7 @@ import posixpath
 import re
 from collections.abc import Awaitable, Callable
 
-from skilldesk_grading.core.checker import Checker
+from skilldesk_grading.core.step import Checker
 from skilldesk_grading.core.text import clip, one_line
 from skilldesk_grading.graders.assertions.evidence import Evidence, Grade, decided, not_graded
 from skilldesk_grading.sandbox.protocol import Completed

@@ -26,7 +26,7 @@ from skilldesk_schemas.formats.fingerprint import Fingerprint
 from skilldesk_schemas.formats.web_sites import PLACEHOLDER, WEB_SITES, TaskFile
 from skilldesk_schemas.formats.web_task import PageCheck, UrlCheck, WebCheck, WebTask
 from skilldesk_schemas.results.run import WITH_SKILL, WITHOUT_SKILL, TrialKey
-from skilldesk_schemas.results.traits import traits_of
+from skilldesk_schemas.results.traits import short_name, traits_of
 
 MAX_STEPS = 10
 _POPUP_MODE = "EXECUTION_SHIFT_POPUP_MODE"
@@ -53,7 +53,7 @@ def web_options(options: Options) -> Options:
         raise InvalidInput("with web tasks, --versus can only name a model", ("versus",))
     if not traits_of(options.agent).browses:
         raise InvalidInput(
-            f"the `{options.agent.partition(':')[0]}` agent cannot use skilldesk's browser; set "
+            f"the `{short_name(options.agent)}` agent cannot use skilldesk's browser; set "
             "--agent to reference, or to a module:attribute of your own",
             ("agent",),
         )

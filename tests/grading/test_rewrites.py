@@ -13,7 +13,7 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.evals import read_evals
 from skilldesk_schemas.formats.skill import read_skill
 from skilldesk_schemas.formats.triggers import read_triggers
-from skilldesk_server.lint.candidate import errors_with
+from skilldesk_server.commands.improve import errors_with
 from tests.support.runs import case, make_skill
 
 FRONT = "---\nname: sums\ndescription: Adds up invoices. Use when asked.\nlicense: MIT\n---\n"

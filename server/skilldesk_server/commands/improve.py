@@ -170,12 +170,12 @@ def _goal(plan: Plan, layout: Layout, files: Files, answers: tuple[Answer, ...])
     assert path
     pages = (file for file in target_of(plan.trials[0]).files if file.path.endswith(".md"))
     known = "\n".join((page.content or b"").decode(errors="replace") for page in pages)
-    guards = Guards(original, plan.options.part, partial(_errors_with, path, files), answers, known)
+    guards = Guards(original, plan.options.part, partial(errors_with, path, files), answers, known)
     bom = load(path, files).bom
     return Goal(guards, lambda text: as_patch(_change(path, original, text, bom), shared=True))
 
 
-def _errors_with(path: Path, files: Files, text: str) -> list[str]:
+def errors_with(path: Path, files: Files, text: str) -> list[str]:
     """What `check` would call errors if the file held this text."""
     files = Files({**files.buffers, path: text})
     return [each.message for each in errors_in(check_file(path, files, config_for(path, files)))]

@@ -5,7 +5,8 @@ import sys
 import pytest
 from hypothesis import given
 
-from skilldesk_schemas.syntax.markdown import Markdown, span_at
+from skilldesk_schemas.syntax.markdown import Markdown
+from skilldesk_schemas.syntax.nodes import span_at
 from tests.support.reading import assert_inside, cut, edits_of
 
 TEXT = """[skipped](front)

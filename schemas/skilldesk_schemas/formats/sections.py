@@ -15,8 +15,8 @@ from skilldesk_schemas.formats.fingerprint import value_digest
 from skilldesk_schemas.formats.skill import Skill, read_skill
 from skilldesk_schemas.limits import BYTES_PER_TOKEN
 from skilldesk_schemas.syntax.lines import LINE_END, LineIndex, line_at
-from skilldesk_schemas.syntax.markdown import Heading, span_at
-from skilldesk_schemas.syntax.nodes import Span
+from skilldesk_schemas.syntax.markdown import Heading
+from skilldesk_schemas.syntax.nodes import Span, span_at
 from skilldesk_schemas.syntax.patterns import lazy
 
 MAX_SECTIONS = 15  # Neighbours are joined past this, since each section costs runs.

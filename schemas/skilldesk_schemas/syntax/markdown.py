@@ -7,7 +7,7 @@ could hold the answer: parsing everything would cost more than all the rules tog
 import unicodedata
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -162,12 +162,6 @@ class Markdown:
         from skilldesk_schemas.syntax.markdown_parser import Blocks
 
         return Blocks(self._text, self._start)
-
-
-def span_at(spans: Sequence[Span], offset: int) -> Span | None:
-    """The one that holds the offset, of spans that are in order and do not overlap."""
-    index = bisect_right(spans, offset, key=lambda span: span.start) - 1
-    return spans[index] if index >= 0 and offset < spans[index].end else None
 
 
 def _may_end_label(before: str) -> bool:

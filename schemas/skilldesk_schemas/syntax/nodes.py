@@ -3,6 +3,7 @@
 Offsets count code points in the text as an editor shows it: no BOM, line ends as saved.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -23,6 +24,12 @@ class Span(NamedTuple):
 
     def contains(self, other: "Span") -> bool:
         return self.start <= other.start and other.end <= self.end
+
+
+def span_at(spans: Sequence[Span], offset: int) -> Span | None:
+    """The one that holds the offset, of spans that are in order and do not overlap."""
+    index = bisect_right(spans, offset, key=lambda span: span.start) - 1
+    return spans[index] if index >= 0 and offset < spans[index].end else None
 
 
 class Edit(NamedTuple):

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from skilldesk_schemas.syntax.lines import LineIndex
-from skilldesk_schemas.syntax.nodes import Entry, Node, Span, descendants
+from skilldesk_schemas.syntax.nodes import Entry, Node, Span, descendants, span_at
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Finding
 from skilldesk_server.lint.rule import LintFile
@@ -43,7 +42,7 @@ class Suppressions:
                 scopes.append(Span(start, max(end + 1, scopes[-1].end if scopes else 0)))
 
     def hide(self, finding: Finding) -> bool:
-        return _within(self._scopes.get(finding.rule, []), finding.span.start)
+        return span_at(self._scopes.get(finding.rule, []), finding.span.start) is not None
 
 
 def comments_in(file: LintFile[Any]) -> list[Comment]:
@@ -62,7 +61,7 @@ def comments_in(file: LintFile[Any]) -> list[Comment]:
         quoted += [*markdown.code_blocks, *markdown.code_spans]
         blocks += markdown.code_blocks
     quoted.sort()
-    matches = [match for match in hashed + in_body if not _within(quoted, match.start())]
+    matches = [match for match in hashed + in_body if not span_at(quoted, match.start())]
     return list(_comments(text, matches, blocks))
 
 
@@ -106,8 +105,3 @@ def _block(entry: Entry) -> Span:
     """The text that a comment on this key covers: the key, and a string value's every line."""
     end = entry.node.span.end if entry.node.kind == "string" else entry.key_span.end
     return Span(entry.key_span.start, end)
-
-
-def _within(spans: list[Span], offset: int) -> bool:
-    before = bisect_right(spans, offset, key=lambda span: span.start)
-    return before > 0 and offset < spans[before - 1].end

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.lines import LINE_END, LineIndex
-from skilldesk_schemas.syntax.markdown import span_at
-from skilldesk_schemas.syntax.nodes import Span
+from skilldesk_schemas.syntax.nodes import Span, span_at
 
 
 def anchor(sections: Sequence[str], skill: Skill, index: LineIndex) -> list[Span | None]:

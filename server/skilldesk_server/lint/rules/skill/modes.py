@@ -12,8 +12,7 @@ from skilldesk_schemas.files import HAS_MODES, is_executable, repository_root
 from skilldesk_schemas.formats.bundle import plugin_root
 from skilldesk_schemas.formats.skill import Skill
 from skilldesk_schemas.syntax.decode import load
-from skilldesk_schemas.syntax.markdown import span_at
-from skilldesk_schemas.syntax.nodes import Span
+from skilldesk_schemas.syntax.nodes import Span, span_at
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule

@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from skilldesk_schemas.formats.skill import Skill
-from skilldesk_schemas.syntax.markdown import span_at
-from skilldesk_schemas.syntax.nodes import Fix, Span
+from skilldesk_schemas.syntax.nodes import Fix, Span, span_at
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.rule import Hit, LintFile
 

@@ -3,7 +3,7 @@
 import os
 
 from skilldesk_schemas.formats.skill import Reference, Skill
-from skilldesk_schemas.syntax.markdown import span_at
+from skilldesk_schemas.syntax.nodes import span_at
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.rule import LintFile
 from skilldesk_server.lint.rules.skill.disk import locate, names_in

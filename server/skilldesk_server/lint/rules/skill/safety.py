@@ -5,8 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from skilldesk_schemas.formats.skill import Skill
-from skilldesk_schemas.syntax.markdown import span_at
-from skilldesk_schemas.syntax.nodes import Span, harmless, replace
+from skilldesk_schemas.syntax.nodes import Span, harmless, replace, span_at
 from skilldesk_schemas.syntax.patterns import lazy
 from skilldesk_server.lint.finding import Severity
 from skilldesk_server.lint.rule import Hit, LintFile, rule

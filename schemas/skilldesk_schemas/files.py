@@ -84,6 +84,22 @@ def is_executable(path: Path) -> bool:
     return HAS_MODES and os.path.isfile(path) and bool(path.stat().st_mode & 0o111)
 
 
+def ignores_case(path: Path | str) -> bool:
+    """Whether the disk finds this entry in the other letter case too. Each folder may differ."""
+    folder, name = os.path.split(path)
+    return name != name.swapcase() and os.path.lexists(os.path.join(folder, name.swapcase()))
+
+
+def as_on_disk(path: Path, start: Path = Path()) -> Path:
+    """`start / path`, with each name of `path` in the letter case that it has on the disk."""
+    spelt = start / path.anchor
+    for name in path.parts[bool(path.anchor) :]:
+        if ignores_case(spelt / name) and name not in (names := listing(spelt)):
+            name = next((each for each in names if each.casefold() == name.casefold()), name)
+        spelt /= name
+    return spelt
+
+
 def listing(folder: Path | str) -> list[str]:
     """The names in a folder, sorted. Empty if it cannot be read."""
     try:

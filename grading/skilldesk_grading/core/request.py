@@ -10,6 +10,7 @@ from skilldesk_grading.core.model import PROVIDERS
 from skilldesk_grading.core.model_names import PREFIXES, read_model
 from skilldesk_grading.core.options import DEFAULTS, MAX_ROUNDS, OPTIONS, ROUNDS, Options
 from skilldesk_grading.core.versus import read_versus
+from skilldesk_schemas.files import as_on_disk
 from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.results.traits import TRAITS, family_of, traits_of
 
@@ -27,7 +28,7 @@ class RunRequest:
 
     @property
     def targets(self) -> list[Path]:
-        return list(map(Path, self.paths))
+        return [as_on_disk(Path(path)) for path in self.paths]
 
     def adding(self, **given: Any) -> "RunRequest":
         return replace(self, given={**self.given, **given})

@@ -8,6 +8,7 @@ from dataclasses import replace
 from skilldesk_grading.core.errors import Place
 from skilldesk_grading.core.outcome import Graded, Outcome
 from skilldesk_grading.core.plan import Note, Plan
+from skilldesk_grading.core.sandbox import File
 from skilldesk_grading.core.text import listed, one_line
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.resume import run_to_resume
@@ -37,6 +38,7 @@ def with_forecast(plan: Plan) -> Plan:
     found = {case: next(filter(None, map(lack_of, trials)), "") for case, trials in cases.items()}
     lacking = {case: lack for case, lack in found.items() if lack and case not in not_run}
     notes = (*_grading_notes(plan, cases, hopeless, not_run), *_lack_notes(plan, lacking))
+    notes += tuple(_line_end_notes(plan, [trials[0] for trials in cases.values()]))
     return replace(plan, not_run=not_run, lacking=lacking, notes=(*plan.notes, *notes))
 
 
@@ -109,6 +111,24 @@ def _lack_notes(plan: Plan, lacking: dict[str, str]) -> Iterator[Note]:
         yield Note(
             f"`{plan.name}`: the workspace also falls short of the prompt in {listed(rest)}."
         )
+
+
+def _line_end_notes(plan: Plan, trials: Sequence[Trial]) -> Iterator[Note]:
+    """The scripts go in as they are, and a shell's complaint would not name the cause."""
+    files = (f for t in trials for each in (t, *t.skills, *t.shared) for f in each.files)
+    broken = {file.path: None for file in files if _is_broken_script(file)}
+    if broken:
+        yield Note(
+            f"`{plan.name}`: CRLF line ends may keep the agent from running {listed([*broken])}. "
+            "Save scripts with LF. If Git converts them, put `* text=auto eol=lf` in "
+            ".gitattributes."
+        )
+
+
+def _is_broken_script(file: File) -> bool:
+    text = file.content or b""
+    is_script = text.startswith(b"#!") or file.path.endswith((".sh", ".bash"))
+    return is_script and text.partition(b"\n")[0].endswith(b"\r")
 
 
 def lack_of(trial: Trial) -> str | None:

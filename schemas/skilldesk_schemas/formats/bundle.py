@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from skilldesk_schemas.files import RUNS_FOLDER, Files, is_env_file, is_labels_file
+from skilldesk_schemas.files import RUNS_FOLDER, Files, as_on_disk, is_env_file, is_labels_file
 from skilldesk_schemas.formats.assertions import Command
 from skilldesk_schemas.formats.checkers import (
     as_fixture,
@@ -95,8 +95,9 @@ def ignored_files(folder: Path, boundary: Path) -> list[str]:
 
 
 def _own_files(folder: Path, boundary: Path) -> tuple[Bundle, list[str]]:
-    evals = (folder / "evals").resolve(), (folder / "evals.json").resolve()
     home = folder.resolve()
+    # A disk that ignores case finds the suite in `Evals` too, so that is withheld as well.
+    evals = [as_on_disk(Path(name), home).resolve() for name in ("evals", "evals.json")]
     beyond = cache(lambda: Withheld(boundary, home))
     repository, ignored = _shipping(home, boundary), []
 
@@ -104,7 +105,7 @@ def _own_files(folder: Path, boundary: Path) -> tuple[Bundle, list[str]]:
         is_beyond = not real.is_relative_to(home) and real.is_relative_to(boundary)
         if (
             _is_not_shipped(path, real)
-            or (real.name == "evals" and (real / "evals.json").exists())  # A nested skill's.
+            or (real.name.lower() == "evals" and (real / "evals.json").exists())  # A nested one.
             or any(real.is_relative_to(place) for place in evals)
             or (is_beyond and path != folder / "SKILL.md" and beyond().reason(real) is not None)
         ):
@@ -218,7 +219,7 @@ def _holds_answers(real: Path) -> bool:
         or is_labels_file(real.name)
         or is_trigger_file(real, Files())
         or is_web_task_file(real, Files())
-        or real.parts[-2:] in (("evals", "evals.json"), ("evals", "replay"))
+        or f"{real.parent.name}/{real.name}".lower() in ("evals/evals.json", "evals/replay")
         or RUN_ID.fullmatch(real.name) is not None  # A run written with --output-dir.
     )
 

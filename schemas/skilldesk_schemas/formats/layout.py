@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from skilldesk_schemas.files import RUNS_FOLDER, Files, repository_root
+from skilldesk_schemas.files import RUNS_FOLDER, Files, listing, repository_root
 from skilldesk_schemas.syntax.decode import load
 
 _NESTED_SKILLS = ("*", "*/*", "*/skills/*")
@@ -44,7 +44,11 @@ class Layout(_Paths):  # A subclass, since a named tuple has no room for a cache
 
 
 def skill_file_in(folder: Path, files: Files) -> Path | None:
-    return next((p for p in (folder / "SKILL.md", folder / "skill.md") if files.exists(p)), None)
+    found = [path for path in (folder / "SKILL.md", folder / "skill.md") if files.exists(path)]
+    if len(found) > 1:  # On a disk that ignores case they are one file, which has one name.
+        names = listing(folder)
+        found = [path for path in found if path.name in names] or found
+    return found[0] if found else None
 
 
 def evals_for(skill_folder: Path, files: Files) -> Path | None:

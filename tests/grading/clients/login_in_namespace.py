@@ -111,7 +111,8 @@ def test_a_comparison_with_every_way_out_tried(
         unix.listen()
         script = f"""
             PATH=/usr/bin:/bin
-            cat {tmp_path}/public {" ".join(map(str, closed))} {empty_home}/.*/skills/*/SKILL.md
+            cat {tmp_path}/public {" ".join(map(str, closed))}
+            cat {empty_home}/.*/skills/*/SKILL.md  # Alone, as zsh drops a line if nothing matches.
             env; cat /proc/[0-9]*/environ | tr '\\0' '\\n' | grep {SECRET[:9]}
             for path in {mark} {repo}/answers {login} {other_trial}; do echo x >$path; done
             {connection(port)}

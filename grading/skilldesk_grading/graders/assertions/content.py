@@ -244,7 +244,7 @@ def _not_captured(path: str, evidence: Evidence) -> Grade:
     if file.permissions & 0o400 and file.size + captured > MAX_OUTPUT_BYTES:
         reason = f"it is past the output limit of {MAX_OUTPUT_BYTES >> 20} MB"
     else:
-        reason = "it was unreadable, as a file without read permission is"
+        reason = "it was unreadable, or this disk could not store a file of that name"
     return Grade("ungraded", f"`{path}` ({file.size:,} bytes) was not captured: {reason}")
 
 

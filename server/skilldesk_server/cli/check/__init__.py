@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from skilldesk_schemas.files import Files
+from skilldesk_schemas.files import Files, as_on_disk
 from skilldesk_schemas.syntax.nodes import harmless
 from skilldesk_server.cli.check.output import (
     as_github,
@@ -57,7 +57,7 @@ def _targets(text: str) -> tuple[str, ...]:
 
 
 def execute(args: argparse.Namespace) -> int:
-    paths = args.paths or [Path()]
+    paths = list(map(as_on_disk, args.paths)) or [Path()]
     unknown = (_refusal(path, args.ignore_unknown) for path in paths)
     if refusals := [each for each in (_misuse(args), *unknown) if each]:
         for refusal in refusals:

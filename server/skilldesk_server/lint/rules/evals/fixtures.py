@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from skilldesk_schemas.files import listing
+from skilldesk_schemas.files import ignores_case, listing
 from skilldesk_schemas.formats.assertions import FileCheck, Matches, written_out
 from skilldesk_schemas.formats.bundle import fixture_bundle
 from skilldesk_schemas.formats.evals import Case, Suite
@@ -100,7 +100,7 @@ def _fault(
         if error.kind == "missing" and "*" in source:
             return Hit(span, f"`{source}` does not exist; name the folder, as there are no globs")
         return Hit(span, str(error))
-    if os.path.exists(str(path).swapcase()):
+    if any(map(ignores_case, (path, path.parent))):
         meant = _meant(fixture, layout, names)
         if meant and meant != written and meant.lower() == written.lower():
             message = f"On disk this is `{meant}`, and on Linux letter case counts"

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from unicodedata import normalize
 
-from skilldesk_schemas.files import Files
+from skilldesk_schemas.files import Files, as_on_disk
 from skilldesk_schemas.formats.skill import Skill, read_skill
 from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.nodes import Fix, Span, replace
@@ -183,9 +183,13 @@ def _other_skill_named(skill: Path, name: str, files: Files) -> Path | None:
     if root.name == "skills":
         likely += _index(root).get(name, [])[:3]
     for path in likely:
-        if _name_at(path, files) == name and os.path.realpath(path) != os.path.realpath(skill):
+        if _name_at(path, files) == name and path != skill and _real(path) != _real(skill):
             return path
     return None
+
+
+def _real(path: Path) -> Path:
+    return as_on_disk(Path(os.path.realpath(path)))
 
 
 def _is_in(root: Path, skill: Path) -> bool:

@@ -37,7 +37,7 @@ SAMPLES = {
         "greet/evals-runs",
         "0 of 1 case passed",
         (1, 1, 0),
-        "1 case failed under a shift",
+        "1 case failed under a condition",
     ),
     "triggers": Sample(
         "greet/evals/trigger-evals.json",

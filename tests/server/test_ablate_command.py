@@ -79,8 +79,12 @@ def test_each_section_gets_its_worth_and_its_assertions(ablate, tmp_path):
     ran = ablate(skill_in(tmp_path), "--max-trials", 40, model=reader(fruit_and_trap))
     assert ran.code == 0
     assert ran.out.index("up to 40 trials") < ran.out.index("Worth")
-    assert re.search(r" 11 +12 +Fruit +\+50 points \(\d+ to \d+\)\n.*quince/ \(c0, c1\)", ran.out)
-    assert re.search(r"Trap +hurts: -50 points \(-\d+ to -\d+\)\n.*tidy/ \(c0, c1\)", ran.out)
+    assert re.search(
+        r" 11 +12 +Fruit +\+50 points \(likely \d+ to \d+\)\n.*quince/ \(c0, c1\)", ran.out
+    )
+    assert re.search(
+        r"Trap +hurts: -50 points \(likely -\d+ to -\d+\)\n.*tidy/ \(c0, c1\)", ran.out
+    )
     assert re.search(r"Tone +no effect seen \(±\d+\)", ran.out)
     assert "Of 5 sections, 1 helps and 1 hurts" in ran.out
     shown = {result for request in ran.requests for result in request.tool_results}
@@ -253,19 +257,19 @@ def test_what_cannot_tell_anything_is_refused(ablate, tmp_path, text, cases, fla
 @pytest.mark.parametrize(
     ("effect", "worth", "title"),
     [
-        (Effect(0.31, 0.19, 0.43, "helps", 96), "+31 points (19 to 43)", "Worse"),
-        (Effect(0.1, 0.001, 0.2, "helps", 96), "+10 points (0.1 to 20)", "Worse"),
-        (Effect(-0.2, -0.3, -0.1, "hurts", 96), "hurts: -20 points (-30 to -10)", "Better"),
+        (Effect(0.31, 0.19, 0.43, "helps", 96), "+31 points (likely 19 to 43)", "Worse"),
+        (Effect(0.1, 0.001, 0.2, "helps", 96), "+10 points (likely 0.1 to 20)", "Worse"),
+        (Effect(-0.2, -0.3, -0.1, "hurts", 96), "hurts: -20 points (likely -30 to -10)", "Better"),
         (Effect(0.0, -0.12, 0.12, "unclear", 96), "no effect seen (±12)", "No clear loss"),
         (Effect(0.08, -0.04, 0.2, "unclear", 96), "no effect seen (±20)", "Inconclusive"),
         (
             Effect(0.0, -0.4, 0.4, "unclear", 20),
-            "too uncertain to tell (-40 to 40)",
+            "too uncertain to tell (likely -40 to 40)",
             "Inconclusive",
         ),
         (
             Effect(0.2, -0.01, 0.41, "unclear", 40),
-            "too uncertain to tell (-1 to 41)",
+            "too uncertain to tell (likely -1 to 41)",
             "Inconclusive",
         ),
         (Effect(0.0, -1.0, 1.0, "unclear", 0), "not measured", "Could not find out"),

@@ -219,3 +219,10 @@ def test_a_description_needs_near_misses(improve, tmp_path):
     skill = with_queries(tmp_path, 3, 0)
     ran = improve(skill, *candidates(skill, "anything", old="a fruit"), "--part", "description")
     assert (ran.code, ran.requests) == (2, []) and "triggering on everything" in ran.err
+
+
+def test_an_ablation_tells_what_an_improvement_will_cost(improve, skilldesk, tmp_path):
+    skill = make_skill(tmp_path, case(SAYS_QUINCE), body=f"## A\n\n{GOOD}\n\n## B\n\nAnswer.")
+    assert "Going by earlier runs" not in improve(skill, "--dry-run").out
+    skilldesk("ablate", skill, "--max-trials=14", "--sandbox=files", model=worker)
+    assert "Going by earlier runs" in improve(skill, "--dry-run").out

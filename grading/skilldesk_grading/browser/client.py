@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -27,9 +28,10 @@ def find_browser(path: str | None = None) -> str:
     if found := next(filter(None, map(shutil.which, [path] if path else _PROGRAMS)), None):
         return os.path.abspath(found)
     absent = f"`{path}` is not a program" if path else "none is on PATH"
-    raise Unavailable(
-        f"web tasks need Chromium, and {absent}; install it, as with `sudo apt install chromium`"
-    )
+    remedy = "install it, as with `sudo apt install chromium`"
+    if sys.platform != "linux":  # There a browser is not on PATH.
+        remedy = "set --browser to the program of Chrome or Chromium"
+    raise Unavailable(f"web tasks need Chromium, and {absent}; {remedy}")
 
 
 class Browser:

@@ -25,7 +25,8 @@ from skilldesk_grading.engine.versus import blaming
 from skilldesk_grading.models.budget import Budget
 from skilldesk_grading.models.client import Models
 from skilldesk_grading.models.proxy import ClientRequest
-from skilldesk_grading.sandbox.choose import SHELL_REMEDY, choose_sandbox, make_ready, open_sandbox
+from skilldesk_grading.sandbox.advice import shell_remedy
+from skilldesk_grading.sandbox.choose import choose_sandbox, make_ready, open_sandbox
 from skilldesk_grading.tools.toolbox import Toolbox
 from skilldesk_schemas.results.run import Arm
 from skilldesk_schemas.results.traits import traits_of
@@ -151,7 +152,7 @@ async def ready_judge(
         name = choose_sandbox(name).name
     if name == "files":
         raise Unavailable(
-            f"{named} needs a shell, and the `files` sandbox has none. {SHELL_REMEDY}",
+            f"{named} needs a shell, and the `files` sandbox has none; {shell_remedy()}",
             ("sandbox", option),
         )
     programs = preset.program, *preset.helpers

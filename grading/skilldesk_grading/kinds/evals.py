@@ -100,10 +100,11 @@ def plan_evals(
     if plugin and options.compare and not (older or is_shared):
         notes.append(
             f"`{skill.copy.name}` is loaded with its plugin `{plugin.name}`, and the "
-            "baseline does not load that plugin. Its hooks and other skills count in the delta."
+            "baseline does not load that plugin. Its hooks and other skills count in the "
+            "difference."
         )
     if older and is_current(older[0].digest, skill.digest):
-        notes.append(f"The skill is the same at {options.baseline}, so any delta is chance.")
+        notes.append(f"The skill is the same at {options.baseline}, so any difference is chance.")
     for each in further:
         notes += _further_notes(each, staged[each.arm.id], skill)
     if ignored := ignored_files(folder, layout.boundary):

@@ -112,7 +112,7 @@ def _siblings(
     try:
         beside = sorted(folder.parent.iterdir())
     except OSError as error:
-        return [], [f"No rivals are offered: cannot list {folder.parent} ({error.strerror})"]
+        return [], [f"No other skill competes: cannot list {folder.parent} ({error.strerror})"]
     found: list[SkillCopy] = []
     notes = []
     for other in beside:
@@ -124,7 +124,7 @@ def _siblings(
         except NeverOffered:
             continue  # No client would offer it either.
         except InvalidInput as error:
-            notes.append(f"`{other.name}` is left out of the rivals: {error}")
+            notes.append(f"`{other.name}` is left out of the competing skills: {error}")
     return found, notes
 
 

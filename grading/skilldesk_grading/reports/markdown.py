@@ -159,14 +159,23 @@ def _summary(report: Summary) -> Iterator[str]:
         yield arms.caption
     elif report.has_rate:
         yield _table(
-            ("Arm", report.main.unit.capitalize(), "95% interval", "Verdicts"),
+            ("Setup", report.main.unit.capitalize(), "95% interval", "Verdicts"),
             map(_arm, report.titles, report.measures),
         )
     if cells := report.matrix:
-        heads = ("Condition", "Success %", "Steps", "Skill calls", "Failed calls %", "n", "Notes")
+        heads = (
+            "Condition",
+            "Success %",
+            "Steps",
+            "Skill calls",
+            "Failed calls %",
+            "Trials",
+            "Notes",
+        )
         yield _table(
             heads, ([c.condition, *map(_escaped, figures(c.metrics)), c.remark] for c in cells)
         )
+        yield report.legend
     yield _facts(report)
 
 

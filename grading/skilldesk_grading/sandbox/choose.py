@@ -12,7 +12,7 @@ from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.core.sandbox import LOGIN_SANDBOX, SandboxSpec
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox import bubblewrap, folder
-from skilldesk_grading.sandbox.advice import NO_SANDBOX_RISK, isolating, or_bubblewrap, shell_remedy
+from skilldesk_grading.sandbox.advice import NO_SANDBOX_RISK, isolating, or_bubblewrap
 from skilldesk_grading.sandbox.docker.engine import probe
 from skilldesk_grading.sandbox.docker.sandbox import make_docker_ready, open_container
 from skilldesk_grading.sandbox.files import FilesSandbox
@@ -20,7 +20,6 @@ from skilldesk_grading.sandbox.mounts import MAX_COPIED_BYTES, fault_of, search_
 from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError
 from skilldesk_grading.sandbox.shell import Host, StartingState, open_shell
 
-SHELL_REMEDY = f"For a shell, {shell_remedy()}."
 _NAMESPACE_REMEDY = (
     "It needs user namespaces. Where AppArmor restricts them, as on Ubuntu 24.04, put "
     "`profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }` in /etc/apparmor.d/bwrap and "

@@ -21,7 +21,8 @@ _ATTACH = "set --attach to inline to put it in every prompt"
 class AblationSummary(StagedSummary):
     genre: ClassVar[str] = "Ablation"
     scale: ClassVar[str] = (
-        "Points are of the pass rate on these cases. The intervals allow for testing every section."
+        "Points are percentage points of the pass rate on these cases. "
+        "Each likely interval allows for testing every section."
     )
 
     @cached_property

@@ -251,7 +251,10 @@ class ImprovementSummary(StagedSummary):
             f"{points(delta.low)} to {points(delta.high)}, {size})."
         )
         if self.recommended:
-            limit = not choice.held_out and f"No {self._nouns[0]} was held out to test new ones."
+            limit = (
+                not choice.held_out
+                and f"No {self._nouns[0]} was set aside to check that this carries over."
+            )
             return Headline(f"A better {self.part} is confirmed", joined(" ", text, limit), "good")
         chance = "That may be chance." if delta.value else None
         doubts = {"better": f"But {self._flaw}.", "inconclusive": chance}
@@ -263,7 +266,7 @@ class ImprovementSummary(StagedSummary):
         if not (self.recommended and (delta := self.delta)):
             return self.headline.title
         interval = f"{points(delta.low)} to {points(delta.high)}"
-        return f"{self.headline.title}: {points(delta.value)} ({interval})"
+        return f"{self.headline.title}: {points(delta.value)} (likely {interval})"
 
     @property
     def brief(self) -> str:

@@ -111,9 +111,10 @@ class Measure:
         planned = sum(len(run.keys_by_case) for run in (self.run, *self.others))
         if not self.comparison or len(self.cases) < planned:
             return ""
+        likely = self.interval and f"likely {self.interval}"
         if self.decision != "inconclusive":
-            return f"({self.interval}, {self.decision} on {self.scope})"
-        return f"({joined(', ', self.interval, self.decision)})"
+            return f"({likely}, {self.decision} on {self.scope})"
+        return f"({joined(', ', likely, self.decision)})"
 
     @property
     def scope(self) -> str:

@@ -13,6 +13,12 @@ LOW_CONFIDENCE_CALLS = 30
 # The agent's own doing. Any other error is an outage, which says nothing about the skill.
 _AGENT_ENDINGS = ("agent_error", "time_limit", "turn_limit")
 _VERBS = {True: "passes", False: "fails", None: UNKNOWN}
+_MEANINGS = {
+    "src": "as written",
+    "tgt": "the second version",
+    "perc": "with restyled inputs",
+    "exec": "with failing tools",
+}
 _NOT_RUN = {  # By the shift.
     "": "no case has a `tgt` context",
     "perc": "no file can safely differ",
@@ -124,6 +130,12 @@ def _uid(run: Run, key: TrialKey) -> str:
 
 def is_shifted(run: Run) -> bool:
     return any(condition != "src" for condition in run.conditions)
+
+
+def with_meaning(condition: str) -> str:
+    """Such as `src-exec: as written, with failing tools`."""
+    meanings = (_MEANINGS[part] for part in condition.split("-"))
+    return f"{condition}: {', '.join(meanings)}"
 
 
 def calls_are_seen(run: Run) -> bool:

@@ -60,6 +60,10 @@ class Summary:
     has_assertions: ClassVar[bool] = True  # Written by the author, and so worth comparing.
     has_rate: ClassVar[bool] = True  # Whether a share of passes would mean anything.
     wants_shell: ClassVar[bool] = True
+    subjects: ClassVar[str] = "skills"  # What several runs of one command are of.
+    legend: ClassVar[str] = (  # Below the table of conditions.
+        "src is as written, and tgt a second version; -perc restyles inputs, and -exec fails tools."
+    )
 
     run: Run
     nouns: tuple[str, str]

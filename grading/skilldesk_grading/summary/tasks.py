@@ -183,7 +183,8 @@ class AuditSummary(Summary):
 
     def totals(self) -> Iterator[Fact]:
         verdicts = (each for case in self.cases for t in case.trials for each in t.verdicts)
-        return (("Note", each.note) for each in verdicts if each.note)
+        yield from (("Note", each.note) for each in verdicts if each.note)
+        yield "Terms", "The oracle is the task's own solution, and a gold file holds its answers."
 
     def _findings(self) -> Iterator[Fact]:
         yield from super()._findings()

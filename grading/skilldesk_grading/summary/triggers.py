@@ -28,6 +28,7 @@ from skilldesk_schemas.results.run import CaseResult, Run
 
 THRESHOLD = 0.5  # As in skill-creator: a query triggers at this rate or above.
 _SIDES = {True: "Should trigger", False: "Should not trigger"}
+_MEANING = "Precision is how many loads were wanted; recall, how many wanted loads happened."
 _MAX_SPLITS = 10  # In a report.
 
 
@@ -192,7 +193,7 @@ class QueryCase(CaseSummary):
         query = self.query
         if query.passed is False and (first := first_failure(self.rows[0].main)):
             should = "should" if query.should_trigger else "should not"
-            did = f"{query.triggers} of {counted(query.runs, 'run')}"
+            did = f"{query.triggers} of {counted(query.runs, 'trial')}"
             message = f"This {should} load the skill, and did in {did}"
             problem = CaseProblem("failed", first.trial, self.rows[0].text, "", (), message)
             found.append(problem._replace(level="error", fails=self.outcome == "FAIL"))
@@ -246,6 +247,7 @@ class TriggerSummary(Summary):
         if not any(query.runs for query in self._queries):
             return
         yield "Trials", describe_accuracy(self._queries)
+        yield "", _MEANING
         passed = {case.result.case_id for case in self.cases if case.outcome == "PASS"}
         for name, members in by_split(self._queries).items():
             share = f"{sum(query.id in passed for query in members)}/{len(members)} passed"
@@ -253,10 +255,10 @@ class TriggerSummary(Summary):
 
     def _brief_scores(self) -> str:
         rows = (("Queries", self.outcomes), *self.totals())
-        return "; ".join(f"{label}: {text}" for label, text in rows)
+        return "; ".join(f"{label}: {text}" for label, text in rows if label)
 
     def _findings(self) -> Iterator[Fact]:
-        yield "Trials", describe_accuracy(self._queries)
+        yield "Trials", f"{describe_accuracy(self._queries)}. {_MEANING}"
         for name, members in list(by_split(self._queries).items())[:_MAX_SPLITS]:
             yield "Split", f"{one_line(name, 40)}: {describe_accuracy(members)}"
 

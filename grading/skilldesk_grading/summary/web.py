@@ -6,6 +6,11 @@ from skilldesk_grading.summary.run import Summary
 class WebSummary(Summary):
     genre = "Web tasks"
     wants_shell = False
+    subjects = "sites"
+    legend = (
+        "src is the site's first version, and tgt its second; -perc restyles pages, and -exec "
+        "makes actions fail."
+    )
 
     @property
     def setting(self) -> str:

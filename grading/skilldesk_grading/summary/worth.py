@@ -54,7 +54,7 @@ class SectionWorth:
 
     @property
     def worth(self) -> str:
-        """Such as `+31 points (19 to 43)` or `no effect seen (±12)`."""
+        """Such as `+31 points (likely 19 to 43)` or `no effect seen (±12)`."""
         effect = self.effect
         if not effect.trials:
             return "not measured"
@@ -66,7 +66,7 @@ class SectionWorth:
             return "unclear: it changes how many trials are lost"
         if self.is_idle:
             return f"no effect seen (±{_reach(effect)})"
-        return f"too uncertain to tell ({_interval(effect)})"
+        return f"too uncertain to tell (likely {_interval(effect)})"
 
     @property
     def hint(self) -> str:
@@ -207,7 +207,7 @@ def named(names: Sequence[str]) -> str:
 
 def _figure(effect: Effect) -> str:
     sign = "+" if round(effect.value * 100) > 0 else ""
-    return f"{sign}{_points(effect.value)} points ({_interval(effect)})"
+    return f"{sign}{_points(effect.value)} points (likely {_interval(effect)})"
 
 
 def _interval(effect: Effect) -> str:

@@ -49,7 +49,7 @@ from skilldesk_server.commands.targets import short_path
 _STYLES = {"PASS": "green", "FAIL": "red", "failed": "red"}
 _TITLE_WIDTH = 60
 _TESTS_SHOWN = 10
-_MATRIX_HEADS = ("success %", "steps", "skill calls", "failed calls %", "n")
+_MATRIX_HEADS = ("success %", "steps", "skill calls", "failed calls %", "trials")
 
 
 def _text(*parts: str | tuple[str, str]) -> Text:
@@ -153,7 +153,8 @@ class Terminal:
                 self._print_case(folder, case_id)
         self._open(None)
         if cells := across(ended.runs):
-            self._console.print(_text(("All skills, unweighted", "bold")), new_line_start=True)
+            title = f"All {summarize(ended.runs[0]).subjects}, each with the same weight"
+            self._console.print(_text((title, "bold")), new_line_start=True)
             self._print_rows(_matrix(cells))
         for gate in ended.gates:
             style = "red" if not gate.held else "yellow" if gate.in_doubt else "green"
@@ -256,7 +257,7 @@ def _closing_rows(summary: Summary) -> Iterator[Fact]:
     elif summary.run.results:
         yield from _arms(summary.arm_table) if summary.arm_table else ()
         yield from summary.totals()
-        yield from _matrix(summary.matrix) if summary.matrix else ()
+        yield from (*_matrix(summary.matrix), ("", summary.legend)) if summary.matrix else ()
         yield from since_last(summary.run).facts()
     if reused := summary.reused_from:
         source = f"run {reused[0]}" if len(set(reused)) == 1 else "earlier runs"

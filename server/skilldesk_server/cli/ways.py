@@ -18,7 +18,6 @@ from skilldesk_server.commands.request import start
 
 _KEY, _OPENAI_KEY = PROVIDERS[DEFAULTS.provider].key, PROVIDERS["openai"].key
 _LOCAL_URL = "http://localhost:11434/v1"  # Ollama's.
-_REPLAY = "No model: replay stored tool calls, which tests only scripts and assertions"
 
 
 class Way(NamedTuple):
@@ -33,8 +32,7 @@ class Way(NamedTuple):
 def ways_to_a_model(request: RunRequest, error: NoModel) -> str:
     if request.command == "regrade":  # It needs only a judge, and the error says how to get one.
         return str(error)
-    replay = Way(_REPLAY, _changed(request, "agent", offline=True))
-    tried = [*ways(request), *([replay] if request.command == "run" else [])]
+    tried = [*ways(request), *(_without_a_model(request) if request.command == "run" else ())]
     tried = [way for way in tried if "login" in error.remedy or "login" not in way.request.given]
     found = [way for way in tried if way.request is request or _is_accepted(way.request)]
     head = f"this needs a model, and {_KEY} is not set. Use one of these."
@@ -57,6 +55,13 @@ def ways(request: RunRequest) -> Iterator[Way]:
         changed("max_cost", provider="openai", base_url=_LOCAL_URL, model="MODEL"),
         _setting(_OPENAI_KEY, "none", lasts=False),
     )
+
+
+def _without_a_model(request: RunRequest) -> Iterator[Way]:
+    title = "No model: replay stored tool calls, which tests only scripts and assertions"
+    yield Way(title, _changed(request, "agent", offline=True))
+    title = "No model: run the task's own solution, which tests only the task"
+    yield Way(title, _changed(request, agent="oracle"))
 
 
 def _changed(request: RunRequest, *dropped: str, **added: Any) -> RunRequest:

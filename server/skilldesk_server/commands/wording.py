@@ -27,7 +27,8 @@ def dry_run(planned: Planned) -> Iterator[str]:
     reuses = not options.fresh and any(
         t.key.arm != WITH_SKILL and not t.refusal for p in planned.plans for t in p.trials
     )
-    yield from (f"note: {note.message}" for note in notes_of(planned.plans))
+    for note in notes_of(planned.plans):
+        yield from f"note: {note.message}".split("\n")
     if planned.estimate:
         yield estimated(planned.estimate)
     yield joined(

@@ -5,6 +5,8 @@ import shlex
 
 import pytest
 
+from tests.grading.tasks.helpers import make_task
+from tests.support.components import need_bubblewrap
 from tests.support.model_server import ModelServer, say
 from tests.support.runs import SAYS_QUINCE, case, make_skill, write_files
 
@@ -41,6 +43,12 @@ def test_a_replay_is_offered_only_once_it_would_run(skilldesk, skill):
     write_files(skill, {"evals/replay/with_skill.json": '{"a": {"calls": [], "reply": "quince"}}'})
     assert "--offline" not in skilldesk("run", skill, *FILES, "--compare").err
     assert skilldesk(*shlex.split(offered(skilldesk("run", skill, *FILES))[-1])).code == 0
+
+
+def test_a_task_can_run_its_own_solution(skilldesk, tmp_path):
+    need_bubblewrap()
+    last = offered(skilldesk("run", make_task(tmp_path)))[-1]
+    assert last.endswith("--agent oracle") and skilldesk(*shlex.split(last)).code == 0
 
 
 def test_a_key_for_openai_comes_first_and_is_not_shown(skilldesk, skill, monkeypatch):

@@ -157,7 +157,7 @@ async def test_a_trigger_file_is_told_by_content_and_runs_its_queries(skill):
             await editor.click(await buffer.lens("skilldesk.triggers", "1"))
             one, two = await explorer.cases()
             assert (one.label, one.description) == ("1: Greet me", "✓ triggered 3/3")
-            assert two.result.message == "This should not load the skill, and did in 3 of 3 runs"
+            assert two.result.message == "This should not load the skill, and did in 3 of 3 trials"
 
             editor.open(skill / "SKILL.md", SKILL.replace("someone", "a person"))
 

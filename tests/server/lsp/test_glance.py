@@ -34,7 +34,8 @@ def test_hints_stay_short_with_many_arms_trials_and_conditions():
     [
         (f"3/4 passed · skill loaded in 2 of 2 trials · {BY}", None),
         (
-            "9/9 passed · difference +36% (+12% to +60%, better on these cases) · baseline reused"
+            "9/9 passed · difference +36% (likely +12% to +60%, better on these cases)"
+            " · baseline reused"
             f" · skill loaded in 2 of 3 trials · {BY} · stale: skill and case changed",
             f"9/9 passed · difference +36% (better on these cases) · {BY} · stale …",
         ),
@@ -45,8 +46,8 @@ def test_hints_stay_short_with_many_arms_trials_and_conditions():
         ),
         (
             f"as written: 1/2 passed · {BY} | as written: 2/2 passed · by claude-haiku-4-5"
-            " · 1 case failed under a shift",
-            f"as written: 1/2 passed · {BY} · 1 case failed under a shift …",
+            " · 1 case failed under a condition",
+            f"as written: 1/2 passed · {BY} · 1 case failed under a condition …",
         ),
     ],
 )

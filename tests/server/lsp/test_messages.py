@@ -237,3 +237,13 @@ async def test_a_task_that_scores_nothing_gives_the_reason_and_links_its_output(
     links = {each.message: each.location.uri for each in failure.related_information}
     assert Path(to_fs_path(links["Output of solve.sh"])).read_text() == "no such column\n"
     assert "is missing" in Path(to_fs_path(links["Output of test.sh"])).read_text()
+
+
+async def test_the_notes_before_a_run_make_one_notification(evals_path):
+    evals_path.write_text(EVALS.replace('"prompt": "', '"prompt": "Read `lost.csv`. '))
+    with ModelServer(obedient) as model:
+        async with start_editor(options=settings(model)) as editor:
+            told, buffer = listen(editor), editor.open(evals_path)
+            await editor.execute("skilldesk.run", {"uri": buffer.uri})
+    notes, _result = told
+    assert "has no shell" in notes["message"] and "lost.csv" in notes["message"]

@@ -151,7 +151,7 @@ async def test_trigger_queries(skill):
             assert await buffer.summaries() == fresh
             [miss] = await buffer.diagnostics(EVAL)
             assert miss.range.start.line == buffer.line_of("Say hello")
-            assert miss.message == "This should load the skill, and did in 0 of 2 runs"
+            assert miss.message == "This should load the skill, and did in 0 of 2 trials"
             assert (await editor.click(await buffer.lens("skilldesk.report")))["uri"]
 
             page = editor.open(skill / "SKILL.md")

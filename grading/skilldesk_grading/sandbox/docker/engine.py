@@ -121,7 +121,7 @@ def probe() -> str:
                 brief="the container engine is too slow to answer; try again, or restart it",
             ) from None
         raise Unavailable(
-            f"{error}. Start {engines()}. If one is running, set DOCKER_HOST to its socket.",
+            f"Start {engines()}, or set DOCKER_HOST to the socket of one that runs. ({error}.)",
             ("sandbox",),
             brief=f"no container engine answers; start {engines()}, or choose another sandbox",
         ) from None

@@ -36,8 +36,7 @@ def focus_of(subject: Subject, options: Options, files: Files) -> tuple[tuple[st
         covered, why = _covered(list(cases)), "no case `covers`"
     else:
         return (), (
-            "With no up-to-date ablation, the model judges what your cases leave untested; "
-            "`skilldesk ablate` measures that."
+            "The model will guess what your cases leave untested; `skilldesk ablate` measures that."
         )
     rest = tuple(heading for heading in headings if heading not in covered)
     return rest, f"Starting from the sections that {why}: {listed(rest)}." if rest else ""

@@ -13,9 +13,9 @@ _DETAILS = [
         r" · skill loaded in (\d+) of \1 trials?",
         r" · baseline reused",
         rf"(?<= · stale): {_PART}",
-        r"(?<=\()[+-][\d.]+%? to [+-][\d.]+%?, ",
+        r"(?<=\()likely [+-][\d.]+%? to [+-][\d.]+%?, ",
         rf" · skill loaded{_PART}",
-        r" \| (?!audit)[^|]*?(?=( · \d+ cases? failed under a shift)?$)",  # Run in another way.
+        r" \| (?!audit)[^|]*?(?=( · \d+ cases? failed under a condition)?$)",  # Run in another way.
         rf" · difference (?!.* · difference ){_PART}",
     )
 ]

@@ -13,7 +13,7 @@ from skilldesk_grading.summary.hints import conditions_hint
 from skilldesk_grading.summary.labels import ruling_hint
 from skilldesk_grading.summary.measured import Completeness
 from skilldesk_grading.summary.phrases import UNKNOWN, clipped, joined, sentence
-from skilldesk_grading.summary.robustness import describe_conditions, success_of
+from skilldesk_grading.summary.robustness import describe_conditions, success_of, with_meaning
 from skilldesk_schemas.formats.conditions import CONDITIONS
 from skilldesk_schemas.results.run import WITH_SKILL, TrialResult, VerifierTest
 from skilldesk_schemas.results.verdicts import Status, tally
@@ -70,7 +70,7 @@ def file_lens(views: Sequence[CaseView], total: int) -> str:
     if rest := sum(map(len, in_order[_LISTED_SETUPS:])):
         parts.append(f"{rest} more run in other ways")
     broken = sum(any(each.summary.succeeded is False for each in v.shifted) for v in shifted)
-    failed = broken and f"{counted(broken, 'case')} failed under a shift"
+    failed = broken and f"{counted(broken, 'case')} failed under a condition"
     return joined(" · ", " | ".join(parts), failed)
 
 
@@ -126,7 +126,9 @@ def hover(view: CaseView, node: Node) -> str:
     named = view.shifted or not view.is_as_written
     parts = (
         joined(
-            "\n", named and each.condition, "\n\n".join(each.summary.hover(row, in_editor_terms))
+            "\n",
+            named and with_meaning(each.condition),
+            "\n\n".join(each.summary.hover(row, in_editor_terms)),
         )
         for each, row in view.rows_of(node)
     )

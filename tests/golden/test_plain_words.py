@@ -12,11 +12,11 @@ JARGON = re.compile(
     r"\b(src|[Aa]rms?|arc|Harbor|SkillShift|[Oo]racle|[Dd]eltas?|[Ss]oft|catalogue|[Uu]ngraded"
     r"|rivals?|shifts?|with(out)?_skill)\b|\bn = |\([+-]?[\d.]+%? to [+-]?[\d.]+%?[,)]"
 )
-# What only a program reads: markup, addresses, JSON's keys, and the values that it branches on.
+# What only a program reads: markup, addresses, JSON's keys, and the codes that it branches on.
 UNSEEN = {
     "html": r'<[^>]*?(?:aria-label="([^"]*)"[^>]*)?>',
     "junit": r'<[^>]*?(?:message="([^"]*)"[^>]*)?>',
-    "editor": r'file:\S+|"(?:status|state)": "\w+"|"\w+": ()',
+    "editor": r'file:\S+|Warning ungraded|"(?:status|state)": "\w+"|"\w+": ()',
 }
 
 

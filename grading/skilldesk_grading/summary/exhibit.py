@@ -186,7 +186,7 @@ def _improvement(report: ImprovementSummary) -> Exhibit:
     is_body = report.part == "body"
     chart = table = None
     if delta:
-        words = f"{points(delta.value)} ({points(delta.low)} to {points(delta.high)})"
+        words = f"{points(delta.value)} (likely {points(delta.low)} to {points(delta.high)})"
         tone: Tone = "bad" if delta.high < 0 else report.headline.tone
         bar = Bar(name, "", (delta.low, delta.value, delta.high), words, tone)
         caption = f"Against the skill as written, on {report.scope}, with a 95% interval."

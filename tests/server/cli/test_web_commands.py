@@ -72,18 +72,19 @@ def site():
 
 def listed(ran):
     assert ran.code == 0, ran.err
-    return [" ".join(line.split()[:3]) for line in ran.out.splitlines() if line.startswith("  ")]
+    rows = (line for line in ran.out.splitlines() if line.startswith("  "))
+    return [" ".join(row.partition("  trial ")[0].split()) for row in rows]
 
 
 @pytest.mark.parametrize(
     ("flags", "wanted"),
     [
-        ("", ["gitlab 0 src", "wordpress 0 src", "wordpress 1 src"]),
+        ("", ["gitlab 0", "wordpress 0", "wordpress 1"]),
         ("--site gitlab --condition tgt-exec", ["gitlab 0 tgt-exec", "gitlab 7 tgt-exec"]),
-        ("--site wp --tasks myBenchmark.1 --agent reference", ["wordpress 1 src"]),
-        ("--tasks 1 skillshift.gitlab.v1.0", ["gitlab 0 src", "wordpress 1 src"]),
+        ("--site wp --tasks myBenchmark.1 --agent reference", ["wordpress 1"]),
+        ("--tasks 1 skillshift.gitlab.v1.0", ["gitlab 0", "wordpress 1"]),
         ("--all --tasks skillshift.gitlab.7", [f"gitlab 7 tgt{s}" for s in ("", "-perc", "-exec")]),
-        ("--tasks 1 --workers 2 --max-steps 3 --task-timeout 0", ["wordpress 1 src"]),
+        ("--tasks 1 --workers 2 --max-steps 3 --task-timeout 0", ["wordpress 1"]),
     ],
 )
 def test_the_benchmarks_flags_choose_the_trials(skilldesk, tasks, flags, wanted):
@@ -127,8 +128,8 @@ def test_a_mistake_in_a_task_file_is_refused_at_its_place(skilldesk, tasks):
 def test_a_skill_with_web_tasks_in_its_folder_still_runs_its_evals(skilldesk, tmp_path):
     inside = {"wordpress/tasks.json": json.dumps([task(0)])}
     words = "run", make_skill(tmp_path, case(SAYS_QUINCE), files=inside), "--dry-run"
-    assert listed(skilldesk(*words, "--sandbox", "files")) == ["fruit a src"]
-    assert listed(skilldesk(*words, "--site", "wp")) == ["wordpress 0 src"]
+    assert listed(skilldesk(*words, "--sandbox", "files")) == ["fruit a"]
+    assert listed(skilldesk(*words, "--site", "wp")) == ["wordpress 0"]
 
 
 def planned(tasks, repository=None, **given):

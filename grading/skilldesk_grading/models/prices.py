@@ -11,7 +11,8 @@ from skilldesk_schemas.results.run import Usage
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
-_LISTS = {"anthropic": "anthropic", "openai": "openai", "bedrock": "aws", "vertex": "google"}
+# The providers that genai-prices knows under another name.
+_LISTED_AS = {"bedrock": "aws", "vertex": "google", "gemini": "google"}
 
 
 def priced(usage: Usage, model: ModelChoice) -> Usage:
@@ -38,9 +39,8 @@ def _calculate(usage: Usage, model: ModelChoice) -> "PriceCalculation | None":
     # A known host, such as OpenRouter, has its own prices. Any other is taken for a gateway.
     url = model.base_url or os.environ.get(PROVIDERS[model.provider].base_url, "")
     hosts = (host.id for host in providers if re.match(host.api_pattern, url))
+    listed_as = next(hosts, _LISTED_AS.get(model.provider, model.provider))
     try:
-        return genai_prices.calc_price(
-            counted, model.name, provider_id=next(hosts, _LISTS[model.provider])
-        )
+        return genai_prices.calc_price(counted, model.name, provider_id=listed_as)
     except (LookupError, ValueError):
         return None

@@ -2,10 +2,10 @@
 
 import pytest
 
-from skilldesk_grading.core.model import ModelChoice
+from skilldesk_grading.core.model import PROVIDERS, ModelChoice
 from skilldesk_grading.models.prices import priced
 from skilldesk_schemas.results.run import Usage
-from tests.grading.models.conftest import ask_directly
+from tests.grading.models.conftest import MODELS, ask_directly
 from tests.support.behaviours import in_order, scripted
 from tests.support.model_server import Events, http_error, say
 from tests.support.model_wire import chunk
@@ -139,6 +139,12 @@ def test_a_known_host_has_its_own_prices():
     routed = ModelChoice(model, "openai", base_url="https://openrouter.ai/api/v1")
     assert priced(million, routed).cost_usd == 5
     assert priced(million, ModelChoice(model, "openai")).cost_usd is None
+
+
+@pytest.mark.parametrize("name", PROVIDERS)
+def test_every_provider_has_prices(name):
+    model = ModelChoice((MODELS | {"gemini": "gemini-2.5-pro"})[name], name)
+    assert priced(Usage(1000, 1000), model).cost_usd > 0
 
 
 def test_a_base_url_without_v1_says_so(ask, server):

@@ -1,8 +1,11 @@
 import json
+import ntpath
 import random
 
 import pytest
 
+from skilldesk_grading.reports.opening import open_run
+from skilldesk_grading.reports.skillshift.collecting import collect, collected_runs
 from skilldesk_schemas.formats.conditions import CONDITIONS
 from tests.support.behaviours import scripted
 from tests.support.model_server import say
@@ -150,3 +153,12 @@ def test_one_of_our_runs(run, skilldesk, tmp_path):
     assert results["metrics"]["SR"]["websites"] == {"gitlab": 100}, json.dumps(results) + ran.out
     assert "`tgt` context" in results["reasons"]["SR.conditions.tgt-exec"]
     assert validate(skilldesk, tmp_path).code == 0
+
+
+def test_records_can_be_collected_on_another_drive(run, tmp_path, monkeypatch):
+    ran = run(make_skill(tmp_path, case(SAYS_QUINCE)), model=scripted(say("quince")))
+    stored = open_run(ran.folder)
+    with monkeypatch.context() as patch:
+        patch.setattr("os.path.relpath", lambda *_: ntpath.relpath("C:/runs", "D:/out"))
+        collect([stored], tmp_path / "out", trajectories=False)
+    assert collected_runs(tmp_path / "out") == [ran.folder.resolve()]

@@ -25,7 +25,7 @@ def require_room(out: Path) -> None:
 
 
 def collect(runs: Sequence[Run], out: Path, trajectories: bool) -> Path:
-    folders = [os.path.relpath(run.folder.resolve(), out.resolve()) for run in runs]
+    folders = [_path_from(out.resolve(), run.folder.resolve()) for run in runs]
     save(out / INDEX, json.dumps({"runs": folders}, indent=2) + "\n", replace_link=True)
     save(out / FILE_NAME, "".join(files_of(run)[FILE_NAME] for run in runs), replace_link=True)
     for run in runs if trajectories else ():
@@ -35,6 +35,13 @@ def collect(runs: Sequence[Run], out: Path, trajectories: bool) -> Path:
         except OSError as error:
             raise Unavailable(f"cannot copy {run.folder} to {copy} ({error}); make room") from None
     return out / FILE_NAME
+
+
+def _path_from(start: Path, folder: Path) -> str:
+    try:
+        return os.path.relpath(folder, start)
+    except ValueError:  # They are on two drives.
+        return str(folder)
 
 
 def is_collected(folder: Path) -> bool:

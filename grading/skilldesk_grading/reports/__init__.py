@@ -1,1 +1,1 @@
-"""What a run's verdicts add up to."""
+"""A run as a file to share or keep: HTML, Markdown, JUnit, a diff, or SkillShift's results."""

@@ -80,7 +80,7 @@ class CaseContents:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """What failed the case comes first. Its baseline is meant to fail, so that is none."""
+        """What failed the case comes first. The baseline's failures are expected, and left out."""
         conditions = self.case.conditions
         problems = (
             (each, problem)

@@ -163,7 +163,7 @@ def _titled(title: str, noun: str) -> str:
 def render_page(
     template: str, run_folder: Path, saved_in: Path | None = None, **values: Any
 ) -> str:
-    """A whole page, whose template includes head.html."""
+    """A whole page, whose template extends base.html."""
     sheets = (files(__package__) / "templates" / name for name in _STYLES)
     style = "".join(sheet.read_text("utf-8") for sheet in sheets)
     page = render_part(template, style=style, policy=POLICY, **values)

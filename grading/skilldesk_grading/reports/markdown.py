@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from typing import NamedTuple
 
-from skilldesk_grading.core.text import counted, one_line
+from skilldesk_grading.core.text import counted, escaped, one_line
 from skilldesk_grading.reports.plain import printable
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.cells import cells_of, notes_on
@@ -72,8 +72,8 @@ def _overview(entries: Sequence[_Entry]) -> str:
         [
             _cell(report.name),
             gate.state if gate else "none",
-            _escaped((exhibit or report).headline.title),
-            "" if exhibit else _escaped(describe_scores(report.measures).replace(" | ", "; ")),
+            escaped((exhibit or report).headline.title),
+            "" if exhibit else escaped(describe_scores(report.measures).replace(" | ", "; ")),
         ]
         for report, gate, exhibit in entries
     )
@@ -84,7 +84,7 @@ def _findings(entry: _Entry) -> Iterator[str]:
     report, gate, _ = entry
     if not gate:
         return
-    yield f"{_code(report.name)}: {_escaped(gate.finding)}"
+    yield f"{_code(report.name)}: {escaped(gate.finding)}"
     if gate.state == "unknown":
         reasons = [each for case in report.cases for each in case.unknowns]
         yield "\n".join(f"- {_code(each)}" for each in list(dict.fromkeys(reasons))[:3])
@@ -97,7 +97,7 @@ def _findings(entry: _Entry) -> Iterator[str]:
 
 def _break(found: Break) -> list[str]:
     what = found.subject if found.assertion is None else _cell(found.wording)
-    return [what, _cell(found.where), _escaped(f"{found.before} {found.against}"), found.after]
+    return [what, _cell(found.where), escaped(f"{found.before} {found.against}"), found.after]
 
 
 def _in_full(entry: _Entry, max_chars: int) -> str:
@@ -119,10 +119,10 @@ def _in_full(entry: _Entry, max_chars: int) -> str:
 
 
 def _opening(report: Summary, headline: Headline) -> Iterator[str]:
-    yield f"## {_escaped(report.name)}: {_escaped(headline.title)}"
-    yield _escaped(headline.text)
-    yield from (f"**{_escaped(h.title)}.** {_escaped(h.text)}" for h in report.further_verdicts)
-    yield from (f"> {_escaped(one_line(notice, 1000))}" for notice in report.notices())
+    yield f"## {escaped(report.name)}: {escaped(headline.title)}"
+    yield escaped(headline.text)
+    yield from (f"**{escaped(h.title)}.** {escaped(h.text)}" for h in report.further_verdicts)
+    yield from (f"> {escaped(one_line(notice, 1000))}" for notice in report.notices())
 
 
 def _exhibit(exhibit: Exhibit) -> Iterator[str]:
@@ -130,12 +130,12 @@ def _exhibit(exhibit: Exhibit) -> Iterator[str]:
         columns = {
             chart.heads[0]: [_cell(bar.name) for bar in chart.bars],
             "Size": [bar.size for bar in chart.bars],
-            chart.heads[1]: [_escaped(bar.words) for bar in chart.bars],
+            chart.heads[1]: [escaped(bar.words) for bar in chart.bars],
             "Assertions that depend on it": list(map(_depending, chart.bars)),
         }
         kept = {head: cells for head, cells in columns.items() if any(cells)}
         yield _table(tuple(kept), map(list, zip(*kept.values(), strict=True)))
-        yield _escaped(joined(" ", chart.caption, exhibit.advice))
+        yield escaped(joined(" ", chart.caption, exhibit.advice))
     if table := exhibit.table:
         yield _table(table.heads, ([_cell(title), *rest] for title, *rest in table.rows))
     if diff := exhibit.diff.rstrip("\n"):
@@ -155,7 +155,7 @@ def _depending(bar: Bar) -> str:
 def _summary(report: Summary) -> Iterator[str]:
     yield from _opening(report, report.headline)
     if arms := report.arm_table:
-        yield _table(arms.heads, (list(map(_escaped, row)) for row in arms.rows))
+        yield _table(arms.heads, (list(map(escaped, row)) for row in arms.rows))
         yield arms.caption
     elif report.has_rate:
         yield _table(
@@ -173,7 +173,7 @@ def _summary(report: Summary) -> Iterator[str]:
             "Notes",
         )
         yield _table(
-            heads, ([c.condition, *map(_escaped, figures(c.metrics)), c.remark] for c in cells)
+            heads, ([c.condition, *map(escaped, figures(c.metrics)), c.remark] for c in cells)
         )
         yield report.legend
     yield _facts(report)
@@ -181,13 +181,13 @@ def _summary(report: Summary) -> Iterator[str]:
 
 def _facts(report: Summary) -> str:
     facts = (*report.facts(), ("Run", ", ".join(report.about)))
-    return "\n".join(f"- **{label}:** {_escaped(text)}" for label, text in facts)
+    return "\n".join(f"- **{label}:** {escaped(text)}" for label, text in facts)
 
 
 def _arm(title: str, measure: Measure) -> list[str]:
     rate = measure.rate
     shown = [measure.level(rate.value), measure.describe_range(rate)] if rate else []
-    return [_escaped(title), *(shown or ["unknown"] * 2), measure.describe()]
+    return [escaped(title), *(shown or ["unknown"] * 2), measure.describe()]
 
 
 def _case(report: Summary, case: CaseSummary) -> Iterator[str]:
@@ -196,12 +196,12 @@ def _case(report: Summary, case: CaseSummary) -> Iterator[str]:
         [
             _cell(row.text),
             *map(str, cells_of(case, row)),
-            _escaped(", ".join(notes_on(case, row))),
+            escaped(", ".join(notes_on(case, row))),
         ]
         for row in case.kept_rows(_MAX_ROWS)
     ]
     if rows:
-        yield _table(("Assertion", *map(_escaped, report.titles), "Notes"), rows)
+        yield _table(("Assertion", *map(escaped, report.titles), "Notes"), rows)
     if cut := len(case.rows) + len(case.tests) - len(rows):
         yield f"Left out for size: {counted(cut, 'more assertion')}."
     if problems := (*case.unknowns, *case.failures):
@@ -227,7 +227,3 @@ def _code(line: str) -> str:
 
 def _fence(text: str) -> str:
     return "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-
-
-def _escaped(line: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~#$!@]|:(?=//)|(?<=www)\.", r"\\\g<0>", line)

@@ -116,12 +116,10 @@ class _Budget:
         self._first: dict[str, tuple[int, str]] = {}  # The slot and the file of each long body.
 
     def spend(self, slot: int, run: Path, name: str) -> _Chosen:
-        if self._refused >= _MAX_REFUSED:
+        if self._refused >= _MAX_REFUSED or self._previewer.bytes_read >= MAX_READ_BYTES:
             return _Chosen(_macros().note(_NO_ROOM))
         if time.monotonic() > self._deadline:
             return _Chosen(_macros().note(_NO_TIME))
-        if self._previewer.bytes_read >= MAX_READ_BYTES:
-            return _Chosen(_macros().note(_NO_ROOM))
         preview = self._previewer.preview(run / name)
         body, is_framed = _macros().body(preview), bool(preview.page)
         if is_framed and not self._frames and body not in self._first:

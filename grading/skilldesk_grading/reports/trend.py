@@ -35,11 +35,8 @@ class Trend(NamedTuple):
 
 def trend(report: Summary) -> Trend:
     left_out, alike, read = Counter[str](), [report], 0
-    for plan in (
-        _earlier(report.run)
-        if not report.run.is_staged and report.has_rate and report.main.rate
-        else ()
-    ):
+    has_trend = not report.run.is_staged and report.has_rate and report.main.rate
+    for plan in _earlier(report.run) if has_trend else ():
         if len(alike) > MAX_EARLIER or read >= _MAX_TRIALS_READ:
             break
         if not (reason := _planned_difference(plan, report.run)):

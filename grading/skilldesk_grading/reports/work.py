@@ -81,7 +81,7 @@ class Lead(NamedTuple):
 class Round(NamedTuple):
     """The trials of a case that have one number and one condition."""
 
-    titles: Sequence[str]  # Of the arms. Empty for a lone one.
+    titles: Sequence[str]  # Of the arms. A lone one's is empty.
     sides: Sequence[Side | None]  # None for one that did not end.
     leads: Sequence[Lead]
     limits: Limits
@@ -230,9 +230,8 @@ def _files(
     outputs = trial.folder / "outputs"
     stored = (p for p in grounds.paths if p not in changes and os.path.isfile(outputs / p))
     how = changes | {p: "not changed" for p in stored if ".git" not in p.split("/")}
-    paths = sorted(how, key=lambda p: (p not in grounds.paths, not grounds.names(p)))[
-        : limits.files
-    ]
+    paths = sorted(how, key=lambda p: (p not in grounds.paths, not grounds.names(p)))
+    del paths[limits.files :]
     quoted = {}
     for path in paths if grounds.has_quotes and leads_inside(run, outputs) else ():
         text = _text(outputs, outputs / path, _MAX_SEARCHED_BYTES)

@@ -36,7 +36,9 @@ from skilldesk_grading.sandbox.protocol import (
     SandboxError,
     absolute,
     entrypoint_of,
+    is_root,
     parts_of,
+    thread_limit,
 )
 from skilldesk_grading.sandbox.shell import ShellSandbox, StartingState, open_shell
 from skilldesk_grading.sandbox.supervisor import LOOP, environment, release, spawn, wait_until_ready
@@ -112,11 +114,11 @@ class Bubblewrap:
         return None
 
     def _hard_limits(self) -> str:
-        """Shell lines that set kernel limits, for what grows between two checks of the watchdog."""
+        """Shell lines that set the kernel's limits."""
         script = "echo 1000 >/proc/self/oom_score_adj; ulimit -c 0\n"
         # Older kernels count all of the user's threads, those outside the sandbox too.
         if [int(number) for number in re.findall(r"\d+", os.uname().release)] >= [5, 14]:
-            script += f"ulimit -u {max(4096, 8 * self._spec.processes)}\n"
+            script += f"ulimit -u {thread_limit(self._spec.processes)}\n"
         return script
 
     def _mounts(self) -> Iterator[tuple[str, ...]]:
@@ -135,8 +137,8 @@ class Bubblewrap:
         yield from self._graft(grafts)
         covered = [path for path in masks if path not in grafts]
         yield from (("--tmpfs", path) for path in covered)
-        yield from self._lend(shown, masks)
-        yield from self._lend_folders(covered)
+        yield from self._program_mounts(shown, masks)
+        yield from self._tool_mounts(covered)
         yield from (("--remount-ro", path) for path in covered)
         if self._unpacked:
             folder.make_folder(parts_of(UNPACKED))
@@ -151,7 +153,7 @@ class Bubblewrap:
         for name, text in _etc_files().items():
             folder.make_file(("etc", name), text.encode())
 
-    def _lend(self, shown: list[str], masks: list[str]) -> Iterator[tuple[str, ...]]:
+    def _program_mounts(self, shown: list[str], masks: list[str]) -> Iterator[tuple[str, ...]]:
         """Mounts for the spec's programs, at their own paths, where they find their libraries."""
         for name in self._spec.programs:
             for path in find_program(name).files:
@@ -160,7 +162,7 @@ class Bubblewrap:
                 if not any(map(path.is_relative_to, (*shown, *SYSTEM))):
                     yield self._bind(str(path))
 
-    def _lend_folders(self, masks: list[str]) -> Iterator[tuple[str, ...]]:
+    def _tool_mounts(self, masks: list[str]) -> Iterator[tuple[str, ...]]:
         """Mounts for `--mount`. A virtual environment is often within a masked repository."""
         mounts = self._spec.mounts
         for path, target in dict(link for mount in mounts for link in mount.links).items():
@@ -177,13 +179,15 @@ class Bubblewrap:
                 yield "--ro-bind", str(empty), path
 
     def _bind(self, path: str) -> tuple[str, ...]:
-        if _is_mounted(path):
-            pass  # The mount point is the host's own, or bwrap makes it in a mask.
-        elif os.path.isdir(path):
+        if not _is_mounted(path):  # Else the host has the mount point, or bwrap makes it.
+            self._make_mount_point(path)
+        return "--ro-bind", path, path
+
+    def _make_mount_point(self, path: str) -> None:
+        if os.path.isdir(path):
             self._folder.make_folder(parts_of(path))
         else:
             self._folder.make_file(parts_of(path), b"")
-        return "--ro-bind", path, path
 
     def _graft(self, grafts: set[str]) -> Iterator[tuple[str, ...]]:
         """Mounts that add a task's files to read-only host folders, such as /usr/local/bin.
@@ -211,12 +215,9 @@ class Bubblewrap:
             if path in SYSTEM and os.path.realpath(path).startswith("/usr/"):
                 # A link, so that a mask under /usr/lib also holds under /lib.
                 self._folder.make_link(parts_of(path), os.path.realpath(path))
-                continue
-            if os.path.isdir(path):
-                self._folder.make_folder(parts_of(path))
             else:
-                self._folder.make_file(parts_of(path), b"")
-            yield path
+                self._make_mount_point(path)
+                yield path
 
 
 @asynccontextmanager
@@ -334,7 +335,7 @@ def not_applied(task_image: TaskImage) -> list[str]:
     notes = [f"the image `{image}`"] if image and image != "scratch" else []
     if stage.runs:
         notes.append(counted(stage.runs, "`RUN` line"))
-    if stage.user.partition(":")[0] not in ("", "root", "0"):
+    if not is_root(stage.user):
         notes.append(f"`USER {stage.user}`")
     notes += [*stage.left_out, *needs_engine(task_image)]
     folders = {

@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
-from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, File
+from skilldesk_grading.core.sandbox import MAX_OUTPUT_BYTES, File, TaskImage
 from skilldesk_grading.sandbox.protocol import Parts, parts_of
 
 if TYPE_CHECKING:
@@ -27,6 +27,10 @@ ContextFiles = dict[Parts, File]
 def text_of(context: Iterable[File], name: str) -> str | None:
     content = next((file.content for file in context if file.path == name), None)
     return None if content is None else content.decode("utf-8-sig", errors="replace")
+
+
+def dockerfile_of(task_image: TaskImage) -> str:
+    return text_of(task_image.context, task_image.dockerfile) or ""
 
 
 def ignore_file(context: Iterable[File], dockerfile: str) -> str:

@@ -11,9 +11,9 @@ from skilldesk_grading.core.sandbox import File, TaskImage
 from skilldesk_grading.sandbox.build_context import (
     ContextFiles,
     below,
+    dockerfile_of,
     matching,
     mode_of,
-    text_of,
     unpack,
     visible,
     with_parents,
@@ -116,7 +116,7 @@ def recipe_of(
     recipe.last.faults, recipe.platform = recipe.faults, dict(platform or {})
     given, named = dict(task_image.build_args), dict[str, BuildStage]()
     outer = recipe.last.args = dict(recipe.platform)  # And those declared before the first `FROM`.
-    written = list(instructions(text_of(task_image.context, task_image.dockerfile) or ""))
+    written = list(instructions(dockerfile_of(task_image)))
     steps = needed(written, task_image.target, outer | given)
     recipe.skips_stages = len(steps) < len(written)
     for step in steps:

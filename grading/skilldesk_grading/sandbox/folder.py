@@ -22,7 +22,7 @@ from skilldesk_grading.core.sandbox import (
     Snapshot,
 )
 from skilldesk_grading.sandbox import owner
-from skilldesk_grading.sandbox.protocol import MAX_DEPTH, Parts, printable
+from skilldesk_grading.sandbox.protocol import MAX_DEPTH, Parts, decoded_name
 
 
 class Folder:
@@ -67,7 +67,7 @@ class Folder:
                     complete &= len(names) <= places
                     for name in names[:places]:
                         if item := _capture(parent, name, room):
-                            items[printable(os.fsencode("/".join((*parts, name))))] = item
+                            items[decoded_name(os.fsencode("/".join((*parts, name))))] = item
                             room -= len(item.content or b"")
                             if item.kind == "folder":
                                 waiting.append((*parts, name))
@@ -146,18 +146,16 @@ def _capture(parent: int, name: str, room: int) -> Item | None:
     try:
         status = os.lstat(name, dir_fd=parent)
         if stat.S_ISLNK(status.st_mode):
-            return Item("link", target=printable(os.fsencode(os.readlink(name, dir_fd=parent))))
+            return Item("link", target=decoded_name(os.fsencode(os.readlink(name, dir_fd=parent))))
     except FileNotFoundError:
         return None
     if not stat.S_ISREG(status.st_mode):
-        return Item("folder" if stat.S_ISDIR(status.st_mode) else "special").with_mode(
-            status.st_mode
-        )
+        item = Item("folder" if stat.S_ISDIR(status.st_mode) else "special")
+        return item.with_mode(status.st_mode)
     content = None
     if status.st_size <= room:
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
         with suppress(OSError), open(os.open(name, flags, dir_fd=parent), "rb") as file:
             content = file.read(status.st_size)
-    return Item("file", content, status.st_size, mtime=int(status.st_mtime)).with_mode(
-        status.st_mode
-    )
+    item = Item("file", content, status.st_size, mtime=int(status.st_mtime))
+    return item.with_mode(status.st_mode)

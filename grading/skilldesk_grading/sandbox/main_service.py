@@ -6,6 +6,7 @@ from shlex import join
 from skilldesk_grading.core.sandbox import File, TaskImage
 from skilldesk_grading.core.service import Service
 from skilldesk_grading.sandbox.dockerfile import BuildStage
+from skilldesk_grading.sandbox.protocol import is_root
 from skilldesk_schemas.formats.tasks.settings import Healthcheck
 
 _POLL_S = 0.2
@@ -40,7 +41,7 @@ def needs_engine(task_image: TaskImage) -> list[str]:
     if (service := task_image.service) is None:
         return []
     asked = {
-        "user": (service.user or "").partition(":")[0] not in ("", "root", "0"),
+        "user": not is_root(service.user or ""),
         "group_add": service.groups,
         "hostname": service.hostname,
         "extra_hosts": service.extra_hosts,

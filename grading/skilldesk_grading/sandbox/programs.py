@@ -17,7 +17,7 @@ _LAUNCHED = re.compile(r'^\s*exec\b.*?"?(?:\$basedir/)?([^\s"$]+)"?\s+"\$@"', re
 
 
 class HostProgram(NamedTuple):
-    command: tuple[str, ...]  # With real paths, so that no link on the way has to be lent.
+    command: tuple[str, ...]  # With real paths, so no link on the way has to be mounted.
     own_files: tuple[Path, ...]  # Itself or its npm package, its Node, and their own libraries.
     packages: Path | None = None  # A package manager may put its dependencies anywhere in here.
 

@@ -171,6 +171,16 @@ def absolute(path: str, start: str) -> str:
     return "/" + "/".join(parts_of(path, start))
 
 
+def is_root(user: str) -> bool:
+    """Of a `USER` as Docker takes it, whatever its group."""
+    return user.partition(":")[0] in ("", "root", "0")
+
+
+def thread_limit(processes: int) -> int:
+    """The kernel's limit, for processes that multiply between two of our own checks."""
+    return max(4096, 8 * processes)
+
+
 def check_path(path: str) -> None:
     """Refuse what no file system would take, since the outputs end up on one."""
     if not path or any(char == "\0" or "\ud800" <= char <= "\udfff" for char in path):
@@ -183,7 +193,7 @@ def too_large(path: str, max_bytes: int) -> FileError:
     return FileError(f"{path}: Larger than the limit of {max_bytes:,} bytes")
 
 
-def printable(name: bytes) -> str:
+def decoded_name(name: bytes) -> str:
     """A file name as text, with any byte that is not UTF-8 written as an escape."""
     return name.decode(errors="backslashreplace")
 

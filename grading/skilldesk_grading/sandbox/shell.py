@@ -17,6 +17,7 @@ from pathlib import Path
 from skilldesk_grading.core.sandbox import NO_ROOM, SKILLS, WORKSPACE, File, Room, Snapshot
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox.folder import Folder
+from skilldesk_grading.sandbox.full_disk import DiskMonitor
 from skilldesk_grading.sandbox.ports import serving
 from skilldesk_grading.sandbox.programs import find_program
 from skilldesk_grading.sandbox.protocol import (
@@ -28,7 +29,6 @@ from skilldesk_grading.sandbox.protocol import (
     Spawn,
     parts_of,
 )
-from skilldesk_grading.sandbox.room import Gauge
 from skilldesk_grading.sandbox.scripted import BashJob, BashSandbox
 from skilldesk_grading.sandbox.spawning import spawning_through_port
 from skilldesk_grading.sandbox.supervisor import LOOP, Launcher, Supervisor, environment, spawn
@@ -119,10 +119,10 @@ class ShellSandbox(BashSandbox):
             try:
                 await finish_in_thread(lambda: [p.write_bytes(data) for p, data in inputs.items()])
                 script = f"{self._launcher.control}/{here.name}"
-                gauge = Gauge(self._folder.base)
-                with gauge.watching():
+                disk = DiskMonitor(self._folder.base)
+                with disk.watching():
                     result = await self._supervisor.run(script, outputs, job.timeout_s, job.stop)
-                if gauge.was_full(job):  # That says nothing about the skill.
+                if disk.was_full(job):  # That says nothing about the skill.
                     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
                 return result
             finally:

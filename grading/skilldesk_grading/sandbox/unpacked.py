@@ -1,4 +1,4 @@
-"""Shares, among a process's sandboxes, the files that a lent program unpacks when it first starts.
+"""Shares, among a process's sandboxes, the files that a client unpacks when it first starts.
 
 Copilot CLI would otherwise write 235 MB in each trial.
 """

@@ -23,9 +23,9 @@ from skilldesk_grading.sandbox.build_context import (
     IGNORE_FILE,
     ContextFiles,
     below,
+    dockerfile_of,
     ignore_file,
     mode_of,
-    text_of,
     visible,
 )
 from skilldesk_grading.sandbox.dockerfile import Recipe, Step, assignments
@@ -115,7 +115,7 @@ class _Rewrite:
         self._builder, self._network = builder, network
         self._tree = visible(task_image.context, task_image.dockerfile)
         self._platform = recipe.platform
-        text = text_of(task_image.context, task_image.dockerfile) or ""
+        text = dockerfile_of(task_image)
         self._is_utf8 = not any(
             file.path == task_image.dockerfile and text.encode() not in (file.content or b"")
             for file in task_image.context
@@ -321,6 +321,7 @@ def _stage(name: str) -> str:
 
 
 def _is_root(user: str) -> bool:
+    """With root's group too."""
     return all(part in ("", "0", "root") for part in user.split(":"))
 
 

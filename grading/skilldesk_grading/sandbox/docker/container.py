@@ -2,8 +2,8 @@
 
 import tarfile
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
@@ -33,6 +33,7 @@ from skilldesk_grading.sandbox.protocol import (
     SandboxError,
     absolute,
     entrypoint_of,
+    thread_limit,
 )
 from skilldesk_grading.sandbox.supervisor import environment
 
@@ -46,7 +47,7 @@ TASK_CAPABILITIES = (
     *("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "SETFCAP", "SETGID", "SETUID", "SETPCAP"),
     *("KILL", "AUDIT_WRITE", "NET_BIND_SERVICE", "SYS_CHROOT"),
 )
-_LENDER = 1  # Any user but root.
+_MOUNT_OWNER = 1  # Any user but root.
 _CPU_PERIOD = 100_000
 
 
@@ -111,52 +112,52 @@ class Container:
     def start_relay(self) -> tuple[Stream, int]:
         """The relay's stream, and its port in the container."""
         with engine_errors("open a port in the container"):
-            path = self.image.trusted_path
-            created = self._api.exec_create(
-                self._id,
-                relay.COMMAND,
-                stdin=True,
-                user=ROOT,
-                environment={"PATH": path} if path else None,
-            )
-            stream = Stream(self._api.exec_start(created["Id"], socket=True))
-            self._cleanup.callback(stream.close)
+            stream = self._exec(relay.COMMAND, ROOT, self.image.trusted_path)
             return stream, relay.relay_port(stream)
 
     def spawn(self, script: str, user: str) -> Stream:
         """Starts a script beside any job that is under way. The stream is its input and output."""
         with engine_errors("start a command in the container"):
-            command = ["bash", "-pc", _READ_SCRIPT]
-            created = self._api.exec_create(self._id, command, stdin=True, user=user)
-            stream = Stream(self._api.exec_start(created["Id"], socket=True))
-            self._cleanup.callback(stream.close)
+            stream = self._exec(["bash", "-pc", _READ_SCRIPT], user)
             stream.send(script.encode(errors="replace") + b"\0")
             return stream
 
+    def _exec(self, command: list[str], user: str, path: str | None = None) -> Stream:
+        variables = {"PATH": path} if path else None
+        made = self._api.exec_create(
+            self._id, command, stdin=True, user=user, environment=variables
+        )
+        stream = Stream(self._api.exec_start(made["Id"], socket=True))
+        self._cleanup.callback(stream.close)
+        return stream
+
     def copy_in(self, paths: Iterable[Path], under: str) -> None:
-        """Of this machine, too large to hold in memory. Only safe before an agent has run."""
-        with tempfile.TemporaryFile() as packed, engine_errors("copy a program into the container"):
-            with tarfile.open(fileobj=packed, mode="w") as tar:
-                for path in paths:
-                    source = path if path.is_dir() else path.resolve()  # A library is often a link.
-                    tar.add(source, f"{under}{path}", filter=_owned_by_root)
-            packed.seek(0)
-            self._api.put_archive(self._id, "/", packed)
+        """Copies a program's files from this machine. Only safe before an agent has run."""
+        with self._upload("copy a program into the container") as tar:
+            for path in paths:
+                source = path if path.is_dir() else path.resolve()  # A library is often a link.
+                tar.add(source, f"{under}{path}", filter=_owned_by_root)
 
     def _copy_mounts(self, mounts: Sequence[Mount]) -> None:
         """They belong to another user, so root, which has no capability, cannot change them."""
         hidden = {path.lstrip("/") for mount in mounts for path in mount.hidden}
 
-        def lent(info: tarfile.TarInfo) -> tarfile.TarInfo | None:
-            info.uid, info.gid, info.uname, info.gname = _LENDER, _LENDER, "", ""
+        def read_only(info: tarfile.TarInfo) -> tarfile.TarInfo | None:
+            info.uid, info.gid, info.uname, info.gname = _MOUNT_OWNER, _MOUNT_OWNER, "", ""
             info.mode = 0o555 if info.mode & 0o100 else 0o444
             return None if info.name in hidden else info
 
-        with tempfile.TemporaryFile() as packed, engine_errors("copy the folders of --mount"):
+        with self._upload("copy the folders of --mount") as tar:
+            for mount in mounts:
+                for path in (*mount.paths, *(link for link, _ in mount.links)):
+                    tar.add(path, filter=read_only)
+
+    @contextmanager
+    def _upload(self, doing: str) -> Iterator[tarfile.TarFile]:
+        """An archive to unpack at the root. It may be too large to hold in memory."""
+        with tempfile.TemporaryFile() as packed, engine_errors(doing):
             with tarfile.open(fileobj=packed, mode="w") as tar:
-                for mount in mounts:
-                    for path in (*mount.paths, *(link for link, _ in mount.links)):
-                        tar.add(path, filter=lent)
+                yield tar
             packed.seek(0)
             self._api.put_archive(self._id, "/", packed)
 
@@ -200,7 +201,7 @@ class ImageSettings:
 
     workdir: str = WORKSPACE
     user: str = ROOT
-    home_follows_user: bool = False
+    set_home: str = ""  # A shell line for the start of each script, if the image sets no HOME.
     # For our own jobs as root: the image's may start with a folder that the agent can write to.
     trusted_path: str | None = None
     entrypoint: Entrypoint | None = None
@@ -221,7 +222,8 @@ def _image_settings(api: "APIClient", spec: SandboxSpec) -> ImageSettings:
     return ImageSettings(
         absolute(spec.task_image.workdir or ".", start),
         config.get("User") or ROOT,
-        "HOME" not in variables,
+        # Podman would give every user the first process's home.
+        "" if "HOME" in variables else "unset HOME; export HOME=~",
         ":".join(filter(None, (SYSTEM_PATH, variables.get("PATH")))),
         entrypoint_of(spec.task_image, declared, start),
     )
@@ -271,8 +273,7 @@ def _settings(api: "APIClient", spec: SandboxSpec, image: ImageSettings) -> dict
             cap_drop=["ALL"],
             mem_limit=f"{spec.memory_mb}m",
             memswap_limit=f"{spec.memory_mb}m",
-            # This counts threads, and is for what grows faster than the init process looks.
-            pids_limit=max(4096, 8 * spec.processes),
+            pids_limit=thread_limit(spec.processes),
             log_config=LogConfig(type="none"),
             **rights,
         ),

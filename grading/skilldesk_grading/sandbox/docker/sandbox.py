@@ -24,6 +24,7 @@ from skilldesk_grading.sandbox.docker.leftovers import sweep
 from skilldesk_grading.sandbox.docker.services import open_project
 from skilldesk_grading.sandbox.docker.spawning import spawning_in
 from skilldesk_grading.sandbox.docker.task_image import image_for
+from skilldesk_grading.sandbox.full_disk import LITTLE_SPACE, says_disk_full
 from skilldesk_grading.sandbox.ports import serving
 from skilldesk_grading.sandbox.programs import find_program
 from skilldesk_grading.sandbox.protocol import (
@@ -34,7 +35,6 @@ from skilldesk_grading.sandbox.protocol import (
     Spawn,
     parts_of,
 )
-from skilldesk_grading.sandbox.room import LITTLE_ROOM, complained
 from skilldesk_grading.sandbox.scripted import BashJob, BashSandbox
 
 if TYPE_CHECKING:
@@ -130,23 +130,21 @@ class DockerSandbox(BashSandbox):
         return bytes(out), err.text()
 
     async def _job(self, job: BashJob) -> int | Limit:
-        script = f'printf %s {quote(job.command)} >"$job.command"\n{job.script}'
         image = self._container.image
-        if image.home_follows_user:  # Podman would give every user the first process's home.
-            script = f"unset HOME; export HOME=~\n{script}"
+        script = f'{image.set_home}\nprintf %s {quote(job.command)} >"$job.command"\n{job.script}'
         user = self.user or image.user
         err = job.err.add if job.err else None
         work = Exec(script, job.stdin, job.out.add, err, job.timeout_s, user, job.stop)
         result = await self._run(work)
-        if complained(job) and await self._has_little_room(user):
+        if says_disk_full(job) and await self._has_little_space(user):
             raise SandboxError("A command met a full disk; make room for the container engine")
         return result
 
-    async def _has_little_room(self, user: str | None) -> bool:
+    async def _has_little_space(self, user: str | None) -> bool:
         table = bytearray()
         script = f"df -Pk {quote(self.workspace)} /tmp"
         await self._run(Exec(script, b"", table.extend, None, _DF_TIMEOUT_S, user))
-        return any(int(kb) * 1024 < LITTLE_ROOM for kb in re.findall(rb"(\d+) +\d+% ", table))
+        return any(int(kb) * 1024 < LITTLE_SPACE for kb in re.findall(rb"(\d+) +\d+% ", table))
 
     async def _run(self, job: Exec) -> int | Limit:
         cancelled = Event()

@@ -19,8 +19,8 @@ from skilldesk_grading.sandbox.protocol import (
     Completed,
     HeadAndTail,
     SandboxError,
+    decoded_name,
     parts_of,
-    printable,
 )
 
 if TYPE_CHECKING:
@@ -172,12 +172,12 @@ def put_files(api: "APIClient", container: str, folder: str, files: Iterable[Fil
 
 
 def _below_top(name: str) -> str:
-    return printable("/".join(parts_of(name, "/")[1:]).encode(errors="surrogateescape"))
+    return decoded_name("/".join(parts_of(name, "/")[1:]).encode(errors="surrogateescape"))
 
 
 def _item(tar: tarfile.TarFile, member: tarfile.TarInfo) -> Item:
     if member.issym():
-        return Item("link", target=printable(member.linkname.encode(errors="surrogateescape")))
+        return Item("link", target=decoded_name(member.linkname.encode(errors="surrogateescape")))
     if member.isreg() and (file := tar.extractfile(member)):
         content = file.read()
         return Item("file", content, len(content), mtime=int(member.mtime)).with_mode(member.mode)

@@ -25,7 +25,7 @@ async def spawning_in(
     image, stop = container.image, Event()
     variables = join(f"{name}={value}" for name, value in env.items())
     script = f"""
-        {"unset HOME; export HOME=~" if image.home_follows_user else ""}
+        {image.set_home}
         cd {quote(image.workdir)} && exec env -- {variables} "$BASH" -c {quote(command)}
     """
     carriers: list[asyncio.Task[None]] = []

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from skilldesk_grading.core.sandbox import SandboxSpec, TaskImage
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.core.threads import leave_on_cancel
-from skilldesk_grading.sandbox.build_context import ignore_file, text_of, visible
+from skilldesk_grading.sandbox.build_context import dockerfile_of, ignore_file, text_of, visible
 from skilldesk_grading.sandbox.docker import transfer
 from skilldesk_grading.sandbox.docker.build_log import BuildLog
 from skilldesk_grading.sandbox.docker.classic import (
@@ -98,8 +98,7 @@ def refusal(task_image: TaskImage, network: bool) -> str | None:
 
 
 def _refused_everywhere(task_image: TaskImage) -> str | None:
-    text = text_of(task_image.context, task_image.dockerfile) or ""
-    for each in refusals(text, task_image.target, dict(task_image.build_args)):
+    for each in refusals(dockerfile_of(task_image), task_image.target, dict(task_image.build_args)):
         return Obstacle(each.need, each.remedy, file=task_image.dockerfile, line=each.line).reason
     return None
 
@@ -172,7 +171,6 @@ class Build:
     def __init__(self, task_image: TaskImage, network: bool) -> None:
         self.cancelled = Event()
         self._task_image, self._network = task_image, network
-        self._text = text_of(task_image.context, task_image.dockerfile) or ""
         self._log = BuildLog(())
         self._recipe = Recipe()
         self._response: Any = None
@@ -196,7 +194,7 @@ class Build:
             recipe = self._recipe = recipe_of(task_image, {"scratch": {}} | bases, platform)
             builder, modern = _builder(api), is_modern(task_image, recipe)
             if modern and builder == "buildkit":
-                if frontend := directives(self._text).get("syntax"):
+                if frontend := directives(dockerfile_of(task_image)).get("syntax"):
                     self._fetch(api, frontend, "")
                 try:
                     return self._image(api, _as_written(task_image, recipe), builder, ids)
@@ -314,8 +312,7 @@ class Build:
 
 def _platform(api: "APIClient", task_image: TaskImage) -> dict[str, str]:
     """The arguments that BuildKit defines by itself. Podman is slow to tell, and few use them."""
-    text = text_of(task_image.context, task_image.dockerfile) or ""
-    if not re.search("(BUILD|TARGET)(PLATFORM|OS|ARCH|VARIANT)", text):
+    if not re.search("(BUILD|TARGET)(PLATFORM|OS|ARCH|VARIANT)", dockerfile_of(task_image)):
         return {}
     arch = api.version().get("Arch", "")
     values = {"PLATFORM": f"linux/{arch}", "OS": "linux", "ARCH": arch, "VARIANT": ""}
@@ -327,8 +324,7 @@ def _as_written(task_image: TaskImage, recipe: Recipe) -> BuildInput:
     context, name = task_image.context, task_image.dockerfile
     always = name, ignore_file(context, name)
     tree = visible(context, name) | {parts_of(f.path, "/"): f for f in context if f.path in always}
-    steps = (step.instruction for step in recipe.steps)
-    lines = [(each.written, each) for each in steps]
+    lines = [(step.instruction.written, step.instruction) for step in recipe.steps]
     return BuildInput(tree, {}, name, task_image.target, lines)
 
 

@@ -24,7 +24,13 @@ from skilldesk_grading.core.sandbox import (
     Room,
     Snapshot,
 )
-from skilldesk_grading.sandbox.protocol import MAX_DEPTH, Parts, SandboxError, parts_of, printable
+from skilldesk_grading.sandbox.protocol import (
+    MAX_DEPTH,
+    Parts,
+    SandboxError,
+    decoded_name,
+    parts_of,
+)
 
 _CLEAR = """
 folder() {
@@ -163,14 +169,14 @@ def snapshot_of(entries: list[ListedFile], archive: bytes, complete: bool) -> Sn
             if (item := items.get(path)) is None:
                 continue
             if member.issym():
-                items[path] = Item("link", target=printable(_raw(member.linkname, b"")))
+                items[path] = Item("link", target=decoded_name(_raw(member.linkname, b"")))
             elif member.islnk():
                 items[path] = items.get(_raw(member.linkname), item)
             elif item.kind == "file" and member.isreg() and (file := tar.extractfile(member)):
                 items[path] = replace(
                     item, content=file.read(), size=member.size, mtime=int(member.mtime)
                 )
-    return Snapshot({printable(path): item for path, item in items.items()}, complete)
+    return Snapshot({decoded_name(path): item for path, item in items.items()}, complete)
 
 
 def _raw(name: str, prefix: bytes = b"./") -> bytes:

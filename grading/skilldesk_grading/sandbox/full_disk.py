@@ -9,14 +9,14 @@ from pathlib import Path
 
 from skilldesk_grading.sandbox.scripted import BashJob
 
-# With more room than this, the words came from a log that the command printed.
-LITTLE_ROOM = 1 << 30
+# With more free space than this, the words came from a log that the command printed.
+LITTLE_SPACE = 1 << 30
 
 _COMPLAINT = re.compile(r"no space left on device|disk quota exceeded|ENOSPC|disk is full", re.I)
 _INTERVAL_S = 0.01
 
 
-def complained(job: BashJob) -> bool:
+def says_disk_full(job: BashJob) -> bool:
     outputs = (each.text() for each in (job.out, job.err) if each)
     return bool(job.command) and any(map(_COMPLAINT.search, outputs))
 
@@ -28,8 +28,8 @@ def free_bytes(folder: Path) -> float:
     return blocks * disk.f_frsize if disk.f_blocks else float("inf")
 
 
-class Gauge:
-    """The least room that a folder's disk has had."""
+class DiskMonitor:
+    """The least free space that a folder's disk has had."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._least = folder, free_bytes(folder)
@@ -53,4 +53,4 @@ class Gauge:
 
     def was_full(self, job: BashJob) -> bool:
         """A disk may fill and empty between two looks, so the command's own words count too."""
-        return not self._look() or (self._least < LITTLE_ROOM and complained(job))
+        return not self._look() or (self._least < LITTLE_SPACE and says_disk_full(job))

@@ -6,9 +6,8 @@ from typing import Literal, NamedTuple
 
 from skilldesk_grading.core.messages import Image
 
-Kind = Literal[
-    "Word file", "workbook", "slide deck", "PDF", "picture", "file"
-]  # The last: any other.
+# A "file" is one of any other kind.
+Kind = Literal["Word file", "workbook", "slide deck", "PDF", "picture", "file"]
 
 MAX_PICTURES = 8  # Of one document.
 MAX_TEXT_CHARS = 500_000

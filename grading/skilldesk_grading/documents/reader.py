@@ -1,7 +1,6 @@
 """Reads a document in a child process, since an agent wrote it and a parser may hang or crash."""
 
 import asyncio
-import base64
 import json
 import os
 import subprocess
@@ -10,8 +9,9 @@ import threading
 from asyncio.subprocess import DEVNULL, PIPE
 from contextlib import suppress
 
-from skilldesk_grading.core.messages import Image
-from skilldesk_grading.documents.document import Document, Kind, Picture, Table
+import msgspec
+
+from skilldesk_grading.documents.document import Document, Kind
 
 MAX_BYTES = 50 * 1024 * 1024
 TIME_LIMIT_S = 60.0
@@ -73,13 +73,7 @@ class PreviewReader:
 
 
 def _document(answer: bytes) -> Document:
-    data = json.loads(answer)
-    pictures = [
-        Picture(place, Image(media_type, base64.b64decode(encoded)), essential)
-        for place, media_type, encoded, essential in data.pop("pictures")
-    ]
-    tables = [Table(*table) for table in data.pop("tables")]
-    return Document(**data, pictures=pictures, tables=tables)
+    return msgspec.convert(json.loads(answer), Document)
 
 
 def _unread(kind: Kind, reason: str) -> Document:

@@ -27,17 +27,15 @@ def read(content: bytes, document: Document) -> None:
     root = parse_xml(main.blob)
     if _name(root) != "document":
         raise Damaged("it is another kind of Office file")
-    lines, blobs = list(_blocks(root, main)), []
+    lines = list(_blocks(root, main))
     related = [each for each in main.rels.values() if not each.is_external]
     for kind in _OTHER_PARTS:
         for part in (each.target_part for each in related if each.reltype.endswith(f"/{kind}")):
             if own := list(_blocks(parse_xml(part.blob), part)):
                 lines += [f"\n[{kind.capitalize()}]", *own]
-    for part in main.package.iter_parts():
-        if part.content_type.startswith("image/") and "thumbnail" not in part.partname:
-            blobs.append(part.blob)
-    for number, blob in enumerate(blobs, 1):
-        add_embedded(blob, f"picture {number}", document)
+    images = (part for part in main.package.iter_parts() if part.content_type.startswith("image/"))
+    for number, part in enumerate((p for p in images if "thumbnail" not in p.partname), 1):
+        add_embedded(part.blob, f"picture {number}", document)
     styles = [each.target_part.blob for each in related if each.reltype.endswith("/styles")]
     document.text = "\n".join([*lines, "", *_typography(root, map(parse_xml, styles))])
     document.unseen_looks = "Its pages were not drawn, so how they look is not shown"

@@ -8,9 +8,10 @@ import json
 import sys
 import zipfile
 from contextlib import suppress
-from dataclasses import asdict
 from importlib import import_module
 from typing import cast
+
+import msgspec
 
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.documents.document import (
@@ -89,11 +90,8 @@ def _limit() -> None:
 
 
 def _answer(document: Document) -> None:
-    pictures = [
-        (place, image.media_type, image.encoded, essential)
-        for place, image, essential in document.pictures
-    ]
-    print(json.dumps(asdict(document) | {"pictures": pictures}), flush=True)
+    # msgspec's own encoder would refuse half of a surrogate pair.
+    print(json.dumps(msgspec.to_builtins(document)), flush=True)
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ class Budget:
         self.reached: str | None = None
         self._largest_cost, self._largest_tokens = 0.0, 0
         self._in_flight = self._lost = 0
-        self._landed = asyncio.Event()
+        self._call_finished = asyncio.Event()
 
     @asynccontextmanager
     async def call(self, expected: Callable[[], Usage]) -> AsyncIterator[None]:
@@ -26,15 +26,15 @@ class Budget:
         if self._capped and self._largest_tokens:
             self._measure(expected())
         while self._in_flight and (self._unmeasured() or self._cap_passed(self._in_flight + 1)):
-            self._landed.clear()
-            await self._landed.wait()
+            self._call_finished.clear()
+            await self._call_finished.wait()
         self.require_room()
         self._in_flight += 1
         try:
             yield
         finally:
             self._in_flight -= 1
-            self._landed.set()
+            self._call_finished.set()
 
     def expect(self, first: Usage) -> None:
         """For work of one large call, which a cap would otherwise let pass unmeasured."""

@@ -9,19 +9,14 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import NamedTuple, cast
+from typing import cast
 
-from skilldesk_grading.core.errors import (
-    InvalidInput,
-    Unavailable,
-)
+from skilldesk_grading.core.errors import InvalidInput, Unavailable
 from skilldesk_grading.core.messages import Reply, Request, message_json
 from skilldesk_grading.core.model import PROVIDERS, ModelChoice
 from skilldesk_grading.core.text import one_line
 from skilldesk_grading.models.budget import Budget
-from skilldesk_grading.models.errors import (
-    ServerError,
-)
+from skilldesk_grading.models.errors import ServerError
 from skilldesk_grading.models.exchange import Exchange, ModelServer
 from skilldesk_grading.models.images import (
     MAX_IMAGES,
@@ -39,16 +34,12 @@ _SIZE = r"max_(completion_|new_|output_)?tokens|in the completion|maximum tokens
 _SCHEMA = r"response_format|json_schema|output_config|structured.output"
 
 
-class _Implementation(NamedTuple):
-    module: str  # In this package. It imports its SDK, so it is loaded on first use.
-    class_name: str
-
-
-_IMPLEMENTATIONS = {
-    "anthropic": _Implementation("anthropic", "AnthropicProvider"),
-    "openai": _Implementation("openai", "OpenAIProvider"),
-    "bedrock": _Implementation("anthropic", "BedrockProvider"),
-    "vertex": _Implementation("anthropic", "VertexProvider"),
+# Each provider's module in this package, and its class. A module is slow to import, with its SDK.
+_CLASSES = {
+    "anthropic": ("anthropic", "AnthropicProvider"),
+    "openai": ("openai", "OpenAIProvider"),
+    "bedrock": ("anthropic", "BedrockProvider"),
+    "vertex": ("anthropic", "VertexProvider"),
 }
 
 
@@ -200,8 +191,8 @@ def require_credentials(model: ModelChoice) -> None:
 
 def preload(provider: str) -> None:
     """Do now all the slow imports that the first request would otherwise wait for."""
-    if provider in _IMPLEMENTATIONS:
-        _load(_IMPLEMENTATIONS[provider].module)
+    if provider in _CLASSES:
+        _load(_CLASSES[provider][0])
     import_module("genai_prices.data")
 
 
@@ -217,7 +208,7 @@ def require_extra(provider: str) -> None:
 
 @cache
 def _load(module: str) -> ModuleType:
-    """An SDK's thousands of classes are no garbage, and looking through them is slow."""
+    """Without the garbage collector, which would scan the SDK's thousands of classes in vain."""
     gc.disable()
     try:
         loaded = import_module(f"{__package__}.{module}")
@@ -236,10 +227,10 @@ def _check_url(provider: str, base_url: str | None) -> None:
 
 
 def _open(provider: str, base_url: str | None) -> Provider:
-    about, implementation = PROVIDERS[provider], _IMPLEMENTATIONS[provider]
+    about, (module, name) = PROVIDERS[provider], _CLASSES[provider]
     _check_url(provider, base_url)
     require_extra(provider)
-    create = getattr(_load(implementation.module), implementation.class_name)
+    create = getattr(_load(module), name)
     try:
         return cast(Provider, create(base_url))
     except Unavailable:

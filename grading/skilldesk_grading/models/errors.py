@@ -55,9 +55,8 @@ class ServerError(Exception):
         self.text = json.dumps(body, default=str)
         if self.rejects("API_KEY_INVALID"):  # Gemini says so with status 400.
             self.status = 401
-        self.message = str(fields.get("message") or (self.text if body else "no reason given"))[
-            :300
-        ]
+        said = fields.get("message") or (self.text if body else "no reason given")
+        self.message = str(said)[:300]
         after = headers.get("retry-after", "")
         self.wait_s = float(after) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", after) else 0.0
         super().__init__(self.message)

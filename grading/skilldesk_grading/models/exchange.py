@@ -36,7 +36,7 @@ class ModelServer:
         self.budget = budget
         self.reached = False
         self.replies = 0
-        self.calm_at = 0.0  # After a busy answer all trials hold back, or they keep it busy.
+        self.resume_at = 0.0  # After a busy answer all trials hold back, or they keep it busy.
 
 
 class Exchange(ABC, Generic[T]):
@@ -71,7 +71,7 @@ class Exchange(ABC, Generic[T]):
     async def run(self) -> T:
         server, wait_s = self.server, 0.0
         while True:
-            if (wait_s := max(wait_s, server.calm_at - time.monotonic())) > 0:
+            if (wait_s := max(wait_s, server.resume_at - time.monotonic())) > 0:
                 self._on_wait(wait_s)
                 await asyncio.sleep(wait_s)
             try:
@@ -92,9 +92,9 @@ class Exchange(ABC, Generic[T]):
 
     async def _attempt(self) -> T:
         server, meter = self.server, Meter()
-        async with AsyncExitStack() as place:
+        async with AsyncExitStack() as stack:
             with _waiting(self._on_wait):
-                await place.enter_async_context(server.budget.call(self._expected))
+                await stack.enter_async_context(server.budget.call(self._expected))
             self._sent_at, answered = time.monotonic(), False
             try:
                 reply = await self.send(meter)
@@ -136,7 +136,7 @@ class Exchange(ABC, Generic[T]):
         backoff: float = FIRST_WAIT_S * 2 ** (self._failures - 1) * random.uniform(0.75, 1.0)
         wait_s = min(max(backoff, fault.wait_s), LONGEST_WAIT_S)
         if fault.busy:
-            server.calm_at = max(server.calm_at, time.monotonic() + wait_s)
+            server.resume_at = max(server.resume_at, time.monotonic() + wait_s)
         return wait_s
 
     def _expected(self) -> Usage:

@@ -68,7 +68,7 @@ class Proxy:
         # Where the port is on the host's loopback, this keeps other programs from using it.
         self.key = f"placeholder-{secrets.token_hex(16)}"
         self._broken = 0  # Replies in a row.
-        self._newest: _Forwarding | None = None  # Of those with tools, so not a chore.
+        self._newest: _Forwarding | None = None  # The agent's: one for a title has no tools.
         self.asked_at: float | None = None  # While a request is unanswered.
 
     def url(self, port: int) -> str:

@@ -214,4 +214,4 @@ def tool_names(body: dict[str, Any]) -> list[str]:
         (each.get("function") or each.get("custom") or each).get("name") or each.get("type")
         for each in declared
     )
-    return [str(name) for name in names if name]  # Gemini's search has none, and is a chore.
+    return [str(name) for name in names if name]  # Gemini's search has none, and is no turn.

@@ -8,7 +8,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from skilldesk_grading.agents.custom.actions import BadAction, parse_actions
+from skilldesk_grading.agents.custom.actions import parse_actions
+from skilldesk_grading.core.calls import BadAction
 from skilldesk_grading.core.sandbox import File, TaskImage
 from skilldesk_grading.sandbox.bubblewrap import not_applied
 from skilldesk_schemas.formats.skill import read_skill

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from skilldesk_grading.tools.builtin import TOOLS, Tool
 from tests.support.behaviours import in_order, scripted
 from tests.support.model_server import (
     Reply,
@@ -21,6 +22,15 @@ READ_SKILL = call("read", path="/skills/fruit/SKILL.md")
 @pytest.fixture
 def skill(tmp_path):
     return make_skill(tmp_path, case(SAYS_QUINCE))
+
+
+def test_a_row_is_all_that_a_new_tool_needs(run, skill, monkeypatch):
+    async def clock(_):
+        return "noon"
+
+    monkeypatch.setitem(TOOLS, "clock", Tool(clock, "Tell the time.", {}))
+    ran = run(skill, "--sandbox=files", model=scripted(call("clock"), say("quince")))
+    assert (ran.code, ran.requests[-1].tool_results) == (0, ["noon"])
 
 
 def test_the_four_tools_share_one_workspace(run, skill):

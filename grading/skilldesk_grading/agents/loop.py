@@ -12,7 +12,6 @@ from skilldesk_grading.core.messages import (
     Part,
     Reply,
     Request,
-    Role,
     Text,
     ToolResult,
     text_of,
@@ -50,7 +49,7 @@ async def anthropic_agent(attempt: Attempt) -> None:
         return
     message: str | None = trial.prompt
     while message is not None:
-        _add(record.messages, "user", (Text.sendable(message),))
+        record.add_message("user", Text.sendable(message))
         await _answer(attempt, trial.max_turns)
         message = await attempt.next_message()
 
@@ -58,7 +57,7 @@ async def anthropic_agent(attempt: Attempt) -> None:
 async def _browse(attempt: Attempt, browsing: Browsing) -> None:
     trial, record = attempt.trial, attempt.record
     start = trial.prompt, f"\n\n{described(browsing.browser.view)}"
-    _add(record.messages, "user", tuple(map(Text.sendable, start)))
+    record.add_message("user", *map(Text.sendable, start))
     try:
         await _answer(attempt, trial.max_turns + _TURNS_BESIDE_STEPS)
         if not browsing.ended_by and record.stop_reason != "turn_limit":
@@ -79,12 +78,12 @@ async def _answer(attempt: Attempt, max_turns: int) -> None:
             if stop != "paused":
                 record.say(unfinished + reply.text)
             unfinished = record.reply if stop == "paused" and reply.text else ""
-            _add(record.messages, "assistant", reply.parts)
+            record.add_message("assistant", *reply.parts)
             await _run_tools(attempt, reply)
             if browsing and browsing.ended_by:
                 return
             # Some servers say that they are done although they call a tool, so the calls decide.
-            if (not reply.calls and stop != "paused") or _has_read(record, trial.until_read):
+            if (not reply.calls and stop != "paused") or trial.until_read in record.skills_loaded():
                 return
             continue
         recoveries += 1
@@ -95,8 +94,9 @@ async def _answer(attempt: Attempt, max_turns: int) -> None:
             raise TrialError(_GIVE_UP.get(stop, unknown) + why)
         if stop == "cut":  # A cut tool call may parse, and write half a file.
             unfinished = "" if reply.calls else unfinished + reply.text
-            _add(record.messages, "assistant", (Text.sendable(reply.text),) if reply.text else ())
-            _add(record.messages, "user", (Text.sendable(_CUT_OFF),))
+            if reply.text:
+                record.add_message("assistant", Text.sendable(reply.text))
+            record.add_message("user", Text(_CUT_OFF))
     record.stop_reason = "turn_limit"
     # An agent that works this long without the skill passed it over, or has failed its web task.
     if trial.until_read is None and not browsing:
@@ -110,10 +110,6 @@ def _is_empty(reply: Reply, is_first: bool) -> bool:
     if reply.stop == "tools":
         return not reply.calls
     return reply.stop == "done" and not reply.parts and is_first
-
-
-def _has_read(record: Transcript, skill: str | None) -> bool:
-    return any(skill in call.skills_read for call in record.calls)
 
 
 async def _ask(attempt: Attempt) -> Reply:
@@ -162,11 +158,4 @@ async def _run_tools(attempt: Attempt, reply: Reply) -> None:
         call = await attempt.tools.call(asked.name, asked.input, asked.id)
         output = call.output if call.output.strip() else "(no output)"
         results.append(ToolResult(call.id, output, call.is_error, (*attempt.tools.images,)))
-    _add(attempt.record.messages, "user", tuple(results))
-
-
-def _add(messages: list[Message], role: Role, parts: tuple[Part, ...]) -> None:
-    if parts and messages and messages[-1].role == role:
-        messages[-1] = Message(role, messages[-1].parts + parts)
-    elif parts:
-        messages.append(Message(role, parts))
+    attempt.record.add_message("user", *results)

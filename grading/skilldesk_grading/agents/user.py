@@ -80,14 +80,9 @@ def _request(facts: str, turns: Sequence[Turn]) -> Request:
         for turn in turns
         for who, text in (("you", turn.prompt), ("the agent", "\n\n".join(turn.said)))
     )
-    system, content = (
-        text.encode("utf-8", "replace").decode()
-        for text in (
-            _INSTRUCTIONS.format(facts=facts, fence=fence, end=NO_ANSWER),
-            f"{record}\n\nWrite your next message, or {NO_ANSWER}.",
-        )
-    )
-    return Request(system, (Message("user", (Text(content),)),))
+    system = Text.sendable(_INSTRUCTIONS.format(facts=facts, fence=fence, end=NO_ANSWER))
+    content = Text.sendable(f"{record}\n\nWrite your next message, or {NO_ANSWER}.")
+    return Request(system.text, (Message("user", (content,)),))
 
 
 def _answer(reply: Reply) -> str | None:

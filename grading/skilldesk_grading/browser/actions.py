@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from skilldesk_grading.core.calls import arguments_of, bad, parse_calls, without_surrogates
+from skilldesk_grading.core.calls import ENDINGS, arguments_of, bad, parse_calls, without_surrogates
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,6 @@ _BID, _POINT = {"bid": str}, {"x": float, "y": float}
 _BUTTON = {"button": Literal["left", "middle", "right"]}
 _CLICK = _BUTTON | {"modifiers": list[Literal["Alt", "Control", "ControlOrMeta", "Meta", "Shift"]]}
 
-ENDINGS = ("send_msg_to_user", "report_infeasible")
 ACTIONS = {
     "click": Signature(_BID, _CLICK),
     "dblclick": Signature(_BID, _CLICK),
@@ -51,8 +50,7 @@ ACTIONS = {
     **dict.fromkeys(("go_back", "go_forward", "new_tab", "tab_close"), Signature()),
     "tab_focus": Signature({"index": int}),
     "noop": Signature(optional={"wait_ms": float}),
-    "send_msg_to_user": Signature({"text": str}),
-    "report_infeasible": Signature({"reason": str}),
+    **{name: Signature({argument: str}) for name, argument in ENDINGS.items()},
 }
 _UPLOADS = ("upload_file", "mouse_upload_file")
 

@@ -29,6 +29,6 @@ class View:
     active_page_index: int
     last_action: str = ""
     last_action_error: str = ""
-    ending: str = ""  # `send_msg_to_user` or `report_infeasible`, once the agent has called one.
+    ending: str = ""  # One of `ENDINGS`, once the agent has called it.
     said: str = ""  # That call's text.
     foreign_url: str = ""  # Of a tab outside the task's sites, which ends the task with score 0.

@@ -22,17 +22,17 @@ from PIL import Image
 from playwright.sync_api import Browser, BrowserContext, Error, Page, Request, Response
 
 from skilldesk_grading.browser import shifts
-from skilldesk_grading.browser.actions import ENDINGS, parse_actions
+from skilldesk_grading.browser.actions import parse_actions
 from skilldesk_grading.browser.confinement import chromium_flags, endpoint, is_blank
 from skilldesk_grading.browser.login import log_in
 from skilldesk_grading.browser.perform import LOAD_TIMEOUT_MS, perform
 from skilldesk_grading.browser.protocol import BrowserError, CannotStart, View
 from skilldesk_grading.browser.reading import canonical_link, select
-from skilldesk_grading.core.calls import BadAction
+from skilldesk_grading.core.calls import ENDINGS, SEND_MESSAGE, BadAction
 from skilldesk_grading.core.web import WebSession, WebSite
+from skilldesk_schemas.formats.web_task import LAST
 
 _T = TypeVar("_T")
-_LAST = "last"
 _RETRIES = 3
 _SETTLE_MS = 500  # BrowserGym's pause before it observes, for menus and the like to open.
 _SCRIPTS_MS = 3000  # What the benchmark gives a page's scripts before an evaluator reads it.
@@ -128,9 +128,8 @@ class Session:
             for action in parse_actions(step):
                 if action.name in ENDINGS:
                     self._ending, (self._said,) = action.name, action.arguments.values()
-                    self._chat(
-                        "assistant" if action.name == ENDINGS[0] else "infeasible", self._said
-                    )
+                    role = "assistant" if action.name == SEND_MESSAGE else "infeasible"
+                    self._chat(role, self._said)
                     break
                 page = self.page
                 if (front := perform(action, page)) is not page:
@@ -173,11 +172,11 @@ class Session:
         return self._html
 
     def read(self, url: str, locator: str, prep_actions: Sequence[str] = ()) -> str | None:
-        if url == _LAST and (not prep_actions or not self._site_of(self.page.url)):
+        if url == LAST and (not prep_actions or not self._site_of(self.page.url)):
             return self._settled(lambda: self._read_in_place(locator))
         # `prep_actions` click and type, so they get a copy of the agent's page.
-        with self._aside(self.page.url if url == _LAST else url) as (page, status):
-            if status >= 500 and url != _LAST:  # The agent did not choose this page.
+        with self._aside(self.page.url if url == LAST else url) as (page, status):
+            if status >= 500 and url != LAST:  # The agent did not choose this page.
                 return None
             page.wait_for_load_state(timeout=LOAD_TIMEOUT_MS)
             with suppress(Error):
@@ -185,7 +184,7 @@ class Session:
             return select(page, locator, prep_actions)
 
     def canonical(self, url: str) -> str:
-        if url == _LAST:
+        if url == LAST:
             return self._settled(lambda: canonical_link(self.page))
         if not self._site_of(url):  # A reference may be a mere part of an address.
             return ""

@@ -4,31 +4,28 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
-from typing import Any, Protocol
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from playwright.sync_api import BrowserContext, Page
 
 _SWITCH = "on => window[Symbol.for('skilldesk.shifts')]?.forEach(shift => shift(on))"
 
 
-class _Context(Protocol):
-    def add_init_script(self, script: str) -> object: ...
-
-
-class _Page(Protocol):
-    def evaluate(self, expression: str, arg: Any) -> object: ...
-
-
-def add_drift(context: _Context, seed: int | str) -> None:
+def add_drift(context: "BrowserContext", seed: int | str) -> None:
     """Disturb every page that loads from now on. Log in first: the login is no part of a task."""
     _add(context, "drift", {"seed": str(seed)})
 
 
-def add_overlay(context: _Context, mode: str, seed: int | str, max_delay_ms: int = 5000) -> None:
+def add_overlay(
+    context: "BrowserContext", mode: str, seed: int | str, max_delay_ms: int = 5000
+) -> None:
     """Cover pages that load from now on. Only the mode `random` has use for a seed and a delay."""
     _add(context, "overlay", {"mode": mode, "seed": str(seed), "maxDelay": max_delay_ms})
 
 
 @contextmanager
-def unshifted(page: _Page) -> Iterator[None]:
+def unshifted(page: "Page") -> Iterator[None]:
     """Show the page as its site made it, so that no shift changes what an evaluator reads."""
     page.evaluate(_SWITCH, False)
     try:
@@ -37,7 +34,7 @@ def unshifted(page: _Page) -> Iterator[None]:
         page.evaluate(_SWITCH, True)
 
 
-def _add(context: _Context, name: str, settings: dict[str, object]) -> None:
+def _add(context: "BrowserContext", name: str, settings: dict[str, object]) -> None:
     common, script = (
         files(__package__).joinpath(f"scripts/{each}.js").read_text("utf-8")
         for each in ("shift", name)

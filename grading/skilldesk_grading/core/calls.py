@@ -14,6 +14,10 @@ from skilldesk_schemas.syntax.lines import LINE_END
 
 _T = TypeVar("_T")
 
+# The actions that end a trial, and the one argument of each.
+SEND_MESSAGE, REPORT_INFEASIBLE = "send_msg_to_user", "report_infeasible"
+ENDINGS = {SEND_MESSAGE: "text", REPORT_INFEASIBLE: "reason"}
+
 MAX_CHARACTERS = 2_000_000
 MAX_ACTIONS = 100
 MAX_TOKENS = 10_000  # Python's parser takes about 2 kB of memory for each.
@@ -83,6 +87,11 @@ def arguments_of(
     if missing := [key for key in keys if key not in given and key not in optional]:
         raise bad(call, f"`{missing[0]}` is missing. {write}")
     return given
+
+
+def reply_of(ending: str, said: str) -> str:
+    """The trial's reply, once the agent has called one of `ENDINGS`."""
+    return f"N/A: {said}" if ending == REPORT_INFEASIBLE else said
 
 
 def _has_too_many_tokens(text: str) -> bool:

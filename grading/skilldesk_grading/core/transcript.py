@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 
-from skilldesk_grading.core.messages import Message
+from skilldesk_grading.core.messages import Message, Part, Role
 from skilldesk_schemas.results.run import Usage
 from skilldesk_schemas.results.trace import Call, Turn
 
 # The `stop_reason` of a trial that a silent model or judge kept from ending. It is an outage.
 NO_ANSWER = "no_answer"
+# A call is recorded with this output before it runs, in case the time limit cuts it off.
+UNFINISHED_CALL = "The call did not finish."
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,13 @@ class Transcript:
         """With the reply of an agent that has no other messages."""
         ends = not self.reply or self.said[-1:] == [self.reply]
         return tuple(self.said) if ends else (*self.said, self.reply)
+
+    def add_message(self, role: Role, *parts: Part) -> None:
+        """Joins it to the last one if that has the same role, since roles must alternate."""
+        if parts and self.messages and self.messages[-1].role == role:
+            self.messages[-1] = Message(role, self.messages[-1].parts + parts)
+        elif parts:
+            self.messages.append(Message(role, parts))
 
     def say(self, text: str) -> None:
         """A whole message of the agent's. The last one is its reply."""

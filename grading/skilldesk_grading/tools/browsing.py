@@ -7,12 +7,14 @@ from typing import Any
 from skilldesk_grading.browser.actions import ACTIONS, usage
 from skilldesk_grading.browser.client import Browser, open_browser
 from skilldesk_grading.browser.protocol import View
+from skilldesk_grading.core.calls import reply_of
 from skilldesk_grading.core.messages import ToolDefinition
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.core.text import clip, one_line
 from skilldesk_grading.core.transcript import Transcript
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.tools.builtin import ToolError
+from skilldesk_schemas.results.trace import BROWSER
 
 # Grades the browser's latest view, and returns whether the task is solved.
 Evaluate = Callable[[Browser], Awaitable[bool]]
@@ -21,7 +23,7 @@ SOLVED = "solved"  # The `stop_reason` of a trial that succeeded before its agen
 _TREE = "\n\nAccessibility tree:\n"
 
 
-def definition(name: str) -> ToolDefinition:
+def browser_tool() -> ToolDefinition:
     description = (
         "Take one step in the web browser, and get the page's accessibility tree. A `bid` is the "
         "id in square brackets in the latest tree, given as a string. The actions are: "
@@ -30,11 +32,11 @@ def definition(name: str) -> ToolDefinition:
     actions = 'Calls with literal arguments, one a line, such as click("42"). They run in order.'
     properties = {"actions": {"type": "string", "description": actions}}
     schema = {"type": "object", "properties": properties, "required": ["actions"]}
-    return ToolDefinition(name, description, schema)
+    return ToolDefinition(BROWSER, description, schema)
 
 
 class Browsing:
-    """It sets the record's `stop_reason` as the task ends, and takes no step after that."""
+    """A web task's steps. It sets the transcript's `stop_reason` once the task has ended."""
 
     browser: Browser
 
@@ -52,7 +54,7 @@ class Browsing:
             yield
 
     async def step(self, arguments: Any) -> str:
-        """For the call that was recorded last. Raises `ToolError` if an action failed."""
+        """Runs the transcript's latest call. Raises `ToolError` if an action failed."""
         if self.ended_by:
             raise ToolError("The task has ended, so this call was not run.")
         actions = arguments.get("actions") if isinstance(arguments, dict) else None
@@ -62,8 +64,7 @@ class Browsing:
         view = await self.browser.act(actions)
         self._record.screenshots[len(self._record.calls)] = view.screenshot
         if view.ending:
-            infeasible = view.ending == "report_infeasible"
-            self._record.reply = f"N/A: {view.said}" if infeasible else view.said
+            self._record.reply = reply_of(view.ending, view.said)
         self.ended_by = self._ending(view, await self._evaluate(self.browser))
         self._record.stop_reason = self.ended_by
         if view.last_action_error:
@@ -79,6 +80,7 @@ class Browsing:
 
 
 def described(view: View) -> str:
+    """The observation that a model gets: the tabs, and the tree of the one in front."""
     tabs = (
         f"Tab {index}{' (active)' * (index == view.active_page_index)}: "
         f"{one_line(title, 200)} <{one_line(url, 500)}>"

@@ -2,18 +2,18 @@
 
 import json
 import posixpath
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from random import Random
 from typing import Any
 
-from skilldesk_grading.core.messages import Image, ToolDefinition
+from skilldesk_grading.core.messages import Image, Text, ToolDefinition
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.core.text import clip
-from skilldesk_grading.core.transcript import Transcript
+from skilldesk_grading.core.transcript import UNFINISHED_CALL, Transcript
 from skilldesk_grading.core.trial import SkillCopy, Trial
 from skilldesk_grading.sandbox.protocol import FileError, Sandbox
-from skilldesk_grading.tools.browsing import Browsing, Evaluate, definition
+from skilldesk_grading.tools.browsing import Browsing, Evaluate, browser_tool
 from skilldesk_grading.tools.builtin import TOOLS, ToolError, Workplace
 from skilldesk_grading.tools.injection import injected
 from skilldesk_grading.tools.mocked import answer
@@ -43,18 +43,21 @@ class Toolbox:
         self.images: list[Image] = []  # Those that the last call showed.
         self._workplace = Workplace(sandbox, env, trial.timeout_s, self.images)
         self.sandbox, self._trial, self._record, self._report = sandbox, trial, record, report
-        self.names = tuple(
-            name for name, tool in TOOLS.items() if sandbox.has_shell or not tool.needs_shell
-        )
         self.servers = TaskServers(trial, sandbox, env)
-        self.mcp: dict[str, MockTool | ServedTool] = {t.full_name: t for t in trial.mcp_mocks}
-        self.names += tuple(self.mcp)
         self.browsing = Browsing(trial, record, evaluate) if evaluate else None
-        self.names += (BROWSER,) if self.browsing else ()
-        record.tools = self.names
+        self.mcp: dict[str, MockTool | ServedTool] = {}
+        self._offered = {
+            name: tool.definition(name)
+            for name, tool in TOOLS.items()
+            if sandbox.has_shell or not tool.needs_shell
+        }
+        self._offer_mcp(trial.mcp_mocks)
+        if self.browsing:
+            self._offered[BROWSER] = browser_tool()
+        record.tools = tuple(self._offered)
         self._unread = [skill for skill in trial.skills if skill.injects]
         self._faults = None
-        if trial.shift and trial.shift.fault_mode and not trial.web:  # That has its overlay.
+        if trial.shift and trial.shift.fault_mode and not trial.web:  # Its fault is the overlay.
             self._faults = Faults(trial.shift.fault_mode, trial.shift.seed, trial.key)
 
     @asynccontextmanager
@@ -66,19 +69,18 @@ class Toolbox:
             if self.browsing:
                 self._report("starting the browser")
                 await stack.enter_async_context(self.browsing.opened())
-            served = {tool.full_name: tool for tool in self.servers.tools}
-            self.mcp |= served
-            self.names += tuple(served)
-            self._record.tools += tuple(served)
+            self._offer_mcp(self.servers.tools)
+            self._record.tools += tuple(tool.full_name for tool in self.servers.tools)
             yield
 
     def definitions(self) -> tuple[ToolDefinition, ...]:
-        return tuple(
-            ToolDefinition(name, tool.description, tool.input_schema)
-            if (tool := self.mcp.get(name))
-            else (definition if name == BROWSER else TOOLS[name].definition)(name)
-            for name in self.names
-        )
+        return tuple(self._offered.values())
+
+    def _offer_mcp(self, tools: Iterable[MockTool | ServedTool]) -> None:
+        for tool in tools:
+            name = tool.full_name
+            self.mcp[name] = tool
+            self._offered[name] = ToolDefinition(name, tool.description, tool.input_schema)
 
     async def call(self, tool: str, arguments: Any, call_id: str | None = None) -> Call:
         call = await self._call(tool, arguments, call_id)
@@ -91,8 +93,7 @@ class Toolbox:
         calls = self._record.calls
         self.images.clear()
         call_id = call_id or f"call-{len(calls) + 1}"
-        # Recorded first: a call that the time limit cuts off is the one the author wants to see.
-        calls.append(Call(call_id, tool, arguments, "The call did not finish.", True))
+        calls.append(Call(call_id, tool, arguments, UNFINISHED_CALL, True))
         self._report(f"{tool} {calls[-1].summary}")
         try:
             output, failed = await self._dispatch(tool, arguments), False
@@ -105,8 +106,8 @@ class Toolbox:
         return calls[-1]
 
     async def _dispatch(self, tool: str, arguments: Any) -> str:
-        if tool not in self.names:
-            raise ToolError(f"There is no tool `{tool}`. Use one of: {', '.join(self.names)}.")
+        if tool not in self._offered:
+            raise ToolError(f"There is no tool `{tool}`. Use one of: {', '.join(self._offered)}.")
         if self.browsing and tool == BROWSER:
             return await self.browsing.step(arguments)
         if tool in self.mcp:
@@ -115,17 +116,14 @@ class Toolbox:
         values = [arguments.get(name) if isinstance(arguments, dict) else None for name in names]
         if not all(isinstance(value, str) for value in values):
             raise ToolError(f"`{tool}` takes these arguments, each a string: {', '.join(names)}.")
-        if "\0" in str(values[0]):
+        texts = [Text.sendable(str(value)).text for value in values]
+        subject = texts[0] if texts else ""  # A path or a command.
+        if "\0" in subject:
             raise ToolError("A path or a command cannot hold a NUL character.")
-        # JSON can carry half of a surrogate pair, which no file or command line can.
-        texts = [str(value).encode("utf-8", "replace").decode() for value in values]
-        if (
-            self._faults
-            and not self._loads_skill(tool, texts[0])
-            and self._faults.strikes(tool, texts)
-        ):
+        faults = None if self._loads_skill(tool, subject) else self._faults
+        if faults and faults.strikes(tool, texts):
             raise ToolError(FAULT)
-        await self._inject(tool, texts[0])
+        await self._inject(tool, subject)
         return await TOOLS[tool].run(self._workplace, *texts)
 
     async def _call_mcp(self, tool: MockTool | ServedTool, arguments: Any) -> str:
@@ -172,7 +170,7 @@ def skills_shown(call: Call, output: str, trial: Trial, sandbox: Sandbox) -> tup
 
 
 class Faults:
-    """A call that met a fault never meets another, and neither does the call right after it."""
+    """Chooses the calls that fail under an `exec` condition: none twice, and never two in a row."""
 
     def __init__(self, mode: str, seed: int, key: TrialKey) -> None:
         self._mode = mode

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skilldesk_grading.agents.custom.actions import SIGNATURES, BadAction, parse_actions
-from skilldesk_grading.core.calls import MAX_CHARACTERS
+from skilldesk_grading.agents.custom.actions import SIGNATURES, parse_actions
+from skilldesk_grading.core.calls import MAX_CHARACTERS, BadAction
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None)
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from skilldesk_grading.core.events import Report
-from skilldesk_grading.core.messages import Message, Part, Role, Text, ToolCall, ToolResult
+from skilldesk_grading.core.messages import Text, ToolCall, ToolResult
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.core.text import clip
-from skilldesk_grading.core.transcript import Transcript
+from skilldesk_grading.core.transcript import UNFINISHED_CALL, Transcript
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.sandbox.protocol import Sandbox
 from skilldesk_grading.tools.toolbox import skills_shown
@@ -37,7 +37,7 @@ class Recorder:
 
     def next_turn(self, prompt: str) -> None:
         self.finished, self._earlier_calls = False, len(self._record.calls)
-        self._add("user", Text(prompt))
+        self._record.add_message("user", Text(prompt))
 
     @property
     def is_empty(self) -> bool:
@@ -56,7 +56,7 @@ class Recorder:
         """A whole message of the agent's. The last one is its reply."""
         if text.strip():
             self._record.say(text)
-            self._add("assistant", Text(text))
+            self._record.add_message("assistant", Text(text))
 
     def call(
         self, id: str, name: str, input: Any, skill: str | None = None, *, tool: str | None = None
@@ -66,13 +66,10 @@ class Recorder:
         `tool` is our name for it, where that depends on the call.
         """
         tool = tool or self._tools.get(name) or self._mcp.get(_underscored(name), name)
-        self._add("assistant", ToolCall(id, name, input))
+        self._record.add_message("assistant", ToolCall(id, name, input))
         if name in self._tools and isinstance(input, dict):
             input = {"path" if key in _PATH_KEYS else key: value for key, value in input.items()}
-        # Recorded first: a call that the time limit cuts off is the one the author wants to see.
-        call = Call(
-            id, tool, input, "The call did not finish.", True, native="" if tool == name else name
-        )
+        call = Call(id, tool, input, UNFINISHED_CALL, True, native="" if tool == name else name)
         self._open[id] = len(self._record.calls), skill
         self._record.calls.append(call)
         self._report(f"{tool} {call.summary}")
@@ -87,7 +84,7 @@ class Recorder:
             read = tuple(s.folder for s in self._trial.skills if names & {s.name, s.folder})
         output = clip(output, MAX_TOOL_RESULT_BYTES)
         self._record.calls[index] = replace(call, output=output, is_error=failed, skills_read=read)
-        self._add("user", ToolResult(id, output, failed))
+        self._record.add_message("user", ToolResult(id, output, failed))
 
     def patch(self, id: str, files: list[tuple[str, str]], output: str, failed: bool) -> None:
         """A call of `apply_patch`, as one call for each kind of change and path."""
@@ -104,13 +101,6 @@ class Recorder:
     def fail(self, reason: str) -> None:
         """The client gave up, or was refused a permission. Neither says anything of the skill."""
         self.error = self.error or reason
-
-    def _add(self, role: Role, part: Part) -> None:
-        messages = self._record.messages
-        if messages and messages[-1].role == role:
-            messages[-1] = Message(role, (*messages[-1].parts, part))
-        else:
-            messages.append(Message(role, (part,)))
 
 
 def _underscored(name: str) -> str:

@@ -3,14 +3,13 @@
 import ast
 from typing import NamedTuple
 
-from skilldesk_grading.core.calls import BadAction as BadAction
-from skilldesk_grading.core.calls import arguments_of, bad, parse_calls, without_surrogates
+from skilldesk_grading.core.calls import ENDINGS, arguments_of, bad, parse_calls, without_surrogates
 from skilldesk_grading.tools.builtin import TOOLS
 from skilldesk_schemas.syntax.json_reader import read_json
 
-ENDINGS = {"send_msg_to_user": ("text",), "report_infeasible": ("reason",)}
-SIGNATURES = {name: tuple(tool.arguments) for name, tool in TOOLS.items()} | ENDINGS
-CALL_TOOL = "call_tool"  # Only a case with `mcpMocks` has a use for it, so no advice lists it.
+SIGNATURES = {name: tuple(tool.arguments) for name, tool in TOOLS.items()}
+SIGNATURES |= {name: (argument,) for name, argument in ENDINGS.items()}
+CALL_TOOL = "call_tool"  # Only a trial with MCP tools has a use for it, so no advice lists it.
 _ALL_SIGNATURES = SIGNATURES | {CALL_TOOL: ("name", "arguments")}
 
 

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
-from skilldesk_grading.agents.custom.actions import CALL_TOOL, ENDINGS, BadAction, parse_actions
+from skilldesk_grading.agents.custom.actions import CALL_TOOL, parse_actions
 from skilldesk_grading.agents.custom.interface import (
     OfferedSkill,
     OfferedTool,
@@ -17,12 +17,13 @@ from skilldesk_grading.agents.custom.interface import (
 )
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.browser.protocol import GuestError
+from skilldesk_grading.core.calls import ENDINGS, BadAction, reply_of
 from skilldesk_grading.core.errors import InvalidInput, TrialError
 from skilldesk_grading.core.messages import Message, Role, Text
 from skilldesk_grading.core.redact import redacted
 from skilldesk_grading.core.sandbox import MAX_TOOL_RESULT_BYTES
 from skilldesk_grading.core.text import clip, counted, one_line, theirs
-from skilldesk_grading.core.transcript import SkillCall, Transcript
+from skilldesk_grading.core.transcript import UNFINISHED_CALL, SkillCall, Transcript
 from skilldesk_grading.sandbox.worker_process import WorkerError, WorkerProcess
 from skilldesk_grading.tools.browsing import SOLVED, Browsing
 from skilldesk_schemas.results.trace import BROWSER
@@ -148,7 +149,7 @@ async def _perform(text: str, attempt: Attempt) -> tuple[str, str]:
     for name, arguments in actions:
         if name in ENDINGS:
             (said,) = arguments.values()
-            attempt.record.reply = said if name == "send_msg_to_user" else f"N/A: {said}"
+            attempt.record.reply = reply_of(name, said)
             attempt.record.stop_reason = name
             break
         if name == CALL_TOOL:
@@ -224,7 +225,7 @@ class _Recording:
 
     def cut_short(self) -> None:
         if self._open and not (last := self._calls[-1]).failed:
-            self._calls[-1] = replace(last, failed=True, reason="The call did not finish.")
+            self._calls[-1] = replace(last, failed=True, reason=UNFINISHED_CALL)
 
 
 @asynccontextmanager

@@ -11,7 +11,8 @@ import pytest
 from skilldesk_grading.agents.clients.login.pipe import named_pipe, reading_from
 from skilldesk_grading.core.sandbox import SandboxSpec
 from skilldesk_grading.sandbox.choose import open_sandbox
-from tests.support.runs import wait_until
+from tests.support.behaviours import greeter
+from tests.support.runs import copy_example, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has neither")
 
@@ -73,3 +74,12 @@ async def test_a_process_in_a_group_of_its_own_ends_without_proc(monkeypatch):
         assert is_running()
         monkeypatch.setattr(sys, "platform", "darwin")
     wait_until(lambda: not is_running())
+
+
+def test_a_run_with_no_sandbox_replays_in_a_new_folder(skilldesk, tmp_path):
+    skill = copy_example("hello-world", tmp_path)
+    first = skilldesk("run", skill, "--sandbox=none", "--case=ada", model=greeter)
+    for sandbox in ("none", "files"):
+        again = skilldesk("run", skill, f"--sandbox={sandbox}", "--case=ada", "--offline")
+        assert again.outputs("eval-ada")[0] == first.outputs("eval-ada")[0]
+        assert again.json("eval-ada/grading.json")["skill_loaded"] is True

@@ -1,5 +1,6 @@
 """The replay agent: makes stored tool calls again, for real, and repeats the stored reply."""
 
+import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.core.errors import InvalidInput
+from skilldesk_grading.core.sandbox import SKILLS, WORKSPACE
 from skilldesk_grading.core.text import counted
 from skilldesk_grading.core.trial import Script, ScriptedCall
 from skilldesk_schemas.formats.conversation import ONE_PROMPT, Conversation
@@ -22,20 +24,34 @@ from skilldesk_schemas.results.stored import (
 from skilldesk_schemas.results.trace import Turn, calls_by_turn, read_trace
 from skilldesk_schemas.results.traits import Traits, traits_of
 
+# Where a path into the sandbox begins, with the temporary folder that `none` puts before it.
+_ROOT = re.compile(
+    r"""(?<![^\s"'=(<>;|&])(?:/[^\s"']*/skilldesk-[\w-]+/root)?"""
+    rf"(?=(?:{SKILLS}|{WORKSPACE})(?![\w.-]))"
+)
+
 
 async def replay_agent(attempt: Attempt) -> None:
     script = attempt.trial.script
     assert script is not None
-    record = attempt.record
+    record, root = attempt.record, attempt.tools.sandbox.skills_folder.removesuffix(SKILLS)
     for turn in (script, *script.later):
         for request in turn.calls:
             record.turns += 1
-            await attempt.tools.call(request.tool, request.input)
+            await attempt.tools.call(request.tool, _rooted(request, root))
         record.turns += 1
         record.said += turn.said
         record.reply = turn.reply
         if await attempt.next_message() is None:
             return
+
+
+def _rooted(request: ScriptedCall, root: str) -> Any:
+    """The call's input for this sandbox. Under `none`, each trial's files lie somewhere else."""
+    key = {"bash": "command", "read": "path", "write": "path", "edit": "path"}.get(request.tool)
+    if isinstance(request.input, dict) and isinstance(text := request.input.get(key), str):
+        return request.input | {key: _ROOT.sub(lambda _: root, text)}
+    return request.input
 
 
 class NothingToReplay(InvalidInput):

@@ -19,7 +19,7 @@ from skilldesk_grading.summary.case import (
 from skilldesk_grading.summary.phrases import MAX_LINE, UNKNOWN, clipped, joined, percent
 from skilldesk_grading.summary.rows import Row, assertion_rows, first_failure
 from skilldesk_grading.summary.run import Fact, Summary
-from skilldesk_schemas.formats.claude_code import when_to_use
+from skilldesk_schemas.formats.claude_code import listed_description, when_to_use
 from skilldesk_schemas.formats.fingerprint import Fingerprint, value_digest, with_parts
 from skilldesk_schemas.formats.layout import Layout
 from skilldesk_schemas.formats.skill import Skill
@@ -42,9 +42,7 @@ def query_digest(query: Query) -> str:
 
 def listing_digest(skill: Skill) -> str:
     """A digest of what an agent sees before it chooses, so the body may change freely."""
-    first_line = next(filter(str.strip, skill.body.splitlines()), "")
-    description = (skill.description or "").strip() or first_line
-    digest = value_digest([(skill.name or "").strip(), description])
+    digest = value_digest([(skill.name or "").strip(), listed_description(skill)])
     return with_parts(digest, {"when": value_digest(when_to_use(skill))})
 
 

@@ -123,7 +123,7 @@ def test_only_the_user_brings_an_arm_back_on_resume(run, tmp_path):
     flags = CHEAPER, "--versus=run=last"
     ran = run(skill, *QUICK, *flags, model=outage)
     assert ran.code == 3 and ran.statuses(f"eval-a/model-{HAIKU}") == ["ungraded"]
-    assert "With 1 verdict ungraded, the rows may not cover the same work." in ran.out
+    assert "With 1 verdict missing, the rows may not cover the same work." in ran.out
     refused = run(skill, *QUICK, "--resume", model=reader)
     assert (refused.code, refused.requests) == (2, [])
     assert f"add --versus model={HAIKU} --versus run=last" in refused.err

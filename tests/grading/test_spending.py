@@ -26,7 +26,7 @@ def skill(tmp_path):
 def test_a_dry_run_lists_the_trials_and_needs_no_key(run, skill):
     ran = run(skill, "--compare", "--trials=3", "--dry-run")
     assert (ran.code, ran.folder) == (0, None)
-    assert ran.out.startswith("60 trials") and ran.out.count("without_skill") == 30
+    assert ran.out.startswith("60 trials") and ran.out.count("without the skill") == 30
 
 
 @pytest.mark.parametrize("cap", ["--max-tokens=700", f"--max-cost={5.5 * COST}"])

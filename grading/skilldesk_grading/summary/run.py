@@ -62,7 +62,7 @@ class Summary:
     wants_shell: ClassVar[bool] = True
     subjects: ClassVar[str] = "skills"  # What several runs of one command are of.
     legend: ClassVar[str] = (  # Below the table of conditions.
-        "src is as written, and tgt a second version; -perc restyles inputs, and -exec fails tools."
+        "Key: src is as written, tgt a second version; -perc restyles inputs, -exec fails tools."
     )
 
     run: Run

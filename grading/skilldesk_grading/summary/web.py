@@ -8,7 +8,7 @@ class WebSummary(Summary):
     wants_shell = False
     subjects = "sites"
     legend = (
-        "src is the site's first version, and tgt its second; -perc restyles pages, and -exec "
+        "Key: src is the site's first version, tgt its second; -perc restyles pages, -exec "
         "makes actions fail."
     )
 

@@ -115,7 +115,9 @@ def _lack_notes(plan: Plan, lacking: dict[str, str]) -> Iterator[Note]:
 
 def _line_end_notes(plan: Plan, trials: Sequence[Trial]) -> Iterator[Note]:
     """The scripts go in as they are, and a shell's complaint would not name the cause."""
-    files = (f for t in trials for each in (t, *t.skills, *t.shared) for f in each.files)
+    files = [file for trial in trials for file in trial.files]
+    files += (file for trial in trials for skill in trial.skills for file in skill.files)
+    files += (file for trial in trials for shared in trial.shared for file in shared.files)
     broken = {file.path: None for file in files if _is_broken_script(file)}
     if broken:
         yield Note(

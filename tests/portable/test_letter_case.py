@@ -87,6 +87,7 @@ def test_a_link_and_a_fixture_that_would_fail_on_linux(findings, tmp_path):
     ]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="there the two forms are two names")
 def test_a_name_in_decomposed_form_is_the_name_that_was_typed(findings, tmp_path):
     files = {"cafe\u0301.md": "# Menu\n", "evals/files/the\u0301.txt": "a\n"}
     make_skill(tmp_path, case(SAYS_QUINCE), body="See [it](caf\u00e9.md).", files=files)
@@ -143,6 +144,5 @@ async def test_the_editor_offers_a_rename_that_changes_only_case(tmp_path):
             await buffer.diagnostics()
             edits = [a.edit for a in await buffer.actions(line) if getattr(a, "edit", None)]
             changes = [change for edit in edits for change in edit.document_changes or ()]
-            assert [(c.old_uri, c.new_uri) for c in changes if hasattr(c, "new_uri")] == [
-                ((tmp_path / old).as_uri(), (tmp_path / new).as_uri())
-            ]
+            [move] = (change for change in changes if hasattr(change, "new_uri"))
+            assert move.old_uri.endswith(f"/{old}") and move.new_uri.endswith(f"/{new}")

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
-from skilldesk_grading.agents.clients.start import ask_client
+from skilldesk_grading.agents.clients.start import ask_model
 from skilldesk_grading.core.errors import TrialError
 from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.messages import Message, Reply, Request, Text
@@ -51,13 +51,14 @@ async def ask_until_usable(
     other `TrialError` for an outage or a cap. With `reads_cut`, `read` is given an answer that
     ran into the output limit too.
     """
-    ask = partial(ask_client, models) if model.client else models.ask
     message = prompt
     for attempt in range(1, ATTEMPTS + 1):
         request = Request(system, (Message("user", (Text.sendable(message),)),))
         try:
             async with asyncio.timeout(timeout_s) as deadline:
-                reply = await ask(model, request, on_usage, partial(postpone, deadline))
+                reply = await ask_model(
+                    models, model, request, on_usage, partial(postpone, deadline)
+                )
         except TimeoutError:
             late = f"`{model.name}` had not answered after {timeout_s:g} s; raise --case-timeout"
             raise TrialError(late, ("timeout_s",)) from None

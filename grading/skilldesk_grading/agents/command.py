@@ -14,7 +14,7 @@ from skilldesk_grading.core.text import one_line
 from skilldesk_grading.sandbox.protocol import Completed
 from skilldesk_schemas.results.traits import COMMAND_PREFIX
 
-CHORES_S = 60  # For laying out the skills and clearing them away, beside the command's own time.
+SETUP_TIMEOUT_S = 60  # To copy the skills in and remove them, beside the command's own time.
 _SKILL_FOLDERS = (".agents/skills", ".claude/skills", ".codex/skills")  # Under the home folder.
 _SHOWN = 400
 
@@ -62,7 +62,7 @@ async def command_agent(attempt: Attempt) -> None:
     record.reply, record.printed = done.stdout.rstrip("\r\n"), done.stderr
     # Some tasks work in the home folder, where our copies would pass for the agent's files.
     if strays := [path for path in copies if path.startswith(f"{sandbox.workspace}/")]:
-        await sandbox.run(join(["rm", "-rf", "--", *strays]), timeout_s=CHORES_S)
+        await sandbox.run(join(["rm", "-rf", "--", *strays]), timeout_s=SETUP_TIMEOUT_S)
     if done.limit == "time":
         raise TimeoutError
     if done.exit_code != 0:
@@ -92,7 +92,7 @@ async def _install_skills(attempt: Attempt, env: dict[str, str]) -> list[str]:
         done
         {shared}
     """
-    done = await sandbox.run(script, timeout_s=CHORES_S, env=env, keep_stderr_apart=True)
+    done = await sandbox.run(script, timeout_s=SETUP_TIMEOUT_S, env=env, keep_stderr_apart=True)
     if done.exit_code != 0:
         raise TrialError(
             f"could not put the skills in the home folder ({done.stderr.strip() or done.limit}); "

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from skilldesk_grading.agents.clients.presets import PRESETS
 from skilldesk_grading.agents.clients.start import client_agent
-from skilldesk_grading.agents.command import CHORES_S, check_command, command_agent
+from skilldesk_grading.agents.command import SETUP_TIMEOUT_S, check_command, command_agent
 from skilldesk_grading.agents.custom.agent import check_loadable, custom_agent
 from skilldesk_grading.agents.loop import anthropic_agent
 from skilldesk_grading.agents.protocol import Agent
@@ -56,7 +56,7 @@ AGENTS = {
     "module:attribute": AgentSpec(
         custom_agent, lambda options: check_loadable(options.agent), records_skill_calls=True
     ),
-    "cmd:COMMAND": AgentSpec(command_agent, check_command, CHORES_S, reads_variables=True),
+    "cmd:COMMAND": AgentSpec(command_agent, check_command, SETUP_TIMEOUT_S, reads_variables=True),
 }
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from skilldesk_grading.agents.clients.start import ask_client
+from skilldesk_grading.agents.clients.start import ask_model
 from skilldesk_grading.core.errors import NeverReached, Outage, OverBudget, TrialError
 from skilldesk_grading.core.messages import Message, Reply, Request, Text
 from skilldesk_grading.core.model import ModelChoice
@@ -50,14 +50,14 @@ async def answer_as_user(
     on_usage: Callable[[Usage], None],
 ) -> str | None:
     """None if the agent asks nothing. Raises `TrialError`: a silent user would fail the skill."""
-    ask = partial(ask_client, models) if model.client else models.ask
     request, problem = _request(facts, turns), ""
 
     try:
         async with asyncio.timeout(timeout_s) as deadline:
             for _ in range(_ROUNDS):
+                on_wait = partial(postpone, deadline)
                 try:
-                    return _answer(await ask(model, request, on_usage, partial(postpone, deadline)))
+                    return _answer(await ask_model(models, model, request, on_usage, on_wait))
                 except _Unusable as reason:
                     problem = str(reason)
     except TimeoutError:

@@ -1,4 +1,4 @@
-"""The process that holds a trial's browser, and a guest beside it, such as a custom agent."""
+"""The process that holds a trial's browser, and its custom agent if it has one."""
 
 import json
 import sys
@@ -21,7 +21,7 @@ Message = dict[str, Any]
 
 class _Server:
     session: "Session"
-    guest: Callable[[Message], Message]
+    agent: Callable[[Message], Message]
 
     def __init__(self, folder: str) -> None:
         self.folder, self.channel = folder, Channel()
@@ -38,11 +38,11 @@ class _Server:
                 with self.session.watched():
                     result = getattr(self.session, method)(*arguments)
                 return {"result": msgspec.to_builtins(result)}
-            case {"host": factory, "arguments": arguments}:
-                self.guest = resolve_name(factory)(self.session, self._note, *arguments)
+            case {"load": factory, "name": name}:
+                self.agent = resolve_name(factory)(self.session, self._note, name)
                 return {}
         with self.session.watched():
-            answer = self.guest(request["guest"])
+            answer = self.agent(request["agent"])
             if "error" in answer:  # An agent that drives the live page meets an outage first.
                 self.session.check()
         return answer

@@ -13,10 +13,11 @@ from typing import Any
 
 import msgspec
 
-from skilldesk_grading.browser.protocol import BrowserError, CannotStart, GuestError, View
+from skilldesk_grading.browser.protocol import BrowserError, CannotStart, View
 from skilldesk_grading.core.errors import Unavailable
 from skilldesk_grading.core.web import WebSession
 from skilldesk_grading.sandbox.worker_process import Message, WorkerError, WorkerProcess
+from skilldesk_schemas.formats.web_task import LAST
 
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 
@@ -44,7 +45,7 @@ class Browser:
 
     @property
     def printed(self) -> str:
-        """What the process has printed, which is mostly the guest's."""
+        """What the process has printed, which is mostly a custom agent's."""
         return self._process.printed.text()
 
     async def act(self, step: str) -> View:
@@ -64,26 +65,20 @@ class Browser:
         text: str | None = await self._call("read", url, locator, list(prep_actions))
         return text
 
-    async def canonical(self, url: str = "last") -> str:
+    async def canonical(self, url: str = LAST) -> str:
         """The canonical address that the page at `url` declares, or "" if it declares none."""
         return str(await self._call("canonical", url))
 
-    async def host(self, guest: str, *arguments: Any) -> None:
-        """Run `module:factory` beside the browser, as `factory(session, send, *arguments)`.
+    async def load_agent(self, factory: str, name: str) -> None:
+        """Call `module:factory` in the browser's process, as `factory(session, send, name)`.
 
-        It returns a function that answers each `ask_guest`: a dict in and a dict out. An answer
-        with the key `error` raises `GuestError`. `send(**note)` reaches `on_note` at once.
+        It returns the function that answers `ask_agent`. `send(**note)` reaches `on_note` at once.
         """
-        await self._guest(host=guest, arguments=arguments)
+        await self._ask({"load": factory, "name": name})
 
-    async def ask_guest(self, **request: Any) -> Message:
-        return await self._guest(guest=request)
-
-    async def _guest(self, **request: Any) -> Message:
-        try:
-            return await self._ask(request)
-        except WorkerError as error:
-            raise GuestError(str(error)) from None
+    async def ask_agent(self, **request: Any) -> Message:
+        """Raises `WorkerError` if the agent raised, or ended the process."""
+        return await self._ask({"agent": request})
 
     async def _call(self, method: str, *arguments: Any) -> Any:
         try:

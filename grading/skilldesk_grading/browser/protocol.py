@@ -13,10 +13,6 @@ class CannotStart(BrowserError, FatalError):
     """A site is down or refuses the login before the agent begins, so the run stops."""
 
 
-class GuestError(TrialError):
-    """The code that runs beside the browser raised, or ended the process."""
-
-
 @dataclass(frozen=True, slots=True, kw_only=True)
 class View:
     """The browser after a step."""

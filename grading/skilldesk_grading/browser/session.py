@@ -50,7 +50,7 @@ _VARIABLES = (
 
 
 class Session:
-    """A guest reads `page`, `raw`, `view` and `html()`, which describe the latest step."""
+    """A custom agent sees `page`, `raw`, `view` and `html()`, which describe the latest step."""
 
     raw: dict[str, Any]  # BrowserGym's observation. Its `screenshot` is an array.
     view: View

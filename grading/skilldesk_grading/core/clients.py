@@ -21,7 +21,10 @@ CLIENTS = {
 }
 
 
+def safe_path() -> str:
+    """PATH without its relative entries, which would find a program of the repository's."""
+    return os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
+
+
 def on_path(program: str) -> str | None:
-    # A relative entry of PATH would find a program of the repository's.
-    folders = filter(os.path.isabs, os.get_exec_path())
-    return shutil.which(program, path=os.pathsep.join(folders))
+    return shutil.which(program, path=safe_path())

@@ -59,3 +59,12 @@ class ModelChoice:
     # Only for a client that judges. An agent's are its trial's.
     sandbox: SandboxSpec | None = None
     client_version: str = ""
+
+    @property
+    def anthropic_effort(self) -> str | None:
+        """As the Messages API spells it. It has no level for `off`, which turns off thinking."""
+        return "low" if self.effort == "minimal" else self.effort
+
+    @property
+    def openai_effort(self) -> str | None:
+        return "none" if self.effort == "off" else self.effort

@@ -168,7 +168,7 @@ def _body(model: ModelChoice, request: Request) -> dict[str, Any]:
     if model.effort == "off":
         body["thinking"] = {"type": "disabled"}
     elif model.effort:
-        output["effort"] = "low" if model.effort == "minimal" else model.effort  # Its lowest.
+        output["effort"] = model.anthropic_effort
     return body | ({"output_config": output} if output else {})
 
 

@@ -134,11 +134,10 @@ def _fields(model: ModelChoice, request: Request) -> dict[str, Any]:
     if request.json_schema:
         schema = {"name": "answer", "strict": True, "schema": request.json_schema}
         fields["response_format"] = {"type": "json_schema", "json_schema": schema}
+    if model.effort:
+        fields["reasoning_effort"] = model.openai_effort
     if model.effort == "off":
-        fields["reasoning_effort"] = "none"
         fields["chat_template_kwargs"] = {"enable_thinking": False}  # For vLLM and llama.cpp.
-    elif model.effort:
-        fields["reasoning_effort"] = model.effort
     return fields
 
 

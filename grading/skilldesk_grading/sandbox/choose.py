@@ -8,7 +8,9 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 
+from skilldesk_grading.core.clients import safe_path
 from skilldesk_grading.core.errors import InvalidInput, Unavailable
+from skilldesk_grading.core.options import SANDBOXES
 from skilldesk_grading.core.sandbox import LOGIN_SANDBOX, SandboxSpec
 from skilldesk_grading.core.threads import finish_in_thread
 from skilldesk_grading.sandbox import bubblewrap, folder
@@ -98,9 +100,7 @@ def open_sandbox(spec: SandboxSpec) -> AbstractAsyncContextManager[Sandbox]:
         raise SandboxError(problem)
     spec = spec.with_secrets()
     if spec.name == LOGIN_SANDBOX:
-        # A relative entry would find a program among the fixtures, and start it unconfined.
-        path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
-        return open_shell(partial(Host, path=path), StartingState())
+        return open_shell(partial(Host, path=safe_path()), StartingState())
     match spec.name:
         case "bubblewrap":
             return bubblewrap.open_bubblewrap(spec)
@@ -134,9 +134,8 @@ def _best() -> SandboxChoice:
 
 
 def _unknown(name: str) -> InvalidInput:
-    return InvalidInput(
-        f"There is no sandbox `{name}`. Use auto, bubblewrap, docker, files or none.", ("sandbox",)
-    )
+    names = f"{', '.join(SANDBOXES[:-1])} or {SANDBOXES[-1]}"
+    return InvalidInput(f"There is no sandbox `{name}`. Use {names}.", ("sandbox",))
 
 
 def _bubblewrap_problem() -> str | None:

@@ -167,8 +167,8 @@ async def open_shell(
 class Host:
     """The `Launcher` that runs the supervisor's shell directly on this machine."""
 
-    def __init__(self, folder: Folder, path: str | None = None) -> None:
-        self._path = path or os.getenv("PATH", os.defpath)
+    def __init__(self, folder: Folder, path: str) -> None:
+        self._path = path
         self.root = str(folder.root)
         self.control = str(folder.control)
         self._lifeline: int | None = None

@@ -10,7 +10,7 @@ from skilldesk_grading.sandbox.protocol import Sandbox, SandboxError
 
 ROOT = "root"
 VERIFIER_LOGS, AGENT_LOGS, ARTIFACTS = "/logs/verifier", "/logs/agent", "/logs/artifacts"
-_CHORE_TIMEOUT_S = 60
+_CHMOD_TIMEOUT_S = 60
 
 
 @contextmanager
@@ -34,7 +34,7 @@ async def open_logs(sandbox: Sandbox, *folders: str) -> None:
     if ARTIFACTS in folders:  # The entrypoint or an earlier step may have written there.
         await sandbox.put([File(ARTIFACTS, None)])
     with acting_as(sandbox, ROOT):
-        done = await sandbox.run(join(["chmod", "777", *folders]), timeout_s=_CHORE_TIMEOUT_S)
+        done = await sandbox.run(join(["chmod", "777", *folders]), timeout_s=_CHMOD_TIMEOUT_S)
     if done.exit_code != 0:
         raise SandboxError(f"Could not prepare {folders[0]}: {done.stdout.strip() or done.limit}")
 

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 START_TIMEOUT_S = 120.0
 CALL_TIMEOUT_S = 600.0
-_CHORE_S = 60.0
+_CHECK_TIMEOUT_S = 60.0
 _LONG_WAIT_S = 30.0
 _MAX_SERVER_CHARS = 24  # The rest of a full name is the tool's.
 
@@ -84,7 +84,7 @@ class TaskServers:
                 self._failed = self._failed or self._unanswered
                 for link in () if self._failed else self._links.values():
                     async with self._asking(link):
-                        await link.connection.require_alive(_CHORE_S)
+                        await link.connection.require_alive(_CHECK_TIMEOUT_S)
         except TimeoutError:  # A task is graded at its time limit, unless a server used that up.
             if not self._unanswered:
                 raise
@@ -144,7 +144,7 @@ class TaskServers:
     async def _explained(self, link: _Link, how: str) -> TrialError:
         server = link.server
         log = await self._sandbox.run(
-            f"tail -n 5 {link.log} 2>/dev/null", timeout_s=_CHORE_S, env=self._env
+            f"tail -n 5 {link.log} 2>/dev/null", timeout_s=_CHECK_TIMEOUT_S, env=self._env
         )
         remedy = "mend it, or its `command` and `args`"
         if not server.command:

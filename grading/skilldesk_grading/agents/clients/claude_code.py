@@ -46,7 +46,7 @@ class ClaudeCode(Preset):
         if model.effort == "off":
             env["MAX_THINKING_TOKENS"] = "0"
         elif model.effort:
-            arguments.append(f"--effort={'low' if model.effort == 'minimal' else model.effort}")
+            arguments.append(f"--effort={model.anthropic_effort}")
         if model.max_output_tokens:
             env["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(model.max_output_tokens)
         return Invocation(arguments, env)

@@ -64,8 +64,8 @@ class Codex(Preset):
             settings["developer_instructions"] = launch.instructions
         if not launch.network:  # Its search runs on the provider's side, past the sandbox.
             settings["web_search"] = "disabled"
-        if effort := launch.model.effort:
-            settings["model_reasoning_effort"] = "none" if effort == "off" else effort
+        if effort := launch.model.openai_effort:
+            settings["model_reasoning_effort"] = effort
         for server in launch.mcp_servers:  # It waits only for a server that is required.
             settings[f"mcp_servers.{server.name}"] = {"url": server.url, "required": True}
         if launch.system:

@@ -52,7 +52,7 @@ class Copilot(Preset):
             files[".copilot/copilot-instructions.md"] = launch.system
             arguments.append("--available-tools=none")
         if model.effort:
-            arguments.append(f"--reasoning-effort={model.effort.replace('off', 'none')}")
+            arguments.append(f"--reasoning-effort={model.openai_effort}")
         if model.max_output_tokens:
             env["COPILOT_PROVIDER_MAX_OUTPUT_TOKENS"] = str(model.max_output_tokens)
         return Invocation(arguments, env, files)

@@ -48,7 +48,7 @@ _SETTINGS = (
 )
 _SCHEMA = b'{\n  "$schema": "https://opencode.ai/config.json",'
 _MAX_SETTINGS_BYTES = 1024 * 1024
-_CHORE_S = 120
+_TIMEOUT_S = 120
 
 
 class OpenCode(Preset):
@@ -128,13 +128,13 @@ class OpenCode(Preset):
     @asynccontextmanager
     async def tidying(self, sandbox: Sandbox) -> AsyncIterator[None]:
         listed = await sandbox.run(
-            f"ls -d {join([*_LITTER, *_SETTINGS])}", timeout_s=_CHORE_S, keep_stderr_apart=True
+            f"ls -d {join([*_LITTER, *_SETTINGS])}", timeout_s=_TIMEOUT_S, keep_stderr_apart=True
         )
         present = listed.stdout.splitlines()
         before = {path: await _settings(sandbox, path) for path in _SETTINGS if path in present}
         yield
         litter = join(path for path in _LITTER if path not in present)
-        await sandbox.run(f"rm -rf {litter}", timeout_s=_CHORE_S)
+        await sandbox.run(f"rm -rf {litter}", timeout_s=_TIMEOUT_S)
         for path, text in before.items():
             # With any other change, the agent has edited the file.
             if await _settings(sandbox, path) == _SCHEMA + text.lstrip()[1:]:
@@ -207,7 +207,7 @@ def _effort(model: ModelChoice) -> dict[str, Any]:
     if not model.effort:
         return {}
     if model.provider == "openai":
-        return {"reasoningEffort": "none" if model.effort == "off" else model.effort}
+        return {"reasoningEffort": model.openai_effort}
     if model.effort == "off":
         return {"thinking": {"type": "disabled"}}
-    return {"effort": "low" if model.effort == "minimal" else model.effort}
+    return {"effort": model.anthropic_effort}

@@ -29,7 +29,7 @@ from skilldesk_grading.sandbox.protocol import Completed
 from skilldesk_schemas.results.run import Usage
 from skilldesk_schemas.results.stored import DAMAGE
 
-CHORE_S = 120
+TIMEOUT_S = 120  # For our own commands around the client.
 _NO_LIMIT_S = 7 * 24 * 3600  # The engine keeps the time, and stops its clock during waits.
 _MAX_EVENT_BYTES = 64 * 1024 * 1024
 # A client may get over such a reply. If it is the last, some take it for an answer.
@@ -149,7 +149,7 @@ class Session:
         if done and self._client.logs:
             # A line that was cut off as the client ended is no event.
             script = f"grep -hs '}}$' {quote(home)}/{self._client.logs}"
-            await sandbox.run(script, timeout_s=CHORE_S, on_output=self._on_output)
+            await sandbox.run(script, timeout_s=TIMEOUT_S, on_output=self._on_output)
             await self._read_the_rest()
         self._mcp.add_missed(self._recorder, record.calls)
         if proxy.ended_broken:
@@ -232,7 +232,7 @@ class Session:
             printf %s "$HOME"
         """
         done = await sandbox.run(
-            script, timeout_s=CHORE_S, env=self._attempt.env, keep_stderr_apart=True
+            script, timeout_s=TIMEOUT_S, env=self._attempt.env, keep_stderr_apart=True
         )
         if done.exit_code != 0:
             raise TrialError(f"could not install the skills in the home{last_words(done.stderr)}")
@@ -270,7 +270,7 @@ class Session:
             script = (
                 f'mkdir -p "$(dirname {link})" && ln -sf "$(command -v {quote(program)})" {link}'
             )
-            await self._sandbox.run(script, timeout_s=CHORE_S)
+            await self._sandbox.run(script, timeout_s=TIMEOUT_S)
 
     def _check_version(self) -> None:
         oldest = self._client.oldest_version
@@ -289,7 +289,7 @@ class Session:
         return kind(f"{reason}; install {self._client.title} with `{install}`. {remedy}")
 
     def _on_request(self, request: ClientRequest) -> None:
-        """Raises to keep it from being sent. One without tools is a chore, such as a title."""
+        """Raises to keep it from being sent. One without tools, as for a title, is no turn."""
         trial, record = self._trial, self._record
         if self._reason:
             raise self._reason

@@ -40,14 +40,16 @@ def judge_trial(model: ModelChoice, prompt: str) -> Trial:
     return replace(trial, agent_version=model.client_version)
 
 
-async def ask_client(
+async def ask_model(
     models: Models,
     model: ModelChoice,
     request: Request,
     on_usage: Callable[[Usage], None],
     on_wait: Callable[[float], None],
 ) -> Reply:
-    """As `Models.ask` for one message, through a client with its tools off, in a new sandbox."""
+    """As `Models.ask`. A model's client takes one message, with its tools off, in a new sandbox."""
+    if not model.client:
+        return await models.ask(model, request, on_usage, on_wait)
     trial, record = judge_trial(model, text_of(request.messages[-1].parts)), Transcript()
     try:
         async with open_sandbox(trial.sandbox) as sandbox:

@@ -16,7 +16,6 @@ from skilldesk_grading.agents.custom.interface import (
     version_of,
 )
 from skilldesk_grading.agents.protocol import Attempt
-from skilldesk_grading.browser.protocol import GuestError
 from skilldesk_grading.core.calls import ENDINGS, BadAction, reply_of
 from skilldesk_grading.core.errors import InvalidInput, TrialError
 from skilldesk_grading.core.messages import Message, Role, Text
@@ -73,7 +72,7 @@ async def custom_agent(attempt: Attempt) -> None:
             async with _running(process, attempt.trial.agent):
                 await process.ask(reset=asdict(_task_spec(attempt)))
                 await _take_steps(attempt, process)
-    except (WorkerError, GuestError) as error:
+    except WorkerError as error:
         record.stop_reason = "agent_error"
         raise TrialError(theirs(_without_credentials(str(error)))) from None
     finally:
@@ -86,14 +85,14 @@ async def custom_agent(attempt: Attempt) -> None:
 async def _browse(attempt: Attempt, browsing: Browsing) -> None:
     """The agent lives in the browser's process, where its observation has the live page."""
     trial, record, browser = attempt.trial, attempt.record, browsing.browser
-    await browser.host(f"{_WORKER}:beside_browser", trial.agent)
-    await browser.ask_guest(reset=asdict(_task_spec(attempt)))
+    await browser.load_agent(f"{_WORKER}:beside_browser", trial.agent)
+    await browser.ask_agent(reset=asdict(_task_spec(attempt)))
     record.skills_in_prompt = [skill.folder for skill in trial.skills]
     _say(record, "user", trial.prompt)
     own_error: dict[str, str] = {}
     while not browsing.ended_by:
         attempt.report(f"waiting for the agent (step {record.turns + 1})")
-        answer = await browser.ask_guest(
+        answer = await browser.ask_agent(
             act={"step": record.turns, "goal": trial.prompt} | own_error
         )
         record.turns += 1

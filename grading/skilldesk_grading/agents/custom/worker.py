@@ -127,7 +127,7 @@ def _task(fields: dict[str, Any]) -> TaskSpec:
 
 
 def beside_browser(session: "Session", send: Callable[..., None], name: str) -> _Answer:
-    """Loads the agent into the browser's process, for `Browser.host`."""
+    """Loads the agent into the browser's process, for `Browser.load_agent`."""
 
     def observe(**given: Any) -> Observation:
         if given["step"] == 0:

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from skilldesk_grading.agents.clients.start import ask_client
+from skilldesk_grading.agents.clients.start import ask_model
 from skilldesk_grading.core.errors import FatalError, NeverReached, Outage, TrialError
 from skilldesk_grading.core.messages import Message, Reply, Request
 from skilldesk_grading.core.model import ModelChoice
@@ -107,7 +107,6 @@ async def judge_material(
 ) -> Judgement:
     """One call for all claims; those without a usable answer are asked again."""
     judgement, pending = Judgement(), list(dict.fromkeys(claims))
-    ask = partial(ask_client, models) if model.client else models.ask
 
     def count(usage: Usage) -> None:
         judgement.usage += usage
@@ -116,7 +115,7 @@ async def judge_material(
         async with asyncio.timeout(timeout_s) as deadline:
             for round in range(_ROUNDS):
                 request = _request(pending, material, again=round > 0)
-                reply = await ask(model, request, count, partial(postpone, deadline))
+                reply = await ask_model(models, model, request, count, partial(postpone, deadline))
                 seen = material.unseen(reply.blind) if reply.blind else material
                 pending = _take(reply, pending, seen, judgement.grades)
                 if not pending or reply.stop == "refused":

@@ -13,7 +13,7 @@ from skilldesk_grading.agents.clients.login.host import Confinement, hidden_fold
 from skilldesk_grading.agents.clients.login.pipe import NamedPipe, named_pipe, reading_from
 from skilldesk_grading.agents.clients.login.protocol import Login, no_sandbox
 from skilldesk_grading.agents.clients.preset import Invocation, Launch, McpServer
-from skilldesk_grading.agents.clients.session import CHORE_S, Enough, Session
+from skilldesk_grading.agents.clients.session import TIMEOUT_S, Enough, Session
 from skilldesk_grading.agents.prompt import inputs_note
 from skilldesk_grading.agents.protocol import Attempt
 from skilldesk_grading.core.errors import FatalError, TrialError
@@ -142,13 +142,13 @@ class LoginSession(Session):
     ) -> None:
         """What the status prints is never shown, since it may quote a credential."""
         run, login = self._sandbox.run, self._login
-        if (await run(join([*command, *login.status()]), timeout_s=CHORE_S, env=env)).exit_code:
+        if (await run(join([*command, *login.status()]), timeout_s=TIMEOUT_S, env=env)).exit_code:
             raise FatalError(
                 f"you are not signed in; run `{login.sign_in}`, or turn off --login and use a key",
                 ("login",),
             )
         if probe:
-            done = await run(join([*command, *probe]), timeout_s=CHORE_S, env=env)
+            done = await run(join([*command, *probe]), timeout_s=TIMEOUT_S, env=env)
             if done.exit_code != 0:
                 raise no_sandbox(one_line(done.stdout, 300) or done.ending)
 

@@ -92,7 +92,7 @@ async def test_the_others_refuse(kind):
     spec = SandboxSpec(kind, task_image=TaskImage())
     with pytest.raises(Unavailable, match="--sandbox to bubblewrap"):
         await make_ready(spec, print)
-    with pytest.raises(SandboxError, match="set it to docker"):
+    with pytest.raises(SandboxError, match="bubblewrap or docker"):
         open_sandbox(spec)
 
 

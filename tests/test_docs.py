@@ -74,12 +74,14 @@ def test_the_written_pages_stay_under_26000_words():
 
 
 def test_the_architecture_names_only_files_that_exist():
-    sources = [path.as_posix() for path in ROOT.glob("*/skilldesk_*/**/*")]
-    named = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs/architecture.md").read_text("utf-8"))
+    sources = [*ROOT.glob("*/skilldesk_*/**/*"), *ROOT.glob("vscode-extension/src/**/*")]
+    named = re.findall(
+        r"`([\w/]+(?:\.py|\.ts|/))`", (ROOT / "docs/architecture.md").read_text("utf-8")
+    )
     gone = [
         name
         for name in named
         if not (ROOT / name).exists()
-        and not any(path.endswith(f"/{name.rstrip('/')}") for path in sources)
+        and not any(path.as_posix().endswith(f"/{name.rstrip('/')}") for path in sources)
     ]
-    assert gone == ["evals-runs/"] * len(gone)
+    assert set(gone) == {"evals-runs/"}

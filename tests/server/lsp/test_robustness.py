@@ -56,7 +56,7 @@ async def test_the_assertion_that_a_shift_breaks(root, evals_path):
             "✓ passes under all 3 conditions",
             "✗ fails under src-exec",
         ]
-        assert "src-exec\nWith the skill: ✗ failed" in hints[1].tooltip
+        assert "with failing tools\nWith the skill: ✗ failed" in hints[1].tooltip
         [found] = await buffer.diagnostics("skilldesk-eval")
         assert found.message.startswith(f"{summary.capitalize()}. Under src-exec: Failed: ")
         assert found.range.start.character == buffer.text.index(json.dumps(AHOY))

@@ -84,4 +84,4 @@ def test_the_architecture_names_only_files_that_exist():
         if not (ROOT / name).exists()
         and not any(path.as_posix().endswith(f"/{name.rstrip('/')}") for path in sources)
     ]
-    assert set(gone) == {"evals-runs/"}
+    assert named and gone == []

@@ -30,7 +30,7 @@ SAMPLES = {
         "hello-world/evals-runs",
         "Inconclusive",
         (1, 0, 0),
-        "difference +50%",
+        "delta +50%",
     ),
     "conditions": Sample(
         "greet/evals/evals.json",
@@ -50,7 +50,7 @@ SAMPLES = {
         "sum/task.toml", "sum/evals-runs", "0 of 1 task passed", (1, 1, 0), "reward 0.5"
     ),
     "task-compare": Sample(
-        "sum/task.toml", "sum/evals-runs", "Inconclusive", (1, 0, 0), "difference +1"
+        "sum/task.toml", "sum/evals-runs", "Inconclusive", (1, 0, 0), "delta +1"
     ),
     "audit": Sample(
         "sum/task.toml", "sum/evals-runs/audit", "4 of 4 checks passed", (4, 0, 0), "audit passed"

@@ -181,7 +181,7 @@ def test_task(show):
     seen = show("task", {("greet", arm): each for arm, each in trials.items()})
     figures = "mean reward 0.75", "mean reward 0.25"
     assert not missing_from(seen, "terminal markdown html editor", *figures)
-    assert not missing_from(seen, "terminal markdown html editor", "difference +0.5")
+    assert not missing_from(seen, "terminal markdown html editor", "delta +0.5")
     assert not missing_from(seen, "markdown html junit", "changed by +0.5")
     assert not missing_from(seen, EVERYWHERE, "sums #2", "sums #3")  # Tests with one name.
     assert seen.json["summary"]["suite"]["mean_reward"] == 0.75
@@ -230,7 +230,7 @@ def test_three_arms_of_evals(show):
     assert seen.run.arms == THREE_ARMS
     assert not missing_from(seen, EVERYWHERE, "4/4 passed", "with the short text", "+75%", "+25%")
     assert not missing_from(seen, "terminal markdown html junit", "1/4 passed", "2/4 passed")
-    assert "difference +75% with the skill | difference +25% with the short text" in seen.terminal
+    assert "delta +75% with the skill | delta +25% with the short text" in seen.terminal
     assert "✓ passed · without ✗ · the short text ✓" in seen.editor
     assert all(f"Reply of {arm}" in seen.html for arm in signs)
     assert not missing_from(seen, "editor", *(f"a-{arm}-1/assistant.md" for arm in signs))
@@ -247,16 +247,16 @@ def test_three_arms_of_a_task(show):
     seen = show("task", trials, arms=THREE_ARMS)
     figures = "reward 1", "reward 0.25", "reward 0.5", "with the short text"
     assert not missing_from(seen, "terminal markdown html editor", *figures)
-    assert not missing_from(seen, "terminal editor", "difference +0.25 with the short text")
+    assert not missing_from(seen, "terminal editor", "delta +0.25 with the short text")
 
 
 def test_the_skill_itself_may_be_the_reference(show):
     arms = (RunArm(SKILL, "with the skill", reference=True), RunArm(OTHER, "without <b>Usage</b>"))
     trials = {("a", SKILL): [graded("++++")] * 6, ("a", OTHER): [graded("----")] * 6}
     seen = show("evals", trials, arms=arms)
-    assert "worse: difference -100% without <b>Usage</b>" in seen.terminal
+    assert "worse: delta -100% without <b>Usage</b>" in seen.terminal
     assert "Worse without <b>Usage</b> on this case. Compared with the skill" in seen.html
-    assert "<b>" not in seen.markdown and "difference -100% without <b>Usage</b>" in seen.editor
+    assert "<b>" not in seen.markdown and "delta -100% without <b>Usage</b>" in seen.editor
     assert "benchmark.json" not in files_of(seen.run) and seen.code == 0
 
 

@@ -32,7 +32,5 @@ def test_the_documented_set_up_gets_diagnostics_and_runs_a_lens(skill, tmp_path)
     [failure] = seen["failures"]
     assert (failure["lnum"], failure["code"]) == (8, "failed")
     assert "farewell.txt" in failure["message"]
-    assert any(
-        "2/3 passed · difference +67% (inconclusive) · by " in each for each in seen["lenses"]
-    )
+    assert any("2/3 passed · delta +67% (inconclusive) · by " in each for each in seen["lenses"])
     assert any("✓ passed" in str(hint) for hint in seen["hints"])

@@ -75,7 +75,7 @@ def compare(code, skill):
     expect(code.lenses("Compare")).to_have_count(2)
     code.click_lens("Compare")
 
-    expect(code.lenses("2/3 passed · difference +67%").last).to_be_visible()
+    expect(code.lenses("2/3 passed · delta +67%").last).to_be_visible()
     expect(code.lenses("Cancel")).to_have_count(0)
     expect(code.line("greeting.txt")).to_contain_text("✓ passed")
     expect(code.line("farewell.txt")).to_contain_text("✗ failed · without ✗")

@@ -29,7 +29,7 @@ def test_a_lens_runs_through_chat_completions(vsix, skill, tmp_path):
             expect(code.notifications).to_contain_text("saved the API key for OpenAI")
 
             wait_until(lambda: asks(code, model), "the restarted server to take a click")
-            expect(code.lenses("2/3 passed · difference +67%").last).to_be_visible()
+            expect(code.lenses("2/3 passed · delta +67%").last).to_be_visible()
             expect(code.lenses("Cancel")).to_have_count(0)
             expect(code.line("greeting.txt")).to_contain_text("✓ passed")
             expect(code.line("farewell.txt")).to_contain_text("✗ failed · without ✗")

@@ -9,7 +9,7 @@ from tests.golden.test_golden import EXPECTED
 from tests.support.runs import SAYS_QUINCE, case, make_skill
 
 JARGON = re.compile(
-    r"\b(src|[Aa]rms?|arc|Harbor|SkillShift|[Oo]racle|[Dd]eltas?|[Ss]oft|catalogue|[Uu]ngraded"
+    r"\b(src|[Aa]rms?|arc|Harbor|SkillShift|[Oo]racle|[Ss]oft|catalogue|[Uu]ngraded"
     r"|rivals?|shifts?|with(out)?_skill)\b|\bn = |\([+-]?[\d.]+%? to [+-]?[\d.]+%?[,)]"
 )
 # What only a program reads: markup, addresses, JSON's keys, and the codes that it branches on.

@@ -35,7 +35,7 @@ def test_trials_interleave_the_arms_and_earn_a_verdict(run, tmp_path):
     assert (ran.code, summary["verdict"], summary["delta"]) == (0, "inconclusive", 1)
     assert summary["on_these_cases"]["verdict"] == "better"
     assert summary["on_these_cases"]["p_value"] == pytest.approx(2 / 20**3)
-    assert "better: difference +100%" in ran.out and "over 3 cases, 9 trials" in ran.out
+    assert "better: delta +100%" in ran.out and "over 3 cases, 9 trials" in ran.out
     assert ran.statuses("trial-3/eval-c/without_skill") == ["failed"]
     assert ran.json("trials.json")["delta"]["per_trial"] == [1, 1, 1]
 
@@ -43,7 +43,7 @@ def test_trials_interleave_the_arms_and_earn_a_verdict(run, tmp_path):
 def test_one_case_with_one_trial_is_inconclusive(run, tmp_path):
     ran = run(make_skill(tmp_path, case(SAYS_QUINCE)), "--compare", model=reader)
     assert ran.json("benchmark.json")["summary"]["verdict"] == "inconclusive"
-    assert "inconclusive: difference +100% on this case\n" in ran.out and "interval" not in ran.out
+    assert "inconclusive: delta +100% on this case\n" in ran.out and "interval" not in ran.out
 
 
 def test_merely_reading_the_skill_is_no_gain(run, tmp_path):

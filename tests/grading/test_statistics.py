@@ -148,7 +148,7 @@ def test_replaying_the_same_calls_adds_no_evidence(count):
 def test_a_clear_loss_on_three_cases_asks_for_cases_and_not_for_trials():
     cases = [result("--- " * 20, "+++ " * 20)] * 2 + [result("+++ " * 20, "+++ " * 20)]
     text = said(run_of(cases))
-    assert "Verdict: worse: difference -67% on these cases, 95% interval -" in text
+    assert "Verdict: worse: delta -67% on these cases, 95% interval -" in text
     assert "New cases: too few cases to tell whether the result carries over; more" in text
     assert "more trials will not help; add 6 cases" in text
     assert compared(cases * 3).comparison.new_cases_decision == "worse"
@@ -179,7 +179,7 @@ def test_an_unfinished_run_is_no_further_look():
 
 def test_one_of_several_cases_gets_no_verdict_of_its_own():
     summary = summarize(run_of([result("+ " * 5, "- " * 5), result("- " * 5, "+ " * 5)]))
-    assert summary.cases[0].lens == "5/5 passed · difference +100% · by m"
+    assert summary.cases[0].lens == "5/5 passed · delta +100% · by m"
     assert summary.cases[0].run_verdict().startswith("Inconclusive. Compared with")
 
 
@@ -194,7 +194,7 @@ def test_several_arms_share_the_chance_of_a_false_verdict():
 def test_the_figures_shown_give_the_delta_shown():
     text = said(run_of([result("+++- +++- +++-", "?+-- ?+-- ?+--")]))
     assert "9/12 passed | without: 3/9 passed, 3 not graded | " in text
-    assert "graded on both sides: 6/9 against 3/9, difference +33%" in text
+    assert "graded on both sides: 6/9 against 3/9, delta +33%" in text
 
 
 def test_a_rate_has_wilsons_interval_and_a_wider_one_when_cases_differ():

@@ -84,7 +84,7 @@ def test_a_comparison_gives_both_means_and_an_interval(run, skilldesk, tmp_path)
     summary = ran.json("benchmark.json")["summary"]
     assert (ran.code, summary["delta"], summary["on_these_cases"]["verdict"]) == (1, 0.5, "better")
     assert [summary[arm]["mean_reward"] for arm in ("with_skill", "without_skill")] == [0.75, 0.25]
-    assert "0.75 over 16 | without: 0.25 over 16 | difference +0.5" in ran.out
+    assert "0.75 over 16 | without: 0.25 over 16 | delta +0.5" in ran.out
     report = skilldesk("report", ran.folder, "--format=markdown").out
     assert "on these tasks changed by +0.5" in report and "4 tasks" in report
 

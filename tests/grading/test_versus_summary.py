@@ -18,7 +18,7 @@ def test_a_model_is_compared_with_the_skill_and_not_with_the_baseline(run, skill
     """Haiku scores as the baseline does, so against that it would be inconclusive."""
     ran = run(three_cases(tmp_path), *QUICK, CHEAPER, "--compare", "--trials=3", model=reader)
     said = f"orse with {HAIKU} than with {SONNET} on these cases"
-    assert ran.code == 0 and f"w{said}, difference -100%" in ran.out
+    assert ran.code == 0 and f"w{said}, delta -100%" in ran.out
     ours, _, theirs = arms_of(ran).values()
     assert (ours["against"], ours["verdict"]) == ("without_skill", "better")
     assert (theirs["against"], theirs["verdict"]) == ("with_skill", "worse")

@@ -206,7 +206,7 @@ def test_a_comparison_says_when_labels_would_change_its_verdict(run, skilldesk, 
     assert "try: with_skill, without_skill" in skilldesk("label", skill, "--arm=without").err
     skilldesk("label", skill, "--wrong", "--case=b")
     ran = skilldesk("regrade", skill)
-    changed = "would change the verdict from better to inconclusive (difference +33"
+    changed = "would change the verdict from better to inconclusive (delta +33"
     assert changed in ran.out and "overruled: Is fine" in ran.out
     assert (ran.code, ran.json("benchmark.json")["summary"]["with_skill_pass_rate"]) == (0, 1)
     assert changed in skilldesk("report", skill, "--format=markdown").out.replace("\\", "")

@@ -22,7 +22,7 @@ SEVEN = {
 def test_compare_on_the_example(run, tmp_path):
     ran = run(copy_example("hello-world", tmp_path), "--compare", model=greeter)
     assert ran.code == 0
-    assert "PASS     ada           3/3 passed | without: 0/3 passed | difference +100%" in ran.out
+    assert "PASS     ada           3/3 passed | without: 0/3 passed | delta +100%" in ran.out
     for arm in ("with_skill", "without_skill"):
         assert {path.name for path in (ran.folder / "eval-ada" / arm).iterdir()} == SEVEN
     assert (ran.folder / "eval-ada/with_skill/outputs/greeting.txt").read_text() == "Hello, Ada!"

@@ -155,7 +155,8 @@ class Measure:
 
     @property
     def bare_delta(self) -> str:
-        return f"difference {self.difference(self.delta.value) if self.delta else 'unknown'}"
+        # The word of the JSON outputs, and of the other runners.
+        return f"delta {self.difference(self.delta.value) if self.delta else 'unknown'}"
 
     def describe_delta(self) -> str:
         """Names its arm, unless the run has only the usual two."""
@@ -196,7 +197,7 @@ class RewardMeasure(Measure):
 
 
 def describe_scores(measures: Sequence[Measure], *, bare: bool = False) -> str:
-    """Such as `2/2 passed | without: 1/2 passed | difference +50%`."""
+    """Such as `2/2 passed | without: 1/2 passed | delta +50%`."""
     main, *others = measures
     parts = [main.describe(bare=bare)]
     for each in (other for other in others if other.trials):

@@ -97,7 +97,7 @@ def test_rewards_are_means_and_deltas(opened, tmp_path):
     page = opened(folder)
     for text in (page.inner_text("main"), markdown.render(report_of(folder))):
         assert not re.findall(r"(?<!95)%|0/3|1\.00", text)
-        wanted = "0.9", "0.1", "0.999", "difference +0.8", "difference -0.6"
+        wanted = "0.9", "0.1", "0.999", "delta +0.8", "delta -0.6"
         assert [each for each in wanted if each not in text] == []
 
 

@@ -55,9 +55,7 @@ async def test_each_lens(tmp_path, install_client, monkeypatch, agent, root, mod
             credit = f"by {agent} {record['agent_version']}, {record['model']}"
             assert re.fullmatch(r"[\d.]+", record["agent_version"])
             assert len(lenses) == 2
-            assert all(
-                re.fullmatch(rf"2/2 passed · difference \+50% .* · {credit}", x) for x in lenses
-            )
+            assert all(re.fullmatch(rf"2/2 passed · delta \+50% .* · {credit}", x) for x in lenses)
 
             asked = len(model.requests)
             evals.replace("Is a fruit", "Is ripe")

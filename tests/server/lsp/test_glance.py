@@ -34,15 +34,15 @@ def test_hints_stay_short_with_many_arms_trials_and_conditions():
     [
         (f"3/4 passed · skill loaded in 2 of 2 trials · {BY}", None),
         (
-            "9/9 passed · difference +36% (likely +12% to +60%, better on these cases)"
+            "9/9 passed · delta +36% (likely +12% to +60%, better on these cases)"
             " · baseline reused"
             f" · skill loaded in 2 of 3 trials · {BY} · stale: skill and case changed",
-            f"9/9 passed · difference +36% (better on these cases) · {BY} · stale …",
+            f"9/9 passed · delta +36% (better on these cases) · {BY} · stale …",
         ),
         (
-            "4 of 15 trials · 7/10 passed · difference +10% (inconclusive)"
-            f" · difference +0% with claude-haiku-4-5 (inconclusive) · {BY} · older",
-            f"4 of 15 trials · 7/10 passed · difference +10% (inconclusive) · {BY} · older …",
+            "4 of 15 trials · 7/10 passed · delta +10% (inconclusive)"
+            f" · delta +0% with claude-haiku-4-5 (inconclusive) · {BY} · older",
+            f"4 of 15 trials · 7/10 passed · delta +10% (inconclusive) · {BY} · older …",
         ),
         (
             f"as written: 1/2 passed · {BY} | as written: 2/2 passed · by claude-haiku-4-5"

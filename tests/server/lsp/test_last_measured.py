@@ -57,7 +57,7 @@ async def test_an_outage_leaves_the_last_verdicts(tmp_path):
     async with desk_at(path) as desk:
         await desk.start("compare")
         lenses, hints, _ = await desk.shown()
-        assert lenses[0].startswith("4/4 passed · difference +50%")
+        assert lenses[0].startswith("4/4 passed · delta +50%")
         older = [f"{each} · older" for each in lenses], [f"{each} · older" for each in hints]
 
         for outage in (down(), down(status=401), down(lambda request: request.is_judge)):
@@ -148,7 +148,7 @@ async def test_unlike_results_are_labelled_and_a_single_comparison_can_go_on(tmp
         whole, a, b, c = await desk.buffer.summaries(without="")
         assert a == "2/2 passed · by claude-sonnet-5-5 · judge: claude-sonnet-5-5"
         assert b == "2/2 passed · by claude-sonnet-5-5 · judge: claude-haiku-4-5"
-        assert c == "2/2 passed · difference +50% (inconclusive) · by claude-haiku-4-5"
+        assert c == "2/2 passed · delta +50% (inconclusive) · by claude-haiku-4-5"
         assert whole.count("2/2 passed · 1 of 3 cases run") == 3
         assert "by claude-haiku-4-5" in (await desk.buffer.hints())[-1].tooltip
 

@@ -77,8 +77,8 @@ async def test_type_a_mistake_mend_it_compare_and_read_the_verdict(evals_path):
                 10: "✗ failed · without ✗",
             }
             assert await buffer.summaries() == [
-                "2/3 passed · 1 of 2 cases run · difference +33% (inconclusive)",
-                "2/3 passed · difference +33% (inconclusive)",
+                "2/3 passed · 1 of 2 cases run · delta +33% (inconclusive)",
+                "2/3 passed · delta +33% (inconclusive)",
             ]
             [bar] = editor.client.progress_reports.values()
             assert (bar[0].title, bar[-2].percentage, bar[-1].kind) == (

@@ -147,7 +147,7 @@ async def test_compare_shows_both_arms_and_the_delta(task):
             ended = await click(buffer, "compare")
             assert ended["exitCode"] == 0, ended
             [summary] = await buffer.summaries()
-            assert summary.startswith("reward 1 · without skills: reward 0 · difference +1 (")
+            assert summary.startswith("reward 1 · without skills: reward 0 · delta +1 (")
             assert summary.endswith("inconclusive) · by stand-in")
             assert await results(buffer) == []
 
@@ -158,7 +158,7 @@ async def test_an_outage_is_no_reward_of_zero_and_a_run_can_be_cancelled(task):
             buffer = editor.open(task)
             assert (await click(buffer, "compare"))["exitCode"] == 3
             [summary], [hint] = await buffer.summaries(), await buffer.hints()
-            assert summary.startswith("could not find out") and "difference unknown" in summary
+            assert summary.startswith("could not find out") and "delta unknown" in summary
             assert hint.label.startswith("? unknown")
             assert "reward 0" not in summary + hint.label + hint.tooltip
             assert {item.code for item in await results(buffer)} == {"trial-error"}

@@ -23,7 +23,7 @@ def test_a_long_outage_and_one_of_the_baseline_alone(run, tmp_path):
     run(skill, *flags, model=reader)
     lens = case_lens(view_in(path))
     run(skill, *flags, model=down(lambda request: not request.skill_locations))
-    assert case_lens(view_in(path)) == f"{lens} · older" and "difference +100%" in lens
+    assert case_lens(view_in(path)) == f"{lens} · older" and "delta +100%" in lens
 
     failed = run(skill, *flags, model=down()).folder
     for year in range(3000, 3040):

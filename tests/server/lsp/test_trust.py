@@ -70,7 +70,7 @@ async def test_trials_show_flakiness_loading_and_a_reused_baseline(evals_path):
             ]
             score, delta, loading = (await buffer.summaries())[1].split(" · ")
             assert (score, loading) == ("5/9 passed", "skill loaded in 2 of 3 trials")
-            assert delta == "difference +22% (inconclusive)"
+            assert delta == "delta +22% (inconclusive)"
 
             await editor.click(await buffer.lens("skilldesk.compare", "1"))
             assert "baseline reused" in (await buffer.summaries())[1]
@@ -92,7 +92,7 @@ async def test_compare_with_a_git_ref(skill, evals_path):
                 "✓ passed · at v1 ✓",
                 "✓ passed · at v1 ✗",
             )
-            assert "difference +33% vs v1 (" in (await buffer.summaries())[1]
+            assert "delta +33% vs v1 (" in (await buffer.summaries())[1]
             await editor.click(await buffer.lens("skilldesk.run", "1"))
             assert (await buffer.summaries())[1] == "2/3 passed"
 

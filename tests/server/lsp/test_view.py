@@ -119,7 +119,7 @@ def test_an_outage_is_never_a_failure():
 def test_a_broken_baseline_gives_no_delta():
     baseline = trial(ONE, "ungraded ungraded", "without_skill", error="overloaded")
     lens, _, said = shown(trial(ONE, "passed passed"), baseline)
-    assert lens == "1 of 2 trials · 2/2 passed · difference unknown · by m"
+    assert lens == "1 of 2 trials · 2/2 passed · delta unknown · by m"
     assert said == [("warning", "Could not find out without the skill: overloaded")]
 
 

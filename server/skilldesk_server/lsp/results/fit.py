@@ -16,7 +16,7 @@ _DETAILS = [
         r"(?<=\()likely [+-][\d.]+%? to [+-][\d.]+%?, ",
         rf" · skill loaded{_PART}",
         r" \| (?!audit)[^|]*?(?=( · \d+ cases? failed under a condition)?$)",  # Run in another way.
-        rf" · difference (?!.* · difference ){_PART}",
+        rf" · delta (?!.* · delta ){_PART}",
     )
 ]
 

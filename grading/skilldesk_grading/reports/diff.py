@@ -102,6 +102,12 @@ class RunDiff:
         return [*map(printable, (*rows, *(["", *self.text.splitlines()] if self.text else ())))]
 
     def as_json(self) -> dict[str, Any]:
+        """The output of `diff --json`, whose keys are public.
+
+        A `change` is `fixed`, `broke`, `rose` or `fell`. `differences` says why the runs are not
+        `comparable`, and `diff` is null if a run did not keep its skill.
+        """
+
         def named(word: str) -> list[dict[str, str]]:
             found = {(c.case_id, c.assertion): None for c in self.changes.all if c.word == word}
             return [{"case": case, "assertion": assertion} for case, assertion in found]

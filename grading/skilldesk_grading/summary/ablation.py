@@ -213,6 +213,11 @@ class AblationSummary(StagedSummary):
             yield "Skill", str(self._loads)
 
     def as_json(self) -> dict[str, Any]:
+        """The keys of `ablate --json`, which are public.
+
+        Of the `trials`, only the `counted` ones were graded and loaded the skill. `largestLoss` is
+        the largest fall in the pass rate that the interval of a cut allows.
+        """
         found = {
             "trials": len(self.run.results),
             "counted": sum(map(is_evidence, self.run.results.values())),

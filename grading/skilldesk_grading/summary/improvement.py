@@ -311,6 +311,11 @@ class ImprovementSummary(StagedSummary):
             yield "Left out", why_no_evidence(run.results.values(), self.part)
 
     def as_json(self) -> dict[str, Any]:
+        """The keys of `improve --json`, which are public.
+
+        `search` has how many rewrites were `tried`, and the reason for each `unusable` one. It and
+        `confirmation` are null where that step gave no result.
+        """
         confirmation = None
         if self.choice and (delta := self.delta):
             confirmation = {

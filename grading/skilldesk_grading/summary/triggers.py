@@ -262,7 +262,11 @@ class TriggerSummary(Summary):
 
 
 def triggers_json(run: Run) -> dict[str, Any]:
-    """`triggers.json`, in skill-creator's shape with our additions."""
+    """`triggers.json`, in skill-creator's shape with our additions.
+
+    `runs` leaves out the `errors`. `trigger_rate` is null if no trial finished, and `pass` if the
+    errors could have changed it. A query with no trial yet is `undecided`, and not in `results`.
+    """
     queries = [query_rate(case) for case in run.cases().values()]
     splits = {name: _summary(members) for name, members in by_split(queries).items()}
     return {

@@ -115,6 +115,7 @@ def _run_json(summary: Summary) -> Json:
 
 
 def _gate_json(gate: Regression) -> Json:
+    """`state` is `passed`, `failed`, `too few trials` or, after an outage, `unknown`."""
     return {
         "state": gate.state,
         "message": gate.finding,
@@ -136,6 +137,7 @@ def _break_json(found: Break) -> Json:
 
 
 def _conditions_json(matrix: list[Cell]) -> Json:
+    """In SkillShift's names: success rate, mean steps, mean skill calls, failed calls, trials."""
     names = ("SR", "AS", "ASC", "SFR", "n", "skillCalls", "lowConfidence")
     return {
         cell.condition: dict(zip(names, cell.metrics or [None] * len(names), strict=True))

@@ -205,6 +205,11 @@ def _lines(question: _Question, names_suite: bool) -> Iterator[str]:
 
 
 def _as_json(question: _Question) -> dict[str, Any]:
+    """One of `labels` in --json, whose keys are public.
+
+    `author` and `judge` are the two grades, and `outcome` is `agrees`, `disagrees` or `unknown`.
+    `labelledAs` is the claim's earlier wording, if it has changed.
+    """
     label, grade = question.label, question.grade
     return {
         "id": label.id,

@@ -1,4 +1,7 @@
-"""A Ray worker. It runs one trial at a time, with its own machine's sandbox and credentials."""
+"""A Ray worker. It runs one trial at a time, with its own machine's sandbox and credentials.
+
+Workers share the budget, but no back-off: after a rate limit, only the one that met it waits.
+"""
 
 import asyncio
 import os

@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 
 from skilldesk_grading.browser.protocol import BrowserError, CannotStart, View
-from skilldesk_grading.core.errors import Unavailable
+from skilldesk_grading.core.errors import Unavailable, how_to_install
 from skilldesk_grading.core.web import WebSession
 from skilldesk_grading.sandbox.worker_process import Message, WorkerError, WorkerProcess
 from skilldesk_schemas.formats.web_task import LAST
@@ -25,7 +25,7 @@ _PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-sta
 def find_browser(path: str | None = None) -> str:
     """Chromium's path. Raises `Unavailable`, with the install command, if a run cannot start."""
     if not find_spec("browsergym"):
-        raise Unavailable("web tasks need an extra: pip install 'skilldesk[browser]'")
+        raise Unavailable(f"web tasks need the `browser` extra; {how_to_install('browser')}")
     if found := next(filter(None, map(shutil.which, [path] if path else _PROGRAMS)), None):
         return os.path.abspath(found)
     absent = f"`{path}` is not a program" if path else "none is on PATH"

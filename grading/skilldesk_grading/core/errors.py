@@ -1,5 +1,7 @@
 """Failures that say nothing about the skill, and so never become a score."""
 
+import shlex
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -76,3 +78,15 @@ class NeverReached(FatalError, Outage):
 
 class OverBudget(FatalError):
     """The run's cap on tokens or cost allows no further call."""
+
+
+def how_to_install(extra: str) -> str:
+    """skilldesk is on no index, where `skilldesk[extra]` could name a stranger's package."""
+    # BrowserGym pins a Playwright whose greenlet does not build on later ones.
+    python = ", with Python 3.11 or 3.12" if extra == "browser" else ""
+    wanted = f"'.[{extra}]'"
+    return (
+        f"install skilldesk again in its clone{python}, in the way that you did: "
+        f"`pipx install --force {wanted}`, `uv tool install --force {wanted}`, "
+        f"or else `{shlex.quote(sys.executable)} -m pip install {wanted}`"
+    )

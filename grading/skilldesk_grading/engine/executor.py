@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from skilldesk_grading.core.errors import Unavailable
+from skilldesk_grading.core.errors import Unavailable, how_to_install
 from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.outcome import Outcome
@@ -23,10 +23,7 @@ class Executor(NamedTuple):
 
 def require_executor(options: Options) -> None:
     if options.executor == "ray" and find_spec("ray") is None:
-        raise Unavailable(
-            "--executor ray needs Ray; install skilldesk with its `ray` extra "
-            "(`pip install '.[ray]'` in its folder), or leave out the flag"
-        )
+        raise Unavailable(f"--executor ray needs the `ray` extra; {how_to_install('ray')}")
 
 
 @asynccontextmanager

@@ -11,7 +11,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import cast
 
-from skilldesk_grading.core.errors import InvalidInput, Unavailable
+from skilldesk_grading.core.errors import InvalidInput, Unavailable, how_to_install
 from skilldesk_grading.core.messages import Reply, Request, message_json
 from skilldesk_grading.core.model import PROVIDERS, ModelChoice
 from skilldesk_grading.core.text import one_line
@@ -202,7 +202,7 @@ def require_extra(provider: str) -> None:
             import_module(extra)
         except ImportError:
             title = PROVIDERS[provider].title
-            message = f"{title} needs an extra: pip install 'skilldesk[{provider}]'"
+            message = f"{title} needs the `{provider}` extra; {how_to_install(provider)}"
             raise Unavailable(message) from None
 
 

@@ -55,7 +55,7 @@ def test_a_site_is_a_host_and_a_port():
 
 def test_what_is_missing_comes_with_its_install_command(monkeypatch, tmp_path):
     monkeypatch.setattr(client, "find_spec", lambda _: None)
-    with pytest.raises(Unavailable, match=r"pip install 'skilldesk\[browser\]'"):
+    with pytest.raises(Unavailable, match=r"3.11 or 3.12.*pipx install --force '.\[browser\]'"):
         client.find_browser()
     monkeypatch.setattr(client, "find_spec", lambda _: True)
     monkeypatch.setenv("PATH", str(tmp_path))

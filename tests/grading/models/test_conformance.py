@@ -286,7 +286,7 @@ def test_a_missing_key_names_its_variable(ask, provider, monkeypatch):
 def test_a_missing_extra_gives_the_install_command(ask, provider, module, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     ran = ask(scripted(QUINCE))
-    assert ran.code == 3 and f"pip install 'skilldesk[{provider}]'" in ran.err
+    assert ran.code == 3 and f"pipx install --force '.[{provider}]'" in ran.err
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "openai"])

@@ -60,7 +60,7 @@ def test_each_provider_has_a_row_and_one_is_enough(skilldesk, monkeypatch):
         ("vertex", "missing"),
         ("gemini-key", "ok"),
     ]
-    assert "AWS_REGION" in ran.out and "skilldesk[vertex]" in ran.out and KEY not in ran.out
+    assert "AWS_REGION" in ran.out and "'.[vertex]'" in ran.out and KEY not in ran.out
 
 
 def row(ran, name):

@@ -31,7 +31,7 @@ ONLY_IN_A_TERMINAL = re.compile(
     r"--(executor|ray-address|fault-mode|skills-mode)|--resume (alone|cannot)|as in `skilldesk"
     r"|`skilldesk run`|`skilldesk audit`|\bgit [a-z-]+ -|\btar -|--(format|max-count|settings)="
     r"|requires --jinja|without --filter|--from`|--case `|^ with --compare$|^--trials 7$|<!--"
-    r"|`RUN --|`--(checksum|chmod)|pytest --help|^--host-resolver"  # Flags of other programs.
+    r"|`RUN --|`--(checksum|chmod)|pytest --help|^--host-resolver|pipx install"  # Others' flags.
 )
 
 

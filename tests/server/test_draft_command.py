@@ -270,7 +270,7 @@ def test_the_authors_fixture_is_reused_and_never_replaced(draft, skill):
 @pytest.mark.parametrize("command", ["run", "ablate", "improve", "triggers"])
 def test_a_skill_without_evals_is_pointed_here(skilldesk, skill, command):
     ran = skilldesk(command, skill)
-    assert ran.code == 2 and "`skilldesk draft`" in ran.err
+    assert ran.code == 2 and "`skilldesk draft " in ran.err
 
 
 def test_a_read_only_folder_is_refused_before_any_call(draft, skill, monkeypatch):

@@ -124,7 +124,7 @@ def _staged(
 ) -> _Skills:
     folder = path.parent
     skill = stager.skill(path, layout.boundary, options.attach, folder)
-    extras = extra_skills(options.extra_skills, folder, stager)
+    extras = list(extra_skills(options.extra_skills, folder, stager).values())
     # One from the same plugin would bring the skill into the baseline.
     plugin = skill.copy.plugin
     hidden = "SKILL.md" if plugin and plugin.skill_path == "." else "."

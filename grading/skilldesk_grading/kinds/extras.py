@@ -16,8 +16,8 @@ _REMEDY = ("extra_skills",)
 
 def extra_skills(
     paths: Sequence[Path], tested: Path, stager: Stager, *, alone: bool = False
-) -> list[StagedSkill]:
-    """`tested` is the folder of the skill under test. `alone` leaves out what they link to."""
+) -> dict[Path, StagedSkill]:
+    """By real folder. `tested` is the tested skill's. `alone` leaves out what they link to."""
     extras: dict[Path, StagedSkill] = {}
     for written in dict.fromkeys(paths):
         named = skill_file_in(written, stager.files) if written.is_dir() else written
@@ -51,7 +51,7 @@ def extra_skills(
                 raise InvalidInput(
                     f"--extra-skill {written} is never offered to a model; leave it out", _REMEDY
                 )
-    return list(extras.values())
+    return extras
 
 
 def _skills_in(folder: Path, files: Files) -> list[Path]:

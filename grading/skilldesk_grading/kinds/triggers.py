@@ -1,7 +1,7 @@
 """From trigger queries to trials: an empty workspace, the skill and its rivals."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -51,10 +51,9 @@ def plan_triggers(
     target = without_in_plugin(
         target, target.plugin, Path(os.path.relpath(source, folder)).as_posix()
     )
-    extras = [
-        extra.copy for extra in extra_skills(options.extra_skills, folder, stager, alone=True)
-    ]
-    siblings, notes = _siblings(folder, [target, *extras], stager)
+    named = extra_skills(options.extra_skills, folder, stager, alone=True)
+    extras = [extra.copy for extra in named.values()]
+    siblings, notes = _siblings(folder, named.keys(), [target, *extras], stager)
     rivals = (*extras, *siblings)
     if rivals:
         names = one_line(", ".join(rival.name for rival in rivals), 200)
@@ -101,7 +100,7 @@ def _offered(path: Path, files: Files) -> Skill:
 
 
 def _siblings(
-    folder: Path, taken: Sequence[SkillCopy], stager: Stager
+    folder: Path, named: Collection[Path], taken: Sequence[SkillCopy], stager: Stager
 ) -> tuple[list[SkillCopy], list[str]]:
     """The skills in the folders beside this one, and a note for each that is left out."""
     real = folder.resolve()
@@ -117,7 +116,7 @@ def _siblings(
     notes = []
     for other in beside:
         path = None if other.name.startswith(".") else skill_file_in(other, stager.files)
-        if path is None or other.resolve() == real:
+        if path is None or other.resolve() in (real, *named):
             continue
         try:
             found.append(_rival(path, boundary, [*taken, *found], stager))

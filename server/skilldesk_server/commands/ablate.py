@@ -12,7 +12,7 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.layout import evals_for, skill_file_in
 from skilldesk_server.commands.dropped import with_dropped_notes
 from skilldesk_server.commands.request import options_at, with_targets
-from skilldesk_server.commands.targets import SuiteTarget, find_targets, short_path
+from skilldesk_server.commands.targets import SuiteTarget, draft_command, find_targets, short_path
 from skilldesk_server.lint.discovery import kind_of
 
 
@@ -37,7 +37,7 @@ def _one_suite(request: RunRequest, files: Files) -> SuiteTarget:
     if not found:
         raise InvalidInput(
             f"{written} has no case to measure its sections by; write some in evals/evals.json, "
-            "or let `skilldesk draft` propose them"
+            f"or let {draft_command(written, files)} propose them"
         )
     if len(found) > 1:
         example = short_path(found[0].layout.home)

@@ -37,7 +37,7 @@ from skilldesk_schemas.syntax.decode import load, with_bom
 from skilldesk_server.commands import triggers
 from skilldesk_server.commands.request import options_at, with_targets
 from skilldesk_server.commands.skipped import Skipped
-from skilldesk_server.commands.targets import errors_in, find_targets, short_path
+from skilldesk_server.commands.targets import draft_command, errors_in, find_targets, short_path
 from skilldesk_server.commands.trigger_files import find_trigger_files
 from skilldesk_server.lint.config_loader import config_for
 from skilldesk_server.lint.discovery import kind_of
@@ -133,7 +133,9 @@ def _name(path: Path, paths: Sequence[Path]) -> str:
 def _body(target: Path, options: Options, files: Files) -> tuple[Plan, Goal]:
     found = find_targets([target], options, files)
     if not found:
-        raise InvalidInput(f"{target} has no case; write some, or try `skilldesk draft`")
+        raise InvalidInput(
+            f"{target} has no case; write some, or try {draft_command(target, files)}"
+        )
     suite, layout, _ = found[0]  # The skill's own comes before those of skills inside it.
     plan = cases_plan("improvement", suite, layout, options, files)
     return plan, _goal(plan, layout, files, answers_of_cases(suite.cases))
@@ -147,7 +149,8 @@ def _description(target: Path, options: Options, files: Files) -> tuple[Plan, Go
     found = find_trigger_files([place], (), files, None, skipped)
     skipped.refuse()
     if not (found := [each for each in found if each.layout.skill_path == skill]):
-        raise InvalidInput(f"{target} has no trigger queries of its own; try `skilldesk draft`")
+        draft = draft_command(target, files)
+        raise InvalidInput(f"{target} has no trigger queries of its own; try {draft}")
     queries: list[Query] = []
     held_out = set()
     for own, layout in found:

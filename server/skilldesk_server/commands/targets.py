@@ -1,5 +1,6 @@
 """Finds the suites that the user named, and refuses mistakes before anything is spent."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,7 +12,7 @@ from skilldesk_grading.core.values import absolute
 from skilldesk_grading.kinds.evals import selected_cases
 from skilldesk_schemas.files import Files
 from skilldesk_schemas.formats.evals import Suite
-from skilldesk_schemas.formats.layout import Layout, evals_for, layout_of
+from skilldesk_schemas.formats.layout import Layout, evals_for, layout_of, skill_file_in
 from skilldesk_schemas.formats.tasks.names import task_file_in
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_server.commands.changed import Change
@@ -49,7 +50,7 @@ def find_targets(
             )
         raise InvalidInput(
             f"{paths[0]} has no evals and no task; add evals/evals.json beside a SKILL.md, "
-            "or let `skilldesk draft` propose cases"
+            f"or let {draft_command(paths[0], files)} propose cases"
         )
     checks = [check_file(path, files) for path in found]
     if skills := options.skills:
@@ -139,6 +140,13 @@ def mistake_at(path: Path, lines: LineIndex, offset: int, message: str) -> Inval
         brief=f"{path.name}, line {line}: {message}",
         place=Place(path, line, column),
     )
+
+
+def draft_command(target: Path, files: Files) -> str:
+    """To quote in a message. It takes a skill, which `target` need not be."""
+    is_skill = kind_of(target) == "skill" or skill_file_in(target.absolute(), files)
+    skill = shlex.quote(short_path(target.absolute())) if is_skill else "SKILL"
+    return f"`skilldesk draft {skill}`"
 
 
 def short_path(path: Path) -> str:

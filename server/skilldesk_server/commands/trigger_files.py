@@ -14,7 +14,7 @@ from skilldesk_schemas.syntax.decode import load
 from skilldesk_schemas.syntax.lines import LineIndex
 from skilldesk_server.commands.changed import Change
 from skilldesk_server.commands.skipped import Skipped
-from skilldesk_server.commands.targets import mistake_at, short_path
+from skilldesk_server.commands.targets import draft_command, mistake_at, short_path
 from skilldesk_server.lint.discovery import discover, is_foreign, kind_of
 
 _SAMPLE = '[{"query": "...", "should_trigger": true}]'
@@ -87,7 +87,8 @@ def trigger_files_under(written: Path, files: Files) -> list[Path]:
     if not found:
         raise InvalidInput(
             f"{written} has no trigger queries; write {_SAMPLE} in evals/triggers.json "
-            "beside a SKILL.md, name the file that holds them, or try `skilldesk draft`"
+            "beside a SKILL.md, name the file that holds them, "
+            f"or try {draft_command(written, files)}"
         )
     return found
 

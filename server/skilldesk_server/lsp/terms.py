@@ -15,16 +15,17 @@ _NAMES = {
     "--target": "skilldesk.target",
     "`skilldesk check`": "the list of problems",
     "`skilldesk diff`": "Diff",
-    "`skilldesk draft`": "Draft",
     "`skilldesk improve`": "Improve",
     "`skilldesk regrade`": "Regrade",
 }
 _KEEP_GOING = r"--resume --until-decided(?: --trials \d+)?"  # One lens does all of it.
 _QUOTED = r"""`[^`]*`|“[^”]*”?|"[^"\n]*"|(?<!\w)'[^'\n]*'(?!\w)|\((?:[^()]|\([^()]*\))*\)"""
 _SIGNED_IN = r"--agent [a-z-]+ --login"  # Choose Agent sets both.
-_PHRASES = {"lens": "Keep going", "login": "your signed-in client"}
+_DRAFT = r"`skilldesk draft\b[^`]*`"
+_PHRASES = {"lens": "Keep going", "login": "your signed-in client", "draft": "Draft"}
 _TOKEN = re.compile(
-    rf"(?P<lens>{_KEEP_GOING})|(?P<login>{_SIGNED_IN})|{_QUOTED}|(?<![\w-])--[a-z-]+"
+    rf"(?P<lens>{_KEEP_GOING})|(?P<login>{_SIGNED_IN})|(?P<draft>{_DRAFT})|{_QUOTED}"
+    r"|(?<![\w-])--[a-z-]+"
 )
 
 

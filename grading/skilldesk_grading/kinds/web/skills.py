@@ -29,7 +29,7 @@ def skills_for(file: TaskFile, options: Options, files: Files) -> list[StagedSki
         return []
     shelves = (file.path.parent / "skills", file.folder / "skills")
     paths = options.extra_skills or [each for each in shelves if any(each.glob("*/SKILL.md"))][:1]
-    skills = extra_skills(paths, file.path, Stager(files), alone=True)
+    skills = extra_skills(paths, file.path, Stager(files), alone=True).values()
     if unknown := set(options.skills).difference(each.copy.folder for each in skills):
         raise InvalidInput(f"--skill {listed(sorted(unknown))} is not among the tasks' skills")
     inline = options.attach == "inline"

@@ -119,7 +119,7 @@ def test_a_stored_run_chooses_no_provider(run, skilldesk, tmp_path):
 
     make_skill(tmp_path, case("Is ripe"))
     refused = skilldesk("regrade", skill, model=QUINCE)
-    assert (refused.code, refused.requests) == (2, []) and "--judge-provider openai" in refused.err
+    assert (refused.code, refused.requests) == (2, []) and "add --provider openai" in refused.err
     with ModelServer(QUINCE) as judge:
         words = "regrade", skill, "--judge-provider=openai"
         assert "--judge-base-url" in skilldesk(*words, f"--base-url={URL}", model=QUINCE).err

@@ -111,7 +111,7 @@ def test_rounds_never_reuse_a_baseline(run, skill, serve):
 def test_a_cancelled_run_resumes_with_the_same_rounds(run, skill, again):
     cancel = interrupted({9}, lambda: os.kill(os.getpid(), signal.SIGINT))
     ran = run(skill, *ROUNDS, "--concurrency=1", model=cancel)
-    assert ran.code == 130 and "of 12 trials; --resume does the rest" in ran.out
+    assert ran.code == 130 and "of 12 trials." in ran.out and "To finish the run: " in ran.out
     ran = run(skill, *again, model=reader)
     assert (ran.code, rounds(ran), verdict(ran)) == (0, 3, "better")
     assert ran.json("run.json")["options"]["trials"] == 5 and started(ran) <= 10
@@ -165,7 +165,7 @@ def test_what_cannot_go_on_is_refused(run, skill):
     run(skill, "--compare", "--sandbox", "files", model=reader)
     make_skill(skill.parent, *THREE, body="Say quince, please.")
     ran = run(skill, *GO_ON, model=reader)
-    assert (ran.code, rounds(ran)) == (2, 1) and "have changed" in ran.err
+    assert (ran.code, rounds(ran)) == (2, 1) and "the skill has changed" in ran.err
 
 
 def test_tasks_run_in_rounds(run, tmp_path):

@@ -127,14 +127,14 @@ def test_a_run_that_is_cut_anywhere_resumes_and_repeats_nothing(
     cut = staged(skill, model=lambda r: model(r) if next(calls) < answered else mishap())
     before = read_run(cut.folder)
     assert (cut.code, before.is_complete) == (code, False)
-    assert "--resume goes on" in cut.out and "regrade" not in cut.out
+    assert "To finish the run: " in cut.out and "regrade" not in cut.out
     ran = staged(cut.folder, "--resume")
     assert (ran.code, ran.folder) == (0, cut.folder)
     assert (started(ran), rewrites(ran)) == (7 - len(before.finished()), answered < 3)
     assert len(read_run(ran.folder).finished()) == 7
 
 
-def test_a_cap_covers_every_call_and_an_unjudged_trial_runs_again(staged, tmp_path):
+def test_a_cap_covers_every_call_and_an_unjudged_trial_is_judged_again(staged, tmp_path):
     skill = make_skill(tmp_path, case("It names a fruit"))
 
     def costly(request):
@@ -151,7 +151,7 @@ def test_a_cap_covers_every_call_and_an_unjudged_trial_runs_again(staged, tmp_pa
     assert read_run(cut.folder).in_stage("second")[0].verdicts[0].status == "ungraded"
     assert read_run(cut.folder).writer_usage.input_tokens == 10_000
     ran = staged(skill, "--resume", "--json")
-    assert (json.loads(ran.out)["trials"], started(ran), rewrites(ran)) == (3, 2, 0)
+    assert (json.loads(ran.out)["trials"], started(ran), rewrites(ran)) == (3, 1, 0)
     assert all(t.verdicts[0].passed for t in read_run(ran.folder).results.values())
 
 
@@ -199,7 +199,7 @@ def test_an_error_that_later_stages_were_chosen_from_stays(staged, skill):
     assert not staged(skill, "--resume", script=script).requests
     shutil.rmtree(ran.folder / "eval-b")
     again = staged(skill, "--resume", script=script)
-    assert again.code == 3 and "start anew" in again.out and "--resume goes on" not in again.out
+    assert again.code == 3 and "start anew" in again.out and "To finish" not in again.out
 
 
 def test_a_case_on_which_the_server_always_fails_does_not_block_the_run(staged, tmp_path):
@@ -221,7 +221,7 @@ def test_an_edit_ends_the_right_to_resume(staged, skill, name):
     # In a case that the run has not come to.
     (skill / name).write_text("plum".join(text.rsplit("quince", 1)))
     ran = staged(skill, "--resume")
-    assert (ran.code, ran.requests) == (2, []) and "have changed" in ran.err
+    assert (ran.code, ran.requests) == (2, []) and "has changed" in ran.err
     (skill / name).write_text(text)
     assert staged(skill, "--resume").code == 0
 

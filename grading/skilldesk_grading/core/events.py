@@ -17,6 +17,7 @@ class Planned:
     plans: tuple[Plan, ...]
     sandbox: str
     estimate: Estimate | None = None
+    unjudged: int = 0  # Stored trials, about which only the judge would be asked.
 
 
 @dataclass(frozen=True, slots=True)

@@ -47,6 +47,7 @@ from skilldesk_grading.engine.stages import run_stages
 from skilldesk_grading.engine.store import finish_run
 from skilldesk_grading.engine.task_images import with_built_baselines, without_unbuildable
 from skilldesk_grading.engine.versus import check_further_arms
+from skilldesk_grading.graders.protocol import Services, open_services
 from skilldesk_grading.models.budget import Budget
 from skilldesk_grading.models.client import require_credentials
 from skilldesk_grading.models.prices import priced
@@ -87,7 +88,9 @@ async def launch(
     plans = await in_background(lambda: list(map(without_unbuildable, place(plans, options))))
     if options.dry_run:
         left = tuple(map(_left_to_do, plans))
-        listener(Planned(left, plans[0].trials[0].sandbox.name, _estimate(left)))
+        begun = () if options.ray_address else filter(None, map(_begun, plans))
+        unjudged = sum(len(run.unjudged()) for run in begun)
+        listener(Planned(left, plans[0].trials[0].sandbox.name, _estimate(left), unjudged))
         return Ended((), 0)
     for path in {t.web.browser for plan in plans for t in plan.trials if t.web}:
         find_browser(path)
@@ -120,7 +123,8 @@ async def launch(
         executor = await unless_cancelled(stack.enter_async_context(opening), cancel)
         if executor is None:
             return _CANCELLED
-        return await _run(ready, options, executor, budget, listener, cancel)
+        services = await stack.enter_async_context(open_services(budget))
+        return await _run(ready, options, executor, services, budget, listener, cancel)
 
 
 def _instead(model: ModelChoice, plans: Sequence[Plan]) -> tuple[str, str] | None:
@@ -179,10 +183,17 @@ def require_price(model: ModelChoice) -> None:
         )
 
 
+def _begun(plan: Plan) -> Run | None:
+    options = plan.options
+    return read_run(run_to_resume(options, plan.runs_folder).folder) if options.resume else None
+
+
 def _left_to_do(plan: Plan) -> Plan:
     """For a plan in stages, its patterns in turn, as often as it may still run one."""
-    begun = run_to_resume(plan.options, plan.runs_folder) if plan.options.resume else None
-    done = read_run(begun.folder).finished() if begun else {}
+    begun = _begun(plan)
+    done = set(begun.finished() if begun else ())
+    if begun and plan.options.ray_address:
+        done.difference_update(begun.unjudged())
     if plan.stages:
         left = 0 if begun and begun.is_complete else plan.stages.most_trials - len(done)
         return replace(plan, trials=tuple(islice(cycle(plan.trials), max(left, 0))))
@@ -229,6 +240,7 @@ async def _run(
     plans: Sequence[Plan],
     options: Options,
     executor: Executor,
+    services: Services,
     budget: Budget,
     listener: Listener,
     cancel: asyncio.Event,
@@ -242,8 +254,9 @@ async def _run(
         sites.mark_changed(trial.web for plan in plans for trial in plan.trials)
 
     async def run_trials(due: Mapping[RunFolder, Sequence[Trial]]) -> None:
+        do = partial(_run_trial, rehearsals, sites, services)
         jobs = (
-            Job(folder.run, trial.key, partial(_run_trial, rehearsals, sites, folder, trial))
+            Job(folder.run, trial.key, partial(do, folder, trial))
             for folder, trials in due.items()
             for trial in trials
         )
@@ -267,7 +280,8 @@ async def _run(
         due = {folder: folder.planned() for folder in folders if not folder.plan.stages}
         while due and not (cancel.is_set() or scheduler.stopped or budget.reached):
             await run_trials(due)
-            cut_short = bool(scheduler.stopped or budget.reached)
+            # After Ctrl-C, the old results of trials that await the judge are no ground for a look.
+            cut_short = bool(scheduler.stopped or budget.reached or cancel.is_set())
             with scheduler.stopping():
                 due = {f: more for f in due if (more := _next_round(f, cut_short, listener))}
         runs = tuple(folder.run for folder in folders)
@@ -277,15 +291,15 @@ async def _run(
         with scheduler.stopping():
             await sites.restore(lambda message: listener(Preparing(message)))
     stopped = scheduler.stopped or budget.reached
-    is_cut = any(len(run.results) < len(run.planned) or run.has_stages_left for run in runs)
+    is_cut = any(run.has_work_left for run in runs)
     cancelled = is_cut and (cancel.is_set() or scheduler.dropped)
     code, gates = judge_runs(runs, options)
     remedy = ("max_cost",) if options.max_cost and budget.reached else scheduler.remedy
-    if (
-        (stopped or cancelled)
-        and can_resume
-        and any(len(run.finished()) < len(run.planned) or run.has_stages_left for run in runs)
-    ):
+    # A run in stages that came to its end has acted on what it had.
+    was_down = any(f.run.unjudged() or (f.had_outage and not f.run.is_staged) for f in folders)
+    resume_helps = stopped or cancelled or was_down or "resume" in remedy
+    remedy = tuple(name for name in remedy if name != "resume")
+    if resume_helps and can_resume and is_cut:
         remedy += ("resume",)
     return Ended(
         runs,
@@ -302,7 +316,8 @@ async def _run(
 def _next_round(folder: RunFolder, cut_short: bool, listener: Listener) -> list[Trial]:
     """It is planned even if the run is stopping, which then shows as unfinished and can resume."""
     run = folder.run
-    if not in_rounds(run) or len(run.finished() if cut_short else run.results) < len(run.planned):
+    is_open = run.has_work_left if cut_short else len(run.results) < len(run.planned)
+    if not in_rounds(run) or is_open:
         return []
     look = look_at(run)
     trials = folder.add_round() if look.goes_on else []
@@ -311,10 +326,17 @@ def _next_round(folder: RunFolder, cut_short: bool, listener: Listener) -> list[
 
 
 async def _run_trial(
-    runner: Rehearsals, sites: Sites, folder: RunFolder, trial: Trial, report: Report
+    runner: Rehearsals,
+    sites: Sites,
+    services: Services,
+    folder: RunFolder,
+    trial: Trial,
+    report: Report,
 ) -> Done:
     if trial.key.case_id in folder.plan.not_run:
         return Done(folder.store(trial, set_aside(trial)))
+    if done := await folder.catch_up(trial, services, report):
+        return done._replace(fatal=done.fatal or folder.outage(_OUTAGES))
     if result := folder.already_done(trial):
         return Done(result)
     async with sites.using(trial.web, report):

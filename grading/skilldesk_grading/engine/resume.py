@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,22 +10,35 @@ from typing import Any
 
 from skilldesk_grading.core.errors import InvalidInput
 from skilldesk_grading.core.options import DEFAULTS, MAX_ROUNDS, OPTIONS, ROUNDS, Options
+from skilldesk_grading.core.plan import Plan
 from skilldesk_grading.core.version import own_version
+from skilldesk_grading.engine.store import planned_fingerprints
 from skilldesk_grading.summary.looks import in_rounds, most_rounds
+from skilldesk_schemas.results.planned import Fingerprints, fingerprints_of, read_fingerprints
 from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.stored import UnreadableRun, newest_run, read_plan, read_run
 from skilldesk_schemas.results.traits import traits_of
 
 _ISOLATING = ("bubblewrap", "docker", "files")  # The sandboxes that a stored run may choose.
+# Of these, run.json says only that they were given.
+_UNSTORED = (
+    *("base_url", "judge_base_url", "extra_skills", "image", "mounts"),
+    *("network", "host_variables", "memory_mb", "processes"),
+)
+_REPEATED = tuple(name for name, option in OPTIONS.items() if option.stored == "to repeat")
+_TO_REPEAT = (*_REPEATED, *_UNSTORED)
 
 
-def stored_options(options: Options, inputs: str) -> dict[str, Any]:
+def stored_options(options: Options, inputs: str, hosts: str) -> dict[str, Any]:
     kept = {
         name: _as_stored(getattr(options, name))
         for name, option in OPTIONS.items()
         if option.stored == "always"
         or (option.stored and getattr(options, name) != getattr(DEFAULTS, name))
     }
+    # These two serve only to tell the user what a refused --resume lacks.
+    clues = {"given": [name for name in _TO_REPEAT if name in options.given], "hosts": hosts}
+    kept |= {name: clue for name, clue in clues.items() if clue}
     return kept | {"inputs": inputs, "skilldesk_version": own_version()}
 
 
@@ -50,19 +63,38 @@ def restored_options(run: Run) -> dict[str, Any]:
     return restored | {"conditions": tuple(run.conditions)}
 
 
-def require_repeated(run: Run, options: Options, *names: str) -> None:
+def require_repeated(
+    run: Run, options: Options, *names: str, among: Collection[str] = _TO_REPEAT
+) -> None:
+    """The refusal also names those `among` the run's other flags that are missing."""
     for name in names:
         began = _as_stored(run.options.get(name, getattr(DEFAULTS, name)))
         if began != _as_stored(getattr(options, name)):
             flag = OPTIONS[name].flag
             if not began:
                 raise InvalidInput(f"run {run.id} began without {flag}; leave that out", (name,))
-            flag = _with_values(flag, began)
+            missing = dict.fromkeys([name, *(n for n in _left_out(run, options) if n in among)])
             raise InvalidInput(
-                f"run {run.id} began with {flag}, which only you can choose; add {flag}",
+                f"run {run.id} began with flags that it may not restore, since a stored run could "
+                f"come from anyone; add {_to_type(run, missing)}",
                 (name,),
-                brief=f"that run began with {flag}, so set that to go on",
+                brief=f"that run began with {_with_values(flag, began)}, so set that to go on",
             )
+
+
+def _left_out(run: Run, options: Options) -> list[str]:
+    given = run.options.get("given")
+    names = _TO_REPEAT if isinstance(given, list) else ()
+    return [name for name in names if name in (given or ()) and name not in options.given]
+
+
+def _to_type(run: Run, names: Iterable[str]) -> str:
+    """An address is never offered, since the user's key would go there."""
+    flags = {name: OPTIONS[name].flag for name in names}
+    known = [n for n in flags if run.options.get(n) and n not in _UNSTORED]
+    typed = " ".join(_with_values(flags[name], run.options[name]) for name in known)
+    others = ", ".join(flag for name, flag in flags.items() if name not in known)
+    return " and ".join(filter(None, (typed, others and f"the same {others} as then")))
 
 
 def resumed_options(options: Options, runs_folder: Path) -> Options:
@@ -71,7 +103,9 @@ def resumed_options(options: Options, runs_folder: Path) -> Options:
         return options
     run = run_to_resume(options, runs_folder)
     if traits_of(run.agent).client:
-        require_repeated(replace(run, options={"agent": run.agent}), options, "agent")
+        require_repeated(
+            replace(run, options={**run.options, "agent": run.agent}), options, "agent"
+        )
     elif ":" in run.agent and options.agent == DEFAULTS.agent:
         # The stored name is not offered, since it is code and the run may be a stranger's.
         raise InvalidInput(
@@ -97,7 +131,7 @@ def resumed_options(options: Options, runs_folder: Path) -> Options:
                 "that; leave it as it was, or start anew"
             )
     require_repeated(run, options, "login")  # First, since it also chooses the judge.
-    require_repeated(run, options, *(n for n, o in OPTIONS.items() if o.stored == "to repeat"))
+    require_repeated(run, options, *_REPEATED)
     if traits_of(run.agent).safe_from_disk and options.agent == DEFAULTS.agent:
         stored["agent"] = run.agent
     if run.sandbox in _ISOLATING and options.sandbox == DEFAULTS.sandbox:
@@ -130,7 +164,7 @@ def _going_on(run: Run, options: Options) -> dict[str, Any]:
         most = run.trials
     elif "trials" in options.given:
         most = options.trials
-    elif in_rounds(run) and len(read_run(run.folder).finished()) < len(run.planned):
+    elif in_rounds(run) and read_run(run.folder).has_work_left:
         most = most_rounds(run)  # It was cut short, and this is the command that began it.
     else:
         most = max(run.trials, min(run.trials + ROUNDS, MAX_ROUNDS))
@@ -154,15 +188,36 @@ def run_to_resume(options: Options, runs_folder: Path) -> Run:
     return run
 
 
-def reopen(plan: Run, inputs: str) -> Run:
-    if plan.options.get("inputs") != inputs:
-        project = "project, " if plan.options.get("workspace") else ""
-        raise InvalidInput(
-            f"run {plan.id} cannot go on: its {project}skill, cases, server or flags have changed "
-            "since. Give the flags that it began with, or start anew, without --resume",
-            brief=f"that run's {project}skill, cases or settings have changed, so start a new one",
-        )
-    return read_run(plan.folder)
+def reopen(run: Run, plan: Plan, inputs: str, hosts: str) -> Run:
+    run = read_run(run.folder)
+    if run.options.get("inputs") == inputs:
+        return run
+    project = "project, " if run.options.get("workspace") else ""
+    changes = list(_changes(run, plan, hosts))
+    what = " and ".join(changes) or f"its {project}skill, cases, server or flags"
+    changed = f"{what} {'has' if len(changes) == 1 else 'have'} changed"
+    left_out = _left_out(run, plan.options)
+    remedy = "Undo that" if changes else "Give the flags that it began with"
+    raise InvalidInput(
+        f"run {run.id} cannot go on: {changed} since. "
+        f"{f'Add {_to_type(run, left_out)}' if left_out else remedy}, "
+        "or start anew, without --resume",
+        brief=f"that run's {project}skill, cases or settings have changed, so start a new one",
+    )
+
+
+def _changes(run: Run, plan: Plan, hosts: str) -> Iterator[str]:
+    """Those that the run's files can tell apart."""
+    began: Fingerprints = read_fingerprints(run.folder)
+    now = planned_fingerprints(plan if began else replace(plan, skill_digest=""))
+    began = began or fingerprints_of(run)
+    pairs = [(key[0], then, now[key]) for key, then in began.items() if key in now]
+    if any(then.skill != current.skill for _, then, current in pairs):
+        yield "the skill"
+    edited = (case for case, then, at in pairs if then._replace(skill=at.skill) != at)
+    yield from (f"case `{case}`" for case in list(dict.fromkeys(edited))[:3])
+    if run.options.get("hosts", hosts) != hosts:
+        yield "the model's server"
 
 
 @contextmanager

@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+from skilldesk_grading.core.events import Report
 from skilldesk_grading.core.options import Options
 from skilldesk_grading.core.outcome import Outcome
 from skilldesk_grading.core.plan import Plan
 from skilldesk_grading.core.trial import Trial
+from skilldesk_grading.engine.rejudge import rejudge
 from skilldesk_grading.engine.resume import reopen, run_to_resume, stored_options
 from skilldesk_grading.engine.reuse import Baselines, Inputs, copy_trial
+from skilldesk_grading.engine.scheduler import Done
 from skilldesk_grading.engine.store import create_run, extend_run, store_trial
+from skilldesk_grading.graders.protocol import Services
 from skilldesk_grading.summary.looks import looks_json, schedule_of
 from skilldesk_schemas.formats.assertions import Claim
 from skilldesk_schemas.formats.fingerprint import value_digest
@@ -25,22 +29,22 @@ class RunFolder:
         self._inputs = {trial.key: self._digests.digest(trial) for trial in plan.trials}
         reuses = (options.compare or options.versus) and not options.fresh
         self._baselines = Baselines(plan.runs_folder) if reuses else None
+        self._hosts = [urlsplit(server).hostname for server in servers]
+        hosts = value_digest(self._hosts) if servers else ""
         if options.resume:
             begun = run_to_resume(options, plan.runs_folder)
-            run = _with_rounds(reopen(begun, self._whole(begun.trials)), options)
+            run = _with_rounds(reopen(begun, plan, self._whole(begun.trials), hosts), options)
         else:
             rounds = 1 if options.until_decided else options.trials
             first = replace(plan, trials=tuple(t for t in plan.trials if t.key.number <= rounds))
             looks = looks_json(options.trials, True) if options.until_decided else {}
-            run = create_run(first, stored_options(options, self._whole(rounds)) | looks)
+            run = create_run(first, stored_options(options, self._whole(rounds), hosts) | looks)
         self._down: dict[TrialKey, str] = {}  # The outages since a trial last had none.
         self._patterns = {trial.key.case_id: trial for trial in plan.trials}
+        self._unjudged = set(run.unjudged())
         self._results = self._kept_of_stages(run) if run.is_staged else run.finished()
-        paid = {
-            key: result.usage + result.judge_usage + result.user_usage + result.wasted
-            for key, result in run.results.items()
-            if not result.reused_from
-        }
+        self.had_outage = False
+        paid = {key: _paid(result) for key, result in run.results.items() if not result.reused_from}
         self.spent_before = sum(paid.values(), run.writer_usage)  # Before it was resumed.
         # What a broken trial cost was paid all the same, so its next try carries that on.
         self._wasted = {key: usage for key, usage in paid.items() if key not in self._results}
@@ -96,7 +100,7 @@ class RunFolder:
         return {
             key: result
             for key, result in run.results.items()
-            if key in settled or not self.why_void(result)
+            if key in settled or key in self._unjudged or not self.why_void(result)
         }
 
     def leave_stages(self, *, complete: bool) -> None:
@@ -116,8 +120,29 @@ class RunFolder:
             self._results[trial.key] = copy
         return self._results.get(trial.key)
 
+    async def catch_up(self, trial: Trial, services: Services, report: Report) -> Done | None:
+        """Judge a trial of the run's first attempt that lacks only the judge's answer."""
+        if trial.key not in self._unjudged:
+            return None
+        self._unjudged.remove(trial.key)
+        stored = self._results[trial.key]
+        report("grading")
+        # A cluster's workers have the judge's key, and only this machine has the stored work.
+        found = None if self.plan.options.ray_address else await rejudge(trial, stored, services)
+        if found is None:
+            self._wasted[trial.key] = _paid(self._results.pop(trial.key))
+            return None
+        result, graded = found
+        self._results[trial.key] = result
+        self._count_outage(trial, graded.outage)
+        return Done(result, graded.fatal, graded.remedy)
+
+    def _count_outage(self, trial: Trial, outage: str | None) -> None:
+        self._down = self._down | {trial.key: outage} if outage else {}
+        self.had_outage |= bool(outage)
+
     def store(self, trial: Trial, outcome: Outcome) -> TrialResult:
-        self._down = self._down | {trial.key: outcome.outage} if outcome.outage else {}
+        self._count_outage(trial, outcome.outage)
         wasted = self._wasted.get(trial.key, Usage())
         self._results[trial.key] = store_trial(self.run, trial, outcome, self._key(trial), wasted)
         return self._results[trial.key]
@@ -127,11 +152,14 @@ class RunFolder:
         return value_digest([inputs, *self._servers])
 
     def _whole(self, rounds: int) -> str:
-        hosts = [urlsplit(server).hostname for server in self._servers]
         each = (digest for key, digest in self._inputs.items() if key.number <= rounds)
         stages = self.plan.stages
         more = [stages.text, stages.most_trials, *stages.inputs] if stages else []
-        return value_digest([hosts, *sorted(each), *more])
+        return value_digest([self._hosts, *sorted(each), *more])
+
+
+def _paid(result: TrialResult) -> Usage:
+    return result.usage + result.judge_usage + result.user_usage + result.wasted
 
 
 def _with_rounds(run: Run, options: Options) -> Run:

@@ -1,6 +1,7 @@
 """Writes a run to disk. A reader sees each trial whole or not at all."""
 
 import hashlib
+import itertools
 import json
 import os
 import re
@@ -122,14 +123,14 @@ def create_run(plan: Plan, to_resume: dict[str, Any]) -> Run:
             staged_cases=tuple(key.case_id for key in keys) if plan.stages else (),
         )
         keep_skills(run.folder, plan.tested)
-        write_json(run.folder / FINGERPRINTS, fingerprints_json(_fingerprints(plan)))
+        write_json(run.folder / FINGERPRINTS, fingerprints_json(planned_fingerprints(plan)))
         write_json(run.folder / "run.json", run_json(run))
     except OSError as error:
         raise cannot_write(plan.runs_folder, error) from None
     return run
 
 
-def _fingerprints(plan: Plan) -> Fingerprints:
+def planned_fingerprints(plan: Plan) -> Fingerprints:
     whole = {"skill": plan.skill_digest} if plan.skill_digest else {}
     return {
         (trial.key.case_id, trial.key.condition): trial.fingerprint._replace(**whole)
@@ -162,7 +163,7 @@ def finish_run(run: Run) -> None:
     try:
         for name, text in files_of(run).items():
             _write_text(run.folder / name, text)
-        if len(run.finished()) == len(run.planned) and not run.has_stages_left:
+        if not run.has_work_left:
             (run.folder / FINGERPRINTS).unlink(missing_ok=True)
     except OSError as error:
         raise cannot_write(run.folder, error) from None
@@ -231,6 +232,18 @@ def store_trial(
         bare = Outcome(outcome.started, outcome.duration_ms, Transcript(usage=outcome.record.usage))
         bare.user_usage = outcome.user_usage
         return _store(run, trial, as_error(trial, bare, error), inputs, wasted)
+
+
+def replace_grading(result: TrialResult, judge_model: dict[str, Any] | None) -> None:
+    names = (result.folder / f"grading.{number}.json" for number in itertools.count(1))
+    try:
+        shutil.copyfile(
+            result.folder / "grading.json",
+            next(path for path in names if not (path.exists() or path.is_symlink())),
+        )
+        write_json(result.folder / "grading.json", grading_json(result, judge_model))
+    except OSError as error:
+        raise cannot_write(result.folder, error) from None
 
 
 def _store(run: Run, trial: Trial, outcome: Outcome, inputs: str, wasted: Usage) -> TrialResult:

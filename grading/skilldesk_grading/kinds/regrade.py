@@ -1,8 +1,6 @@
 """Grades a stored trial against its case as it is now, without the agent."""
 
-import itertools
 import json
-import shutil
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +13,7 @@ from skilldesk_grading.core.step import Assertions, Step
 from skilldesk_grading.core.trial import Trial
 from skilldesk_grading.engine.artifacts import model_json
 from skilldesk_grading.engine.checking import run_command
-from skilldesk_grading.engine.store import cannot_write, write_json
+from skilldesk_grading.engine.store import replace_grading
 from skilldesk_grading.engine.stored_evidence import stored_evidence
 from skilldesk_grading.graders.assertions.evidence import Evidence, Grade
 from skilldesk_grading.graders.assertions.grade import grade, verdict_of
@@ -37,7 +35,6 @@ from skilldesk_schemas.formats.setup import read_setup, setup_digest
 from skilldesk_schemas.results.run import NOT_RUN, TrialResult, Usage
 from skilldesk_schemas.results.stored import DAMAGE, load_json
 from skilldesk_schemas.results.trace import read_trace
-from skilldesk_schemas.results.writing import Json, grading_json
 from skilldesk_schemas.syntax.json_reader import read_json
 
 
@@ -160,7 +157,8 @@ async def regrade(job: RegradeItem, services: Services) -> Regraded:
     if result != stored:
         # No run would give this mix of old and new, so it cannot stand in for a baseline.
         result = replace(result, inputs=None)
-        _store(result, model_json(job.judge) if graded.judge_usage.has_calls else earlier_judge)
+        judge = model_json(job.judge) if graded.judge_usage.has_calls else earlier_judge
+        replace_grading(result, judge)
     return Regraded(result, graded.judge_usage, tuple(kept), graded.fatal, graded.remedy)
 
 
@@ -182,15 +180,3 @@ def _decided(stored: TrialResult) -> dict[tuple[int | None, Check], Grade]:
 def _evidence(folder: Path, case: Case) -> Evidence:
     setup = read_setup(case.effective)
     return stored_evidence(folder, tuple(mock.command for mock in setup.mocks) if setup else ())
-
-
-def _store(result: TrialResult, judge_model: Json | None) -> None:
-    names = (result.folder / f"grading.{number}.json" for number in itertools.count(1))
-    try:
-        shutil.copyfile(
-            result.folder / "grading.json",
-            next(path for path in names if not (path.exists() or path.is_symlink())),
-        )
-        write_json(result.folder / "grading.json", grading_json(result, judge_model))
-    except OSError as error:
-        raise cannot_write(result.folder, error) from None

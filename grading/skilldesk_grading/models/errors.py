@@ -83,7 +83,7 @@ def sdk_errors(sdk: ModuleType, base: type[Exception], client: Any, meter: Meter
     except sdk.APIConnectionError:
         if meter.began:
             raise Retryable("the model's reply was cut or garbled") from None
-        host = client.base_url.host
+        host = client.base_url.netloc.decode()  # With the port, and without a password.
         raise Unreachable(f"cannot reach {host}; check the network and --base-url") from None
     except sdk.APIError as error:
         raise ServerError(200, _redacted(error, client), {}) from None

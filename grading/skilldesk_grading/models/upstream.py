@@ -123,7 +123,7 @@ class Upstream(ModelServer):
         self.url = (base_url or os.environ.get(variables.base_url) or api.url).rstrip("/")
         try:
             address = urlsplit(self.url)
-            self.host, _ = address.hostname, address.port  # Reading the port checks it.
+            self.host, _ = address.netloc.rpartition("@")[2], address.port  # Reading it checks it.
         except ValueError:
             message = f"the base URL is no valid URL; check --base-url and {variables.base_url}"
             raise Unavailable(message, ("base_url",)) from None

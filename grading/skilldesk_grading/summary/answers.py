@@ -28,8 +28,16 @@ def next_step(measure: Measure) -> str:
     if found.decision != "inconclusive":
         return ""
     if found.worst != found.best:
-        return "results are missing, and each counts against a verdict: resume or regrade the run"
+        return f"results are missing, and each counts against a verdict: {_how_to_fill(run)}"
     return _more_rounds(measure, found)
+
+
+def _how_to_fill(run: Run) -> str:
+    if run.has_work_left:
+        return "resume the run"
+    return "see why the rest was not graded, then " + (
+        "regrade the run" if run.kind == "evals" else "start a new run"
+    )
 
 
 def _more_rounds(measure: Measure, found: Comparison) -> str:
@@ -39,7 +47,7 @@ def _more_rounds(measure: Measure, found: Comparison) -> str:
         return "more trials would narrow the interval"
     if more is None and abs(found.delta.value) < 1e-9:
         if measure.counts.ungraded:
-            return "both sides scored the same on what was graded; get the rest graded first"
+            return f"both sides scored the same on what was graded; {_how_to_fill(run)}"
         return f"both sides scored the same, so more trials are unlikely to help; {apart}"
     if more is None:
         return f"that could be chance, and {MOST_ROUNDS} more rounds would hardly tell; {apart}"
@@ -59,7 +67,8 @@ def on_new_cases(measure: Measure) -> str:
     too_few = f"too few {nouns[1]} to tell whether the result carries over"
     if found.decision == "inconclusive":
         needed = counted(found.cases_needed, *nouns)
-        return f"{too_few}; that takes {needed}" if few else "cannot tell for them either"
+        unknown = f"too early to tell how it does on {nouns[1]} other than these"
+        return f"{too_few}; that takes {needed}" if few else unknown
     more = cases_to_add(found)
     add = f"add {counted(more, *nouns)}" if more else ""
     if few:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from skilldesk_schemas.formats.fingerprint import Fingerprint
+from skilldesk_schemas.results.run import WITH_SKILL, Run
 from skilldesk_schemas.results.stored import DAMAGE, load_json
 
 FINGERPRINTS = "fingerprints.json"
@@ -34,3 +35,12 @@ def read_fingerprints(folder: Path) -> Fingerprints:
         }
     except DAMAGE:
         return {}
+
+
+def fingerprints_of(run: Run) -> Fingerprints:
+    """Of the trials that ended."""
+    return {
+        (key.case_id, key.condition): trial.fingerprint
+        for key, trial in run.results.items()
+        if key.arm == WITH_SKILL and trial.fingerprint
+    }

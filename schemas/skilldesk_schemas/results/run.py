@@ -298,6 +298,23 @@ class Run:
         """The trials that need no second try: one that a cap or an outage cut short does."""
         return {key: result for key, result in self.results.items() if not result.error}
 
+    def unjudged(self) -> list[TrialKey]:
+        """The finished trials about which a resumed run asks its judge again."""
+        if self.options.get("judge_model") is None:
+            return []
+        # Later stages were chosen from an ended one's results as they were.
+        settled = {key for stage in self.stages if stage.ended for key in stage.keys}
+        return [
+            key
+            for key, result in self.finished().items()
+            if key not in settled and any(verdict.unanswered for verdict in result.verdicts)
+        ]
+
+    @property
+    def has_work_left(self) -> bool:
+        lacks_trials = len(self.finished()) < len(self.planned)
+        return lacks_trials or self.has_stages_left or bool(self.unjudged())
+
     @cached_property
     def trials(self) -> int:
         return max((key.number for key in self.planned), default=1)

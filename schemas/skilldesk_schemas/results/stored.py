@@ -272,6 +272,7 @@ def _verdict(data: Any) -> Verdict:
         data.get("scoreScale"),
         int(data["turn"]) if "turn" in data else None,
         note=str(data.get("note", "")),
+        unanswered=data.get("unanswered") is True,
     )
 
 

@@ -30,6 +30,7 @@ class Verdict:
     turn: int | None = None  # Of a conversation, if it is about the state after that turn.
     ruling: Ruling | None = None  # Only in a summary. It is never stored with the run.
     note: str = ""  # What the author should know, whatever the status.
+    unanswered: bool = False  # Ungraded, as the request to the judge failed or timed out.
 
     @property
     def is_overruled(self) -> bool:

@@ -75,6 +75,7 @@ def verdict_json(verdict: Verdict) -> Json:
         "scoreScale": verdict.scale,
         "turn": verdict.turn,
         "note": verdict.note,
+        "unanswered": verdict.unanswered,
     }
     return {
         "text": verdict.text,

@@ -13,7 +13,7 @@ from skilldesk_schemas.syntax.nodes import harmless
 from skilldesk_server.cli import flags
 from skilldesk_server.cli.run import refuse
 from skilldesk_server.cli.terminal import Terminal
-from skilldesk_server.cli.ways import command_line
+from skilldesk_server.cli.ways import command_line, way_to_finish
 from skilldesk_server.commands.as_json import VERSION
 from skilldesk_server.commands.draft import start
 from skilldesk_server.commands.drafting.outcome import Drafted
@@ -55,6 +55,8 @@ def _as_text(request: RunRequest) -> int:
         ended = asyncio.run(start(request, Files(), terminal.show, asyncio.Event()))
     for line in ended.lines():
         print(harmless(line))
+    if ended.stopped and (ended.cases or ended.queries):
+        print(harmless(f"To draft the rest: {way_to_finish(request)}"))
     if command := _next(request, ended):
         print(harmless(f"Next: {command}"))
     return ended.code

@@ -18,8 +18,8 @@ from skilldesk_schemas.files import Files
 from skilldesk_schemas.syntax.nodes import harmless
 from skilldesk_server.cli import flags
 from skilldesk_server.cli.terminal import Terminal
-from skilldesk_server.cli.ways import ways_to_a_model
-from skilldesk_server.commands import as_json, triggers
+from skilldesk_server.cli.ways import way_to_finish, ways_to_a_model
+from skilldesk_server.commands import as_json, triggers, wording
 from skilldesk_server.commands.request import start
 
 _NO_TIMEOUT_S = 14 * 24 * 3600.0  # Every wait has a bound, and this one fits any timer.
@@ -192,6 +192,8 @@ def _as_text(request: RunRequest) -> int:
     with Terminal(strict="strict" in request.given) as terminal:
         ended = asyncio.run(start(request, Files(), terminal.show, asyncio.Event()))
     terminal.finish(ended)
+    if wording.can_resume(ended):
+        print(harmless(f"To finish the run: {way_to_finish(request)}"))
     return ended.code
 
 

@@ -51,6 +51,9 @@ _TITLE_WIDTH = 60
 _TESTS_SHOWN = 10
 _MATRIX_HEADS = ("success %", "steps", "skill calls", "failed calls %", "trials")
 
+# By label and subject, each with the conditions under which it happened.
+_Problems = dict[tuple[str, str], tuple[CaseProblem, list[str]]]
+
 
 def _text(*parts: str | tuple[str, str]) -> Text:
     """Never markup, and no control characters: much of this was written by a model."""
@@ -213,7 +216,7 @@ class Terminal:
 
 def _problem_lines(case: CaseSummary) -> Iterator[Text]:
     """Each problem once, with the conditions under which it happened."""
-    found: dict[tuple[str, str], tuple[CaseProblem, list[str]]] = {}
+    found: _Problems = {}
     for each in case.conditions:
         for label, problem in _shown(each):
             arm = problem.trial.key.arm
@@ -221,7 +224,7 @@ def _problem_lines(case: CaseSummary) -> Iterator[Text]:
                 " ", problem.lines[0], arm != WITH_SKILL and f"({case.names[arm].aside})"
             )
             found.setdefault((label, subject), (problem, []))[1].append(each.result.condition)
-    for (label, subject), (problem, conditions) in found.items():
+    for (label, subject), (problem, conditions) in _outages_once(found).items():
         style = _STYLES.get(label, "yellow")
         label = joined(" under ", label, is_shifted(case.run) and ", ".join(conditions))
         yield _text(" " * 11, (f"{label}: ", style), one_line(subject, MAX_LINE))
@@ -232,6 +235,21 @@ def _problem_lines(case: CaseSummary) -> Iterator[Text]:
     ):
         for title, path in printed_by(trial):
             yield _text(" " * 11, (f"{title}: {short_path(path)}", "dim"))
+
+
+def _outages_once(found: _Problems) -> _Problems:
+    """Where the judge gave no answer, the reason is not about any one assertion."""
+    alike: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    for key, (problem, _) in found.items():
+        reason = problem.lines[-1]
+        is_outage = any(v.unanswered and v.evidence == reason for v in problem.trial.verdicts)
+        alike.setdefault((key[0], reason) if is_outage else key, []).append(key)
+    merged = {}
+    for first, *rest in alike.values():
+        subject = counted(1 + len(rest), "assertion") if rest else first[1]
+        conditions = (name for key in (first, *rest) for name in found[key][1])
+        merged[first[0], subject] = found[first][0], list(dict.fromkeys(conditions))
+    return merged
 
 
 def _shown(case: CaseSummary) -> list[tuple[str, CaseProblem]]:

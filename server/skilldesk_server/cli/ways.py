@@ -1,4 +1,4 @@
-"""The ways to a model, as commands to paste, for a user who has none yet."""
+"""Commands to paste: the ways to a model for a user who has none, and the way to finish a run."""
 
 import asyncio
 import os
@@ -18,6 +18,7 @@ from skilldesk_server.commands.request import start
 
 _KEY, _OPENAI_KEY = PROVIDERS[DEFAULTS.provider].key, PROVIDERS["openai"].key
 _LOCAL_URL = "http://localhost:11434/v1"  # Ollama's.
+_NO_KEY = "none"  # For a local server, which takes any.
 
 
 class Way(NamedTuple):
@@ -42,7 +43,7 @@ def ways_to_a_model(request: RunRequest, error: NoModel) -> str:
 def ways(request: RunRequest) -> Iterator[Way]:
     """Each is the user's own command with the least changed."""
     changed = partial(_changed, request)
-    if os.environ.get(_OPENAI_KEY, "").strip():
+    if os.environ.get(_OPENAI_KEY, "").strip() not in ("", _NO_KEY):
         title = f"The key that you have in {_OPENAI_KEY} (or name another model)"
         yield Way(title, changed(provider="openai", model="gpt-5-mini"))
     # Neither a plan nor a local server has a price to cap.
@@ -53,8 +54,16 @@ def ways(request: RunRequest) -> Iterator[Way]:
     yield Way(
         "A local server, such as Ollama (put in its address and your model's name)",
         changed("max_cost", provider="openai", base_url=_LOCAL_URL, model="MODEL"),
-        _setting(_OPENAI_KEY, "none", lasts=False),
+        _setting(_OPENAI_KEY, _NO_KEY, lasts=False),
     )
+
+
+def way_to_finish(request: RunRequest) -> str:
+    """The user's own command, since a stored run does not restore every flag."""
+    # We suggest that key for one command at a time, so the shell may not have it.
+    needs_dummy = os.environ.get(_OPENAI_KEY) == _NO_KEY and sys.platform != "win32"
+    before = _setting(_OPENAI_KEY, _NO_KEY, lasts=False) if needs_dummy else ""
+    return before + command_line(request.adding(resume=request.given.get("resume", True)))
 
 
 def _without_a_model(request: RunRequest) -> Iterator[Way]:
@@ -74,7 +83,8 @@ def command_line(request: RunRequest) -> str:
     words = ["skilldesk", request.command, *paths]
     for name, value in request.given.items():
         for each in value if isinstance(value, list) else [value]:
-            words += [OPTIONS[name].flag] if each is True else [OPTIONS[name].flag, str(each)]
+            pair = [OPTIONS[name].flag] if each is True else [OPTIONS[name].flag, str(each)]
+            words += ["=".join(pair)] if pair[-1].startswith("-") else pair
     return shlex.join(words)
 
 

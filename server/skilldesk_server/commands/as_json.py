@@ -48,6 +48,8 @@ def planned_json(planned: Planned) -> Json:
         for case_id, reason in plan.refused.items()
     ]:
         found["refused"] = refused
+    if planned.unjudged:
+        found["unjudged"] = planned.unjudged
     if staged := [plan for plan in planned.plans if plan.stages]:
         found["maxTrials"] = sum(len(plan.trials) for plan in staged)
     if each := planned.estimate:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from skilldesk_grading.core.errors import InvalidInput
-from skilldesk_grading.core.options import Options
+from skilldesk_grading.core.options import DEFAULTS, Options
 from skilldesk_grading.core.request import RunRequest
 from skilldesk_grading.core.values import absolute
 from skilldesk_grading.engine.resume import require_repeated, restored_options
@@ -107,9 +107,19 @@ def _items(
     ]
     if any(item.asks_judge for item in items):
         if is_own:
-            require_repeated(run, options, "judge_agent", "judge_provider")
+            _require_same_judge(run, options)
         require_own_server(options)
     return items
+
+
+def _require_same_judge(run: Run, options: Options) -> None:
+    """It asks for the flags that the user typed, and a judge's provider is mostly the agent's."""
+    require_repeated(run, options, "judge_agent", among=("login",))
+    began = run.options.get("judge_provider", DEFAULTS.judge_provider)
+    is_agents = began == run.options.get("provider") and "judge_provider" not in options.given
+    if is_agents and began != options.judge_provider:
+        require_repeated(run, options, "provider", among=("base_url", "judge_base_url"))
+    require_repeated(run, options, "judge_provider", among=("judge_base_url",))
 
 
 def _cases(path: Path, options: Options, files: Files) -> list[tuple[list[Case], Layout]]:

@@ -6,7 +6,6 @@ from skilldesk_grading.core.estimate import Estimate
 from skilldesk_grading.core.events import Ended, Planned
 from skilldesk_grading.core.plan import Plan, notes_of
 from skilldesk_grading.core.text import counted, one_line
-from skilldesk_grading.summary.kinds import run_kind
 from skilldesk_grading.summary.looks import most_rounds
 from skilldesk_grading.summary.phrases import arm_names, describe_tally, joined, spending
 from skilldesk_grading.summary.rewards import describe_reward
@@ -23,7 +22,10 @@ from skilldesk_schemas.results.run import (
 
 def dry_run(planned: Planned) -> Iterator[str]:
     options, in_stages = planned.plans[0].options, planned.plans[0].stages is not None
-    yield from (_most_trials if in_stages else _each_trial)(planned)
+    if any(plan.trials for plan in planned.plans) or not planned.unjudged:
+        yield from (_most_trials if in_stages else _each_trial)(planned)
+    if planned.unjudged:
+        yield f"The judge would be asked again about {counted(planned.unjudged, 'stored trial')}."
     reuses = not options.fresh and any(
         t.key.arm != WITH_SKILL and not t.refusal for p in planned.plans for t in p.trials
     )
@@ -104,8 +106,14 @@ def trial_label(run: Run, key: TrialKey) -> str:
     return joined(" ", one_line(key.case_id, 40), which and f"({which})")
 
 
+def can_resume(ended: Ended) -> bool:
+    is_in_place = all(run.folder.is_dir() for run in ended.runs)
+    return "resume" in ended.remedy and is_in_place and not ended.regrading
+
+
 def can_regrade(ended: Ended) -> bool:
-    runs = (run for run in ended.runs if not run.is_staged)
+    """And resuming would not do as well."""
+    runs = (r for r in ended.runs if r.kind == "evals" and (ended.regrading or not r.unjudged()))
     return any(tally_trials(run.finished().values()).ungraded for run in runs)
 
 
@@ -118,13 +126,12 @@ def ending(ended: Ended) -> str | None:
     parts = [f"Stopped: {ended.stopped.removesuffix('.')}." if ended.stopped else "Cancelled."]
     if can_regrade(ended):
         parts.append("`skilldesk regrade` judges what is not graded yet.")
-    if any(run.is_staged for run in ended.runs):
-        if "resume" in ended.remedy:
-            parts.append(f"Finished and kept: {counted(done, 'trial')}; --resume goes on.")
-    elif done < total and not ended.regrading and run_kind(ended.runs[0]).resumable:
-        parts.append(
-            f"Finished and kept: {done} of {counted(total, 'trial')}; --resume does the rest."
-        )
+    if can_resume(ended):
+        in_stages = any(run.is_staged for run in ended.runs)
+        kept = counted(done, "trial") if in_stages else f"{done} of {counted(total, 'trial')}"
+        unjudged = sum(len(run.unjudged()) for run in ended.runs)
+        waiting = f", {unjudged:,} still to be judged" if unjudged else ""
+        parts.append(f"Finished and kept: {kept}{waiting}.")
     if ended.spent.has_calls:
         parts.append(f"Spent in all: {spending(ended.spent)}.")
     return " ".join(parts)

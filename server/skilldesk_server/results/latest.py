@@ -8,8 +8,8 @@ from typing import NamedTuple
 from skilldesk_grading.summary.case import CaseSummary
 from skilldesk_grading.summary.kinds import run_kind, summarize
 from skilldesk_grading.summary.measured import Completeness, Question, is_done, measured_in
-from skilldesk_schemas.results.planned import Fingerprints, read_fingerprints
-from skilldesk_schemas.results.run import WITH_SKILL, Run
+from skilldesk_schemas.results.planned import Fingerprints, fingerprints_of, read_fingerprints
+from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.results.stored import with_results
 
 # Some assertions can never be graded, and the search for their verdicts must not slow an editor.
@@ -81,7 +81,11 @@ def read_latest(plans: Iterable[Run], slots_of: Callable[[Run], Mapping[str, str
                 searches |= {f"{plan.kind} {c.title}": _Search([c], set()) for c in ended}
             continue
         awaited = [case for case in cases if searches[slots[case.result.case_id]].take(case)]
-        if any(sum(not trial.error for trial in c.trials) < c.planned for c in awaited):
+        unjudged = {key.case_id for key in cases[0].run.unjudged()}
+        if any(
+            sum(not trial.error for trial in c.trials) < c.planned or c.result.case_id in unjudged
+            for c in awaited
+        ):
             unfinished.append(_unfinished(plan, slots, cases))
     newest, *earlier = [*zip_longest(*(each.results for each in searches.values()))] or [()]
     return Latest(_in_order(newest), tuple(map(_in_order, earlier)), tuple(unfinished))
@@ -102,12 +106,3 @@ def _unfinished(plan: Run, ours: Mapping[str, str], read: list[CaseSummary]) -> 
         Completeness(sum(map(is_done, run.results.values())), planned),
         {key: fingerprint for key, fingerprint in began.items() if key[0] in ours},
     )
-
-
-def fingerprints_of(run: Run) -> Fingerprints:
-    """Of the trials that ended."""
-    return {
-        (key.case_id, key.condition): trial.fingerprint
-        for key, trial in run.results.items()
-        if key.arm == WITH_SKILL and trial.fingerprint
-    }

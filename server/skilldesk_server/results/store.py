@@ -179,7 +179,7 @@ def _undecided(cases: Iterable[CaseSummary], runs_folder: Path) -> Run | None:
     if run is None or not run.compared:
         return None
     run = with_results(run, set(run.case_ids))
-    is_whole = len(run.finished()) == len(run.planned)
+    is_whole = not run.has_work_left
     return run if is_whole and any(map(can_keep_going, summarize(run).compared)) else None
 
 

@@ -12,11 +12,11 @@ from skilldesk_grading.summary.measured import Completeness, Setback, completene
 from skilldesk_grading.summary.rows import Row
 from skilldesk_schemas.formats.conditions import context_of
 from skilldesk_schemas.formats.fingerprint import Fingerprint, is_current, only_shared_changed
-from skilldesk_schemas.results.planned import Fingerprints
+from skilldesk_schemas.results.planned import Fingerprints, fingerprints_of
 from skilldesk_schemas.results.run import Run
 from skilldesk_schemas.syntax.nodes import Node
 from skilldesk_server.results.align import align
-from skilldesk_server.results.latest import Unfinished, fingerprints_of
+from skilldesk_server.results.latest import Unfinished
 from skilldesk_server.results.runnable import (
     CHECKERS,
     EVALS,

@@ -67,7 +67,7 @@ def test_the_opening_counts_what_ran_and_names_each_trouble_once(opened, tmp_pat
     (tmp_path / "outage").mkdir()
     page = opened(store(tmp_path / "outage", "evals", both))
     assert page.locator("#findings .to-trial").count() == 1
-    assert "get the rest graded first" in page.inner_text("#summary")
+    assert "on what was graded; " in page.inner_text("#summary")
 
 
 def test_a_failure_in_one_of_six_arms(opened, tmp_path):

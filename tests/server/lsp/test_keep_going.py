@@ -1,10 +1,12 @@
 """Comparing in rounds from the editor, with real runs."""
 
 from tests.grading.test_comparisons import THREE, reader
+from tests.grading.test_finishing import UP
 from tests.server.lsp.test_runs import settings
+from tests.support.behaviours import scripted
 from tests.support.lsp import start_editor, until
-from tests.support.model_server import ModelServer
-from tests.support.runs import make_skill
+from tests.support.model_server import ModelServer, http_error, say
+from tests.support.runs import SAYS_QUINCE, case, make_skill
 
 KEEP_GOING = "skilldesk.keepGoing"
 
@@ -49,3 +51,19 @@ async def test_the_setting_and_a_comparison_that_more_rounds_would_not_decide(tm
             assert "0/12 passed" in ending["message"] and not await offers(buffer)
             ending = await editor.click(await buffer.lens("skilldesk.run"))
             assert ending["message"] == "fruit: 0/3 passed."
+
+
+async def test_resume_asks_only_the_judge_after_its_outage(tmp_path):
+    skill = make_skill(tmp_path, case(SAYS_QUINCE, "Is ripe"))
+    no_quota = scripted(say("quince"), judge=lambda _: http_error(402))
+    with ModelServer(no_quota) as model:
+        async with start_editor(options=settings(model)) as editor:
+            buffer = editor.open(skill / "evals" / "evals.json")
+            first = await editor.click(await buffer.lens("skilldesk.run"))
+            model.behaviour, asked = UP, len(model.requests)
+            ending = await editor.click(await buffer.lens("skilldesk.resume"))
+            assert (first["exitCode"], ending["exitCode"], ending["runs"]) == (3, 0, first["runs"])
+            assert [each.is_judge for each in model.requests[asked:]] == [True]
+            assert "skilldesk.resume" not in {
+                each.command.command for each in await buffer.lenses()
+            }

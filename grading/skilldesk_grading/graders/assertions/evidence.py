@@ -55,6 +55,7 @@ class Grade(NamedTuple):
     status: Status
     evidence: str
     score: int | None = None
+    unanswered: bool = False  # The request to the judge failed.
 
 
 def decided(passed: bool, evidence: str) -> Grade:

@@ -142,4 +142,6 @@ def verdict_of(assertion: Assertion, grade: Grade) -> Verdict:
     scale = check.scale if isinstance(check, Claim) and grade.score is not None else None
     written = assertion.node.plain()
     about = written, assertion.soft, grade.score, scale, assertion.turn
-    return Verdict(assertion.text, grade.status, grade.evidence, *about)
+    return Verdict(
+        assertion.text, grade.status, grade.evidence, *about, unanswered=grade.unanswered
+    )

@@ -129,7 +129,7 @@ async def judge_material(
             judgement.fatal, judgement.remedy = str(error), error.remedy
         judgement.outage = str(error) if isinstance(error, Outage) else None
         problem = f"Judge error: {error}"
-    judgement.grades |= dict.fromkeys(pending, Grade("ungraded", problem))
+    judgement.grades |= dict.fromkeys(pending, Grade("ungraded", problem, unanswered=True))
     return judgement
 
 

@@ -117,5 +117,5 @@ def test_a_user_with_no_home(skill):
     need_bubblewrap()
     stranger = need_program("unshare"), "--map-user=54321"
     done = shell('env -u HOME "$@"', "run", skill, *FILES, before=stranger)
-    [line] = done.stderr.splitlines()
-    assert (done.returncode, "ANTHROPIC_API_KEY" in line) == (3, True)
+    assert done.returncode == 3 and "Traceback" not in done.stderr
+    assert done.stderr.startswith("skilldesk run: this needs a model, and ANTHROPIC_API_KEY")

@@ -49,7 +49,7 @@ def test_auto_takes_it_without_bubblewrap(engine, monkeypatch, tmp_path):
 
 
 async def test_no_engine():
-    with pytest.raises(Unavailable, match=r"/nonexistent/docker.sock: No such file.*Start Docker"):
+    with pytest.raises(Unavailable, match=r"Start Docker.*/nonexistent/docker.sock: No such file"):
         choose_sandbox("docker")
     with pytest.raises(Unavailable, match="Could not reach"):
         await make_ready(SandboxSpec("docker"), print)

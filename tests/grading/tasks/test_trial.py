@@ -183,7 +183,7 @@ def test_what_is_not_for_a_task_says_so(local, skilldesk, tmp_path):
     task = make_task(tmp_path)
     assert "is a task" in skilldesk("regrade", task).err
     refused = skilldesk("run", task, "--agent=oracle", "--sandbox=files").err
-    assert "install bubblewrap" in refused and "set to none" not in refused
+    assert "set --sandbox to bubblewrap or docker" in refused and "set to none" not in refused
 
 
 def test_a_host_variable_arrives_and_is_never_stored(local, tmp_path, monkeypatch):

@@ -34,7 +34,7 @@ def test_on_a_cluster(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "code", "said"),
     [
-        (["--executor", "ray"], 3, "its `ray` extra"),
+        (["--executor", "ray"], 3, "needs the `ray` extra"),
         (["--ray-address", "127.0.0.1:1"], 2, "add --executor ray"),
         (["--executor", "ray", "--ray-address", "auto"], 2, "is not HOST:PORT"),
     ],

@@ -60,9 +60,11 @@ async def spawning_through_port(
 
 def dialling(host: str, port: int) -> str:
     """A command that joins its input and output to that address, until either side closes."""
+    # `wait -n` would miss a job that has already ended. `set -m` gives each job a process group.
     return f"""
         exec 3<>{quote(f"/dev/tcp/{host}/{port}")} 4<&0 || exit
+        exec 2>/dev/null; set -m
         cat <&4 >&3 & sending=$!
-        cat <&3 & receiving=$!
-        wait -n; kill $sending $receiving 2>/dev/null
+        (cat <&3; kill $sending) & receiving=$!
+        wait $sending; kill -- -$receiving
     """

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import socket
+import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Thread
@@ -12,6 +13,7 @@ import uvicorn
 from mcp.server.mcpserver import MCPServer
 
 from skilldesk_grading.agents.registry import AGENTS, AgentSpec
+from skilldesk_grading.sandbox.spawning import dialling
 from skilldesk_grading.tools import served
 from tests.grading.tasks.helpers import GRADING, make_task
 from tests.support.behaviours import scripted
@@ -238,3 +240,17 @@ def test_a_server_that_dies_under_a_client_is_an_error(local, install_client, tm
     task = make_task(tmp_path, STDIO, files=FILES)
     ran = local(task, "--agent=claude-code", model=calling("count", "count", "die"))
     assert "`my counter` ended (its output ends: out of cheese)" in error_of(ran)
+
+
+def test_a_server_that_closes_at_once_ends_the_connection():
+    """An answer without a length ends only there. The trap holds bash up, as a busy machine may."""
+    slow = "trap '[[ $BASH_COMMAND == receiving=* ]] && while kill -0 $!; do :; done' DEBUG\n"
+    ours, theirs = socket.socketpair()
+    with socket.create_server(("127.0.0.1", 0)) as server, theirs:
+        script = slow + dialling(*server.getsockname())
+        bash = subprocess.Popen(["bash", "-c", script], stdin=theirs, stdout=theirs)
+        with server.accept()[0] as connection:
+            connection.sendall(b"answer")
+    with bash, ours, ours.makefile("rb") as received:
+        ours.settimeout(20)
+        assert received.read() == b"answer"

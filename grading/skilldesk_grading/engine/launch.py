@@ -87,9 +87,9 @@ async def launch(
     # Both ask the engine, which may be slow, and a cancellation must not wait for it.
     plans = await in_background(lambda: list(map(without_unbuildable, place(plans, options))))
     if options.dry_run:
-        left = tuple(map(_left_to_do, plans))
-        begun = () if options.ray_address else filter(None, map(_begun, plans))
-        unjudged = sum(len(run.unjudged()) for run in begun)
+        begun = list(map(_begun, plans))
+        left = tuple(map(_left_to_do, plans, begun))
+        unjudged = 0 if options.ray_address else sum(len(run.unjudged()) for run in begun if run)
         listener(Planned(left, plans[0].trials[0].sandbox.name, _estimate(left), unjudged))
         return Ended((), 0)
     for path in {t.web.browser for plan in plans for t in plan.trials if t.web}:
@@ -188,9 +188,8 @@ def _begun(plan: Plan) -> Run | None:
     return read_run(run_to_resume(options, plan.runs_folder).folder) if options.resume else None
 
 
-def _left_to_do(plan: Plan) -> Plan:
+def _left_to_do(plan: Plan, begun: Run | None) -> Plan:
     """For a plan in stages, its patterns in turn, as often as it may still run one."""
-    begun = _begun(plan)
     done = set(begun.finished() if begun else ())
     if begun and plan.options.ray_address:
         done.difference_update(begun.unjudged())
@@ -245,7 +244,7 @@ async def _run(
     listener: Listener,
     cancel: asyncio.Event,
 ) -> Ended:
-    estimate = _estimate(map(_left_to_do, plans))
+    estimate = _estimate(_left_to_do(plan, _begun(plan)) for plan in plans)
     folders = [RunFolder(plan, executor.servers) for plan in plans]
     runs, scheduler = tuple(folder.run for folder in folders), Scheduler(listener, budget)
     can_resume, rehearsals = run_kind(runs[0]).resumable, Rehearsals(executor)
